@@ -1,0 +1,79 @@
+//! Puts each topology in the world's store before it takes effect, so that the store alone can rebuild a cluster.
+
+use prost::Message;
+use pvw_proto::v1;
+use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
+use pvw_world::{Time, Topology};
+
+const TICKET_OWNER: u64 = 1;
+const VERSIONS_KEPT: usize = 16;
+
+#[derive(Debug)]
+enum Step {
+    List,
+    Load(String),
+    Store(Box<Topology>),
+    Delete,
+}
+
+#[derive(Debug)]
+pub(crate) struct Archive {
+    /// The newest that is stored; `None` until the store has been read.
+    pub latest: Option<Topology>,
+    versions: Vec<String>,
+    errands: Errands<Step>,
+}
+
+impl Archive {
+    pub fn new() -> Self {
+        let mut errands = Errands::new(TICKET_OWNER);
+        errands.start(Step::List, Request::List { folder: names::TOPOLOGIES.into() });
+        Self { latest: None, versions: Vec::new(), errands }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.errands.tags().any(|step| !matches!(step, Step::Delete))
+    }
+
+    pub fn store(&mut self, topology: &Topology) {
+        let name = names::numbered(names::TOPOLOGIES, topology.version);
+        let request = Request::Create { name: name.clone(), body: v1::Topology::from(topology).encode_to_vec().into() };
+        self.versions.push(name);
+        self.errands.start(Step::Store(Box::new(topology.clone())), request);
+    }
+
+    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.errands.poll_request(now)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.errands.poll_timeout()
+    }
+
+    pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), String> {
+        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        match (step, outcome.map_err(|error| error.to_string())?) {
+            (Step::List, Reply::Listed(versions)) => {
+                match versions.last() {
+                    Some(name) => self.errands.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
+                    None => self.latest = Some(Topology::default()),
+                }
+                self.versions = versions;
+            }
+            (Step::Load(name), Reply::Found(body)) => {
+                let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
+                self.latest = Some(topology.ok_or_else(|| StoreError::damaged(&name, "it is no topology").to_string())?);
+            }
+            (Step::Store(topology), Reply::Created) => {
+                self.latest = Some(*topology);
+                if self.versions.len() >= 2 * VERSIONS_KEPT {
+                    let names = self.versions.drain(..self.versions.len() - VERSIONS_KEPT).collect();
+                    self.errands.start(Step::Delete, Request::Delete { names });
+                }
+            }
+            (Step::Delete, _) => {}
+            _ => return Err("another coordinator is writing to this store; give each world a store of its own".into()),
+        }
+        Ok(())
+    }
+}

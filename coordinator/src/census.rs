@@ -1,0 +1,83 @@
+//! What each process last reported. It is not stored: a new leader knows it all again within a heartbeat.
+
+use pvw_proto::v1;
+use pvw_world::{CellId, Member, Time, Topology};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+/// A name is taken over from another address only once its holder has been silent this long.
+const NAME_HELD_FOR: Duration = Duration::from_millis(1500);
+const REPLACED_REMEMBERED: usize = 256;
+
+#[derive(Debug)]
+pub(crate) struct Presence {
+    pub member: Member,
+    pub heard: Time,
+    pub clients: u64,
+    clock_ns: u64,
+    cells: BTreeMap<CellId, v1::CellReport>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    pub present: BTreeMap<String, Presence>,
+    /// Silence counts from here at the earliest.
+    listening_since: Time,
+    /// Incarnations whose late reports must not unseat their successors.
+    replaced: VecDeque<u64>,
+}
+
+impl Census {
+    /// The coordinator itself was not listening until now.
+    pub fn start_listening(&mut self, now: Time) {
+        self.listening_since = now;
+    }
+
+    /// False if the report is not heeded.
+    pub fn note(&mut self, now: Time, name: &str, member: Member, report: &v1::Report) -> bool {
+        if let Some(known) = self.present.get(name) {
+            if known.member.incarnation == member.incarnation {
+                if report.clock_ns < known.clock_ns {
+                    return false;
+                }
+            } else if self.replaced.contains(&member.incarnation) {
+                return false;
+            } else if known.member.address != member.address && now - known.heard < NAME_HELD_FOR {
+                tracing::warn!("{} calls itself {name:?}, as {} does; give it another --name", member.address, known.member.address);
+                return false;
+            } else {
+                self.replaced.truncate(REPLACED_REMEMBERED - 1);
+                self.replaced.push_front(known.member.incarnation);
+            }
+        }
+        let cells = report.cells.iter().map(|cell| (CellId(cell.cell), cell.clone())).collect();
+        self.present.insert(name.into(), Presence { member, heard: now, clients: report.clients, clock_ns: report.clock_ns, cells });
+        true
+    }
+
+    pub fn silence(&self, now: Time, name: &str) -> Duration {
+        now - self.present.get(name).map_or(self.listening_since, |presence| presence.heard.max(self.listening_since))
+    }
+
+    fn report_by(&self, sim: &str, cell: CellId) -> Option<&v1::CellReport> {
+        self.present.get(sim)?.cells.get(&cell)
+    }
+
+    /// What the cell's present owner says of it, once it runs there.
+    pub fn of(&self, topology: &Topology, cell: CellId) -> Option<&v1::CellReport> {
+        let placement = topology.cells.get(&cell)?;
+        let runs = |report: &&v1::CellReport| matches!(report.stage(), v1::Stage::Running | v1::Stage::Closed);
+        self.report_by(&placement.sim, cell).filter(|report| report.epoch == placement.epoch.0).filter(runs)
+    }
+
+    pub fn is_warm(&self, sim: &str, cell: CellId) -> bool {
+        self.report_by(sim, cell).is_some_and(|report| report.stage() == v1::Stage::Warm)
+    }
+
+    /// Whether all at and below `top` run, and have carried out the changes up to `version`.
+    pub fn has_settled(&self, topology: &Topology, top: CellId, version: u64) -> bool {
+        let cells = topology.tree.subtree(top);
+        let is_merging = topology.cells.values().any(|placement| placement.heir.is_some_and(|heir| cells.contains(&heir)));
+        !is_merging && cells.iter().all(|&cell| self.of(topology, cell).is_some_and(|report| report.settled >= version))
+    }
+}

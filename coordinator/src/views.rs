@@ -1,0 +1,67 @@
+//! The cluster as the admin API shows it.
+
+use crate::census::Census;
+use pvw_proto::v1;
+use pvw_world::{CellId, Time, Topology};
+
+const SPACE: &str = "main";
+
+pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v1::Cell> {
+    let (placement, report) = (topology.cells.get(&id)?, census.of(topology, id));
+    Some(v1::Cell {
+        id: id.0,
+        space: if id.is_home() { "" } else { SPACE }.into(),
+        parent: topology.tree.parent(id).or(placement.heir).map(|parent| parent.0),
+        leaf: topology.tree.is_leaf(id),
+        sim: placement.sim.clone(),
+        epoch: placement.epoch.0,
+        entities: report.map_or(0, |report| report.entities),
+        cost_ms: report.map_or(0.0, |report| report.cost_ns as f64 / 1e6),
+        planes: topology.tree.split_of(id).map(|split| split.planes.into()),
+        running: report.is_some(),
+        retiring: placement.heir.is_some(),
+    })
+}
+
+pub(crate) fn tree(topology: &Topology, census: &Census) -> v1::GetTreeResponse {
+    let show = |id| cell(topology, census, id);
+    let retiring = topology.cells.iter().filter(|(_, placement)| placement.heir.is_some()).map(|(&id, _)| id);
+    v1::GetTreeResponse {
+        version: topology.version,
+        cells: topology.tree.subtree(topology.tree.root()).into_iter().chain(retiring).filter_map(show).collect(),
+        homes: CellId::homes().filter_map(show).collect(),
+    }
+}
+
+pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census) -> Vec<v1::Node> {
+    let cells = tree(topology, census).cells;
+    let node = |(name, member): (&String, &pvw_world::Member)| {
+        let hosted = cells.iter().filter(|cell| cell.sim == *name);
+        v1::Node {
+            name: name.clone(),
+            role: v1::Role::from(member.role).into(),
+            address: member.address.to_string(),
+            draining: member.draining,
+            silent_ms: census.silence(now, name).as_millis() as u64,
+            cells: hosted.clone().count() as u64,
+            leaves: hosted.clone().filter(|cell| cell.leaf).count() as u64,
+            entities: hosted.clone().map(|cell| cell.entities).sum(),
+            clients: census.present.get(name).map_or(0, |presence| presence.clients),
+            cost_ms: hosted.fold(0.0, |sum, cell| sum + cell.cost_ms),
+        }
+    };
+    topology.members.iter().map(node).collect()
+}
+
+pub(crate) fn load(report: v1::Report) -> v1::WatchLoadResponse {
+    let member = report.member.unwrap_or_default();
+    let cells = report.cells.into_iter().filter(|cell| !CellId(cell.cell).is_home());
+    v1::WatchLoadResponse {
+        name: member.name,
+        role: member.role,
+        process: report.process,
+        process_cpu_us: report.process_cpu_us,
+        clock_us: report.clock_ns / 1000,
+        cells: cells.map(|cell| v1::CellLoad { cell: cell.cell, ticks: cell.ticks, handoffs: cell.handoffs }).collect(),
+    }
+}

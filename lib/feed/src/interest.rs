@@ -1,0 +1,113 @@
+//! Which patches someone takes, and at which tier.
+
+use crate::Tier;
+use pvw_world::{Patch, PatchRect};
+
+/// Patches side by side in one row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Run {
+    pub first: Patch,
+    pub last_x: i32,
+    pub tier: Tier,
+}
+
+impl Run {
+    pub fn last(&self) -> Patch {
+        Patch { x: self.last_x, ..self.first }
+    }
+}
+
+/// Sorted runs that do not overlap. Its size follows the outline of what is watched, not the area.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Interest {
+    pub(crate) runs: Vec<Run>,
+}
+
+impl Interest {
+    /// Where rectangles overlap, the tightest tier wins.
+    pub fn of(rects: impl IntoIterator<Item = (PatchRect, Tier)>) -> Self {
+        let rows = |(rect, tier): (PatchRect, Tier)| {
+            (rect.min.z..=rect.max.z).map(move |z| Run { first: Patch { z, x: rect.min.x }, last_x: rect.max.x, tier })
+        };
+        Self::from_runs(rects.into_iter().flat_map(rows))
+    }
+
+    fn from_runs(runs: impl Iterator<Item = Run>) -> Self {
+        let ends = |run: Run| [(run.first, true, run.tier), (Patch { x: run.last_x + 1, ..run.first }, false, run.tier)];
+        let mut edges: Vec<_> = runs.filter(|run| run.first.x <= run.last_x).flat_map(ends).collect();
+        edges.sort_unstable_by_key(|&(at, ..)| at);
+
+        let mut runs = Vec::<Run>::new();
+        let mut open = Vec::<(Tier, isize)>::new();
+        for (&(at, opens, tier), &(next, ..)) in edges.iter().zip(edges.iter().skip(1)) {
+            let change = if opens { 1 } else { -1 };
+            match open.iter().position(|(each, _)| *each == tier) {
+                Some(index) if open[index].1 + change == 0 => drop(open.swap_remove(index)),
+                Some(index) => open[index].1 += change,
+                None => open.push((tier, change)),
+            }
+            let Some(tier) = open.iter().map(|&(tier, _)| tier).reduce(Tier::tightest).filter(|_| at != next) else {
+                continue;
+            };
+            match runs.last_mut() {
+                Some(run) if run.tier == tier && run.first.z == at.z && run.last_x + 1 == at.x => run.last_x = next.x - 1,
+                _ => runs.push(Run { first: at, last_x: next.x - 1, tier }),
+            }
+        }
+        Self { runs }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    pub fn tier_of(&self, patch: Patch) -> Option<Tier> {
+        let run = self.runs.get(self.runs.partition_point(|run| run.last() < patch))?;
+        (run.first <= patch).then_some(run.tier)
+    }
+
+    pub fn touches(&self, rect: PatchRect) -> bool {
+        self.runs_in(rect).next().is_some()
+    }
+
+    pub fn clipped(&self, rect: PatchRect) -> Self {
+        Self { runs: self.runs_in(rect).collect() }
+    }
+
+    fn runs_in(&self, rect: PatchRect) -> impl Iterator<Item = Run> {
+        let rows = &self.runs[self.runs.partition_point(|run| run.first.z < rect.min.z)..];
+        let clip = move |run: &Run| Run {
+            first: Patch { x: run.first.x.max(rect.min.x), ..run.first },
+            last_x: run.last_x.min(rect.max.x),
+            tier: run.tier,
+        };
+        rows.iter().take_while(move |run| run.first.z <= rect.max.z).map(clip).filter(|run| run.first.x <= run.last_x)
+    }
+}
+
+#[cfg(feature = "mirror")]
+mod messages {
+    use super::*;
+    use pvw_proto::v1;
+
+    impl Interest {
+        pub fn to_message(&self) -> Vec<v1::Run> {
+            let message = |&Run { first, last_x, tier }: &Run| v1::Run {
+                z: first.z,
+                first_x: first.x,
+                last_x,
+                staleness_ticks: tier.staleness,
+                numerical: tier.numerical,
+            };
+            self.runs.iter().map(message).collect()
+        }
+
+        pub fn from_message(runs: &[v1::Run]) -> Self {
+            Self::from_runs(runs.iter().map(|run| Run {
+                first: Patch::new(run.first_x.into(), run.z.into()),
+                last_x: Patch::new(run.last_x.into(), 0).x,
+                tier: Tier::new(run.staleness_ticks, run.numerical),
+            }))
+        }
+    }
+}

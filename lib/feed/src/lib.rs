@@ -1,0 +1,31 @@
+//! How state reaches those who watch it.
+//!
+//! A [`Publisher`] turns changes into batches, each encoded once for all who take that patch at that tier. A
+//! [`FeedReader`] decodes them. A `Mirror` merges the feeds of many cells into one table. [`frame`] is the client
+//! protocol that carries the same batches. Internal to pvw.
+
+mod appearance;
+mod batch;
+pub mod frame;
+mod interest;
+#[cfg(feature = "mirror")]
+mod mirror;
+mod movement;
+mod policy;
+mod publisher;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use appearance::{Appearance, ComponentRef};
+pub use batch::{Departure, Sighting};
+pub use dyconit::Bounds as Tier;
+pub use interest::Interest;
+#[cfg(feature = "mirror")]
+pub use mirror::{Mark, Mirror, Seen};
+pub use movement::{Movement, RoutedMovement};
+pub use policy::{Policy, ViewRules};
+pub use publisher::{Handle, Publisher};
+pub use reader::{Claim, FeedReader, Sink};
+pub use wire::Malformed;

@@ -1,0 +1,156 @@
+//! One table of entities, kept current by the feeds of every cell that may have any of them. Seams end here.
+
+mod source;
+mod table;
+
+use crate::{Interest, Publisher, Sighting};
+use pvw_proto::v1;
+use pvw_world::{Address, CellId, EntityId, PatchRect, Tick, Time, Topology};
+use source::Source;
+use std::collections::BTreeMap;
+use table::Table;
+
+/// A point in a mirror's requests to its cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
+
+/// An entity in a mirror.
+#[derive(Clone, Copy, Debug)]
+pub struct Seen<'a> {
+    pub sighting: &'a Sighting,
+    /// The cell whose feed showed it last, and its handoff count there.
+    pub cell: CellId,
+    pub handoffs: u64,
+}
+
+#[derive(Debug)]
+pub struct Mirror {
+    /// The cell whose ghosts these are, or the default for a proxy.
+    reader: CellId,
+    interest: Interest,
+    sources: BTreeMap<CellId, Source>,
+    table: Table,
+    latest: Mark,
+    next_stream: u64,
+    /// The version of the topology that `sources` was chosen by; `None` if the interest has changed since.
+    chosen_by: Option<u64>,
+    /// A cell that has a newer topology may have handed entities to cells that this mirror has not heard of.
+    topology_needed: u64,
+}
+
+impl Mirror {
+    pub fn new(reader: Option<CellId>, seed: u64) -> Self {
+        Self {
+            reader: reader.unwrap_or_default(),
+            interest: Interest::default(),
+            sources: BTreeMap::new(),
+            table: Table::default(),
+            latest: Mark::default(),
+            next_stream: seed,
+            chosen_by: None,
+            topology_needed: 0,
+        }
+    }
+
+    /// Takes effect at the next [`maintain`](Self::maintain).
+    pub fn set_interest(&mut self, interest: Interest) {
+        if self.interest != interest {
+            (self.interest, self.chosen_by) = (interest, None);
+        }
+    }
+
+    pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
+        self.table.get(id)
+    }
+
+    /// The entities, by place.
+    pub fn entities(&self) -> &Publisher {
+        &self.table.publisher
+    }
+
+    /// To serve them onward.
+    pub fn publisher(&mut self) -> &mut Publisher {
+        &mut self.table.publisher
+    }
+
+    /// The last tick that a cell has delivered.
+    pub fn tick_of(&self, cell: CellId) -> Option<Tick> {
+        self.sources.get(&cell).map(|source| source.tick)
+    }
+
+    /// Whether every cell that is keeping up has delivered `tick`.
+    pub fn has_tick(&self, tick: Tick) -> bool {
+        self.sources.values().all(|source| source.tick >= tick || !source.is_keeping_up(tick))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.interest.is_empty() && self.sources.is_empty() && self.table.is_empty()
+    }
+
+    /// Stands for all that has been asked for so far.
+    pub fn mark(&self) -> Mark {
+        self.latest
+    }
+
+    /// Whether all that had been asked for in `rect` by `mark` has arrived.
+    pub fn is_whole(&self, mark: Mark, rect: PatchRect) -> bool {
+        self.sources.values().all(|source| source.has_answered(mark) || !source.may_have(rect))
+    }
+
+    /// Keeps an entity that the reader itself has just handed off, until its new owner shows it.
+    pub fn adopt(&mut self, now: Time, tick: Tick, sighting: Sighting) {
+        self.table.adopt(now, tick, self.reader, sighting);
+    }
+
+    /// The entity is still on its way between two cells at `tick`.
+    pub fn hold(&mut self, id: EntityId, tick: Tick) {
+        self.table.hold(id, tick);
+    }
+
+    /// `topology` is the version that the sender had.
+    pub fn receive(&mut self, now: Time, topology: u64, publication: &v1::Publication) {
+        let Some(source) = self.sources.get_mut(&CellId(publication.cell)) else { return };
+        let Some(leads) = source.receive(now, publication, &self.interest, &mut self.table) else { return };
+        self.topology_needed = self.topology_needed.max(topology);
+        let referrals = publication.referrals.iter().filter_map(|to| Some((CellId(to.owner), to.reach?.into())));
+        for (cell, rect) in referrals.chain(leads) {
+            if cell != self.reader && self.interest.touches(rect) {
+                self.sources.entry(cell).or_default().refer(now, rect);
+            }
+        }
+    }
+
+    /// Call once a tick: asks each cell for its share of the interest, and lets go of what has not reappeared.
+    pub fn maintain(&mut self, now: Time, topology: &Topology, mut send: impl FnMut(&Address, v1::Subscribe)) {
+        let rechoose = self.chosen_by.replace(topology.version) != Some(topology.version);
+        for &cell in topology.cells.keys().filter(|&&cell| rechoose && cell != self.reader) {
+            if topology.reach_of(cell).is_some_and(|reach| self.interest.touches(reach)) {
+                self.sources.entry(cell).or_default();
+            }
+        }
+        self.sources.retain(|&cell, source| {
+            if source.aim(now, cell, topology, &self.interest, rechoose) {
+                self.latest.0 += 1;
+                source.revise(self.latest);
+            }
+            if let Some((host, subscribe)) = source.poll_subscribe(now, &mut self.next_stream).and_then(|subscribe| {
+                Some((topology.host_of(cell)?, v1::Subscribe { cell: cell.0, reader: self.reader.0, ..subscribe }))
+            }) {
+                send(host, subscribe);
+            }
+            source.is_wanted() || {
+                source.close(now, &self.interest, &mut self.table);
+                false
+            }
+        });
+
+        let informed = topology.version >= self.topology_needed;
+        let slowest = self.sources.values().map(|source| source.tick).min().unwrap_or(Tick(u64::MAX));
+        let restarted = self.sources.values().map(|source| source.started).max().unwrap_or_default();
+        // A new stream skips what happened before it, such as an entity passing through to a third cell.
+        let all_have_shown = |since: Tick, mark: Mark| {
+            informed && slowest - since.max(restarted) >= 2 && self.sources.values().all(|each| each.has_answered(mark))
+        };
+        self.table.expire(now, self.latest, &self.interest, all_have_shown);
+    }
+}

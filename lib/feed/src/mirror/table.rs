@@ -1,0 +1,170 @@
+//! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
+
+use super::{Mark, Seen};
+use crate::{Appearance, Claim, Departure, Handle, Interest, Publisher, Sighting, Sink};
+use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// An entity that no feed has is let go after this long, even if some cell is still silent.
+const LIMBO_MAX: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+struct Row {
+    id: EntityId,
+    handoffs: u64,
+    cell: CellId,
+    /// Of the claim that is believed, or of the last one.
+    serial: u64,
+    /// `None` once it is removed. The row stays a while, so that a slower feed cannot bring it back.
+    shown: Option<Handle>,
+}
+
+/// A row that no feed has.
+#[derive(Debug)]
+struct Limbo {
+    began: Time,
+    /// The last tick at which it was known to be somewhere.
+    tick: Tick,
+    /// The requests that were made on hearing of it.
+    mark: Option<Mark>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    pub publisher: Publisher,
+    rows: Slab<Row>,
+    by_id: FxHashMap<EntityId, usize>,
+    limbo: BTreeMap<usize, Limbo>,
+    serials: u64,
+}
+
+impl Table {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
+        let row = &self.rows[*self.by_id.get(&id)?];
+        Some(Seen { sighting: self.publisher.get(row.shown?), cell: row.cell, handoffs: row.handoffs })
+    }
+
+    pub fn feeding(&mut self, now: Time, cell: CellId, tick: Tick) -> Feeding<'_> {
+        Feeding { table: self, now, cell, tick, left: Vec::new() }
+    }
+
+    pub fn adopt(&mut self, now: Time, tick: Tick, cell: CellId, sighting: Sighting) {
+        let claim = self.feeding(now, cell, tick).enter(sighting);
+        if self.rows[claim.index].serial == claim.serial {
+            self.limbo.insert(claim.index, Limbo { began: now, tick, mark: None });
+        }
+    }
+
+    pub fn hold(&mut self, id: EntityId, tick: Tick) {
+        if let Some(limbo) = self.by_id.get(&id).and_then(|index| self.limbo.get_mut(index)) {
+            limbo.tick = limbo.tick.max(tick);
+        }
+    }
+
+    pub fn expire(&mut self, now: Time, latest: Mark, interest: &Interest, all_have_shown: impl Fn(Tick, Mark) -> bool) {
+        self.limbo.retain(|&index, limbo| {
+            let over = all_have_shown(limbo.tick, *limbo.mark.get_or_insert(latest)) || now - limbo.began > LIMBO_MAX;
+            let unwanted = |handle: &mut Handle| interest.tier_of(self.publisher.get(*handle).point.patch()).is_none();
+            if let Some(handle) = self.rows[index].shown.take_if(|handle| over || unwanted(handle)) {
+                self.publisher.remove(handle, Departure::Unlisted);
+            }
+            if over {
+                self.by_id.remove(&self.rows.remove(index).id);
+            }
+            !over
+        });
+    }
+
+    fn believed(&self, claim: Claim) -> Option<Handle> {
+        self.rows.get(claim.index).filter(|row| row.serial == claim.serial)?.shown
+    }
+}
+
+/// One publication being applied.
+pub(super) struct Feeding<'a> {
+    table: &'a mut Table,
+    now: Time,
+    cell: CellId,
+    tick: Tick,
+    left: Vec<(Claim, Departure)>,
+}
+
+impl Feeding<'_> {
+    /// Deals with the entities that left and did not enter elsewhere. Returns where those that were handed off went.
+    pub fn finish(self, interest: &Interest) -> Vec<(CellId, PatchRect)> {
+        let mut leads = Vec::new();
+        for (claim, why) in self.left {
+            let Some(handle) = self.table.believed(claim) else { continue };
+            if let Departure::Moved(to) = why {
+                self.table.publisher.set_point(handle, to, Tick(0));
+            }
+            let patch = self.table.publisher.get(handle).point.patch();
+            if why == Departure::Despawned || interest.tier_of(patch).is_none() {
+                self.table.rows[claim.index].shown = None;
+                self.table.publisher.remove(handle, Departure::Unlisted);
+            } else if let Departure::HandedOff(to) = why {
+                leads.push((to, PatchRect::around(patch, 1)));
+            }
+            self.table.limbo.insert(claim.index, Limbo { began: self.now, tick: self.tick, mark: None });
+        }
+        leads
+    }
+
+    fn since(&self, staleness: u64) -> Tick {
+        Tick(self.tick.0.saturating_sub(staleness))
+    }
+}
+
+impl Sink for Feeding<'_> {
+    fn enter(&mut self, sighting: Sighting) -> Claim {
+        let Table { publisher, rows, by_id, limbo, serials } = &mut *self.table;
+        let (id, handoffs, cell) = (sighting.id, sighting.handoffs, self.cell);
+        let index = *by_id.entry(id).or_insert_with(|| rows.insert(Row { id, handoffs, cell, serial: 0, shown: None }));
+        *serials += 1;
+        let row = &mut rows[index];
+        if handoffs >= row.handoffs {
+            (row.handoffs, row.cell, row.serial) = (handoffs, cell, *serials);
+            limbo.remove(&index);
+            match row.shown {
+                // Those who read on from here see one world, and need no count.
+                None => row.shown = Some(publisher.insert(Sighting { handoffs: 0, ..sighting })),
+                // The old feed may have used up any slack, so what differs goes on at once.
+                Some(handle) => {
+                    publisher.set_point(handle, sighting.point, Tick(0));
+                    publisher.set_orientation(handle, sighting.orientation, Tick(0));
+                    publisher.set_appearance(handle, sighting.appearance);
+                }
+            }
+        }
+        Claim { index, serial: *serials }
+    }
+
+    fn moved(&mut self, claim: Claim, point: GridPoint, staleness: u64) {
+        if let Some(handle) = self.table.believed(claim) {
+            self.table.publisher.set_point(handle, point, self.since(staleness));
+        }
+    }
+
+    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, staleness: u64) {
+        if let Some(handle) = self.table.believed(claim) {
+            self.table.publisher.set_orientation(handle, orientation, self.since(staleness));
+        }
+    }
+
+    fn changed(&mut self, claim: Claim, appearance: Appearance) {
+        if let Some(handle) = self.table.believed(claim) {
+            self.table.publisher.set_appearance(handle, appearance);
+        }
+    }
+
+    fn leave(&mut self, claim: Claim, why: Departure) {
+        self.left.push((claim, why));
+    }
+}

@@ -1,0 +1,70 @@
+//! What every role's core has in common.
+//!
+//! A core is a state machine with no socket, clock, thread or unseeded randomness. A shell feeds it, drains it and
+//! sleeps until its deadline; the simulator does the same for a whole cluster. Internal to pvw.
+
+mod clock;
+mod post;
+pub mod settings;
+mod uplink;
+
+pub use clock::GridClock;
+pub use post::Post;
+pub use settings::Settings;
+pub use uplink::{Identity, REPORT_EVERY, Uplink};
+
+use pvw_proto::{Lane, v1};
+use pvw_store::{Reply, Request, StoreError, Ticket};
+use pvw_world::{Address, Time};
+use std::time::Duration;
+
+pub trait Core {
+    fn handle_packet(&mut self, now: Time, packet: v1::Packet);
+
+    fn handle_store(&mut self, _now: Time, _ticket: Ticket, _result: Result<Reply, StoreError>) {}
+
+    fn handle_timeout(&mut self, now: Time);
+
+    /// Drain this after every call above.
+    fn poll_output(&mut self) -> Option<Output>;
+
+    /// When [`handle_timeout`](Self::handle_timeout) is next needed.
+    fn poll_timeout(&self) -> Time;
+}
+
+#[derive(Debug)]
+pub enum Output {
+    /// It may be lost.
+    Send { to: Address, lane: Lane, packet: v1::Packet },
+    Store { volume: Volume, ticket: Ticket, request: Request },
+    /// The process cannot go on, for this reason.
+    Fail(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Volume {
+    /// The store that all processes share.
+    World,
+    /// This process's own disk.
+    Local,
+}
+
+/// A core's only view of what its work costs. Each reading counts from some fixed start.
+pub trait Meter: Send {
+    /// CPU time of the core's thread.
+    fn cost(&self) -> Duration;
+
+    /// Real time, for statistics only.
+    fn elapsed(&self) -> Duration;
+
+    /// CPU time of the whole process, and a number that tells it from other processes.
+    fn process(&self) -> (Duration, u64);
+
+    /// Notes work done on so many entities. The simulator has nothing else to go by.
+    fn count(&self, _entities: usize) {}
+}
+
+/// The earliest of some deadlines.
+pub fn earliest(deadlines: impl IntoIterator<Item = Option<Time>>) -> Option<Time> {
+    deadlines.into_iter().flatten().min()
+}

@@ -1,0 +1,79 @@
+//! The settings that the cores go by, with their defaults. `docs/settings.md` explains each.
+
+use pvw_feed::Policy;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub world: World,
+    pub partition: Partition,
+    pub failover: Failover,
+    pub journal: Journal,
+    pub view: View,
+    pub session: Session,
+}
+
+macro_rules! section {
+    ($name:ident { $($field:ident: $type:ty = $default:expr,)* }) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub struct $name {
+            $(pub $field: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+    };
+}
+
+section!(World {
+    tick_ms: u32 = 50,
+});
+
+section!(Partition {
+    auto: bool = true,
+    max_cost_ms: f64 = 20.0,
+    max_entities: u32 = 0,
+    merge_after_ms: u32 = 5000,
+});
+
+section!(Failover {
+    timeout_ms: u32 = 10_000,
+});
+
+section!(Journal {
+    interval_ms: u32 = 10,
+});
+
+section!(View {
+    policy: Policy = Policy::Aoi,
+    distance_m: u32 = 128,
+});
+
+section!(Session {
+    timeout_ms: u32 = 30_000,
+    clients_max: u32 = 50_000,
+});
+
+impl Settings {
+    /// One line for each setting that is out of range.
+    pub fn faults(&self) -> Vec<String> {
+        let ranges = [
+            ("world.tick_ms", self.world.tick_ms.into(), 5.0, 1000.0),
+            ("partition.max_cost_ms", self.partition.max_cost_ms, 0.01, 1000.0),
+            ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
+            ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
+            ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),
+            ("session.timeout_ms", self.session.timeout_ms.into(), 5000.0, 3_600_000.0),
+        ];
+        let outside = ranges.into_iter().filter(|(_, value, min, max)| !(min..=max).contains(&value));
+        outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}")).collect()
+    }
+}
+
+/// A setting in milliseconds.
+pub fn millis(setting: u32) -> std::time::Duration {
+    std::time::Duration::from_millis(setting.into())
+}

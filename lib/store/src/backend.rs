@@ -1,0 +1,98 @@
+//! Where objects really are: behind `object_store`, or in memory.
+
+use crate::StoreError;
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::local::LocalFileSystem;
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+#[allow(async_fn_in_trait, reason = "internal, and only used through concrete types")]
+pub trait Backend {
+    /// False if the name is taken.
+    async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError>;
+    async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError>;
+    /// Everything below a folder, in any order.
+    async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError>;
+    async fn delete(&self, name: &str) -> Result<(), StoreError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectBackend(Arc<dyn ObjectStore>);
+
+impl ObjectBackend {
+    /// The directory must exist.
+    pub fn directory(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true))))
+    }
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl Backend for ObjectBackend {
+    async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
+        match self.0.put_opts(&name.into(), object.into(), PutMode::Create.into()).await {
+            Err(Error::AlreadyExists { .. }) => Ok(false),
+            outcome => Ok(outcome.map(|_| true)?),
+        }
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
+        match self.0.get(&name.into()).await {
+            Err(Error::NotFound { .. }) => Ok(None),
+            outcome => Ok(Some(outcome?.bytes().await?)),
+        }
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {
+        Ok(self.0.list(Some(&folder.into())).map_ok(|object| object.location.into()).try_collect().await?)
+    }
+
+    async fn delete(&self, name: &str) -> Result<(), StoreError> {
+        match self.0.delete(&name.into()).await {
+            Err(Error::NotFound { .. }) => Ok(()),
+            outcome => Ok(outcome?),
+        }
+    }
+}
+
+/// A store for the simulator. Its futures are always ready.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore {
+    pub objects: RefCell<BTreeMap<String, Bytes>>,
+}
+
+impl MemoryStore {
+    pub fn execute(&self, request: crate::Request) -> Result<crate::Reply, StoreError> {
+        futures_util::FutureExt::now_or_never(crate::execute(self, request)).expect("memory never waits")
+    }
+}
+
+impl Backend for MemoryStore {
+    async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
+        let mut objects = self.objects.borrow_mut();
+        Ok(!objects.contains_key(name) && objects.insert(name.into(), object).is_none())
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
+        Ok(self.objects.borrow().get(name).cloned())
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {
+        let (objects, prefix) = (self.objects.borrow(), format!("{folder}/"));
+        let names = objects.range(prefix.clone()..).map(|(name, _)| name);
+        Ok(names.take_while(|name| name.starts_with(&prefix)).cloned().collect())
+    }
+
+    async fn delete(&self, name: &str) -> Result<(), StoreError> {
+        self.objects.borrow_mut().remove(name);
+        Ok(())
+    }
+}

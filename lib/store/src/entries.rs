@@ -1,0 +1,80 @@
+//! The body of a record: keys that were set or removed, in order.
+
+use crate::StoreError;
+use bytes::{Buf, Bytes};
+use prost::encoding::{decode_varint, encode_varint};
+use pvw_proto::v1;
+use std::collections::BTreeMap;
+
+/// Each entry is the key's length, the key, the value's length plus one (zero for a removal), and the value.
+#[derive(Debug, Default)]
+pub struct Entries(Vec<u8>);
+
+impl Entries {
+    pub fn set(&mut self, key: &[u8], value: &impl prost::Message) {
+        self.start(key, Some(value.encoded_len()));
+        value.encode_raw(&mut self.0);
+    }
+
+    pub fn set_or_remove(&mut self, key: &[u8], value: Option<&impl prost::Message>) {
+        match value {
+            Some(value) => self.set(key, value),
+            None => self.start(key, None),
+        }
+    }
+
+    pub(crate) fn copy(&mut self, key: &[u8], value: Option<&[u8]>) {
+        self.start(key, value.map(<[u8]>::len));
+        self.0.extend_from_slice(value.unwrap_or_default());
+    }
+
+    fn start(&mut self, key: &[u8], value_bytes: Option<usize>) {
+        encode_varint(key.len() as u64, &mut self.0);
+        self.0.extend_from_slice(key);
+        encode_varint(value_bytes.map_or(0, |bytes| bytes as u64 + 1), &mut self.0);
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn into_bytes(self) -> Bytes {
+        self.0.into()
+    }
+}
+
+/// State that is rebuilt from entries.
+pub trait Image: Default {
+    /// `value` is `None` for a removal.
+    fn apply(&mut self, key: Bytes, value: Option<Bytes>) -> Result<(), String>;
+}
+
+/// The latest of each key, removals included.
+impl Image for BTreeMap<Bytes, Option<Bytes>> {
+    fn apply(&mut self, key: Bytes, value: Option<Bytes>) -> Result<(), String> {
+        self.insert(key, value);
+        Ok(())
+    }
+}
+
+pub(crate) fn decode_record(name: &str, body: Bytes) -> Result<v1::Record, StoreError> {
+    prost::Message::decode(body).map_err(|error| StoreError::damaged(name, error))
+}
+
+pub(crate) fn replay(name: &str, mut entries: Bytes, image: &mut impl Image) -> Result<(), StoreError> {
+    while entries.has_remaining() {
+        let (key, value) = next_entry(&mut entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))?;
+        image.apply(key, value).map_err(|error| StoreError::damaged(name, error))?;
+    }
+    Ok(())
+}
+
+fn next_entry(entries: &mut Bytes) -> Option<(Bytes, Option<Bytes>)> {
+    let take = |from: &mut Bytes, bytes: u64| (bytes <= from.len() as u64).then(|| from.split_to(bytes as usize));
+    let key_bytes = decode_varint(entries).ok()?;
+    let key = take(entries, key_bytes)?;
+    match decode_varint(entries).ok()?.checked_sub(1) {
+        Some(value_bytes) => Some((key, Some(take(entries, value_bytes)?))),
+        None => Some((key, None)),
+    }
+}

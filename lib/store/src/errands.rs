@@ -1,0 +1,125 @@
+//! Repeats store requests until their outcome is known.
+
+use crate::{Reply, Request, StoreError};
+use pvw_world::Time;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// A request with no answer is made again after this long, then after twice as long, and so on.
+const PATIENCE: Duration = Duration::from_secs(1);
+const MERGE_PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(25);
+const DOUBLINGS_MAX: u32 = 5;
+
+/// Comes back with the reply. Every attempt at one errand has the same ticket, so a late reply still counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket {
+    /// Tells one core's sets of errands apart.
+    pub owner: u64,
+    number: u64,
+}
+
+#[derive(Debug)]
+struct Errand<T> {
+    tag: T,
+    request: Request,
+    /// The name was taken, and it is not yet known by whom.
+    reading_back: bool,
+    attempts: u32,
+    due: Time,
+}
+
+/// The requests that one part of a core has in flight, each with a tag that says what it is for.
+#[derive(Debug)]
+pub struct Errands<T> {
+    owner: u64,
+    started: u64,
+    open: BTreeMap<u64, Errand<T>>,
+    failing: bool,
+}
+
+impl<T> Errands<T> {
+    pub fn new(owner: u64) -> Self {
+        Self { owner, started: 0, open: BTreeMap::new(), failing: false }
+    }
+
+    /// A new set with the same owner, which ignores replies to this one.
+    pub fn successor<U>(&self) -> Errands<U> {
+        Errands { started: self.started, ..Errands::new(self.owner) }
+    }
+
+    /// A set with the same owner that can be used beside this one.
+    pub fn sibling<U>(&self) -> Errands<U> {
+        Errands { started: self.started + (1 << 56), ..Errands::new(self.owner) }
+    }
+
+    /// Whether a reply with this ticket is awaited.
+    pub fn awaits(&self, ticket: Ticket) -> bool {
+        ticket.owner == self.owner && self.open.contains_key(&ticket.number)
+    }
+
+    pub fn start(&mut self, tag: T, request: Request) {
+        self.started += 1;
+        self.open.insert(self.started, Errand { tag, request, reading_back: false, attempts: 0, due: Time::ZERO });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn tags(&self) -> impl Iterator<Item = &T> {
+        self.open.values().map(|errand| &errand.tag)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.open.values().map(|errand| errand.due).min()
+    }
+
+    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        let (&number, errand) = self.open.iter_mut().find(|(_, errand)| errand.due <= now)?;
+        let patience = if matches!(errand.request, Request::Merge { .. }) { MERGE_PATIENCE } else { PATIENCE };
+        errand.due = now + patience * (1 << errand.attempts.min(DOUBLINGS_MAX));
+        errand.attempts = errand.attempts.saturating_add(1);
+        let request = match &errand.request {
+            Request::Create { name, .. } if errand.reading_back => Request::Get { name: name.clone() },
+            request => request.clone(),
+        };
+        Some((Ticket { owner: self.owner, number }, request))
+    }
+
+    /// Returns the errand's final outcome, which is never [`StoreError::Unavailable`].
+    pub fn handle(
+        &mut self,
+        now: Time,
+        ticket: Ticket,
+        result: Result<Reply, StoreError>,
+    ) -> Option<(T, Result<Reply, StoreError>)> {
+        let errand = self.open.get_mut(&ticket.number).filter(|_| ticket.owner == self.owner)?;
+        let pause = PAUSE_AFTER_ERROR * (1 << errand.attempts.min(DOUBLINGS_MAX));
+        let outcome = match (result, &errand.request) {
+            (Err(StoreError::Unavailable(cause)), _) => {
+                if !std::mem::replace(&mut self.failing, true) {
+                    tracing::warn!("the store is unavailable, so commits wait until it is back: {cause}");
+                }
+                errand.due = now + pause;
+                return None;
+            }
+            (Ok(Reply::Taken), _) => {
+                (errand.reading_back, errand.due) = (true, now);
+                return None;
+            }
+            (Ok(Reply::Missing), Request::Create { .. }) => {
+                (errand.reading_back, errand.due) = (false, now + pause);
+                return None;
+            }
+            (Ok(Reply::Found(found)), Request::Create { body, .. }) => {
+                Ok(if found == *body { Reply::Created } else { Reply::Taken })
+            }
+            (outcome, _) => outcome,
+        };
+        if std::mem::take(&mut self.failing) {
+            tracing::info!("the store is back");
+        }
+        Some((self.open.remove(&ticket.number)?.tag, outcome))
+    }
+}

@@ -1,0 +1,102 @@
+//! Carries out what cores ask of a store. All checksumming and merging happens here, off the tick.
+
+use crate::entries::{Entries, decode_record, replay};
+use crate::{Backend, names, object};
+use bytes::Bytes;
+use prost::Message;
+use pvw_proto::v1;
+use std::collections::BTreeMap;
+
+/// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
+const PART_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Never overwrites.
+    Create { name: String, body: Bytes },
+    Get { name: String },
+    List { folder: String },
+    Delete { names: Vec<String> },
+    /// Writes the latest entry of each key in `inputs`, oldest first, as the parts of a checkpoint segment.
+    Merge { inputs: Vec<String>, segment: String, keep_removals: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Created,
+    /// The name is taken. From [`Errands`](crate::Errands) it also means: by different bytes.
+    Taken,
+    Found(Bytes),
+    Missing,
+    /// In order of name.
+    Listed(Vec<String>),
+    Deleted,
+    Merged { parts: u64, size: u64 },
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    /// The outcome is unknown, and trying again may work.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the stored object {name} is damaged: {cause}; restore the world from a backup")]
+    Damaged { name: String, cause: String },
+    #[error("the stored object {name} has format {found}, but this pvw reads up to {known}; use a newer pvw")]
+    NewerFormat { name: String, found: u32, known: u32 },
+}
+
+impl StoreError {
+    pub fn damaged(name: &str, cause: impl ToString) -> Self {
+        Self::Damaged { name: name.into(), cause: cause.to_string() }
+    }
+}
+
+pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, StoreError> {
+    Ok(match request {
+        Request::Create { name, body } => {
+            if store.create(&name, object::wrap(&name, &body)).await? { Reply::Created } else { Reply::Taken }
+        }
+        Request::Get { name } => get(store, &name).await?.map_or(Reply::Missing, Reply::Found),
+        Request::List { folder } => {
+            let mut names = store.list(&folder).await?;
+            names.sort_unstable();
+            Reply::Listed(names)
+        }
+        Request::Delete { names } => {
+            for name in names {
+                store.delete(&name).await?;
+            }
+            Reply::Deleted
+        }
+        Request::Merge { inputs, segment, keep_removals } => merge(store, &inputs, &segment, keep_removals).await?,
+    })
+}
+
+async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {
+    store.get(name).await?.map(|stored| object::unwrap(name, stored)).transpose()
+}
+
+async fn merge(store: &impl Backend, inputs: &[String], segment: &str, keep_removals: bool) -> Result<Reply, StoreError> {
+    let mut latest = BTreeMap::<Bytes, Option<Bytes>>::new();
+    for name in inputs {
+        let Some(body) = get(store, name).await? else { return Ok(Reply::Missing) };
+        replay(name, decode_record(name, body)?.entries, &mut latest)?;
+    }
+    let mut rest = latest.into_iter().filter(|(_, value)| keep_removals || value.is_some()).peekable();
+    let (mut parts, mut size) = (0, 0);
+    while rest.peek().is_some() {
+        let mut entries = Entries::default();
+        while let Some((key, value)) = rest.next_if(|_| entries.size() < PART_BYTES) {
+            entries.copy(&key, value.as_deref());
+        }
+        size += entries.size() as u64;
+        let name = names::part(segment, parts);
+        let part = object::wrap(&name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec());
+        // An earlier attempt may have written these same bytes. S3 also says "exists" of a write that then fails.
+        if !store.create(&name, part).await? && get(store, &name).await?.is_none() {
+            return Err(StoreError::Unavailable(format!("{name} is still being written")));
+        }
+        parts += 1;
+    }
+    Ok(Reply::Merged { parts, size })
+}

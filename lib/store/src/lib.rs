@@ -1,0 +1,22 @@
+//! Durable state: objects, journals, checkpoints and fencing.
+//!
+//! Cores use [`Journal`], [`Recovery`] and [`Errands`], which do no I/O. A shell carries their [`Request`]s out with
+//! [`execute`]. Internal to pvw.
+
+mod backend;
+mod entries;
+mod errands;
+mod execute;
+mod journal;
+pub mod names;
+mod object;
+mod recovery;
+#[cfg(test)]
+mod tests;
+
+pub use backend::{Backend, MemoryStore, ObjectBackend};
+pub use entries::{Entries, Image};
+pub use errands::{Errands, Ticket};
+pub use execute::{Reply, Request, StoreError, execute};
+pub use journal::{Journal, JournalError};
+pub use recovery::{Progress, Recovery};

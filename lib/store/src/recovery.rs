@@ -1,0 +1,259 @@
+//! The one way to a cell's state: read it from the store, and seal out whoever had it before.
+
+use crate::entries::{decode_record, replay};
+use crate::journal::History;
+use crate::names::{self, RecordId};
+use crate::{Errands, Image, Journal, JournalError, Reply, Request, StoreError, Ticket};
+use prost::Message;
+use pvw_proto::v1;
+use pvw_world::{CellId, Epoch, Time};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+/// Objects that are fetched at once. It hides the store's latency, and bounds the work of one step.
+const WINDOW: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Working,
+    /// It has read all that it found, and waits to be told more.
+    Warm,
+    /// Every earlier epoch is sealed and read: call [`Recovery::finish`].
+    Sealed,
+}
+
+#[derive(Debug)]
+enum Step {
+    List,
+    /// Looks for the newest record, which names the checkpoint to start from.
+    Newest(RecordId),
+    Fetch(String),
+    Seal(RecordId),
+}
+
+/// Reads a cell in passes: list, fetch what is new, and, when taking over, seal and list again.
+#[derive(Debug)]
+pub struct Recovery<I> {
+    cell: CellId,
+    taking: Option<Epoch>,
+    progress: Progress,
+    /// The listing may be from before the latest reason to look.
+    stale: bool,
+    /// This pass began with nothing read.
+    whole_pass: bool,
+    image: I,
+    history: History,
+    listing: Vec<String>,
+    seals: BTreeSet<RecordId>,
+    /// Objects to apply, in order, and the first `asked` of them that have been requested.
+    plan: VecDeque<String>,
+    asked: usize,
+    fetched: BTreeMap<String, v1::Record>,
+    /// The last pass that found a hole, and the object before which it was.
+    hole: Option<(Vec<String>, String)>,
+    errands: Errands<Step>,
+}
+
+impl<I: Image> Recovery<I> {
+    /// `owner` goes on its tickets. It starts by [`read_ahead`](Self::read_ahead) or [`take`](Self::take).
+    pub fn new(cell: CellId, owner: u64) -> Self {
+        Self {
+            cell,
+            taking: None,
+            progress: Progress::Warm,
+            stale: false,
+            whole_pass: true,
+            image: I::default(),
+            history: History::default(),
+            listing: Vec::new(),
+            seals: BTreeSet::new(),
+            plan: VecDeque::new(),
+            asked: 0,
+            fetched: BTreeMap::new(),
+            hole: None,
+            errands: Errands::new(owner),
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// Fetches what is new, and leaves the present owner alone.
+    pub fn read_ahead(&mut self) {
+        self.stale = true;
+        if self.progress != Progress::Working {
+            self.list();
+        }
+    }
+
+    /// Takes the cell over under `epoch`.
+    pub fn take(&mut self, epoch: Epoch) {
+        self.taking = Some(epoch);
+        if epoch == Epoch::FIRST {
+            self.progress = Progress::Sealed;
+        } else {
+            self.read_ahead();
+        }
+    }
+
+    /// The state, and the journal that continues it.
+    pub fn finish(self) -> (I, Journal) {
+        let (Progress::Sealed, Some(epoch)) = (self.progress, self.taking) else {
+            panic!("{} would be opened before it is sealed", self.cell);
+        };
+        let named: BTreeSet<_> = names::parts(self.cell, &self.history.checkpoint).collect();
+        let highest = self.highest_records();
+        let is_garbage = |name: &&String| match RecordId::parse(name) {
+            // The highest of each epoch is its seal, which is kept for ever.
+            Some(id) => Some(id) <= self.history.checkpointed() && highest.get(&id.epoch) != Some(&id),
+            None => !named.contains(*name),
+        };
+        let garbage = self.listing.iter().filter(is_garbage).cloned().collect();
+        (self.image, Journal::new(self.cell, epoch, self.history, garbage, &self.errands))
+    }
+
+    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.errands.poll_request(now)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.errands.poll_timeout()
+    }
+
+    pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), JournalError> {
+        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        match (step, outcome?) {
+            (Step::List, Reply::Listed(listing)) => self.start_pass(listing)?,
+            (Step::Newest(id), Reply::Found(body)) => {
+                let record = decode_record(&id.name(self.cell), body)?;
+                if record.seal {
+                    self.find_newest(Some(id));
+                } else {
+                    self.history.adopt(record.checkpoint);
+                    self.history.last = self.history.checkpointed();
+                    self.plan = names::parts(self.cell, &self.history.checkpoint).collect();
+                    self.plan_records();
+                }
+            }
+            (Step::Fetch(name), Reply::Found(body)) => {
+                self.fetched.insert(name.clone(), decode_record(&name, body)?);
+                self.apply_fetched()?;
+            }
+            (Step::Seal(id), reply) => {
+                self.seals.extend((reply == Reply::Created).then_some(id));
+                self.stale = true;
+            }
+            (Step::Newest(id), _) => self.start_again(id.name(self.cell)),
+            (Step::Fetch(name), _) => self.start_again(name),
+            (Step::List, _) => self.stale = true,
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn list(&mut self) {
+        (self.progress, self.stale) = (Progress::Working, false);
+        self.errands.start(Step::List, Request::List { folder: names::cell(self.cell) });
+    }
+
+    fn records(&self) -> impl DoubleEndedIterator<Item = RecordId> {
+        self.listing.iter().filter_map(|name| RecordId::parse(name))
+    }
+
+    fn highest_records(&self) -> BTreeMap<Epoch, RecordId> {
+        self.records().map(|id| (id.epoch, id)).collect()
+    }
+
+    fn start_pass(&mut self, listing: Vec<String>) -> Result<(), JournalError> {
+        self.listing = listing;
+        if self.taking.is_some_and(|epoch| self.records().any(|id| id.epoch >= epoch)) {
+            return Err(JournalError::Fenced);
+        }
+        // A hole is normal while the owner collects its journal. One that stays while nothing changes is damage.
+        if let Some((_, name)) = self.hole.take().filter(|(listing, _)| *listing == self.listing) {
+            return Err(StoreError::damaged(&name, "it, or the record before it, is missing").into());
+        }
+        self.whole_pass = self.history.last.is_none();
+        if self.whole_pass { self.find_newest(None) } else { self.plan_records() }
+        Ok(())
+    }
+
+    fn find_newest(&mut self, before: Option<RecordId>) {
+        let newest = self.records().rfind(|id| before.is_none_or(|before| *id < before) && !self.seals.contains(id));
+        match newest {
+            Some(id) => self.errands.start(Step::Newest(id), Request::Get { name: id.name(self.cell) }),
+            None => self.plan_records(),
+        }
+    }
+
+    fn plan_records(&mut self) {
+        let unread = self.records().filter(|id| Some(*id) > self.history.last && !self.seals.contains(id));
+        let names: Vec<_> = unread.map(|id| id.name(self.cell)).collect();
+        self.plan.extend(names);
+    }
+
+    fn apply_fetched(&mut self) -> Result<(), StoreError> {
+        while let Some((name, record)) = self.plan.front().and_then(|name| self.fetched.remove_entry(name)) {
+            self.plan.pop_front();
+            self.asked -= 1;
+            match RecordId::parse(&name) {
+                None => {}
+                Some(id) if record.seal => drop(self.seals.insert(id)),
+                Some(_) if record.previous.map(RecordId::from) != self.history.last => {
+                    self.start_again(name);
+                    break;
+                }
+                Some(id) => {
+                    self.history.push(id, record.entries.len() as u64);
+                    if record.checkpoint.last().and_then(|newest| newest.through).map(RecordId::from) > self.history.checkpointed() {
+                        self.history.adopt(record.checkpoint);
+                    }
+                }
+            }
+            replay(&name, record.entries, &mut self.image)?;
+        }
+        Ok(())
+    }
+
+    fn start_again(&mut self, at: String) {
+        // A reader that was ahead may only have been overtaken by a checkpoint, so only a whole pass counts.
+        let hole = self.whole_pass.then(|| (std::mem::take(&mut self.listing), at));
+        *self = Self { taking: self.taking, hole, errands: self.errands.successor(), ..Self::new(self.cell, 0) };
+        self.list();
+    }
+
+    fn advance(&mut self) {
+        for name in self.plan.range(self.asked..self.plan.len().min(WINDOW)) {
+            self.errands.start(Step::Fetch(name.clone()), Request::Get { name: name.clone() });
+            self.asked += 1;
+        }
+        if !self.errands.is_empty() {
+            return;
+        }
+        match self.taking {
+            _ if self.stale => self.list(),
+            Some(epoch) => self.seal_before(epoch),
+            None => self.progress = Progress::Warm,
+        }
+    }
+
+    /// Whoever wrote the last record had sealed all epochs before its own. An epoch with no record may still have a
+    /// paused owner, so it is sealed too.
+    fn seal_before(&mut self, taking: Epoch) {
+        let (highest, last) = (self.highest_records(), self.history.last);
+        for epoch in (last.map_or(Epoch::FIRST, |id| id.epoch).0..taking.0).map(Epoch) {
+            let end = last.filter(|id| id.epoch == epoch).map_or(RecordId { epoch, number: 0 }, RecordId::next);
+            match highest.get(&epoch) {
+                Some(&seal) if seal > end => return self.start_again(seal.name(self.cell)),
+                Some(&seal) if seal == end => {}
+                _ => {
+                    let body = v1::Record { seal: true, ..Default::default() }.encode_to_vec().into();
+                    self.errands.start(Step::Seal(end), Request::Create { name: end.name(self.cell), body });
+                }
+            }
+        }
+        if self.errands.is_empty() {
+            self.progress = Progress::Sealed;
+        }
+    }
+}

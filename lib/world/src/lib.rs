@@ -1,0 +1,18 @@
+//! The words that every part of pvw shares: ids, time, geometry, the tree and the topology.
+//!
+//! Internal to pvw. Nothing here is kept compatible unless a public crate re-exports it.
+
+mod geometry;
+mod id;
+mod patch;
+mod time;
+mod topology;
+mod tree;
+
+pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrientation, Pose, QUANTUM};
+pub use glam::{DVec3, Quat, Vec3};
+pub use id::{Address, CellId, EntityId, Epoch, SessionId};
+pub use patch::{PATCH_METRES, Patch, PatchRect};
+pub use time::{Tick, Time};
+pub use topology::{HOMES, Member, Placement, Role, Topology};
+pub use tree::{Planes, Split, Tree, TreeError};

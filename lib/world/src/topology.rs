@@ -1,0 +1,136 @@
+//! Everything that the coordinator decides: the tree, who hosts each cell, and who is in the cluster.
+
+use crate::id::{Address, CellId, EntityId, Epoch};
+use crate::patch::PatchRect;
+use crate::tree::Tree;
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// How many homes a world has. They are the cells 2 to 17; the first root is cell 1.
+pub const HOMES: u64 = 16;
+const FIRST_ROOT: CellId = CellId(1);
+const FIRST_HOME: u64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Coordinator,
+    Sim,
+    Proxy,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["coordinator", "sim", "proxy"][*self as usize])
+    }
+}
+
+/// One process of the cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub role: Role,
+    pub address: Address,
+    /// Chosen at random on start-up, which tells a restarted process from its former self.
+    pub incarnation: u64,
+    /// It takes no more cells.
+    pub draining: bool,
+}
+
+/// Where a cell runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    pub sim: String,
+    pub epoch: Epoch,
+    /// The sim that reads the cell's state ahead, in order to take it over.
+    pub successor: Option<String>,
+    /// The sim whose last record the new owner waits for.
+    pub predecessor: Option<String>,
+    /// Set while a cell that was merged away empties itself: the cell that it was merged into.
+    pub heir: Option<CellId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topology {
+    pub world: u64,
+    /// Zero until the world exists.
+    pub version: u64,
+    pub tree: Tree,
+    pub cells: BTreeMap<CellId, Placement>,
+    pub members: BTreeMap<String, Member>,
+    pub next_cell: CellId,
+    /// Why this version differs from the one before.
+    pub reason: String,
+}
+
+impl Default for Topology {
+    fn default() -> Self {
+        Self {
+            world: 0,
+            version: 0,
+            tree: Tree::new(FIRST_ROOT),
+            cells: BTreeMap::new(),
+            members: BTreeMap::new(),
+            next_cell: FIRST_ROOT,
+            reason: String::new(),
+        }
+    }
+}
+
+impl CellId {
+    pub fn homes() -> impl Iterator<Item = Self> {
+        (FIRST_HOME..FIRST_HOME + HOMES).map(Self)
+    }
+
+    pub fn is_home(self) -> bool {
+        (FIRST_HOME..FIRST_HOME + HOMES).contains(&self.0)
+    }
+
+    /// Stored worlds depend on this hash (64-bit FNV-1a), so it must never change.
+    pub fn home_of_name(name: &str) -> Self {
+        let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, step);
+        Self(FIRST_HOME + (hash ^ hash >> 32) % HOMES)
+    }
+
+    /// An avatar is born in its player's home, and stays on its books.
+    pub fn home_of_entity(entity: EntityId) -> Self {
+        let birth = entity.birth_cell();
+        if birth.is_home() { birth } else { Self(FIRST_HOME + entity.to_bits() % HOMES) }
+    }
+}
+
+impl Topology {
+    pub fn host_of(&self, cell: CellId) -> Option<&Address> {
+        Some(&self.members.get(&self.cells.get(&cell)?.sim)?.address)
+    }
+
+    /// It existed, and has been merged away for good.
+    pub fn is_retired(&self, cell: CellId) -> bool {
+        cell < self.next_cell && !self.cells.contains_key(&cell)
+    }
+
+    pub fn members_in(&self, role: Role) -> impl Iterator<Item = (&String, &Member)> {
+        self.members.iter().filter(move |(_, member)| member.role == role)
+    }
+
+    /// The patches in which a cell's entities normally are: its box, and room to walk out of it.
+    pub fn reach_of(&self, cell: CellId) -> Option<PatchRect> {
+        let mut heirs = std::iter::successors(Some(cell), |cell| self.cells.get(cell)?.heir).take(self.cells.len());
+        let bounds = heirs.find_map(|cell| self.tree.bounds(cell))?;
+        Some(PatchRect::covering(&bounds).grown(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_spread_over_all_homes() {
+        let mut players = BTreeMap::<CellId, u32>::new();
+        for n in 0..1600 {
+            *players.entry(CellId::home_of_name(&format!("bot-{n}"))).or_default() += 1;
+        }
+        assert!(players.keys().copied().eq(CellId::homes()));
+        assert!(players.values().all(|count| (50..150).contains(count)), "{players:?}");
+    }
+}

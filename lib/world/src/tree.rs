@@ -1,0 +1,226 @@
+//! The bounding interval hierarchy that says which cell should own what.
+
+use crate::geometry::{Aabb, Axis};
+use crate::id::CellId;
+use glam::DVec3;
+use std::collections::BTreeMap;
+
+/// Where a cell is cut. The children overlap if `right_min < left_max`, and leave a gap if it is greater.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Planes {
+    pub axis: Axis,
+    pub left_max: f64,
+    pub right_min: f64,
+}
+
+impl Planes {
+    /// A negative `overlap` leaves a gap of that width.
+    pub fn centred(axis: Axis, at: f64, overlap: f64) -> Self {
+        Self { axis, left_max: at + overlap / 2.0, right_min: at - overlap / 2.0 }
+    }
+
+    pub fn middle(&self) -> f64 {
+        self.left_max.midpoint(self.right_min)
+    }
+
+    pub fn overlap(&self) -> f64 {
+        self.left_max - self.right_min
+    }
+
+    fn cut(&self, bounds: Aabb) -> [Aabb; 2] {
+        let axis = self.axis as usize;
+        let [mut left, mut right] = [bounds; 2];
+        left.max[axis] = left.max[axis].min(self.left_max);
+        right.min[axis] = right.min[axis].max(self.right_min);
+        [left, right]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Split {
+    pub planes: Planes,
+    /// Left, then right.
+    pub children: [CellId; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum TreeError {
+    #[error("{0} is not in the tree; `pvw admin tree` lists the cells")]
+    Unknown(CellId),
+    #[error("{0} is already split; name one of the leaves below it")]
+    NotALeaf(CellId),
+    #[error("{0} is a leaf, so it has no children or border; name its parent")]
+    Leaf(CellId),
+    #[error("{0} is in the tree twice")]
+    Repeated(CellId),
+    #[error("{cell} covers {axis} from {min} to {max}, so it cannot be cut at {at}; choose a place in between")]
+    Outside { cell: CellId, axis: Axis, at: f64, min: f64, max: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Node {
+    parent: Option<CellId>,
+    bounds: Aabb,
+    split: Option<Split>,
+}
+
+/// The cells of one space. The root is unbounded, so every point has an owner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    root: CellId,
+    nodes: BTreeMap<CellId, Node>,
+}
+
+impl Tree {
+    pub fn new(root: CellId) -> Self {
+        Self { root, nodes: [(root, Node { parent: None, bounds: Aabb::EVERYWHERE, split: None })].into() }
+    }
+
+    /// The reverse of [`splits`](Self::splits).
+    pub fn from_splits(root: CellId, splits: impl IntoIterator<Item = (CellId, Split)>) -> Result<Self, TreeError> {
+        let mut tree = Self::new(root);
+        splits.into_iter().try_for_each(|(cell, split)| tree.attach(cell, split))?;
+        Ok(tree)
+    }
+
+    /// Every interior cell, parents first.
+    pub fn splits(&self) -> impl Iterator<Item = (CellId, Split)> {
+        self.subtree(self.root).into_iter().filter_map(|cell| Some((cell, self.split_of(cell)?)))
+    }
+
+    pub fn root(&self) -> CellId {
+        self.root
+    }
+
+    pub fn contains(&self, cell: CellId) -> bool {
+        self.nodes.contains_key(&cell)
+    }
+
+    pub fn parent(&self, cell: CellId) -> Option<CellId> {
+        self.nodes.get(&cell)?.parent
+    }
+
+    pub fn sibling(&self, cell: CellId) -> Option<CellId> {
+        self.split_of(self.parent(cell)?)?.children.into_iter().find(|&child| child != cell)
+    }
+
+    pub fn bounds(&self, cell: CellId) -> Option<Aabb> {
+        self.nodes.get(&cell).map(|node| node.bounds)
+    }
+
+    pub fn split_of(&self, cell: CellId) -> Option<Split> {
+        self.nodes.get(&cell)?.split
+    }
+
+    pub fn is_leaf(&self, cell: CellId) -> bool {
+        self.nodes.get(&cell).is_some_and(|node| node.split.is_none())
+    }
+
+    pub fn leaves(&self) -> impl Iterator<Item = CellId> {
+        self.nodes.iter().filter(|(_, node)| node.split.is_none()).map(|(&cell, _)| cell)
+    }
+
+    /// `top` and all below it: each cell, then its left side, then its right.
+    pub fn subtree(&self, top: CellId) -> Vec<CellId> {
+        let mut found = Vec::new();
+        let mut waiting = Vec::from_iter(self.contains(top).then_some(top));
+        while let Some(cell) = waiting.pop() {
+            found.push(cell);
+            waiting.extend(self.split_of(cell).into_iter().flat_map(|split| split.children.into_iter().rev()));
+        }
+        found
+    }
+
+    pub fn locate(&self, point: DVec3) -> CellId {
+        self.locate_box(&Aabb::point(point))
+    }
+
+    /// The cell that encloses `extent` while neither of its children does. In an overlap, the nearer side wins.
+    pub fn locate_box(&self, extent: &Aabb) -> CellId {
+        let mut cell = self.root;
+        while let Some(Split { planes, children: [left, right] }) = self.split_of(cell) {
+            let (low, high) = (planes.axis.of(extent.min), planes.axis.of(extent.max));
+            cell = match (high < planes.left_max, low >= planes.right_min) {
+                (true, true) if low.midpoint(high) < planes.middle() => left,
+                (_, true) => right,
+                (true, false) => left,
+                (false, false) => break,
+            };
+        }
+        cell
+    }
+
+    /// Who should own what `holder` has now. A leaf keeps all that it encloses, so the overlap is the hysteresis.
+    pub fn next_owner(&self, holder: CellId, extent: &Aabb) -> CellId {
+        match self.nodes.get(&holder) {
+            Some(node) if node.split.is_none() && node.bounds.encloses(extent) => holder,
+            _ => self.locate_box(extent),
+        }
+    }
+
+    pub fn split(&mut self, cell: CellId, split: Split) -> Result<(), TreeError> {
+        self.check_planes(cell, split.planes)?;
+        self.attach(cell, split)
+    }
+
+    /// Makes `cell` a leaf, and returns the cells that were below it.
+    pub fn merge(&mut self, cell: CellId) -> Result<Vec<CellId>, TreeError> {
+        self.interior(cell)?;
+        let removed = self.subtree(cell).split_off(1);
+        self.nodes.retain(|id, _| !removed.contains(id));
+        self.set_split(cell, None);
+        Ok(removed)
+    }
+
+    /// Cells further down keep their planes, even if that leaves them an empty box.
+    pub fn move_border(&mut self, cell: CellId, planes: Planes) -> Result<(), TreeError> {
+        let children = self.interior(cell)?.children;
+        self.check_planes(cell, planes)?;
+        self.set_split(cell, Some(Split { planes, children }));
+        self.subtree(cell).into_iter().for_each(|below| self.bound_children(below));
+        Ok(())
+    }
+
+    fn node(&self, cell: CellId) -> Result<&Node, TreeError> {
+        self.nodes.get(&cell).ok_or(TreeError::Unknown(cell))
+    }
+
+    /// The split of a cell that must have one.
+    pub fn interior(&self, cell: CellId) -> Result<Split, TreeError> {
+        self.node(cell)?.split.ok_or(TreeError::Leaf(cell))
+    }
+
+    fn check_planes(&self, cell: CellId, planes: Planes) -> Result<(), TreeError> {
+        let bounds = self.node(cell)?.bounds;
+        let (axis, at) = (planes.axis, planes.middle());
+        let (min, max) = (axis.of(bounds.min), axis.of(bounds.max));
+        if min < at && at < max { Ok(()) } else { Err(TreeError::Outside { cell, axis, at, min, max }) }
+    }
+
+    fn attach(&mut self, cell: CellId, split: Split) -> Result<(), TreeError> {
+        if self.node(cell)?.split.is_some() {
+            return Err(TreeError::NotALeaf(cell));
+        }
+        let [left, right] = split.children;
+        if let Some(child) = split.children.into_iter().find(|&child| self.contains(child) || left == right) {
+            return Err(TreeError::Repeated(child));
+        }
+        self.set_split(cell, Some(split));
+        self.bound_children(cell);
+        Ok(())
+    }
+
+    fn set_split(&mut self, cell: CellId, split: Option<Split>) {
+        self.nodes.entry(cell).and_modify(|node| node.split = split);
+    }
+
+    fn bound_children(&mut self, cell: CellId) {
+        let Some(&Node { bounds, split: Some(split), .. }) = self.nodes.get(&cell) else { return };
+        for (child, bounds) in split.children.into_iter().zip(split.planes.cut(bounds)) {
+            self.nodes.entry(child).or_insert(Node { parent: Some(cell), bounds, split: None }).bounds = bounds;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,15 @@
+//! Compiles the .proto files with protox, so that building needs no `protoc`.
+
+use protox::prost::Message;
+use std::path::PathBuf;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo:rerun-if-changed=pvw");
+    let public = protox::compile(["pvw/v1/admin.proto"], ["."])?;
+    std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("admin.bin"), public.encode_to_vec())?;
+
+    let all = protox::compile(["pvw/v1/admin.proto", "pvw/v1/peer.proto"], ["."])?;
+    // Ordered maps, so that equal state encodes to equal bytes.
+    tonic_prost_build::configure().bytes(".").btree_map(".").compile_fds(all)?;
+    Ok(())
+}

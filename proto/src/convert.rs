@@ -1,0 +1,165 @@
+//! Conversions between generated messages and the types of `pvw-world`.
+
+use crate::v1;
+use pvw_world::{
+    Axis, CellId, DVec3, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split, Topology, Tree,
+    Vec3,
+};
+
+impl From<DVec3> for v1::Point {
+    fn from(DVec3 { x, y, z }: DVec3) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<v1::Point> for DVec3 {
+    fn from(v1::Point { x, y, z }: v1::Point) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl v1::Pose {
+    pub fn new(pose: &Pose, movement: u64) -> Self {
+        Self {
+            position: Some(pose.position.into()),
+            orientation: if pose.orientation == Quat::IDENTITY { vec![] } else { pose.orientation.to_array().into() },
+            velocity: if pose.velocity == Vec3::ZERO { vec![] } else { pose.velocity.to_array().into() },
+            movement,
+        }
+    }
+
+    /// A pose that is not usable becomes the default one.
+    pub fn to_pose(&self) -> Pose {
+        let pose = Pose {
+            position: self.position.unwrap_or_default().into(),
+            orientation: self.orientation[..].try_into().map_or(Quat::IDENTITY, Quat::from_array),
+            velocity: self.velocity[..].try_into().map_or(Vec3::ZERO, Vec3::from_array),
+        };
+        pose.check().map_or(Pose::default(), |()| pose)
+    }
+}
+
+impl From<PatchRect> for v1::Rect {
+    fn from(PatchRect { min, max }: PatchRect) -> Self {
+        Self { min_x: min.x, min_z: min.z, max_x: max.x, max_z: max.z }
+    }
+}
+
+impl From<v1::Rect> for PatchRect {
+    fn from(rect: v1::Rect) -> Self {
+        Self {
+            min: Patch::new(rect.min_x.into(), rect.min_z.into()),
+            max: Patch::new(rect.max_x.into(), rect.max_z.into()),
+        }
+    }
+}
+
+impl From<Axis> for v1::Axis {
+    fn from(axis: Axis) -> Self {
+        [Self::X, Self::Y, Self::Z][axis as usize]
+    }
+}
+
+impl v1::Axis {
+    pub fn specified(self) -> Option<Axis> {
+        Axis::ALL.into_iter().find(|&axis| self == axis.into())
+    }
+}
+
+impl From<Role> for v1::Role {
+    fn from(role: Role) -> Self {
+        [Self::Coordinator, Self::Sim, Self::Proxy][role as usize]
+    }
+}
+
+impl v1::Role {
+    pub fn specified(self) -> Option<Role> {
+        [Role::Coordinator, Role::Sim, Role::Proxy].into_iter().find(|&role| self == role.into())
+    }
+}
+
+impl From<Planes> for v1::Planes {
+    fn from(Planes { axis, left_max, right_min }: Planes) -> Self {
+        Self { axis: v1::Axis::from(axis).into(), left_max, right_min }
+    }
+}
+
+impl v1::Planes {
+    pub fn to_planes(self) -> Option<Planes> {
+        Some(Planes { axis: self.axis().specified()?, left_max: self.left_max, right_min: self.right_min })
+    }
+}
+
+impl v1::Member {
+    pub fn new(name: &str, member: &Member) -> Self {
+        Self {
+            name: name.into(),
+            role: v1::Role::from(member.role).into(),
+            address: member.address.to_string(),
+            incarnation: member.incarnation,
+            draining: member.draining,
+        }
+    }
+
+    pub fn to_member(&self) -> Option<Member> {
+        Some(Member {
+            role: self.role().specified()?,
+            address: self.address.as_str().into(),
+            incarnation: self.incarnation,
+            draining: self.draining,
+        })
+    }
+}
+
+impl From<&Topology> for v1::Topology {
+    fn from(topology: &Topology) -> Self {
+        let branch = |(cell, Split { planes, children: [left, right] }): (CellId, Split)| v1::Branch {
+            cell: cell.0,
+            planes: Some(planes.into()),
+            left: left.0,
+            right: right.0,
+        };
+        let placement = |(cell, placement): (&CellId, &Placement)| v1::Placement {
+            cell: cell.0,
+            sim: placement.sim.clone(),
+            epoch: placement.epoch.0,
+            successor: placement.successor.clone(),
+            predecessor: placement.predecessor.clone(),
+            heir: placement.heir.map(|heir| heir.0),
+        };
+        Self {
+            world: topology.world,
+            version: topology.version,
+            root: topology.tree.root().0,
+            branches: topology.tree.splits().map(branch).collect(),
+            placements: topology.cells.iter().map(placement).collect(),
+            members: topology.members.iter().map(|(name, member)| v1::Member::new(name, member)).collect(),
+            next_cell: topology.next_cell.0,
+            reason: topology.reason.clone(),
+        }
+    }
+}
+
+impl v1::Topology {
+    /// `None` if it does not describe a tree.
+    pub fn into_topology(self) -> Option<Topology> {
+        let split = |branch: &v1::Branch| {
+            let children = [branch.left, branch.right].map(CellId);
+            Some((CellId(branch.cell), Split { planes: branch.planes?.to_planes()?, children }))
+        };
+        let placement = |v1::Placement { cell, sim, epoch, successor, predecessor, heir }| {
+            (CellId(cell), Placement { sim, epoch: Epoch(epoch), successor, predecessor, heir: heir.map(CellId) })
+        };
+        let member = |member: &v1::Member| Some((member.name.clone(), member.to_member()?));
+        let splits = self.branches.iter().map(split).collect::<Option<Vec<_>>>()?;
+        Some(Topology {
+            world: self.world,
+            version: self.version,
+            tree: Tree::from_splits(CellId(self.root), splits).ok()?,
+            cells: self.placements.into_iter().map(placement).collect(),
+            members: self.members.iter().map(member).collect::<Option<_>>()?,
+            next_cell: CellId(self.next_cell),
+            reason: self.reason,
+        })
+    }
+}

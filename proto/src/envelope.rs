@@ -1,0 +1,25 @@
+//! Which connection each message between processes takes.
+
+use crate::Message;
+
+/// Each lane between two processes has a connection of its own, so that none can hold up another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    Control,
+    /// What players wait for: inputs, answers and feeds.
+    Play,
+    /// Promises between cells, which may be large.
+    Bulk,
+}
+
+impl Message {
+    pub fn lane(&self) -> Lane {
+        match self {
+            Self::Report(_) | Self::Beat(_) | Self::Topology(_) | Self::WantTopology(_) | Self::Yielded(_) => {
+                Lane::Control
+            }
+            Self::Promises(_) => Lane::Bulk,
+            _ => Lane::Play,
+        }
+    }
+}

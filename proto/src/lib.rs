@@ -1,0 +1,17 @@
+//! The code generated from `pvw/v1/*.proto`, and its conversions to the world's own types.
+//!
+//! The crate is internal to pvw. Of the services, `Admin` is public and kept compatible.
+
+mod convert;
+mod envelope;
+
+pub use envelope::Lane;
+pub use v1::envelope::Message;
+
+#[allow(clippy::large_enum_variant, reason = "generated")]
+pub mod v1 {
+    tonic::include_proto!("pvw.v1");
+}
+
+/// What gRPC reflection serves.
+pub const ADMIN_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/admin.bin"));

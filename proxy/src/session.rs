@@ -1,0 +1,135 @@
+//! Keeps track of one player's avatar, wherever in the cluster it goes.
+
+use crate::uploads::Uploads;
+use bytes::Bytes;
+use pvw_feed::{Mirror, Movement, RoutedMovement};
+use pvw_proto::v1;
+use pvw_proto::v1::command::Kind;
+use pvw_world::{CellId, EntityId, GridPoint, Patch, SessionId, Tick, Time};
+use std::time::Duration;
+
+/// How often a question that has had no answer is asked again, of the avatar's cell and of its home.
+const ASK_CELL_EVERY: Duration = Duration::from_millis(90);
+const ASK_HOME_EVERY: Duration = Duration::from_millis(240);
+/// A player who sends nothing is vouched for this often, or their cell would take the proxy for dead.
+const VOUCH_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug)]
+struct Route {
+    entity: EntityId,
+    cell: CellId,
+    handoffs: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    pub id: SessionId,
+    pub name: String,
+    /// `None` once it has been admitted.
+    options: Option<Bytes>,
+    route: Option<Route>,
+    /// The patch that the avatar was last known to be in.
+    pub patch: Option<Patch>,
+    /// Since when the mirror has not had the avatar, or the player has wanted to leave.
+    missing_since: Option<Time>,
+    pub is_leaving: bool,
+    told_cell: Option<Time>,
+    asked_home: Option<Time>,
+}
+
+fn is_due(last: Option<Time>, now: Time, every: Duration) -> bool {
+    last.is_none_or(|last| now - last >= every)
+}
+
+impl Session {
+    pub fn new(id: SessionId, name: &str, options: &[u8]) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            options: Some(Bytes::copy_from_slice(options)),
+            route: None,
+            patch: None,
+            missing_since: None,
+            is_leaving: false,
+            told_cell: None,
+            asked_home: None,
+        }
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.options.is_none()
+    }
+
+    /// False if a later route is known.
+    pub fn reroute(&mut self, route: v1::Route) -> bool {
+        let is_current = self.route.is_none_or(|known| known.handoffs <= route.handoffs);
+        if is_current {
+            let entity = EntityId::from_bits(route.entity);
+            self.route = Some(Route { entity, cell: CellId(route.cell), handoffs: route.handoffs });
+        }
+        is_current
+    }
+
+    /// A cell has the avatar, at `patch`.
+    pub fn found(&mut self, route: v1::Route, patch: Patch) {
+        self.options = None;
+        if self.reroute(route) && (self.missing_since.is_some() || self.patch.is_none()) {
+            self.patch = Some(patch);
+        }
+    }
+
+    /// Where the mirror has the avatar, which also says what cell it is in.
+    pub fn locate(&mut self, now: Time, mirror: &Mirror) -> Option<GridPoint> {
+        let route = self.route.as_mut()?;
+        // What is two handoffs behind may be the avatar of the player's last visit.
+        let Some(seen) = mirror.get(route.entity).filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2) else {
+            self.missing_since.get_or_insert(now);
+            return None;
+        };
+        if seen.handoffs >= route.handoffs {
+            (route.cell, route.handoffs) = (seen.cell, seen.handoffs);
+        }
+        (self.patch, self.missing_since) = (Some(seen.sighting.point.patch()), None);
+        Some(seen.sighting.point)
+    }
+
+    pub fn send_movement(&mut self, now: Time, movement: Movement, uploads: &mut Uploads) {
+        if let Some(Route { entity, cell, .. }) = self.route {
+            uploads.movement(cell, RoutedMovement { entity, session: self.id, movement });
+            if self.missing_since.is_none() {
+                self.told_cell = Some(now);
+            }
+        }
+    }
+
+    pub fn send(&self, kind: Kind, uploads: &mut Uploads) {
+        if let Some(Route { entity, cell, .. }) = self.route {
+            uploads.command(cell, v1::Command { entity: entity.to_bits(), session: self.id.0, proxy: String::new(), kind: Some(kind) });
+        }
+    }
+
+    pub fn leave(&mut self, now: Time) {
+        (self.is_leaving, self.missing_since, self.told_cell) = (true, Some(now), None);
+    }
+
+    /// Repeats whatever has had no answer.
+    pub fn pursue(&mut self, now: Time, tick: Tick, uploads: &mut Uploads) {
+        let is_lost = self.missing_since.is_some() || !self.is_admitted();
+        if self.route.is_some() && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { VOUCH_EVERY }) {
+            self.told_cell = Some(now);
+            self.send(if self.is_leaving { Kind::Leave(true) } else { Kind::Find(true) }, uploads);
+        }
+        let needs_home = !self.is_admitted() || self.missing_since.is_some_and(|since| now - since >= ASK_HOME_EVERY);
+        if needs_home && is_due(self.asked_home, now, ASK_HOME_EVERY) {
+            self.asked_home = Some(now);
+            uploads.join(v1::Join {
+                name: self.name.clone(),
+                session: self.id.0,
+                proxy: String::new(),
+                asked: tick.0,
+                options: self.options.clone().unwrap_or_default(),
+                admitted: self.is_admitted() || self.is_leaving,
+            });
+        }
+    }
+}

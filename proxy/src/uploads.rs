@@ -1,0 +1,43 @@
+//! Gathers what clients send into one message for each cell.
+
+use pvw_feed::RoutedMovement;
+use pvw_proto::{Message, v1};
+use pvw_role::Uplink;
+use pvw_world::CellId;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Default)]
+pub(crate) struct Uploads {
+    by_cell: BTreeMap<CellId, (Vec<u8>, Vec<v1::Command>)>,
+    joins: Vec<v1::Join>,
+}
+
+impl Uploads {
+    pub fn movement(&mut self, cell: CellId, movement: RoutedMovement) {
+        movement.write(&mut self.by_cell.entry(cell).or_default().0);
+    }
+
+    /// The proxy's address is filled in on sending, here and below.
+    pub fn command(&mut self, cell: CellId, command: v1::Command) {
+        self.by_cell.entry(cell).or_default().1.push(command);
+    }
+
+    pub fn join(&mut self, join: v1::Join) {
+        self.joins.push(join);
+    }
+
+    pub fn send(&mut self, uplink: &mut Uplink) {
+        let proxy = uplink.member.address.clone();
+        let commands = std::mem::take(&mut self.by_cell).into_iter().map(|(cell, (movements, mut commands))| {
+            commands.iter_mut().for_each(|command| command.proxy = proxy.to_string());
+            (cell, Message::Commands(v1::Commands { cell: cell.0, movements: movements.into(), commands, forwarded: false }))
+        });
+        let joins = self.joins.drain(..);
+        let joins = joins.map(|join| (CellId::home_of_name(&join.name), Message::Join(v1::Join { proxy: proxy.to_string(), ..join })));
+        for (cell, message) in commands.chain(joins) {
+            if let Some(host) = uplink.topology.host_of(cell) {
+                uplink.post.send(host, message);
+            }
+        }
+    }
+}

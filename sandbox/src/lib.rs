@@ -1,0 +1,136 @@
+//! The reference game: players join, walk, chat and leave. It uses the public `Game` API and nothing else.
+
+use pvw_game::{Audience, Component, Context, DVec3, Game, Pose, Result};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// The top of flat ground.
+pub const GROUND_Y: f64 = 64.0;
+/// In metres a second, outside creative mode.
+pub const SPEED_MAX: f64 = 10.0;
+pub const CHAT_CHARS_MAX: usize = 256;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sandbox {
+    settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub terrain: Terrain,
+    /// Players fly, go anywhere at once, and choose where they join.
+    pub creative: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Terrain {
+    #[default]
+    Flat,
+    Empty,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Join {
+    /// Heeded in creative mode only.
+    pub at: Option<DVec3>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Chat(String),
+    Wave,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Said,
+    /// How often the player has waved in this visit.
+    Waved(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Chat { from: String, text: String },
+}
+
+/// How often a player has waved in this visit. Clients play the gesture when it rises.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Waves(pub u64);
+
+impl Component for Waves {
+    const NAME: &'static str = "waves";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+impl Game for Sandbox {
+    const NAME: &'static str = "sandbox";
+
+    type Settings = Settings;
+    type Join = Join;
+    type Input = Input;
+    type Reply = Reply;
+    type Message = ();
+    type Event = Event;
+
+    fn configure(&mut self, settings: Settings) {
+        self.settings = settings;
+    }
+
+    fn join(&self, player: &mut Context<'_, Self>, join: Join, first_visit: bool) -> Result {
+        player.remove::<Waves>();
+        let chosen = join.at.filter(|_| self.settings.creative);
+        match chosen.or(first_visit.then_some(DVec3::Y * GROUND_Y)) {
+            Some(position) => player.set_pose(Pose::at(position)),
+            None => Ok(()),
+        }
+    }
+
+    fn movement(&self, pose: &mut Pose, mut wanted: Pose, elapsed: Duration) {
+        if !self.settings.creative {
+            if self.settings.terrain == Terrain::Flat {
+                wanted.position.y = GROUND_Y;
+            }
+            wanted.position = pose.position.move_towards(wanted.position, SPEED_MAX * elapsed.as_secs_f64());
+        }
+        *pose = wanted;
+    }
+
+    fn input(&self, player: &mut Context<'_, Self>, input: Input) -> Result<Reply> {
+        match input {
+            Input::Chat(text) if text.chars().count() > CHAT_CHARS_MAX => {
+                Err(format!("a chat line has at most {CHAT_CHARS_MAX} characters").into())
+            }
+            Input::Chat(text) => {
+                player.broadcast(&Event::Chat { from: player.name().into(), text })?;
+                Ok(Reply::Said)
+            }
+            Input::Wave => {
+                let waves = player.get::<Waves>()?.unwrap_or_default().0 + 1;
+                player.set(&Waves(waves))?;
+                Ok(Reply::Waved(waves))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_creative_players_fly_or_outrun_the_limit() {
+        let reached = |terrain, creative| {
+            let mut pose = Pose::at(DVec3::Y * GROUND_Y);
+            let wanted = Pose::at(DVec3::new(40.0, GROUND_Y - 30.0, 0.0));
+            Sandbox { settings: Settings { terrain, creative } }.movement(&mut pose, wanted, Duration::from_millis(500));
+            pose.position.round().to_array()
+        };
+        assert_eq!(reached(Terrain::Flat, false), [5.0, 64.0, 0.0]);
+        assert_eq!(reached(Terrain::Empty, false), [4.0, 61.0, 0.0]);
+        assert_eq!(reached(Terrain::Flat, true), [40.0, 34.0, 0.0]);
+    }
+}

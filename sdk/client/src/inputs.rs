@@ -1,0 +1,72 @@
+//! Keeps each input, and sends it again, until its outcome has come.
+
+use bytes::Bytes;
+use pvw_feed::frame::{INPUTS_OPEN_MAX, ToServer};
+use pvw_world::Tick;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+const RESEND_AFTER: Duration = Duration::from_millis(500);
+
+/// The game's reply, or the reason for a refusal.
+pub(crate) type Outcome = Result<Vec<u8>, String>;
+
+#[derive(Debug)]
+struct Open {
+    seen: Tick,
+    body: Bytes,
+    /// It came ahead of an earlier input's.
+    outcome: Option<Outcome>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inputs {
+    /// The last input whose outcome has been passed on.
+    pub finished: u64,
+    open: VecDeque<Open>,
+    resend_at: Duration,
+}
+
+impl Inputs {
+    pub fn open(&self) -> usize {
+        self.open.len()
+    }
+
+    /// `None` if too many are open.
+    pub fn send(&mut self, now: Duration, seen: Tick, body: Bytes, out: &mut Vec<u8>) -> Option<u64> {
+        let number = self.finished.checked_add(self.open.len() as u64 + 1)?;
+        if number - self.finished > INPUTS_OPEN_MAX {
+            return None;
+        }
+        if self.open.is_empty() {
+            self.resend_at = now + RESEND_AFTER;
+        }
+        ToServer::Input { number, acknowledged: self.finished, seen, body: &body }.write(out);
+        self.open.push_back(Open { seen, body, outcome: None });
+        Some(number)
+    }
+
+    pub fn resend_if_due(&mut self, now: Duration, out: &mut Vec<u8>) {
+        if now < self.resend_at || !out.is_empty() {
+            return;
+        }
+        self.resend_at = now + RESEND_AFTER;
+        for (offset, Open { seen, body, .. }) in (1..).zip(&self.open).filter(|(_, open)| open.outcome.is_none()) {
+            ToServer::Input { number: self.finished + offset, acknowledged: self.finished, seen: *seen, body }.write(out);
+        }
+    }
+
+    pub fn settle(&mut self, number: u64, outcome: Outcome) {
+        let index = number.checked_sub(self.finished).and_then(|offset| offset.checked_sub(1));
+        if let Some(open) = index.and_then(|index| self.open.get_mut(index as usize)) {
+            open.outcome = Some(outcome);
+        }
+    }
+
+    /// Outcomes in the order of their inputs, each once.
+    pub fn poll_outcome(&mut self, now: Duration) -> Option<(u64, Outcome)> {
+        let outcome = self.open.pop_front_if(|open| open.outcome.is_some())?.outcome?;
+        (self.finished, self.resend_at) = (self.finished + 1, now + RESEND_AFTER);
+        Some((self.finished, outcome))
+    }
+}

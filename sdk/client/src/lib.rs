@@ -1,0 +1,60 @@
+//! The Rust client for pvw worlds.
+//!
+//! A [`Client`] is one TCP connection for a whole visit, whatever happens to the cluster behind it. Call
+//! [`Client::pump`] once a frame, then drain [`Session::poll_event`] and draw the [`View`].
+//!
+//! ```no_run
+//! # fn play<G: pvw_game::Game>(join: G::Join, input: G::Input) -> Result<(), pvw_client::Error> {
+//! use pvw_client::{Client, Event};
+//! use std::time::Duration;
+//!
+//! let mut client = Client::<G>::connect("127.0.0.1:7400", "ann", &join)?;
+//! loop {
+//!     client.pump(Duration::from_millis(16));
+//!     while let Some(event) = client.poll_event() {
+//!         match event {
+//!             Event::Joined => drop(client.send(&input)?),
+//!             Event::Disconnected { .. } => return Ok(()),
+//!             _ => {}
+//!         }
+//!     }
+//!     for entity in client.view().entities() {
+//!         println!("{} is at {}", entity.name(), entity.position_at(client.moment()));
+//!     }
+//! }
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+mod client;
+mod inputs;
+mod session;
+mod view;
+
+pub use client::Client;
+pub use session::{Event, Session};
+pub use view::{Entity, Moment, View};
+
+/// Why the client did not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The proxy could not be reached.
+    #[error("cannot connect to {address}: {cause}; check that the world is running, and that this is a proxy's address")]
+    Connect {
+        /// What was tried.
+        address: String,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// The session has not been welcomed yet, or is over.
+    #[error("the client is not in the world")]
+    NotJoined,
+    /// Too many inputs are waiting for their outcome.
+    #[error("256 inputs are waiting for their outcome; send more once some have one")]
+    Busy,
+    /// A value cannot be sent: it is too large, or a position is not a finite number.
+    #[error(transparent)]
+    Unsendable(#[from] pvw_game::Refusal),
+}

@@ -1,0 +1,266 @@
+//! The client's side of the protocol, with no I/O.
+
+use crate::inputs::{Inputs, Outcome};
+use crate::view::{Change, Moment};
+use crate::{Error, View};
+use pvw_feed::frame::{BODY_BYTES_MAX, FrameError, ToClient, ToServer, reassemble};
+use pvw_feed::{Movement, Policy, ViewRules};
+use pvw_game::host::{decode, encode};
+use pvw_game::{DVec3, EntityId, Game, Pose, Refusal};
+use pvw_world::PackedOrientation;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// With this many events unpolled, no more is read, and the proxy treats the client as slow.
+const EVENTS_MAX: usize = 65_536;
+/// With this much unsent, movements are dropped: the next one replaces them anyway.
+const MOVEMENT_BACKLOG_BYTES_MAX: usize = 64 << 10;
+
+/// Something that has happened.
+#[non_exhaustive]
+pub enum Event<G: Game> {
+    /// The avatar is in the world. Inputs and movements can be sent from now on.
+    Joined,
+    /// The view is whole for the first time.
+    Ready,
+    /// An entity has come into the view.
+    Spawned(EntityId),
+    /// An entity has left the view, or the world.
+    Despawned(EntityId),
+    /// The inputs up to this number have been carried out. A crash could still undo that.
+    Applied(u64),
+    /// An input has been carried out, once, and stored.
+    Committed {
+        /// What [`Session::send`] returned.
+        number: u64,
+        /// The game's answer.
+        reply: G::Reply,
+    },
+    /// An input changed nothing.
+    Refused {
+        /// What [`Session::send`] returned.
+        number: u64,
+        /// The game's reason.
+        reason: String,
+    },
+    /// The game has told everyone.
+    Game(G::Event),
+    /// The visit is over. This is the last event.
+    Disconnected {
+        /// Why, for a person.
+        reason: String,
+    },
+}
+
+/// One visit to a world. [`Client`](crate::Client) runs it on a socket.
+pub struct Session<G: Game> {
+    now: Duration,
+    /// The avatar, and where the server last had it.
+    avatar: Option<(EntityId, DVec3)>,
+    rules: Option<ViewRules>,
+    is_over: bool,
+    last_movement: u64,
+    inputs: Inputs,
+    view: View,
+    keeps_view: bool,
+    /// When the last frame came, and how many have.
+    last_frame: Duration,
+    frames: u64,
+    received_bytes: u64,
+    unread: Vec<u8>,
+    outgoing: Vec<u8>,
+    events: VecDeque<Event<G>>,
+}
+
+impl<G: Game> Session<G> {
+    /// The avatar's id, once it has joined.
+    pub fn id(&self) -> Option<EntityId> {
+        self.avatar.map(|(id, _)| id)
+    }
+
+    /// Where the server last had the avatar, once it has joined.
+    pub fn position(&self) -> Option<DVec3> {
+        self.avatar.map(|(_, position)| position)
+    }
+
+    /// All that the client sees.
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The time to draw the view at, as of the last pump.
+    pub fn moment(&self) -> Moment {
+        let ticks_on = self.rules.map_or(0.0, |rules| (self.now.saturating_sub(self.last_frame)).div_duration_f64(rules.tick));
+        Moment { tick: self.view.tick(), ticks_on }
+    }
+
+    /// The next thing that has happened.
+    pub fn poll_event(&mut self) -> Option<Event<G>> {
+        self.events.pop_front()
+    }
+
+    /// Asks for the avatar to be at `pose`. Only the newest counts and any one may be lost, so call it every tick
+    /// until [`position`](Self::position) agrees.
+    pub fn move_to(&mut self, pose: Pose) -> Result<(), Error> {
+        self.check_joined()?;
+        pose.check().map_err(Refusal::from)?;
+        if self.outgoing.len() <= MOVEMENT_BACKLOG_BYTES_MAX {
+            self.last_movement = self.last_movement.saturating_add(1);
+            let (number, orientation) = (self.last_movement, PackedOrientation::pack(pose.orientation));
+            ToServer::Move(Movement { number, position: pose.position, orientation }).write(&mut self.outgoing);
+        }
+        Ok(())
+    }
+
+    /// Sends an input of at most 60 KiB, and returns its number. Inputs take effect once each, in order.
+    pub fn send(&mut self, input: &G::Input) -> Result<u64, Error> {
+        self.check_joined()?;
+        let (seen, body) = (pvw_world::Tick(self.view.tick()), encode("the input", input, BODY_BYTES_MAX)?);
+        self.inputs.send(self.now, seen, body, &mut self.outgoing).ok_or(Error::Busy)
+    }
+
+    /// How many inputs have no outcome yet.
+    pub fn open_inputs(&self) -> usize {
+        self.inputs.open()
+    }
+
+    /// Ends the visit. An input that has no outcome yet may or may not take effect.
+    pub fn leave(&mut self) {
+        ToServer::Leave.write(&mut self.outgoing);
+    }
+
+    fn check_joined(&self) -> Result<(), Error> {
+        if self.avatar.is_some() && !self.is_over { Ok(()) } else { Err(Error::NotJoined) }
+    }
+
+    fn take(&mut self, message: ToClient<'_>) -> Result<(), String> {
+        match message {
+            ToClient::Welcome(welcome) => {
+                // A policy from a later version changes what is sent, and not how it is read.
+                let policy = welcome.policy.parse().unwrap_or(Policy::Zero);
+                self.rules = Some(ViewRules { policy, radius: welcome.view_radius, tick: Duration::from_micros(welcome.tick_us.max(1)) });
+                self.avatar = Some((welcome.entity, welcome.position));
+                (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
+                self.events.push_back(Event::Joined);
+            }
+            ToClient::View { centre, fresh } => self.view.recentre(centre, fresh),
+            ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
+            ToClient::Frame { tick, batches } => {
+                let changes = self.view.apply(tick, if self.keeps_view { batches } else { &[] }, self.id());
+                self.events.extend(changes.map_err(|fault| FrameError::from(fault).to_string())?.map(|change| match change {
+                    Change::Spawned(id) => Event::Spawned(id),
+                    Change::Despawned(id) => Event::Despawned(id),
+                }));
+                self.events.extend((self.frames == 0).then_some(Event::Ready));
+                (self.last_frame, self.frames) = (self.now, self.frames + 1);
+            }
+            ToClient::Applied(number) => self.events.push_back(Event::Applied(number)),
+            ToClient::Committed { number, reply } => self.settle(number, Ok(reply.into()))?,
+            ToClient::Refused { number, reason } => self.settle(number, Err(reason.into()))?,
+            ToClient::Event(event) => self.events.push_back(Event::Game(decode("an event", event).map_err(mismatch)?)),
+            ToClient::Goodbye(reason) => return Err(reason.into()),
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, number: u64, outcome: Outcome) -> Result<(), String> {
+        self.inputs.settle(number, outcome);
+        while let Some((number, outcome)) = self.inputs.poll_outcome(self.now) {
+            self.events.push_back(match outcome {
+                Ok(reply) => Event::Committed { number, reply: decode("a reply", &reply).map_err(mismatch)? },
+                Err(reason) => Event::Refused { number, reason },
+            });
+        }
+        Ok(())
+    }
+}
+
+fn mismatch(cause: Refusal) -> String {
+    format!("{cause}; is this client for another game?")
+}
+
+/// For transports, the simulator and the benchmark. Internal to pvw, and not kept compatible.
+#[doc(hidden)]
+impl<G: Game> Session<G> {
+    pub fn new(name: &str, options: &G::Join) -> Result<Self, Error> {
+        let mut outgoing = Vec::new();
+        ToServer::Hello { capabilities: 0, name, options: &encode("the join", options, BODY_BYTES_MAX)? }.write(&mut outgoing);
+        Ok(Self {
+            now: Duration::ZERO,
+            avatar: None,
+            rules: None,
+            is_over: false,
+            last_movement: 0,
+            inputs: Inputs::default(),
+            view: View::default(),
+            keeps_view: true,
+            last_frame: Duration::ZERO,
+            frames: 0,
+            received_bytes: 0,
+            unread: Vec::new(),
+            outgoing,
+            events: VecDeque::new(),
+        })
+    }
+
+    /// `now` counts from any fixed start.
+    pub fn advance(&mut self, now: Duration) {
+        self.now = now;
+        self.inputs.resend_if_due(now, &mut self.outgoing);
+    }
+
+    pub fn wants_more(&self) -> bool {
+        !self.is_over && self.events.len() < EVENTS_MAX
+    }
+
+    pub fn receive(&mut self, bytes: &[u8]) {
+        self.receive_with(bytes, |_| {});
+    }
+
+    /// Calls `after_frame` with the state as each frame left it.
+    pub fn receive_with(&mut self, bytes: &[u8], mut after_frame: impl FnMut(&mut Self)) {
+        self.received_bytes += bytes.len() as u64;
+        let mut unread = std::mem::take(&mut self.unread);
+        let outcome = reassemble(&mut unread, bytes, |stream| {
+            while let Some(message) = ToClient::read(stream).map_err(|error| error.to_string())?.filter(|_| !self.is_over) {
+                self.take(message)?;
+                if matches!(message, ToClient::Frame { .. }) {
+                    after_frame(self);
+                }
+            }
+            Ok::<_, String>(())
+        });
+        match outcome {
+            Ok(()) => self.unread = unread,
+            Err(reason) => self.end(&reason),
+        }
+    }
+
+    pub fn outgoing(&self) -> &[u8] {
+        &self.outgoing
+    }
+
+    pub fn sent(&mut self, bytes: usize) {
+        self.outgoing.drain(..bytes);
+    }
+
+    pub fn end(&mut self, reason: &str) {
+        if !std::mem::replace(&mut self.is_over, true) {
+            self.events.push_back(Event::Disconnected { reason: reason.into() });
+        }
+    }
+
+    /// Reads frames without decoding their batches, which makes a bot cheap.
+    pub fn skip_view(&mut self) {
+        self.keeps_view = false;
+    }
+
+    pub fn rules(&self) -> Option<ViewRules> {
+        self.rules
+    }
+
+    /// Frames and bytes so far.
+    pub fn traffic(&self) -> (u64, u64) {
+        (self.frames, self.received_bytes)
+    }
+}

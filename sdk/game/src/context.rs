@@ -1,0 +1,177 @@
+//! What a handler can do.
+
+use crate::component::{load, store};
+use crate::host::{Body, Effects, PLAYER, Stored, Surroundings, encode};
+use crate::{Component, EntityId, Game, Neighbour, Pose, Result};
+use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
+use std::marker::PhantomData;
+use std::time::Duration;
+
+const COMPONENTS_MAX: usize = 64;
+/// Messages, events and spawns together, in one call of a handler.
+const EFFECTS_MAX: usize = 1024;
+
+/// One entity, handed to a handler.
+pub struct Context<'a, G> {
+    body: &'a Body,
+    surroundings: &'a dyn Surroundings,
+    pub(crate) effects: Effects,
+    game: PhantomData<G>,
+}
+
+/// An entity to [spawn](Context::spawn).
+#[derive(Clone, Debug)]
+pub struct NewEntity(Body);
+
+fn put(components: &mut Vec<Stored>, component: Stored) -> Result {
+    match components.iter().position(|each| each.name == component.name) {
+        Some(index) => components[index] = component,
+        None if components.len() < COMPONENTS_MAX => components.push(component),
+        None => return Err(format!("an entity has at most {COMPONENTS_MAX} components").into()),
+    }
+    Ok(())
+}
+
+impl NewEntity {
+    /// `kind` tells clients what it is.
+    pub fn new(kind: &str, pose: Pose) -> Self {
+        Self(Body { kind: kind.into(), pose, ..Body::default() })
+    }
+
+    /// Adds a component.
+    pub fn with<C: Component>(mut self, component: &C) -> Result<Self> {
+        put(&mut self.0.components, store(component)?).map(|()| self)
+    }
+
+    /// [`Game::tick`] will run for it.
+    pub fn ticking(mut self) -> Self {
+        self.0.ticking = true;
+        self
+    }
+}
+
+impl<'a, G: Game> Context<'a, G> {
+    pub(crate) fn new(body: &'a Body, surroundings: &'a dyn Surroundings) -> Self {
+        Self { body, surroundings, effects: Effects::default(), game: PhantomData }
+    }
+
+    /// The entity's id.
+    pub fn id(&self) -> EntityId {
+        self.body.id
+    }
+
+    /// `player` for an avatar, or what it was spawned as.
+    pub fn kind(&self) -> &str {
+        &self.body.kind
+    }
+
+    /// Its player's name, or empty.
+    pub fn name(&self) -> &str {
+        &self.body.name
+    }
+
+    /// The world's tick number. It only rises, and may skip.
+    pub fn tick(&self) -> u64 {
+        self.surroundings.tick().0
+    }
+
+    /// How long a tick is.
+    pub fn tick_length(&self) -> Duration {
+        self.surroundings.tick_length()
+    }
+
+    /// Where it is.
+    pub fn pose(&self) -> Pose {
+        self.effects.pose.unwrap_or(self.body.pose)
+    }
+
+    /// Moves it, any distance.
+    pub fn set_pose(&mut self, pose: Pose) -> Result {
+        pose.check()?;
+        self.effects.pose = Some(pose);
+        Ok(())
+    }
+
+    /// One of its components. Fails if the stored value is not a `C`.
+    pub fn get<C: Component>(&self) -> Result<Option<C>> {
+        let components = self.effects.components.as_ref().unwrap_or(&self.body.components);
+        components.iter().find(|each| each.name == C::NAME).map(|found| load(found.as_ref())).transpose()
+    }
+
+    /// Adds or replaces a component. An entity has at most 64.
+    pub fn set<C: Component>(&mut self, component: &C) -> Result {
+        put(self.staged_components(), store(component)?)
+    }
+
+    /// Removes a component, if it is there.
+    pub fn remove<C: Component>(&mut self) {
+        self.staged_components().retain(|each| each.name != C::NAME);
+    }
+
+    fn staged_components(&mut self) -> &mut Vec<Stored> {
+        self.effects.components.get_or_insert_with(|| self.body.components.clone())
+    }
+
+    /// Whether [`Game::tick`] runs for it.
+    pub fn set_ticking(&mut self, ticking: bool) {
+        self.effects.ticking = Some(ticking);
+    }
+
+    /// Removes it from the world for good. An avatar cannot be despawned.
+    pub fn despawn(&mut self) -> Result {
+        if self.body.kind == PLAYER {
+            return Err("an avatar cannot be despawned".into());
+        }
+        self.effects.despawn = true;
+        Ok(())
+    }
+
+    /// Makes an entity, anywhere.
+    pub fn spawn(&mut self, NewEntity(body): NewEntity) -> Result<EntityId> {
+        self.check_room()?;
+        body.pose.check()?;
+        if body.kind == PLAYER || body.kind.len() > NAME_BYTES_MAX {
+            return Err(format!("a kind has at most {NAME_BYTES_MAX} bytes, and `{PLAYER}` is kept for avatars").into());
+        }
+        let id = self.surroundings.fresh_id(self.effects.spawns.len() as u64);
+        let id = id.ok_or("too many entities were spawned here since the store last answered")?;
+        self.effects.spawns.push(Body { id, ..body });
+        Ok(id)
+    }
+
+    /// Sends a message of at most 60 KiB, which arrives exactly once or is [returned](Game::returned).
+    pub fn send(&mut self, to: EntityId, message: &G::Message) -> Result {
+        self.check_room()?;
+        self.effects.messages.push((to, encode("the message", message, BODY_BYTES_MAX)?));
+        Ok(())
+    }
+
+    /// Tells every client that is connected now, at once. At most 60 KiB.
+    pub fn broadcast(&mut self, event: &G::Event) -> Result {
+        self.check_room()?;
+        self.effects.events.push(encode("the event", event, BODY_BYTES_MAX)?);
+        Ok(())
+    }
+
+    fn check_room(&self) -> Result {
+        if self.effects.spawns.len() + self.effects.messages.len() + self.effects.events.len() >= EFFECTS_MAX {
+            return Err(format!("one handler makes at most {EFFECTS_MAX} messages, events and spawns").into());
+        }
+        Ok(())
+    }
+
+    /// The other entities within `metres`, which is capped at [`Game::RANGE`], in order of id.
+    /// An avatar has no neighbours yet in [`Game::join`].
+    pub fn nearby(&self, metres: f64) -> Vec<Neighbour> {
+        let (centre, metres) = (self.pose().position, metres.min(G::RANGE));
+        let mut found = Vec::new();
+        self.surroundings.visit(centre, metres, &mut |sighting, age| {
+            if sighting.id != self.body.id && sighting.point.metres().distance(centre) <= metres {
+                found.push(Neighbour { sighting: sighting.clone(), age });
+            }
+        });
+        found.sort_by_key(|neighbour| (neighbour.id(), neighbour.age));
+        found.dedup_by_key(|neighbour| neighbour.id());
+        found
+    }
+}

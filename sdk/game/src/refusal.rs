@@ -1,0 +1,41 @@
+//! How a handler says no.
+
+use crate::BadPose;
+use std::fmt;
+
+/// What handlers return.
+pub type Result<T = ()> = std::result::Result<T, Refusal>;
+
+/// Why something was not done. The client whose join or input it was gets the text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal(String);
+
+/// A reason often repeats what a client sent, and is stored until the client has it.
+const REASON_BYTES_MAX: usize = 1024;
+
+impl From<String> for Refusal {
+    fn from(mut reason: String) -> Self {
+        reason.truncate(reason.floor_char_boundary(REASON_BYTES_MAX));
+        Self(reason)
+    }
+}
+
+impl From<&str> for Refusal {
+    fn from(reason: &str) -> Self {
+        reason.to_owned().into()
+    }
+}
+
+impl From<BadPose> for Refusal {
+    fn from(fault: BadPose) -> Self {
+        fault.to_string().into()
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,230 @@
+//! A running cell. This file is its clockwork; each module below adds one of its duties.
+
+mod durable;
+mod entity;
+mod handlers;
+mod handoff;
+mod home;
+mod letters;
+mod load;
+mod outbox;
+mod promises;
+mod publishing;
+mod recording;
+mod retiring;
+mod sessions;
+
+pub(crate) use durable::Durable;
+pub use entity::Holding;
+
+use crate::env::Env;
+use durable::Key;
+use entity::Entities;
+use pvw_feed::Mirror;
+use pvw_game::host::Call;
+use pvw_proto::{Message, v1};
+use pvw_role::{GridClock, earliest};
+use pvw_store::{Errands, Journal, JournalError, Reply, Request, StoreError, Ticket};
+use pvw_world::{Address, CellId, EntityId, Epoch, Tick, Time};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+/// Ids that a tenure may hand out beyond its last stored record. A recovery skips them, so none is used twice.
+const SERIALS_UNSTORED_MAX: u64 = 1 << 20;
+
+pub(crate) struct Cell {
+    pub id: CellId,
+    pub epoch: Epoch,
+    pub load: load::Load,
+    /// The last tick that ran.
+    tick: Tick,
+    next_serial: u64,
+    entities: Entities,
+    /// Empty unless this is a home.
+    home: home::Registers,
+    outbox: outbox::Outbox,
+    inbox: BTreeMap<CellId, promises::Inflow>,
+    /// Letters to be routed before this step ends.
+    letters: VecDeque<v1::Letter>,
+    handoffs: handoff::Handoffs,
+    /// Commands that came before their entity, kept until the next tick.
+    early: sessions::Early,
+    audience: publishing::Audience,
+    ghosts: Mirror,
+    recorder: recording::Recorder,
+    closing: retiring::Closing,
+    /// Testaments being read, by whose they are, or this cell's own being written.
+    testaments: Errands<CellId>,
+    /// It no longer acts, and only stores what it has.
+    stopped: bool,
+}
+
+impl Cell {
+    pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
+        let Durable { header, entities, poses, promises, home } = durable;
+        env.clock.pass(env.now, Tick(header.tick));
+        env.outlet.news = true;
+        let tenures_since = epoch.0.saturating_sub(header.epoch.max(Epoch::FIRST.0));
+        let next_serial = header.next_serial.saturating_add(tenures_since.saturating_mul(SERIALS_UNSTORED_MAX));
+        let inflow = |(&sender, &applied): (&u64, &u64)| (CellId(sender), promises::Inflow::at(applied));
+        let mut cell = Self {
+            id,
+            epoch,
+            load: load::Load::new(env.now),
+            tick: env.tick(),
+            next_serial,
+            entities: Entities::default(),
+            home,
+            outbox: outbox::Outbox::restore(&header.promised, promises),
+            inbox: header.applied.iter().map(inflow).collect(),
+            letters: VecDeque::new(),
+            handoffs: handoff::Handoffs::default(),
+            early: sessions::Early::default(),
+            audience: publishing::Audience::default(),
+            ghosts: Mirror::new(Some(id), nonce),
+            testaments: journal.side_errands(),
+            recorder: recording::Recorder::new(journal, next_serial),
+            closing: if header.closed { retiring::Closing::Recording } else { retiring::Closing::Open },
+            stopped: false,
+        };
+        for (entity, record) in entities {
+            cell.restore(record, poses.get(&entity), env);
+        }
+        cell.follow(env);
+        cell
+    }
+
+    /// Acts on a new topology.
+    pub fn follow(&mut self, env: &mut Env<'_>) {
+        self.inbox.retain(|&sender, _| !env.topology.is_retired(sender));
+        self.outbox.follow(env.topology);
+        self.take_stock(env);
+    }
+
+    pub fn holdings(&self) -> impl Iterator<Item = Holding<'_>> {
+        self.entities.iter().map(entity::Entity::holding)
+    }
+
+    pub fn handle_message(&mut self, topology: u64, from: &Address, message: Message, env: &mut Env<'_>) {
+        match message {
+            _ if self.stopped => {}
+            Message::Promises(promises) => self.receive_promises(promises, env),
+            Message::Receipt(receipt) => self.receive_receipt(receipt, env),
+            Message::Subscribe(subscribe) => self.audience.subscribe(env.now, from, subscribe),
+            Message::Publication(publication) => self.ghosts.receive(env.now, topology, &publication),
+            Message::Strays(strays) => self.audience.refer(env.now, strays),
+            Message::Commands(commands) => self.receive_commands(commands, env),
+            Message::Join(join) => self.receive_join(join, env),
+            _ => {}
+        }
+    }
+
+    pub fn handle_store(
+        &mut self,
+        ticket: Ticket,
+        result: Result<Reply, StoreError>,
+        env: &mut Env<'_>,
+    ) -> Result<(), JournalError> {
+        if self.testaments.awaits(ticket) {
+            Ok(self.handle_testament(ticket, result, env)?)
+        } else {
+            self.handle_record(ticket, result, env)
+        }
+    }
+
+    /// A cell that has fallen behind skips to the present tick.
+    pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
+        if self.is_ticking() && env.tick() > self.tick {
+            let started = env.meter.elapsed();
+            self.tick = env.tick();
+            self.run_tick(env);
+            self.load.ticked(self.tick, env.meter.elapsed().saturating_sub(started));
+        }
+    }
+
+    /// A home never ticks, nor does a cell with nothing in it and nobody watching.
+    fn is_ticking(&self) -> bool {
+        let idle = self.entities.is_empty() && self.audience.is_empty() && self.ghosts.is_idle();
+        !(idle || self.stopped || self.id.is_home())
+    }
+
+    fn run_tick(&mut self, env: &mut Env<'_>) {
+        self.admit_early_commands(env);
+        env.meter.count(self.entities.len());
+        for index in 0..self.entities.slots() {
+            self.run_avatar(index, env);
+            if self.entities.at(index).is_some_and(|entity| entity.body.ticking && entity.is_resident()) && self.has_room() {
+                self.run_logged(index, Call::Tick, env);
+            }
+        }
+        self.route_letters(env);
+        self.find_misplaced(env);
+        self.start_handoffs(env);
+        self.publish(env);
+        self.release_handoffs(env);
+        self.watch_neighbours(env);
+    }
+
+    /// Does whatever has become possible. It follows every input.
+    pub fn step(&mut self, env: &mut Env<'_>) {
+        if !self.stopped {
+            self.route_letters(env);
+            if self.id.is_home() {
+                self.start_handoffs(env);
+                self.release_handoffs(env);
+            }
+            self.send_promises(env);
+            self.note_settled(env);
+            self.retire(env);
+        }
+        self.record_if_due(env);
+    }
+
+    pub fn stop(&mut self) {
+        self.stopped = true;
+        self.recorder.hurry();
+    }
+
+    /// It is stopped, and the store has all of it.
+    pub fn has_stopped(&self) -> bool {
+        self.stopped && self.recorder.is_clean()
+    }
+
+    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.recorder.journal.poll_request(now).or_else(|| self.testaments.poll_request(now))
+    }
+
+    pub fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
+        let active = !self.stopped;
+        // A home has no tick on which to try a waiting handoff again.
+        let waiting = (self.id.is_home() && active).then(|| self.handoffs.next_try()).flatten();
+        earliest([
+            self.is_ticking().then(|| clock.start_of(self.tick + 1)),
+            waiting,
+            self.outbox.poll_timeout().filter(|_| active),
+            self.recorder.poll_timeout(),
+            self.testaments.poll_timeout(),
+        ])
+    }
+
+    pub fn report(&mut self, now: Time, tick: Duration) -> v1::CellReport {
+        let stage = if self.closing == retiring::Closing::Done { v1::Stage::Closed } else { v1::Stage::Running };
+        v1::CellReport {
+            cell: self.id.0,
+            epoch: self.epoch.0,
+            stage: stage.into(),
+            settled: self.handoffs.settled,
+            entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
+            sample: if self.id.is_home() { Vec::new() } else { load::sample(&self.entities) },
+            ..self.load.report(now, tick)
+        }
+    }
+
+    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
+        self.recorder.journal.into_deletion()
+    }
+
+    fn touch(&mut self, entity: EntityId) {
+        self.recorder.touch(Key::Entity(entity));
+    }
+}

@@ -1,0 +1,81 @@
+//! A cell's state as its journal holds it: one entry for each key.
+
+use super::home::Registers;
+use bytes::Bytes;
+use prost::{DecodeError, Message};
+use pvw_proto::v1;
+use pvw_store::Image;
+use pvw_world::{CellId, EntityId};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Key {
+    Header,
+    Entity(EntityId),
+    /// Apart from the entity, so that walking never rewrites its components.
+    Pose(EntityId),
+    /// By receiver and number.
+    Promise(CellId, u64),
+    Player(String),
+    Whereabouts(EntityId),
+}
+
+impl Key {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let with_id = |kind: &[u8], id: &EntityId| [kind, &id.to_bits().to_be_bytes()].concat();
+        match self {
+            Self::Header => b"h".into(),
+            Self::Entity(id) => with_id(b"e", id),
+            Self::Pose(id) => with_id(b"p", id),
+            Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
+            Self::Player(name) => [b"n", name.as_bytes()].concat(),
+            Self::Whereabouts(id) => with_id(b"w", id),
+        }
+    }
+
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let (kind, rest) = bytes.split_first()?;
+        let id = |bytes: &[u8; 8]| EntityId::from_bits(u64::from_be_bytes(*bytes));
+        Some(match (kind, rest.as_chunks::<8>()) {
+            (b'n', _) => Self::Player(str::from_utf8(rest).ok()?.into()),
+            (b'h', ([], [])) => Self::Header,
+            (b'e', ([entity], [])) => Self::Entity(id(entity)),
+            (b'p', ([entity], [])) => Self::Pose(id(entity)),
+            (b'w', ([entity], [])) => Self::Whereabouts(id(entity)),
+            (b'o', ([to, number], [])) => Self::Promise(CellId(u64::from_be_bytes(*to)), u64::from_be_bytes(*number)),
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Durable {
+    pub(super) header: v1::CellHeader,
+    pub(super) entities: BTreeMap<EntityId, v1::Entity>,
+    pub(super) poses: BTreeMap<EntityId, v1::Pose>,
+    pub(super) promises: BTreeMap<(CellId, u64), v1::Promise>,
+    pub(super) home: Registers,
+}
+
+fn set<K: Ord, V: Message + Default>(map: &mut BTreeMap<K, V>, key: K, value: Option<Bytes>) -> Result<(), DecodeError> {
+    match value {
+        // From a slice, which copies: otherwise each value would keep its whole record in memory.
+        Some(value) => map.insert(key, V::decode(&value[..])?),
+        None => map.remove(&key),
+    };
+    Ok(())
+}
+
+impl Image for Durable {
+    fn apply(&mut self, key: Bytes, value: Option<Bytes>) -> Result<(), String> {
+        match Key::parse(&key).ok_or("an entry has a key of no known kind")? {
+            Key::Header => Message::decode(value.unwrap_or_default()).map(|header| self.header = header),
+            Key::Entity(id) => set(&mut self.entities, id, value),
+            Key::Pose(id) => set(&mut self.poses, id, value),
+            Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
+            Key::Player(name) => set(&mut self.home.players, name, value),
+            Key::Whereabouts(id) => set(&mut self.home.whereabouts, id, value),
+        }
+        .map_err(|error| error.to_string())
+    }
+}

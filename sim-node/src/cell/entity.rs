@@ -1,0 +1,238 @@
+//! The entities that a cell has.
+
+use pvw_feed::{Handle, Movement, Sighting};
+use pvw_game::host::{Body, Stored};
+use pvw_proto::v1;
+use pvw_world::{Address, CellId, EntityId, GridPoint, PackedOrientation, SessionId, Tick, Time};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use std::collections::{BTreeMap, VecDeque};
+
+/// An entity as the simulator's checks see it.
+#[derive(Clone, Copy, Debug)]
+pub struct Holding<'a> {
+    pub body: &'a Body,
+    pub handoffs: u64,
+    /// It has been sent to another cell, and this is the copy kept until the receipt comes.
+    pub in_transit: bool,
+    /// It is an avatar whose session is over.
+    pub is_offline: bool,
+    /// Messages that wait for its player.
+    pub mail: &'a [v1::Letter],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Status {
+    Resident,
+    /// Its durable state is frozen until the handoff's record is stored, but it still moves.
+    Leaving(CellId),
+    InTransit(CellId),
+}
+
+#[derive(Debug)]
+pub(super) struct Entity {
+    pub body: Body,
+    pub handoffs: u64,
+    pub status: Status,
+    pub avatar: Option<Box<Avatar>>,
+    pub mail: Vec<v1::Letter>,
+    /// The number of the last movement applied.
+    pub movement: u64,
+    pub pose_unstored: bool,
+    /// When it last came from a cell of the tree.
+    pub arrived: Option<Time>,
+    /// Its place in the cell's feeds.
+    pub shown: Option<Handle>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Avatar {
+    pub session: SessionId,
+    pub proxy: Address,
+    pub online: bool,
+    pub last_input: u64,
+    pub outcomes: VecDeque<v1::Outcome>,
+    // The rest is not stored.
+    /// The last input whose outcome the client may be told.
+    pub stored_input: u64,
+    pub heard: Time,
+    pub moved: Tick,
+    pub wanted: Option<Movement>,
+    /// Inputs that wait for the tick, for an earlier one, or for the end of a handoff.
+    pub inputs: BTreeMap<u64, v1::Input>,
+    pub wants_to_leave: bool,
+}
+
+impl Entity {
+    pub fn new(body: Body) -> Self {
+        Self {
+            body,
+            handoffs: 0,
+            status: Status::Resident,
+            avatar: None,
+            mail: Vec::new(),
+            movement: 0,
+            pose_unstored: false,
+            arrived: None,
+            shown: None,
+        }
+    }
+
+    /// A handoff that is on record counts as sent, since it may have been.
+    pub fn from_record(record: v1::Entity, pose: Option<&v1::Pose>, now: Time, tick: Tick) -> Self {
+        let component = |v1::Component { name, version, public, value }| Stored { name, version, public, value };
+        let avatar = |avatar: v1::Avatar| Avatar {
+            session: SessionId(avatar.session),
+            proxy: avatar.proxy.as_str().into(),
+            online: avatar.online,
+            last_input: avatar.last_input,
+            outcomes: avatar.outcomes.into(),
+            stored_input: avatar.last_input,
+            heard: now,
+            moved: Tick(tick.0.saturating_sub(1)),
+            ..Avatar::default()
+        };
+        let body = Body {
+            id: EntityId::from_bits(record.id),
+            kind: record.kind,
+            name: record.name,
+            pose: pose.map(v1::Pose::to_pose).unwrap_or_default(),
+            components: record.components.into_iter().map(component).collect(),
+            ticking: record.ticking,
+        };
+        Self {
+            handoffs: record.handoffs,
+            status: record.leaving_for.map_or(Status::Resident, |to| Status::InTransit(CellId(to))),
+            avatar: record.avatar.map(avatar).map(Box::new),
+            mail: record.mail,
+            movement: pose.map_or(0, |pose| pose.movement),
+            ..Self::new(body)
+        }
+    }
+
+    pub fn record(&self) -> v1::Entity {
+        let component = |Stored { name, version, public, value }| v1::Component { name, version, public, value };
+        let avatar = |avatar: &Avatar| v1::Avatar {
+            session: avatar.session.0,
+            proxy: avatar.proxy.to_string(),
+            online: avatar.online,
+            last_input: avatar.last_input,
+            outcomes: avatar.outcomes.iter().cloned().collect(),
+        };
+        v1::Entity {
+            id: self.body.id.to_bits(),
+            handoffs: self.handoffs,
+            kind: self.body.kind.clone(),
+            name: self.body.name.clone(),
+            components: self.body.components.iter().cloned().map(component).collect(),
+            ticking: self.body.ticking,
+            avatar: self.avatar.as_deref().map(avatar),
+            leaving_for: self.destination().map(|to| to.0),
+            mail: self.mail.clone(),
+        }
+    }
+
+    pub fn pose_record(&self) -> v1::Pose {
+        v1::Pose::new(&self.body.pose, self.movement)
+    }
+
+    pub fn sighting(&self) -> Sighting {
+        Sighting {
+            id: self.body.id,
+            handoffs: self.handoffs,
+            point: GridPoint::nearest(self.body.pose.position),
+            orientation: PackedOrientation::pack(self.body.pose.orientation),
+            appearance: self.body.appearance(),
+        }
+    }
+
+    pub fn holding(&self) -> Holding<'_> {
+        Holding { body: &self.body, handoffs: self.handoffs, in_transit: self.is_in_transit(), is_offline: self.is_offline(), mail: &self.mail }
+    }
+
+    pub fn is_resident(&self) -> bool {
+        self.status == Status::Resident
+    }
+
+    pub fn is_in_transit(&self) -> bool {
+        matches!(self.status, Status::InTransit(_))
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.avatar.as_ref().is_some_and(|avatar| !avatar.online)
+    }
+
+    pub fn destination(&self) -> Option<CellId> {
+        match self.status {
+            Status::Resident => None,
+            Status::Leaving(to) | Status::InTransit(to) => Some(to),
+        }
+    }
+
+    /// Roughly what it takes to store or send.
+    pub fn size(&self) -> usize {
+        200 + self.body.components.iter().map(|component| component.value.len()).sum::<usize>()
+    }
+}
+
+/// An entity keeps its index for as long as it is here, so handlers may add and remove others during a tick.
+#[derive(Debug, Default)]
+pub(super) struct Entities {
+    slab: Slab<Entity>,
+    by_id: FxHashMap<EntityId, usize>,
+    slots: usize,
+}
+
+impl Entities {
+    pub fn len(&self) -> usize {
+        self.slab.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slab.is_empty()
+    }
+
+    /// Every index is below this.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
+    pub fn index_of(&self, id: EntityId) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub fn at(&self, index: usize) -> Option<&Entity> {
+        self.slab.get(index)
+    }
+
+    pub fn at_mut(&mut self, index: usize) -> Option<&mut Entity> {
+        self.slab.get_mut(index)
+    }
+
+    pub fn get(&self, id: EntityId) -> Option<&Entity> {
+        self.at(self.index_of(id)?)
+    }
+
+    pub fn get_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
+        self.at_mut(self.index_of(id)?)
+    }
+
+    pub fn insert(&mut self, entity: Entity) -> usize {
+        let (id, index) = (entity.body.id, self.slab.insert(entity));
+        assert!(self.by_id.insert(id, index).is_none(), "entity {id} would be in one cell twice");
+        self.slots = self.slots.max(index + 1);
+        index
+    }
+
+    pub fn remove(&mut self, id: EntityId) -> Option<Entity> {
+        self.by_id.remove(&id).map(|index| self.slab.remove(index))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entity> {
+        self.slab.iter().map(|(_, entity)| entity)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Entity> {
+        self.slab.iter_mut().map(|(_, entity)| entity)
+    }
+}

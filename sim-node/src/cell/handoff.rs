@@ -1,0 +1,232 @@
+//! Moves entities to the cells that should own them.
+//!
+//! An entity is frozen and its handoff recorded, while it keeps moving here. At the end of the first tick after the
+//! record is stored it is sent, with its latest pose, and the receiver runs it from the very next tick.
+
+use super::Cell;
+use super::entity::{Entities, Entity, Status};
+use super::outbox::PROBE_EVERY;
+use crate::env::Env;
+use pvw_feed::Departure;
+use pvw_proto::v1;
+use pvw_proto::v1::promise::Kind;
+use pvw_world::{Aabb, CellId, EntityId, Time};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// A leaf keeps a newcomer this long wherever it goes, which caps the handoffs of one that darts to and fro.
+const STAY_MIN: Duration = Duration::from_secs(1);
+/// The pace of a split or a merge. Either takes about half a millisecond of a tick.
+const STARTS_PER_TICK_MAX: usize = 256;
+const BYTES_PER_TICK_MAX: usize = 1 << 20;
+const IN_FLIGHT_MAX: usize = 2048;
+/// Commands for an entity follow it for this long, by when its proxy knows the way.
+const FORWARD_FOR: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
+pub(super) struct Handoffs {
+    /// Residents that belong elsewhere.
+    misplaced: BTreeSet<EntityId>,
+    /// Frozen, and not yet sent.
+    leaving: usize,
+    pub in_transit: BTreeSet<EntityId>,
+    pub recently_sent: BTreeMap<EntityId, (CellId, Time)>,
+    /// What the latest topology took from this cell and has not gone yet.
+    owed: Vec<EntityId>,
+    /// The version of the topology whose changes are all carried out.
+    pub settled: u64,
+    tried: Time,
+}
+
+impl Handoffs {
+    pub fn next_try(&self) -> Option<Time> {
+        (!self.misplaced.is_empty()).then_some(self.tried + PROBE_EVERY)
+    }
+}
+
+impl Entities {
+    /// The entity of a handoff that has no receipt. It is `None` if the entity has already come back.
+    pub fn leaving(&self, handoff: &v1::Handoff) -> Option<&Entity> {
+        let entity = self.get(EntityId::from_bits(handoff.id))?;
+        (entity.destination().is_some() && entity.handoffs + 1 == handoff.handoffs).then_some(entity)
+    }
+
+    /// A promise as it is sent. The outbox only names a handoff's entity, so that it is not stored twice.
+    pub fn with_cargo(&self, promise: &v1::Promise) -> v1::Promise {
+        let Some(Kind::Handoff(handoff)) = &promise.kind else { return promise.clone() };
+        let entity = self.leaving(handoff);
+        let record = entity.map(|entity| v1::Entity { handoffs: handoff.handoffs, leaving_for: None, ..entity.record() });
+        let handoff = v1::Handoff { entity: record, pose: entity.map(Entity::pose_record), ..*handoff };
+        v1::Promise { kind: Some(Kind::Handoff(handoff)) }
+    }
+}
+
+impl Cell {
+    fn rightful_owner(&self, entity: &Entity, env: &Env<'_>) -> CellId {
+        if entity.is_offline() {
+            CellId::home_of_entity(entity.body.id)
+        } else {
+            env.topology.tree.next_owner(self.id, &Aabb::point(entity.body.pose.position))
+        }
+    }
+
+    /// Adds an entity to the cell.
+    pub(super) fn install(&mut self, mut entity: Entity, env: &Env<'_>) -> usize {
+        let id = entity.body.id;
+        if entity.is_in_transit() {
+            self.handoffs.in_transit.insert(id);
+        } else if !self.id.is_home() {
+            entity.shown = Some(self.audience.publisher.insert(entity.sighting()));
+        }
+        let index = self.entities.insert(entity);
+        self.check_place(index, env);
+        index
+    }
+
+    pub(super) fn restore(&mut self, record: v1::Entity, pose: Option<&v1::Pose>, env: &Env<'_>) {
+        self.install(Entity::from_record(record, pose, env.now, env.tick()), env);
+    }
+
+    pub(super) fn check_place(&mut self, index: usize, env: &Env<'_>) {
+        let Some(entity) = self.entities.at(index) else { return };
+        if entity.is_resident() && self.rightful_owner(entity, env) != self.id {
+            self.handoffs.misplaced.insert(entity.body.id);
+        }
+    }
+
+    pub(super) fn find_misplaced(&mut self, env: &Env<'_>) {
+        let tree = &env.topology.tree;
+        let kept = tree.bounds(self.id).filter(|_| tree.is_leaf(self.id));
+        for index in 0..self.entities.slots() {
+            let stays = |entity: &Entity| kept.is_some_and(|kept| kept.contains(entity.body.pose.position));
+            if !self.entities.at(index).is_none_or(stays) {
+                self.check_place(index, env);
+            }
+        }
+    }
+
+    /// Notes what a new topology takes from this cell.
+    pub(super) fn take_stock(&mut self, env: &Env<'_>) {
+        if !self.id.is_home() {
+            self.find_misplaced(env);
+            let going = |entity: &&Entity| !entity.is_resident() || self.handoffs.misplaced.contains(&entity.body.id);
+            self.handoffs.owed = self.entities.iter().filter(going).map(|entity| entity.body.id).collect();
+        }
+    }
+
+    pub(super) fn note_settled(&mut self, env: &mut Env<'_>) {
+        let Handoffs { owed, misplaced, settled, .. } = &mut self.handoffs;
+        let has_gone = |id: &mut EntityId| !misplaced.contains(id) && self.entities.get(*id).is_none_or(Entity::is_resident);
+        while owed.pop_if(has_gone).is_some() {}
+        if owed.is_empty() && *settled < env.topology.version {
+            *settled = env.topology.version;
+            env.outlet.news |= !self.id.is_home();
+        }
+    }
+
+    pub(super) fn start_handoffs(&mut self, env: &mut Env<'_>) {
+        self.handoffs.tried = env.now;
+        let healthy = self.recorder.is_healthy(env.now);
+        let is_leaf = env.topology.tree.is_leaf(self.id);
+        let (mut starts, mut bytes) = (0, 0);
+        let mut misplaced = std::mem::take(&mut self.handoffs.misplaced);
+        misplaced.retain(|&id| {
+            let in_flight = self.handoffs.leaving + self.handoffs.in_transit.len();
+            if !healthy || starts >= STARTS_PER_TICK_MAX || bytes >= BYTES_PER_TICK_MAX || in_flight >= IN_FLIGHT_MAX {
+                return true;
+            }
+            let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
+            let (to, size) = (self.rightful_owner(entity, env), entity.size());
+            let is_newcomer = is_leaf && !to.is_home() && entity.arrived.is_some_and(|at| env.now - at < STAY_MIN);
+            if to == self.id || is_newcomer || !self.is_receptive(to, env) {
+                return to != self.id;
+            }
+            (starts, bytes) = (starts + 1, bytes + size);
+            self.start_handoff(id, to, env);
+            false
+        });
+        self.handoffs.misplaced = misplaced;
+    }
+
+    fn start_handoff(&mut self, id: EntityId, to: CellId, env: &Env<'_>) {
+        let Some(entity) = self.entities.get_mut(id) else { return };
+        entity.status = Status::Leaving(to);
+        let handoff = v1::Handoff { id: id.to_bits(), handoffs: entity.handoffs + 1, entity: None, pose: None };
+        self.handoffs.leaving += 1;
+        self.touch(id);
+        self.promise(to, Kind::Handoff(handoff), env);
+    }
+
+    /// Lets go of the entities whose handoffs are stored.
+    pub(super) fn release_handoffs(&mut self, env: &mut Env<'_>) {
+        self.handoffs.recently_sent.retain(|_, (_, at)| env.now - *at < FORWARD_FOR);
+        if self.handoffs.leaving == 0 {
+            return;
+        }
+        let stored = self.outbox.streams.values().flat_map(|stream| stream.queue.range(stream.released..stream.stored));
+        let entity_of = |promise: &v1::Promise| match &promise.kind {
+            Some(Kind::Handoff(handoff)) => self.entities.leaving(handoff).map(|entity| entity.body.id),
+            _ => None,
+        };
+        for id in stored.filter_map(entity_of).collect::<Vec<_>>() {
+            self.release(id, env);
+        }
+    }
+
+    fn release(&mut self, id: EntityId, env: &mut Env<'_>) {
+        let Some(entity) = self.entities.get_mut(id) else { return };
+        let Status::Leaving(to) = entity.status else { return };
+        entity.status = Status::InTransit(to);
+        self.handoffs.leaving -= 1;
+        self.handoffs.in_transit.insert(id);
+        self.handoffs.recently_sent.insert(id, (to, env.now));
+        match entity.shown.take() {
+            Some(shown) if to.is_home() => drop(self.audience.publisher.remove(shown, Departure::Despawned)),
+            Some(shown) => {
+                self.load.handoffs += 1;
+                self.ghosts.adopt(env.now, self.tick, self.audience.publisher.remove(shown, Departure::HandedOff(to)));
+            }
+            None => {}
+        }
+        self.redirect_session(id, to, env);
+    }
+
+    pub(super) fn complete_handoff(&mut self, to: CellId, handoff: &v1::Handoff, env: &mut Env<'_>) {
+        let id = EntityId::from_bits(handoff.id);
+        if self.entities.leaving(handoff).is_some() {
+            self.forget(id, Departure::HandedOff(to));
+        }
+        // Only now, so that the home never sends a letter ahead of its entity. Until now letters followed the
+        // handoff; from now on they go to the home, behind this notice.
+        self.tell_home(v1::Notice { id: handoff.id, handoffs: handoff.handoffs, owner: Some(to.0) }, env);
+    }
+
+    /// Takes an entity out of the cell.
+    pub(super) fn forget(&mut self, id: EntityId, why: Departure) {
+        let Some(entity) = self.entities.remove(id) else { return };
+        self.handoffs.leaving -= usize::from(matches!(entity.status, Status::Leaving(_)));
+        self.handoffs.in_transit.remove(&id);
+        self.handoffs.misplaced.remove(&id);
+        if let Some(shown) = entity.shown {
+            self.audience.publisher.remove(shown, why);
+        }
+        self.touch(id);
+    }
+
+    pub(super) fn arrive(&mut self, from: CellId, handoff: v1::Handoff, env: &mut Env<'_>) {
+        let Some(record) = handoff.entity else { return };
+        let mut entity = Entity::from_record(record, handoff.pose.as_ref(), env.now, env.tick());
+        let id = entity.body.id;
+        entity.arrived = (!from.is_home()).then_some(env.now);
+        if !self.id.is_home() {
+            self.letters.extend(std::mem::take(&mut entity.mail));
+        }
+        // It may be back before the receipt for its leaving.
+        self.forget(id, Departure::Unlisted);
+        self.handoffs.recently_sent.remove(&id);
+        self.home.evicting.remove(&id);
+        self.touch(id);
+        let index = self.install(entity, env);
+        self.announce_avatar(index, env);
+    }
+}

@@ -1,0 +1,112 @@
+//! What only a home does: admit players, and know where each travelling entity is.
+
+use super::Cell;
+use super::durable::Key;
+use super::entity::{Avatar, Entity};
+use super::sessions::SESSION_OVER;
+use crate::env::Env;
+use pvw_game::host::{Body, Call, PLAYER, Surroundings};
+use pvw_proto::v1;
+use pvw_proto::v1::answer::Kind as Answer;
+use pvw_proto::v1::letter::Content;
+use pvw_proto::v1::promise::Kind;
+use pvw_world::{Address, CellId, EntityId, SessionId};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Default)]
+pub(super) struct Registers {
+    pub players: BTreeMap<String, v1::Player>,
+    pub whereabouts: BTreeMap<EntityId, v1::Whereabouts>,
+    /// Avatars that have been called home for a newer login. Not stored: asking twice does no harm.
+    pub evicting: BTreeSet<EntityId>,
+}
+
+impl Cell {
+    /// The proxy repeats a join until it has an answer, so one that cannot be served yet is dropped.
+    pub(super) fn receive_join(&mut self, join: v1::Join, env: &mut Env<'_>) {
+        let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
+        let Some(player) = self.home.players.get(&join.name).copied() else {
+            return if join.admitted { env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into())) } else { self.admit(join, None, env) };
+        };
+        let id = EntityId::from_bits(player.entity);
+        let is_here = self.entities.get(id).is_some_and(|avatar| avatar.is_resident() && avatar.is_offline());
+        if player.session == join.session && !is_here {
+            if let Some(at) = self.home.whereabouts.get(&id).filter(|at| at.owner != self.id.0) {
+                let route = v1::Route { entity: player.entity, cell: at.owner, handoffs: at.handoffs };
+                env.answer(&proxy, session, Answer::Route(route));
+            }
+        } else if player.session == join.session || join.admitted {
+            env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into()));
+        } else if join.asked > player.asked && is_here {
+            self.admit(join, Some(id), env);
+        } else if join.asked > player.asked && self.home.evicting.insert(id) {
+            self.post_letter(id, id, Content::Evict(player.session), env);
+        }
+    }
+
+    fn admit(&mut self, join: v1::Join, returning: Option<EntityId>, env: &mut Env<'_>) {
+        let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
+        let Some(id) = returning.or_else(|| self.surroundings(env).fresh_id(0)) else { return };
+        if !self.recorder.is_healthy(env.now) {
+            return;
+        }
+        let index = self.entities.index_of(id).unwrap_or_else(|| {
+            self.next_serial += 1;
+            self.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), name: join.name.clone(), ..Body::default() }))
+        });
+        if let Err(refusal) = self.run(index, Call::Join { options: &join.options, first_visit: returning.is_none() }, env) {
+            if returning.is_none() {
+                self.entities.remove(id);
+            }
+            return env.answer(&proxy, session, Answer::Ended(refusal.to_string()));
+        }
+        let Some(entity) = self.entities.at_mut(index) else { return };
+        // Any first number will do, and the tick differs from visit to visit.
+        let first = env.tick().0;
+        entity.movement = first;
+        entity.avatar =
+            Some(Box::new(Avatar { session, proxy, online: true, last_input: first, stored_input: first, ..Avatar::default() }));
+        self.touch(id);
+        self.check_place(index, env);
+        self.home.evicting.remove(&id);
+        self.home.players.insert(join.name.clone(), v1::Player { entity: id.to_bits(), session: join.session, asked: join.asked });
+        self.recorder.touch(Key::Player(join.name));
+    }
+
+    pub(super) fn tell_home(&mut self, notice: v1::Notice, env: &Env<'_>) {
+        match CellId::home_of_entity(EntityId::from_bits(notice.id)) {
+            home if home == self.id => self.note_whereabouts(notice),
+            home => self.promise(home, Kind::Notice(notice), env),
+        }
+    }
+
+    pub(super) fn note_whereabouts(&mut self, notice: v1::Notice) {
+        let id = EntityId::from_bits(notice.id);
+        let at = self.home.whereabouts.entry(id).or_default();
+        match notice.owner {
+            Some(owner) if notice.handoffs > at.handoffs => (at.owner, at.notices) = (owner, at.notices + 1),
+            Some(_) => at.notices += 1,
+            None => at.gone = true,
+        }
+        at.handoffs = at.handoffs.max(notice.handoffs);
+        if at.gone && at.notices >= at.handoffs {
+            self.home.whereabouts.remove(&id);
+        }
+        self.recorder.touch(Key::Whereabouts(id));
+    }
+
+    /// Sends a letter on to the entity's owner. A cell that no longer has the entity sends its notice before it sends
+    /// the letter back, so a letter that returns with nothing new learnt is for an entity that is gone.
+    pub(super) fn direct(&mut self, letter: v1::Letter, env: &Env<'_>) {
+        let id = EntityId::from_bits(letter.to);
+        let birth = id.birth_cell();
+        let owner = match self.home.whereabouts.get(&id) {
+            Some(at) => (!at.gone).then_some((CellId(at.owner), at.handoffs)),
+            None => env.topology.cells.contains_key(&birth).then_some((birth, 0)),
+        };
+        match owner.filter(|&(cell, handoffs)| cell != self.id && letter.tried < Some(handoffs)) {
+            Some((cell, handoffs)) => self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env),
+            None => self.send_back(letter, env),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Makes each promise between two cells take effect once: senders number and resend, receivers drop repeats.
+
+use super::Cell;
+use super::durable::Key;
+use super::retiring::Closing;
+use crate::env::Env;
+use prost::Message as _;
+use pvw_proto::v1::promise::Kind;
+use pvw_proto::{Message, v1};
+use pvw_world::CellId;
+
+/// A message of promises ends at the first one that takes it past this.
+const MESSAGE_BYTES: usize = 512 << 10;
+
+/// How far one sender's stream has come.
+#[derive(Debug)]
+pub(super) struct Inflow {
+    pub applied: u64,
+    stored: u64,
+}
+
+impl Inflow {
+    pub fn at(number: u64) -> Self {
+        Self { applied: number, stored: number }
+    }
+}
+
+impl Cell {
+    pub(super) fn promise(&mut self, to: CellId, kind: Kind, env: &Env<'_>) {
+        // Nobody waits for a notice, so it rides on a later record.
+        if !matches!(kind, Kind::Notice(_)) {
+            self.recorder.hurry();
+        }
+        let number = self.outbox.push(to, env.tick().0, v1::Promise { kind: Some(kind) });
+        self.recorder.touch(Key::Promise(to, number));
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.outbox.has_room()
+    }
+
+    pub(super) fn send_promises(&mut self, env: &mut Env<'_>) {
+        for (&to, stream) in self.outbox.streams.iter_mut().filter(|(_, stream)| stream.stored > 0) {
+            // A handoff, and all behind it, waits until the entity has been let go at the end of a tick.
+            let is_free = |promise: &&v1::Promise| match &promise.kind {
+                Some(Kind::Handoff(handoff)) => self.entities.leaving(handoff).is_none_or(|entity| entity.is_in_transit()),
+                _ => true,
+            };
+            stream.released += stream.queue.range(stream.released..stream.stored).take_while(is_free).count();
+
+            let (unsent, mut promises, mut bytes) = (stream.unsent(env.now), Vec::new(), 0);
+            let (floor, first) = (stream.received + 1, stream.received + 1 + unsent.start as u64);
+            for promise in stream.queue.range(unsent) {
+                let promise = self.entities.with_cargo(promise);
+                bytes += promise.encoded_len();
+                promises.push(promise);
+                if bytes > MESSAGE_BYTES {
+                    break;
+                }
+            }
+            stream.sent += promises.len();
+            if !promises.is_empty() {
+                env.send(to, Message::Promises(v1::Promises { from: self.id.0, to: to.0, floor, first, promises }));
+            }
+        }
+    }
+
+    /// Whether `to` can take a handoff now. If that is not known, it is asked.
+    pub(super) fn is_receptive(&mut self, to: CellId, env: &mut Env<'_>) -> bool {
+        let stream = self.outbox.stream(to, env.tick().0);
+        let healthy = stream.is_healthy(env.now);
+        if !healthy && stream.probe(env.now) {
+            env.send(to, Message::Promises(v1::Promises { from: self.id.0, to: to.0, ..Default::default() }));
+        }
+        healthy
+    }
+
+    pub(super) fn receive_promises(&mut self, batch: v1::Promises, env: &mut Env<'_>) {
+        let sender = CellId(batch.from);
+        // It had a receipt for everything before it went, so these are late copies.
+        if env.topology.is_retired(sender) {
+            return;
+        }
+        let mut any_new = false;
+        let promises = if self.closing == Closing::Open { batch.promises } else { Vec::new() };
+        for (number, promise) in (batch.first..u64::MAX).zip(promises) {
+            let inflow = self.inbox.entry(sender).or_insert(Inflow::at(batch.floor.saturating_sub(1)));
+            if number.checked_sub(1) != Some(inflow.applied) {
+                continue;
+            }
+            (inflow.applied, any_new) = (number, true);
+            match promise.kind {
+                Some(Kind::Handoff(handoff)) => self.arrive(sender, handoff, env),
+                Some(Kind::Letter(letter)) => self.letters.push_back(letter),
+                Some(Kind::Notice(notice)) => self.note_whereabouts(notice),
+                None => {}
+            }
+        }
+        if any_new {
+            self.recorder.touch(Key::Header);
+            self.recorder.hurry();
+        } else {
+            self.send_receipt(sender, env);
+        }
+    }
+
+    /// A stored record holds the sender's promises up to `number`.
+    pub(super) fn confirm(&mut self, sender: CellId, number: u64, env: &mut Env<'_>) {
+        if let Some(inflow) = self.inbox.get_mut(&sender).filter(|inflow| inflow.stored < number) {
+            inflow.stored = number;
+            self.send_receipt(sender, env);
+        }
+    }
+
+    fn send_receipt(&self, sender: CellId, env: &mut Env<'_>) {
+        let stored = self.inbox.get(&sender).map_or(0, |inflow| inflow.stored);
+        let healthy = self.recorder.is_healthy(env.now) && self.heir(env).is_none() && !self.stopped;
+        env.send(sender, Message::Receipt(v1::Receipt { from: self.id.0, to: sender.0, stored, healthy }));
+    }
+
+    pub(super) fn receive_receipt(&mut self, receipt: v1::Receipt, env: &mut Env<'_>) {
+        self.outbox.note_health(env.now, CellId(receipt.from), receipt.healthy);
+        self.discharge(CellId(receipt.from), receipt.stored, env);
+    }
+
+    /// The receiver's store holds the promises up to `through`.
+    pub(super) fn discharge(&mut self, to: CellId, through: u64, env: &mut Env<'_>) {
+        while let Some((number, promise)) = self.outbox.pop(to, through) {
+            self.recorder.touch(Key::Promise(to, number));
+            if let Some(Kind::Handoff(handoff)) = promise.kind {
+                self.complete_handoff(to, &handoff, env);
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The sim: a process that hosts cells. Start at [`SimNode`]. Internal to pvw.
+
+mod broadcast;
+mod cell;
+mod env;
+mod node;
+mod tenure;
+
+pub use cell::Holding;
+pub use node::SimNode;

@@ -1,0 +1,212 @@
+//! Routes a sim's inputs to its cells.
+
+use crate::Holding;
+use crate::broadcast::Broadcaster;
+use crate::env::{Env, Outlet};
+use crate::tenure::Tenure;
+use pvw_game::host::Logic;
+use pvw_proto::{Message, v1};
+use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink, Volume, earliest};
+use pvw_store::{Reply, StoreError, Ticket};
+use pvw_world::{Address, CellId, Epoch, Role, Time};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+/// Promises that wait for a topology. Beyond this some are dropped, and their senders repeat them.
+const PARKED_MAX: usize = 64;
+/// As the version that is followed: no topology is newer.
+const STOPPED: u64 = u64::MAX;
+
+pub struct SimNode {
+    uplink: Uplink,
+    settings: Settings,
+    logic: Arc<dyn Logic>,
+    meter: Box<dyn Meter>,
+    rng: fastrand::Rng,
+    tenures: BTreeMap<CellId, Tenure>,
+    /// The version of the topology that `tenures` agrees with.
+    followed: u64,
+    /// Each with the version of the topology that its sender had heard of.
+    parked: VecDeque<(u64, Address, v1::Promises)>,
+    broadcaster: Broadcaster,
+    outlet: Outlet,
+    requests: VecDeque<Output>,
+}
+
+impl SimNode {
+    pub fn new(
+        now: Time,
+        identity: Identity,
+        coordinators: Vec<Address>,
+        settings: Settings,
+        logic: Arc<dyn Logic>,
+        meter: Box<dyn Meter>,
+    ) -> Self {
+        Self {
+            rng: fastrand::Rng::with_seed(!identity.seed),
+            uplink: Uplink::new(now, Role::Sim, identity, coordinators),
+            settings,
+            logic,
+            meter,
+            tenures: BTreeMap::new(),
+            followed: 0,
+            parked: VecDeque::new(),
+            broadcaster: Broadcaster::default(),
+            outlet: Outlet::default(),
+            requests: VecDeque::new(),
+        }
+    }
+
+    pub fn clock(&self) -> Option<&GridClock> {
+        self.uplink.clock.as_ref()
+    }
+
+    /// Every cell whose state is here, with its entities.
+    pub fn holdings(&self) -> impl Iterator<Item = (CellId, Epoch, impl Iterator<Item = Holding<'_>>)> {
+        self.tenures.values().filter_map(Tenure::cell).map(|cell| (cell.id, cell.epoch, cell.holdings()))
+    }
+
+    /// Stores every pose and stops every cell, so that a restart undoes nothing.
+    pub fn stop(&mut self, now: Time) {
+        self.followed = STOPPED;
+        self.each_tenure(now, |tenure, _| tenure.stop());
+        self.finish_step(now);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        let is_stored = self.tenures.values().filter_map(Tenure::cell).all(|cell| cell.has_stopped());
+        self.followed == STOPPED && is_stored && self.broadcaster.poll_timeout().is_none()
+    }
+
+    /// Runs `work` on one cell, lets the cell act on it, and charges the cell for both.
+    fn with_tenure(&mut self, now: Time, cell: CellId, work: impl FnOnce(&mut Tenure, &mut Env<'_>)) {
+        let (Some(tenure), Some(clock)) = (self.tenures.get_mut(&cell), &mut self.uplink.clock) else { return };
+        let mut env = Env {
+            now,
+            clock,
+            topology: &self.uplink.topology,
+            settings: &self.settings,
+            logic: &*self.logic,
+            meter: &*self.meter,
+            post: &mut self.uplink.post,
+            outlet: &mut self.outlet,
+        };
+        let before = self.meter.cost();
+        work(tenure, &mut env);
+        tenure.step(&mut env);
+        while let Some((ticket, request)) = tenure.poll_request(now) {
+            self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
+        }
+        tenure.charge(self.meter.cost().saturating_sub(before));
+        self.requests.extend(tenure.take_failure().map(Output::Fail));
+    }
+
+    fn each_tenure(&mut self, now: Time, mut work: impl FnMut(&mut Tenure, &mut Env<'_>)) {
+        for cell in self.tenures.keys().copied().collect::<Vec<_>>() {
+            self.with_tenure(now, cell, &mut work);
+        }
+    }
+
+    fn follow_topology(&mut self, now: Time) {
+        if self.uplink.topology.version <= self.followed || self.uplink.clock.is_none() {
+            return;
+        }
+        self.followed = self.uplink.topology.version;
+        // A sim that the topology no longer lists has no part in any cell.
+        let me = if self.uplink.is_admitted() { self.uplink.name.clone() } else { String::new() };
+        let topology = &self.uplink.topology;
+        for (cell, tenure) in self.tenures.extract_if(.., |cell, tenure| !tenure.continues(&me, topology.cells.get(cell))) {
+            if let Some((ticket, request)) = tenure.into_deletion().filter(|_| topology.is_retired(cell)) {
+                self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
+            }
+        }
+        for (&cell, placement) in &topology.cells {
+            if placement.sim == me || placement.successor.as_ref() == Some(&me) {
+                self.tenures.entry(cell).or_insert_with(|| Tenure::new(cell, self.rng.u64(..)));
+            }
+        }
+        self.each_tenure(now, |tenure, env| tenure.follow(&me, env));
+
+        for (needed, from, promises) in std::mem::take(&mut self.parked) {
+            self.dispatch(now, needed, &from, Message::Promises(promises));
+        }
+    }
+
+    fn dispatch(&mut self, now: Time, topology: u64, from: &Address, message: Message) {
+        let cell = match message {
+            // Judged by an older tree, an entity would be handed straight back.
+            Message::Promises(promises) if topology > self.uplink.topology.version => {
+                self.parked.truncate(PARKED_MAX - 1);
+                return self.parked.push_back((topology, from.clone(), promises));
+            }
+            Message::EventsHeard(heard) if heard.incarnation == self.uplink.member.incarnation => {
+                return self.broadcaster.heard(from, heard.next);
+            }
+            Message::Promises(v1::Promises { to: cell, .. })
+            | Message::Receipt(v1::Receipt { to: cell, .. })
+            | Message::Yielded(v1::Yielded { cell, .. })
+            | Message::Subscribe(v1::Subscribe { cell, .. })
+            | Message::Publication(v1::Publication { reader: cell, .. })
+            | Message::Strays(v1::Strays { host: cell, .. })
+            | Message::Commands(v1::Commands { cell, .. }) => CellId(cell),
+            Message::Join(ref join) => CellId::home_of_name(&join.name),
+            _ => return,
+        };
+        self.with_tenure(now, cell, |tenure, env| tenure.handle_message(topology, from, message, env));
+    }
+
+    fn finish_step(&mut self, now: Time) {
+        let Outlet { answers, events, news } = std::mem::take(&mut self.outlet);
+        for (proxy, answers) in answers {
+            self.uplink.post.send(&proxy, Message::Answers(v1::Answers { answers }));
+        }
+        self.broadcaster.step(now, events, &mut self.uplink);
+        if news {
+            self.uplink.report_soon();
+        }
+    }
+}
+
+impl Core for SimNode {
+    fn handle_packet(&mut self, now: Time, packet: v1::Packet) {
+        let topology = packet.topology;
+        let (from, messages) = self.uplink.receive(now, packet);
+        self.follow_topology(now);
+        for message in messages {
+            self.dispatch(now, topology, &from, message);
+        }
+        self.finish_step(now);
+    }
+
+    fn handle_store(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) {
+        if let Some((&cell, _)) = self.tenures.iter().find(|(_, tenure)| tenure.issued(ticket)) {
+            self.with_tenure(now, cell, |tenure, env| tenure.handle_store(ticket, result, env));
+            self.finish_step(now);
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        let clock = self.uplink.clock.as_ref();
+        let is_due = |tenure: &Tenure| clock.and_then(|clock| tenure.poll_timeout(clock)).is_some_and(|due| due <= now);
+        let due: Vec<_> = self.tenures.iter().filter(|(_, tenure)| is_due(tenure)).map(|(&cell, _)| cell).collect();
+        for cell in due {
+            self.with_tenure(now, cell, Tenure::handle_timeout);
+        }
+        self.finish_step(now);
+        if self.uplink.next_report() <= now {
+            let tick = self.uplink.clock.as_ref().map(GridClock::tick_length).unwrap_or_default();
+            let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick)).collect();
+            self.uplink.report(now, &*self.meter, v1::Report { cells, ..Default::default() });
+        }
+    }
+
+    fn poll_output(&mut self) -> Option<Output> {
+        self.uplink.poll_output().or_else(|| self.requests.pop_front())
+    }
+
+    fn poll_timeout(&self) -> Time {
+        let cells = self.tenures.values().map(|tenure| tenure.poll_timeout(self.uplink.clock.as_ref()?));
+        let report = self.uplink.next_report();
+        earliest(cells.chain([self.broadcaster.poll_timeout()])).map_or(report, |due| due.min(report))
+    }
+}

@@ -1,0 +1,145 @@
+//! A player who walks, jumps, pays, shouts, leaves and comes back, and checks every answer.
+
+use crate::coins::{Action, Coins, Tally, component};
+use crate::{Cluster, VisitorId};
+use pvw_client::Event;
+use pvw_world::{DVec3, EntityId, Pose, QUANTUM};
+use std::collections::BTreeSet;
+
+const STEP_METRES: f64 = 0.5;
+
+/// What the players share.
+#[derive(Debug, Default)]
+pub(super) struct Town {
+    pub half_width: f64,
+    pub proxies: usize,
+    /// Every entity that anyone has seen, including those that have gone since.
+    pub known: Vec<EntityId>,
+    pub shouts: u64,
+}
+
+impl Town {
+    fn somewhere(&self, rng: &mut fastrand::Rng, height: f64) -> DVec3 {
+        DVec3::new((rng.f64() * 2.0 - 1.0) * self.half_width, height, (rng.f64() * 2.0 - 1.0) * self.half_width)
+    }
+}
+
+pub(super) struct Player {
+    name: String,
+    rng: fastrand::Rng,
+    visitor: Option<VisitorId>,
+    is_leaving: bool,
+    position: DVec3,
+    goal: DVec3,
+    /// Inputs that were committed, over all visits.
+    tally: u64,
+    heard: BTreeSet<u64>,
+    /// The shouts that were made while this visit had its view.
+    must_hear_from: Option<u64>,
+}
+
+impl Player {
+    pub fn new(name: String, town: &Town, mut rng: fastrand::Rng) -> Self {
+        let position = town.somewhere(&mut rng, 0.0);
+        let heard = BTreeSet::new();
+        Self { name, rng, visitor: None, is_leaving: false, position, goal: position, tally: 0, heard, must_hear_from: None }
+    }
+
+    fn connect(&mut self, cluster: &mut Cluster<Coins>, town: &Town) {
+        self.position.y += QUANTUM;
+        self.visitor = Some(cluster.connect(self.rng.usize(..town.proxies), &self.name, &Some(self.position)));
+        (self.is_leaving, self.must_hear_from) = (false, None);
+        self.heard.clear();
+    }
+
+    pub fn tick(&mut self, cluster: &mut Cluster<Coins>, town: &mut Town, is_lively: bool) -> Result<(), String> {
+        let Some(id) = self.visitor else {
+            if !is_lively || self.rng.u32(..20) == 0 {
+                self.connect(cluster, town);
+            }
+            return Ok(());
+        };
+        let visitor = cluster.visitor(id);
+        std::mem::take(&mut visitor.events).into_iter().try_for_each(|event| self.take(event, town))?;
+        if !visitor.is_playing() || self.is_leaving {
+            return Ok(());
+        }
+        if is_lively {
+            self.walk(town);
+            if self.rng.u32(..3) == 0 {
+                let seen = self.rng.choice(visitor.session.view().entities()).map(|entity| entity.id());
+                town.known.extend(seen.filter(|id| !town.known.contains(id)));
+                visitor.session.send(&self.choose_action(town)).map_err(|error| error.to_string())?;
+            }
+        }
+        visitor.session.move_to(Pose::at(self.position)).map_err(|error| error.to_string())?;
+        match self.rng.u32(..150) {
+            _ if !is_lively || visitor.session.open_inputs() > 0 => {}
+            0 => {
+                visitor.session.leave();
+                self.is_leaving = true;
+            }
+            1 => self.connect(cluster, town),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn walk(&mut self, town: &Town) {
+        let height = self.position.y + QUANTUM;
+        if self.position.with_y(0.0) == self.goal.with_y(0.0) {
+            self.goal = town.somewhere(&mut self.rng, 0.0);
+        }
+        let walked = self.position.move_towards(self.goal.with_y(self.position.y), STEP_METRES).with_y(height);
+        self.position = if self.rng.u32(..100) == 0 { town.somewhere(&mut self.rng, height) } else { walked };
+    }
+
+    fn choose_action(&mut self, town: &mut Town) -> Action {
+        match self.rng.u32(..40) {
+            0 | 1 => Action::Summon { ticks: self.rng.u64(..120), is_mortal: self.rng.u32(..4) > 0 },
+            2 => Action::Botch { panics: false },
+            3 | 4 => {
+                town.shouts += 1;
+                Action::Shout(town.shouts)
+            }
+            5..15 => Action::Nothing,
+            // It names a cell that has never been.
+            15 => Action::Pay(EntityId::from_bits(u64::MAX - self.rng.u64(..100))),
+            _ => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Pay(to)),
+        }
+    }
+
+    fn take(&mut self, event: Event<Coins>, town: &Town) -> Result<(), String> {
+        let name = &self.name;
+        match event {
+            Event::Ready => self.must_hear_from = Some(town.shouts + 1),
+            Event::Committed { reply, .. } if reply.tally == self.tally + 1 => self.tally += 1,
+            Event::Committed { reply, .. } => return Err(format!("input {} of {name} counted as {}", self.tally + 1, reply.tally)),
+            Event::Refused { reason, .. } if reason != "botched" => return Err(format!("{name} was refused: {reason}")),
+            Event::Game(shout) if !self.heard.insert(shout) => return Err(format!("{name} heard shout {shout} twice")),
+            Event::Disconnected { .. } if self.is_leaving => self.visitor = None,
+            Event::Disconnected { reason } => return Err(format!("{name} was disconnected: {reason}")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What must hold once everything has come to rest.
+    pub fn audit(&self, cluster: &mut Cluster<Coins>, town: &Town) -> Result<(), String> {
+        let name = &self.name;
+        let (id, first_shout) = self.visitor.zip(self.must_hear_from).ok_or_else(|| format!("{name} is not in the world"))?;
+        let session = &cluster.visitor(id).session;
+        if session.open_inputs() > 0 || session.position().is_none_or(|at| at.distance(self.position) > QUANTUM) {
+            return Err(format!("{name} has {} inputs open, and is at {:?}", session.open_inputs(), session.position()));
+        }
+        if let Some(shout) = (first_shout..=town.shouts).find(|shout| !self.heard.contains(shout)) {
+            return Err(format!("{name} missed shout {shout}"));
+        }
+        let entities = cluster.entities();
+        let tallies = entities.iter().filter(|(_, entity)| entity.body.name == *name).map(|(_, avatar)| component::<Tally>(avatar.body));
+        if !tallies.map(Option::unwrap_or_default).eq([Tally(self.tally)]) {
+            return Err(format!("{name} does not have one avatar with {} inputs", self.tally));
+        }
+        cluster.compare_view(id)
+    }
+}

@@ -1,0 +1,156 @@
+//! A game in which any loss or repeat shows: coins are conserved, and each avatar counts its inputs.
+
+use crate::owners::MORTAL;
+use pvw_game::host::{Body, decode};
+use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, NewEntity, Pose, Result};
+use pvw_sim_node::Holding;
+use pvw_world::QUANTUM;
+use serde::{Deserialize, Serialize};
+
+/// What each new player gets. No other coins are made.
+pub const FORTUNE: u64 = 1000;
+
+pub struct Coins;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Purse(pub u64);
+
+impl Component for Purse {
+    const NAME: &'static str = "purse";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// How many inputs have taken effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally(pub u64);
+
+impl Component for Tally {
+    const NAME: &'static str = "tally";
+}
+
+/// A creature that wanders, and gives coins to its neighbours, for some ticks.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Creature {
+    maker: EntityId,
+    until: u64,
+}
+
+impl Component for Creature {
+    const NAME: &'static str = "creature";
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    Nothing,
+    Pay(EntityId),
+    /// A mortal one leaves its coins to its maker when its ticks are up. Any other just stops.
+    Summon { ticks: u64, is_mortal: bool },
+    Shout(u64),
+    /// Replies with the neighbours.
+    Look,
+    /// Writes and sends, and then fails or panics.
+    Botch { panics: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub tally: u64,
+    /// Each with its position and age.
+    pub neighbours: Vec<(EntityId, DVec3, u64)>,
+}
+
+fn earn(entity: &mut Context<'_, Coins>, coins: u64) -> Result {
+    entity.set(&Purse(entity.get::<Purse>()?.unwrap_or_default().0 + coins))
+}
+
+/// Takes up to `coins` out of the purse.
+fn withdraw(entity: &mut Context<'_, Coins>, coins: u64) -> Result<u64> {
+    let Purse(has) = entity.get()?.unwrap_or_default();
+    entity.set(&Purse(has - coins.min(has))).map(|()| coins.min(has))
+}
+
+fn pay(entity: &mut Context<'_, Coins>, to: EntityId, coins: u64) -> Result {
+    let coins = withdraw(entity, coins)?;
+    entity.send(to, &coins)
+}
+
+impl Game for Coins {
+    const NAME: &'static str = "coins";
+
+    type Settings = ();
+    /// Where to be.
+    type Join = Option<DVec3>;
+    type Input = Action;
+    type Reply = Reply;
+    type Message = u64;
+    type Event = u64;
+
+    fn join(&self, avatar: &mut Context<'_, Self>, at: Option<DVec3>, first_visit: bool) -> Result {
+        earn(avatar, if first_visit { FORTUNE } else { 0 })?;
+        at.map_or(Ok(()), |at| avatar.set_pose(Pose::at(at)))
+    }
+
+    fn input(&self, avatar: &mut Context<'_, Self>, action: Action) -> Result<Reply> {
+        let mut reply = Reply { tally: avatar.get::<Tally>()?.unwrap_or_default().0 + 1, neighbours: Vec::new() };
+        avatar.set(&Tally(reply.tally))?;
+        match action {
+            Action::Nothing => {}
+            Action::Pay(to) => pay(avatar, to, 3)?,
+            Action::Summon { ticks, is_mortal } => {
+                let creature = NewEntity::new(if is_mortal { MORTAL } else { "sheep" }, avatar.pose()).ticking();
+                let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks })?;
+                let coins = withdraw(avatar, 20)?;
+                avatar.spawn(creature.with(&Purse(coins))?)?;
+            }
+            Action::Shout(word) => avatar.broadcast(&word)?,
+            Action::Look => {
+                reply.neighbours = avatar.nearby(Self::RANGE).iter().map(|other| (other.id(), other.position(), other.age())).collect();
+            }
+            Action::Botch { panics } => {
+                avatar.send(avatar.id(), &FORTUNE)?;
+                assert!(!panics, "a planted panic");
+                return Err("botched".into());
+            }
+        }
+        Ok(reply)
+    }
+
+    fn message(&self, entity: &mut Context<'_, Self>, _: EntityId, coins: u64) -> Result {
+        earn(entity, coins)
+    }
+
+    fn returned(&self, entity: &mut Context<'_, Self>, _: EntityId, coins: u64) -> Result {
+        earn(entity, coins)
+    }
+
+    fn tick(&self, entity: &mut Context<'_, Self>) -> Result {
+        let creature: Creature = entity.get()?.ok_or("only creatures tick")?;
+        let is_mortal = entity.kind() == MORTAL;
+        if entity.tick() >= creature.until {
+            entity.set_ticking(false);
+            return if is_mortal { pay(entity, creature.maker, u64::MAX).and_then(|()| entity.despawn()) } else { Ok(()) };
+        }
+        let mut heading = fastrand::Rng::with_seed(entity.id().to_bits() ^ (entity.tick() / 40));
+        let step = DVec3::new(heading.f64() * 2.0 - 1.0, QUANTUM, heading.f64() * 2.0 - 1.0);
+        entity.set_pose(Pose::at(entity.pose().position + step))?;
+        // Coins that came back to a dead sender would be lost, so mortals only receive.
+        match entity.nearby(Self::RANGE).first().filter(|_| !is_mortal && entity.tick().is_multiple_of(10)) {
+            Some(neighbour) => pay(entity, neighbour.id(), 1),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn component<C: Component>(body: &Body) -> Option<C> {
+    decode(C::NAME, &body.components.iter().find(|each| each.name == C::NAME)?.value).ok()
+}
+
+/// In its purse and its mail.
+pub fn coins_of(entity: &Holding<'_>) -> u64 {
+    use pvw_proto::v1::letter::Content::{Message, Returned};
+    let mailed = entity.mail.iter().filter_map(|letter| match &letter.content {
+        Some(Message(coins) | Returned(coins)) => decode::<u64>("coins", coins).ok(),
+        _ => None,
+    });
+    mailed.sum::<u64>() + component::<Purse>(entity.body).unwrap_or_default().0
+}

@@ -1,0 +1,17 @@
+//! A whole cluster in one thread: the real cores, on a simulated network, store and clock. One seed replays a run.
+//!
+//! [`Cluster`] runs any game, and checks its invariants after every step. [`run_seed`] puts it through a random
+//! workload with random faults. Internal to pvw.
+
+mod chaos;
+mod cluster;
+pub mod coins;
+mod network;
+mod owners;
+mod process;
+mod visitor;
+
+pub use chaos::run_seed;
+pub use cluster::{Cluster, Setup};
+pub use network::{LinkFault, Network};
+pub use visitor::{Visitor, VisitorId};

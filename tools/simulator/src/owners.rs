@@ -1,0 +1,83 @@
+//! Checks that every entity has exactly one owner, and remembers where each has been.
+
+use pvw_sim_node::{Holding, SimNode};
+use pvw_world::{CellId, EntityId, Epoch, GridPoint, Patch};
+use std::collections::BTreeMap;
+
+/// The only kind of entity that may vanish.
+pub(crate) const MORTAL: &str = "spark";
+
+/// A stay in one patch, or outside the world, and the greatest height reached in it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stay {
+    pub patch: Option<Patch>,
+    pub height: i64,
+}
+
+#[derive(Debug, Default)]
+struct Life {
+    is_mortal: bool,
+    handoffs: u64,
+    checked: u64,
+    stays: Vec<Stay>,
+}
+
+impl Life {
+    fn note(&mut self, patch: Option<Patch>, height: i64) {
+        match self.stays.last_mut() {
+            Some(stay) if stay.patch == patch => stay.height = height,
+            _ => self.stays.push(Stay { patch, height }),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Owners {
+    lives: BTreeMap<EntityId, Life>,
+    checks: u64,
+}
+
+/// Each entity's one true copy: its owner's, or while it is on its way, its sender's.
+pub(crate) fn true_copies<'a>(sims: impl Iterator<Item = &'a SimNode> + Clone) -> Result<Vec<(CellId, Holding<'a>)>, String> {
+    let mut epochs = Vec::<(CellId, Epoch)>::from_iter(sims.clone().flat_map(SimNode::holdings).map(|(cell, epoch, _)| (cell, epoch)));
+    epochs.sort_unstable();
+    let is_current = |cell, epoch| epochs[epochs.partition_point(|&(other, _)| other <= cell) - 1].1 == epoch;
+    let current = sims.flat_map(SimNode::holdings).filter(|&(cell, epoch, _)| is_current(cell, epoch));
+    let mut copies: Vec<_> = current.flat_map(|(cell, _, holdings)| holdings.map(move |holding| (cell, holding))).collect();
+    copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
+    if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
+        newer.body.id == older.body.id && (!older.in_transit || older.handoffs == newer.handoffs)
+    }) {
+        return Err(format!("entity {} is owned by both {one} and {other}", copy.body.id));
+    }
+    copies.dedup_by_key(|(_, copy)| copy.body.id);
+    Ok(copies)
+}
+
+impl Owners {
+    /// `is_whole` says that every cell's state is in some sim's memory, so that nothing may be missing.
+    pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool) -> Result<(), String> {
+        self.checks += 1;
+        for (cell, copy) in copies {
+            let life = self.lives.entry(copy.body.id).or_insert_with(|| Life { is_mortal: copy.body.kind == MORTAL, ..Life::default() });
+            // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its receipt.
+            if copy.handoffs >= life.handoffs {
+                let point = GridPoint::nearest(copy.body.pose.position);
+                life.note((!cell.is_home() && !copy.is_offline).then(|| point.patch()), point.0[1]);
+                (life.handoffs, life.checked) = (copy.handoffs, self.checks);
+            }
+        }
+        for (id, life) in self.lives.iter_mut().filter(|(_, life)| life.checked != self.checks) {
+            if life.is_mortal {
+                life.note(None, i64::MAX);
+            } else if is_whole {
+                return Err(format!("entity {id} has no owner"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn stays(&self, id: EntityId) -> &[Stay] {
+        self.lives.get(&id).map_or(&[], |life| &life.stays)
+    }
+}

@@ -1,0 +1,91 @@
+//! One simulated process: a core, with a clock, a meter and a disk of its own.
+
+use pvw_coordinator::Coordinator;
+use pvw_proxy::Proxy;
+use pvw_role::{Core, GridClock, Meter};
+use pvw_sim_node::SimNode;
+use pvw_store::MemoryStore;
+use pvw_world::{Role, Time};
+use std::cell::Cell;
+use std::time::Duration;
+
+/// What a unit of work counts as.
+const COST_PER_ENTITY: Duration = Duration::from_micros(1);
+
+#[derive(Debug, Default)]
+pub(crate) struct CountingMeter(Cell<Duration>);
+
+impl Meter for CountingMeter {
+    fn cost(&self) -> Duration {
+        self.0.get()
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.0.get()
+    }
+
+    fn process(&self) -> (Duration, u64) {
+        (self.0.get(), 0)
+    }
+
+    fn count(&self, entities: usize) {
+        self.0.set(self.0.get() + COST_PER_ENTITY * entities as u32);
+    }
+}
+
+pub(crate) enum AnyCore {
+    Coordinator(Box<Coordinator>),
+    Sim(Box<SimNode>),
+    Proxy(Box<Proxy>),
+}
+
+impl AnyCore {
+    pub fn as_core(&mut self) -> &mut dyn Core {
+        match self {
+            Self::Coordinator(core) => &mut **core,
+            Self::Sim(core) => &mut **core,
+            Self::Proxy(core) => &mut **core,
+        }
+    }
+
+    pub fn grid(&self) -> Option<&GridClock> {
+        match self {
+            Self::Coordinator(core) => Some(core.clock()),
+            Self::Sim(core) => core.clock(),
+            Self::Proxy(core) => core.clock(),
+        }
+    }
+}
+
+/// A monotonic clock with its own origin and rate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LocalClock {
+    pub origin_ns: u64,
+    /// Its nanoseconds in a million true ones.
+    pub rate: u64,
+}
+
+impl LocalClock {
+    pub fn read(self, now: Duration) -> Time {
+        Time::from_nanos(self.origin_ns + (now.as_nanos() * u128::from(self.rate) / 1_000_000) as u64)
+    }
+
+    /// The first true time at which it reads `time`.
+    pub fn when(self, time: Time) -> Duration {
+        let local = u128::from(time.as_nanos().saturating_sub(self.origin_ns));
+        Duration::from_nanos((local * 1_000_000).div_ceil(self.rate.into()) as u64)
+    }
+}
+
+pub(crate) struct Process {
+    pub name: String,
+    pub role: Role,
+    /// `None` while it is down.
+    pub core: Option<AnyCore>,
+    /// Counts its starts, so that nothing meant for one reaches the next.
+    pub life: u64,
+    pub clock: LocalClock,
+    pub disk: MemoryStore,
+    /// When its core next wants to run.
+    pub wake: Duration,
+}
