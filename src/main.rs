@@ -1,1 +1,5 @@
-fn main(){}
+//! The `pvw` command: the sandbox game, with every role.
+
+fn main() -> std::process::ExitCode {
+    pvw::main(pvw_sandbox::Sandbox::default())
+}

@@ -3,7 +3,6 @@
 //! It is never on a tick's path. Internal to pvw.
 
 mod admin;
-mod archive;
 mod census;
 mod changes;
 mod consensus;

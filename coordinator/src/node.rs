@@ -1,7 +1,6 @@
 //! Routes the coordinator's inputs, and takes each change from a draft through Raft and the store to the cluster.
 
 use crate::admin::{Answer, Call, CallError, CallId, Desk};
-use crate::archive::Archive;
 use crate::census::Census;
 use crate::changes::Draft;
 use crate::consensus::{self, Consensus};
@@ -10,7 +9,7 @@ use crate::views;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
-use pvw_store::{Reply, StoreError, Ticket};
+use pvw_store::{Archive, Reply, StoreError, Ticket};
 use pvw_world::{Address, DVec3, Member, Pose, Role, Tick, Time, Topology};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -56,7 +55,7 @@ impl Coordinator {
             meter,
             clock: GridClock::new(now, v1::WorldTime { tick: first_tick.0, phase_ns: 0, tick_ns }),
             consensus: Consensus::new(),
-            archive: Archive::new(),
+            archive: Archive::new(consensus::TICKET_OWNER + 1),
             topology: Topology::default(),
             census,
             partitioner: Partitioner::default(),
@@ -165,8 +164,12 @@ impl Coordinator {
         if self.topology.version == self.consensus.committed.version {
             return;
         }
-        self.topology = self.consensus.committed.clone();
-        tracing::debug!("version {}: {}", self.topology.version, self.topology.reason);
+        let before = std::mem::replace(&mut self.topology, self.consensus.committed.clone());
+        if before.version > 0 && (before.tree != self.topology.tree || before.members.len() > self.topology.members.len()) {
+            tracing::info!("{}", self.topology.reason);
+        } else {
+            tracing::debug!("{}", self.topology.reason);
+        }
         let message = Message::Topology((&self.topology).into());
         self.topology.members.values().for_each(|member| self.post.send(&member.address, message.clone()));
         let tree = Some(views::tree(&self.topology, &self.census));

@@ -134,7 +134,7 @@ impl Proxy {
         });
         self.views.finish_tick(&mut self.mirror, rules);
         let Uplink { topology, post, .. } = &mut self.uplink;
-        self.mirror.maintain(now, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
+        self.mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
         self.views.note_asked(self.mirror.mark());
     }
 

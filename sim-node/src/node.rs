@@ -7,7 +7,7 @@ use crate::tenure::Tenure;
 use pvw_game::host::Logic;
 use pvw_proto::{Message, v1};
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink, Volume, earliest};
-use pvw_store::{Reply, StoreError, Ticket};
+use pvw_store::{Archive, Reply, StoreError, Ticket};
 use pvw_world::{Address, CellId, Epoch, Role, Time};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use std::sync::Arc;
 const PARKED_MAX: usize = 64;
 /// As the version that is followed: no topology is newer.
 const STOPPED: u64 = u64::MAX;
+const ARCHIVE_TICKETS: u64 = 0;
 
 pub struct SimNode {
     uplink: Uplink,
@@ -23,6 +24,8 @@ pub struct SimNode {
     logic: Arc<dyn Logic>,
     meter: Box<dyn Meter>,
     rng: fastrand::Rng,
+    /// Read once, to make sure that this sim was given the world's own store.
+    archive: Option<Archive>,
     tenures: BTreeMap<CellId, Tenure>,
     /// The version of the topology that `tenures` agrees with.
     followed: u64,
@@ -48,6 +51,7 @@ impl SimNode {
             settings,
             logic,
             meter,
+            archive: None,
             tenures: BTreeMap::new(),
             followed: 0,
             parked: VecDeque::new(),
@@ -107,8 +111,16 @@ impl SimNode {
         }
     }
 
+    fn has_right_store(&mut self) -> bool {
+        let Some(stored) = &self.archive.get_or_insert_with(|| Archive::new(ARCHIVE_TICKETS)).latest else { return false };
+        if stored.world != self.uplink.topology.world {
+            self.requests.push_back(Output::Fail("this store does not hold the coordinator's world; give both the same --store".into()));
+        }
+        stored.world == self.uplink.topology.world
+    }
+
     fn follow_topology(&mut self, now: Time) {
-        if self.uplink.topology.version <= self.followed || self.uplink.clock.is_none() {
+        if self.uplink.topology.version <= self.followed || self.uplink.clock.is_none() || !self.has_right_store() {
             return;
         }
         self.followed = self.uplink.topology.version;
@@ -122,7 +134,7 @@ impl SimNode {
         }
         for (&cell, placement) in &topology.cells {
             if placement.sim == me || placement.successor.as_ref() == Some(&me) {
-                self.tenures.entry(cell).or_insert_with(|| Tenure::new(cell, self.rng.u64(..)));
+                self.tenures.entry(cell).or_insert_with(|| Tenure::new(cell, self.rng.u64(ARCHIVE_TICKETS + 1..)));
             }
         }
         self.each_tenure(now, |tenure, env| tenure.follow(&me, env));
@@ -156,6 +168,9 @@ impl SimNode {
     }
 
     fn finish_step(&mut self, now: Time) {
+        if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
+            self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
+        }
         let Outlet { answers, events, news } = std::mem::take(&mut self.outlet);
         for (proxy, answers) in answers {
             self.uplink.post.send(&proxy, Message::Answers(v1::Answers { answers }));
@@ -181,8 +196,11 @@ impl Core for SimNode {
     fn handle_store(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) {
         if let Some((&cell, _)) = self.tenures.iter().find(|(_, tenure)| tenure.issued(ticket)) {
             self.with_tenure(now, cell, |tenure, env| tenure.handle_store(ticket, result, env));
-            self.finish_step(now);
+        } else if let Some(archive) = &mut self.archive {
+            self.requests.extend(archive.handle(now, ticket, result).err().map(Output::Fail));
+            self.follow_topology(now);
         }
+        self.finish_step(now);
     }
 
     fn handle_timeout(&mut self, now: Time) {
@@ -207,6 +225,6 @@ impl Core for SimNode {
     fn poll_timeout(&self) -> Time {
         let cells = self.tenures.values().map(|tenure| tenure.poll_timeout(self.uplink.clock.as_ref()?));
         let report = self.uplink.next_report();
-        earliest(cells.chain([self.broadcaster.poll_timeout()])).map_or(report, |due| due.min(report))
+        earliest(cells.chain([self.broadcaster.poll_timeout(), self.archive.as_ref().and_then(Archive::poll_timeout)])).map_or(report, |due| due.min(report))
     }
 }

@@ -31,6 +31,8 @@ pub struct Mirror {
     sources: BTreeMap<CellId, Source>,
     table: Table,
     latest: Mark,
+    /// The last tick at which a stream began or was given up. Any entity may have changed cell unseen before it.
+    interrupted: Tick,
     next_stream: u64,
     /// The version of the topology that `sources` was chosen by; `None` if the interest has changed since.
     chosen_by: Option<u64>,
@@ -46,6 +48,7 @@ impl Mirror {
             sources: BTreeMap::new(),
             table: Table::default(),
             latest: Mark::default(),
+            interrupted: Tick::default(),
             next_stream: seed,
             chosen_by: None,
             topology_needed: 0,
@@ -112,6 +115,9 @@ impl Mirror {
         let Some(source) = self.sources.get_mut(&CellId(publication.cell)) else { return };
         let Some(leads) = source.receive(now, publication, &self.interest, &mut self.table) else { return };
         self.topology_needed = self.topology_needed.max(topology);
+        if publication.previous.is_none() {
+            self.interrupted = self.interrupted.max(source.tick);
+        }
         let referrals = publication.referrals.iter().filter_map(|to| Some((CellId(to.owner), to.reach?.into())));
         for (cell, rect) in referrals.chain(leads) {
             if cell != self.reader && self.interest.touches(rect) {
@@ -121,7 +127,7 @@ impl Mirror {
     }
 
     /// Call once a tick: asks each cell for its share of the interest, and lets go of what has not reappeared.
-    pub fn maintain(&mut self, now: Time, topology: &Topology, mut send: impl FnMut(&Address, v1::Subscribe)) {
+    pub fn maintain(&mut self, now: Time, tick: Tick, topology: &Topology, mut send: impl FnMut(&Address, v1::Subscribe)) {
         let rechoose = self.chosen_by.replace(topology.version) != Some(topology.version);
         for &cell in topology.cells.keys().filter(|&&cell| rechoose && cell != self.reader) {
             if topology.reach_of(cell).is_some_and(|reach| self.interest.touches(reach)) {
@@ -138,18 +144,17 @@ impl Mirror {
             }) {
                 send(host, subscribe);
             }
-            source.is_wanted() || {
+            if !source.is_wanted() {
                 source.close(now, &self.interest, &mut self.table);
-                false
+                self.interrupted = self.interrupted.max(tick);
             }
+            source.is_wanted()
         });
 
         let informed = topology.version >= self.topology_needed;
         let slowest = self.sources.values().map(|source| source.tick).min().unwrap_or(Tick(u64::MAX));
-        let restarted = self.sources.values().map(|source| source.started).max().unwrap_or_default();
-        // A new stream skips what happened before it, such as an entity passing through to a third cell.
         let all_have_shown = |since: Tick, mark: Mark| {
-            informed && slowest - since.max(restarted) >= 2 && self.sources.values().all(|each| each.has_answered(mark))
+            informed && slowest - since.max(self.interrupted) >= 2 && self.sources.values().all(|each| each.has_answered(mark))
         };
         self.table.expire(now, self.latest, &self.interest, all_have_shown);
     }

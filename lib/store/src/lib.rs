@@ -3,6 +3,7 @@
 //! Cores use [`Journal`], [`Recovery`] and [`Errands`], which do no I/O. A shell carries their [`Request`]s out with
 //! [`execute`]. Internal to pvw.
 
+mod archive;
 mod backend;
 mod entries;
 mod errands;
@@ -14,6 +15,7 @@ mod recovery;
 #[cfg(test)]
 mod tests;
 
+pub use archive::Archive;
 pub use backend::{Backend, MemoryStore, ObjectBackend};
 pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};

@@ -31,10 +31,16 @@ impl<G: Game> Client<G> {
 
     /// Sends what is queued, and takes in what has come. If nothing has, it waits for up to `wait`.
     pub fn pump(&mut self, wait: Duration) {
+        self.pump_with(wait, &mut |_| {});
+    }
+
+    /// Calls `after_frame` with the state as each frame left it. Internal to pvw.
+    #[doc(hidden)]
+    pub fn pump_with(&mut self, wait: Duration, after_frame: &mut dyn FnMut(&mut Session<G>)) {
         self.session.advance(self.started.elapsed());
         self.flush();
         let outcome = if wait.is_zero() { Ok(()) } else { self.wait(wait) };
-        if let Err(error) = outcome.and_then(|()| self.read()) {
+        if let Err(error) = outcome.and_then(|()| self.read(after_frame)) {
             self.session.end(&format!("the connection ended: {error}"));
         }
     }
@@ -58,7 +64,7 @@ impl<G: Game> Client<G> {
         self.socket.set_nonblocking(true)
     }
 
-    fn read(&mut self) -> io::Result<()> {
+    fn read(&mut self, after_frame: &mut dyn FnMut(&mut Session<G>)) -> io::Result<()> {
         let mut buffer = [0; READ_BYTES];
         for _ in 0..READS_MAX {
             if !self.session.wants_more() {
@@ -67,7 +73,7 @@ impl<G: Game> Client<G> {
             match self.socket.read(&mut buffer) {
                 Ok(0) => return Err(io::Error::other("the server closed it")),
                 Ok(bytes) => {
-                    self.session.receive(&buffer[..bytes]);
+                    self.session.receive(&buffer[..bytes], &mut *after_frame);
                     if bytes < READ_BYTES {
                         break;
                     }

@@ -213,12 +213,8 @@ impl<G: Game> Session<G> {
         !self.is_over && self.events.len() < EVENTS_MAX
     }
 
-    pub fn receive(&mut self, bytes: &[u8]) {
-        self.receive_with(bytes, |_| {});
-    }
-
     /// Calls `after_frame` with the state as each frame left it.
-    pub fn receive_with(&mut self, bytes: &[u8], mut after_frame: impl FnMut(&mut Self)) {
+    pub fn receive(&mut self, bytes: &[u8], mut after_frame: impl FnMut(&mut Self)) {
         self.received_bytes += bytes.len() as u64;
         let mut unread = std::mem::take(&mut self.unread);
         let outcome = reassemble(&mut unread, bytes, |stream| {

@@ -119,7 +119,7 @@ impl Cell {
             self.ghosts.set_interest(Interest::of(rects));
         }
         self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id, self.tick));
-        self.ghosts.maintain(env.now, env.topology, |host, subscribe| env.post.send(host, Message::Subscribe(subscribe)));
+        self.ghosts.maintain(env.now, self.tick, env.topology, |host, subscribe| env.post.send(host, Message::Subscribe(subscribe)));
         self.ghosts.publisher().publish(self.tick);
     }
 }

@@ -1,0 +1,22 @@
+//! Bots, the workloads that they play, and what is measured meanwhile. Internal to pvw.
+//!
+//! Bots are real clients on real sockets, outside the server's processes.
+
+mod audit;
+mod bot;
+mod child;
+mod cluster;
+mod floor;
+mod monitor;
+mod path;
+mod progress;
+mod statistics;
+mod swarm;
+mod trace;
+mod workload;
+
+pub use child::Child;
+pub use cluster::{Cluster, connect_admin};
+pub use floor::{measure_floor, serve_floor};
+pub use trace::Trace;
+pub use workload::{Workload, stroll};

@@ -3,7 +3,7 @@
 mod engine;
 
 use crate::network::{LinkFault, Network};
-use crate::owners::{Owners, true_copies};
+use crate::owners::Owners;
 use crate::process::{AnyCore, CountingMeter, LocalClock, Process};
 use crate::{Visitor, VisitorId};
 use engine::Happening;
@@ -248,7 +248,7 @@ impl<G: Game> Cluster<G> {
 
     /// Every entity, with the cell that has it.
     pub fn entities(&self) -> Vec<(CellId, Holding<'_>)> {
-        self.check(true_copies(sims(&self.processes)))
+        self.check(self.owners.true_copies(sims(&self.processes)))
     }
 
     /// Connects a client to a proxy, counted from 0, and asks to join.

@@ -34,15 +34,21 @@ impl Life {
 #[derive(Debug, Default)]
 pub(crate) struct Owners {
     lives: BTreeMap<EntityId, Life>,
+    epochs: BTreeMap<CellId, Epoch>,
     checks: u64,
 }
 
+impl Owners {
+    /// A sim that has missed some topologies may keep a cell that others have long since taken on.
+    pub fn note_epochs(&mut self, sim: &SimNode) {
+        for (cell, epoch, _) in sim.holdings() {
+            self.epochs.entry(cell).and_modify(|highest| *highest = epoch.max(*highest)).or_insert(epoch);
+        }
+    }
+
 /// Each entity's one true copy: its owner's, or while it is on its way, its sender's.
-pub(crate) fn true_copies<'a>(sims: impl Iterator<Item = &'a SimNode> + Clone) -> Result<Vec<(CellId, Holding<'a>)>, String> {
-    let mut epochs = Vec::<(CellId, Epoch)>::from_iter(sims.clone().flat_map(SimNode::holdings).map(|(cell, epoch, _)| (cell, epoch)));
-    epochs.sort_unstable();
-    let is_current = |cell, epoch| epochs[epochs.partition_point(|&(other, _)| other <= cell) - 1].1 == epoch;
-    let current = sims.flat_map(SimNode::holdings).filter(|&(cell, epoch, _)| is_current(cell, epoch));
+pub fn true_copies<'a>(&self, sims: impl Iterator<Item = &'a SimNode>) -> Result<Vec<(CellId, Holding<'a>)>, String> {
+    let current = sims.flat_map(SimNode::holdings).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
     let mut copies: Vec<_> = current.flat_map(|(cell, _, holdings)| holdings.map(move |holding| (cell, holding))).collect();
     copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
     if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
@@ -54,7 +60,6 @@ pub(crate) fn true_copies<'a>(sims: impl Iterator<Item = &'a SimNode> + Clone) -
     Ok(copies)
 }
 
-impl Owners {
     /// `is_whole` says that every cell's state is in some sim's memory, so that nothing may be missing.
     pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool) -> Result<(), String> {
         self.checks += 1;

@@ -46,7 +46,7 @@ impl<G: Game> Visitor<G> {
     pub(crate) fn read(&mut self, owners: &Owners) -> Result<(), String> {
         let Self { session, events, despawns, heights, moved, longest_stop, .. } = self;
         let mut outcome = Ok(());
-        session.receive_with(&std::mem::take(&mut self.arrived), |session| {
+        session.receive(&std::mem::take(&mut self.arrived), |session| {
             let gone = despawns.len();
             sort_events(session, events, despawns);
             outcome = outcome.clone().and_then(|()| check_frame(session, &despawns[gone..], heights, owners));

@@ -16,9 +16,8 @@ const KEEPING_UP_TICKS: u64 = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Source {
-    /// The last tick delivered, and the first of the present stream.
+    /// The last tick delivered.
     pub tick: Tick,
-    pub started: Tick,
     epoch: Epoch,
     /// The epoch that the topology named when the stream was chosen.
     placed: Epoch,
@@ -113,7 +112,6 @@ impl Source {
         let mut feeding = table.feeding(now, CellId(publication.cell), tick);
         if publication.previous.is_none() {
             self.feeds.close(&mut feeding);
-            self.started = tick;
         }
         if self.feeds.read(&publication.batches, &mut feeding).is_err() {
             self.stream = None;

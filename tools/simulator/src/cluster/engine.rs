@@ -2,7 +2,6 @@
 
 use super::{Cluster, sims};
 use crate::network::pick;
-use crate::owners::true_copies;
 use crate::process::AnyCore;
 use crate::visitor::{Pipes, VisitorId};
 use prost::Message;
@@ -83,7 +82,7 @@ impl<G: Game> Cluster<G> {
                 self.answers.extend(std::iter::from_fn(|| coordinator.poll_answer()));
                 self.news.extend(std::iter::from_fn(|| coordinator.poll_news()));
             }
-            AnyCore::Sim(_) => {}
+            AnyCore::Sim(sim) => self.owners.note_epochs(sim),
         }
         let outputs: Vec<_> = std::iter::from_fn(|| core.as_core().poll_output()).collect();
         process.wake = process.clock.when(core.as_core().poll_timeout()).max(self.now + STEP);
@@ -92,7 +91,7 @@ impl<G: Game> Cluster<G> {
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() {
-            let outcome = true_copies(sims(&self.processes)).map(|copies| (self.is_whole(), copies));
+            let outcome = self.owners.true_copies(sims(&self.processes)).map(|copies| (self.is_whole(), copies));
             let outcome = outcome.and_then(|(is_whole, copies)| self.owners.check(&copies, is_whole));
             self.check(outcome);
         }

@@ -2,10 +2,9 @@
 
 use prost::Message;
 use pvw_proto::v1;
-use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
+use crate::{Errands, Reply, Request, StoreError, Ticket, names};
 use pvw_world::{Time, Topology};
 
-const TICKET_OWNER: u64 = 1;
 const VERSIONS_KEPT: usize = 16;
 
 #[derive(Debug)]
@@ -17,7 +16,7 @@ enum Step {
 }
 
 #[derive(Debug)]
-pub(crate) struct Archive {
+pub struct Archive {
     /// The newest that is stored; `None` until the store has been read.
     pub latest: Option<Topology>,
     versions: Vec<String>,
@@ -25,10 +24,15 @@ pub(crate) struct Archive {
 }
 
 impl Archive {
-    pub fn new() -> Self {
-        let mut errands = Errands::new(TICKET_OWNER);
-        errands.start(Step::List, Request::List { folder: names::TOPOLOGIES.into() });
-        Self { latest: None, versions: Vec::new(), errands }
+    /// Starts reading. `owner` goes on its tickets.
+    pub fn new(owner: u64) -> Self {
+        let mut archive = Self { latest: None, versions: Vec::new(), errands: Errands::new(owner) };
+        archive.list();
+        archive
+    }
+
+    fn list(&mut self) {
+        self.errands.start(Step::List, Request::List { folder: names::TOPOLOGIES.into() });
     }
 
     pub fn is_busy(&self) -> bool {
@@ -71,6 +75,7 @@ impl Archive {
                     self.errands.start(Step::Delete, Request::Delete { names });
                 }
             }
+            (Step::Load(_), _) => self.list(),
             (Step::Delete, _) => {}
             _ => return Err("another coordinator is writing to this store; give each world a store of its own".into()),
         }

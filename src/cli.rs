@@ -1,0 +1,285 @@
+//! The command line. The comments here are its help.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use pvw_feed::Policy;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// One seamless, persistent virtual world, on as many machines as its crowd needs.
+#[derive(Debug, Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Common {
+    /// Read settings from this TOML file. PVW_* variables override it, and --set overrides both
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Change one setting, such as partition.max_entities=100
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Print the result as one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// How much to log on stderr: error, warn, info, debug or trace
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
+    pub log: tracing::Level,
+    /// Stop when stdin is closed, so that a child never outlives its parent
+    #[arg(long, global = true, hide = true)]
+    pub tethered: bool,
+}
+
+impl Common {
+    /// What gives a child process the same settings, and ties it to this one.
+    pub fn for_child(&self) -> Vec<OsString> {
+        let config = self.config.iter().flat_map(|file| ["--config".into(), file.into()]);
+        let changes = self.set.iter().map(|change| format!("--set={change}").into());
+        config.chain(changes).chain([format!("--log={}", self.log).into(), "--tethered".into()]).collect()
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run a whole cluster on this machine
+    Dev(Dev),
+    /// Look at a running cluster, or reshape it
+    Admin(Admin),
+    /// Play the sandbox from a script: one JSON object a line, in and out
+    Client(Client),
+    /// Measure a cluster under a workload of bots
+    #[command(subcommand)]
+    Bench(Bench),
+    /// Run a fleet's coordinator, which decides the tree and serves the admin API
+    Coordinator(Coordinator),
+    /// Run one of a fleet's sims, which host the cells
+    Sim(Sim),
+    /// Run one of a fleet's proxies, which hold the clients' connections
+    Proxy(Proxy),
+}
+
+#[derive(Debug, Args)]
+pub struct Dev {
+    /// Where the world is kept
+    #[arg(long, value_name = "DIR", default_value = "pvw-data")]
+    pub data: PathBuf,
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    /// How many sims to run
+    pub sims: u16,
+    /// Give each coordinator, sim and proxy a process of its own
+    #[arg(long)]
+    pub processes: bool,
+    /// The clients' port. The admin API and HTTP take the next two; 0 picks free ones
+    #[arg(long, value_name = "P", default_value_t = 7400, value_parser = clap::value_parser!(u16).range(..=65500))]
+    pub port: u16,
+    /// How many bots walk about
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub bots: u16,
+    /// Write the addresses and processes here, as JSON, once clients can join
+    #[arg(long, value_name = "FILE")]
+    pub ready_file: Option<PathBuf>,
+}
+
+/// How a sim or a proxy takes part in a cluster.
+#[derive(Clone, Debug, Args)]
+pub struct Membership {
+    /// Its name in the cluster. Under the same name, a restarted sim gets its cells back at once [default: role and address]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Where the coordinator listens for the other processes
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7403")]
+    pub coordinator: String,
+    /// Where to listen for the other processes
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+    pub listen: String,
+    /// Where they reach this one [default: what it listens on]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub advertise: Option<String>,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Coordinator {
+    /// Its name in the cluster
+    #[arg(long, default_value = "coordinator-1")]
+    pub name: String,
+    /// Its own directory, for the Raft log
+    #[arg(long, value_name = "DIR")]
+    pub data: PathBuf,
+    /// The world's store, which the sims share
+    #[arg(long, value_name = "DIR")]
+    pub store: PathBuf,
+    /// Where to listen for the other processes
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7403")]
+    pub listen: String,
+    /// Where they reach this one [default: what it listens on]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub advertise: Option<String>,
+    /// Where to serve the gRPC admin API
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7401")]
+    pub admin: String,
+    /// Where to serve the status page
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7402")]
+    pub http: String,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Sim {
+    /// The world's store, which the coordinator and the other sims share
+    #[arg(long, value_name = "DIR")]
+    pub store: PathBuf,
+    #[command(flatten)]
+    pub membership: Membership,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Proxy {
+    /// Where to listen for clients
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7400")]
+    pub clients: String,
+    #[command(flatten)]
+    pub membership: Membership,
+}
+
+#[derive(Debug, Args)]
+pub struct Admin {
+    /// The coordinator's admin address
+    #[arg(long, global = true, value_name = "ADMIN", default_value = "127.0.0.1:7401")]
+    pub addr: String,
+    #[command(subcommand)]
+    pub command: AdminCommand,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum AdminCommand {
+    /// Draw the tree of cells
+    Tree,
+    /// List the processes and their load
+    Nodes,
+    /// Print each change to the tree as it happens (with --json, one object a line)
+    Watch,
+    /// Say which cell owns a place
+    #[command(allow_negative_numbers = true)]
+    Locate { x: f64, y: f64, z: f64 },
+    /// Split a leaf in two, and wait until that is done
+    #[command(allow_negative_numbers = true)]
+    Split {
+        cell: u64,
+        /// [default: the one along which its entities spread most]
+        #[arg(long, ignore_case = true)]
+        axis: Option<Axis>,
+        /// Where on that axis, in metres [default: where it halves them]
+        #[arg(long, value_name = "N", requires = "axis")]
+        at: Option<f64>,
+        /// How far the two overlap, in metres; negative leaves a gap [default: to suit the crowd]
+        #[arg(long, value_name = "N")]
+        overlap: Option<f64>,
+    },
+    /// Merge all below a cell into it, or two sibling leaves into their parent, and wait until that is done
+    Merge { cell: u64 },
+    /// Move the border between a cell's children, and wait until that is done
+    #[command(allow_negative_numbers = true)]
+    Border {
+        cell: u64,
+        /// Where on its axis, in metres
+        #[arg(long, value_name = "N")]
+        at: f64,
+        /// [default: as it is]
+        #[arg(long, value_name = "N")]
+        overlap: Option<f64>,
+    },
+    /// Move every cell off a sim, and wait until that is done. It takes no more until it is restarted
+    Drain { sim: String },
+}
+
+#[derive(Debug, Args)]
+pub struct Client {
+    /// A proxy's address
+    #[arg(long, value_name = "PROXY", default_value = "127.0.0.1:7400")]
+    pub addr: String,
+    /// The player's name
+    #[arg(long)]
+    pub name: String,
+}
+
+/// What every workload takes.
+#[derive(Debug, Args)]
+pub struct Run {
+    /// How long to measure [default: 20, or the whole trace]
+    #[arg(long, value_name = "S", value_parser = clap::value_parser!(u32).range(2..))]
+    pub seconds: Option<u32>,
+    /// Also write the result to DIR/result.json
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+/// The cluster that a workload drives.
+#[derive(Debug, Args)]
+pub struct Target {
+    /// How many sims the benchmark's own cluster has
+    #[arg(long, value_name = "N", default_value_t = 4, conflicts_with = "addr", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub sims: u16,
+    /// Drive the running cluster behind this proxy instead. It needs sandbox.creative=true
+    #[arg(long, value_name = "PROXY", requires = "admin")]
+    pub addr: Option<String>,
+    /// That cluster's admin address
+    #[arg(long, value_name = "ADMIN", requires = "addr")]
+    pub admin: Option<String>,
+    /// The policy to run, and to hold the cluster to: zero or aoi [default: the cluster's]
+    #[arg(long, value_name = "P")]
+    pub policy: Option<Policy>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Bench {
+    /// Play a movement trace: a CSV file of time,id,x,y,z in seconds, and metres above the ground
+    Replay {
+        file: PathBuf,
+        /// How many times faster than it was recorded
+        #[arg(long, value_name = "X", default_value_t = 1.0)]
+        speed: f64,
+        /// How many copies to lay side by side
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+        copies: u16,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// Players walk in 128 x 128 m, everyone in view of everyone
+    Crowd {
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        players: u32,
+        /// Split the root and merge it again this many times, which hands every player over twice each time
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        reshapes: u32,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// A bare server that only reads and writes as many sockets
+    Floor {
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        players: u32,
+        /// What each client is sent each tick
+        #[arg(long, value_name = "B", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+        bytes: u32,
+        /// Be that server
+        #[arg(long, hide = true)]
+        serve: bool,
+        #[command(flatten)]
+        run: Run,
+    },
+}

@@ -1,0 +1,61 @@
+//! Runs whichever command was given.
+
+mod admin;
+mod admin_output;
+mod bench;
+mod client;
+mod dev;
+
+pub use admin_output::draw_tree;
+
+use crate::cli::{Cli, Command};
+use crate::config;
+use crate::shell::{Running, Shell};
+use anyhow::{Result, bail};
+use pvw_game::Game;
+use pvw_sandbox::Sandbox;
+use serde_json::Value;
+use std::io::Write;
+use std::sync::Arc;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
+    let libraries = ["h2", "hyper_util", "tower", "tonic"].map(|library| (library, LevelFilter::WARN));
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    // A game may have set up its own logging.
+    let _ = tracing_subscriber::registry().with(log).with(Targets::new().with_default(common.log).with_targets(libraries)).try_init();
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
+    }
+    let (settings, game_settings) = config::load::<G>(&common)?;
+    game.configure(game_settings);
+    let shell = Shell::new(settings, Arc::new(game), common.tethered)?;
+
+    let plays_sandbox = matches!(&command, Command::Client(_) | Command::Bench(_) | Command::Dev(crate::cli::Dev { bots: 1.., .. }));
+    if plays_sandbox && G::NAME != Sandbox::NAME {
+        bail!("the scripted client and the bots play the sandbox, and this game is {}; use the pvw-client crate", G::NAME);
+    }
+    match command {
+        Command::Dev(args) => dev::run(&shell, &args, &common),
+        Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),
+        Command::Client(args) => client::run(&args, &shell.stop),
+        Command::Bench(args) => bench::run(args, &common, &shell.stop),
+        Command::Coordinator(args) => run_role(&shell, shell.start_coordinator(&args)?),
+        Command::Sim(args) => run_role(&shell, shell.start_sim(&args)?),
+        Command::Proxy(args) => run_role(&shell, shell.start_proxy(&args)?),
+    }
+}
+
+/// Prints the role's addresses, and runs it until it is stopped or fails.
+fn run_role(shell: &Shell, (running, card): (Running, Value)) -> Result<()> {
+    print(card)?;
+    shell.network.block_on(shell.stop.raised());
+    running.ask_to_stop();
+    running.join()
+}
+
+/// Unlike `println!`, it does not panic when stdout is closed.
+fn print(line: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{line}")?)
+}

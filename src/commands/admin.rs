@@ -1,0 +1,78 @@
+//! `pvw admin`: one call to the admin API.
+
+use super::admin_output::{cell_json, describe_cell, draw_nodes, draw_tree, node_json, tree_json};
+use super::print;
+use crate::cli::{Admin, AdminCommand, Axis};
+use crate::shell::Stop;
+use anyhow::{Result, anyhow, bail};
+pub use pvw_bench::connect_admin as connect;
+use pvw_proto::v1;
+use pvw_world::DVec3;
+use serde_json::{Value, json};
+
+pub async fn run(Admin { addr, command }: Admin, as_json: bool, stop: &Stop) -> Result<()> {
+    let is_endless = matches!(command, AdminCommand::Watch);
+    let outcome = tokio::select! {
+        outcome = call(&addr, command, as_json) => outcome,
+        () = stop.raised() => if is_endless { Ok(()) } else { bail!("stopped waiting; a change that has begun goes on") },
+    };
+    outcome.map_err(|error| match error.downcast_ref::<tonic::Status>() {
+        Some(status) if std::error::Error::source(status).is_some() || status.code() == tonic::Code::Unimplemented => {
+            anyhow!("no answer from {addr} ({}); check that it is a running coordinator's admin address", status.message())
+        }
+        Some(status) => anyhow!("{}", status.message()),
+        None => error,
+    })
+}
+
+async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()> {
+    let mut admin = connect(address).await?;
+    let show = |json: Value, text: String| if as_json { print(json) } else { print(text.trim_end()) };
+    match command {
+        AdminCommand::Tree => {
+            let tree = admin.get_tree(v1::GetTreeRequest {}).await?.into_inner();
+            show(tree_json(&tree), draw_tree(&tree))
+        }
+        AdminCommand::Nodes => {
+            let nodes = admin.list_nodes(v1::ListNodesRequest {}).await?.into_inner().nodes;
+            show(json!({"nodes": Value::from_iter(nodes.iter().map(node_json))}), draw_nodes(&nodes))
+        }
+        AdminCommand::Watch => {
+            let mut changes = admin.watch_tree(v1::WatchTreeRequest {}).await?.into_inner();
+            while let Some(v1::WatchTreeResponse { tree, reason }) = changes.message().await? {
+                let tree = tree.unwrap_or_default();
+                let text = if reason.is_empty() { draw_tree(&tree) } else { format!("version {}: {reason}", tree.version) };
+                let mut json = tree_json(&tree);
+                json["reason"] = reason.into();
+                show(json, text)?;
+            }
+            bail!("the coordinator has stopped")
+        }
+        AdminCommand::Locate { x, y, z } => {
+            let point = Some(DVec3::new(x, y, z).into());
+            let cell = admin.locate(v1::LocateRequest { point }).await?.into_inner().cell.unwrap_or_default();
+            show(cell_json(&cell), describe_cell(&cell))
+        }
+        AdminCommand::Split { cell, axis, at, overlap } => {
+            let axis = axis.map_or(v1::Axis::Unspecified, |axis| match axis {
+                Axis::X => v1::Axis::X,
+                Axis::Y => v1::Axis::Y,
+                Axis::Z => v1::Axis::Z,
+            });
+            let v1::SplitResponse { left, right } = admin.split(v1::SplitRequest { cell, axis: axis.into(), at, overlap }).await?.into_inner();
+            show(json!({"cell": cell, "left": left, "right": right}), format!("split cell {cell} into cells {left} and {right}"))
+        }
+        AdminCommand::Merge { cell } => {
+            let cell = admin.merge(v1::MergeRequest { cell }).await?.into_inner().cell;
+            show(json!({"cell": cell}), format!("merged all below cell {cell} into it"))
+        }
+        AdminCommand::Border { cell, at, overlap } => {
+            admin.move_border(v1::MoveBorderRequest { cell, at, overlap }).await?;
+            show(json!({"cell": cell, "at": at}), format!("moved the border in cell {cell} to {at}"))
+        }
+        AdminCommand::Drain { sim } => {
+            admin.drain(v1::DrainRequest { sim: sim.clone() }).await?;
+            show(json!({"sim": sim}), format!("{sim} hosts nothing now, and can be stopped"))
+        }
+    }
+}

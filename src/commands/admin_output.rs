@@ -1,0 +1,91 @@
+//! The admin API's answers, as text and as JSON.
+
+use pvw_proto::v1;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+pub fn cell_json(cell: &v1::Cell) -> Value {
+    let planes = cell.planes.and_then(v1::Planes::to_planes);
+    json!({
+        "id": cell.id,
+        "space": (!cell.space.is_empty()).then_some(&cell.space),
+        "parent": cell.parent,
+        "leaf": cell.leaf,
+        "sim": cell.sim,
+        "epoch": cell.epoch,
+        "entities": cell.entities,
+        "cost_ms": cell.cost_ms,
+        "split": planes.map(|planes| json!({"axis": planes.axis.to_string(), "left_max": planes.left_max, "right_min": planes.right_min})),
+        "running": cell.running,
+        "retiring": cell.retiring,
+    })
+}
+
+pub fn tree_json(tree: &v1::GetTreeResponse) -> Value {
+    let list = |cells: &[v1::Cell]| Value::from_iter(cells.iter().map(cell_json));
+    json!({"version": tree.version, "cells": list(&tree.cells), "homes": list(&tree.homes)})
+}
+
+fn role_of(node: &v1::Node) -> String {
+    node.role().specified().map_or("unknown".into(), |role| role.to_string())
+}
+
+pub fn node_json(node: &v1::Node) -> Value {
+    json!({
+        "name": node.name,
+        "role": role_of(node),
+        "address": node.address,
+        "draining": node.draining,
+        "silent_ms": node.silent_ms,
+        "cells": node.cells,
+        "leaves": node.leaves,
+        "entities": node.entities,
+        "clients": node.clients,
+        "cost_ms": node.cost_ms,
+    })
+}
+
+pub fn describe_cell(cell: &v1::Cell) -> String {
+    let v1::Cell { id, sim, epoch, entities, cost_ms, .. } = cell;
+    let load = if cell.running { format!("{entities} entities, {cost_ms:.2} ms a tick") } else { "starting".into() };
+    let split = cell.planes.and_then(v1::Planes::to_planes).map(|planes| {
+        let between = if planes.overlap() < 0.0 { "gap" } else { "overlap" };
+        format!("; split at {} = {:.2}, {between} {:.2} m", planes.axis, planes.middle(), planes.overlap().abs())
+    });
+    let retiring = if cell.retiring { "; retiring" } else { "" };
+    format!("cell {id} on {}, epoch {epoch}: {load}{}{retiring}", sim.escape_debug(), split.unwrap_or_default())
+}
+
+pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
+    let mut lines = Vec::new();
+    let roots = tree.cells.iter().filter(|cell| cell.parent.is_none());
+    let mut waiting: Vec<_> = roots.map(|root| (root, String::new(), String::new())).collect();
+    while let Some((cell, branch, indent)) = waiting.pop() {
+        lines.push(format!("{branch}{}", describe_cell(cell)));
+        for (from_last, child) in tree.cells.iter().rev().filter(|child| child.parent == Some(cell.id)).enumerate() {
+            let (branch, below) = if from_last == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            waiting.push((child, format!("{indent}{branch}"), format!("{indent}{below}")));
+        }
+    }
+    let mut homes = BTreeMap::<_, usize>::new();
+    tree.homes.iter().for_each(|home| *homes.entry(&home.sim).or_default() += 1);
+    let homes: Vec<_> = homes.iter().map(|(sim, count)| format!("{count} on {}", sim.escape_debug())).collect();
+    format!("{}\nhomes: {}\n", lines.join("\n"), homes.join(", "))
+}
+
+pub fn draw_nodes(nodes: &[v1::Node]) -> String {
+    let row = |node: &v1::Node| {
+        let load = match node.role() {
+            v1::Role::Sim if node.leaves == 0 => format!("in the pool, {} cells", node.cells),
+            v1::Role::Sim => format!("{} cells, {} entities, {:.2} ms a tick", node.cells, node.entities, node.cost_ms),
+            v1::Role::Proxy => format!("{} clients", node.clients),
+            _ => String::new(),
+        };
+        let silent = if node.silent_ms > 2000 { format!(" (silent for {} s)", node.silent_ms / 1000) } else { String::new() };
+        let draining = if node.draining { " (draining)" } else { "" };
+        [node.name.escape_debug().to_string(), role_of(node), node.address.escape_debug().to_string(), format!("{load}{draining}{silent}")]
+    };
+    let rows: Vec<_> = std::iter::once(["NAME", "ROLE", "ADDRESS", "LOAD"].map(String::from)).chain(nodes.iter().map(row)).collect();
+    let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    rows.iter().map(|[name, role, address, load]| format!("{name:a$}  {role:b$}  {address:c$}  {load}").trim_end().to_owned() + "\n").collect()
+}

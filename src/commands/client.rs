@@ -1,0 +1,161 @@
+//! `pvw client`: the sandbox, played by lines of JSON. Each line is carried out once the one before has its answer.
+
+use super::print;
+use crate::cli;
+use crate::shell::Stop;
+use anyhow::{Result, bail};
+use pvw_client::{Client, Entity, Event};
+use pvw_sandbox::{Input, Join, Sandbox};
+use pvw_world::{DVec3, EntityId, GridPoint, Pose};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::io::{BufRead, Read};
+use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
+use std::time::Duration;
+
+const LINE_BYTES_MAX: u64 = 1 << 20;
+const PUMP_WAIT: Duration = Duration::from_millis(10);
+/// Over the goal, and no higher or lower for this many ticks: the ground is where it stays.
+const SETTLED_TICKS: u64 = 10;
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum Op {
+    Goto { pos: [f64; 3] },
+    Entities,
+    Chat { text: String },
+}
+
+struct Walk {
+    goal: DVec3,
+    /// Where the server had the avatar, and since which tick.
+    last: (DVec3, u64),
+    asked: Option<u64>,
+}
+
+struct Script {
+    client: Client<Sandbox>,
+    is_ready: bool,
+    is_leaving: bool,
+    walk: Option<Walk>,
+    announced: HashSet<EntityId>,
+}
+
+pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
+    let client = Client::connect(&args.addr, &args.name, &Join::default())?;
+    let mut script = Script { client, is_ready: false, is_leaving: false, walk: None, announced: HashSet::new() };
+    let lines = read_lines();
+    loop {
+        script.client.pump(PUMP_WAIT);
+        while let Some(event) = script.client.poll_event() {
+            match event {
+                Event::Disconnected { .. } if script.is_leaving => return Ok(()),
+                Event::Disconnected { reason } => {
+                    print(json!({"event": "disconnected", "reason": reason}))?;
+                    bail!("disconnected: {}", reason.escape_debug());
+                }
+                event => script.report(event)?,
+            }
+        }
+        script.keep_walking()?;
+        let has_ended = stop.is_raised() || script.take_lines(&lines)?;
+        if has_ended && !std::mem::replace(&mut script.is_leaving, true) {
+            script.client.leave();
+        }
+    }
+}
+
+fn read_lines() -> Receiver<Vec<u8>> {
+    let (sender, lines) = sync_channel(1);
+    std::thread::spawn(move || {
+        let mut input = std::io::stdin().lock();
+        let next = || {
+            let mut line = Vec::new();
+            let bytes = input.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut line).ok()?;
+            if bytes as u64 == LINE_BYTES_MAX {
+                input.skip_until(b'\n').ok()?;
+            }
+            (bytes > 0).then_some(line)
+        };
+        std::iter::from_fn(next).try_for_each(|line| sender.send(line))
+    });
+    lines
+}
+
+fn describe(entity: &Entity) -> Value {
+    json!({"id": entity.id().to_string(), "kind": entity.kind(), "name": entity.name(), "pos": entity.position()})
+}
+
+impl Script {
+    fn report(&mut self, event: Event<Sandbox>) -> Result<()> {
+        let own = self.client.id();
+        match event {
+            Event::Joined => print(json!({"event": "joined", "id": own.map(|id| id.to_string()), "pos": self.client.position()}))?,
+            Event::Ready => self.is_ready = true,
+            Event::Spawned(id) if Some(id) != own => {
+                if let Some(mut line) = self.client.view().get(id).filter(|_| self.announced.insert(id)).map(describe) {
+                    line.as_object_mut().map(|fields| fields.shift_insert(0, "event".into(), "spawn".into()));
+                    print(line)?;
+                }
+            }
+            Event::Despawned(id) if self.announced.remove(&id) => print(json!({"event": "despawn", "id": id.to_string()}))?,
+            Event::Refused { reason, .. } => print(json!({"event": "refused", "reason": reason}))?,
+            Event::Game(pvw_sandbox::Event::Chat { from, text }) => print(json!({"event": "chat", "from": from, "text": text}))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn keep_walking(&mut self) -> Result<()> {
+        let (Some(walk), Some(position)) = (&mut self.walk, self.client.position()) else { return Ok(()) };
+        let (tick, goal) = (self.client.view().tick(), GridPoint::nearest(walk.goal).metres());
+        if walk.last.0 != position {
+            walk.last = (position, tick);
+        }
+        let has_arrived = position == goal || (position.with_y(goal.y) == goal && tick - walk.last.1 >= SETTLED_TICKS);
+        if has_arrived && self.client.view().centre() == pvw_world::Patch::of(position) {
+            self.walk = None;
+            print(json!({"event": "arrived", "pos": position}))?;
+        } else if walk.asked.replace(tick) != Some(tick) {
+            self.client.move_to(Pose::at(walk.goal))?;
+        }
+        Ok(())
+    }
+
+    /// True once the input has ended, and everything has its answer.
+    fn take_lines(&mut self, lines: &Receiver<Vec<u8>>) -> Result<bool> {
+        while self.is_ready && self.walk.is_none() && self.client.open_inputs() == 0 {
+            match lines.try_recv() {
+                Ok(line) => {
+                    let answer = self.carry_out(&line).unwrap_or_else(|error| Some(json!({"event": "error", "reason": error.to_string()})));
+                    answer.map(print).transpose()?;
+                }
+                Err(error) => return Ok(error == TryRecvError::Disconnected),
+            }
+        }
+        Ok(false)
+    }
+
+    /// Returns the answer, if there is one at once.
+    fn carry_out(&mut self, line: &[u8]) -> Result<Option<Value>> {
+        let line = str::from_utf8(line)?.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() {
+            return Ok(None);
+        }
+        match serde_json::from_str(line)? {
+            Op::Goto { pos } => {
+                Pose::at(pos.into()).check()?;
+                let last = (self.client.position().unwrap_or_default(), self.client.view().tick());
+                self.walk = Some(Walk { goal: pos.into(), last, asked: None });
+            }
+            Op::Chat { text } => drop(self.client.send(&Input::Chat(text))?),
+            Op::Entities => {
+                let mut entities: Vec<_> = self.client.view().entities().collect();
+                entities.sort_by_key(|entity| entity.id());
+                return Ok(Some(json!({"event": "entities", "entities": Value::from_iter(entities.into_iter().map(describe))})));
+            }
+        }
+        Ok(None)
+    }
+}

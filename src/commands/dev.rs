@@ -1,0 +1,204 @@
+//! `pvw dev`: a whole cluster on loopback, in this process or in one for each role.
+
+use super::{admin, print};
+use crate::cli::{self, Common, Dev};
+use crate::shell::{Running, Shell, claim_directory, listen, make_directory};
+use anyhow::{Context, Result, bail};
+use pvw_bench::Child;
+use pvw_proto::v1;
+use pvw_world::Role;
+use serde_json::{Value, json};
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+const ANY_PORT: &str = "127.0.0.1:0";
+const READY_WAIT: Duration = Duration::from_secs(120);
+const POLL_EVERY: Duration = Duration::from_millis(20);
+
+enum Host {
+    Thread(Running),
+    Process(Child),
+}
+
+struct Part {
+    role: Role,
+    card: Value,
+    host: Host,
+}
+
+enum Plan {
+    Coordinator(cli::Coordinator),
+    Sim(cli::Sim),
+    Proxy(cli::Proxy),
+}
+
+impl Plan {
+    fn role(&self) -> Role {
+        match self {
+            Self::Coordinator(_) => Role::Coordinator,
+            Self::Sim(_) => Role::Sim,
+            Self::Proxy(_) => Role::Proxy,
+        }
+    }
+
+    fn arguments(&self) -> Vec<OsString> {
+        let member = |args: &cli::Membership| [("name", args.name.clone().unwrap_or_default().into()), ("coordinator", (&args.coordinator).into())];
+        let flags: Vec<(&str, OsString)> = match self {
+            Self::Coordinator(cli::Coordinator { data, store, listen, admin, http, .. }) => {
+                vec![("data", data.into()), ("store", store.into()), ("listen", listen.into()), ("admin", admin.into()), ("http", http.into())]
+            }
+            Self::Sim(args) => [&member(&args.membership)[..], &[("store", (&args.store).into())]].concat(),
+            Self::Proxy(args) => [&member(&args.membership)[..], &[("clients", (&args.clients).into())]].concat(),
+        };
+        let flags = flags.into_iter().flat_map(|(flag, value)| [format!("--{flag}").into(), value]);
+        std::iter::once(self.role().to_string().into()).chain(flags).collect()
+    }
+}
+
+struct Cluster<'a> {
+    shell: &'a Shell,
+    args: &'a Dev,
+    common: &'a Common,
+    parts: Vec<Part>,
+}
+
+pub fn run(shell: &Shell, args: &Dev, common: &Common) -> Result<()> {
+    let addresses = [0, 1, 2].map(|next| format!("127.0.0.1:{}", if args.port == 0 { 0 } else { args.port + next }));
+    // Checked here, so that a busy port is one clear message and nothing has been started.
+    shell.network.block_on(async { addresses.iter().try_for_each(|address| listen(address, "--port").map(drop)) })?;
+    let _lock = claim_directory(&args.data)?;
+    if let Some(file) = &args.ready_file {
+        make_directory(folder_of(file))?;
+        // One from an earlier run would be taken for this one's.
+        let _ = std::fs::remove_file(file);
+    }
+    let mut cluster = Cluster { shell, args, common, parts: Vec::new() };
+    let outcome = cluster.start(addresses).and_then(|()| cluster.serve());
+    cluster.stop().and(outcome)
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Cluster<'_> {
+    fn start(&mut self, [clients, admin, http]: [String; 3]) -> Result<()> {
+        let data = std::path::absolute(&self.args.data)?;
+        let (name, store) = ("coordinator-1".to_owned(), data.join("store"));
+        let (data, listen) = (data.join(&name), ANY_PORT.into());
+        self.launch(Plan::Coordinator(cli::Coordinator { name, data, store: store.clone(), listen, advertise: None, admin, http }))?;
+
+        let coordinator = self.address("address");
+        let member = |name| cli::Membership { name: Some(name), coordinator: coordinator.clone(), listen: ANY_PORT.into(), advertise: None };
+        for n in 1..=self.args.sims {
+            self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: member(format!("sim-{n}")) }))?;
+        }
+        self.launch(Plan::Proxy(cli::Proxy { clients, membership: member("proxy-1".into()) }))
+    }
+
+    fn launch(&mut self, plan: Plan) -> Result<()> {
+        let (host, card) = if self.args.processes {
+            let mut child = Child::spawn([plan.arguments(), self.common.for_child()].concat())?;
+            let card = child.read_json().with_context(|| format!("the {} did not start", plan.role()))?;
+            (Host::Process(child), card)
+        } else {
+            let (running, card) = match &plan {
+                Plan::Coordinator(args) => self.shell.start_coordinator(args),
+                Plan::Sim(args) => self.shell.start_sim(args),
+                Plan::Proxy(args) => self.shell.start_proxy(args),
+            }?;
+            (Host::Thread(running), card)
+        };
+        self.parts.push(Part { role: plan.role(), card, host });
+        Ok(())
+    }
+
+    /// From the first part that has one of this kind.
+    fn address(&self, kind: &str) -> String {
+        self.parts.iter().find_map(|part| part.card[kind].as_str()).unwrap_or_default().into()
+    }
+
+    /// Every part has been admitted, and every cell runs.
+    async fn is_ready(&self) -> Result<bool> {
+        let mut admin = admin::connect(&self.address("admin")).await?;
+        let nodes = admin.list_nodes(v1::ListNodesRequest {}).await?.into_inner().nodes;
+        let tree = admin.get_tree(v1::GetTreeRequest {}).await?.into_inner();
+        let is_listed = |part: &Part| nodes.iter().any(|node| part.card["address"] == node.address);
+        Ok(self.parts.iter().all(is_listed) && tree.cells.iter().chain(&tree.homes).all(|cell| cell.running))
+    }
+
+    fn serve(&mut self) -> Result<()> {
+        let (stop, deadline) = (&self.shell.stop, Instant::now() + READY_WAIT);
+        while !self.shell.network.block_on(self.is_ready()).unwrap_or(false) {
+            for part in &mut self.parts {
+                if let Host::Process(child) = &mut part.host && child.has_ended() {
+                    bail!("{} ended before the world was up", part.card["name"]);
+                }
+            }
+            if stop.is_raised() {
+                return Ok(());
+            } else if deadline < Instant::now() {
+                bail!("the world did not come up within {} s; --log debug says more", READY_WAIT.as_secs());
+            }
+            std::thread::sleep(POLL_EVERY);
+        }
+        self.announce()?;
+        if self.args.bots > 0 {
+            pvw_bench::stroll(&self.address("proxy"), self.args.bots.into(), &stop.flag)?;
+        }
+        self.shell.network.block_on(stop.raised());
+        Ok(())
+    }
+
+    fn announce(&self) -> Result<()> {
+        let process = |part: &Part| {
+            let pid = if let Host::Process(child) = &part.host { child.id() } else { std::process::id() };
+            json!({"role": part.role.to_string(), "name": part.card["name"], "pid": pid})
+        };
+        let [proxy, admin, http] = ["proxy", "admin", "http"].map(|kind| self.address(kind));
+        let ready = json!({"proxy": proxy, "admin": admin, "http": http, "processes": Value::from_iter(self.parts.iter().map(process))});
+        if let Some(path) = &self.args.ready_file {
+            let write = || {
+                let file = tempfile::NamedTempFile::new_in(folder_of(path))?;
+                serde_json::to_writer(&file, &ready)?;
+                anyhow::Ok(file.persist(path)?)
+            };
+            write().with_context(|| format!("cannot write the ready file {}", path.display()))?;
+        }
+        if self.common.json {
+            return print(ready);
+        }
+        let program = std::env::args_os().next().unwrap_or_default();
+        let (program, Dev { sims, bots, data, .. }) = (program.to_string_lossy(), self.args);
+        print(format_args!(
+            "The world is up, with {sims} sims and {bots} bots, and is kept in {}. Ctrl-C stops it.\n\n  \
+             Watch it:  http://{http}\n  \
+             Its cells: {program} admin --addr {admin} tree\n  \
+             Split it:  {program} admin --addr {admin} split 1\n  \
+             Join it:   {program} client --addr {proxy} --name ann\n             \
+             and type {{\"op\": \"entities\"}} or {{\"op\": \"chat\", \"text\": \"hi\"}}",
+            data.display()
+        ))
+    }
+
+    /// Proxies first, so that players leave while their cells still run, and the coordinator last.
+    fn stop(mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        for role in [Role::Proxy, Role::Sim, Role::Coordinator] {
+            let mut hosts: Vec<_> = self.parts.extract_if(.., |part| part.role == role).map(|part| part.host).collect();
+            for host in &mut hosts {
+                match host {
+                    Host::Thread(running) => running.ask_to_stop(),
+                    Host::Process(child) => child.ask_to_stop(),
+                }
+            }
+            for host in hosts {
+                if let Host::Thread(running) = host {
+                    outcome = outcome.and(running.join());
+                }
+            }
+        }
+        outcome
+    }
+}

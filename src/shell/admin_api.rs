@@ -1,0 +1,173 @@
+//! The coordinator's doors for operators: gRPC, with reflection and health, and a status page.
+
+use super::driver::{Hosted, Inbox, Input};
+use super::links::{grpc_server, incoming};
+use axum::http::StatusCode;
+use axum::routing::get;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use pvw_coordinator::{Answer, Call, CallError, CallId, Coordinator, News};
+use pvw_proto::v1::admin_server::{Admin, AdminServer};
+use pvw_proto::v1::*;
+use pvw_role::Core;
+use pvw_world::Time;
+use std::collections::BTreeMap;
+use tokio::net::TcpListener;
+use tokio::sync::{broadcast, oneshot};
+use tokio_stream::wrappers::BroadcastStream;
+use tonic::{Request, Response, Status};
+
+/// A watcher that falls further behind than this is cut off.
+const NEWS_BACKLOG_MAX: usize = 256;
+
+type Asked = (Call, oneshot::Sender<Result<Answer, CallError>>);
+type Outcome<T> = Result<Response<T>, Status>;
+
+#[derive(Clone)]
+pub struct AdminApi {
+    inbox: Inbox<Asked>,
+    trees: broadcast::Sender<WatchTreeResponse>,
+    loads: broadcast::Sender<WatchLoadResponse>,
+}
+
+pub struct HostedCoordinator {
+    coordinator: Coordinator,
+    api: AdminApi,
+    calls: u64,
+    callers: BTreeMap<CallId, oneshot::Sender<Result<Answer, CallError>>>,
+}
+
+impl HostedCoordinator {
+    pub fn new(coordinator: Coordinator, api: AdminApi) -> Self {
+        Self { coordinator, api, calls: 0, callers: BTreeMap::new() }
+    }
+}
+
+impl Hosted for HostedCoordinator {
+    type Own = Asked;
+
+    fn core(&mut self) -> &mut dyn Core {
+        &mut self.coordinator
+    }
+
+    fn take(&mut self, now: Time, (call, caller): Asked) {
+        self.calls += 1;
+        self.callers.insert(CallId(self.calls), caller);
+        self.coordinator.call(now, CallId(self.calls), call);
+    }
+
+    /// It is no fault if a caller has hung up, or nobody is watching.
+    fn finish_turn(&mut self, _: Time) {
+        while let Some((id, answer)) = self.coordinator.poll_answer() {
+            self.callers.remove(&id).map(|caller| caller.send(answer));
+        }
+        while let Some(news) = self.coordinator.poll_news() {
+            match news {
+                News::Tree(tree) => drop(self.api.trees.send(tree)),
+                News::Load(load) => drop(self.api.loads.send(load)),
+            }
+        }
+    }
+}
+
+fn follow<T: Clone + Send + 'static>(news: &broadcast::Sender<T>) -> BoxStream<'static, Result<T, Status>> {
+    let too_slow = |_| Status::resource_exhausted(format!("this watcher fell {NEWS_BACKLOG_MAX} messages behind; watch again"));
+    BroadcastStream::new(news.subscribe()).map(move |item| item.map_err(too_slow)).boxed()
+}
+
+impl AdminApi {
+    pub fn new(inbox: Inbox<Asked>) -> Self {
+        Self { inbox, trees: broadcast::Sender::new(NEWS_BACKLOG_MAX), loads: broadcast::Sender::new(NEWS_BACKLOG_MAX) }
+    }
+
+    async fn ask(&self, call: Call) -> Result<Answer, Status> {
+        let (caller, answer) = oneshot::channel();
+        self.inbox.deliver(Input::Own((call, caller))).await;
+        answer.await.map_err(|_| Status::unavailable("the coordinator has stopped"))?.map_err(|error| match error {
+            CallError::Refused(reason) => Status::failed_precondition(reason),
+            CallError::Unavailable(reason) => Status::unavailable(reason),
+            CallError::Unfinished(reason) => Status::deadline_exceeded(reason),
+        })
+    }
+
+    pub async fn serve_grpc(self, listener: TcpListener) -> anyhow::Result<()> {
+        let (health, health_service) = tonic_health::server::health_reporter();
+        health.set_serving::<AdminServer<Self>>().await;
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(pvw_proto::ADMIN_DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let services = grpc_server().add_service(AdminServer::new(self)).add_service(health_service);
+        let services = services.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+        Ok(services.serve_with_incoming(incoming(listener)).await?)
+    }
+
+    pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
+        let tree = async move || match self.get_tree(Request::new(GetTreeRequest {})).await {
+            Ok(tree) => (StatusCode::OK, crate::commands::draw_tree(tree.get_ref())),
+            Err(status) => (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", status.message())),
+        };
+        let page = move || {
+            let tree = tree.clone();
+            async move { ([("refresh", "1"), ("x-content-type-options", "nosniff")], tree().await) }
+        };
+        Ok(axum::serve(listener, axum::Router::new().route("/", get(page)).route("/healthz", get(async || "ok\n"))).await?)
+    }
+}
+
+/// Makes a call, and unwraps the answer of the same name.
+macro_rules! relay {
+    ($api:expr, $name:ident $(, $request:expr)?) => {
+        match $api.ask(Call::$name $(($request.into_inner()))?).await? {
+            Answer::$name(response) => Ok(Response::new(response)),
+            other => Err(Status::internal(format!("the answer was {other:?}"))),
+        }
+    };
+}
+
+#[tonic::async_trait]
+impl Admin for AdminApi {
+    type WatchTreeStream = BoxStream<'static, Result<WatchTreeResponse, Status>>;
+    type WatchLoadStream = BoxStream<'static, Result<WatchLoadResponse, Status>>;
+
+    async fn get_tree(&self, _: Request<GetTreeRequest>) -> Outcome<GetTreeResponse> {
+        relay!(self, Tree)
+    }
+
+    async fn list_nodes(&self, _: Request<ListNodesRequest>) -> Outcome<ListNodesResponse> {
+        relay!(self, Nodes)
+    }
+
+    async fn watch_tree(&self, _: Request<WatchTreeRequest>) -> Outcome<Self::WatchTreeStream> {
+        let changes = follow(&self.trees);
+        let tree = self.get_tree(Request::new(GetTreeRequest {})).await?.into_inner();
+        let version = tree.version;
+        let is_old = move |change: &WatchTreeResponse| change.tree.as_ref().is_some_and(|tree| tree.version <= version);
+        let later = changes.skip_while(move |change| std::future::ready(change.as_ref().is_ok_and(is_old)));
+        Ok(Response::new(stream::iter([Ok(WatchTreeResponse { tree: Some(tree), reason: String::new() })]).chain(later).boxed()))
+    }
+
+    async fn watch_load(&self, _: Request<WatchLoadRequest>) -> Outcome<Self::WatchLoadStream> {
+        Ok(Response::new(follow(&self.loads)))
+    }
+
+    async fn locate(&self, request: Request<LocateRequest>) -> Outcome<LocateResponse> {
+        relay!(self, Locate, request)
+    }
+
+    async fn split(&self, request: Request<SplitRequest>) -> Outcome<SplitResponse> {
+        relay!(self, Split, request)
+    }
+
+    async fn merge(&self, request: Request<MergeRequest>) -> Outcome<MergeResponse> {
+        relay!(self, Merge, request)
+    }
+
+    async fn move_border(&self, request: Request<MoveBorderRequest>) -> Outcome<MoveBorderResponse> {
+        relay!(self, MoveBorder, request)
+    }
+
+    async fn drain(&self, request: Request<DrainRequest>) -> Outcome<DrainResponse> {
+        relay!(self, Drain, request)
+    }
+}

@@ -1,0 +1,167 @@
+//! Runs one core on a thread of its own, which waits for nothing but its inbox and its deadline.
+
+use super::Stop;
+use super::links::Links;
+use super::meter::now;
+use anyhow::{Result, anyhow, bail};
+use pvw_proto::v1;
+use pvw_role::{Core, Output, Volume};
+use pvw_store::{ObjectBackend, Reply, StoreError, Ticket};
+use pvw_world::{Address, Time};
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+use tokio::runtime::Handle;
+
+/// When the inbox is full its senders wait, and the links to this process fill up in turn.
+const INBOX_MAX: usize = 512;
+/// What has already come is taken in before a deadline is acted on, up to this many inputs.
+const INPUTS_PER_TURN_MAX: usize = 64;
+const STOP_WAIT: Duration = Duration::from_secs(5);
+
+pub enum Input<X> {
+    Packet(v1::Packet),
+    Stored(Ticket, Result<Reply, StoreError>),
+    Stop,
+    /// Something that only this role takes.
+    Own(X),
+}
+
+pub struct Inbox<X>(SyncSender<Input<X>>);
+
+impl<X> Clone for Inbox<X> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<X> Inbox<X> {
+    /// `None` if the core has stopped.
+    pub async fn deliver(&self, mut input: Input<X>) -> Option<()> {
+        loop {
+            input = match self.0.try_send(input) {
+                Err(TrySendError::Full(input)) => input,
+                outcome => return outcome.ok(),
+            };
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+}
+
+/// A core, with whatever I/O only its role has.
+pub trait Hosted: Send + 'static {
+    type Own: Send + 'static;
+
+    fn core(&mut self) -> &mut dyn Core;
+
+    fn take(&mut self, now: Time, input: Self::Own);
+
+    /// Follows every turn.
+    fn finish_turn(&mut self, _now: Time) {}
+
+    fn stop(&mut self, _now: Time) {}
+
+    fn has_stopped(&self) -> bool {
+        true
+    }
+}
+
+pub struct Driver<H: Hosted> {
+    pub inbox: Inbox<H::Own>,
+    inputs: Receiver<Input<H::Own>>,
+    links: Links,
+    address: Address,
+    storage: Handle,
+    pub world: Option<ObjectBackend>,
+    pub local: Option<ObjectBackend>,
+}
+
+/// A core's thread.
+pub struct Running {
+    ask_to_stop: Box<dyn Fn() + Send>,
+    thread: JoinHandle<Result<()>>,
+}
+
+impl Running {
+    pub fn ask_to_stop(&self) {
+        (self.ask_to_stop)();
+    }
+
+    /// Waits for it to end, and gives the reason if it failed.
+    pub fn join(self) -> Result<()> {
+        self.thread.join().map_err(|_| anyhow!("a bug stopped it; the lines above say where"))?
+    }
+}
+
+/// A core that ends, even by a panic, ends the process.
+struct RaiseOnDrop(Stop);
+
+impl Drop for RaiseOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
+    }
+}
+
+impl<H: Hosted> Driver<H> {
+    pub fn new(address: Address, network: Handle, storage: Handle) -> Self {
+        let (inbox, inputs) = sync_channel(INBOX_MAX);
+        Self { inbox: Inbox(inbox), inputs, links: Links::new(network), address, storage, world: None, local: None }
+    }
+
+    pub fn spawn(self, name: String, hosted: H, stop: Stop) -> Result<Running> {
+        let inbox = self.inbox.clone();
+        let span = tracing::error_span!("", message = %name);
+        let thread = std::thread::Builder::new().name(name.replace('\0', "")).spawn(move || {
+            let (_in_span, _guard) = (span.entered(), RaiseOnDrop(stop));
+            self.run(hosted).map_err(|error| error.context(name))
+        })?;
+        Ok(Running { ask_to_stop: Box::new(move || drop(inbox.0.send(Input::Stop))), thread })
+    }
+
+    fn run(mut self, mut hosted: H) -> Result<()> {
+        let mut stop_by = None;
+        loop {
+            let first = self.inputs.recv_timeout(hosted.core().poll_timeout() - now()).ok();
+            for input in first.into_iter().chain(self.inputs.try_iter().take(INPUTS_PER_TURN_MAX)) {
+                match input {
+                    Input::Packet(packet) => hosted.core().handle_packet(now(), packet),
+                    Input::Stored(ticket, result) => hosted.core().handle_store(now(), ticket, result),
+                    Input::Own(input) => hosted.take(now(), input),
+                    Input::Stop => {
+                        stop_by.get_or_insert(now() + STOP_WAIT);
+                        hosted.stop(now());
+                    }
+                }
+            }
+            if hosted.core().poll_timeout() <= now() {
+                hosted.core().handle_timeout(now());
+            }
+            hosted.finish_turn(now());
+            while let Some(output) = hosted.core().poll_output() {
+                self.carry_out(output, hosted.core())?;
+            }
+            match stop_by {
+                Some(_) if hosted.has_stopped() => return Ok(()),
+                Some(deadline) if deadline <= now() => {
+                    tracing::warn!("stopping without all that it was waiting for");
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn carry_out(&mut self, output: Output, core: &mut dyn Core) -> Result<()> {
+        match output {
+            Output::Send { to, packet, .. } if to == self.address => core.handle_packet(now(), packet),
+            Output::Send { to, lane, packet } => self.links.send(to, lane, &packet),
+            Output::Store { volume, ticket, request } => {
+                let store = if volume == Volume::World { &self.world } else { &self.local };
+                let (store, inbox) = (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
+                self.storage.spawn(async move { inbox.deliver(Input::Stored(ticket, pvw_store::execute(&store, request).await)).await });
+            }
+            Output::Fail(reason) => bail!(reason),
+        }
+        Ok(())
+    }
+}

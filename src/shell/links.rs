@@ -1,0 +1,133 @@
+//! Carries packets between processes, as gRPC streams: one connection for each peer, lane and direction.
+
+use super::driver::{Inbox, Input};
+use bytes::{Bytes, BytesMut};
+use futures_util::StreamExt;
+use prost::Message;
+use pvw_proto::v1::peer_client::PeerClient;
+use pvw_proto::v1::peer_server::{Peer, PeerServer};
+use pvw_proto::{Lane, v1};
+use pvw_world::Address;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Endpoint, Server};
+use tonic::{Request, Response, Status, Streaming};
+
+const PIECE_BYTES: usize = 1 << 20;
+const PACKET_BYTES_MAX: usize = 128 << 20;
+/// What may wait on one link. Beyond either limit packets are dropped, which every protocol above repairs.
+const QUEUE_PACKETS_MAX: usize = 256;
+const QUEUE_BYTES_MAX: usize = 16 << 20;
+const WINDOW_BYTES: u32 = 2 << 20;
+const CONNECT_WAIT: Duration = Duration::from_secs(2);
+const REDIAL_AFTER: Duration = Duration::from_millis(100);
+/// A link on which a ping has had no answer for this long is made anew.
+const PING_EVERY: Duration = Duration::from_secs(10);
+const PING_WAIT: Duration = Duration::from_secs(10);
+const CLOSE_UNUSED_AFTER: Duration = Duration::from_secs(60);
+
+struct Link {
+    queue: mpsc::Sender<(Bytes, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
+    dialled: Instant,
+    used: Instant,
+}
+
+/// One core's outgoing links.
+pub struct Links {
+    runtime: Handle,
+    open: BTreeMap<(Lane, Address), Link>,
+    next_cleaning: Instant,
+}
+
+impl Links {
+    pub fn new(runtime: Handle) -> Self {
+        Self { runtime, open: BTreeMap::new(), next_cleaning: Instant::now() }
+    }
+
+    /// Never waits.
+    pub fn send(&mut self, to: Address, lane: Lane, packet: &v1::Packet) {
+        let now = Instant::now();
+        if self.next_cleaning <= now {
+            self.next_cleaning = now + CLOSE_UNUSED_AFTER;
+            self.open.retain(|_, link| now - link.used < CLOSE_UNUSED_AFTER);
+        }
+        let link = self.open.entry((lane, to.clone())).or_insert_with(|| dial(&self.runtime, &to));
+        if link.queue.is_closed() && now - link.dialled >= REDIAL_AFTER {
+            *link = dial(&self.runtime, &to);
+        }
+        link.used = now;
+        // A packet larger than the whole queue goes alone.
+        let room = link.room.clone().try_acquire_many_owned(packet.encoded_len().min(QUEUE_BYTES_MAX) as u32);
+        match (link.queue.try_reserve(), room) {
+            (Ok(slot), Ok(room)) => slot.send((packet.encode_to_vec().into(), room)),
+            _ => tracing::trace!("dropped a packet for {to}"),
+        }
+    }
+}
+
+fn dial(runtime: &Handle, to: &Address) -> Link {
+    let (queue, packets) = mpsc::channel::<(Bytes, _)>(QUEUE_PACKETS_MAX);
+    let pieces = ReceiverStream::new(packets).flat_map(|(packet, _room)| {
+        let starts = (0..packet.len()).step_by(PIECE_BYTES);
+        futures_util::stream::iter(starts.map(move |start| {
+            let end = packet.len().min(start + PIECE_BYTES);
+            v1::LinkRequest { piece: packet.slice(start..end), more: end < packet.len() }
+        }))
+    });
+    let to = to.clone();
+    runtime.spawn(async move {
+        let stream = async {
+            let endpoint = Endpoint::from_shared(format!("http://{to}"))?.tcp_nodelay(true).connect_timeout(CONNECT_WAIT);
+            let channel = endpoint.http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_WAIT).connect().await?;
+            anyhow::Ok(PeerClient::new(channel).link(pieces).await?)
+        };
+        if let Err(error) = stream.await {
+            tracing::debug!("the link to {to} ended: {error:#}");
+        }
+    });
+    Link { queue, room: Arc::new(Semaphore::new(QUEUE_BYTES_MAX)), dialled: Instant::now(), used: Instant::now() }
+}
+
+struct Receiver<X>(Inbox<X>);
+
+#[tonic::async_trait]
+impl<X: Send + 'static> Peer for Receiver<X> {
+    async fn link(&self, request: Request<Streaming<v1::LinkRequest>>) -> Result<Response<v1::LinkResponse>, Status> {
+        let (mut pieces, mut gathered) = (request.into_inner(), BytesMut::new());
+        while let Some(v1::LinkRequest { mut piece, more }) = pieces.message().await? {
+            if more || !gathered.is_empty() {
+                if gathered.len() + piece.len() > PACKET_BYTES_MAX {
+                    return Err(Status::resource_exhausted(format!("a packet has at most {PACKET_BYTES_MAX} bytes")));
+                }
+                gathered.extend_from_slice(&piece);
+                if more {
+                    continue;
+                }
+                piece = std::mem::take(&mut gathered).freeze();
+            }
+            let packet = v1::Packet::decode(piece).map_err(|error| Status::invalid_argument(error.to_string()))?;
+            self.0.deliver(Input::Packet(packet)).await.ok_or_else(|| Status::unavailable("it has stopped"))?;
+        }
+        Ok(Response::new(v1::LinkResponse {}))
+    }
+}
+
+/// A gRPC server with the settings that all of ours share.
+pub fn grpc_server() -> Server {
+    let server = Server::builder().http2_keepalive_interval(Some(PING_EVERY * 2)).http2_keepalive_timeout(Some(PING_WAIT));
+    server.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(2 * WINDOW_BYTES)
+}
+
+pub fn incoming(listener: tokio::net::TcpListener) -> TcpIncoming {
+    TcpIncoming::from(listener).with_nodelay(Some(true))
+}
+
+pub async fn serve<X: Send + 'static>(listener: tokio::net::TcpListener, inbox: Inbox<X>) -> anyhow::Result<()> {
+    Ok(grpc_server().serve_with_incoming(PeerServer::new(Receiver(inbox)), incoming(listener)).await?)
+}

@@ -1,0 +1,151 @@
+//! Wires each role's core to its listeners and stores.
+
+use super::admin_api::{AdminApi, HostedCoordinator};
+use super::clients::{self, HostedProxy};
+use super::driver::{Driver, Hosted};
+use super::meter::{SystemMeter, now};
+use super::{Running, Stop, claim_directory, links, make_directory};
+use crate::cli;
+use anyhow::{Context, Result, bail};
+use pvw_coordinator::Coordinator;
+use pvw_game::host::Logic;
+use pvw_proxy::Proxy;
+use pvw_role::{Core, Identity, Settings};
+use pvw_sim_node::SimNode;
+use pvw_store::ObjectBackend;
+use pvw_world::{Role, Tick, Time};
+use serde_json::{Value, json};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::sync::Arc;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::{Builder, Runtime};
+
+/// Connections that may wait to be accepted, as when a crowd logs in at once.
+const ACCEPT_BACKLOG: u32 = 4096;
+
+/// What the roles of one process share.
+pub struct Shell {
+    pub settings: Settings,
+    pub stop: Stop,
+    pub network: Runtime,
+    /// Apart from the network, so that merging a checkpoint delays no packet.
+    storage: Runtime,
+    logic: Arc<dyn Logic>,
+    locks: std::sync::Mutex<Vec<std::fs::File>>,
+}
+
+/// Call it inside a runtime.
+pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr)> {
+    let bind = || {
+        let address = address.to_socket_addrs()?.next().context("the name has no address")?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this option would let two servers share the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        let listener = socket.listen(ACCEPT_BACKLOG)?;
+        let address = listener.local_addr()?;
+        anyhow::Ok((listener, address))
+    };
+    bind().map_err(|cause| anyhow::anyhow!("cannot listen on {address}: {cause}; stop what is using it, or change {flag}"))
+}
+
+fn open_store(path: &Path) -> Result<ObjectBackend> {
+    make_directory(path)?;
+    Ok(ObjectBackend::directory(path)?)
+}
+
+impl Hosted for SimNode {
+    type Own = std::convert::Infallible;
+
+    fn core(&mut self) -> &mut dyn Core {
+        self
+    }
+
+    fn take(&mut self, _: Time, _: Self::Own) {}
+
+    fn stop(&mut self, now: Time) {
+        SimNode::stop(self, now);
+    }
+
+    fn has_stopped(&self) -> bool {
+        SimNode::has_stopped(self)
+    }
+}
+
+impl Shell {
+    pub fn new(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
+        let runtime = |name, threads| Builder::new_multi_thread().worker_threads(threads).thread_name(name).enable_all().build();
+        let (network, storage) = (runtime("network", 1)?, runtime("storage", 2)?);
+        Ok(Self { settings, stop: Stop::listen(network.handle(), tethered)?, network, storage, logic, locks: Default::default() })
+    }
+
+    fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) {
+        let stop = self.stop.clone();
+        self.network.spawn(async move {
+            if let Err(error) = server.await {
+                tracing::error!("a listener failed: {error:#}");
+                stop.raise();
+            }
+        });
+    }
+
+    /// Listens for the other processes.
+    fn driver<H: Hosted>(&self, role: Role, name: Option<&str>, on: &str, advertise: Option<&str>) -> Result<(Driver<H>, Identity)> {
+        let (listener, bound) = listen(on, "--listen")?;
+        if advertise.is_none() && bound.ip().is_unspecified() {
+            bail!("the other processes cannot reach {bound}; say where they can with --advertise HOST:PORT");
+        }
+        let address = advertise.map_or_else(|| bound.to_string(), String::from);
+        let name = name.map_or_else(|| format!("{role}-{address}"), String::from);
+        let identity = Identity { name, address: address.as_str().into(), seed: fastrand::u64(..) };
+        let driver = Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone());
+        self.serve(links::serve(listener, driver.inbox.clone()));
+        Ok((driver, identity))
+    }
+
+    fn member<H: Hosted>(&self, role: Role, args: &cli::Membership) -> Result<(Driver<H>, Identity)> {
+        if args.coordinator.rsplit_once(':').is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err()) {
+            bail!("--coordinator {} is not an address; write HOST:PORT", args.coordinator);
+        }
+        self.driver(role, args.name.as_deref(), &args.listen, args.advertise.as_deref())
+    }
+
+    /// Each of these also returns the role's name and addresses.
+    pub fn start_coordinator(&self, args: &cli::Coordinator) -> Result<(Running, Value)> {
+        let _inside = self.network.enter();
+        let lock = claim_directory(&args.data)?;
+        self.locks.lock().into_iter().zip([lock]).for_each(|(mut locks, lock)| locks.push(lock));
+        let ((grpc, admin), (page, http)) = (listen(&args.admin, "--admin")?, listen(&args.http, "--http")?);
+        let (mut driver, identity) = self.driver(Role::Coordinator, Some(&args.name), &args.listen, args.advertise.as_deref())?;
+        (driver.world, driver.local) = (Some(open_store(&args.store)?), Some(open_store(&args.data)?));
+        let api = AdminApi::new(driver.inbox.clone());
+        self.serve(api.clone().serve_grpc(grpc));
+        self.serve(api.clone().serve_http(page));
+
+        let card = json!({"name": identity.name, "address": identity.address.as_str(), "admin": admin, "http": http});
+        let coordinator = Coordinator::new(now(), identity, self.settings.clone(), Tick(0), Box::new(SystemMeter));
+        Ok((driver.spawn(args.name.clone(), HostedCoordinator::new(coordinator, api), self.stop.clone())?, card))
+    }
+
+    pub fn start_sim(&self, args: &cli::Sim) -> Result<(Running, Value)> {
+        let _inside = self.network.enter();
+        let (mut driver, identity) = self.member(Role::Sim, &args.membership)?;
+        driver.world = Some(open_store(&args.store)?);
+        let (name, card) = (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
+        let coordinators = vec![args.membership.coordinator.as_str().into()];
+        let sim = SimNode::new(now(), identity, coordinators, self.settings.clone(), self.logic.clone(), Box::new(SystemMeter));
+        Ok((driver.spawn(name, sim, self.stop.clone())?, card))
+    }
+
+    pub fn start_proxy(&self, args: &cli::Proxy) -> Result<(Running, Value)> {
+        let _inside = self.network.enter();
+        let (listener, clients) = listen(&args.clients, "--clients")?;
+        let (driver, identity) = self.member(Role::Proxy, &args.membership)?;
+        self.serve(clients::accept(listener, driver.inbox.clone()));
+        let (name, card) = (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}));
+        let coordinators = vec![args.membership.coordinator.as_str().into()];
+        let proxy = Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter));
+        Ok((driver.spawn(name, HostedProxy::new(proxy), self.stop.clone())?, card))
+    }
+}

@@ -1,0 +1,61 @@
+//! Hears that the process should end.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+/// Raised by Ctrl-C, by SIGTERM, or by any part of the process that cannot go on.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    /// For loops that poll.
+    pub flag: Arc<AtomicBool>,
+    raised: watch::Sender<bool>,
+}
+
+impl Stop {
+    /// If `tethered`, the end of stdin raises it too.
+    pub fn listen(runtime: &Handle, tethered: bool) -> std::io::Result<Self> {
+        let stop = Self { flag: Arc::default(), raised: watch::Sender::new(false) };
+        let _inside = runtime.enter();
+        #[cfg(unix)]
+        let signals = {
+            use tokio::signal::unix::{SignalKind, signal};
+            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+        };
+        #[cfg(windows)]
+        let signals = [tokio::signal::windows::ctrl_c()?];
+        for (mut signal, stop) in signals.into_iter().zip(std::iter::repeat(stop.clone())) {
+            runtime.spawn(async move {
+                signal.recv().await;
+                stop.raise();
+                signal.recv().await;
+                eprintln!("error: stopped twice, so not waiting to finish");
+                std::process::exit(130);
+            });
+        }
+        if tethered {
+            let stop = stop.clone();
+            std::thread::spawn(move || {
+                while std::io::stdin().read(&mut [0]).is_ok_and(|bytes| bytes > 0) {}
+                stop.raise();
+            });
+        }
+        Ok(stop)
+    }
+
+    pub fn raise(&self) {
+        self.flag.store(true, Relaxed);
+        self.raised.send_replace(true);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.flag.load(Relaxed)
+    }
+
+    pub async fn raised(&self) {
+        let _ = self.raised.subscribe().wait_for(|&raised| raised).await;
+    }
+}

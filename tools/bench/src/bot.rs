@@ -1,0 +1,214 @@
+//! One bot: it follows its path, waves now and then, and checks what it is told of itself.
+
+use crate::audit::Audit;
+use crate::path::Path;
+use anyhow::Result;
+use pvw_client::{Client, Event, Session};
+use pvw_sandbox::{Input, Join, Reply, Sandbox};
+use pvw_world::{GridPoint, Pose};
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// A watcher's waves are numbered inputs whose replies show any that was lost or repeated.
+const WAVE_EVERY_FRAMES: u64 = 40;
+/// The avatar must be at one of the last so many positions asked for, and the view must have followed by then.
+const LAG_TICKS_MAX: usize = 60;
+/// For the last position and inputs to be confirmed.
+const PARTING_WAIT: Duration = Duration::from_secs(10);
+
+/// What is measured of the bots themselves.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub frames: u64,
+    pub bytes: u64,
+    pub updates: u64,
+    pub playing: Duration,
+    pub watching: Duration,
+    pub responses_ms: Vec<f64>,
+    /// The most ticks in a row in which a bot that wanted to move did not.
+    pub longest_stop: u64,
+    pub people: u64,
+}
+
+/// What a bot knows of its own avatar.
+#[derive(Debug)]
+struct Own {
+    person: usize,
+    is_watcher: bool,
+    asked: VecDeque<GridPoint>,
+    /// Its position, and the last tick at which that changed or was what it wanted.
+    confirmed: Option<(GridPoint, u64)>,
+    view_behind: usize,
+}
+
+impl Own {
+    fn take_frame(&mut self, session: &Session<Sandbox>, audit: &mut Audit, tally: &mut Tally) {
+        let (tick, point) = (session.view().tick(), GridPoint::nearest(session.position().unwrap_or_default()));
+        audit.note_own(self.person, tick, point);
+        if self.is_watcher {
+            audit.note_view(self.person, session);
+        }
+        let (was, since) = *self.confirmed.get_or_insert((point, tick));
+        let wants_to_move = self.asked.back().is_some_and(|&goal| goal != was);
+        if wants_to_move {
+            tally.longest_stop = tally.longest_stop.max((tick - since).saturating_sub((was != point).into()));
+        }
+        if was != point || !wants_to_move {
+            self.confirmed = Some((point, tick));
+        }
+        self.view_behind = if session.view().centre() == point.patch() || was.patch().distance(point.patch()) > 0 { 0 } else { self.view_behind + 1 };
+        let is_lagging = !self.asked.iter().rev().any(|&asked| asked == point) || self.view_behind > LAG_TICKS_MAX;
+        audit.faults.bound_violations += u64::from(is_lagging);
+    }
+}
+
+pub(crate) struct Bot {
+    client: Client<Sandbox>,
+    own: Own,
+    path: Path,
+    /// Since when it has had its view.
+    counted_until: Option<Instant>,
+    counted: (u64, u64, u64),
+    waves: u64,
+    last_chat: Option<u64>,
+    /// The number of its own chat line that is on the way, and when it was sent.
+    chatting: Option<(u64, Instant)>,
+    parting_since: Option<Instant>,
+    has_said_goodbye: bool,
+    pub ended: Option<String>,
+}
+
+impl Bot {
+    pub fn connect(address: &str, name: &str, person: usize, mut path: Path, is_watcher: bool) -> Result<Self> {
+        let start = path.next(Duration::ZERO);
+        let mut client = Client::connect(address, name, &Join { at: Some(start) })?;
+        if !is_watcher {
+            client.skip_view();
+        }
+        Ok(Self {
+            client,
+            own: Own { person, is_watcher, asked: [GridPoint::nearest(start)].into(), confirmed: None, view_behind: 0 },
+            path,
+            counted_until: None,
+            counted: (0, 0, 0),
+            waves: 0,
+            last_chat: None,
+            chatting: None,
+            parting_since: None,
+            has_said_goodbye: false,
+            ended: None,
+        })
+    }
+
+    pub fn is_watcher(&self) -> bool {
+        self.own.is_watcher
+    }
+
+    pub fn is_playing(&self) -> bool {
+        self.counted_until.is_some() && !self.has_said_goodbye && self.ended.is_none()
+    }
+
+    /// The server let it join where it asked to.
+    pub fn is_where_it_asked(&self) -> bool {
+        self.own.confirmed.is_none_or(|(point, _)| self.own.asked.iter().any(|asked| asked.patch() == point.patch()))
+    }
+
+    pub fn frames(&self) -> u64 {
+        self.client.traffic().0
+    }
+
+    pub fn rules(&self) -> Option<pvw_feed::ViewRules> {
+        self.client.rules()
+    }
+
+    pub fn chat(&mut self, number: u64) {
+        if self.client.send(&Input::Chat(number.to_string())).is_ok() {
+            self.chatting = Some((number, Instant::now()));
+            self.client.flush();
+        }
+    }
+
+    /// Takes in what has come, waiting up to `wait` for something.
+    pub fn read(&mut self, wait: Duration, audit: &mut Audit, tally: &mut Tally) {
+        self.client.pump_with(wait, &mut |session| self.own.take_frame(session, audit, tally));
+        while let Some(event) = self.client.poll_event() {
+            self.take(event, audit, tally);
+        }
+    }
+
+    fn take(&mut self, event: Event<Sandbox>, audit: &mut Audit, tally: &mut Tally) {
+        match event {
+            Event::Joined => {
+                tally.people += 1;
+                self.client.position().into_iter().for_each(|start| self.path.start_from(start));
+            }
+            Event::Ready => self.counted_until = Some(Instant::now()),
+            Event::Committed { reply: Reply::Waved(waves), .. } => {
+                audit.faults.duplicated += u64::from(waves > self.waves + 1);
+                audit.faults.lost += u64::from(waves <= self.waves);
+                self.waves = waves;
+            }
+            Event::Refused { .. } => audit.faults.lost += 1,
+            Event::Game(pvw_sandbox::Event::Chat { from, text }) => {
+                let Some(number) = text.parse::<u64>().ok().filter(|_| audit.is_ours(&from)) else { return };
+                if let Some(last) = self.last_chat.replace(number).filter(|&last| number != last + 1) {
+                    *(if number <= last { &mut audit.faults.duplicated } else { &mut audit.faults.lost }) += 1;
+                }
+                if let Some((_, sent)) = self.chatting.take_if(|(own, _)| *own == number) {
+                    tally.responses_ms.push(sent.elapsed().as_secs_f64() * 1000.0);
+                }
+            }
+            Event::Disconnected { reason } => {
+                audit.faults.disconnects += u64::from(!self.has_said_goodbye);
+                audit.note_left(self.own.person);
+                self.ended = Some(reason);
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds what it has received since the last call.
+    pub fn count(&mut self, now: Instant, tally: &mut Tally) {
+        let Some(since) = self.counted_until.filter(|_| self.is_playing()) else { return };
+        let ((frames, bytes), updates) = (self.client.traffic(), self.client.view().updates());
+        let before = std::mem::replace(&mut self.counted, (frames, bytes, updates));
+        self.counted_until = Some(now);
+        // The first frame marks the start of its time, and is not part of it.
+        if before.0 > 0 {
+            (tally.frames, tally.bytes, tally.updates) = (tally.frames + frames - before.0, tally.bytes + bytes - before.1, tally.updates + updates - before.2);
+            tally.playing += now - since;
+            tally.watching += if self.own.is_watcher { now - since } else { Duration::ZERO };
+        }
+    }
+
+    /// One tick's doings. `must_leave` ends its visit early.
+    pub fn act(&mut self, elapsed: Duration, must_leave: bool, audit: &mut Audit) {
+        if !self.is_playing() {
+            return;
+        }
+        let last_asked = self.own.asked.back().copied().unwrap_or_default();
+        if let Some(since) = self.parting_since {
+            let is_confirmed = self.own.confirmed.is_some_and(|(point, _)| point == last_asked) && self.client.open_inputs() == 0;
+            if is_confirmed || since.elapsed() > PARTING_WAIT {
+                audit.faults.lost += self.client.open_inputs() as u64;
+                self.has_said_goodbye = true;
+                self.client.leave();
+                return self.client.flush();
+            }
+        }
+        let position = if self.parting_since.is_some() { last_asked.metres() } else { self.path.next(elapsed) };
+        if self.own.asked.len() >= LAG_TICKS_MAX {
+            self.own.asked.pop_front();
+        }
+        self.own.asked.push_back(GridPoint::nearest(position));
+        // Neither can fail while it is playing, except for a full window of inputs, which `lost` counts at the end.
+        let _ = self.client.move_to(Pose::at(position));
+        if self.own.is_watcher && self.parting_since.is_none() && (self.frames() + self.own.person as u64).is_multiple_of(WAVE_EVERY_FRAMES) {
+            let _ = self.client.send(&Input::Wave);
+        }
+        if must_leave || self.path.stay().1 <= elapsed {
+            self.parting_since.get_or_insert_with(Instant::now);
+        }
+        self.client.flush();
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs many bots on one thread: it waits for a tick's frames, then sweeps every socket once.
+
+use crate::audit::Audit;
+use crate::bot::{Bot, Tally};
+use crate::path::Path;
+use anyhow::{Result, bail};
+use pvw_feed::{Policy, ViewRules};
+use std::time::{Duration, Instant};
+
+/// How many pairs of a watcher and a person are checked in each tick. It sets how many bots decode their frames.
+const CHECKS_PER_TICK: usize = 50_000;
+const WATCHERS_MIN: usize = 8;
+const JOINS_PER_SWEEP_MAX: usize = 200;
+/// If no frame comes in this long, the bots act anyway.
+const FRAME_WAIT: Duration = Duration::from_millis(75);
+const IDLE_WAIT: Duration = Duration::from_millis(10);
+/// A little over a second, so that the probes fall on every phase of the tick.
+const CHAT_EVERY: Duration = Duration::from_millis(1019);
+
+pub(crate) struct Swarm {
+    pub audit: Audit,
+    pub tally: Tally,
+    pub peak: usize,
+    pub rules: Option<ViewRules>,
+    /// Whether to time a chat line each second.
+    pub is_probing: bool,
+    /// The first reason that the server gave for disconnecting a bot.
+    pub complaint: Option<String>,
+    address: String,
+    prefix: String,
+    started: Instant,
+    /// Those who have yet to join, the next last.
+    waiting: Vec<(usize, Path)>,
+    bots: Vec<Bot>,
+    watchers_max: usize,
+    chats: u64,
+    next_chat: Instant,
+}
+
+impl Swarm {
+    /// With `checks` off the bots only walk, and may be slower than they ask to be.
+    pub fn new(address: &str, prefix: &str, paths: Vec<Path>, policy: Option<Policy>, checks: bool) -> Self {
+        let mut changes: Vec<_> = paths.iter().map(Path::stay).flat_map(|(from, to)| [(from, -1), (to, 1)]).collect();
+        changes.sort_unstable();
+        let at_once = changes.iter().scan(0, |present, (_, leaves)| Some(*present - leaves).inspect(|now| *present = *now)).max();
+        let audit = Audit::new(prefix, paths.len(), policy);
+        let mut waiting: Vec<_> = paths.into_iter().enumerate().collect();
+        waiting.sort_by_key(|(person, path)| std::cmp::Reverse((path.stay().0, *person)));
+        Self {
+            audit,
+            tally: Tally::default(),
+            peak: 0,
+            rules: None,
+            is_probing: false,
+            complaint: None,
+            address: address.into(),
+            prefix: prefix.into(),
+            started: Instant::now(),
+            waiting,
+            bots: Vec::new(),
+            watchers_max: if checks { (CHECKS_PER_TICK / at_once.unwrap_or(1).max(1) as usize).max(WATCHERS_MIN) } else { 0 },
+            chats: 0,
+            next_chat: Instant::now(),
+        }
+    }
+
+    pub fn playing(&self) -> usize {
+        self.bots.iter().filter(|bot| bot.is_playing()).count()
+    }
+
+    pub fn is_joining(&self) -> bool {
+        !self.waiting.is_empty() || self.playing() < self.bots.len()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.waiting.is_empty() && self.bots.is_empty()
+    }
+
+    /// One tick. With `must_leave`, nobody else joins and everyone makes ready to go.
+    pub fn sweep(&mut self, must_leave: bool) -> Result<()> {
+        self.wait_for_frame(must_leave);
+        let (now, elapsed) = (Instant::now(), self.started.elapsed());
+        for bot in &mut self.bots {
+            bot.read(Duration::ZERO, &mut self.audit, &mut self.tally);
+            bot.count(now, &mut self.tally);
+            if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_where_it_asked() {
+                bail!("the cluster does not let bots choose where they join; start it with --set sandbox.creative=true");
+            }
+            bot.act(elapsed, must_leave, &mut self.audit);
+        }
+        if self.audit.faults.disconnects > 0 && self.complaint.is_none() {
+            self.complaint = self.bots.iter().find_map(|bot| bot.ended.clone());
+        }
+        self.bots.retain(|bot| bot.ended.is_none());
+        self.peak = self.peak.max(self.playing());
+        self.rules = self.rules.or_else(|| self.bots.iter().find_map(Bot::rules));
+        self.audit.judge(false);
+        if must_leave {
+            self.waiting.clear();
+        }
+        self.join(elapsed)
+    }
+
+    fn join(&mut self, elapsed: Duration) -> Result<()> {
+        let mut watchers = self.bots.iter().filter(|bot| bot.is_watcher()).count();
+        for _ in 0..JOINS_PER_SWEEP_MAX {
+            let Some((person, path)) = self.waiting.pop_if(|(_, path)| path.stay().0 <= elapsed) else { break };
+            self.bots.push(Bot::connect(&self.address, &format!("{}{person}", self.prefix), person, path, watchers < self.watchers_max)?);
+            watchers += 1;
+        }
+        Ok(())
+    }
+
+    /// Waits on the newest bot alone: a proxy writes to it last, and no other socket has a reader to wake.
+    fn wait_for_frame(&mut self, must_leave: bool) {
+        let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing()) else { return std::thread::sleep(IDLE_WAIT) };
+        let (frames, deadline) = (bot.frames(), Instant::now() + FRAME_WAIT);
+        let is_probing = self.is_probing && !must_leave;
+        while bot.frames() == frames && bot.is_playing() && Instant::now() < deadline {
+            if is_probing && self.next_chat <= Instant::now() {
+                (self.chats, self.next_chat) = (self.chats + 1, (self.next_chat + CHAT_EVERY).max(Instant::now() + CHAT_EVERY / 2));
+                bot.chat(self.chats);
+            }
+            let until = if is_probing { deadline.min(self.next_chat) } else { deadline };
+            bot.read((until - Instant::now()).max(Duration::from_micros(100)), &mut self.audit, &mut self.tally);
+        }
+    }
+}
