@@ -24,7 +24,10 @@ pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
     let libraries = ["h2", "hyper_util", "tower", "tonic"].map(|library| (library, LevelFilter::WARN));
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     // A game may have set up its own logging.
-    let _ = tracing_subscriber::registry().with(log).with(Targets::new().with_default(common.log).with_targets(libraries)).try_init();
+    let _ = tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_default(common.log).with_targets(libraries))
+        .try_init();
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
     }
@@ -32,9 +35,13 @@ pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
     game.configure(game_settings);
     let shell = Shell::new(settings, Arc::new(game), common.tethered)?;
 
-    let plays_sandbox = matches!(&command, Command::Client(_) | Command::Bench(_) | Command::Dev(crate::cli::Dev { bots: 1.., .. }));
+    let plays_sandbox =
+        matches!(&command, Command::Client(_) | Command::Bench(_) | Command::Dev(crate::cli::Dev { bots: 1.., .. }));
     if plays_sandbox && G::NAME != Sandbox::NAME {
-        bail!("the scripted client and the bots play the sandbox, and this game is {}; use the pvw-client crate", G::NAME);
+        bail!(
+            "the scripted client and the bots play the sandbox, and this game is {}; use the pvw-client crate",
+            G::NAME
+        );
     }
     match command {
         Command::Dev(args) => dev::run(&shell, &args, &common),

@@ -20,16 +20,22 @@ struct Given {
 pub fn load<G: Game>(common: &Common) -> Result<(Settings, G::Settings)> {
     let mut given = Vec::new();
     if let Some(path) = &common.config {
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
+        let text =
+            std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         given = read_file(&text, &path.display().to_string())?;
     }
     for (name, value) in std::env::vars_os() {
         if let Some(key) = name.to_string_lossy().strip_prefix(VARIABLE_PREFIX) {
-            given.push(Given { key: key.into(), value: value.to_string_lossy().into(), source: name.to_string_lossy().into() });
+            given.push(Given {
+                key: key.into(),
+                value: value.to_string_lossy().into(),
+                source: name.to_string_lossy().into(),
+            });
         }
     }
     for change in &common.set {
-        let (key, value) = change.split_once('=').with_context(|| format!("--set {change} has no value; write --set KEY=VALUE"))?;
+        let (key, value) =
+            change.split_once('=').with_context(|| format!("--set {change} has no value; write --set KEY=VALUE"))?;
         given.push(Given { key: key.into(), value: value.into(), source: "--set".into() });
     }
     resolve::<G>(&given)
@@ -38,7 +44,9 @@ pub fn load<G: Game>(common: &Common) -> Result<(Settings, G::Settings)> {
 fn resolve<G: Game>(given: &[Given]) -> Result<(Settings, G::Settings)> {
     let mut all = json!(Settings::default());
     all[G::NAME] = serde_json::to_value(G::Settings::default())?;
-    let typed = |all: &Value| anyhow::Ok((serde_json::from_value::<Settings>(all.clone())?, serde_json::from_value(all[G::NAME].clone())?));
+    let typed = |all: &Value| {
+        anyhow::Ok((serde_json::from_value::<Settings>(all.clone())?, serde_json::from_value(all[G::NAME].clone())?))
+    };
     let mut keys = Vec::new();
     list_keys("", &all, &mut keys);
 
@@ -52,7 +60,9 @@ fn resolve<G: Game>(given: &[Given]) -> Result<(Settings, G::Settings)> {
                 typed(&changed).map(|_: (_, G::Settings)| changed)
             };
             let outcomes: Vec<_> = readings(value.trim())?.into_iter().map(with).collect();
-            all = outcomes.into_iter().reduce(|first, next| first.or_else(|error| next.or(Err(error))))
+            all = outcomes
+                .into_iter()
+                .reduce(|first, next| first.or_else(|error| next.or(Err(error))))
                 .context("it is empty")?
                 .with_context(|| format!("{key} cannot be {value:?}"))?;
             anyhow::Ok(())
@@ -108,7 +118,9 @@ fn readings(text: &str) -> Result<Vec<Value>> {
 /// Reads TOML, and forgives what people and their editors do to it: a title on top, and values left unquoted.
 fn read_file(text: &str, name: &str) -> Result<Vec<Given>> {
     let mut lines: Vec<String> = text.trim_start_matches('\u{feff}').lines().map(String::from).collect();
-    let is_title = |line: &&mut String| !line.contains(['=', '[']) && !line.split_whitespace().any(looks_like_a_key) || line.starts_with('#');
+    let is_title = |line: &&mut String| {
+        !line.contains(['=', '[']) && !line.split_whitespace().any(looks_like_a_key) || line.starts_with('#')
+    };
     lines.iter_mut().take_while(is_title).for_each(String::clear);
     for line in &mut lines {
         if let Some((key, value)) = line.split_once('=').filter(|_| line.parse::<toml::Table>().is_err()) {
@@ -126,12 +138,15 @@ fn read_file(text: &str, name: &str) -> Result<Vec<Given>> {
 
 /// So that a setting which lacks its `=` is an error, and not taken for a title.
 fn looks_like_a_key(word: &str) -> bool {
-    word.split_once(['.', '_']).is_some_and(|(a, b)| a.ends_with(char::is_alphabetic) && b.starts_with(char::is_alphabetic))
+    word.split_once(['.', '_'])
+        .is_some_and(|(a, b)| a.ends_with(char::is_alphabetic) && b.starts_with(char::is_alphabetic))
 }
 
 fn flatten(key: &str, value: toml::Value, source: &str, given: &mut Vec<Given>) {
     let value = match value {
-        toml::Value::Table(table) => return table.into_iter().for_each(|(name, value)| flatten(&join(key, &name), value, source, given)),
+        toml::Value::Table(table) => {
+            return table.into_iter().for_each(|(name, value)| flatten(&join(key, &name), value, source, given));
+        }
         toml::Value::String(text) => text,
         other => other.to_string(),
     };
@@ -166,7 +181,9 @@ mod tests {
     #[test]
     fn faults_are_all_named_with_their_fix() {
         let fault = |text| from_file(text).unwrap_err().to_string();
-        let several = fault("max_entities = 1\n[partition]\natuo = false\nmax_entities = -1\n[view]\npolicy = 'all'\ndistance_m = 0");
+        let several = fault(
+            "max_entities = 1\n[partition]\natuo = false\nmax_entities = -1\n[view]\npolicy = 'all'\ndistance_m = 0",
+        );
         for expected in [
             "no setting \"max_entities\"; did you mean partition.max_entities?",
             "did you mean partition.auto?",
@@ -189,7 +206,10 @@ mod tests {
         list_keys("", &all, &mut keys);
         for key in keys {
             let default = key.split('.').fold(&all, |section, part| &section[part]).to_string().replace('"', "");
-            assert!(include_str!("../docs/settings.md").contains(&format!("| `{key}` | `{default}` |")), "{key} = {default}");
+            assert!(
+                include_str!("../docs/settings.md").contains(&format!("| `{key}` | `{default}` |")),
+                "{key} = {default}"
+            );
         }
     }
 }

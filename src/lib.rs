@@ -19,7 +19,9 @@ pub fn main<G: Game>(game: G) -> ExitCode {
     match commands::run(cli::Cli::parse(), game) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading the output has had enough.
-        Err(error) if error.downcast_ref().is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error.downcast_ref().is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {

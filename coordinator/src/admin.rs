@@ -4,6 +4,7 @@ use crate::census::Census;
 use crate::changes::Draft;
 use crate::cuts::Sample;
 use pvw_proto::v1;
+use pvw_role::REPORT_EVERY;
 use pvw_world::{Aabb, CellId, Planes, Role, Time, Topology, TreeError};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -61,6 +62,8 @@ struct Waiting {
     deadline: Time,
     version: u64,
     goal: Goal,
+    /// When the goal was reached.
+    reached: Option<Time>,
     answer: Answer,
 }
 
@@ -87,7 +90,14 @@ impl Desk {
             match carry_out(call, census, draft) {
                 Ok((goal, answer)) => {
                     let top = if let Goal::Settled(top) = goal { Some(top) } else { None };
-                    self.waiting.push(Waiting { id, deadline, version: draft.topology.version, goal, answer });
+                    self.waiting.push(Waiting {
+                        id,
+                        deadline,
+                        version: draft.topology.version,
+                        goal,
+                        reached: None,
+                        answer,
+                    });
                     return top;
                 }
                 Err(reason) => self.answers.push_back((id, Err(CallError::Refused(reason)))),
@@ -96,23 +106,44 @@ impl Desk {
         None
     }
 
-    pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census) {
+    /// An answer waits for a new report from every sim, so that a look at the tree right after it has the new counts.
+    /// Returns whether to ask for those now.
+    pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census) -> bool {
         while let Some((id, ..)) = self.queued.pop_front_if(|(.., deadline)| *deadline <= now) {
-            self.answers.push_back((id, Err(CallError::Unavailable("the coordinator cannot store changes now".into()))));
+            self.answers
+                .push_back((id, Err(CallError::Unavailable("the coordinator cannot store changes now".into()))));
         }
         let is_done = |waiting: &Waiting| {
-            let has_left = |sim: &String, placement: &pvw_world::Placement| placement.sim != *sim && placement.predecessor.as_ref() != Some(sim);
+            let has_left = |sim: &String, placement: &pvw_world::Placement| {
+                placement.sim != *sim && placement.predecessor.as_ref() != Some(sim)
+            };
             topology.version >= waiting.version
                 && match &waiting.goal {
                     Goal::Settled(top) => census.has_settled(topology, *top, waiting.version),
                     Goal::Emptied(sim) => topology.cells.values().all(|placement| has_left(sim, placement)),
                 }
         };
-        for waiting in self.waiting.extract_if(.., |waiting| is_done(waiting) || waiting.deadline <= now) {
-            let late = || format!("it is not done after {} s, and goes on; `pvw admin nodes` shows who is silent", PATIENCE.as_secs());
-            let outcome = if is_done(&waiting) { Ok(waiting.answer) } else { Err(CallError::Unfinished(late())) };
-            self.answers.push_back((waiting.id, outcome));
+        let mut wants_reports = false;
+        for waiting in self.waiting.iter_mut().filter(|waiting| waiting.reached.is_none() && is_done(waiting)) {
+            (waiting.reached, waiting.deadline, wants_reports) = (Some(now), now + REPORT_EVERY, true);
         }
+        let all_heard =
+            |since: Time| topology.members_in(Role::Sim).all(|(sim, _)| census.silence(now, sim) < now - since);
+        for waiting in
+            self.waiting.extract_if(.., |waiting| waiting.reached.is_some_and(all_heard) || waiting.deadline <= now)
+        {
+            let late = || {
+                format!(
+                    "it is not done after {} s, and goes on; `pvw admin nodes` shows who is silent",
+                    PATIENCE.as_secs()
+                )
+            };
+            self.answers.push_back((
+                waiting.id,
+                waiting.reached.map(|_| waiting.answer).ok_or_else(|| CallError::Unfinished(late())),
+            ));
+        }
+        wants_reports
     }
 }
 
@@ -145,7 +176,11 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             let cell = CellId(request.cell);
             let old = tree.interior(cell).map_err(|error| error.to_string())?.planes;
             let overlap = finite("the overlap", request.overlap.unwrap_or(old.overlap()))?;
-            draft.move_border(cell, Planes::centred(old.axis, finite("the place", request.at)?, overlap), BY_OPERATOR)?;
+            draft.move_border(
+                cell,
+                Planes::centred(old.axis, finite("the place", request.at)?, overlap),
+                BY_OPERATOR,
+            )?;
             Ok((Goal::Settled(cell), Answer::MoveBorder(v1::MoveBorderResponse {})))
         }
         Call::Drain(v1::DrainRequest { sim }) => {

@@ -43,7 +43,11 @@ impl Census {
             } else if self.replaced.contains(&member.incarnation) {
                 return false;
             } else if known.member.address != member.address && now - known.heard < NAME_HELD_FOR {
-                tracing::warn!("{} calls itself {name:?}, as {} does; give it another --name", member.address, known.member.address);
+                tracing::warn!(
+                    "{} calls itself {name:?}, as {} does; give it another --name",
+                    member.address,
+                    known.member.address
+                );
                 return false;
             } else {
                 self.replaced.truncate(REPLACED_REMEMBERED - 1);
@@ -51,7 +55,10 @@ impl Census {
             }
         }
         let cells = report.cells.iter().map(|cell| (CellId(cell.cell), cell.clone())).collect();
-        self.present.insert(name.into(), Presence { member, heard: now, clients: report.clients, clock_ns: report.clock_ns, cells });
+        self.present.insert(
+            name.into(),
+            Presence { member, heard: now, clients: report.clients, clock_ns: report.clock_ns, cells },
+        );
         true
     }
 
@@ -77,7 +84,8 @@ impl Census {
     /// Whether all at and below `top` run, and have carried out the changes up to `version`.
     pub fn has_settled(&self, topology: &Topology, top: CellId, version: u64) -> bool {
         let cells = topology.tree.subtree(top);
-        let is_merging = topology.cells.values().any(|placement| placement.heir.is_some_and(|heir| cells.contains(&heir)));
+        let is_merging =
+            topology.cells.values().any(|placement| placement.heir.is_some_and(|heir| cells.contains(&heir)));
         !is_merging && cells.iter().all(|&cell| self.of(topology, cell).is_some_and(|report| report.settled >= version))
     }
 }

@@ -32,7 +32,8 @@ impl Draft {
     fn candidates(&self, for_home: bool) -> Vec<(usize, &String)> {
         let Topology { tree, cells, .. } = &self.topology;
         let weigh = |name: &String| {
-            let hosted = cells.iter().filter(|(_, placement)| placement.successor.as_ref().unwrap_or(&placement.sim) == name);
+            let hosted =
+                cells.iter().filter(|(_, placement)| placement.successor.as_ref().unwrap_or(&placement.sim) == name);
             let leaves = hosted.clone().filter(|(cell, _)| !for_home && tree.is_leaf(**cell)).count();
             (leaves, hosted.filter(|(cell, _)| cell.is_home() == for_home).count())
         };
@@ -72,7 +73,12 @@ impl Draft {
             self.place(child, sim.clone());
             format!("{child} on {sim}")
         });
-        self.because(format!("split {cell} at {} = {:.2} into {}: {why}", planes.axis, planes.middle(), sims.join(" and ")));
+        self.because(format!(
+            "split {cell} at {} = {:.2} into {}: {why}",
+            planes.axis,
+            planes.middle(),
+            sims.join(" and ")
+        ));
         Ok(children)
     }
 

@@ -71,7 +71,8 @@ impl Consensus {
                 self.load(0)?;
             }
             (Step::Load(index), Reply::Found(body)) => {
-                self.loading.apply(Message::decode(body).map_err(|error| StoreError::damaged(&self.files[index], error))?);
+                self.loading
+                    .apply(Message::decode(body).map_err(|error| StoreError::damaged(&self.files[index], error))?);
                 self.load(index + 1)?;
             }
             (Step::Write { ready, replaces }, Reply::Created) => {
@@ -123,7 +124,8 @@ impl Consensus {
             ready.take_committed_entries().iter().for_each(|entry| self.apply(from_raft(entry)));
             let state = ready.hs().unwrap_or(&node.store().hard_state);
             let entries = ready.entries().iter().map(from_raft).collect();
-            let mut write = v1::RaftWrite { term: state.term, vote: state.vote, commit: state.commit, snapshot: None, entries };
+            let mut write =
+                v1::RaftWrite { term: state.term, vote: state.vote, commit: state.commit, snapshot: None, entries };
             node.mut_store().apply(write.clone());
             let (number, must_sync) = (ready.number(), ready.must_sync());
             node.advance_append_async(ready);
@@ -134,14 +136,18 @@ impl Consensus {
             }
             let replaces = if self.files.len() >= WRITES_MAX { self.files.len() } else { 0 };
             if replaces > 0 {
-                write.entries = node.store().entries.iter().filter(|entry| entry.index > self.applied.index).cloned().collect();
+                write.entries =
+                    node.store().entries.iter().filter(|entry| entry.index > self.applied.index).cloned().collect();
                 write.snapshot = Some(self.applied.clone());
                 node.mut_store().apply(write.clone());
             }
             let last = self.files.last().and_then(|name| names::number_of(name)).unwrap_or_default();
             let name = names::numbered(names::RAFT_LOG, last + 1);
             self.files.push(name.clone());
-            self.errands.start(Step::Write { ready: number, replaces }, Request::Create { name, body: write.encode_to_vec().into() });
+            self.errands.start(
+                Step::Write { ready: number, replaces },
+                Request::Create { name, body: write.encode_to_vec().into() },
+            );
         }
         self.node = Some(node);
     }

@@ -69,7 +69,8 @@ impl Sample {
 
     /// The share of the load on the heavier side.
     pub fn heavier_share(&self, planes: Planes) -> f64 {
-        let left = self.0.iter().filter(|(point, _)| planes.axis.of(*point) < planes.middle()).map(|(_, weight)| weight);
+        let left =
+            self.0.iter().filter(|(point, _)| planes.axis.of(*point) < planes.middle()).map(|(_, weight)| weight);
         let share = left.sum::<f64>() / self.total();
         if share.is_nan() { 1.0 } else { share.max(1.0 - share) }
     }

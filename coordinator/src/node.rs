@@ -83,7 +83,9 @@ impl Coordinator {
             Call::Nodes => {
                 let (name, address) = (self.identity.name.clone(), self.identity.address.to_string());
                 let this = v1::Node { name, address, role: v1::Role::Coordinator.into(), ..Default::default() };
-                Ok(Answer::Nodes(v1::ListNodesResponse { nodes: [vec![this], views::nodes(now, topology, census)].concat() }))
+                Ok(Answer::Nodes(v1::ListNodesResponse {
+                    nodes: [vec![this], views::nodes(now, topology, census)].concat(),
+                }))
             }
             _ if topology.version == 0 => Err(CallError::Unavailable("the world is not up yet; it needs a sim".into())),
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census))),
@@ -110,7 +112,8 @@ impl Coordinator {
     }
 
     fn receive_report(&mut self, now: Time, from: &Address, report: v1::Report) {
-        let Some((name, member)) = report.member.as_ref().and_then(|member| Some((&member.name, member.to_member()?))) else {
+        let Some((name, member)) = report.member.as_ref().and_then(|member| Some((&member.name, member.to_member()?)))
+        else {
             return;
         };
         if member.role == Role::Sim {
@@ -137,10 +140,14 @@ impl Coordinator {
         if now - self.next_round > REPORT_EVERY {
             self.census.start_listening(now);
         }
-        if let Some(stored) = self.archive.latest.as_ref().filter(|_| self.consensus.can_propose() && !self.archive.is_busy()) {
+        if let Some(stored) =
+            self.archive.latest.as_ref().filter(|_| self.consensus.can_propose() && !self.archive.is_busy())
+        {
             let committed = &self.consensus.committed;
-            if stored.world != committed.world && (stored.version > 0 && committed.version > 0 || committed.version > 1) {
-                let reason = "the coordinator's directory and the store belong to different worlds; check --data and --store";
+            if stored.world != committed.world && (stored.version > 0 && committed.version > 0 || committed.version > 1)
+            {
+                let reason =
+                    "the coordinator's directory and the store belong to different worlds; check --data and --store";
                 self.outputs.push_back(Output::Fail(reason.into()));
             } else if stored.version > committed.version {
                 self.consensus.propose(stored);
@@ -151,7 +158,11 @@ impl Coordinator {
                 self.draft(now);
             }
         }
-        self.desk.answer_finished(now, &self.topology, &self.census);
+        if self.desk.answer_finished(now, &self.topology, &self.census) {
+            self.topology
+                .members_in(Role::Sim)
+                .for_each(|(_, sim)| self.post.send(&sim.address, Message::WantReport(v1::WantReport {})));
+        }
         while let Some((ticket, request)) = self.consensus.poll_request(now) {
             self.outputs.push_back(Output::Store { volume: Volume::Local, ticket, request });
         }
@@ -165,7 +176,9 @@ impl Coordinator {
             return;
         }
         let before = std::mem::replace(&mut self.topology, self.consensus.committed.clone());
-        if before.version > 0 && (before.tree != self.topology.tree || before.members.len() > self.topology.members.len()) {
+        if before.version > 0
+            && (before.tree != self.topology.tree || before.members.len() > self.topology.members.len())
+        {
             tracing::info!("{}", self.topology.reason);
         } else {
             tracing::debug!("{}", self.topology.reason);
@@ -234,7 +247,9 @@ impl Core for Coordinator {
 
     fn handle_store(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) {
         let outcome = if ticket.owner == consensus::TICKET_OWNER {
-            self.consensus.handle(now, ticket, result).map_err(|error| format!("in the coordinator's directory, {error}"))
+            self.consensus
+                .handle(now, ticket, result)
+                .map_err(|error| format!("in the coordinator's directory, {error}"))
         } else {
             self.archive.handle(now, ticket, result)
         };
@@ -253,10 +268,13 @@ impl Core for Coordinator {
     }
 
     fn poll_output(&mut self) -> Option<Output> {
-        self.post.poll(&self.identity.address, self.topology.world, self.topology.version).or_else(|| self.outputs.pop_front())
+        self.post
+            .poll(&self.identity.address, self.topology.world, self.topology.version)
+            .or_else(|| self.outputs.pop_front())
     }
 
     fn poll_timeout(&self) -> Time {
-        earliest([self.consensus.poll_timeout(), self.archive.poll_timeout()]).map_or(self.next_round, |due| due.min(self.next_round))
+        earliest([self.consensus.poll_timeout(), self.archive.poll_timeout()])
+            .map_or(self.next_round, |due| due.min(self.next_round))
     }
 }

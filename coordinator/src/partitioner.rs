@@ -39,7 +39,8 @@ impl Loads<'_> {
     /// Above 1 if it is overloaded.
     fn pressure(&self, cell: CellId) -> f64 {
         let (cost_ms, entities) = self.measure(cell);
-        let crowding = if self.limits.max_entities > 0 { entities as f64 / f64::from(self.limits.max_entities) } else { 0.0 };
+        let crowding =
+            if self.limits.max_entities > 0 { entities as f64 / f64::from(self.limits.max_entities) } else { 0.0 };
         crowding.max(cost_ms / self.limits.max_cost_ms)
     }
 
@@ -59,7 +60,13 @@ impl Loads<'_> {
     /// The cost of all the leaves that share this one's sim, if it has company.
     fn shared_cost_ms(&self, leaf: CellId) -> f64 {
         let sim = |cell| self.topology.cells.get(&cell).map(|placement| &placement.sim);
-        let costs: Vec<_> = self.topology.tree.leaves().filter(|&other| sim(other) == sim(leaf)).map(|cell| self.measure(cell).0).collect();
+        let costs: Vec<_> = self
+            .topology
+            .tree
+            .leaves()
+            .filter(|&other| sim(other) == sim(leaf))
+            .map(|cell| self.measure(cell).0)
+            .collect();
         if costs.len() > 1 { costs.iter().sum() } else { 0.0 }
     }
 
@@ -85,7 +92,11 @@ impl Loads<'_> {
     fn relieve(&self, leaf: CellId, draft: &mut Draft) -> Option<()> {
         let spare = draft.pool().into_iter().next();
         if self.pressure(leaf) <= 1.0 {
-            draft.start_move(leaf, spare?, &format!("the leaves on its sim cost {:.1} ms a tick", self.shared_cost_ms(leaf)));
+            draft.start_move(
+                leaf,
+                spare?,
+                &format!("the leaves on its sim cost {:.1} ms a tick", self.shared_cost_ms(leaf)),
+            );
             return Some(());
         }
         self.share_with_sibling(leaf, spare.is_some(), draft).or_else(|| {
@@ -115,12 +126,15 @@ impl Partitioner {
         hot.sort_by(|&a, &b| loads.pressure(b).total_cmp(&loads.pressure(a)));
         let quiet = topology.tree.splits().filter(|(parent, split)| loads.has_quiet_leaves(*parent, split.children));
         let quiet: Vec<_> = quiet.map(|(parent, _)| parent).collect();
-        self.since = hot.iter().chain(&quiet).map(|&cell| (cell, self.since.get(&cell).copied().unwrap_or(now))).collect();
+        self.since =
+            hot.iter().chain(&quiet).map(|&cell| (cell, self.since.get(&cell).copied().unwrap_or(now))).collect();
 
         let has_lasted = |cell: &CellId, time: Duration| self.since.get(cell).is_some_and(|&since| now - since >= time);
-        let relieved = hot.into_iter().filter(|leaf| has_lasted(leaf, HOT_FOR)).find(|&leaf| loads.relieve(leaf, draft).is_some());
+        let relieved =
+            hot.into_iter().filter(|leaf| has_lasted(leaf, HOT_FOR)).find(|&leaf| loads.relieve(leaf, draft).is_some());
         let changed = relieved.map(|leaf| topology.tree.parent(leaf).unwrap_or(leaf)).or_else(|| {
-            let parent = quiet.into_iter().find(|parent| has_lasted(parent, millis(limits.merge_after_ms).max(HOT_FOR)))?;
+            let parent =
+                quiet.into_iter().find(|parent| has_lasted(parent, millis(limits.merge_after_ms).max(HOT_FOR)))?;
             draft.merge(parent, "its leaves were quiet").ok().map(|()| parent)
         });
         if let Some(top) = changed {

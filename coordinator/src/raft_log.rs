@@ -57,7 +57,13 @@ impl Storage for RaftLog {
         Ok(RaftState::new(self.hard_state.clone(), self.conf_state.clone()))
     }
 
-    fn entries(&self, low: u64, high: u64, max_size: impl Into<Option<u64>>, _: GetEntriesContext) -> raft::Result<Vec<Entry>> {
+    fn entries(
+        &self,
+        low: u64,
+        high: u64,
+        max_size: impl Into<Option<u64>>,
+        _: GetEntriesContext,
+    ) -> raft::Result<Vec<Entry>> {
         let mut entries = self.entries[self.offset(low)?..self.offset(high)?].iter().map(to_raft).collect();
         raft::util::limit_size(&mut entries, max_size.into());
         Ok(entries)

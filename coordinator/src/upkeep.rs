@@ -75,7 +75,9 @@ impl Draft {
                     self.topology.cells.entry(cell).and_modify(|placement| placement.successor = None);
                     self.because(format!("{successor} is draining, so {cell} will not go there"));
                 }
-                (Some(successor), _) if census.is_warm(&successor, cell) => self.grant(cell, successor, Some(placement.sim)),
+                (Some(successor), _) if census.is_warm(&successor, cell) => {
+                    self.grant(cell, successor, Some(placement.sim))
+                }
                 (None, Some(true)) => {
                     if let Some(sim) = self.best_sim_for(cell) {
                         self.start_move(cell, sim, &format!("{} is draining", placement.sim));

@@ -15,9 +15,12 @@ pub enum Lane {
 impl Message {
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Report(_) | Self::Beat(_) | Self::Topology(_) | Self::WantTopology(_) | Self::Yielded(_) => {
-                Lane::Control
-            }
+            Self::Report(_)
+            | Self::Beat(_)
+            | Self::Topology(_)
+            | Self::WantTopology(_)
+            | Self::WantReport(_)
+            | Self::Yielded(_) => Lane::Control,
             Self::Promises(_) => Lane::Bulk,
             _ => Lane::Play,
         }

@@ -135,7 +135,8 @@ impl Client {
                     inputs += 1;
                     // Any more are repeats, or beyond what the avatar would take.
                     if inputs <= INPUTS_OPEN_MAX {
-                        let input = v1::Input { number, acknowledged, seen: seen.0, body: Bytes::copy_from_slice(body) };
+                        let input =
+                            v1::Input { number, acknowledged, seen: seen.0, body: Bytes::copy_from_slice(body) };
                         session.send(Kind::Input(input), intake.uploads);
                     }
                 }
@@ -190,7 +191,9 @@ impl Client {
             Answer::Found(_) => {}
             Answer::Route(route) => drop(session.reroute(route)),
             Answer::Applied(number) => self.tell(ToClient::Applied(number)),
-            Answer::Outcome(v1::Outcome { number, refused: false, body }) => self.tell(ToClient::Committed { number, reply: &body }),
+            Answer::Outcome(v1::Outcome { number, refused: false, body }) => {
+                self.tell(ToClient::Committed { number, reply: &body })
+            }
             Answer::Outcome(v1::Outcome { number, body, .. }) => {
                 self.tell(ToClient::Refused { number, reason: &String::from_utf8_lossy(&body) });
             }
@@ -202,7 +205,14 @@ impl Client {
     }
 
     /// Adds this client's own messages for the tick, and returns the frame that goes behind them.
-    pub fn compose<'v>(&mut self, now: Time, tick: Tick, rules: ViewRules, mirror: &mut Mirror, views: &'v mut Views) -> &'v [u8] {
+    pub fn compose<'v>(
+        &mut self,
+        now: Time,
+        tick: Tick,
+        rules: ViewRules,
+        mirror: &mut Mirror,
+        views: &'v mut Views,
+    ) -> &'v [u8] {
         let Some(session) = self.session.as_mut().filter(|_| self.stage == Stage::Playing) else { return &[] };
         let position = session.locate(now, mirror);
         self.centre = session.patch.and_then(|patch| views.centre_for(now, self.centre, patch, rules));

@@ -33,7 +33,13 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub fn new(now: Time, identity: Identity, coordinators: Vec<Address>, settings: Settings, meter: Box<dyn Meter>) -> Self {
+    pub fn new(
+        now: Time,
+        identity: Identity,
+        coordinators: Vec<Address>,
+        settings: Settings,
+        meter: Box<dyn Meter>,
+    ) -> Self {
         let mut rng = fastrand::Rng::with_seed(!identity.seed);
         Self {
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
@@ -72,7 +78,9 @@ impl Proxy {
 
     /// Reads or writes every socket, if it is time to. Call it after every other input.
     pub fn sweep(&mut self, now: Time, sockets: &mut dyn Sockets) {
-        let (Some(clock), Some(rules), Some(due)) = (&self.uplink.clock, self.rules(), self.next_sweep()) else { return };
+        let (Some(clock), Some(rules), Some(due)) = (&self.uplink.clock, self.rules(), self.next_sweep()) else {
+            return;
+        };
         if due > now {
             return;
         }
@@ -161,7 +169,9 @@ impl Core for Proxy {
                     }
                     self.mirror.receive(now, topology, &publication);
                 }
-                Message::Answers(batch) => batch.answers.into_iter().for_each(|answer| _ = self.take_answer(now, answer)),
+                Message::Answers(batch) => {
+                    batch.answers.into_iter().for_each(|answer| _ = self.take_answer(now, answer))
+                }
                 Message::Events(batch) => {
                     let (events, heard) = self.events.receive(&from, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));

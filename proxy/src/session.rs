@@ -82,7 +82,8 @@ impl Session {
     pub fn locate(&mut self, now: Time, mirror: &Mirror) -> Option<GridPoint> {
         let route = self.route.as_mut()?;
         // What is two handoffs behind may be the avatar of the player's last visit.
-        let Some(seen) = mirror.get(route.entity).filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2) else {
+        let Some(seen) = mirror.get(route.entity).filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2)
+        else {
             self.missing_since.get_or_insert(now);
             return None;
         };
@@ -104,7 +105,10 @@ impl Session {
 
     pub fn send(&self, kind: Kind, uploads: &mut Uploads) {
         if let Some(Route { entity, cell, .. }) = self.route {
-            uploads.command(cell, v1::Command { entity: entity.to_bits(), session: self.id.0, proxy: String::new(), kind: Some(kind) });
+            uploads.command(
+                cell,
+                v1::Command { entity: entity.to_bits(), session: self.id.0, proxy: String::new(), kind: Some(kind) },
+            );
         }
     }
 

@@ -30,10 +30,20 @@ impl Uploads {
         let proxy = uplink.member.address.clone();
         let commands = std::mem::take(&mut self.by_cell).into_iter().map(|(cell, (movements, mut commands))| {
             commands.iter_mut().for_each(|command| command.proxy = proxy.to_string());
-            (cell, Message::Commands(v1::Commands { cell: cell.0, movements: movements.into(), commands, forwarded: false }))
+            (
+                cell,
+                Message::Commands(v1::Commands {
+                    cell: cell.0,
+                    movements: movements.into(),
+                    commands,
+                    forwarded: false,
+                }),
+            )
         });
         let joins = self.joins.drain(..);
-        let joins = joins.map(|join| (CellId::home_of_name(&join.name), Message::Join(v1::Join { proxy: proxy.to_string(), ..join })));
+        let joins = joins.map(|join| {
+            (CellId::home_of_name(&join.name), Message::Join(v1::Join { proxy: proxy.to_string(), ..join }))
+        });
         for (cell, message) in commands.chain(joins) {
             if let Some(host) = uplink.topology.host_of(cell) {
                 uplink.post.send(host, message);

@@ -45,7 +45,8 @@ impl Views {
     /// at once. After a jump it stays where it was until its bounds can be kept in the new place.
     pub fn centre_for(&mut self, now: Time, centre: Option<Patch>, patch: Patch, rules: ViewRules) -> Option<Patch> {
         let is_ready = self.hold(now, patch, rules);
-        let is_a_step = centre.is_some_and(|centre| centre != patch && self.hold(now, centre, rules) && centre.distance(patch) == 1);
+        let is_a_step = centre
+            .is_some_and(|centre| centre != patch && self.hold(now, centre, rules) && centre.distance(patch) == 1);
         if is_ready || is_a_step { Some(patch) } else { centre }
     }
 
@@ -62,7 +63,9 @@ impl Views {
     pub fn frame(&mut self, tick: Tick, before: Option<Patch>, centre: Patch, mirror: &mut Mirror) -> &[u8] {
         let range = self.frames.entry((before, centre)).or_insert_with(|| {
             let nothing = Interest::default();
-            let view = |centre: Option<Patch>| centre.and_then(|at| self.anchors.get(&at)).map_or(&nothing, |anchor| &anchor.view);
+            let view = |centre: Option<Patch>| {
+                centre.and_then(|at| self.anchors.get(&at)).map_or(&nothing, |anchor| &anchor.view)
+            };
             self.batches.clear();
             mirror.publisher().write(view(before), view(Some(centre)), &mut self.batches);
             let start = self.frame_bytes.len();

@@ -126,7 +126,11 @@ mod tests {
         let reached = |terrain, creative| {
             let mut pose = Pose::at(DVec3::Y * GROUND_Y);
             let wanted = Pose::at(DVec3::new(40.0, GROUND_Y - 30.0, 0.0));
-            Sandbox { settings: Settings { terrain, creative } }.movement(&mut pose, wanted, Duration::from_millis(500));
+            Sandbox { settings: Settings { terrain, creative } }.movement(
+                &mut pose,
+                wanted,
+                Duration::from_millis(500),
+            );
             pose.position.round().to_array()
         };
         assert_eq!(reached(Terrain::Flat, false), [5.0, 64.0, 0.0]);

@@ -54,11 +54,15 @@ impl Broadcaster {
         self.backlog.extend(events);
         let proxies = uplink.topology.members_in(Role::Proxy).map(|(_, proxy)| proxy.address.clone());
         let mut known = std::mem::take(&mut self.listeners);
-        let keep = |proxy| known.remove_entry(&proxy).unwrap_or((proxy, Listener { heard: start, sent: start, resend_at: now }));
+        let keep = |proxy| {
+            known.remove_entry(&proxy).unwrap_or((proxy, Listener { heard: start, sent: start, resend_at: now }))
+        };
         self.listeners = proxies.map(keep).collect();
 
         let needed = self.listeners.values().map(|listener| listener.heard).min().unwrap_or(self.end());
-        while let Some(event) = self.backlog.pop_front_if(|_| self.first < needed || self.backlog_bytes > BACKLOG_BYTES_MAX) {
+        while let Some(event) =
+            self.backlog.pop_front_if(|_| self.first < needed || self.backlog_bytes > BACKLOG_BYTES_MAX)
+        {
             self.backlog_bytes -= event.len() + OVERHEAD_BYTES;
             self.first += 1;
         }
@@ -72,7 +76,8 @@ impl Broadcaster {
                 bytes += event.len() + OVERHEAD_BYTES;
                 bytes <= MESSAGE_BYTES
             };
-            let events: Vec<_> = self.backlog.range((listener.sent - self.first) as usize..).take_while(fits).cloned().collect();
+            let events: Vec<_> =
+                self.backlog.range((listener.sent - self.first) as usize..).take_while(fits).cloned().collect();
             if !events.is_empty() {
                 let (incarnation, floor, first) = (uplink.member.incarnation, listener.heard, listener.sent);
                 listener.sent += events.len() as u64;

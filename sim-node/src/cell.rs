@@ -153,7 +153,9 @@ impl Cell {
         env.meter.count(self.entities.len());
         for index in 0..self.entities.slots() {
             self.run_avatar(index, env);
-            if self.entities.at(index).is_some_and(|entity| entity.body.ticking && entity.is_resident()) && self.has_room() {
+            if self.entities.at(index).is_some_and(|entity| entity.body.ticking && entity.is_resident())
+                && self.has_room()
+            {
                 self.run_logged(index, Call::Tick, env);
             }
         }

@@ -112,9 +112,13 @@ impl SimNode {
     }
 
     fn has_right_store(&mut self) -> bool {
-        let Some(stored) = &self.archive.get_or_insert_with(|| Archive::new(ARCHIVE_TICKETS)).latest else { return false };
+        let Some(stored) = &self.archive.get_or_insert_with(|| Archive::new(ARCHIVE_TICKETS)).latest else {
+            return false;
+        };
         if stored.world != self.uplink.topology.world {
-            self.requests.push_back(Output::Fail("this store does not hold the coordinator's world; give both the same --store".into()));
+            self.requests.push_back(Output::Fail(
+                "this store does not hold the coordinator's world; give both the same --store".into(),
+            ));
         }
         stored.world == self.uplink.topology.world
     }
@@ -127,7 +131,9 @@ impl SimNode {
         // A sim that the topology no longer lists has no part in any cell.
         let me = if self.uplink.is_admitted() { self.uplink.name.clone() } else { String::new() };
         let topology = &self.uplink.topology;
-        for (cell, tenure) in self.tenures.extract_if(.., |cell, tenure| !tenure.continues(&me, topology.cells.get(cell))) {
+        for (cell, tenure) in
+            self.tenures.extract_if(.., |cell, tenure| !tenure.continues(&me, topology.cells.get(cell)))
+        {
             if let Some((ticket, request)) = tenure.into_deletion().filter(|_| topology.is_retired(cell)) {
                 self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
             }
@@ -225,6 +231,7 @@ impl Core for SimNode {
     fn poll_timeout(&self) -> Time {
         let cells = self.tenures.values().map(|tenure| tenure.poll_timeout(self.uplink.clock.as_ref()?));
         let report = self.uplink.next_report();
-        earliest(cells.chain([self.broadcaster.poll_timeout(), self.archive.as_ref().and_then(Archive::poll_timeout)])).map_or(report, |due| due.min(report))
+        earliest(cells.chain([self.broadcaster.poll_timeout(), self.archive.as_ref().and_then(Archive::poll_timeout)]))
+            .map_or(report, |due| due.min(report))
     }
 }

@@ -18,7 +18,10 @@ pub async fn run(Admin { addr, command }: Admin, as_json: bool, stop: &Stop) -> 
     };
     outcome.map_err(|error| match error.downcast_ref::<tonic::Status>() {
         Some(status) if std::error::Error::source(status).is_some() || status.code() == tonic::Code::Unimplemented => {
-            anyhow!("no answer from {addr} ({}); check that it is a running coordinator's admin address", status.message())
+            anyhow!(
+                "no answer from {addr} ({}); check that it is a running coordinator's admin address",
+                status.message()
+            )
         }
         Some(status) => anyhow!("{}", status.message()),
         None => error,
@@ -41,7 +44,8 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             let mut changes = admin.watch_tree(v1::WatchTreeRequest {}).await?.into_inner();
             while let Some(v1::WatchTreeResponse { tree, reason }) = changes.message().await? {
                 let tree = tree.unwrap_or_default();
-                let text = if reason.is_empty() { draw_tree(&tree) } else { format!("version {}: {reason}", tree.version) };
+                let text =
+                    if reason.is_empty() { draw_tree(&tree) } else { format!("version {}: {reason}", tree.version) };
                 let mut json = tree_json(&tree);
                 json["reason"] = reason.into();
                 show(json, text)?;
@@ -59,8 +63,12 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
                 Axis::Y => v1::Axis::Y,
                 Axis::Z => v1::Axis::Z,
             });
-            let v1::SplitResponse { left, right } = admin.split(v1::SplitRequest { cell, axis: axis.into(), at, overlap }).await?.into_inner();
-            show(json!({"cell": cell, "left": left, "right": right}), format!("split cell {cell} into cells {left} and {right}"))
+            let v1::SplitResponse { left, right } =
+                admin.split(v1::SplitRequest { cell, axis: axis.into(), at, overlap }).await?.into_inner();
+            show(
+                json!({"cell": cell, "left": left, "right": right}),
+                format!("split cell {cell} into cells {left} and {right}"),
+            )
         }
         AdminCommand::Merge { cell } => {
             let cell = admin.merge(v1::MergeRequest { cell }).await?.into_inner().cell;

@@ -81,11 +81,23 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
             v1::Role::Proxy => format!("{} clients", node.clients),
             _ => String::new(),
         };
-        let silent = if node.silent_ms > 2000 { format!(" (silent for {} s)", node.silent_ms / 1000) } else { String::new() };
+        let silent =
+            if node.silent_ms > 2000 { format!(" (silent for {} s)", node.silent_ms / 1000) } else { String::new() };
         let draining = if node.draining { " (draining)" } else { "" };
-        [node.name.escape_debug().to_string(), role_of(node), node.address.escape_debug().to_string(), format!("{load}{draining}{silent}")]
+        [
+            node.name.escape_debug().to_string(),
+            role_of(node),
+            node.address.escape_debug().to_string(),
+            format!("{load}{draining}{silent}"),
+        ]
     };
-    let rows: Vec<_> = std::iter::once(["NAME", "ROLE", "ADDRESS", "LOAD"].map(String::from)).chain(nodes.iter().map(row)).collect();
-    let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
-    rows.iter().map(|[name, role, address, load]| format!("{name:a$}  {role:b$}  {address:c$}  {load}").trim_end().to_owned() + "\n").collect()
+    let rows: Vec<_> =
+        std::iter::once(["NAME", "ROLE", "ADDRESS", "LOAD"].map(String::from)).chain(nodes.iter().map(row)).collect();
+    let [a, b, c] =
+        [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    rows.iter()
+        .map(|[name, role, address, load]| {
+            format!("{name:a$}  {role:b$}  {address:c$}  {load}").trim_end().to_owned() + "\n"
+        })
+        .collect()
 }

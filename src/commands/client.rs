@@ -91,7 +91,9 @@ impl Script {
     fn report(&mut self, event: Event<Sandbox>) -> Result<()> {
         let own = self.client.id();
         match event {
-            Event::Joined => print(json!({"event": "joined", "id": own.map(|id| id.to_string()), "pos": self.client.position()}))?,
+            Event::Joined => {
+                print(json!({"event": "joined", "id": own.map(|id| id.to_string()), "pos": self.client.position()}))?
+            }
             Event::Ready => self.is_ready = true,
             Event::Spawned(id) if Some(id) != own => {
                 if let Some(mut line) = self.client.view().get(id).filter(|_| self.announced.insert(id)).map(describe) {
@@ -99,9 +101,13 @@ impl Script {
                     print(line)?;
                 }
             }
-            Event::Despawned(id) if self.announced.remove(&id) => print(json!({"event": "despawn", "id": id.to_string()}))?,
+            Event::Despawned(id) if self.announced.remove(&id) => {
+                print(json!({"event": "despawn", "id": id.to_string()}))?
+            }
             Event::Refused { reason, .. } => print(json!({"event": "refused", "reason": reason}))?,
-            Event::Game(pvw_sandbox::Event::Chat { from, text }) => print(json!({"event": "chat", "from": from, "text": text}))?,
+            Event::Game(pvw_sandbox::Event::Chat { from, text }) => {
+                print(json!({"event": "chat", "from": from, "text": text}))?
+            }
             _ => {}
         }
         Ok(())
@@ -128,7 +134,9 @@ impl Script {
         while self.is_ready && self.walk.is_none() && self.client.open_inputs() == 0 {
             match lines.try_recv() {
                 Ok(line) => {
-                    let answer = self.carry_out(&line).unwrap_or_else(|error| Some(json!({"event": "error", "reason": error.to_string()})));
+                    let answer = self
+                        .carry_out(&line)
+                        .unwrap_or_else(|error| Some(json!({"event": "error", "reason": error.to_string()})));
                     answer.map(print).transpose()?;
                 }
                 Err(error) => return Ok(error == TryRecvError::Disconnected),
@@ -153,7 +161,9 @@ impl Script {
             Op::Entities => {
                 let mut entities: Vec<_> = self.client.view().entities().collect();
                 entities.sort_by_key(|entity| entity.id());
-                return Ok(Some(json!({"event": "entities", "entities": Value::from_iter(entities.into_iter().map(describe))})));
+                return Ok(Some(
+                    json!({"event": "entities", "entities": Value::from_iter(entities.into_iter().map(describe))}),
+                ));
             }
         }
         Ok(None)

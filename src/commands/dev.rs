@@ -43,10 +43,18 @@ impl Plan {
     }
 
     fn arguments(&self) -> Vec<OsString> {
-        let member = |args: &cli::Membership| [("name", args.name.clone().unwrap_or_default().into()), ("coordinator", (&args.coordinator).into())];
+        let member = |args: &cli::Membership| {
+            [("name", args.name.clone().unwrap_or_default().into()), ("coordinator", (&args.coordinator).into())]
+        };
         let flags: Vec<(&str, OsString)> = match self {
             Self::Coordinator(cli::Coordinator { data, store, listen, admin, http, .. }) => {
-                vec![("data", data.into()), ("store", store.into()), ("listen", listen.into()), ("admin", admin.into()), ("http", http.into())]
+                vec![
+                    ("data", data.into()),
+                    ("store", store.into()),
+                    ("listen", listen.into()),
+                    ("admin", admin.into()),
+                    ("http", http.into()),
+                ]
             }
             Self::Sim(args) => [&member(&args.membership)[..], &[("store", (&args.store).into())]].concat(),
             Self::Proxy(args) => [&member(&args.membership)[..], &[("clients", (&args.clients).into())]].concat(),
@@ -87,10 +95,23 @@ impl Cluster<'_> {
         let data = std::path::absolute(&self.args.data)?;
         let (name, store) = ("coordinator-1".to_owned(), data.join("store"));
         let (data, listen) = (data.join(&name), ANY_PORT.into());
-        self.launch(Plan::Coordinator(cli::Coordinator { name, data, store: store.clone(), listen, advertise: None, admin, http }))?;
+        self.launch(Plan::Coordinator(cli::Coordinator {
+            name,
+            data,
+            store: store.clone(),
+            listen,
+            advertise: None,
+            admin,
+            http,
+        }))?;
 
         let coordinator = self.address("address");
-        let member = |name| cli::Membership { name: Some(name), coordinator: coordinator.clone(), listen: ANY_PORT.into(), advertise: None };
+        let member = |name| cli::Membership {
+            name: Some(name),
+            coordinator: coordinator.clone(),
+            listen: ANY_PORT.into(),
+            advertise: None,
+        };
         for n in 1..=self.args.sims {
             self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: member(format!("sim-{n}")) }))?;
         }
@@ -132,7 +153,9 @@ impl Cluster<'_> {
         let (stop, deadline) = (&self.shell.stop, Instant::now() + READY_WAIT);
         while !self.shell.network.block_on(self.is_ready()).unwrap_or(false) {
             for part in &mut self.parts {
-                if let Host::Process(child) = &mut part.host && child.has_ended() {
+                if let Host::Process(child) = &mut part.host
+                    && child.has_ended()
+                {
                     bail!("{} ended before the world was up", part.card["name"]);
                 }
             }

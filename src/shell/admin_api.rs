@@ -70,7 +70,8 @@ impl Hosted for HostedCoordinator {
 }
 
 fn follow<T: Clone + Send + 'static>(news: &broadcast::Sender<T>) -> BoxStream<'static, Result<T, Status>> {
-    let too_slow = |_| Status::resource_exhausted(format!("this watcher fell {NEWS_BACKLOG_MAX} messages behind; watch again"));
+    let too_slow =
+        |_| Status::resource_exhausted(format!("this watcher fell {NEWS_BACKLOG_MAX} messages behind; watch again"));
     BroadcastStream::new(news.subscribe()).map(move |item| item.map_err(too_slow)).boxed()
 }
 
@@ -111,7 +112,8 @@ impl AdminApi {
             let tree = tree.clone();
             async move { ([("refresh", "1"), ("x-content-type-options", "nosniff")], tree().await) }
         };
-        Ok(axum::serve(listener, axum::Router::new().route("/", get(page)).route("/healthz", get(async || "ok\n"))).await?)
+        Ok(axum::serve(listener, axum::Router::new().route("/", get(page)).route("/healthz", get(async || "ok\n")))
+            .await?)
     }
 }
 
@@ -144,7 +146,9 @@ impl Admin for AdminApi {
         let version = tree.version;
         let is_old = move |change: &WatchTreeResponse| change.tree.as_ref().is_some_and(|tree| tree.version <= version);
         let later = changes.skip_while(move |change| std::future::ready(change.as_ref().is_ok_and(is_old)));
-        Ok(Response::new(stream::iter([Ok(WatchTreeResponse { tree: Some(tree), reason: String::new() })]).chain(later).boxed()))
+        Ok(Response::new(
+            stream::iter([Ok(WatchTreeResponse { tree: Some(tree), reason: String::new() })]).chain(later).boxed(),
+        ))
     }
 
     async fn watch_load(&self, _: Request<WatchLoadRequest>) -> Outcome<Self::WatchLoadStream> {

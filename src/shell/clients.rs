@@ -22,7 +22,11 @@ pub struct HostedProxy {
 struct Streams(Vec<Option<TcpStream>>);
 
 impl Streams {
-    fn with(&mut self, connection: ConnectionId, call: impl FnOnce(&mut TcpStream) -> io::Result<usize>) -> Option<usize> {
+    fn with(
+        &mut self,
+        connection: ConnectionId,
+        call: impl FnOnce(&mut TcpStream) -> io::Result<usize>,
+    ) -> Option<usize> {
         match call(self.0.get_mut(connection.0)?.as_mut()?) {
             Ok(bytes) => (bytes > 0).then_some(bytes),
             Err(error) => matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted).then_some(0),
@@ -78,7 +82,8 @@ impl Hosted for HostedProxy {
 
 pub async fn accept(listener: tokio::net::TcpListener, inbox: Inbox<TcpStream>) -> anyhow::Result<()> {
     loop {
-        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).and_then(|()| stream.into_std())) {
+        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).and_then(|()| stream.into_std()))
+        {
             Ok(stream) => {
                 if inbox.deliver(Input::Own(stream)).await.is_none() {
                     return Ok(());

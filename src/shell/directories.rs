@@ -6,7 +6,9 @@ use std::path::Path;
 
 pub fn make_directory(path: &Path) -> Result<()> {
     let probe = std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
-    probe.map(drop).with_context(|| format!("cannot write to {}; choose a directory that you may write to", path.display()))
+    probe
+        .map(drop)
+        .with_context(|| format!("cannot write to {}; choose a directory that you may write to", path.display()))
 }
 
 /// The directory is this process's for as long as the file is open.

@@ -27,7 +27,7 @@ pub enum Input<X> {
     Own(X),
 }
 
-pub struct Inbox<X>(SyncSender<Input<X>>);
+pub struct Inbox<X>(pub(super) SyncSender<Input<X>>);
 
 impl<X> Clone for Inbox<X> {
     fn clone(&self) -> Self {
@@ -157,8 +157,11 @@ impl<H: Hosted> Driver<H> {
             Output::Send { to, lane, packet } => self.links.send(to, lane, &packet),
             Output::Store { volume, ticket, request } => {
                 let store = if volume == Volume::World { &self.world } else { &self.local };
-                let (store, inbox) = (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
-                self.storage.spawn(async move { inbox.deliver(Input::Stored(ticket, pvw_store::execute(&store, request).await)).await });
+                let (store, inbox) =
+                    (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
+                self.storage.spawn(async move {
+                    inbox.deliver(Input::Stored(ticket, pvw_store::execute(&store, request).await)).await
+                });
             }
             Output::Fail(reason) => bail!(reason),
         }

@@ -83,8 +83,10 @@ fn dial(runtime: &Handle, to: &Address) -> Link {
     let to = to.clone();
     runtime.spawn(async move {
         let stream = async {
-            let endpoint = Endpoint::from_shared(format!("http://{to}"))?.tcp_nodelay(true).connect_timeout(CONNECT_WAIT);
-            let channel = endpoint.http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_WAIT).connect().await?;
+            let endpoint =
+                Endpoint::from_shared(format!("http://{to}"))?.tcp_nodelay(true).connect_timeout(CONNECT_WAIT);
+            let channel =
+                endpoint.http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_WAIT).connect().await?;
             anyhow::Ok(PeerClient::new(channel).link(pieces).await?)
         };
         if let Err(error) = stream.await {
@@ -120,7 +122,8 @@ impl<X: Send + 'static> Peer for Receiver<X> {
 
 /// A gRPC server with the settings that all of ours share.
 pub fn grpc_server() -> Server {
-    let server = Server::builder().http2_keepalive_interval(Some(PING_EVERY * 2)).http2_keepalive_timeout(Some(PING_WAIT));
+    let server =
+        Server::builder().http2_keepalive_interval(Some(PING_EVERY * 2)).http2_keepalive_timeout(Some(PING_WAIT));
     server.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(2 * WINDOW_BYTES)
 }
 
@@ -130,4 +133,36 @@ pub fn incoming(listener: tokio::net::TcpListener) -> TcpIncoming {
 
 pub async fn serve<X: Send + 'static>(listener: tokio::net::TcpListener, inbox: Inbox<X>) -> anyhow::Result<()> {
     Ok(grpc_server().serve_with_incoming(PeerServer::new(Receiver(inbox)), incoming(listener)).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::mpsc::sync_channel;
+
+    #[test]
+    fn a_peer_that_stops_reading_holds_up_neither_the_sender_nor_its_other_links() {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let peer = || {
+            let (listener, (inbox, inputs)) =
+                (runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap(), sync_channel(1));
+            let address = Address::from(listener.local_addr().unwrap().to_string().as_str());
+            runtime.spawn(serve::<()>(listener, Inbox(inbox)));
+            (address, inputs)
+        };
+        let ((stalled, _unread), (healthy, inputs)) = (peer(), peer());
+        let mut links = Links::new(runtime.handle().clone());
+        for topology in 0..24 {
+            let packet = v1::Packet { from: "x".repeat(3 * PIECE_BYTES), topology, ..Default::default() };
+            links.send(stalled.clone(), Lane::Play, &packet);
+            links.send(healthy.clone(), Lane::Play, &packet);
+            assert!(
+                matches!(inputs.recv_timeout(Duration::from_secs(60)), Ok(Input::Packet(received)) if received == packet)
+            );
+        }
+        assert!(
+            links.open[&(Lane::Play, stalled)].room.available_permits() < 4 * PIECE_BYTES,
+            "its queue is full, and no longer"
+        );
+    }
 }

@@ -47,7 +47,9 @@ pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr)> {
         let address = listener.local_addr()?;
         anyhow::Ok((listener, address))
     };
-    bind().map_err(|cause| anyhow::anyhow!("cannot listen on {address}: {cause}; stop what is using it, or change {flag}"))
+    bind().map_err(|cause| {
+        anyhow::anyhow!("cannot listen on {address}: {cause}; stop what is using it, or change {flag}")
+    })
 }
 
 fn open_store(path: &Path) -> Result<ObjectBackend> {
@@ -75,9 +77,17 @@ impl Hosted for SimNode {
 
 impl Shell {
     pub fn new(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
-        let runtime = |name, threads| Builder::new_multi_thread().worker_threads(threads).thread_name(name).enable_all().build();
+        let runtime =
+            |name, threads| Builder::new_multi_thread().worker_threads(threads).thread_name(name).enable_all().build();
         let (network, storage) = (runtime("network", 1)?, runtime("storage", 2)?);
-        Ok(Self { settings, stop: Stop::listen(network.handle(), tethered)?, network, storage, logic, locks: Default::default() })
+        Ok(Self {
+            settings,
+            stop: Stop::listen(network.handle(), tethered)?,
+            network,
+            storage,
+            logic,
+            locks: Default::default(),
+        })
     }
 
     fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) {
@@ -91,7 +101,13 @@ impl Shell {
     }
 
     /// Listens for the other processes.
-    fn driver<H: Hosted>(&self, role: Role, name: Option<&str>, on: &str, advertise: Option<&str>) -> Result<(Driver<H>, Identity)> {
+    fn driver<H: Hosted>(
+        &self,
+        role: Role,
+        name: Option<&str>,
+        on: &str,
+        advertise: Option<&str>,
+    ) -> Result<(Driver<H>, Identity)> {
         let (listener, bound) = listen(on, "--listen")?;
         if advertise.is_none() && bound.ip().is_unspecified() {
             bail!("the other processes cannot reach {bound}; say where they can with --advertise HOST:PORT");
@@ -99,13 +115,18 @@ impl Shell {
         let address = advertise.map_or_else(|| bound.to_string(), String::from);
         let name = name.map_or_else(|| format!("{role}-{address}"), String::from);
         let identity = Identity { name, address: address.as_str().into(), seed: fastrand::u64(..) };
-        let driver = Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone());
+        let driver =
+            Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone());
         self.serve(links::serve(listener, driver.inbox.clone()));
         Ok((driver, identity))
     }
 
     fn member<H: Hosted>(&self, role: Role, args: &cli::Membership) -> Result<(Driver<H>, Identity)> {
-        if args.coordinator.rsplit_once(':').is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err()) {
+        if args
+            .coordinator
+            .rsplit_once(':')
+            .is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err())
+        {
             bail!("--coordinator {} is not an address; write HOST:PORT", args.coordinator);
         }
         self.driver(role, args.name.as_deref(), &args.listen, args.advertise.as_deref())
@@ -117,7 +138,8 @@ impl Shell {
         let lock = claim_directory(&args.data)?;
         self.locks.lock().into_iter().zip([lock]).for_each(|(mut locks, lock)| locks.push(lock));
         let ((grpc, admin), (page, http)) = (listen(&args.admin, "--admin")?, listen(&args.http, "--http")?);
-        let (mut driver, identity) = self.driver(Role::Coordinator, Some(&args.name), &args.listen, args.advertise.as_deref())?;
+        let (mut driver, identity) =
+            self.driver(Role::Coordinator, Some(&args.name), &args.listen, args.advertise.as_deref())?;
         (driver.world, driver.local) = (Some(open_store(&args.store)?), Some(open_store(&args.data)?));
         let api = AdminApi::new(driver.inbox.clone());
         self.serve(api.clone().serve_grpc(grpc));
@@ -132,9 +154,17 @@ impl Shell {
         let _inside = self.network.enter();
         let (mut driver, identity) = self.member(Role::Sim, &args.membership)?;
         driver.world = Some(open_store(&args.store)?);
-        let (name, card) = (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
+        let (name, card) =
+            (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
         let coordinators = vec![args.membership.coordinator.as_str().into()];
-        let sim = SimNode::new(now(), identity, coordinators, self.settings.clone(), self.logic.clone(), Box::new(SystemMeter));
+        let sim = SimNode::new(
+            now(),
+            identity,
+            coordinators,
+            self.settings.clone(),
+            self.logic.clone(),
+            Box::new(SystemMeter),
+        );
         Ok((driver.spawn(name, sim, self.stop.clone())?, card))
     }
 
@@ -143,7 +173,10 @@ impl Shell {
         let (listener, clients) = listen(&args.clients, "--clients")?;
         let (driver, identity) = self.member(Role::Proxy, &args.membership)?;
         self.serve(clients::accept(listener, driver.inbox.clone()));
-        let (name, card) = (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}));
+        let (name, card) = (
+            identity.name.clone(),
+            json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
+        );
         let coordinators = vec![args.membership.coordinator.as_str().into()];
         let proxy = Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter));
         Ok((driver.spawn(name, HostedProxy::new(proxy), self.stop.clone())?, card))

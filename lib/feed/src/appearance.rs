@@ -43,7 +43,8 @@ impl Appearance {
 
     pub fn component(&self, name: &str) -> Option<ComponentRef<'_>> {
         let mut rest = self.parts().2;
-        let next = || Some(ComponentRef { name: rest.text().ok()?, version: rest.small().ok()?, value: rest.bytes().ok()? });
+        let next =
+            || Some(ComponentRef { name: rest.text().ok()?, version: rest.small().ok()?, value: rest.bytes().ok()? });
         std::iter::from_fn(next).find(|component| component.name == name)
     }
 }

@@ -53,14 +53,26 @@ pub struct Welcome<'a> {
 pub enum ToClient<'a> {
     Welcome(Welcome<'a>),
     /// Ends a tick's messages.
-    Frame { tick: Tick, batches: &'a [u8] },
+    Frame {
+        tick: Tick,
+        batches: &'a [u8],
+    },
     /// The patch that the view and its tiers are laid around. If `fresh`, the next frame replaces all feeds.
-    View { centre: Patch, fresh: bool },
+    View {
+        centre: Patch,
+        fresh: bool,
+    },
     /// Where the client's own avatar is.
     You(GridPoint),
     Applied(u64),
-    Committed { number: u64, reply: &'a [u8] },
-    Refused { number: u64, reason: &'a str },
+    Committed {
+        number: u64,
+        reply: &'a [u8],
+    },
+    Refused {
+        number: u64,
+        reason: &'a str,
+    },
     Event(&'a [u8]),
     Goodbye(&'a str),
 }
@@ -135,7 +147,9 @@ impl<'a> ToServer<'a> {
         let Some((kind, mut from)) = split(stream, CLIENT_MESSAGE_BYTES_MAX)? else { return Ok(None) };
         Ok(Some(match kind {
             Self::HELLO => match (from.take(MARK.len())?, from.unsigned()?) {
-                (MARK, VERSION) => Self::Hello { capabilities: from.unsigned()?, name: from.text()?, options: from.bytes()? },
+                (MARK, VERSION) => {
+                    Self::Hello { capabilities: from.unsigned()?, name: from.text()?, options: from.bytes()? }
+                }
                 (MARK, version) => return Err(FrameError::Version(version)),
                 _ => return Err(FrameError::Foreign),
             },
@@ -172,9 +186,13 @@ impl<'a> ToClient<'a> {
         };
         match *self {
             Self::Welcome(welcome) => message(Self::WELCOME, out, |out| {
-                [VERSION, welcome.capabilities, welcome.entity.to_bits()].into_iter().for_each(|value| out.unsigned(value));
+                [VERSION, welcome.capabilities, welcome.entity.to_bits()]
+                    .into_iter()
+                    .for_each(|value| out.unsigned(value));
                 out.position(welcome.position);
-                [welcome.last_input, welcome.tick_us, welcome.view_radius.into()].into_iter().for_each(|value| out.unsigned(value));
+                [welcome.last_input, welcome.tick_us, welcome.view_radius.into()]
+                    .into_iter()
+                    .for_each(|value| out.unsigned(value));
                 out.bytes(welcome.policy.as_bytes());
             }),
             Self::Frame { tick, batches } => message(Self::FRAME, out, |out| {

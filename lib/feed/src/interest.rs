@@ -33,7 +33,8 @@ impl Interest {
     }
 
     fn from_runs(runs: impl Iterator<Item = Run>) -> Self {
-        let ends = |run: Run| [(run.first, true, run.tier), (Patch { x: run.last_x + 1, ..run.first }, false, run.tier)];
+        let ends =
+            |run: Run| [(run.first, true, run.tier), (Patch { x: run.last_x + 1, ..run.first }, false, run.tier)];
         let mut edges: Vec<_> = runs.filter(|run| run.first.x <= run.last_x).flat_map(ends).collect();
         edges.sort_unstable_by_key(|&(at, ..)| at);
 
@@ -50,7 +51,9 @@ impl Interest {
                 continue;
             };
             match runs.last_mut() {
-                Some(run) if run.tier == tier && run.first.z == at.z && run.last_x + 1 == at.x => run.last_x = next.x - 1,
+                Some(run) if run.tier == tier && run.first.z == at.z && run.last_x + 1 == at.x => {
+                    run.last_x = next.x - 1
+                }
                 _ => runs.push(Run { first: at, last_x: next.x - 1, tier }),
             }
         }

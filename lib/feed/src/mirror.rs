@@ -33,6 +33,8 @@ pub struct Mirror {
     latest: Mark,
     /// The last tick at which a stream began or was given up. Any entity may have changed cell unseen before it.
     interrupted: Tick,
+    /// The last request that was made because a cell turned out to have entities in more places.
+    widened: Mark,
     next_stream: u64,
     /// The version of the topology that `sources` was chosen by; `None` if the interest has changed since.
     chosen_by: Option<u64>,
@@ -49,6 +51,7 @@ impl Mirror {
             table: Table::default(),
             latest: Mark::default(),
             interrupted: Tick::default(),
+            widened: Mark::default(),
             next_stream: seed,
             chosen_by: None,
             topology_needed: 0,
@@ -127,7 +130,13 @@ impl Mirror {
     }
 
     /// Call once a tick: asks each cell for its share of the interest, and lets go of what has not reappeared.
-    pub fn maintain(&mut self, now: Time, tick: Tick, topology: &Topology, mut send: impl FnMut(&Address, v1::Subscribe)) {
+    pub fn maintain(
+        &mut self,
+        now: Time,
+        tick: Tick,
+        topology: &Topology,
+        mut send: impl FnMut(&Address, v1::Subscribe),
+    ) {
         let rechoose = self.chosen_by.replace(topology.version) != Some(topology.version);
         for &cell in topology.cells.keys().filter(|&&cell| rechoose && cell != self.reader) {
             if topology.reach_of(cell).is_some_and(|reach| self.interest.touches(reach)) {
@@ -135,9 +144,11 @@ impl Mirror {
             }
         }
         self.sources.retain(|&cell, source| {
-            if source.aim(now, cell, topology, &self.interest, rechoose) {
+            let has_moved = source.follow(now, cell, topology);
+            if (has_moved || rechoose) && source.reshare(&self.interest) {
                 self.latest.0 += 1;
                 source.revise(self.latest);
+                self.widened = if has_moved { self.latest } else { self.widened };
             }
             if let Some((host, subscribe)) = source.poll_subscribe(now, &mut self.next_stream).and_then(|subscribe| {
                 Some((topology.host_of(cell)?, v1::Subscribe { cell: cell.0, reader: self.reader.0, ..subscribe }))
@@ -154,7 +165,9 @@ impl Mirror {
         let informed = topology.version >= self.topology_needed;
         let slowest = self.sources.values().map(|source| source.tick).min().unwrap_or(Tick(u64::MAX));
         let all_have_shown = |since: Tick, mark: Mark| {
-            informed && slowest - since.max(self.interrupted) >= 2 && self.sources.values().all(|each| each.has_answered(mark))
+            informed
+                && slowest - since.max(self.interrupted) >= 2
+                && self.sources.values().all(|each| each.has_answered(mark.max(self.widened)))
         };
         self.table.expire(now, self.latest, &self.interest, all_have_shown);
     }

@@ -27,7 +27,8 @@ impl std::str::FromStr for Policy {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let known = Self::ALL.into_iter().find(|policy| policy.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| format!("there is no policy `{name}`; use one of: {}", Self::ALL.map(Self::name).join(", ")))
+        known
+            .ok_or_else(|| format!("there is no policy `{name}`; use one of: {}", Self::ALL.map(Self::name).join(", ")))
     }
 }
 

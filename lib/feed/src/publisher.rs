@@ -119,7 +119,8 @@ impl Publisher {
             }
         }
         for run in before.runs.iter().filter(|_| !unchanged) {
-            for (&patch, _) in self.patches.range(run.first..=run.last()).filter(|(at, _)| now.tier_of(**at).is_none()) {
+            for (&patch, _) in self.patches.range(run.first..=run.last()).filter(|(at, _)| now.tier_of(**at).is_none())
+            {
                 out.patch(patch);
                 out.push(CLOSE);
             }
@@ -135,7 +136,8 @@ impl Publisher {
     pub fn within(&self, rect: PatchRect) -> impl Iterator<Item = &Sighting> {
         let row = move |z| self.patches.range(Patch { z, x: rect.min.x }..=Patch { z, x: rect.max.x });
         let placed = (rect.min.z..=rect.max.z).flat_map(row).flat_map(|(_, &table)| &self.tables[table].rows);
-        let new = self.unplaced.iter().filter_map(|handle| self.entries.get(handle.0)).filter(|entry| entry.place.is_none());
+        let new =
+            self.unplaced.iter().filter_map(|handle| self.entries.get(handle.0)).filter(|entry| entry.place.is_none());
         placed.map(|&handle| self.get(handle)).chain(new.map(|entry| &entry.sighting))
     }
 }

@@ -62,7 +62,13 @@ impl Feed {
         self.slots.drain(..).for_each(|(claim, _)| sink.leave(claim, Departure::Unlisted));
     }
 
-    fn read(&mut self, corner: GridPoint, flags: u8, from: &mut Cursor<'_>, sink: &mut impl Sink) -> Result<(), Malformed> {
+    fn read(
+        &mut self,
+        corner: GridPoint,
+        flags: u8,
+        from: &mut Cursor<'_>,
+        sink: &mut impl Sink,
+    ) -> Result<(), Malformed> {
         if flags & SNAPSHOT != 0 {
             self.staleness = from.unsigned()?;
             for _ in 0..from.unsigned()? {

@@ -45,7 +45,13 @@ fn named(name: &str) -> Appearance {
 }
 
 fn sighting(id: u64, point: GridPoint) -> Sighting {
-    Sighting { id: EntityId::from_bits(id), handoffs: 0, point, orientation: PackedOrientation(0), appearance: named("ann") }
+    Sighting {
+        id: EntityId::from_bits(id),
+        handoffs: 0,
+        point,
+        orientation: PackedOrientation(0),
+        appearance: named("ann"),
+    }
 }
 
 /// Viewers wander among entities that come, go, turn and jump. Height counts the ticks, so it dates every copy.
@@ -54,7 +60,8 @@ fn watch_a_crowd(seed: u64) {
     let rules = ViewRules { policy: Policy::Aoi, radius: 2, tick: Duration::from_millis(200) };
     let mut publisher = Publisher::default();
     let mut handles = Vec::new();
-    let mut viewers: Vec<(Interest, FeedReader, Copies, BTreeMap<EntityId, i64>)> = (0..3).map(|_| Default::default()).collect();
+    let mut viewers: Vec<(Interest, FeedReader, Copies, BTreeMap<EntityId, i64>)> =
+        (0..3).map(|_| Default::default()).collect();
     for tick in 1..200 {
         let anywhere = |rng: &mut fastrand::Rng| GridPoint([rng.i64(-3000..3000), tick, rng.i64(-3000..3000)]);
         if rng.u8(..3) == 0 {
@@ -90,7 +97,11 @@ fn watch_a_crowd(seed: u64) {
                 let height = copy.point.0[1];
                 assert!((tick - height) as u64 <= tier.staleness, "seed {seed}: too stale");
                 assert!(heights.insert(truth.id, height) <= Some(height), "seed {seed}: stepped back");
-                assert_eq!((&copy.appearance, i64::from(copy.orientation.0)), (&truth.appearance, height), "seed {seed}");
+                assert_eq!(
+                    (&copy.appearance, i64::from(copy.orientation.0)),
+                    (&truth.appearance, height),
+                    "seed {seed}"
+                );
                 assert!(height < tick || copy == truth, "seed {seed}");
             }
             assert!(seen.is_empty(), "seed {seed}: a removed entity is still shown");
@@ -180,7 +191,8 @@ fn messages_match_the_golden_frames() {
         assert_eq!(ToServer::read(&mut &written[..written.len() - 1]), Ok(None));
     }
     let entity = EntityId::from_bits(17);
-    let welcome = Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, policy: "aoi" };
+    let welcome =
+        Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, policy: "aoi" };
     for (name, message) in [
         ("welcome", ToClient::Welcome(welcome)),
         ("frame", ToClient::Frame { tick: Tick(5), batches: &[] }),

@@ -35,8 +35,16 @@ pub trait Core {
 #[derive(Debug)]
 pub enum Output {
     /// It may be lost.
-    Send { to: Address, lane: Lane, packet: v1::Packet },
-    Store { volume: Volume, ticket: Ticket, request: Request },
+    Send {
+        to: Address,
+        lane: Lane,
+        packet: v1::Packet,
+    },
+    Store {
+        volume: Volume,
+        ticket: Ticket,
+        request: Request,
+    },
     /// The process cannot go on, for this reason.
     Fail(String),
 }

@@ -14,7 +14,7 @@ pub struct Settings {
 }
 
 macro_rules! section {
-    ($name:ident { $($field:ident: $type:ty = $default:expr,)* }) => {
+    ($name:ident { $($field:ident: $type:ty = $default:expr),* $(,)? }) => {
         #[derive(Clone, Debug, Serialize, Deserialize)]
         pub struct $name {
             $(pub $field: $type,)*
@@ -28,34 +28,17 @@ macro_rules! section {
     };
 }
 
-section!(World {
-    tick_ms: u32 = 50,
-});
+section!(World { tick_ms: u32 = 50 });
 
-section!(Partition {
-    auto: bool = true,
-    max_cost_ms: f64 = 20.0,
-    max_entities: u32 = 0,
-    merge_after_ms: u32 = 5000,
-});
+section!(Partition { auto: bool = true, max_cost_ms: f64 = 20.0, max_entities: u32 = 0, merge_after_ms: u32 = 5000 });
 
-section!(Failover {
-    timeout_ms: u32 = 10_000,
-});
+section!(Failover { timeout_ms: u32 = 10_000 });
 
-section!(Journal {
-    interval_ms: u32 = 10,
-});
+section!(Journal { interval_ms: u32 = 10 });
 
-section!(View {
-    policy: Policy = Policy::Aoi,
-    distance_m: u32 = 128,
-});
+section!(View { policy: Policy = Policy::Aoi, distance_m: u32 = 128 });
 
-section!(Session {
-    timeout_ms: u32 = 30_000,
-    clients_max: u32 = 50_000,
-});
+section!(Session { timeout_ms: u32 = 30_000, clients_max: u32 = 50_000 });
 
 impl Settings {
     /// One line for each setting that is out of range.

@@ -82,6 +82,7 @@ impl Uplink {
                 Message::WantTopology(want) if want.newer_than < self.topology.version => {
                     self.post.send(&from, Message::Topology((&self.topology).into()));
                 }
+                Message::WantReport(_) => self.report_soon(),
                 Message::Beat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
                 message => rest.push(message),
             }
@@ -122,7 +123,8 @@ impl Uplink {
             let addresses: Vec<_> = self.coordinators.iter().map(Address::as_str).collect();
             tracing::warn!("no answer from a coordinator at {}; still trying", addresses.join(", "));
         }
-        self.next_report = now + if self.is_admitted() || self.complain_at.is_none() { REPORT_EVERY } else { ASK_EVERY };
+        self.next_report =
+            now + if self.is_admitted() || self.complain_at.is_none() { REPORT_EVERY } else { ASK_EVERY };
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {

@@ -1,8 +1,8 @@
 //! Puts each topology in the world's store before it takes effect, so that the store alone can rebuild a cluster.
 
+use crate::{Errands, Reply, Request, StoreError, Ticket, names};
 use prost::Message;
 use pvw_proto::v1;
-use crate::{Errands, Reply, Request, StoreError, Ticket, names};
 use pvw_world::{Time, Topology};
 
 const VERSIONS_KEPT: usize = 16;
@@ -66,7 +66,8 @@ impl Archive {
             }
             (Step::Load(name), Reply::Found(body)) => {
                 let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
-                self.latest = Some(topology.ok_or_else(|| StoreError::damaged(&name, "it is no topology").to_string())?);
+                self.latest =
+                    Some(topology.ok_or_else(|| StoreError::damaged(&name, "it is no topology").to_string())?);
             }
             (Step::Store(topology), Reply::Created) => {
                 self.latest = Some(*topology);

@@ -63,7 +63,8 @@ pub(crate) fn decode_record(name: &str, body: Bytes) -> Result<v1::Record, Store
 
 pub(crate) fn replay(name: &str, mut entries: Bytes, image: &mut impl Image) -> Result<(), StoreError> {
     while entries.has_remaining() {
-        let (key, value) = next_entry(&mut entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))?;
+        let (key, value) =
+            next_entry(&mut entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))?;
         image.apply(key, value).map_err(|error| StoreError::damaged(name, error))?;
     }
     Ok(())

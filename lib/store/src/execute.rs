@@ -13,12 +13,25 @@ const PART_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub enum Request {
     /// Never overwrites.
-    Create { name: String, body: Bytes },
-    Get { name: String },
-    List { folder: String },
-    Delete { names: Vec<String> },
+    Create {
+        name: String,
+        body: Bytes,
+    },
+    Get {
+        name: String,
+    },
+    List {
+        folder: String,
+    },
+    Delete {
+        names: Vec<String>,
+    },
     /// Writes the latest entry of each key in `inputs`, oldest first, as the parts of a checkpoint segment.
-    Merge { inputs: Vec<String>, segment: String, keep_removals: bool },
+    Merge {
+        inputs: Vec<String>,
+        segment: String,
+        keep_removals: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +44,10 @@ pub enum Reply {
     /// In order of name.
     Listed(Vec<String>),
     Deleted,
-    Merged { parts: u64, size: u64 },
+    Merged {
+        parts: u64,
+        size: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -54,7 +70,11 @@ impl StoreError {
 pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, StoreError> {
     Ok(match request {
         Request::Create { name, body } => {
-            if store.create(&name, object::wrap(&name, &body)).await? { Reply::Created } else { Reply::Taken }
+            if store.create(&name, object::wrap(&name, &body)).await? {
+                Reply::Created
+            } else {
+                Reply::Taken
+            }
         }
         Request::Get { name } => get(store, &name).await?.map_or(Reply::Missing, Reply::Found),
         Request::List { folder } => {
@@ -76,7 +96,12 @@ async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreErr
     store.get(name).await?.map(|stored| object::unwrap(name, stored)).transpose()
 }
 
-async fn merge(store: &impl Backend, inputs: &[String], segment: &str, keep_removals: bool) -> Result<Reply, StoreError> {
+async fn merge(
+    store: &impl Backend,
+    inputs: &[String],
+    segment: &str,
+    keep_removals: bool,
+) -> Result<Reply, StoreError> {
     let mut latest = BTreeMap::<Bytes, Option<Bytes>>::new();
     for name in inputs {
         let Some(body) = get(store, name).await? else { return Ok(Reply::Missing) };
@@ -91,7 +116,8 @@ async fn merge(store: &impl Backend, inputs: &[String], segment: &str, keep_remo
         }
         size += entries.size() as u64;
         let name = names::part(segment, parts);
-        let part = object::wrap(&name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec());
+        let part =
+            object::wrap(&name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec());
         // An earlier attempt may have written these same bytes. S3 also says "exists" of a write that then fails.
         if !store.create(&name, part).await? && get(store, &name).await?.is_none() {
             return Err(StoreError::Unavailable(format!("{name} is still being written")));

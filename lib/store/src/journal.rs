@@ -53,8 +53,15 @@ impl History {
 #[derive(Debug)]
 enum Step {
     /// `frees` is what the checkpoint that this record names has made needless.
-    Append { size: u64, frees: Vec<String> },
-    Merge { kept: usize, segment: v1::Segment, inputs: Vec<String> },
+    Append {
+        size: u64,
+        frees: Vec<String>,
+    },
+    Merge {
+        kept: usize,
+        segment: v1::Segment,
+        inputs: Vec<String>,
+    },
     Delete,
 }
 
@@ -69,7 +76,13 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn new<T>(cell: CellId, epoch: Epoch, history: History, garbage: Vec<String>, after: &Errands<T>) -> Self {
+    pub(crate) fn new<T>(
+        cell: CellId,
+        epoch: Epoch,
+        history: History,
+        garbage: Vec<String>,
+        after: &Errands<T>,
+    ) -> Self {
         let next = RecordId { epoch, number: 0 };
         let mut journal = Self { cell, next, history, covered: Vec::new(), errands: after.successor() };
         journal.delete(garbage);
@@ -95,7 +108,12 @@ impl Journal {
     }
 
     /// True if the record in flight is now stored.
-    pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<bool, JournalError> {
+    pub fn handle(
+        &mut self,
+        now: Time,
+        ticket: Ticket,
+        result: Result<Reply, StoreError>,
+    ) -> Result<bool, JournalError> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(false) };
         match (step, outcome?) {
             (Step::Append { size, frees }, Reply::Created) => {
@@ -106,7 +124,8 @@ impl Journal {
                 return Ok(true);
             }
             (Step::Merge { kept, segment, inputs }, Reply::Merged { parts, size }) => {
-                self.history.adopt([&self.history.checkpoint[..kept], &[v1::Segment { parts, size, ..segment }]].concat());
+                self.history
+                    .adopt([&self.history.checkpoint[..kept], &[v1::Segment { parts, size, ..segment }]].concat());
                 self.covered.extend(inputs);
             }
             (Step::Append { .. }, _) => return Err(JournalError::Fenced),
@@ -158,8 +177,11 @@ impl Journal {
         }
         let segment = v1::Segment { epoch: self.next.epoch.0, through: last.map(Into::into), parts: 0, size: 0 };
         let inputs = self.history.names(self.cell, kept);
-        let request =
-            Request::Merge { inputs: inputs.clone(), segment: names::segment(self.cell, &segment), keep_removals: kept > 0 };
+        let request = Request::Merge {
+            inputs: inputs.clone(),
+            segment: names::segment(self.cell, &segment),
+            keep_removals: kept > 0,
+        };
         self.errands.start(Step::Merge { kept, segment, inputs }, request);
     }
 }

@@ -174,7 +174,11 @@ impl<I: Image> Recovery<I> {
             return Err(StoreError::damaged(&name, "it, or the record before it, is missing").into());
         }
         self.whole_pass = self.history.last.is_none();
-        if self.whole_pass { self.find_newest(None) } else { self.plan_records() }
+        if self.whole_pass {
+            self.find_newest(None)
+        } else {
+            self.plan_records()
+        }
         Ok(())
     }
 
@@ -205,7 +209,9 @@ impl<I: Image> Recovery<I> {
                 }
                 Some(id) => {
                     self.history.push(id, record.entries.len() as u64);
-                    if record.checkpoint.last().and_then(|newest| newest.through).map(RecordId::from) > self.history.checkpointed() {
+                    if record.checkpoint.last().and_then(|newest| newest.through).map(RecordId::from)
+                        > self.history.checkpointed()
+                    {
                         self.history.adopt(record.checkpoint);
                     }
                 }

@@ -52,7 +52,8 @@ impl Inputs {
         }
         self.resend_at = now + RESEND_AFTER;
         for (offset, Open { seen, body, .. }) in (1..).zip(&self.open).filter(|(_, open)| open.outcome.is_none()) {
-            ToServer::Input { number: self.finished + offset, acknowledged: self.finished, seen: *seen, body }.write(out);
+            ToServer::Input { number: self.finished + offset, acknowledged: self.finished, seen: *seen, body }
+                .write(out);
         }
     }
 

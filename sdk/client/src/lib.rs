@@ -41,7 +41,9 @@ pub use view::{Entity, Moment, View};
 #[non_exhaustive]
 pub enum Error {
     /// The proxy could not be reached.
-    #[error("cannot connect to {address}: {cause}; check that the world is running, and that this is a proxy's address")]
+    #[error(
+        "cannot connect to {address}: {cause}; check that the world is running, and that this is a proxy's address"
+    )]
     Connect {
         /// What was tried.
         address: String,

@@ -90,7 +90,8 @@ impl<G: Game> Session<G> {
 
     /// The time to draw the view at, as of the last pump.
     pub fn moment(&self) -> Moment {
-        let ticks_on = self.rules.map_or(0.0, |rules| (self.now.saturating_sub(self.last_frame)).div_duration_f64(rules.tick));
+        let ticks_on =
+            self.rules.map_or(0.0, |rules| (self.now.saturating_sub(self.last_frame)).div_duration_f64(rules.tick));
         Moment { tick: self.view.tick(), ticks_on }
     }
 
@@ -138,7 +139,11 @@ impl<G: Game> Session<G> {
             ToClient::Welcome(welcome) => {
                 // A policy from a later version changes what is sent, and not how it is read.
                 let policy = welcome.policy.parse().unwrap_or(Policy::Zero);
-                self.rules = Some(ViewRules { policy, radius: welcome.view_radius, tick: Duration::from_micros(welcome.tick_us.max(1)) });
+                self.rules = Some(ViewRules {
+                    policy,
+                    radius: welcome.view_radius,
+                    tick: Duration::from_micros(welcome.tick_us.max(1)),
+                });
                 self.avatar = Some((welcome.entity, welcome.position));
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
                 self.events.push_back(Event::Joined);
@@ -147,9 +152,11 @@ impl<G: Game> Session<G> {
             ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
             ToClient::Frame { tick, batches } => {
                 let changes = self.view.apply(tick, if self.keeps_view { batches } else { &[] }, self.id());
-                self.events.extend(changes.map_err(|fault| FrameError::from(fault).to_string())?.map(|change| match change {
-                    Change::Spawned(id) => Event::Spawned(id),
-                    Change::Despawned(id) => Event::Despawned(id),
+                self.events.extend(changes.map_err(|fault| FrameError::from(fault).to_string())?.map(|change| {
+                    match change {
+                        Change::Spawned(id) => Event::Spawned(id),
+                        Change::Despawned(id) => Event::Despawned(id),
+                    }
                 }));
                 self.events.extend((self.frames == 0).then_some(Event::Ready));
                 (self.last_frame, self.frames) = (self.now, self.frames + 1);
@@ -184,7 +191,8 @@ fn mismatch(cause: Refusal) -> String {
 impl<G: Game> Session<G> {
     pub fn new(name: &str, options: &G::Join) -> Result<Self, Error> {
         let mut outgoing = Vec::new();
-        ToServer::Hello { capabilities: 0, name, options: &encode("the join", options, BODY_BYTES_MAX)? }.write(&mut outgoing);
+        ToServer::Hello { capabilities: 0, name, options: &encode("the join", options, BODY_BYTES_MAX)? }
+            .write(&mut outgoing);
         Ok(Self {
             now: Duration::ZERO,
             avatar: None,
@@ -218,7 +226,9 @@ impl<G: Game> Session<G> {
         self.received_bytes += bytes.len() as u64;
         let mut unread = std::mem::take(&mut self.unread);
         let outcome = reassemble(&mut unread, bytes, |stream| {
-            while let Some(message) = ToClient::read(stream).map_err(|error| error.to_string())?.filter(|_| !self.is_over) {
+            while let Some(message) =
+                ToClient::read(stream).map_err(|error| error.to_string())?.filter(|_| !self.is_over)
+            {
                 self.take(message)?;
                 if matches!(message, ToClient::Frame { .. }) {
                     after_frame(self);

@@ -54,7 +54,11 @@ impl Entity {
     /// once a second still moves evenly.
     pub fn position_at(&self, moment: Moment) -> DVec3 {
         let ticks = moment.tick.saturating_sub(self.moved) as f64 + moment.ticks_on;
-        if ticks >= self.glide_ticks as f64 { self.position() } else { self.from.lerp(self.position(), ticks / self.glide_ticks as f64) }
+        if ticks >= self.glide_ticks as f64 {
+            self.position()
+        } else {
+            self.from.lerp(self.position(), ticks / self.glide_ticks as f64)
+        }
     }
 
     /// The latest that the server has told, to within a third of a degree.
@@ -128,7 +132,12 @@ impl View {
     }
 
     /// The client's own avatar stays even while a jump has taken it outside the view.
-    pub(crate) fn apply(&mut self, tick: Tick, batches: &[u8], own: Option<EntityId>) -> Result<impl Iterator<Item = Change>, Malformed> {
+    pub(crate) fn apply(
+        &mut self,
+        tick: Tick,
+        batches: &[u8],
+        own: Option<EntityId>,
+    ) -> Result<impl Iterator<Item = Change>, Malformed> {
         let table = &mut self.table;
         table.tick = tick.0;
         self.feeds.read(batches, table)?;
@@ -219,7 +228,9 @@ mod tests {
         let (id, orientation, appearance) = Default::default();
         let claim = table.enter(Sighting { id, handoffs: 0, point: GridPoint([0; 3]), orientation, appearance });
         let mut shown = Vec::new();
-        for (tick, metres, ticks_on) in [(20, 2, 0.0), (20, 2, 5.0), (40, 4, 0.0), (40, 4, 10.0), (40, 4, 50.0), (60, 900, 0.0)] {
+        for (tick, metres, ticks_on) in
+            [(20, 2, 0.0), (20, 2, 5.0), (40, 4, 0.0), (40, 4, 10.0), (40, 4, 50.0), (60, 900, 0.0)]
+        {
             table.tick = tick;
             table.moved(claim, GridPoint([metres * 64, 0, 0]), 20);
             shown.push(table.entities[claim.index].position_at(Moment { tick, ticks_on }).x);

@@ -35,7 +35,9 @@ pub(crate) fn store<C: Component>(component: &C) -> Result<Stored> {
 
 pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
     if found.version > C::VERSION {
-        return Err(format!("{} has version {}, but this game knows only {}", C::NAME, found.version, C::VERSION).into());
+        return Err(
+            format!("{} has version {}, but this game knows only {}", C::NAME, found.version, C::VERSION).into()
+        );
     }
     decode(C::NAME, found.value)
 }

@@ -57,7 +57,11 @@ pub(crate) struct Durable {
     pub(super) home: Registers,
 }
 
-fn set<K: Ord, V: Message + Default>(map: &mut BTreeMap<K, V>, key: K, value: Option<Bytes>) -> Result<(), DecodeError> {
+fn set<K: Ord, V: Message + Default>(
+    map: &mut BTreeMap<K, V>,
+    key: K,
+    value: Option<Bytes>,
+) -> Result<(), DecodeError> {
     match value {
         // From a slice, which copies: otherwise each value would keep its whole record in memory.
         Some(value) => map.insert(key, V::decode(&value[..])?),

@@ -147,7 +147,13 @@ impl Entity {
     }
 
     pub fn holding(&self) -> Holding<'_> {
-        Holding { body: &self.body, handoffs: self.handoffs, in_transit: self.is_in_transit(), is_offline: self.is_offline(), mail: &self.mail }
+        Holding {
+            body: &self.body,
+            handoffs: self.handoffs,
+            in_transit: self.is_in_transit(),
+            is_offline: self.is_offline(),
+            mail: &self.mail,
+        }
     }
 
     pub fn is_resident(&self) -> bool {

@@ -29,7 +29,8 @@ impl Surroundings for Around<'_> {
 
     fn fresh_id(&self, nth: u64) -> Option<EntityId> {
         let serial = self.cell.next_serial.checked_add(nth)?;
-        EntityId::born_in(self.cell.id, serial).filter(|_| serial - self.cell.recorder.stored_serial < SERIALS_UNSTORED_MAX)
+        EntityId::born_in(self.cell.id, serial)
+            .filter(|_| serial - self.cell.recorder.stored_serial < SERIALS_UNSTORED_MAX)
     }
 
     fn visit(&self, centre: DVec3, metres: f64, each: &mut dyn FnMut(&Sighting, u64)) {

@@ -55,7 +55,8 @@ impl Entities {
     pub fn with_cargo(&self, promise: &v1::Promise) -> v1::Promise {
         let Some(Kind::Handoff(handoff)) = &promise.kind else { return promise.clone() };
         let entity = self.leaving(handoff);
-        let record = entity.map(|entity| v1::Entity { handoffs: handoff.handoffs, leaving_for: None, ..entity.record() });
+        let record =
+            entity.map(|entity| v1::Entity { handoffs: handoff.handoffs, leaving_for: None, ..entity.record() });
         let handoff = v1::Handoff { entity: record, pose: entity.map(Entity::pose_record), ..*handoff };
         v1::Promise { kind: Some(Kind::Handoff(handoff)) }
     }
@@ -116,7 +117,8 @@ impl Cell {
 
     pub(super) fn note_settled(&mut self, env: &mut Env<'_>) {
         let Handoffs { owed, misplaced, settled, .. } = &mut self.handoffs;
-        let has_gone = |id: &mut EntityId| !misplaced.contains(id) && self.entities.get(*id).is_none_or(Entity::is_resident);
+        let has_gone =
+            |id: &mut EntityId| !misplaced.contains(id) && self.entities.get(*id).is_none_or(Entity::is_resident);
         while owed.pop_if(has_gone).is_some() {}
         if owed.is_empty() && *settled < env.topology.version {
             *settled = env.topology.version;

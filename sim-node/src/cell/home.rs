@@ -26,7 +26,11 @@ impl Cell {
     pub(super) fn receive_join(&mut self, join: v1::Join, env: &mut Env<'_>) {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
         let Some(player) = self.home.players.get(&join.name).copied() else {
-            return if join.admitted { env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into())) } else { self.admit(join, None, env) };
+            return if join.admitted {
+                env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into()))
+            } else {
+                self.admit(join, None, env)
+            };
         };
         let id = EntityId::from_bits(player.entity);
         let is_here = self.entities.get(id).is_some_and(|avatar| avatar.is_resident() && avatar.is_offline());
@@ -52,9 +56,16 @@ impl Cell {
         }
         let index = self.entities.index_of(id).unwrap_or_else(|| {
             self.next_serial += 1;
-            self.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), name: join.name.clone(), ..Body::default() }))
+            self.entities.insert(Entity::new(Body {
+                id,
+                kind: PLAYER.into(),
+                name: join.name.clone(),
+                ..Body::default()
+            }))
         });
-        if let Err(refusal) = self.run(index, Call::Join { options: &join.options, first_visit: returning.is_none() }, env) {
+        if let Err(refusal) =
+            self.run(index, Call::Join { options: &join.options, first_visit: returning.is_none() }, env)
+        {
             if returning.is_none() {
                 self.entities.remove(id);
             }
@@ -64,12 +75,20 @@ impl Cell {
         // Any first number will do, and the tick differs from visit to visit.
         let first = env.tick().0;
         entity.movement = first;
-        entity.avatar =
-            Some(Box::new(Avatar { session, proxy, online: true, last_input: first, stored_input: first, ..Avatar::default() }));
+        entity.avatar = Some(Box::new(Avatar {
+            session,
+            proxy,
+            online: true,
+            last_input: first,
+            stored_input: first,
+            ..Avatar::default()
+        }));
         self.touch(id);
         self.check_place(index, env);
         self.home.evicting.remove(&id);
-        self.home.players.insert(join.name.clone(), v1::Player { entity: id.to_bits(), session: join.session, asked: join.asked });
+        self.home
+            .players
+            .insert(join.name.clone(), v1::Player { entity: id.to_bits(), session: join.session, asked: join.asked });
         self.recorder.touch(Key::Player(join.name));
     }
 
@@ -105,7 +124,9 @@ impl Cell {
             None => env.topology.cells.contains_key(&birth).then_some((birth, 0)),
         };
         match owner.filter(|&(cell, handoffs)| cell != self.id && letter.tried < Some(handoffs)) {
-            Some((cell, handoffs)) => self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env),
+            Some((cell, handoffs)) => {
+                self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env)
+            }
             None => self.send_back(letter, env),
         }
     }

@@ -18,7 +18,9 @@ impl Cell {
     pub(super) fn post_letter(&mut self, from: EntityId, to: EntityId, content: Content, env: &Env<'_>) {
         let letter = v1::Letter { to: to.to_bits(), from: from.to_bits(), content: Some(content), tried: None };
         match self.ghosts.get(to).map(|ghost| ghost.cell) {
-            Some(cell) if cell != self.id && self.entities.get(to).is_none() => self.promise(cell, Kind::Letter(letter), env),
+            Some(cell) if cell != self.id && self.entities.get(to).is_none() => {
+                self.promise(cell, Kind::Letter(letter), env)
+            }
             _ => self.letters.push_back(letter),
         }
     }

@@ -49,5 +49,10 @@ impl Load {
 
 pub(super) fn sample(entities: &Entities) -> Vec<v1::Point> {
     let stride = entities.len().div_ceil(SAMPLE_MAX).max(1);
-    entities.iter().filter(|entity| entity.is_resident()).step_by(stride).map(|entity| entity.body.pose.position.into()).collect()
+    entities
+        .iter()
+        .filter(|entity| entity.is_resident())
+        .step_by(stride)
+        .map(|entity| entity.body.pose.position.into())
+        .collect()
 }

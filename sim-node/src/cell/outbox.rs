@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 const RESEND_AFTER: Duration = Duration::from_millis(250);
+/// For the receipt of promises that are known to have arrived.
+const STORING_WAIT: Duration = Duration::from_millis(1500);
 const RESEND_DOUBLINGS_MAX: u32 = 3;
 /// A receiver counts as healthy for this long after saying so.
 const HEALTH_LASTS: Duration = Duration::from_millis(500);
@@ -50,8 +52,9 @@ impl Stream {
         if self.resend_at.take_if(|at| *at <= now).is_some() {
             (self.sent, self.resends) = (0, self.resends.saturating_add(1));
         }
-        if self.released > 0 {
-            self.resend_at.get_or_insert(now + RESEND_AFTER * (1 << self.resends.min(RESEND_DOUBLINGS_MAX)));
+        if self.sent < self.released || (self.released > 0 && self.resend_at.is_none()) {
+            let due = now + RESEND_AFTER * (1 << self.resends.min(RESEND_DOUBLINGS_MAX));
+            self.resend_at = Some(self.resend_at.map_or(due, |set| set.min(due)));
         }
         self.sent..self.released
     }
@@ -115,9 +118,11 @@ impl Outbox {
         }
     }
 
-    pub fn note_health(&mut self, now: Time, to: CellId, healthy: bool) {
-        if let Some(stream) = self.streams.get_mut(&to) {
-            stream.healthy_until = if healthy { now + HEALTH_LASTS } else { now };
+    pub fn note_receipt(&mut self, now: Time, receipt: &v1::Receipt) {
+        let Some(stream) = self.streams.get_mut(&CellId(receipt.from)) else { return };
+        stream.healthy_until = if receipt.healthy { now + HEALTH_LASTS } else { now };
+        if stream.released > 0 && receipt.applied >= stream.received + stream.released as u64 {
+            (stream.sent, stream.resend_at, stream.resends) = (stream.released, Some(now + STORING_WAIT), 0);
         }
     }
 

@@ -25,13 +25,19 @@ impl Inflow {
     }
 }
 
+/// Nobody waits for a notice, so at both ends it rides on a later record. A split would otherwise have every home
+/// write in every tick.
+fn is_awaited(promise: &v1::Promise) -> bool {
+    !matches!(promise.kind, Some(Kind::Notice(_)))
+}
+
 impl Cell {
     pub(super) fn promise(&mut self, to: CellId, kind: Kind, env: &Env<'_>) {
-        // Nobody waits for a notice, so it rides on a later record.
-        if !matches!(kind, Kind::Notice(_)) {
+        let promise = v1::Promise { kind: Some(kind) };
+        if is_awaited(&promise) {
             self.recorder.hurry();
         }
-        let number = self.outbox.push(to, env.tick().0, v1::Promise { kind: Some(kind) });
+        let number = self.outbox.push(to, env.tick().0, promise);
         self.recorder.touch(Key::Promise(to, number));
     }
 
@@ -43,7 +49,9 @@ impl Cell {
         for (&to, stream) in self.outbox.streams.iter_mut().filter(|(_, stream)| stream.stored > 0) {
             // A handoff, and all behind it, waits until the entity has been let go at the end of a tick.
             let is_free = |promise: &&v1::Promise| match &promise.kind {
-                Some(Kind::Handoff(handoff)) => self.entities.leaving(handoff).is_none_or(|entity| entity.is_in_transit()),
+                Some(Kind::Handoff(handoff)) => {
+                    self.entities.leaving(handoff).is_none_or(|entity| entity.is_in_transit())
+                }
                 _ => true,
             };
             stream.released += stream.queue.range(stream.released..stream.stored).take_while(is_free).count();
@@ -67,12 +75,17 @@ impl Cell {
 
     /// Whether `to` can take a handoff now. If that is not known, it is asked.
     pub(super) fn is_receptive(&mut self, to: CellId, env: &mut Env<'_>) -> bool {
-        let stream = self.outbox.stream(to, env.tick().0);
-        let healthy = stream.is_healthy(env.now);
-        if !healthy && stream.probe(env.now) {
-            env.send(to, Message::Promises(v1::Promises { from: self.id.0, to: to.0, ..Default::default() }));
+        let healthy = self.outbox.stream(to, env.tick().0).is_healthy(env.now);
+        if !healthy {
+            self.probe(to, env);
         }
         healthy
+    }
+
+    pub(super) fn probe(&mut self, to: CellId, env: &mut Env<'_>) {
+        if self.outbox.stream(to, env.tick().0).probe(env.now) {
+            env.send(to, Message::Promises(v1::Promises { from: self.id.0, to: to.0, ..Default::default() }));
+        }
     }
 
     pub(super) fn receive_promises(&mut self, batch: v1::Promises, env: &mut Env<'_>) {
@@ -81,14 +94,17 @@ impl Cell {
         if env.topology.is_retired(sender) {
             return;
         }
-        let mut any_new = false;
+        let is_owed = self.inbox.get(&sender).is_some_and(|inflow| inflow.stored < inflow.applied);
+        let mut is_urgent = batch.promises.is_empty() && is_owed;
         let promises = if self.closing == Closing::Open { batch.promises } else { Vec::new() };
         for (number, promise) in (batch.first..u64::MAX).zip(promises) {
             let inflow = self.inbox.entry(sender).or_insert(Inflow::at(batch.floor.saturating_sub(1)));
             if number.checked_sub(1) != Some(inflow.applied) {
                 continue;
             }
-            (inflow.applied, any_new) = (number, true);
+            inflow.applied = number;
+            self.recorder.touch(Key::Header);
+            is_urgent |= is_awaited(&promise);
             match promise.kind {
                 Some(Kind::Handoff(handoff)) => self.arrive(sender, handoff, env),
                 Some(Kind::Letter(letter)) => self.letters.push_back(letter),
@@ -96,12 +112,10 @@ impl Cell {
                 None => {}
             }
         }
-        if any_new {
-            self.recorder.touch(Key::Header);
+        if is_urgent {
             self.recorder.hurry();
-        } else {
-            self.send_receipt(sender, env);
         }
+        self.send_receipt(sender, env);
     }
 
     /// A stored record holds the sender's promises up to `number`.
@@ -113,14 +127,14 @@ impl Cell {
     }
 
     fn send_receipt(&self, sender: CellId, env: &mut Env<'_>) {
-        let stored = self.inbox.get(&sender).map_or(0, |inflow| inflow.stored);
+        let (stored, applied) = self.inbox.get(&sender).map_or((0, 0), |inflow| (inflow.stored, inflow.applied));
         let healthy = self.recorder.is_healthy(env.now) && self.heir(env).is_none() && !self.stopped;
-        env.send(sender, Message::Receipt(v1::Receipt { from: self.id.0, to: sender.0, stored, healthy }));
+        env.send(sender, Message::Receipt(v1::Receipt { from: self.id.0, to: sender.0, stored, healthy, applied }));
     }
 
     pub(super) fn receive_receipt(&mut self, receipt: v1::Receipt, env: &mut Env<'_>) {
-        self.outbox.note_health(env.now, CellId(receipt.from), receipt.healthy);
         self.discharge(CellId(receipt.from), receipt.stored, env);
+        self.outbox.note_receipt(env.now, &receipt);
     }
 
     /// The receiver's store holds the promises up to `through`.

@@ -74,7 +74,11 @@ impl Cell {
             epoch: self.epoch.0,
             tick: self.tick.0,
             in_transit: self.handoffs.in_transit.iter().map(|id| id.to_bits()).collect(),
-            extent: publisher.occupied().map(|patch| PatchRect::around(patch, 1)).reduce(PatchRect::union).map(Into::into),
+            extent: publisher
+                .occupied()
+                .map(|patch| PatchRect::around(patch, 1))
+                .reduce(PatchRect::union)
+                .map(Into::into),
             referrals: referrals.values().map(|&(strays, _)| strays).collect(),
             ..Default::default()
         };
@@ -89,7 +93,8 @@ impl Cell {
             }
             subscription.last_sent = Some(self.tick);
             let (previous, batches) = (previous.map(|tick| tick.0), batches.into());
-            let publication = v1::Publication { reader: *reader, stream, revision, previous, batches, ..common.clone() };
+            let publication =
+                v1::Publication { reader: *reader, stream, revision, previous, batches, ..common.clone() };
             env.post.send(address, Message::Publication(publication));
         }
         self.announce_strays(env);
@@ -119,7 +124,9 @@ impl Cell {
             self.ghosts.set_interest(Interest::of(rects));
         }
         self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id, self.tick));
-        self.ghosts.maintain(env.now, self.tick, env.topology, |host, subscribe| env.post.send(host, Message::Subscribe(subscribe)));
+        self.ghosts.maintain(env.now, self.tick, env.topology, |host, subscribe| {
+            env.post.send(host, Message::Subscribe(subscribe))
+        });
         self.ghosts.publisher().publish(self.tick);
     }
 }

@@ -140,7 +140,8 @@ impl Cell {
                 Key::Entity(id) => {
                     let entity = self.entities.get(id);
                     entries.set_or_remove(&name, entity.map(|entity| entity.record()).as_ref());
-                    entries.set_or_remove(&Key::Pose(id).to_bytes(), entity.map(|entity| entity.pose_record()).as_ref());
+                    entries
+                        .set_or_remove(&Key::Pose(id).to_bytes(), entity.map(|entity| entity.pose_record()).as_ref());
                     inputs.extend(entity.and_then(|entity| Some((id, entity.avatar.as_ref()?.last_input))));
                 }
                 Key::Promise(to, number) => entries.set_or_remove(&name, self.outbox.get(to, number)),

@@ -29,7 +29,8 @@ impl Cell {
 
     pub(super) fn retire(&mut self, env: &mut Env<'_>) {
         for (&gone, stream) in &self.outbox.streams {
-            if !stream.queue.is_empty() && env.topology.is_retired(gone) && self.testaments.tags().all(|&of| of != gone) {
+            if !stream.queue.is_empty() && env.topology.is_retired(gone) && self.testaments.tags().all(|&of| of != gone)
+            {
                 self.testaments.start(gone, Request::Get { name: names::testament(gone) });
             }
         }
@@ -39,6 +40,14 @@ impl Cell {
             Closing::Open if self.entities.is_empty() && self.outbox.is_empty() => {
                 self.closing = Closing::Recording;
                 self.recorder.touch(Key::Header);
+            }
+            Closing::Open if self.entities.is_empty() => {
+                let owed = self
+                    .outbox
+                    .streams
+                    .iter()
+                    .filter(|(_, stream)| stream.sent > 0 && stream.sent == stream.queue.len());
+                owed.map(|(&to, _)| to).collect::<Vec<_>>().into_iter().for_each(|to| self.probe(to, env));
             }
             Closing::Recording if self.recorder.is_clean() => {
                 self.closing = Closing::Testifying;

@@ -31,7 +31,12 @@ impl Early {
     fn into_message(self, cell: CellId) -> Message {
         let mut movements = Vec::new();
         self.movements.iter().for_each(|movement| movement.write(&mut movements));
-        Message::Commands(v1::Commands { cell: cell.0, movements: movements.into(), commands: self.commands, forwarded: true })
+        Message::Commands(v1::Commands {
+            cell: cell.0,
+            movements: movements.into(),
+            commands: self.commands,
+            forwarded: true,
+        })
     }
 }
 
@@ -44,7 +49,8 @@ impl Entity {
 impl Cell {
     pub(super) fn receive_commands(&mut self, batch: v1::Commands, env: &mut Env<'_>) {
         let mut onward = BTreeMap::<CellId, Early>::new();
-        let next_cell = |cell: &Self, id| cell.handoffs.recently_sent.get(&id).filter(|_| !batch.forwarded).map(|to| to.0);
+        let next_cell =
+            |cell: &Self, id| cell.handoffs.recently_sent.get(&id).filter(|_| !batch.forwarded).map(|to| to.0);
         for movement in RoutedMovement::read_all(&batch.movements) {
             if !self.take_movement(movement, env) {
                 let kept = next_cell(self, movement.entity).map_or(&mut self.early, |to| onward.entry(to).or_default());
@@ -91,7 +97,8 @@ impl Cell {
     /// Gives the command back if the entity is not here.
     fn take_command(&mut self, command: v1::Command, env: &mut Env<'_>) -> Option<v1::Command> {
         let index = self.entities.index_of(EntityId::from_bits(command.entity));
-        let Some(entity) = index.and_then(|index| self.entities.at_mut(index)).filter(|entity| !entity.is_in_transit()) else {
+        let Some(entity) = index.and_then(|index| self.entities.at_mut(index)).filter(|entity| !entity.is_in_transit())
+        else {
             return Some(command);
         };
         let session = SessionId(command.session);
@@ -210,8 +217,12 @@ impl Cell {
         env.answer(&avatar.proxy, avatar.session, Answer::Route(route));
 
         let inputs = std::mem::take(&mut avatar.inputs).into_values().map(Kind::Input);
-        let command =
-            |kind| v1::Command { entity: route.entity, session: avatar.session.0, proxy: avatar.proxy.to_string(), kind: Some(kind) };
+        let command = |kind| v1::Command {
+            entity: route.entity,
+            session: avatar.session.0,
+            proxy: avatar.proxy.to_string(),
+            kind: Some(kind),
+        };
         let commands: Vec<_> = inputs.chain(avatar.wants_to_leave.then_some(Kind::Leave(true))).map(command).collect();
         if !commands.is_empty() {
             env.send(to, Early { movements: Vec::new(), commands }.into_message(to));

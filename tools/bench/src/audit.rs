@@ -28,6 +28,8 @@ pub(crate) struct Faults {
 #[derive(Debug, Default)]
 struct Truth {
     moves: VecDeque<(u64, GridPoint)>,
+    /// Where it asked to be, when that was in another patch. A jump there and back may be over before it is told.
+    trips: VecDeque<(u64, GridPoint)>,
     /// The ticks of its first and latest frames.
     span: Option<(u64, u64)>,
     has_left: bool,
@@ -69,7 +71,15 @@ impl Audit {
     /// A person's name is `prefix` and their index.
     pub fn new(prefix: &str, people: usize, policy: Option<Policy>) -> Self {
         let (truths, prefix) = ((0..people).map(|_| Truth::default()).collect(), prefix.into());
-        Self { faults: Faults::default(), prefix, policy, truths, sights: VecDeque::new(), latest: 0, counted: FxHashSet::default() }
+        Self {
+            faults: Faults::default(),
+            prefix,
+            policy,
+            truths,
+            sights: VecDeque::new(),
+            latest: 0,
+            counted: FxHashSet::default(),
+        }
     }
 
     pub fn is_ours(&self, name: &str) -> bool {
@@ -88,22 +98,39 @@ impl Audit {
         self.latest = self.latest.max(tick);
     }
 
+    pub fn note_trip(&mut self, person: usize, tick: u64, to: GridPoint) {
+        let trips = &mut self.truths[person].trips;
+        trips.pop_front_if(|&mut (asked, _)| asked + HISTORY_TICKS < tick);
+        trips.push_back((tick, to));
+    }
+
     pub fn note_left(&mut self, person: usize) {
         self.truths[person].has_left = true;
     }
 
     pub fn note_view(&mut self, watcher: usize, session: &Session<Sandbox>) {
         let (view, Some(rules)) = (session.view(), session.rules()) else { return };
-        let person_of = |name: &str| name.strip_prefix(&self.prefix)?.parse().ok().filter(|&person| person < self.truths.len());
-        let seen = view.entities().filter_map(|entity| Some((person_of(entity.name())?, GridPoint::nearest(entity.position()), View::copies_of(entity) > 1)));
+        let person_of =
+            |name: &str| name.strip_prefix(&self.prefix)?.parse().ok().filter(|&person| person < self.truths.len());
+        let seen = view.entities().filter_map(|entity| {
+            Some((person_of(entity.name())?, GridPoint::nearest(entity.position()), View::copies_of(entity) > 1))
+        });
         let rules = ViewRules { policy: self.policy.unwrap_or(rules.policy), ..rules };
-        self.sights.push_back(Sight { watcher, tick: view.tick(), centre: view.centre(), rules, people: seen.collect() });
+        self.sights.push_back(Sight {
+            watcher,
+            tick: view.tick(),
+            centre: view.centre(),
+            rules,
+            people: seen.collect(),
+        });
     }
 
     /// Judges the frames that are old enough, or at the end all that are left.
     pub fn judge(&mut self, is_end: bool) {
         let mut shown = Vec::new();
-        while let Some(sight) = self.sights.pop_front_if(|sight| is_end || sight.tick + JUDGE_AFTER_TICKS <= self.latest) {
+        while let Some(sight) =
+            self.sights.pop_front_if(|sight| is_end || sight.tick + JUDGE_AFTER_TICKS <= self.latest)
+        {
             shown.clear();
             shown.resize(self.truths.len(), false);
             for &(person, point, is_doubled) in sight.people.iter().filter(|(person, ..)| *person != sight.watcher) {
@@ -132,7 +159,9 @@ impl Audit {
     fn judge_missing(&mut self, sight: &Sight, person: usize) {
         let (truth, from, to) = (&self.truths[person], sight.tick.saturating_sub(SURE_TICKS), sight.tick + SURE_TICKS);
         let is_in_view = |point: GridPoint| sight.rules.tier(sight.centre, point.patch()).is_some();
-        if truth.span.is_some_and(|(first, last)| first <= from && to <= last) && truth.between(from, to).all(is_in_view) {
+        let trips = truth.trips.iter().filter(|(asked, _)| (from..sight.tick).contains(asked)).map(|&(_, to)| to);
+        let is_present = truth.span.is_some_and(|(first, last)| first <= from && to <= last);
+        if is_present && truth.between(from, to).chain(trips).all(is_in_view) {
             self.faults.lost += u64::from(self.counted.insert((sight.watcher, person)));
         }
     }

@@ -56,7 +56,11 @@ impl Own {
         if was != point || !wants_to_move {
             self.confirmed = Some((point, tick));
         }
-        self.view_behind = if session.view().centre() == point.patch() || was.patch().distance(point.patch()) > 0 { 0 } else { self.view_behind + 1 };
+        self.view_behind = if session.view().centre() == point.patch() || was.patch().distance(point.patch()) > 0 {
+            0
+        } else {
+            self.view_behind + 1
+        };
         let is_lagging = !self.asked.iter().rev().any(|&asked| asked == point) || self.view_behind > LAG_TICKS_MAX;
         audit.faults.bound_violations += u64::from(is_lagging);
     }
@@ -175,7 +179,8 @@ impl Bot {
         self.counted_until = Some(now);
         // The first frame marks the start of its time, and is not part of it.
         if before.0 > 0 {
-            (tally.frames, tally.bytes, tally.updates) = (tally.frames + frames - before.0, tally.bytes + bytes - before.1, tally.updates + updates - before.2);
+            (tally.frames, tally.bytes, tally.updates) =
+                (tally.frames + frames - before.0, tally.bytes + bytes - before.1, tally.updates + updates - before.2);
             tally.playing += now - since;
             tally.watching += if self.own.is_watcher { now - since } else { Duration::ZERO };
         }
@@ -188,7 +193,8 @@ impl Bot {
         }
         let last_asked = self.own.asked.back().copied().unwrap_or_default();
         if let Some(since) = self.parting_since {
-            let is_confirmed = self.own.confirmed.is_some_and(|(point, _)| point == last_asked) && self.client.open_inputs() == 0;
+            let is_confirmed =
+                self.own.confirmed.is_some_and(|(point, _)| point == last_asked) && self.client.open_inputs() == 0;
             if is_confirmed || since.elapsed() > PARTING_WAIT {
                 audit.faults.lost += self.client.open_inputs() as u64;
                 self.has_said_goodbye = true;
@@ -200,10 +206,17 @@ impl Bot {
         if self.own.asked.len() >= LAG_TICKS_MAX {
             self.own.asked.pop_front();
         }
-        self.own.asked.push_back(GridPoint::nearest(position));
+        let asked = GridPoint::nearest(position);
+        self.own.asked.push_back(asked);
+        if asked.patch() != last_asked.patch() {
+            audit.note_trip(self.own.person, self.client.view().tick(), asked);
+        }
         // Neither can fail while it is playing, except for a full window of inputs, which `lost` counts at the end.
         let _ = self.client.move_to(Pose::at(position));
-        if self.own.is_watcher && self.parting_since.is_none() && (self.frames() + self.own.person as u64).is_multiple_of(WAVE_EVERY_FRAMES) {
+        if self.own.is_watcher
+            && self.parting_since.is_none()
+            && (self.frames() + self.own.person as u64).is_multiple_of(WAVE_EVERY_FRAMES)
+        {
             let _ = self.client.send(&Input::Wave);
         }
         if must_leave || self.path.stay().1 <= elapsed {

@@ -21,7 +21,12 @@ impl Child {
         // Out of reach of Ctrl-C, so that the parent can end its children in order.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut process = command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start a process")?;
+        let mut process = command
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot start a process")?;
         Ok(Self { output: BufReader::new(process.stdout.take().context("it has no stdout")?), process })
     }
 

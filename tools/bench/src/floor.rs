@@ -36,7 +36,8 @@ pub fn serve_floor(players: usize, bytes: usize, window: Duration, stop: &Atomic
         clients.push(prepare(stream)?);
     }
     let (frame, mut input) = (vec![7; bytes], [0; 4096]);
-    let (mut next_tick, mut start, mut durations) = (Instant::now(), (Instant::now(), ProcessTime::try_now()?), Vec::new());
+    let (mut next_tick, mut start, mut durations) =
+        (Instant::now(), (Instant::now(), ProcessTime::try_now()?), Vec::new());
     for tick in 0.. {
         if tick == WARM_UP_TICKS {
             (start, durations) = ((Instant::now(), ProcessTime::try_now()?), Vec::new());
@@ -44,7 +45,9 @@ pub fn serve_floor(players: usize, bytes: usize, window: Duration, stop: &Atomic
             break;
         }
         let began = Instant::now();
-        let served = clients.iter_mut().try_for_each(|client| bytes_or_none(client.read(&mut input)).and(bytes_or_none(client.write(&frame))).map(drop));
+        let served = clients.iter_mut().try_for_each(|client| {
+            bytes_or_none(client.read(&mut input)).and(bytes_or_none(client.write(&frame))).map(drop)
+        });
         if served.is_err() || check_not_stopped(stop).is_err() {
             return Ok(());
         }
@@ -63,13 +66,20 @@ pub fn serve_floor(players: usize, bytes: usize, window: Duration, stop: &Atomic
 }
 
 /// Drives `server` as the bots drive a proxy: wait on the last socket, then read and write each.
-pub fn measure_floor(mut server: Child, players: usize, bytes: usize, window: Duration, stop: &AtomicBool) -> Result<Value> {
+pub fn measure_floor(
+    mut server: Child,
+    players: usize,
+    bytes: usize,
+    window: Duration,
+    stop: &AtomicBool,
+) -> Result<Value> {
     let address = server.read_json()?;
     let connect = |_| {
         let mut stream = TcpStream::connect(address.as_str().unwrap_or_default())?;
         stream.read_exact(&mut [0]).and_then(|()| prepare(stream))
     };
-    let mut clients = (0..players).map(connect).collect::<Result<Vec<_>, _>>().context("cannot connect to the floor's server")?;
+    let mut clients =
+        (0..players).map(connect).collect::<Result<Vec<_>, _>>().context("cannot connect to the floor's server")?;
     let (bar, mut buffer) = (progress::bar("measuring", window.as_secs(), "s"), vec![0; 4 * bytes.max(8192)]);
     let (mut received, mut first, mut last) = (0, None, Instant::now());
     while let Some(newest) = clients.last() {

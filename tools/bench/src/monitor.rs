@@ -37,7 +37,8 @@ impl Monitor {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let (mut trees, mut loads) = runtime.block_on(async {
             let mut admin = connect_admin(address).await?;
-            let (trees, loads) = (admin.watch_tree(v1::WatchTreeRequest {}).await?, admin.watch_load(v1::WatchLoadRequest {}).await?);
+            let (trees, loads) =
+                (admin.watch_tree(v1::WatchTreeRequest {}).await?, admin.watch_load(v1::WatchLoadRequest {}).await?);
             anyhow::Ok((trees.into_inner(), loads.into_inner()))
         })?;
         let (finish, mut finished) = oneshot::channel();
@@ -59,11 +60,17 @@ impl Monitor {
         let address = self.address.clone();
         self.reshaping = Some(self.runtime.spawn(async move {
             let mut admin = connect_admin(&address).await?;
-            let mut pace = tokio::time::interval((window / times.saturating_mul(2).max(1)).max(Duration::from_millis(1)));
+            let mut pace =
+                tokio::time::interval((window / times.saturating_mul(2).max(1)).max(Duration::from_millis(1)));
             for _ in 0..times {
                 pace.tick().await;
                 let cells = admin.get_tree(v1::GetTreeRequest {}).await?.into_inner().cells;
-                let cell = cells.iter().filter(|cell| cell.leaf).max_by_key(|cell| cell.entities).context("there is no leaf")?.id;
+                let cell = cells
+                    .iter()
+                    .filter(|cell| cell.leaf)
+                    .max_by_key(|cell| cell.entities)
+                    .context("there is no leaf")?
+                    .id;
                 admin.split(v1::SplitRequest { cell, ..Default::default() }).await?;
                 pace.tick().await;
                 admin.merge(v1::MergeRequest { cell }).await?;
@@ -89,7 +96,8 @@ impl Monitor {
 
 impl Seen {
     fn note_tree(&mut self, tree: v1::GetTreeResponse) {
-        let ids = |test: fn(&&v1::Cell) -> bool| tree.cells.iter().filter(test).map(|cell| cell.id).collect::<BTreeSet<_>>();
+        let ids =
+            |test: fn(&&v1::Cell) -> bool| tree.cells.iter().filter(test).map(|cell| cell.id).collect::<BTreeSet<_>>();
         let (leaves, interior) = (ids(|cell| cell.leaf), ids(|cell| cell.planes.is_some()));
         self.splits += self.leaves.intersection(&interior).count();
         self.merges += self.interior.intersection(&leaves).count();
@@ -100,7 +108,8 @@ impl Seen {
     fn note_load(&mut self, mut load: v1::WatchLoadResponse) {
         let cells = std::mem::take(&mut load.cells);
         // A process's first report is about the time before the window.
-        let Some([_, latest]) = self.processes.get_mut(&load.name).filter(|[first, _]| first.process == load.process) else {
+        let Some([_, latest]) = self.processes.get_mut(&load.name).filter(|[first, _]| first.process == load.process)
+        else {
             self.processes.insert(load.name.clone(), [load.clone(), load]);
             return;
         };
@@ -114,17 +123,26 @@ impl Seen {
     /// The share of a core that each role used. `None` for a role that shares its process with another.
     fn cores_used(&self) -> (f64, impl Fn(v1::Role) -> Option<f64>) {
         let rate = |[first, last]: &[v1::WatchLoadResponse; 2]| {
-            last.process_cpu_us.saturating_sub(first.process_cpu_us) as f64 / last.clock_us.saturating_sub(first.clock_us).max(1) as f64
+            last.process_cpu_us.saturating_sub(first.process_cpu_us) as f64
+                / last.clock_us.saturating_sub(first.clock_us).max(1) as f64
         };
-        let by_process: BTreeMap<_, _> = self.processes.values().map(|reports| (reports[0].process, rate(reports))).collect();
+        let by_process: BTreeMap<_, _> =
+            self.processes.values().map(|reports| (reports[0].process, rate(reports))).collect();
         let are_apart = by_process.len() == self.processes.len();
-        let of_role = move |role| are_apart.then(|| self.processes.values().filter(|reports| reports[0].role() == role).map(rate).fold(0.0, |a, b| a + b));
+        let of_role = move |role| {
+            are_apart.then(|| {
+                self.processes.values().filter(|reports| reports[0].role() == role).map(rate).fold(0.0, |a, b| a + b)
+            })
+        };
         (by_process.values().sum(), of_role)
     }
 
     pub fn to_json(&self, tick: Duration) -> Value {
-        let (tick_ms, in_ms) = (tick.as_secs_f64() * 1000.0, |sample: &v1::TickSample| sample.duration_us as f64 / 1000.0);
-        let span = |first: Option<u64>, last: Option<u64>| first.zip(last).map_or(1, |(first, last)| last.saturating_sub(first) + 1);
+        let (tick_ms, in_ms) =
+            (tick.as_secs_f64() * 1000.0, |sample: &v1::TickSample| sample.duration_us as f64 / 1000.0);
+        let span = |first: Option<u64>, last: Option<u64>| {
+            first.zip(last).map_or(1, |(first, last)| last.saturating_sub(first) + 1)
+        };
         // A tick of the world takes as long as its slowest cell.
         let mut slowest = BTreeMap::<u64, f64>::new();
         for sample in self.ticks.values().flatten() {
@@ -138,7 +156,8 @@ impl Seen {
         let ticks = slowest.len();
         let per_tick = |cores: f64| rounded(cores * tick_ms * expected as f64 / ticks as f64);
         let (total, of_role) = self.cores_used();
-        let [sim, proxy, coordinator] = [v1::Role::Sim, v1::Role::Proxy, v1::Role::Coordinator].map(|role| of_role(role).map(per_tick));
+        let [sim, proxy, coordinator] =
+            [v1::Role::Sim, v1::Role::Proxy, v1::Role::Coordinator].map(|role| of_role(role).map(per_tick));
         json!({
             "ticks": ticks,
             "tick_ms": summary(slowest.into_values().collect()),

@@ -28,7 +28,9 @@ impl Path {
     /// When it joins, and when it leaves.
     pub fn stay(&self) -> (Duration, Duration) {
         let Self::Track { rows, speed } = self else { return (Duration::ZERO, Duration::MAX) };
-        let time = |row: Option<&(f64, DVec3)>| Duration::try_from_secs_f64(row.map_or(0.0, |row| row.0) / speed).unwrap_or(Duration::MAX);
+        let time = |row: Option<&(f64, DVec3)>| {
+            Duration::try_from_secs_f64(row.map_or(0.0, |row| row.0) / speed).unwrap_or(Duration::MAX)
+        };
         (time(rows.first()), time(rows.last()))
     }
 
@@ -49,7 +51,9 @@ impl Path {
                 let is_walked = |(to_time, to): &&(f64, DVec3)| {
                     next > 0 && to_time - from_time <= WALKED_SECONDS_MAX && from.distance(*to) <= WALKED_METRES_MAX
                 };
-                rows.get(next).filter(is_walked).map_or(from, |(to_time, to)| from.lerp(*to, (time - from_time) / (to_time - from_time)))
+                rows.get(next)
+                    .filter(is_walked)
+                    .map_or(from, |(to_time, to)| from.lerp(*to, (time - from_time) / (to_time - from_time)))
             }
         }
     }
@@ -76,6 +80,9 @@ mod tests {
         let rows = [(2.0, 0.0), (4.0, 10.0), (6.0, 500.0), (20.0, 510.0)].map(|(time, x)| (time, DVec3::X * x));
         let mut track = Path::Track { rows: rows.into(), speed: 2.0 };
         assert_eq!(track.stay(), (Duration::from_secs(1), Duration::from_secs(10)));
-        assert_eq!([0, 1500, 2500, 3000, 9000, 99_000].map(|ms| track.next(Duration::from_millis(ms)).x), [0.0, 5.0, 10.0, 500.0, 500.0, 510.0]);
+        assert_eq!(
+            [0, 1500, 2500, 3000, 9000, 99_000].map(|ms| track.next(Duration::from_millis(ms)).x),
+            [0.0, 5.0, 10.0, 500.0, 500.0, 510.0]
+        );
     }
 }

@@ -9,7 +9,9 @@ pub(crate) fn rounded(value: f64) -> f64 {
 /// Percentiles are by nearest rank. With no samples, every field is null.
 pub(crate) fn summary(mut samples: Vec<f64>) -> Value {
     samples.sort_by(f64::total_cmp);
-    let rank = |share: f64| samples.get(((samples.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().map(rounded);
+    let rank = |share: f64| {
+        samples.get(((samples.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().map(rounded)
+    };
     let mean = rounded(samples.iter().sum::<f64>() / samples.len() as f64);
     json!({"mean": mean, "p50": rank(0.5), "p99": rank(0.99), "max": rank(1.0)})
 }
@@ -32,7 +34,10 @@ mod tests {
 
     #[test]
     fn percentiles_are_by_nearest_rank() {
-        assert_eq!(summary((1..=200).map(f64::from).collect()), json!({"mean": 100.5, "p50": 100.0, "p99": 198.0, "max": 200.0}));
+        assert_eq!(
+            summary((1..=200).map(f64::from).collect()),
+            json!({"mean": 100.5, "p50": 100.0, "p99": 198.0, "max": 200.0})
+        );
         assert_eq!(summary(Vec::new())["mean"], Value::Null);
     }
 }

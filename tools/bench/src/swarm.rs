@@ -42,7 +42,8 @@ impl Swarm {
     pub fn new(address: &str, prefix: &str, paths: Vec<Path>, policy: Option<Policy>, checks: bool) -> Self {
         let mut changes: Vec<_> = paths.iter().map(Path::stay).flat_map(|(from, to)| [(from, -1), (to, 1)]).collect();
         changes.sort_unstable();
-        let at_once = changes.iter().scan(0, |present, (_, leaves)| Some(*present - leaves).inspect(|now| *present = *now)).max();
+        let at_once =
+            changes.iter().scan(0, |present, (_, leaves)| Some(*present - leaves).inspect(|now| *present = *now)).max();
         let audit = Audit::new(prefix, paths.len(), policy);
         let mut waiting: Vec<_> = paths.into_iter().enumerate().collect();
         waiting.sort_by_key(|(person, path)| std::cmp::Reverse((path.stay().0, *person)));
@@ -58,7 +59,11 @@ impl Swarm {
             started: Instant::now(),
             waiting,
             bots: Vec::new(),
-            watchers_max: if checks { (CHECKS_PER_TICK / at_once.unwrap_or(1).max(1) as usize).max(WATCHERS_MIN) } else { 0 },
+            watchers_max: if checks {
+                (CHECKS_PER_TICK / at_once.unwrap_or(1).max(1) as usize).max(WATCHERS_MIN)
+            } else {
+                0
+            },
             chats: 0,
             next_chat: Instant::now(),
         }
@@ -84,7 +89,9 @@ impl Swarm {
             bot.read(Duration::ZERO, &mut self.audit, &mut self.tally);
             bot.count(now, &mut self.tally);
             if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_where_it_asked() {
-                bail!("the cluster does not let bots choose where they join; start it with --set sandbox.creative=true");
+                bail!(
+                    "the cluster does not let bots choose where they join; start it with --set sandbox.creative=true"
+                );
             }
             bot.act(elapsed, must_leave, &mut self.audit);
         }
@@ -105,7 +112,13 @@ impl Swarm {
         let mut watchers = self.bots.iter().filter(|bot| bot.is_watcher()).count();
         for _ in 0..JOINS_PER_SWEEP_MAX {
             let Some((person, path)) = self.waiting.pop_if(|(_, path)| path.stay().0 <= elapsed) else { break };
-            self.bots.push(Bot::connect(&self.address, &format!("{}{person}", self.prefix), person, path, watchers < self.watchers_max)?);
+            self.bots.push(Bot::connect(
+                &self.address,
+                &format!("{}{person}", self.prefix),
+                person,
+                path,
+                watchers < self.watchers_max,
+            )?);
             watchers += 1;
         }
         Ok(())
@@ -113,12 +126,15 @@ impl Swarm {
 
     /// Waits on the newest bot alone: a proxy writes to it last, and no other socket has a reader to wake.
     fn wait_for_frame(&mut self, must_leave: bool) {
-        let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing()) else { return std::thread::sleep(IDLE_WAIT) };
+        let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing()) else {
+            return std::thread::sleep(IDLE_WAIT);
+        };
         let (frames, deadline) = (bot.frames(), Instant::now() + FRAME_WAIT);
         let is_probing = self.is_probing && !must_leave;
         while bot.frames() == frames && bot.is_playing() && Instant::now() < deadline {
             if is_probing && self.next_chat <= Instant::now() {
-                (self.chats, self.next_chat) = (self.chats + 1, (self.next_chat + CHAT_EVERY).max(Instant::now() + CHAT_EVERY / 2));
+                (self.chats, self.next_chat) =
+                    (self.chats + 1, (self.next_chat + CHAT_EVERY).max(Instant::now() + CHAT_EVERY / 2));
                 bot.chat(self.chats);
             }
             let until = if is_probing { deadline.min(self.next_chat) } else { deadline };

@@ -17,13 +17,21 @@ pub struct Trace {
 
 fn rows(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
     let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All).from_reader(text.as_bytes()).into_records()
+    reader
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(text.as_bytes())
+        .into_records()
 }
 
 /// Where each of [`COLUMNS`] is, if this line is the header. A unit may follow a name, as in `x (m)`.
 fn columns_in(line: &str, separator: u8) -> Option<(Vec<usize>, usize)> {
     let header = rows(line, separator).next()?.ok()?;
-    let is = |name: &str, cell: &str| cell.split(['(', '[']).next().is_some_and(|cell| cell.trim().eq_ignore_ascii_case(name));
+    let is = |name: &str, cell: &str| {
+        cell.split(['(', '[']).next().is_some_and(|cell| cell.trim().eq_ignore_ascii_case(name))
+    };
     let columns = COLUMNS.iter().map(|name| header.iter().position(|cell| is(name, cell))).collect::<Option<_>>()?;
     Some((columns, header.len()))
 }
@@ -40,11 +48,15 @@ struct Numbers {
 
 impl Numbers {
     fn read(&mut self, text: &str, line: usize) -> Result<f64> {
-        let number = text.replace(',', ".").replace('\u{2212}', "-").parse::<f64>().ok().filter(|number| number.is_finite());
+        let number =
+            text.replace(',', ".").replace('\u{2212}', "-").parse::<f64>().ok().filter(|number| number.is_finite());
         let number = number.with_context(|| format!("{text:?} is not a finite number"))?;
         if let Some((at, mark)) = text.char_indices().find(|(_, c)| ['.', ','].contains(c)) {
             let (first, first_line) = *self.mark.get_or_insert((mark, line));
-            ensure!(first == mark, "{text:?} has {mark:?} where line {first_line} has {first:?}; use one decimal mark, and none for thousands");
+            ensure!(
+                first == mark,
+                "{text:?} has {mark:?} where line {first_line} has {first:?}; use one decimal mark, and none for thousands"
+            );
             if mark == ',' && text.len() - at == 4 && (1.0..1000.0).contains(&number.abs()) {
                 self.doubtful.get_or_insert_with(|| (text.into(), line));
             } else {
@@ -57,7 +69,8 @@ impl Numbers {
 
 impl Trace {
     pub fn parse(text: &str) -> Result<Self> {
-        let lines = text.trim_start_matches('\u{feff}').split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
+        let lines =
+            text.trim_start_matches('\u{feff}').split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
         let mut lines = (1..).zip(lines);
         let header = lines.by_ref().take(TITLE_LINES_MAX).find_map(|(_, line)| {
             SEPARATORS.into_iter().find_map(|separator| Some((separator, columns_in(line, separator)?)))
@@ -76,9 +89,19 @@ impl Trace {
                 continue;
             }
             let mut read = || {
-                ensure!(row.iter().skip(width).all(str::is_empty), "it has {} values, and the header has {width}", row.len());
-                let cell = |column: usize| row.get(columns[column]).filter(|cell| !cell.is_empty()).with_context(|| format!("{} is missing", COLUMNS[column]));
-                let mut number = |column| numbers.read(cell(column)?, line).with_context(|| format!("in column {}", COLUMNS[column]));
+                ensure!(
+                    row.iter().skip(width).all(str::is_empty),
+                    "it has {} values, and the header has {width}",
+                    row.len()
+                );
+                let cell = |column: usize| {
+                    row.get(columns[column])
+                        .filter(|cell| !cell.is_empty())
+                        .with_context(|| format!("{} is missing", COLUMNS[column]))
+                };
+                let mut number = |column| {
+                    numbers.read(cell(column)?, line).with_context(|| format!("in column {}", COLUMNS[column]))
+                };
                 let (time, position) = (number(0)?, DVec3::new(number(2)?, number(3)?, number(4)?));
                 Pose::at(position).check()?;
                 Ok((cell(1)?.to_owned(), time, position))
@@ -89,7 +112,9 @@ impl Trace {
             people[person].push((time, position));
         }
         if let Some((text, line)) = numbers.doubtful.filter(|_| !numbers.is_sure && separator != b';') {
-            bail!("line {line}: {text:?} may be thousands or a fraction; write it with no comma, or with a decimal point");
+            bail!(
+                "line {line}: {text:?} may be thousands or a fraction; write it with no comma, or with a decimal point"
+            );
         }
         ensure!(!people.is_empty(), "it has no rows below its header");
         people.iter_mut().for_each(|rows| rows.sort_by(|a, b| a.0.total_cmp(&b.0)));
@@ -134,7 +159,9 @@ mod tests {
             let error = format!("{:#}", Trace::parse(&format!("A title\r\n{CLEAN}\r\n{row}")).unwrap_err());
             assert!(error.starts_with(expected), "{error}");
         }
-        for (text, expected) in [("", "no header"), ("time,id,x,y,z", "no rows"), ("time,id,x,y,z\n0,1,\"1,583\",0,0", "thousands")] {
+        for (text, expected) in
+            [("", "no header"), ("time,id,x,y,z", "no rows"), ("time,id,x,y,z\n0,1,\"1,583\",0,0", "thousands")]
+        {
             assert!(Trace::parse(text).unwrap_err().to_string().contains(expected), "{text:?}");
         }
     }

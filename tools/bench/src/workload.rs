@@ -49,12 +49,17 @@ impl Workload {
     pub fn replay(trace: &Trace, speed: f64, copies: usize, window: Option<Duration>) -> Result<Self> {
         let rows = || trace.people.iter().flatten();
         let start = rows().map(|row| row.0).fold(f64::INFINITY, f64::min);
-        let (west, east) = rows().fold((f64::INFINITY, f64::NEG_INFINITY), |(west, east), row| (west.min(row.1.x), east.max(row.1.x)));
+        let (west, east) =
+            rows().fold((f64::INFINITY, f64::NEG_INFINITY), |(west, east), row| (west.min(row.1.x), east.max(row.1.x)));
         let mut paths = Vec::new();
         for copy in 0..copies {
             let offset = DVec3::new(((east - west) * (1.0 + COPY_MARGIN) + 1.0) * copy as f64, GROUND_Y, 0.0);
-            rows().try_for_each(|row| Pose::at(row.1 + offset).check()).context("the copies do not fit in the world")?;
-            let shifted = |rows: &Vec<(f64, DVec3)>| rows.iter().map(|&(time, position)| (time - start, position + offset)).collect();
+            rows()
+                .try_for_each(|row| Pose::at(row.1 + offset).check())
+                .context("the copies do not fit in the world")?;
+            let shifted = |rows: &Vec<(f64, DVec3)>| {
+                rows.iter().map(|&(time, position)| (time - start, position + offset)).collect()
+            };
             paths.extend(trace.people.iter().map(|rows| Path::Track { rows: shifted(rows), speed }));
         }
         Ok(Self { name: "replay", paths, gathers_first: false, window, reshapes: 0 })
@@ -66,7 +71,8 @@ impl Workload {
 
     /// `policy` is what the cluster is held to, if not what it says of itself.
     pub fn run(self, cluster: &Cluster, policy: Option<Policy>, stop: &AtomicBool) -> Result<Value> {
-        let (people, last_leaves) = (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max().unwrap_or_default());
+        let (people, last_leaves) =
+            (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max().unwrap_or_default());
         let mut swarm = Swarm::new(&cluster.proxy, &format!("{}-", self.name), self.paths, policy, true);
         let bar = progress::bar("joining", people as u64, "players");
         while self.gathers_first && swarm.is_joining() {
@@ -83,7 +89,10 @@ impl Workload {
         (swarm.tally, swarm.is_probing) = (Tally { people: swarm.tally.people, ..Tally::default() }, true);
         let (started, window) = (Instant::now(), self.window.unwrap_or(Duration::MAX));
         let bar = progress::bar("measuring", window.min(last_leaves).as_secs(), "s");
-        while (started.elapsed() < window && !swarm.is_over()) || started.elapsed() < WINDOW_MIN || monitor.is_reshaping() {
+        while (started.elapsed() < window && !swarm.is_over())
+            || started.elapsed() < WINDOW_MIN
+            || monitor.is_reshaping()
+        {
             check_not_stopped(stop)?;
             swarm.sweep(false)?;
             bar.set_position(started.elapsed().as_secs());
@@ -94,7 +103,9 @@ impl Workload {
 
         leave(&mut swarm)?;
         swarm.audit.judge(true);
-        let rules = swarm.rules.with_context(|| format!("no bot could join: {}", swarm.complaint.as_deref().unwrap_or("no answer came")))?;
+        let rules = swarm.rules.with_context(|| {
+            format!("no bot could join: {}", swarm.complaint.as_deref().unwrap_or("no answer came"))
+        })?;
         if let Some(reason) = &swarm.complaint {
             eprintln!("a bot was disconnected: {}", reason.escape_debug());
         }

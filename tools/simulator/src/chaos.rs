@@ -42,7 +42,8 @@ impl Run {
     fn new(seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(!seed);
         let first_tick = Tick([0, (1 << 32) - 200, (1 << 53) - 200][rng.usize(..3)]);
-        let mut setup = Setup { seed, sims: rng.usize(2..=5), proxies: rng.usize(1..=2), first_tick, ..Setup::default() };
+        let mut setup =
+            Setup { seed, sims: rng.usize(2..=5), proxies: rng.usize(1..=2), first_tick, ..Setup::default() };
         setup.settings.partition.auto = rng.bool();
         setup.settings.partition.max_entities = rng.u32(3..10);
         setup.settings.partition.merge_after_ms = 1000;
@@ -86,7 +87,12 @@ impl Run {
             1 | 2 => Call::Merge(v1::MergeRequest { cell }),
             3 => Call::MoveBorder(v1::MoveBorderRequest { cell, at, overlap }),
             4 => Call::Split(v1::SplitRequest { cell, ..Default::default() }),
-            _ => Call::Split(v1::SplitRequest { cell, axis: [v1::Axis::X, v1::Axis::Z][rng.usize(..2)].into(), at: Some(at), overlap }),
+            _ => Call::Split(v1::SplitRequest {
+                cell,
+                axis: [v1::Axis::X, v1::Axis::Z][rng.usize(..2)].into(),
+                at: Some(at),
+                overlap,
+            }),
         };
         let drained = if let Call::Drain(request) = &call { Some(request.sim.clone()) } else { None };
         if drained.is_none() || (self.stopping.is_empty() && self.calls.iter().all(|(_, sim)| *sim != drained)) {
@@ -146,7 +152,8 @@ impl Run {
                 return Err(format!("entity {} has not come to rest in {cell}: {entity:?}", entity.body.id));
             }
         }
-        let (coins, minted) = (entities.iter().map(|(_, entity)| coins_of(entity)).sum::<u64>(), FORTUNE * self.players.len() as u64);
+        let (coins, minted) =
+            (entities.iter().map(|(_, entity)| coins_of(entity)).sum::<u64>(), FORTUNE * self.players.len() as u64);
         if coins == minted { Ok(()) } else { Err(format!("there are {coins} coins of {minted}")) }
     }
 }

@@ -86,10 +86,20 @@ impl<G: Game> Cluster<G> {
             trace: FxHasher::default(),
             setup,
         };
-        for (role, count) in [(Role::Coordinator, 1), (Role::Sim, cluster.setup.sims), (Role::Proxy, cluster.setup.proxies)] {
+        for (role, count) in
+            [(Role::Coordinator, 1), (Role::Sim, cluster.setup.sims), (Role::Proxy, cluster.setup.proxies)]
+        {
             for name in (1..=count).map(|n| format!("{role}-{n}")) {
                 let (clock, disk) = (LocalClock { origin_ns: 0, rate: 1_000_000 }, MemoryStore::default());
-                cluster.processes.push(Process { name: name.clone(), role, core: None, life: 0, clock, disk, wake: Duration::MAX });
+                cluster.processes.push(Process {
+                    name: name.clone(),
+                    role,
+                    core: None,
+                    life: 0,
+                    clock,
+                    disk,
+                    wake: Duration::MAX,
+                });
                 cluster.start(&name);
             }
         }
@@ -114,14 +124,20 @@ impl<G: Game> Cluster<G> {
     pub fn start(&mut self, name: &str) {
         self.kill(name);
         let (index, drift) = (self.index_of(name), self.setup.drift_ppm);
-        let clock = LocalClock { origin_ns: self.rng.u64(..1 << 55), rate: 1_000_000 - drift + 2 * drift * self.rng.u64(..2) };
+        let clock =
+            LocalClock { origin_ns: self.rng.u64(..1 << 55), rate: 1_000_000 - drift + 2 * drift * self.rng.u64(..2) };
         let identity = Identity { name: name.into(), address: name.into(), seed: self.rng.u64(..) };
-        let (now, settings, meter) = (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));
+        let (now, settings, meter) =
+            (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));
         let coordinators = vec![COORDINATOR.into()];
         let process = &mut self.processes[index];
         process.core = Some(match process.role {
-            Role::Coordinator => AnyCore::Coordinator(Coordinator::new(now, identity, settings, self.setup.first_tick, meter).into()),
-            Role::Sim => AnyCore::Sim(SimNode::new(now, identity, coordinators, settings, self.game.clone(), meter).into()),
+            Role::Coordinator => {
+                AnyCore::Coordinator(Coordinator::new(now, identity, settings, self.setup.first_tick, meter).into())
+            }
+            Role::Sim => {
+                AnyCore::Sim(SimNode::new(now, identity, coordinators, settings, self.game.clone(), meter).into())
+            }
             Role::Proxy => AnyCore::Proxy(Proxy::new(now, identity, coordinators, settings, meter).into()),
         });
         (process.clock, process.wake) = (clock, self.now);
@@ -286,7 +302,11 @@ impl<G: Game> Cluster<G> {
         let expected: BTreeMap<_, _> = in_view.map(|(id, point)| (id, point.metres())).collect();
         let seen: BTreeMap<_, _> = view.entities().map(|entity| (entity.id(), entity.position())).collect();
         let is_centred = session.position().map(pvw_world::Patch::of) == Some(view.centre());
-        if seen == expected && is_centred { Ok(()) } else { Err(format!("{id:?} sees {seen:?}, but should see {expected:?}")) }
+        if seen == expected && is_centred {
+            Ok(())
+        } else {
+            Err(format!("{id:?} sees {seen:?}, but should see {expected:?}"))
+        }
     }
 }
 

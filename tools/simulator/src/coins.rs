@@ -28,6 +28,13 @@ impl Component for Tally {
     const NAME: &'static str = "tally";
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Ballast(String);
+
+impl Component for Ballast {
+    const NAME: &'static str = "ballast";
+}
+
 /// A creature that wanders, and gives coins to its neighbours, for some ticks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Creature {
@@ -44,12 +51,19 @@ pub enum Action {
     Nothing,
     Pay(EntityId),
     /// A mortal one leaves its coins to its maker when its ticks are up. Any other just stops.
-    Summon { ticks: u64, is_mortal: bool },
+    Summon {
+        ticks: u64,
+        is_mortal: bool,
+    },
+    /// Spawns this many things of 64 KB, which stand still, a metre apart along x.
+    Hoard(u32),
     Shout(u64),
     /// Replies with the neighbours.
     Look,
     /// Writes and sends, and then fails or panics.
-    Botch { panics: bool },
+    Botch {
+        panics: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,9 +116,19 @@ impl Game for Coins {
                 let coins = withdraw(avatar, 20)?;
                 avatar.spawn(creature.with(&Purse(coins))?)?;
             }
+            Action::Hoard(count) => {
+                for metres in 0..count {
+                    let place = Pose::at(avatar.pose().position + DVec3::X * f64::from(metres));
+                    avatar.spawn(NewEntity::new("hoard", place).with(&Ballast("x".repeat(65_530)))?)?;
+                }
+            }
             Action::Shout(word) => avatar.broadcast(&word)?,
             Action::Look => {
-                reply.neighbours = avatar.nearby(Self::RANGE).iter().map(|other| (other.id(), other.position(), other.age())).collect();
+                reply.neighbours = avatar
+                    .nearby(Self::RANGE)
+                    .iter()
+                    .map(|other| (other.id(), other.position(), other.age()))
+                    .collect();
             }
             Action::Botch { panics } => {
                 avatar.send(avatar.id(), &FORTUNE)?;
@@ -128,7 +152,11 @@ impl Game for Coins {
         let is_mortal = entity.kind() == MORTAL;
         if entity.tick() >= creature.until {
             entity.set_ticking(false);
-            return if is_mortal { pay(entity, creature.maker, u64::MAX).and_then(|()| entity.despawn()) } else { Ok(()) };
+            return if is_mortal {
+                pay(entity, creature.maker, u64::MAX).and_then(|()| entity.despawn())
+            } else {
+                Ok(())
+            };
         }
         let mut heading = fastrand::Rng::with_seed(entity.id().to_bits() ^ (entity.tick() / 40));
         let step = DVec3::new(heading.f64() * 2.0 - 1.0, QUANTUM, heading.f64() * 2.0 - 1.0);

@@ -4,20 +4,23 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 fn main() -> ExitCode {
-    let seeds = match std::env::args().skip(1).map(|number| number.parse::<u64>()).collect::<Result<Vec<_>, _>>().as_deref() {
-        Ok(&[seed]) => seed..seed.saturating_add(1),
-        Ok(&[first, end]) => first..end,
-        _ => {
-            eprintln!("give one seed, or the first and the one after the last: pvw-simulator 0 500");
-            return ExitCode::FAILURE;
-        }
-    };
+    let seeds =
+        match std::env::args().skip(1).map(|number| number.parse::<u64>()).collect::<Result<Vec<_>, _>>().as_deref() {
+            Ok(&[seed]) => seed..seed.saturating_add(1),
+            Ok(&[first, end]) => first..end,
+            _ => {
+                eprintln!("give one seed, or the first and the one after the last: pvw-simulator 0 500");
+                return ExitCode::FAILURE;
+            }
+        };
     let (waiting, failed) = (Mutex::new(seeds.clone()), Mutex::new(Vec::new()));
     let next = || waiting.lock().ok()?.next();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                for seed in std::iter::from_fn(next).filter(|&seed| std::panic::catch_unwind(|| pvw_simulator::run_seed(seed)).is_err()) {
+                for seed in std::iter::from_fn(next)
+                    .filter(|&seed| std::panic::catch_unwind(|| pvw_simulator::run_seed(seed)).is_err())
+                {
                     failed.lock().into_iter().for_each(|mut failed| failed.push(seed));
                 }
             });

@@ -50,7 +50,12 @@ impl Network {
     }
 
     /// When each copy of a packet arrives.
-    pub(crate) fn arrivals(&mut self, now: Duration, link: (usize, usize, Lane), rng: &mut fastrand::Rng) -> Vec<Duration> {
+    pub(crate) fn arrivals(
+        &mut self,
+        now: Duration,
+        link: (usize, usize, Lane),
+        rng: &mut fastrand::Rng,
+    ) -> Vec<Duration> {
         let fault = self.faults.get(&(link.0, link.1)).filter(|(_, until)| now < *until && link.0 != link.1);
         let arrival = now + pick(rng, &self.latency);
         let arrival = match fault {

@@ -46,25 +46,32 @@ impl Owners {
         }
     }
 
-/// Each entity's one true copy: its owner's, or while it is on its way, its sender's.
-pub fn true_copies<'a>(&self, sims: impl Iterator<Item = &'a SimNode>) -> Result<Vec<(CellId, Holding<'a>)>, String> {
-    let current = sims.flat_map(SimNode::holdings).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
-    let mut copies: Vec<_> = current.flat_map(|(cell, _, holdings)| holdings.map(move |holding| (cell, holding))).collect();
-    copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
-    if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
-        newer.body.id == older.body.id && (!older.in_transit || older.handoffs == newer.handoffs)
-    }) {
-        return Err(format!("entity {} is owned by both {one} and {other}", copy.body.id));
+    /// Each entity's one true copy: its owner's, or while it is on its way, its sender's.
+    pub fn true_copies<'a>(
+        &self,
+        sims: impl Iterator<Item = &'a SimNode>,
+    ) -> Result<Vec<(CellId, Holding<'a>)>, String> {
+        let current = sims.flat_map(SimNode::holdings).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
+        let mut copies: Vec<_> =
+            current.flat_map(|(cell, _, holdings)| holdings.map(move |holding| (cell, holding))).collect();
+        copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
+        if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
+            newer.body.id == older.body.id && (!older.in_transit || older.handoffs == newer.handoffs)
+        }) {
+            return Err(format!("entity {} is owned by both {one} and {other}", copy.body.id));
+        }
+        copies.dedup_by_key(|(_, copy)| copy.body.id);
+        Ok(copies)
     }
-    copies.dedup_by_key(|(_, copy)| copy.body.id);
-    Ok(copies)
-}
 
     /// `is_whole` says that every cell's state is in some sim's memory, so that nothing may be missing.
     pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool) -> Result<(), String> {
         self.checks += 1;
         for (cell, copy) in copies {
-            let life = self.lives.entry(copy.body.id).or_insert_with(|| Life { is_mortal: copy.body.kind == MORTAL, ..Life::default() });
+            let life = self
+                .lives
+                .entry(copy.body.id)
+                .or_insert_with(|| Life { is_mortal: copy.body.kind == MORTAL, ..Life::default() });
             // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its receipt.
             if copy.handoffs >= life.handoffs {
                 let point = GridPoint::nearest(copy.body.pose.position);

@@ -30,7 +30,17 @@ pub struct Visitor<G: Game> {
 impl<G: Game> Visitor<G> {
     pub(crate) fn new(session: Session<G>) -> Self {
         let (events, despawns, heights, arrived) = Default::default();
-        Self { session, events, despawns, ended: None, is_reading: true, longest_stop: 0, moved: None, heights, arrived }
+        Self {
+            session,
+            events,
+            despawns,
+            ended: None,
+            is_reading: true,
+            longest_stop: 0,
+            moved: None,
+            heights,
+            arrived,
+        }
     }
 
     pub fn is_playing(&self) -> bool {
@@ -84,8 +94,13 @@ fn check_frame<G: Game>(
     let (view, radius) = (session.view(), session.rules().map_or(0, |rules| rules.radius));
     for id in despawned {
         let since = owners.stays(*id).iter().filter(|stay| Some(&stay.height) >= heights.get(id));
-        if since.clone().count() > 0 && since.clone().all(|stay| stay.patch.is_some_and(|at| at.distance(view.centre()) <= radius)) {
-            return Err(format!("entity {id} blinked: it has been in view all along, at {:?}", since.collect::<Vec<_>>()));
+        if since.clone().count() > 0
+            && since.clone().all(|stay| stay.patch.is_some_and(|at| at.distance(view.centre()) <= radius))
+        {
+            return Err(format!(
+                "entity {id} blinked: it has been in view all along, at {:?}",
+                since.collect::<Vec<_>>()
+            ));
         }
     }
     for entity in view.entities() {

@@ -58,8 +58,8 @@ impl Source {
         self.referral = Some((known, now + REFERRAL_LASTS));
     }
 
-    /// Works out this cell's share of the interest, and says whether it has changed.
-    pub fn aim(&mut self, now: Time, cell: CellId, topology: &Topology, interest: &Interest, anew: bool) -> bool {
+    /// Works out where the cell may have entities, and says whether that has changed.
+    pub fn follow(&mut self, now: Time, cell: CellId, topology: &Topology) -> bool {
         let placed = topology.cells.get(&cell).map_or(Epoch::default(), |placement| placement.epoch);
         if std::mem::replace(&mut self.placed, placed) != placed {
             self.stream = None;
@@ -67,10 +67,12 @@ impl Source {
         self.referral.take_if(|(_, until)| *until <= now);
         let beyond = [self.extent, self.referral.map(|(rect, _)| rect)].into_iter().flatten();
         let reach = topology.reach_of(cell).map(|reach| beyond.fold(reach, PatchRect::union));
-        if std::mem::replace(&mut self.reach, reach) == reach && !anew {
-            return false;
-        }
-        let share = reach.map(|reach| interest.clipped(reach)).unwrap_or_default();
+        std::mem::replace(&mut self.reach, reach) != reach
+    }
+
+    /// Works out the cell's share of the interest, and says whether that has changed.
+    pub fn reshare(&mut self, interest: &Interest) -> bool {
+        let share = self.reach.map(|reach| interest.clipped(reach)).unwrap_or_default();
         std::mem::replace(&mut self.share, share) != self.share
     }
 
@@ -105,7 +107,10 @@ impl Source {
         if self.stream != Some(publication.stream) || (epoch, tick) <= (self.epoch, self.tick) {
             return None;
         }
-        if publication.previous.is_some_and(|previous| !self.flowing || (epoch, Tick(previous)) != (self.epoch, self.tick)) {
+        if publication
+            .previous
+            .is_some_and(|previous| !self.flowing || (epoch, Tick(previous)) != (self.epoch, self.tick))
+        {
             self.stream = None;
             return None;
         }

@@ -68,7 +68,13 @@ impl Table {
         }
     }
 
-    pub fn expire(&mut self, now: Time, latest: Mark, interest: &Interest, all_have_shown: impl Fn(Tick, Mark) -> bool) {
+    pub fn expire(
+        &mut self,
+        now: Time,
+        latest: Mark,
+        interest: &Interest,
+        all_have_shown: impl Fn(Tick, Mark) -> bool,
+    ) {
         self.limbo.retain(|&index, limbo| {
             let over = all_have_shown(limbo.tick, *limbo.mark.get_or_insert(latest)) || now - limbo.began > LIMBO_MAX;
             let unwanted = |handle: &mut Handle| interest.tier_of(self.publisher.get(*handle).point.patch()).is_none();

@@ -44,7 +44,8 @@ fn coordinate() -> impl Strategy<Value = f64> {
 }
 
 fn planes() -> impl Strategy<Value = Planes> {
-    (0..3usize, coordinate(), -3..4).prop_map(|(axis, at, half)| Planes::centred(Axis::ALL[axis], at, f64::from(half * 2)))
+    (0..3usize, coordinate(), -3..4)
+        .prop_map(|(axis, at, half)| Planes::centred(Axis::ALL[axis], at, f64::from(half * 2)))
 }
 
 fn extent() -> impl Strategy<Value = Aabb> {

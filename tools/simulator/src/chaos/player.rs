@@ -42,7 +42,17 @@ impl Player {
     pub fn new(name: String, town: &Town, mut rng: fastrand::Rng) -> Self {
         let position = town.somewhere(&mut rng, 0.0);
         let heard = BTreeSet::new();
-        Self { name, rng, visitor: None, is_leaving: false, position, goal: position, tally: 0, heard, must_hear_from: None }
+        Self {
+            name,
+            rng,
+            visitor: None,
+            is_leaving: false,
+            position,
+            goal: position,
+            tally: 0,
+            heard,
+            must_hear_from: None,
+        }
     }
 
     fn connect(&mut self, cluster: &mut Cluster<Coins>, town: &Town) {
@@ -114,8 +124,12 @@ impl Player {
         match event {
             Event::Ready => self.must_hear_from = Some(town.shouts + 1),
             Event::Committed { reply, .. } if reply.tally == self.tally + 1 => self.tally += 1,
-            Event::Committed { reply, .. } => return Err(format!("input {} of {name} counted as {}", self.tally + 1, reply.tally)),
-            Event::Refused { reason, .. } if reason != "botched" => return Err(format!("{name} was refused: {reason}")),
+            Event::Committed { reply, .. } => {
+                return Err(format!("input {} of {name} counted as {}", self.tally + 1, reply.tally));
+            }
+            Event::Refused { reason, .. } if reason != "botched" => {
+                return Err(format!("{name} was refused: {reason}"));
+            }
             Event::Game(shout) if !self.heard.insert(shout) => return Err(format!("{name} heard shout {shout} twice")),
             Event::Disconnected { .. } if self.is_leaving => self.visitor = None,
             Event::Disconnected { reason } => return Err(format!("{name} was disconnected: {reason}")),
@@ -127,16 +141,24 @@ impl Player {
     /// What must hold once everything has come to rest.
     pub fn audit(&self, cluster: &mut Cluster<Coins>, town: &Town) -> Result<(), String> {
         let name = &self.name;
-        let (id, first_shout) = self.visitor.zip(self.must_hear_from).ok_or_else(|| format!("{name} is not in the world"))?;
+        let (id, first_shout) =
+            self.visitor.zip(self.must_hear_from).ok_or_else(|| format!("{name} is not in the world"))?;
         let session = &cluster.visitor(id).session;
         if session.open_inputs() > 0 || session.position().is_none_or(|at| at.distance(self.position) > QUANTUM) {
-            return Err(format!("{name} has {} inputs open, and is at {:?}", session.open_inputs(), session.position()));
+            return Err(format!(
+                "{name} has {} inputs open, and is at {:?}",
+                session.open_inputs(),
+                session.position()
+            ));
         }
         if let Some(shout) = (first_shout..=town.shouts).find(|shout| !self.heard.contains(shout)) {
             return Err(format!("{name} missed shout {shout}"));
         }
         let entities = cluster.entities();
-        let tallies = entities.iter().filter(|(_, entity)| entity.body.name == *name).map(|(_, avatar)| component::<Tally>(avatar.body));
+        let tallies = entities
+            .iter()
+            .filter(|(_, entity)| entity.body.name == *name)
+            .map(|(_, avatar)| component::<Tally>(avatar.body));
         if !tallies.map(Option::unwrap_or_default).eq([Tally(self.tally)]) {
             return Err(format!("{name} does not have one avatar with {} inputs", self.tally));
         }

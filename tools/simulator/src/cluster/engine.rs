@@ -32,7 +32,8 @@ enum What {
 impl<G: Game> Cluster<G> {
     /// False if nothing more happens until after `end`.
     pub(super) fn step(&mut self, end: Duration) -> bool {
-        let (wake, index) = self.processes.iter().map(|process| process.wake).zip(0..).min().unwrap_or((Duration::MAX, 0));
+        let (wake, index) =
+            self.processes.iter().map(|process| process.wake).zip(0..).min().unwrap_or((Duration::MAX, 0));
         let next = self.agenda.first_key_value().map_or(Duration::MAX, |(&(time, _), _)| time);
         if wake.min(next) > end {
             return false;
@@ -60,7 +61,9 @@ impl<G: Game> Cluster<G> {
             }
             _ if life != self.processes[process].life => {}
             What::Packet(packet) => self.step_process(process, |core, now| core.as_core().handle_packet(now, packet)),
-            What::Reply(ticket, result) => self.step_process(process, |core, now| core.as_core().handle_store(now, ticket, result)),
+            What::Reply(ticket, result) => {
+                self.step_process(process, |core, now| core.as_core().handle_store(now, ticket, result))
+            }
         }
     }
 
@@ -100,12 +103,17 @@ impl<G: Game> Cluster<G> {
     /// Whether the state of every cell is in some sim's memory. Until a killed sim's cells are recovered, it is not.
     fn is_whole(&self) -> bool {
         self.processes.iter().all(|process| process.role != Role::Sim || process.life <= 1) || {
-            let held: Vec<_> = sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
+            let held: Vec<_> =
+                sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
             let coordinator = self.processes.iter().find_map(|process| match &process.core {
-                Some(AnyCore::Coordinator(coordinator)) => Some(coordinator.topology()).filter(|topology| topology.version > 0),
+                Some(AnyCore::Coordinator(coordinator)) => {
+                    Some(coordinator.topology()).filter(|topology| topology.version > 0)
+                }
                 _ => None,
             });
-            coordinator.is_some_and(|topology| topology.cells.iter().all(|(&cell, placement)| held.contains(&(cell, placement.epoch))))
+            coordinator.is_some_and(|topology| {
+                topology.cells.iter().all(|(&cell, placement)| held.contains(&(cell, placement.epoch)))
+            })
         }
     }
 
@@ -120,7 +128,12 @@ impl<G: Game> Cluster<G> {
             }
             Output::Store { volume, ticket, request } => {
                 let delay = pick(&mut self.rng, &self.network.store_latency);
-                self.schedule(self.now + delay, from, self.processes[from].life, What::Request(volume, ticket, request));
+                self.schedule(
+                    self.now + delay,
+                    from,
+                    self.processes[from].life,
+                    What::Request(volume, ticket, request),
+                );
             }
             Output::Fail(reason) => self.check(Err(format!("{} failed: {reason}", self.processes[from].name))),
         }

@@ -1,0 +1,155 @@
+use super::*;
+use pvw_feed::frame::{ToClient, reassemble};
+use std::io::Read;
+use std::net::{Shutdown, TcpListener, TcpStream};
+
+const FAULTS: [&str; 4] = ["disconnects", "lost", "duplicated", "bound_violations"];
+
+fn faults_in(result: &Value) -> Vec<&'static str> {
+    FAULTS.into_iter().filter(|fault| result[fault].as_u64().unwrap() > 0).collect()
+}
+
+/// Rewrites one message, given the number of the connection and how many frames it has had. False hangs up.
+type Tamper = fn(usize, u64, ToClient<'_>, &mut Vec<u8>) -> bool;
+
+/// Stands between the bots and the proxy, and returns its own address.
+fn meddle(proxy: &str, tamper: Tamper) -> String {
+    let (listener, proxy) = (TcpListener::bind("127.0.0.1:0").unwrap(), proxy.to_owned());
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for (connection, bot) in listener.incoming().enumerate() {
+            let (mut bot, mut server) = (bot.unwrap(), TcpStream::connect(&proxy).unwrap());
+            bot.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
+            let (mut from_bot, mut to_server) = (bot.try_clone().unwrap(), server.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from_bot, &mut to_server));
+            std::thread::spawn(move || {
+                let (mut buffer, mut unread, mut frames) = (vec![0; 1 << 16], Vec::new(), 0);
+                while let Ok(bytes @ 1..) = server.read(&mut buffer) {
+                    let mut out = Vec::new();
+                    let relayed = reassemble(&mut unread, &buffer[..bytes], |stream| {
+                        std::iter::from_fn(|| ToClient::read(stream).unwrap()).try_for_each(|message| {
+                            frames += u64::from(matches!(message, ToClient::Frame { .. }));
+                            tamper(connection, frames, message, &mut out).then_some(()).ok_or(())
+                        })
+                    });
+                    if relayed.is_err() || bot.write_all(&out).is_err() {
+                        break;
+                    }
+                }
+                let _ = (bot.shutdown(Shutdown::Both), server.shutdown(Shutdown::Both));
+            });
+        }
+    });
+    address
+}
+
+fn crowd_through(tamper: Tamper, flags: &str) -> Vec<&'static str> {
+    let dev = Dev::start("--sims 1 --set sandbox.creative=true");
+    let (proxy, admin) = (meddle(dev.address("proxy"), tamper), dev.address("admin"));
+    faults_in(&json_of(&mut pvw(&format!(
+        "bench crowd --players 8 --seconds 4 --addr {proxy} --admin {admin} {flags}"
+    ))))
+}
+
+fn pass(_: usize, _: u64, message: ToClient<'_>, out: &mut Vec<u8>) -> bool {
+    message.write(out);
+    true
+}
+
+/// Gives player 3 another name in every batch.
+fn rename(message: ToClient<'_>, name: &[u8; 7], out: &mut Vec<u8>) -> bool {
+    let start = out.len();
+    message.write(out);
+    if let Some(at) = out[start..].windows(7).position(|bytes| bytes == b"crowd-3") {
+        out[start + at..][..7].copy_from_slice(name);
+    }
+    true
+}
+
+#[test]
+fn no_counter_rises_without_a_fault() {
+    assert_eq!(crowd_through(pass, ""), [""; 0]);
+}
+
+#[test]
+fn a_planted_hang_up_counts_as_a_disconnect() {
+    let hang_up: Tamper =
+        |connection, frames, message, out| (connection, frames) != (2, 20) && pass(0, 0, message, out);
+    assert_eq!(crowd_through(hang_up, ""), ["disconnects"]);
+}
+
+#[test]
+fn a_player_who_is_not_shown_counts_as_lost() {
+    assert_eq!(crowd_through(|_, _, message, out| rename(message, b"nobody!", out), ""), ["lost"]);
+}
+
+#[test]
+fn a_player_who_is_shown_twice_counts_as_duplicated() {
+    assert!(crowd_through(|_, _, message, out| rename(message, b"crowd-4", out), "").contains(&"duplicated"));
+}
+
+#[test]
+fn a_chat_line_that_comes_twice_counts_as_duplicated() {
+    let repeat: Tamper = |_, _, message, out| {
+        pass(0, 0, message, out) && (!matches!(message, ToClient::Event(_)) || pass(0, 0, message, out))
+    };
+    assert_eq!(crowd_through(repeat, ""), ["duplicated"]);
+}
+
+#[test]
+fn a_cluster_that_is_looser_than_the_policy_counts_as_violating_it() {
+    assert_eq!(crowd_through(pass, "--policy zero"), ["bound_violations"]);
+}
+
+#[test]
+fn a_replay_has_everyone_join_however_briefly_and_splits_the_tree() {
+    let folder = tempfile::tempdir().unwrap();
+    let walkers = (0..12).map(|id| format!("0;{id};{id},5;0;0\r\n10;{id};{id};0;9\r\n")).collect::<String>();
+    std::fs::write(folder.path().join("trace.csv"), format!("\u{feff}Time;ID;X;Y;Z\r\n{walkers}4;brief;900;0;0\r\n"))
+        .unwrap();
+    let mut replay =
+        pvw("bench replay trace.csv --speed 2 --copies 2 --sims 2 --set partition.max_entities=15 --out out");
+    let result = json_of(replay.current_dir(folder.path()));
+    assert_eq!(
+        (faults_in(&result), &result["people"], &result["leaves_max"]),
+        (vec![], &json!(26), &json!(2)),
+        "{result}"
+    );
+    assert!(
+        result["handoffs"].as_u64() >= Some(24) && result["cpu_ms_per_tick"]["proxy"].as_f64() > Some(0.0),
+        "{result}"
+    );
+    assert_eq!(
+        serde_json::from_slice::<Value>(&std::fs::read(folder.path().join("out/result.json")).unwrap()).unwrap(),
+        result
+    );
+}
+
+#[test]
+fn the_floor_sends_what_it_is_asked_to() {
+    let result = json_of(&mut pvw("bench floor --players 20 --bytes 300 --seconds 2"));
+    let frame_bytes = result["bytes_per_client_s"].as_f64().unwrap() / result["frames_per_s"].as_f64().unwrap();
+    assert!(frame_bytes.round() == 300.0 && result["cpu_ms_per_tick"]["total"].as_f64() > Some(0.0), "{result}");
+}
+
+#[test]
+#[ignore = "needs TRACES, a folder with the two recorded crowds; .ci/run sets it"]
+fn recorded_crowds_split_and_merge_the_tree_without_a_fault() {
+    let folder = std::env::var_os("TRACES").expect("TRACES names the folder");
+    for (trace, people, flags) in [
+        (
+            "juelich-bottleneck.csv",
+            348,
+            "--speed 2 --set partition.max_entities=80 --set partition.merge_after_ms=1000",
+        ),
+        (
+            "fortnite-streamers.csv",
+            759,
+            "--speed 20 --set partition.max_entities=300 --set partition.merge_after_ms=1000",
+        ),
+    ] {
+        let result = json_of(pvw(&format!("bench replay {flags} {trace}")).current_dir(&folder));
+        assert_eq!((faults_in(&result), &result["people"]), (vec![], &json!(people)), "{result}");
+        assert!(result["splits"].as_u64() > Some(0) && result["merges"].as_u64() > Some(0), "{result}");
+    }
+}

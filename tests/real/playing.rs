@@ -1,0 +1,110 @@
+use super::*;
+use std::io::Read;
+
+#[test]
+fn players_walk_and_chat_on_one_connection_while_the_operator_reshapes_the_world() {
+    let dev = Dev::start("--processes --set partition.auto=false --set sandbox.creative=true");
+    let watch = Process::start(&mut pvw(&format!("admin watch --json --addr {}", dev.address("admin"))));
+    assert_eq!(watch.line()["cells"].as_array().unwrap().len(), 1);
+    let ((mut ann, joined), (mut bob, _)) = (dev.join("ann"), dev.join("bob \"<b>\""));
+    assert_eq!(
+        bob.event("spawn"),
+        json!({"event": "spawn", "id": joined["id"], "kind": "player", "name": "ann", "pos": [0.0, 64.0, 0.0]})
+    );
+
+    let children = dev.admin("split 1 --axis x --at -10");
+    assert!(watch.line()["reason"].as_str().unwrap().starts_with("split cell 1 at x = -10.00"));
+    assert_eq!((dev.cells("entities"), dev.cells("parent")), (json!([0, 0, 2]), json!([null, 1, 1])));
+    assert_eq!(dev.admin("locate -20 64 0")["id"], children["left"]);
+    assert_eq!(ann.ask(json!({"op": "goto", "pos": [-20, 70, 5]}), "arrived")["pos"], json!([-20.0, 70.0, 5.0]));
+    wait_until("she was handed over", || dev.cells("entities") == json!([0, 1, 1]));
+
+    let sim = dev.cells("sim")[1].as_str().unwrap().to_owned();
+    dev.admin(&format!("drain {sim}"));
+    assert_eq!((dev.cells("epoch")[1].clone(), dev.cells("entities")), (json!(2), json!([0, 1, 1])));
+    assert!(
+        dev.admin("nodes")["nodes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|node| node["name"] == sim && node["draining"] == true)
+    );
+    dev.admin("merge 1");
+    ann.chat("hi\n<there>");
+    assert_eq!(
+        bob.line(),
+        json!({"event": "chat", "from": "ann", "text": "hi\n<there>"}),
+        "and nothing blinked before it"
+    );
+    assert_eq!(bob.ask(json!({"op": "entities"}), "entities")["entities"].as_array().unwrap().len(), 2);
+
+    assert!(ann.finish());
+    assert_eq!(bob.event("despawn")["id"], joined["id"]);
+}
+
+#[test]
+fn a_world_keeps_its_players_places_through_a_restart() {
+    let data = tempfile::tempdir().unwrap();
+    let ready_file = data.path().join("ready.json");
+    let dev = Dev::open(data.path(), &format!("--sims 2 --ready-file {}", ready_file.display()));
+    assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(ready_file).unwrap()).unwrap(), dev.ready);
+    let (mut ann, first) = dev.join("ann");
+    assert_eq!(ann.ask(json!({"op": "goto", "pos": [3, 99, -4]}), "arrived")["pos"], json!([3.0, 64.0, -4.0]));
+    drop(dev);
+    assert_eq!(ann.event("disconnected")["reason"], "the server is shutting down");
+
+    let (_, second) = Dev::open(data.path(), "--sims 2").join("ann");
+    assert_eq!(second, json!({"event": "joined", "id": first["id"], "pos": [3.0, 64.0, -4.0]}));
+}
+
+#[test]
+fn bots_walk_and_the_status_page_shows_them() {
+    let dev = Dev::start("--sims 1 --bots 5");
+    wait_until("the page showed the bots", || {
+        let (mut socket, mut page) = (std::net::TcpStream::connect(dev.address("http")).unwrap(), String::new());
+        socket.write_all(b"GET / HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut page)).unwrap();
+        page.contains("cell 1 on sim-1, epoch 1: 5 entities")
+    });
+    let (mut ann, _) = dev.join("ann");
+    let first = ann.ask(json!({"op": "entities"}), "entities");
+    wait_until("they moved", || ann.ask(json!({"op": "entities"}), "entities") != first);
+}
+
+#[test]
+fn a_fleet_runs_from_the_single_role_commands() {
+    let data = tempfile::tempdir().unwrap();
+    let role = |arguments: String| {
+        let mut command = pvw(&arguments);
+        command.current_dir(data.path());
+        command
+    };
+    let any = "127.0.0.1:0";
+    let coordinator = Process::start(&mut role(format!(
+        "coordinator --data raft --store world --listen {any} --admin {any} --http {any}"
+    )));
+    let at = format!("--coordinator {}", coordinator.line()["address"].as_str().unwrap());
+    let (_sim, proxy) = (
+        Process::start(&mut role(format!("sim --store world {at}"))),
+        Process::start(&mut role(format!("proxy --clients {any} {at}"))),
+    );
+    join(proxy.line()["proxy"].as_str().unwrap(), "ann").0.chat("hello");
+
+    assert!(
+        failure_of(&mut role(format!("sim --store elsewhere {at}"))).contains("does not hold the coordinator's world")
+    );
+}
+
+#[test]
+#[ignore = "needs grpcurl; .ci/run installs it"]
+fn grpcurl_lists_the_admin_service_and_reads_the_tree_with_no_proto_files() {
+    let dev = Dev::start("--sims 1");
+    let grpcurl = |what: &str| {
+        let output = Command::new("grpcurl").args(["-plaintext", dev.address("admin"), what]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert!(grpcurl("list").lines().any(|service| service == "pvw.v1.Admin"));
+    assert!(grpcurl("grpc.health.v1.Health/Check").contains("\"SERVING\""));
+    let tree: Value = serde_json::from_str(&grpcurl("pvw.v1.Admin/GetTree")).unwrap();
+    assert_eq!((&tree["cells"][0]["sim"], &tree["cells"][0]["leaf"]), (&json!("sim-1"), &json!(true)));
+}
