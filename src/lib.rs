@@ -30,3 +30,8 @@ pub fn main<G: Game>(game: G) -> ExitCode {
         }
     }
 }
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/games.md")]
+struct Manual;

@@ -69,6 +69,7 @@ impl Hosted for HostedCoordinator {
     }
 }
 
+#[allow(clippy::result_large_err, reason = "tonic chooses the error type")]
 fn follow<T: Clone + Send + 'static>(news: &broadcast::Sender<T>) -> BoxStream<'static, Result<T, Status>> {
     let too_slow =
         |_| Status::resource_exhausted(format!("this watcher fell {NEWS_BACKLOG_MAX} messages behind; watch again"));

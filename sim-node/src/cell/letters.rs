@@ -54,11 +54,12 @@ impl Cell {
         let Some(entity) = self.entities.at_mut(index) else { return };
         let is_away = entity.is_offline() || (self.id.is_home() && entity.avatar.is_some());
         match &letter.content {
-            Some(Content::Evict(session)) => {
-                if entity.avatar.as_ref().is_some_and(|avatar| avatar.session == SessionId(*session)) {
-                    self.end_session(index, "you have logged in from somewhere else", env);
-                }
+            Some(Content::Evict(session))
+                if entity.avatar.as_ref().is_some_and(|avatar| avatar.session == SessionId(*session)) =>
+            {
+                self.end_session(index, "you have logged in from somewhere else", env);
             }
+            Some(Content::Evict(_)) | None => {}
             // What comes back is never turned away, and is bounded by what the entity sent.
             Some(Content::Message(_)) if is_away && entity.mail.len() >= MAIL_MAX => self.send_back(letter, env),
             _ if is_away => {
@@ -67,7 +68,6 @@ impl Cell {
             }
             Some(Content::Message(message)) => self.run_logged(index, Call::Message(from, message), env),
             Some(Content::Returned(message)) => self.run_logged(index, Call::Returned(from, message), env),
-            None => {}
         }
     }
 

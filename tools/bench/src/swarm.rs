@@ -109,17 +109,16 @@ impl Swarm {
     }
 
     fn join(&mut self, elapsed: Duration) -> Result<()> {
-        let mut watchers = self.bots.iter().filter(|bot| bot.is_watcher()).count();
-        for _ in 0..JOINS_PER_SWEEP_MAX {
+        let watchers = self.bots.iter().filter(|bot| bot.is_watcher()).count();
+        for joined in 0..JOINS_PER_SWEEP_MAX {
             let Some((person, path)) = self.waiting.pop_if(|(_, path)| path.stay().0 <= elapsed) else { break };
             self.bots.push(Bot::connect(
                 &self.address,
                 &format!("{}{person}", self.prefix),
                 person,
                 path,
-                watchers < self.watchers_max,
+                watchers + joined < self.watchers_max,
             )?);
-            watchers += 1;
         }
         Ok(())
     }
