@@ -52,6 +52,12 @@ pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr)> {
     })
 }
 
+/// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
+fn yield_to_ticks() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}
+
 fn open_store(path: &Path) -> Result<ObjectBackend> {
     make_directory(path)?;
     Ok(ObjectBackend::directory(path)?)
@@ -77,9 +83,10 @@ impl Hosted for SimNode {
 
 impl Shell {
     pub fn new(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
-        let runtime =
-            |name, threads| Builder::new_multi_thread().worker_threads(threads).thread_name(name).enable_all().build();
-        let (network, storage) = (runtime("network", 1)?, runtime("storage", 2)?);
+        let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
+        let mut storage = Builder::new_multi_thread();
+        let storage =
+            storage.worker_threads(2).thread_name("storage").on_thread_start(yield_to_ticks).enable_all().build()?;
         Ok(Self {
             settings,
             stop: Stop::listen(network.handle(), tethered)?,

@@ -14,7 +14,7 @@ const SURE_TICKS: u64 = 10;
 const LINGER_TICKS: u64 = 100;
 /// Frames are judged this long after they came, by when every bot has read its own.
 const JUDGE_AFTER_TICKS: u64 = 2 * SURE_TICKS;
-const HISTORY_TICKS: u64 = 400;
+const HISTORY_TICKS: u64 = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Faults {
@@ -24,10 +24,11 @@ pub(crate) struct Faults {
     pub bound_violations: u64,
 }
 
-/// One person's own position, at each tick at which it changed.
+/// One person's own position.
 #[derive(Debug, Default)]
 struct Truth {
-    moves: VecDeque<(u64, GridPoint)>,
+    /// At each of the last ticks, the latest first.
+    positions: VecDeque<GridPoint>,
     /// Where it asked to be, when that was in another patch. A jump there and back may be over before it is told.
     trips: VecDeque<(u64, GridPoint)>,
     /// The ticks of its first and latest frames.
@@ -38,9 +39,9 @@ struct Truth {
 impl Truth {
     /// Its positions from `last` back to `first`.
     fn between(&self, first: u64, last: u64) -> impl Iterator<Item = GridPoint> {
-        let from = self.moves.partition_point(|&(tick, _)| tick <= first).saturating_sub(1);
-        let to = self.moves.partition_point(|&(tick, _)| tick <= last).max(1).min(self.moves.len());
-        self.moves.range(from..to).rev().map(|&(_, point)| point)
+        let latest = self.span.map_or(0, |(_, latest)| latest);
+        let index = |tick: u64| latest.saturating_sub(tick).min(self.positions.len().saturating_sub(1) as u64) as usize;
+        (index(last)..=index(first)).filter_map(|index| self.positions.get(index).copied())
     }
 }
 
@@ -88,13 +89,13 @@ impl Audit {
 
     pub fn note_own(&mut self, person: usize, tick: u64, point: GridPoint) {
         let truth = &mut self.truths[person];
-        truth.span = Some((truth.span.map_or(tick, |(first, _)| first), tick));
-        if truth.moves.back().is_none_or(|&(_, last)| last != point) {
-            truth.moves.push_back((tick, point));
-        }
-        if truth.moves.get(1).is_some_and(|&(next, _)| next + HISTORY_TICKS < tick) {
-            truth.moves.pop_front();
-        }
+        let (first, before) = truth.span.unwrap_or((tick, tick));
+        // Until this frame it was where the last one left it.
+        let was = truth.positions.front().copied().unwrap_or(point);
+        (1..tick.saturating_sub(before).min(HISTORY_TICKS)).for_each(|_| truth.positions.push_front(was));
+        truth.positions.push_front(point);
+        truth.positions.truncate(HISTORY_TICKS as usize);
+        truth.span = Some((first, tick));
         self.latest = self.latest.max(tick);
     }
 

@@ -121,6 +121,10 @@ impl Bot {
         self.client.traffic().0
     }
 
+    pub fn tick(&self) -> u64 {
+        self.client.view().tick()
+    }
+
     pub fn rules(&self) -> Option<pvw_feed::ViewRules> {
         self.client.rules()
     }

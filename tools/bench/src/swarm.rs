@@ -33,6 +33,8 @@ pub(crate) struct Swarm {
     waiting: Vec<(usize, Path)>,
     bots: Vec<Bot>,
     watchers_max: usize,
+    /// The tick whose frame set off the last sweep.
+    swept: u64,
     chats: u64,
     next_chat: Instant,
 }
@@ -64,6 +66,7 @@ impl Swarm {
             } else {
                 0
             },
+            swept: 0,
             chats: 0,
             next_chat: Instant::now(),
         }
@@ -128,9 +131,9 @@ impl Swarm {
         let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing()) else {
             return std::thread::sleep(IDLE_WAIT);
         };
-        let (frames, deadline) = (bot.frames(), Instant::now() + FRAME_WAIT);
+        let deadline = Instant::now() + FRAME_WAIT;
         let is_probing = self.is_probing && !must_leave;
-        while bot.frames() == frames && bot.is_playing() && Instant::now() < deadline {
+        while bot.tick() <= self.swept && bot.is_playing() && Instant::now() < deadline {
             if is_probing && self.next_chat <= Instant::now() {
                 (self.chats, self.next_chat) =
                     (self.chats + 1, (self.next_chat + CHAT_EVERY).max(Instant::now() + CHAT_EVERY / 2));
@@ -139,5 +142,6 @@ impl Swarm {
             let until = if is_probing { deadline.min(self.next_chat) } else { deadline };
             bot.read((until - Instant::now()).max(Duration::from_micros(100)), &mut self.audit, &mut self.tally);
         }
+        self.swept = bot.tick();
     }
 }
