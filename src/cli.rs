@@ -38,9 +38,8 @@ pub struct Common {
 impl Common {
     /// What gives a child process the same settings, and ties it to this one.
     pub fn for_child(&self) -> Vec<OsString> {
-        let config = self.config.iter().flat_map(|file| ["--config".into(), file.into()]);
         let changes = self.set.iter().map(|change| format!("--set={change}").into());
-        config.chain(changes).chain([format!("--log={}", self.log).into(), "--tethered".into()]).collect()
+        changes.chain([format!("--log={}", self.log).into(), "--tethered".into()]).collect()
     }
 }
 
@@ -55,7 +54,13 @@ pub enum Command {
     /// Measure a cluster under a workload of bots
     #[command(subcommand)]
     Bench(Bench),
-    /// Run a fleet's coordinator, which decides the tree and serves the admin API
+    /// Verify a stopped world: checksums, and one owner for everything
+    Check(Place),
+    /// Make a consistent copy of a world, running or stopped
+    Backup(Backup),
+    /// Make a world from a backup
+    Restore(Restore),
+    /// Run one of a fleet's coordinators, which decide the tree and serve the admin API
     Coordinator(Coordinator),
     /// Run one of a fleet's sims, which host the cells
     Sim(Sim),
@@ -71,6 +76,15 @@ pub struct Dev {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
     /// How many sims to run
     pub sims: u16,
+    /// How many coordinators vote: 1, 3 or 5
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=7))]
+    pub coordinators: u8,
+    /// How many proxies to run. The first has the port, and clients learn of the others from it
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
+    pub proxies: u8,
+    /// Keep the world here and not under --data: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE")]
+    pub store: Option<String>,
     /// Give each coordinator, sim and proxy a process of its own
     #[arg(long)]
     pub processes: bool,
@@ -85,40 +99,84 @@ pub struct Dev {
     pub ready_file: Option<PathBuf>,
 }
 
-/// How a sim or a proxy takes part in a cluster.
-#[derive(Clone, Debug, Args)]
+/// Where a world is kept.
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct Place {
+    /// The directory that `pvw dev` keeps it in
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// A fleet's store: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE")]
+    pub store: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Backup {
+    #[command(flatten)]
+    pub place: Place,
+    /// Where backups are kept, each in a folder of its own: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE")]
+    pub to: String,
+    /// The admin address of the world, if it is running
+    #[arg(long, value_name = "ADMIN", default_value = "127.0.0.1:7401")]
+    pub addr: String,
+    /// Keep running, and make one this often
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub every: Option<u32>,
+    /// Delete all but the newest N
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub keep: Option<u32>,
+}
+
+#[derive(Debug, Args)]
+pub struct Restore {
+    /// One backup, or where they are kept, for the newest
+    #[arg(long, value_name = "STORE")]
+    pub from: String,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+/// How a process takes part in a cluster.
+#[derive(Clone, Debug, Default, Args)]
 pub struct Membership {
-    /// Its name in the cluster. Under the same name, a restarted sim gets its cells back at once [default: role and address]
+    /// Its name in the cluster [default: its role and address]
     #[arg(long)]
     pub name: Option<String>,
-    /// Where the coordinator listens for the other processes
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7403")]
-    pub coordinator: String,
-    /// Where to listen for the other processes
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
-    pub listen: String,
+    /// Where the coordinators listen: HOST:PORT[,HOST:PORT...], dns:HOST:PORT or etcd://HOST:PORT/PREFIX [default: 127.0.0.1:7403]
+    #[arg(long, value_name = "WHERE")]
+    pub coordinator: Option<String>,
+    /// Where to listen for the other processes [default: 127.0.0.1:7403 for a coordinator, else a free port]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<String>,
     /// Where they reach this one [default: what it listens on]
     #[arg(long, value_name = "HOST:PORT")]
     pub advertise: Option<String>,
+    /// The machine that it runs on [default: the host that it advertises]
+    #[arg(long)]
+    pub node: Option<String>,
+    /// The zone that it runs in
+    #[arg(long, default_value = "", hide_default_value = true)]
+    pub zone: String,
 }
 
 #[derive(Clone, Debug, Args)]
 pub struct Coordinator {
-    /// Its name in the cluster
-    #[arg(long, default_value = "coordinator-1")]
-    pub name: String,
     /// Its own directory, for the Raft log
     #[arg(long, value_name = "DIR")]
     pub data: PathBuf,
-    /// The world's store, which the sims share
-    #[arg(long, value_name = "DIR")]
-    pub store: PathBuf,
-    /// Where to listen for the other processes
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7403")]
-    pub listen: String,
-    /// Where they reach this one [default: what it listens on]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub advertise: Option<String>,
+    /// The world's store, which the sims share: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE")]
+    pub store: String,
+    /// How many coordinators a new cluster waits for [default: as many as --coordinator lists, or 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=7))]
+    pub voters: Option<u8>,
+    /// Claim a store that belongs to another cluster
+    #[arg(long)]
+    pub take_over: bool,
+    #[command(flatten)]
+    pub membership: Membership,
     /// Where to serve the gRPC admin API
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7401")]
     pub admin: String,
@@ -129,9 +187,9 @@ pub struct Coordinator {
 
 #[derive(Clone, Debug, Args)]
 pub struct Sim {
-    /// The world's store, which the coordinator and the other sims share
-    #[arg(long, value_name = "DIR")]
-    pub store: PathBuf,
+    /// The world's store, which the coordinator and the other sims share: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE")]
+    pub store: String,
     #[command(flatten)]
     pub membership: Membership,
 }
@@ -141,6 +199,9 @@ pub struct Proxy {
     /// Where to listen for clients
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7400")]
     pub clients: String,
+    /// Where clients may resume at it; empty if only a load balancer reaches it [default: --clients, if that names a host]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub public: Option<String>,
     #[command(flatten)]
     pub membership: Membership,
 }
@@ -201,11 +262,13 @@ pub enum AdminCommand {
     },
     /// Move every cell off a sim, and wait until that is done. It takes no more until it is restarted
     Drain { sim: String },
+    /// Take a coordinator that is gone for good out of the quorum
+    RemoveVoter { name: String },
 }
 
 #[derive(Debug, Args)]
 pub struct Client {
-    /// A proxy's address
+    /// A proxy's address, or several parted by commas
     #[arg(long, value_name = "PROXY", default_value = "127.0.0.1:7400")]
     pub addr: String,
     /// The player's name

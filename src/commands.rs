@@ -5,6 +5,7 @@ mod admin_output;
 mod bench;
 mod client;
 mod dev;
+mod keeping;
 
 pub use admin_output::draw_tree;
 
@@ -20,8 +21,9 @@ use std::sync::Arc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
-    let libraries = ["h2", "hyper_util", "tower", "tonic"].map(|library| (library, LevelFilter::WARN));
+pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G) -> Result<()> {
+    let libraries =
+        ["h2", "hyper_util", "tower", "tonic", "reqwest", "object_store"].map(|library| (library, LevelFilter::WARN));
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     // A game may have set up its own logging.
     let _ = tracing_subscriber::registry()
@@ -31,7 +33,7 @@ pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
     }
-    let (settings, game_settings) = config::load::<G>(&common)?;
+    let (settings, game_settings) = config::load::<G>(&mut common)?;
     game.configure(game_settings);
     let shell = Shell::new(settings, Arc::new(game), common.tethered)?;
 
@@ -48,17 +50,29 @@ pub fn run<G: Game>(Cli { command, common }: Cli, mut game: G) -> Result<()> {
         Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),
         Command::Client(args) => client::run(&args, &shell.stop),
         Command::Bench(args) => bench::run(args, &common, &shell.stop),
+        Command::Check(place) => until_stopped(&shell, keeping::check(&place, common.json)),
+        Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
+        Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),
         Command::Coordinator(args) => run_role(&shell, shell.start_coordinator(&args)?),
         Command::Sim(args) => run_role(&shell, shell.start_sim(&args)?),
         Command::Proxy(args) => run_role(&shell, shell.start_proxy(&args)?),
     }
 }
 
+fn until_stopped(shell: &Shell, work: impl Future<Output = Result<()>>) -> Result<()> {
+    shell.network.block_on(async {
+        tokio::select! {
+            outcome = work => outcome,
+            () = shell.stop.raised() => bail!("stopped before it was done"),
+        }
+    })
+}
+
 /// Prints the role's addresses, and runs it until it is stopped or fails.
 fn run_role(shell: &Shell, (running, card): (Running, Value)) -> Result<()> {
     print(card)?;
     shell.network.block_on(shell.stop.raised());
-    running.ask_to_stop();
+    running.ask_to_stop(shell.stop.is_gentle());
     running.join()
 }
 

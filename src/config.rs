@@ -17,7 +17,8 @@ struct Given {
 }
 
 /// Reports every fault at once.
-pub fn load<G: Game>(common: &Common) -> Result<(Settings, G::Settings)> {
+/// All of them are then put in `common.set`, so that child processes need not read it again.
+pub fn load<G: Game>(common: &mut Common) -> Result<(Settings, G::Settings)> {
     let mut given = Vec::new();
     if let Some(path) = &common.config {
         let text =
@@ -38,6 +39,7 @@ pub fn load<G: Game>(common: &Common) -> Result<(Settings, G::Settings)> {
             change.split_once('=').with_context(|| format!("--set {change} has no value; write --set KEY=VALUE"))?;
         given.push(Given { key: key.into(), value: value.into(), source: "--set".into() });
     }
+    common.set = given.iter().map(|Given { key, value, .. }| format!("{key}={value}")).collect();
     resolve::<G>(&given)
 }
 
@@ -117,11 +119,12 @@ fn readings(text: &str) -> Result<Vec<Value>> {
 
 /// Reads TOML, and forgives what people and their editors do to it: a title on top, and values left unquoted.
 fn read_file(text: &str, name: &str) -> Result<Vec<Given>> {
-    let mut lines: Vec<String> = text.trim_start_matches('\u{feff}').lines().map(String::from).collect();
+    let mut lines: Vec<String> =
+        text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).map(String::from).collect();
     let is_title = |line: &&mut String| {
         !line.contains(['=', '[']) && !line.split_whitespace().any(looks_like_a_key) || line.starts_with('#')
     };
-    lines.iter_mut().take_while(is_title).for_each(String::clear);
+    let title = lines.iter_mut().take_while(is_title).map(std::mem::take).collect::<Vec<_>>();
     for line in &mut lines {
         if let Some((key, value)) = line.split_once('=').filter(|_| line.parse::<toml::Table>().is_err()) {
             let value = value.split('#').next().unwrap_or_default().trim();
@@ -133,6 +136,13 @@ fn read_file(text: &str, name: &str) -> Result<Vec<Given>> {
     let table: toml::Table = lines.join("\n").parse().map_err(|error| anyhow!("{name}: {error}"))?;
     let mut given = Vec::new();
     flatten("", table.into(), name, &mut given);
+    if let Some(line) = title
+        .iter()
+        .position(|line| !line.trim().is_empty() && !line.trim().starts_with('#'))
+        .filter(|_| given.is_empty())
+    {
+        bail!("{name}: line {} is no setting, and none follows; write TOML, such as partition.auto = false", line + 1);
+    }
     Ok(given)
 }
 
@@ -194,6 +204,7 @@ mod tests {
             assert!(several.contains(expected), "{several}");
         }
         assert!(fault("partition.max_entities = 1,000").contains("thousands or a fraction"));
+        assert!(fault("sandbox:\n  creative: true").contains("line 1 is no setting"));
         assert!(fault("partition.auto false").contains("line 1"));
         assert!(fault("partition.max_cost_ms = nan").contains("cannot be"));
     }

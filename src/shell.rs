@@ -3,13 +3,16 @@
 mod admin_api;
 mod clients;
 mod directories;
+mod discovery;
 mod driver;
+#[cfg(feature = "etcd")]
+mod etcd;
 mod links;
 mod meter;
 mod roles;
 mod signals;
 
-pub use directories::{claim_directory, make_directory};
+pub use directories::{claim_directory, locate_store, make_directory, open_shelf, open_store, store_in};
 pub use driver::Running;
 pub use roles::{Shell, listen};
 pub use signals::Stop;

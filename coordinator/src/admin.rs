@@ -2,7 +2,9 @@
 
 use crate::census::Census;
 use crate::changes::Draft;
+use crate::consensus::Consensus;
 use crate::cuts::Sample;
+use crate::peers::Peers;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
 use pvw_world::{Aabb, CellId, Planes, Role, Time, Topology, TreeError};
@@ -10,8 +12,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 /// More calls than this are refused until some have been answered.
-const OPEN_CALLS_MAX: usize = 64;
+pub(crate) const OPEN_CALLS_MAX: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(120);
+/// A backup that is not asked for again in this long is let go, so one that was killed pins nothing.
+const BACKUP_HELD_FOR: Duration = Duration::from_secs(30);
 const BY_OPERATOR: &str = "an operator asked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +30,8 @@ pub enum Call {
     Merge(v1::MergeRequest),
     MoveBorder(v1::MoveBorderRequest),
     Drain(v1::DrainRequest),
+    RemoveVoter(v1::RemoveVoterRequest),
+    HoldBackup(v1::HoldBackupRequest),
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +43,8 @@ pub enum Answer {
     Merge(v1::MergeResponse),
     MoveBorder(v1::MoveBorderResponse),
     Drain(v1::DrainResponse),
+    RemoveVoter(v1::RemoveVoterResponse),
+    HoldBackup(v1::HoldBackupResponse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +62,8 @@ pub enum CallError {
 enum Goal {
     Settled(CellId),
     Emptied(String),
+    Unseated(u64),
+    Stored,
 }
 
 #[derive(Debug)]
@@ -71,6 +81,7 @@ struct Waiting {
 pub(crate) struct Desk {
     queued: VecDeque<(CallId, Call, Time)>,
     waiting: Vec<Waiting>,
+    backup_held_until: Option<Time>,
     pub answers: VecDeque<(CallId, Result<Answer, CallError>)>,
 }
 
@@ -85,19 +96,22 @@ impl Desk {
     }
 
     /// Drafts the next change that is possible. Returns the cell at the top of what it reshapes.
-    pub fn draft(&mut self, census: &Census, draft: &mut Draft) -> Option<CellId> {
-        while let Some((id, call, deadline)) = self.queued.pop_front() {
+    pub fn draft(&mut self, now: Time, census: &Census, draft: &mut Draft) -> Option<CellId> {
+        if draft.topology.backup_open && *self.backup_held_until.get_or_insert(now + BACKUP_HELD_FOR) <= now {
+            draft.topology.backup_open = false;
+            draft.because(format!("backup {} was abandoned", draft.topology.backup));
+        }
+        while let Some((id, call, deadline)) =
+            self.queued.pop_front_if(|(_, call, _)| !matches!(call, Call::RemoveVoter(_)))
+        {
             match carry_out(call, census, draft) {
                 Ok((goal, answer)) => {
+                    if let Answer::HoldBackup(_) = answer {
+                        self.backup_held_until = Some(now + BACKUP_HELD_FOR);
+                    }
+                    let version = draft.topology.version - u64::from(draft.is_empty());
                     let top = if let Goal::Settled(top) = goal { Some(top) } else { None };
-                    self.waiting.push(Waiting {
-                        id,
-                        deadline,
-                        version: draft.topology.version,
-                        goal,
-                        reached: None,
-                        answer,
-                    });
+                    self.waiting.push(Waiting { id, deadline, version, goal, reached: None, answer });
                     return top;
                 }
                 Err(reason) => self.answers.push_back((id, Err(CallError::Refused(reason)))),
@@ -106,9 +120,35 @@ impl Desk {
         None
     }
 
+    /// The removal of a voter, if that is the next call and is possible.
+    pub fn next_removal(&mut self, now: Time, consensus: &Consensus, peers: &Peers) -> Option<v1::VoterChange> {
+        let (id, Call::RemoveVoter(v1::RemoveVoterRequest { name }), deadline) =
+            self.queued.pop_front_if(|(_, call, _)| matches!(call, Call::RemoveVoter(_)))?
+        else {
+            return None;
+        };
+        let reason = match consensus.voters().iter().find(|voter| voter.name == name) {
+            None => format!("there is no voter {name:?}; `pvw admin nodes` lists them"),
+            Some(voter) if voter.id == consensus.id || peers.is_alive(now, &name) => {
+                format!("{name} is running, and would join again; stop it first")
+            }
+            Some(voter) => {
+                let (goal, answer) = (Goal::Unseated(voter.id), Answer::RemoveVoter(v1::RemoveVoterResponse {}));
+                self.waiting.push(Waiting { id, deadline, version: 0, goal, reached: None, answer });
+                return Some(v1::VoterChange { voter: Some(voter.clone()), remove: true });
+            }
+        };
+        self.answers.push_back((id, Err(CallError::Refused(reason))));
+        None
+    }
+
+    pub fn into_open_calls(self) -> impl Iterator<Item = CallId> {
+        self.queued.into_iter().map(|(id, ..)| id).chain(self.waiting.into_iter().map(|waiting| waiting.id))
+    }
+
     /// An answer waits for a new report from every sim, so that a look at the tree right after it has the new counts.
     /// Returns whether to ask for those now.
-    pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census) -> bool {
+    pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census, voters: &[v1::Voter]) -> bool {
         while let Some((id, ..)) = self.queued.pop_front_if(|(.., deadline)| *deadline <= now) {
             self.answers
                 .push_back((id, Err(CallError::Unavailable("the coordinator cannot store changes now".into()))));
@@ -120,6 +160,8 @@ impl Desk {
             topology.version >= waiting.version
                 && match &waiting.goal {
                     Goal::Settled(top) => census.has_settled(topology, *top, waiting.version),
+                    Goal::Unseated(id) => voters.iter().all(|voter| voter.id != *id),
+                    Goal::Stored => true,
                     Goal::Emptied(sim) => topology.cells.values().all(|placement| has_left(sim, placement)),
                 }
         };
@@ -196,6 +238,29 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             draft.because(format!("draining {sim}: {BY_OPERATOR}"));
             Ok((Goal::Emptied(sim), Answer::Drain(v1::DrainResponse {})))
         }
-        Call::Tree | Call::Nodes | Call::Locate(_) => Err("this call changes nothing".into()),
+        Call::HoldBackup(v1::HoldBackupRequest { backup, release }) => {
+            match (backup, draft.topology.backup_open) {
+                (0, true) => {
+                    return Err("another backup is under way; one that was killed is given up after 30 s".into());
+                }
+                (0, false) => {
+                    (draft.topology.backup, draft.topology.backup_open) = (draft.topology.backup + 1, true);
+                    draft.because(format!("backup {} began", draft.topology.backup));
+                }
+                (_, is_open) if !is_open || backup != draft.topology.backup => {
+                    return Err(format!("backup {backup} is no longer held; take another"));
+                }
+                _ if release => {
+                    draft.topology.backup_open = false;
+                    draft.because(format!("backup {backup} ended"));
+                }
+                _ => {}
+            }
+            let Topology { backup, world, version, .. } = draft.topology;
+            Ok((Goal::Stored, Answer::HoldBackup(v1::HoldBackupResponse { backup, world, version })))
+        }
+        Call::Tree | Call::Nodes | Call::Locate(_) | Call::RemoveVoter(_) => {
+            Err("this call changes no topology".into())
+        }
     }
 }

@@ -1,12 +1,15 @@
 //! What each process last reported. It is not stored: a new leader knows it all again within a heartbeat.
 
 use pvw_proto::v1;
-use pvw_world::{CellId, Member, Time, Topology};
+use pvw_world::{Address, CellId, Member, Role, Time, Topology};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 /// A name is taken over from another address only once its holder has been silent this long.
 const NAME_HELD_FOR: Duration = Duration::from_millis(1500);
+/// After its own start, a coordinator gives processes this long to start too before it takes a refusal for a death.
+const START_GRACE: Duration = Duration::from_secs(1);
+const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 const REPLACED_REMEMBERED: usize = 256;
 
 #[derive(Debug)]
@@ -25,9 +28,53 @@ pub(crate) struct Census {
     listening_since: Time,
     /// Incarnations whose late reports must not unseat their successors.
     replaced: VecDeque<u64>,
+    /// Addresses at which nothing listened when last tried, and when that was.
+    refused: BTreeMap<Address, Time>,
+    started: Time,
+    /// Since when a second process has been claiming each name.
+    contested: BTreeMap<String, Time>,
 }
 
 impl Census {
+    pub fn new(now: Time) -> Self {
+        Self { listening_since: now, started: now, ..Self::default() }
+    }
+
+    pub fn note_refusal(&mut self, now: Time, address: &Address) {
+        self.refused.insert(address.clone(), now);
+    }
+
+    pub fn is_refused(&self, address: &Address) -> bool {
+        self.refused.contains_key(address)
+    }
+
+    /// Its port is closed, which a process that is only slow or paused never causes.
+    pub fn has_died(&self, now: Time, member: &Member) -> bool {
+        self.is_refused(&member.address) && now - self.started > START_GRACE
+    }
+
+    pub fn forget_old(&mut self, now: Time) {
+        self.present.retain(|_, presence| now - presence.heard < REMEMBERED_FOR);
+        self.refused.retain(|_, at| now - *at < REMEMBERED_FOR);
+        self.contested.retain(|_, since| now - *since < NAME_HELD_FOR * 4);
+    }
+
+    pub fn mean_clients(&self, topology: &Topology) -> u64 {
+        let open = topology.members_in(Role::Proxy).filter(|(_, proxy)| !proxy.draining);
+        let counts: Vec<_> = open.filter_map(|(name, _)| self.present.get(name)).map(|proxy| proxy.clients).collect();
+        counts.iter().fold(0, |sum: u64, count| sum.saturating_add(*count)) / counts.len().max(1) as u64
+    }
+
+    /// Why the cell cannot run, or cannot commit.
+    pub fn fault_of(&self, topology: &Topology, cell: CellId) -> String {
+        topology
+            .cells
+            .get(&cell)
+            .and_then(|placement| self.report_by(&placement.sim, cell))
+            .map(|report| report.fault.clone())
+            .unwrap_or_default()
+    }
+
     /// The coordinator itself was not listening until now.
     pub fn start_listening(&mut self, now: Time) {
         self.listening_since = now;
@@ -42,18 +89,26 @@ impl Census {
                 }
             } else if self.replaced.contains(&member.incarnation) {
                 return false;
-            } else if known.member.address != member.address && now - known.heard < NAME_HELD_FOR {
-                tracing::warn!(
-                    "{} calls itself {name:?}, as {} does; give it another --name",
-                    member.address,
-                    known.member.address
-                );
+            } else if known.member.address != member.address
+                && now - known.heard < NAME_HELD_FOR
+                && !self.is_refused(&known.member.address)
+            {
+                let since = self.contested.entry(name.into()).or_insert(now);
+                if now - *since > NAME_HELD_FOR * 2 {
+                    tracing::warn!(
+                        "{} calls itself {name:?}, as {} does; give it another --name",
+                        member.address,
+                        known.member.address
+                    );
+                    *since = now;
+                }
                 return false;
             } else {
                 self.replaced.truncate(REPLACED_REMEMBERED - 1);
                 self.replaced.push_front(known.member.incarnation);
             }
         }
+        self.refused.remove(&member.address);
         let cells = report.cells.iter().map(|cell| (CellId(cell.cell), cell.clone())).collect();
         self.present.insert(
             name.into(),

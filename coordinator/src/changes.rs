@@ -1,6 +1,6 @@
 //! The edits that make one topology from the last, and the choice of a sim for a cell.
 
-use pvw_world::{CellId, Epoch, Placement, Planes, Role, Split, Topology};
+use pvw_world::{CellId, Epoch, Member, Placement, Planes, Role, Split, Topology};
 
 /// A topology in the making.
 #[derive(Debug)]
@@ -27,29 +27,37 @@ impl Draft {
         (!self.is_empty()).then(|| Topology { reason: self.reasons.join("; "), ..self.topology })
     }
 
-    /// The sims that take cells, best first: those with the fewest leaves, then the fewest other cells of the kind.
+    /// The sims that take cells, best first: those with the fewest leaves, then those furthest from the sim of
+    /// `guard`, which is to be the standby, then those with the fewest other cells of the kind.
     /// Each comes with its number of leaves, which is zero in the pool.
-    fn candidates(&self, for_home: bool) -> Vec<(usize, &String)> {
-        let Topology { tree, cells, .. } = &self.topology;
-        let weigh = |name: &String| {
+    fn candidates(&self, for_home: bool, guard: Option<CellId>) -> Vec<(usize, &String)> {
+        let Topology { tree, cells, members, .. } = &self.topology;
+        let standby = guard.and_then(|guard| members.get_key_value(&cells.get(&guard)?.sim));
+        let weigh = |name: &String, sim: &Member| {
             let hosted =
                 cells.iter().filter(|(_, placement)| placement.successor.as_ref().unwrap_or(&placement.sim) == name);
             let leaves = hosted.clone().filter(|(cell, _)| !for_home && tree.is_leaf(**cell)).count();
-            (leaves, hosted.filter(|(cell, _)| cell.is_home() == for_home).count())
+            let nearness =
+                standby.map(|(other, standby)| (other == name, standby.node == sim.node, standby.zone == sim.zone));
+            (leaves, nearness, hosted.filter(|(cell, _)| cell.is_home() == for_home).count())
         };
         let sims = self.topology.members_in(Role::Sim).filter(|(_, sim)| !sim.draining);
-        let mut ranked: Vec<_> = sims.map(|(name, _)| (weigh(name), name)).collect();
+        let mut ranked: Vec<_> = sims.map(|(name, sim)| (weigh(name, sim), name)).collect();
         ranked.sort();
-        ranked.into_iter().map(|((leaves, _), name)| (leaves, name)).collect()
+        ranked.into_iter().map(|((leaves, ..), name)| (leaves, name)).collect()
     }
 
     pub fn best_sim_for(&self, cell: CellId) -> Option<String> {
-        self.candidates(cell.is_home()).first().map(|&(_, name)| name.clone())
+        self.candidates(cell.is_home(), self.topology.tree.parent(cell)).first().map(|&(_, name)| name.clone())
     }
 
-    /// The sims that host no leaf.
-    pub fn pool(&self) -> Vec<String> {
-        self.candidates(false).into_iter().filter(|&(leaves, _)| leaves == 0).map(|(_, name)| name.clone()).collect()
+    /// The sims that host no leaf, best first for a child of `parent`.
+    pub fn pool(&self, parent: Option<CellId>) -> Vec<String> {
+        self.candidates(false, parent)
+            .into_iter()
+            .filter(|&(leaves, _)| leaves == 0)
+            .map(|(_, name)| name.clone())
+            .collect()
     }
 
     pub fn place(&mut self, cell: CellId, sim: String) {
@@ -66,7 +74,7 @@ impl Draft {
         if self.best_sim_for(cell).is_none() {
             return Err("no sim can take cells; start one".into());
         }
-        let mut pool = self.pool().into_iter();
+        let mut pool = self.pool(Some(cell)).into_iter();
         self.topology.tree.split(cell, Split { planes, children }).map_err(|error| error.to_string())?;
         let sims = children.map(|child| {
             let sim = pool.next().or_else(|| self.best_sim_for(child)).unwrap_or_default();

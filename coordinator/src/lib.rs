@@ -7,11 +7,14 @@ mod census;
 mod changes;
 mod consensus;
 mod cuts;
+mod leader;
 mod node;
 mod partitioner;
+mod peers;
 mod raft_log;
+mod relay;
 mod upkeep;
 mod views;
 
 pub use admin::{Answer, Call, CallError, CallId};
-pub use node::{Coordinator, News};
+pub use node::{Charter, Coordinator, News};

@@ -1,21 +1,18 @@
-//! Routes the coordinator's inputs, and takes each change from a draft through Raft and the store to the cluster.
+//! Routes a coordinator's inputs. Every voter keeps the census and answers operators; the leader decides.
 
-use crate::admin::{Answer, Call, CallError, CallId, Desk};
+use crate::admin::{Answer, Call, CallError, CallId};
 use crate::census::Census;
-use crate::changes::Draft;
 use crate::consensus::{self, Consensus};
-use crate::partitioner::Partitioner;
+use crate::leader::{FOUNDING_WAIT, Leader, Office};
+use crate::peers::{FRESH_FOR, Peers};
+use crate::relay::{Outcome, Relay, leader_changed};
 use crate::views;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
-use pvw_store::{Archive, Reply, StoreError, Ticket};
+use pvw_store::{Reply, StoreError, Ticket};
 use pvw_world::{Address, DVec3, Member, Pose, Role, Tick, Time, Topology};
 use std::collections::VecDeque;
-use std::time::Duration;
-
-/// A new world waits this long after its first sim, so that its homes spread over those that start together.
-const FOUNDING_WAIT: Duration = Duration::from_millis(150);
 
 /// For those who watch through the admin API.
 #[derive(Clone, Debug)]
@@ -24,70 +21,105 @@ pub enum News {
     Load(v1::WatchLoadResponse),
 }
 
+/// What only a coordinator is told at its start.
+#[derive(Clone, Debug, Default)]
+pub struct Charter {
+    /// How many blank coordinators must meet before they found a group.
+    pub voters: usize,
+    /// Where the others are, as far as is known yet.
+    pub peers: Vec<Address>,
+    /// It may claim a store that belongs to another cluster.
+    pub takes_over: bool,
+    /// The grid starts here, and jumps to the tick of any process that is further on.
+    pub first_tick: Tick,
+}
+
 pub struct Coordinator {
-    identity: Identity,
+    name: String,
+    member: Member,
+    charter: Charter,
     settings: Settings,
     meter: Box<dyn Meter>,
+    rng: fastrand::Rng,
+    started: Time,
     clock: GridClock,
     consensus: Consensus,
-    archive: Archive,
-    /// The latest that is both committed and stored, and so in effect.
-    topology: Topology,
+    peers: Peers,
+    leader: Option<Leader>,
+    is_resigning: bool,
+    /// The latest that is committed, as operators are shown it.
+    shown: Topology,
     census: Census,
-    partitioner: Partitioner,
-    desk: Desk,
-    found_at: Option<Time>,
+    relay: Relay,
     next_round: Time,
     post: Post,
     outputs: VecDeque<Output>,
+    answers: VecDeque<(CallId, Outcome)>,
     news: VecDeque<News>,
 }
 
 impl Coordinator {
-    /// The grid starts at `first_tick`, and jumps to that of any process that is further on.
-    pub fn new(now: Time, identity: Identity, settings: Settings, first_tick: Tick, meter: Box<dyn Meter>) -> Self {
-        let tick_ns = millis(settings.world.tick_ms).as_nanos() as u64;
-        let mut census = Census::default();
-        census.start_listening(now);
+    pub fn new(now: Time, identity: Identity, charter: Charter, settings: Settings, meter: Box<dyn Meter>) -> Self {
+        let (tick_ns, mut rng) =
+            (millis(settings.world.tick_ms).as_nanos() as u64, fastrand::Rng::with_seed(!identity.seed));
+        let mut peers = Peers::default();
+        peers.discovered.clone_from(&charter.peers);
         Self {
-            identity,
+            member: identity.member(Role::Coordinator),
+            name: identity.name,
             settings,
             meter,
-            clock: GridClock::new(now, v1::WorldTime { tick: first_tick.0, phase_ns: 0, tick_ns }),
-            consensus: Consensus::new(),
-            archive: Archive::new(consensus::TICKET_OWNER + 1),
-            topology: Topology::default(),
-            census,
-            partitioner: Partitioner::default(),
-            desk: Desk::default(),
-            found_at: None,
+            started: now,
+            clock: GridClock::new(now, v1::WorldTime { tick: charter.first_tick.0, phase_ns: 0, tick_ns }),
+            charter,
+            consensus: Consensus::new(&mut rng),
+            rng,
+            peers,
+            leader: None,
+            is_resigning: false,
+            shown: Topology::default(),
+            census: Census::new(now),
+            relay: Relay::default(),
             next_round: now,
             post: Post::default(),
             outputs: VecDeque::new(),
+            answers: VecDeque::new(),
             news: VecDeque::new(),
         }
     }
 
     pub fn topology(&self) -> &Topology {
-        &self.topology
+        &self.shown
     }
 
     pub fn clock(&self) -> &GridClock {
         &self.clock
     }
 
+    pub fn is_leader(&self) -> bool {
+        self.leader.is_some()
+    }
+
+    /// Passes the lead on, if it has it and there is anyone to take it.
+    pub fn stop(&mut self, now: Time) {
+        self.is_resigning = self.is_leader() && self.consensus.resign();
+        self.step(now);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        !(self.is_resigning && self.is_leader())
+    }
+
     /// The answer comes from [`poll_answer`](Self::poll_answer).
     pub fn call(&mut self, now: Time, id: CallId, call: Call) {
-        let (topology, census) = (&self.topology, &self.census);
+        let (topology, census) = (&self.shown, &self.census);
         let answer = match call {
-            Call::Nodes => {
-                let (name, address) = (self.identity.name.clone(), self.identity.address.to_string());
-                let this = v1::Node { name, address, role: v1::Role::Coordinator.into(), ..Default::default() };
-                Ok(Answer::Nodes(v1::ListNodesResponse {
-                    nodes: [vec![this], views::nodes(now, topology, census)].concat(),
-                }))
+            _ if topology.version == 0 => {
+                Err(CallError::Unavailable("the world is not up yet; it needs a quorum and a sim".into()))
             }
-            _ if topology.version == 0 => Err(CallError::Unavailable("the world is not up yet; it needs a sim".into())),
+            Call::Nodes => {
+                Ok(Answer::Nodes(v1::ListNodesResponse { nodes: views::nodes(now, topology, census, &self.consensus) }))
+            }
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census))),
             Call::Locate(request) => {
                 let point = DVec3::from(request.point.unwrap_or_default());
@@ -95,16 +127,16 @@ impl Coordinator {
                 let checked = Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()));
                 checked.map(|()| Answer::Locate(v1::LocateResponse { cell: cell() }))
             }
-            change => {
-                self.desk.queue(now, id, change);
-                return self.step(now);
-            }
+            change => match self.relay.start(now, id, change, self.rng.u64(..)) {
+                Ok(()) => return self.step(now),
+                Err(error) => Err(error),
+            },
         };
-        self.desk.answers.push_back((id, answer));
+        self.answers.push_back((id, answer));
     }
 
     pub fn poll_answer(&mut self) -> Option<(CallId, Result<Answer, CallError>)> {
-        self.desk.answers.pop_front()
+        self.answers.pop_front()
     }
 
     pub fn poll_news(&mut self) -> Option<News> {
@@ -116,129 +148,191 @@ impl Coordinator {
         else {
             return;
         };
-        if member.role == Role::Sim {
-            self.found_at.get_or_insert(now + FOUNDING_WAIT);
-        }
+        let role = member.role;
         if !self.census.note(now, name, member, &report) {
             return;
         }
         report.time.into_iter().for_each(|time| self.clock.catch_up(now, time));
-        self.post.send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time: Some(self.clock.read(now)) }));
-        self.offer_topology(from, report.topology);
+        if self.is_leader() && *from != self.member.address {
+            let (time, mean_clients) = (Some(self.clock.read(now)), self.census.mean_clients(&self.shown));
+            self.post.send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time, mean_clients }));
+            self.offer_topology(from, if role == Role::Coordinator { u64::MAX } else { report.topology });
+        }
         self.news.push_back(News::Load(views::load(report)));
     }
 
     fn offer_topology(&mut self, to: &Address, they_have: u64) {
-        if they_have < self.topology.version {
-            self.post.send(to, Message::Topology((&self.topology).into()));
+        if let Some(topology) =
+            self.leader.as_ref().and_then(Leader::topology).filter(|topology| they_have < topology.version)
+        {
+            self.post.send(to, Message::Topology(topology.into()));
         }
     }
 
-    /// Starts the next stage of the change under way, or else drafts the next change.
+    fn hello(&self) -> Option<Message> {
+        Some(Message::Hello(v1::Hello {
+            name: self.name.clone(),
+            id: self.consensus.id,
+            group: self.consensus.group()?,
+            probe: false,
+        }))
+    }
+
+    fn receive_hello(&mut self, now: Time, from: &Address, hello: v1::Hello) {
+        let is_unknown = self.peers.address_of(hello.id).is_none() && hello.group == 0;
+        if let Some(own) = self.hello().filter(|_| hello.id != self.consensus.id) {
+            if hello.probe || is_unknown {
+                self.post.send(from, own);
+            }
+            self.peers.note(now, from, hello, self.consensus.group().unwrap_or_default());
+        }
+    }
+
+    fn receive_relayed(&mut self, now: Time, from: &Address, relayed: v1::Relayed) {
+        match (self.relay.receive(from, relayed, &mut self.post), &mut self.leader) {
+            (Some((id, Ok(call))), Some(leader)) => leader.desk.queue(now, id, call),
+            (Some((id, Ok(_))), None) => drop(self.relay.answer(id, leader_changed(), &mut self.post)),
+            (Some((id, Err(outcome))), _) => self.answers.push_back((id, outcome)),
+            (None, _) => {}
+        }
+    }
+
+    fn found_group_if_due(&mut self, now: Time) -> Result<(), String> {
+        // One that was told of others, and not how many to wait for, gives them time to answer.
+        let has_looked = self.charter.voters > 1
+            || self.peers.discovered.iter().all(|peer| *peer == self.member.address)
+            || now - self.started > FRESH_FOR;
+        if self.consensus.group() == Some(0)
+            && has_looked
+            && self.peers.should_found(now, &self.name, self.charter.voters)
+        {
+            return self.consensus.found_group(&self.name, self.rng.u64(1..)).map_err(|error| error.to_string());
+        }
+        Ok(())
+    }
+
+    fn lead(&mut self, now: Time) -> Result<(), String> {
+        let term = self.consensus.leading();
+        if let Some(deposed) = self.leader.take_if(|leader| Some(leader.term) != term) {
+            deposed.desk.into_open_calls().for_each(|id| drop(self.relay.answer(id, leader_changed(), &mut self.post)));
+        }
+        let Some(term) = term else { return Ok(()) };
+        let leader = self.leader.get_or_insert_with(|| {
+            self.census.start_listening(now);
+            Leader::new(term)
+        });
+        leader.step(&mut Office {
+            now,
+            address: &self.member.address,
+            settings: &self.settings,
+            takes_over: self.charter.takes_over,
+            consensus: &mut self.consensus,
+            peers: &self.peers,
+            census: &mut self.census,
+            post: &mut self.post,
+            rng: &mut self.rng,
+        })?;
+        leader.desk.answers.drain(..).for_each(|(id, outcome)| drop(self.relay.answer(id, outcome, &mut self.post)));
+        while let Some((ticket, request)) = leader.archive.poll_request(now) {
+            self.outputs.push_back(Output::Store { volume: Volume::World, ticket, request });
+        }
+        Ok(())
+    }
+
     fn step(&mut self, now: Time) {
         // If this process was the one that stalled, the others' silence means nothing.
-        if now - self.next_round > REPORT_EVERY {
+        if now - self.next_round > REPORT_EVERY / 2 {
             self.census.start_listening(now);
         }
-        if let Some(stored) =
-            self.archive.latest.as_ref().filter(|_| self.consensus.can_propose() && !self.archive.is_busy())
-        {
-            let committed = &self.consensus.committed;
-            if stored.world != committed.world && (stored.version > 0 && committed.version > 0 || committed.version > 1)
-            {
-                let reason =
-                    "the coordinator's directory and the store belong to different worlds; check --data and --store";
-                self.outputs.push_back(Output::Fail(reason.into()));
-            } else if stored.version > committed.version {
-                self.consensus.propose(stored);
-            } else if stored.version < committed.version {
-                self.archive.store(committed);
-            } else {
-                self.publish();
-                self.draft(now);
-            }
-        }
-        if self.desk.answer_finished(now, &self.topology, &self.census) {
-            self.topology
-                .members_in(Role::Sim)
-                .for_each(|(_, sim)| self.post.send(&sim.address, Message::WantReport(v1::WantReport {})));
+        self.consensus.tick(now);
+        let outcome = self.found_group_if_due(now).and_then(|()| self.lead(now));
+        self.outputs.extend(outcome.err().map(Output::Fail));
+        self.show_committed();
+
+        let address_of =
+            |id| if id == self.consensus.id { Some(&self.member.address) } else { self.peers.address_of(id) };
+        let leader = self.consensus.leader().and_then(|id| Some((id, address_of(id)?)));
+        self.answers.extend(self.relay.step(now, leader, &mut self.post));
+        for message in self.consensus.outgoing.drain(..) {
+            self.peers
+                .address_of(message.to)
+                .into_iter()
+                .for_each(|to| self.post.send(to, Message::Raft(message.clone())));
         }
         while let Some((ticket, request)) = self.consensus.poll_request(now) {
             self.outputs.push_back(Output::Store { volume: Volume::Local, ticket, request });
         }
-        while let Some((ticket, request)) = self.archive.poll_request(now) {
-            self.outputs.push_back(Output::Store { volume: Volume::World, ticket, request });
-        }
     }
 
-    fn publish(&mut self) {
-        if self.topology.version == self.consensus.committed.version {
+    fn show_committed(&mut self) {
+        if self.shown.version == self.consensus.committed.version {
             return;
         }
-        let before = std::mem::replace(&mut self.topology, self.consensus.committed.clone());
-        if before.version > 0
-            && (before.tree != self.topology.tree || before.members.len() > self.topology.members.len())
+        let before = std::mem::replace(&mut self.shown, self.consensus.committed.clone());
+        if self.is_leader()
+            && before.version > 0
+            && (before.tree != self.shown.tree || before.members.len() > self.shown.members.len())
         {
-            tracing::info!("{}", self.topology.reason);
+            tracing::info!("{}", self.shown.reason);
         } else {
-            tracing::debug!("{}", self.topology.reason);
+            tracing::debug!("{}", self.shown.reason);
         }
-        let message = Message::Topology((&self.topology).into());
-        self.topology.members.values().for_each(|member| self.post.send(&member.address, message.clone()));
-        let tree = Some(views::tree(&self.topology, &self.census));
-        self.news.push_back(News::Tree(v1::WatchTreeResponse { tree, reason: self.topology.reason.clone() }));
+        let tree = Some(views::tree(&self.shown, &self.census));
+        self.news.push_back(News::Tree(v1::WatchTreeResponse { tree, reason: self.shown.reason.clone() }));
     }
 
-    fn draft(&mut self, now: Time) {
-        let is_new = self.topology.version == 0;
-        if is_new && self.found_at.is_none_or(|at| now < at) {
-            return;
-        }
-        let mut draft = Draft::after(&self.topology);
-        draft.admit(&self.census);
-        if is_new {
-            draft.found_world(fastrand::Rng::with_seed(self.identity.seed).u64(1..));
-        }
-        draft.drop_silent(now, &mut self.census, millis(self.settings.failover.timeout_ms));
-        draft.advance_cells(&self.census);
-        if let Some(top) = self.desk.draft(&self.census, &mut draft) {
-            self.partitioner.note_reshaped(&draft.topology, top);
-        }
-        if draft.is_empty() {
-            self.partitioner.step(now, &self.topology, &self.census, &self.settings.partition, &mut draft);
-        }
-        if let Some(next) = draft.finish() {
-            self.consensus.propose(&next);
-        }
-    }
-
-    fn report_own_load(&mut self, now: Time) {
-        let Identity { name, address, seed } = &self.identity;
-        let member = Member { role: Role::Coordinator, address: address.clone(), incarnation: *seed, draining: false };
+    /// Twice a second it reports like any other member, greets its peers, and knocks where there has been silence.
+    fn make_round(&mut self, now: Time) {
         let (cpu, process) = self.meter.process();
-        self.news.push_back(News::Load(views::load(v1::Report {
-            member: Some(v1::Member::new(name, &member)),
+        let (member, time) = (Some(v1::Member::new(&self.name, &self.member)), Some(self.clock.read(now)));
+        let report = v1::Report {
+            member,
             clock_ns: now.as_nanos(),
+            time,
             process,
             process_cpu_us: cpu.as_micros() as u64,
             ..Default::default()
-        })));
+        };
+        let mut peers = self.peers.addresses(now);
+        peers.extend(
+            self.shown
+                .members_in(Role::Coordinator)
+                .map(|(_, peer)| peer.address.clone())
+                .filter(|_| self.consensus.voters().len() > 1),
+        );
+        for (peer, hello) in
+            peers.iter().filter(|&peer| *peer != self.member.address).zip(self.hello().into_iter().cycle())
+        {
+            self.post.send(peer, hello);
+            self.post.send(peer, Message::Report(report.clone()));
+        }
+        self.receive_report(now, &self.member.address.clone(), report);
+        self.census.forget_old(now);
+        for (name, member) in self.shown.members.iter().filter(|_| self.leader.is_some()) {
+            if self.census.present.get(name).is_none_or(|presence| now - presence.heard > REPORT_EVERY * 3 / 2) {
+                self.post.send(&member.address, Message::WantReport(v1::WantReport {}));
+            }
+        }
     }
 }
 
 impl Core for Coordinator {
     fn handle_packet(&mut self, now: Time, packet: v1::Packet) {
-        let from = Address::from(packet.from.as_str());
-        if packet.world != 0 && packet.world != self.topology.world {
-            if self.topology.world != 0 {
-                tracing::warn!("ignoring {from}, which belongs to another world");
-            }
-            return;
+        let (from, is_ours) =
+            (Address::from(packet.from.as_str()), packet.world == 0 || packet.world == self.shown.world);
+        if !is_ours && self.shown.world != 0 {
+            return tracing::warn!("ignoring {from}, which belongs to another world");
         }
         for message in packet.envelopes.into_iter().filter_map(|envelope| envelope.message) {
             match message {
-                Message::Report(report) => self.receive_report(now, &from, report),
+                Message::Report(report) if is_ours => self.receive_report(now, &from, report),
                 Message::WantTopology(want) => self.offer_topology(&from, want.newer_than),
+                Message::Beat(v1::Beat { echo_ns, time: Some(time), .. }) if !self.is_leader() => {
+                    self.clock.follow(Time::from_nanos(echo_ns), now, time)
+                }
+                Message::Hello(hello) => self.receive_hello(now, &from, hello),
+                Message::Raft(message) => self.consensus.receive(message),
+                Message::Relayed(relayed) => self.receive_relayed(now, &from, relayed),
                 _ => {}
             }
         }
@@ -247,11 +341,12 @@ impl Core for Coordinator {
 
     fn handle_store(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) {
         let outcome = if ticket.owner == consensus::TICKET_OWNER {
+            let advice = "or, better, empty that directory: the other voters or the store will fill it again";
             self.consensus
                 .handle(now, ticket, result)
-                .map_err(|error| format!("in the coordinator's directory, {error}"))
+                .map_err(|error| format!("in the coordinator's own directory, {error}, {advice}"))
         } else {
-            self.archive.handle(now, ticket, result)
+            self.leader.as_mut().map_or(Ok(()), |leader| leader.archive.handle(now, ticket, result))
         };
         match outcome {
             Ok(()) => self.step(now),
@@ -262,19 +357,27 @@ impl Core for Coordinator {
     fn handle_timeout(&mut self, now: Time) {
         self.step(now);
         if self.next_round <= now {
-            self.next_round = now + if self.topology.version == 0 { FOUNDING_WAIT / 3 } else { REPORT_EVERY };
-            self.report_own_load(now);
+            self.next_round = now + if self.shown.version == 0 { FOUNDING_WAIT } else { REPORT_EVERY };
+            self.make_round(now);
         }
     }
 
+    fn set_coordinators(&mut self, _: Time, addresses: Vec<Address>) {
+        self.peers.discovered = addresses;
+    }
+
+    fn handle_refusal(&mut self, now: Time, address: &Address) {
+        self.census.note_refusal(now, address);
+        self.step(now);
+    }
+
     fn poll_output(&mut self) -> Option<Output> {
-        self.post
-            .poll(&self.identity.address, self.topology.world, self.topology.version)
-            .or_else(|| self.outputs.pop_front())
+        let version = self.leader.as_ref().and_then(Leader::topology).map_or(0, |topology| topology.version);
+        self.post.poll(&self.member.address, self.shown.world, version, None).or_else(|| self.outputs.pop_front())
     }
 
     fn poll_timeout(&self) -> Time {
-        earliest([self.consensus.poll_timeout(), self.archive.poll_timeout()])
-            .map_or(self.next_round, |due| due.min(self.next_round))
+        let archive = self.leader.as_ref().and_then(|leader| leader.archive.poll_timeout());
+        earliest([self.consensus.poll_timeout(), archive]).map_or(self.next_round, |due| due.min(self.next_round))
     }
 }

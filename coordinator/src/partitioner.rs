@@ -90,7 +90,7 @@ impl Loads<'_> {
     }
 
     fn relieve(&self, leaf: CellId, draft: &mut Draft) -> Option<()> {
-        let spare = draft.pool().into_iter().next();
+        let spare = draft.pool(self.topology.tree.parent(leaf)).into_iter().next();
         if self.pressure(leaf) <= 1.0 {
             draft.start_move(
                 leaf,

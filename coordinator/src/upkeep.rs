@@ -1,16 +1,34 @@
 //! The changes that take no judgement: admitting and dropping processes, and taking each move its next step.
 
-use crate::census::Census;
+use crate::census::{Census, Presence};
 use crate::changes::Draft;
 use pvw_proto::v1;
-use pvw_world::{CellId, Member, Placement, Time};
+use pvw_role::REPORT_EVERY;
+use pvw_world::{CellId, Member, Placement, Role, Time};
 use std::time::Duration;
 
+/// Nothing waits for a proxy to be dropped, and its clients would miss events if it were dropped in error.
+const PROXY_TIMEOUT_MIN: Duration = Duration::from_secs(10);
+
 impl Draft {
-    pub fn admit(&mut self, census: &Census) {
-        for (name, presence) in &census.present {
-            let member = &presence.member;
-            if self.topology.members.get(name).is_some_and(|listed| listed.incarnation == member.incarnation) {
+    pub fn claim_store(&mut self, cluster: &str, group: u64) {
+        if (self.topology.cluster.as_str(), self.topology.group) != (cluster, group) {
+            (self.topology.cluster, self.topology.group) = (cluster.into(), group);
+            self.because(format!("the cluster {cluster:?} has the store"));
+        }
+    }
+
+    pub fn admit(&mut self, now: Time, census: &Census) {
+        let is_alive = |presence: &Presence| {
+            now - presence.heard <= REPORT_EVERY * 2 && !census.is_refused(&presence.member.address)
+        };
+        for (name, Presence { member, .. }) in census.present.iter().filter(|(_, presence)| is_alive(presence)) {
+            if let Some(listed) =
+                self.topology.members.get_mut(name).filter(|listed| listed.incarnation == member.incarnation)
+            {
+                if member.draining && !std::mem::replace(&mut listed.draining, true) {
+                    self.because(format!("{name} was asked to end, and is draining"));
+                }
                 continue;
             }
             self.topology.members.insert(name.clone(), member.clone());
@@ -31,12 +49,21 @@ impl Draft {
         self.because("the world began".into());
     }
 
-    pub fn drop_silent(&mut self, now: Time, census: &mut Census, timeout: Duration) {
-        let is_silent = |name: &String, _: &mut Member| census.silence(now, name) > timeout;
-        for (name, _) in self.topology.members.extract_if(.., is_silent).collect::<Vec<_>>() {
+    pub fn drop_dead(&mut self, now: Time, census: &mut Census, timeout: Duration) {
+        let patience =
+            |member: &Member| if member.role == Role::Sim { timeout } else { timeout.max(PROXY_TIMEOUT_MIN) };
+        let is_dead = |name: &String, member: &mut Member| {
+            census.has_died(now, member) || census.silence(now, name) > patience(member)
+        };
+        for (name, member) in self.topology.members.extract_if(.., is_dead).collect::<Vec<_>>() {
+            let silence = census.silence(now, &name).as_millis();
             census.present.remove(&name);
             self.release(&name);
-            self.because(format!("{name} has been silent for {} ms", timeout.as_millis()));
+            self.because(if census.has_died(now, &member) {
+                format!("{name} has ended")
+            } else {
+                format!("{name} has been silent for {silence} ms")
+            });
         }
     }
 
@@ -53,16 +80,22 @@ impl Draft {
     }
 
     pub fn advance_cells(&mut self, census: &Census) {
+        // As they were before any cell was moved, since only those have read ahead.
+        let before = self.topology.clone();
         for (cell, placement) in self.topology.cells.clone() {
             let stage = census.of(&self.topology, cell).map(v1::CellReport::stage);
             let is_draining = |sim: &String| self.topology.members.get(sim).map(|member| member.draining);
             match (placement.successor, is_draining(&placement.sim)) {
-                _ if stage == Some(v1::Stage::Closed) && placement.heir.is_some() => {
+                _ if stage == Some(v1::Stage::Closed) && placement.heir.is_some() && !before.backup_open => {
                     self.topology.cells.remove(&cell);
                     self.because(format!("{cell} has retired"));
                 }
                 (successor, None) => {
-                    if let Some(sim) = successor.or_else(|| self.best_sim_for(cell)) {
+                    if let Some(sim) = successor
+                        .filter(|sim| is_draining(sim) == Some(false))
+                        .or(before.standby_of(cell).cloned())
+                        .or_else(|| self.best_sim_for(cell))
+                    {
                         self.grant(cell, sim, None);
                     }
                 }

@@ -1,6 +1,7 @@
 //! The cluster as the admin API shows it.
 
 use crate::census::Census;
+use crate::consensus::Consensus;
 use pvw_proto::v1;
 use pvw_world::{CellId, Time, Topology};
 
@@ -20,6 +21,8 @@ pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v
         planes: topology.tree.split_of(id).map(|split| split.planes.into()),
         running: report.is_some(),
         retiring: placement.heir.is_some(),
+        standby: topology.standby_of(id).cloned(),
+        fault: census.fault_of(topology, id),
     })
 }
 
@@ -33,8 +36,8 @@ pub(crate) fn tree(topology: &Topology, census: &Census) -> v1::GetTreeResponse 
     }
 }
 
-pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census) -> Vec<v1::Node> {
-    let cells = tree(topology, census).cells;
+pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: &Consensus) -> Vec<v1::Node> {
+    let (cells, voters) = (tree(topology, census).cells, consensus.voters().iter().filter(|voter| !voter.learner));
     let node = |(name, member): (&String, &pvw_world::Member)| {
         let hosted = cells.iter().filter(|cell| cell.sim == *name);
         v1::Node {
@@ -48,9 +51,21 @@ pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census) -> Vec<v1::
             entities: hosted.clone().map(|cell| cell.entities).sum(),
             clients: census.present.get(name).map_or(0, |presence| presence.clients),
             cost_ms: hosted.fold(0.0, |sum, cell| sum + cell.cost_ms),
+            node: member.node.clone(),
+            zone: member.zone.clone(),
+            voter: voters.clone().any(|voter| voter.name == *name),
+            leader: voters.clone().any(|voter| voter.name == *name && Some(voter.id) == consensus.leader()),
         }
     };
-    topology.members.iter().map(node).collect()
+    // A voter that is gone still counts toward the quorum, so operators must see it.
+    let absent = voters.clone().filter(|voter| !topology.members.contains_key(&voter.name)).map(|voter| v1::Node {
+        name: voter.name.clone(),
+        role: v1::Role::Coordinator.into(),
+        silent_ms: census.silence(now, &voter.name).as_millis() as u64,
+        voter: true,
+        ..Default::default()
+    });
+    topology.members.iter().map(node).chain(absent).collect()
 }
 
 pub(crate) fn load(report: v1::Report) -> v1::WatchLoadResponse {

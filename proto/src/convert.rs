@@ -98,6 +98,9 @@ impl v1::Member {
             address: member.address.to_string(),
             incarnation: member.incarnation,
             draining: member.draining,
+            node: member.node.clone(),
+            zone: member.zone.clone(),
+            public: member.public.clone(),
         }
     }
 
@@ -107,6 +110,9 @@ impl v1::Member {
             address: self.address.as_str().into(),
             incarnation: self.incarnation,
             draining: self.draining,
+            node: self.node.clone(),
+            zone: self.zone.clone(),
+            public: self.public.clone(),
         })
     }
 }
@@ -136,6 +142,10 @@ impl From<&Topology> for v1::Topology {
             members: topology.members.iter().map(|(name, member)| v1::Member::new(name, member)).collect(),
             next_cell: topology.next_cell.0,
             reason: topology.reason.clone(),
+            cluster: topology.cluster.clone(),
+            group: topology.group,
+            backup: topology.backup,
+            backup_open: topology.backup_open,
         }
     }
 }
@@ -160,6 +170,10 @@ impl v1::Topology {
             members: self.members.iter().map(member).collect::<Option<_>>()?,
             next_cell: CellId(self.next_cell),
             reason: self.reason,
+            cluster: self.cluster,
+            group: self.group,
+            backup: self.backup,
+            backup_open: self.backup_open,
         })
     }
 }

@@ -15,13 +15,11 @@ pub enum Lane {
 impl Message {
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Report(_)
-            | Self::Beat(_)
-            | Self::Topology(_)
-            | Self::WantTopology(_)
-            | Self::WantReport(_)
-            | Self::Yielded(_) => Lane::Control,
-            Self::Promises(_) => Lane::Bulk,
+            Self::Report(_) | Self::Beat(_) | Self::Topology(_) | Self::WantTopology(_) | Self::WantReport(_) => {
+                Lane::Control
+            }
+            Self::Hello(_) | Self::Raft(_) | Self::Relayed(_) | Self::Stored(_) => Lane::Control,
+            Self::Promises(_) | Self::Yielded(_) => Lane::Bulk,
             _ => Lane::Play,
         }
     }

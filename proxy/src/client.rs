@@ -1,16 +1,18 @@
 //! One client's connection: what it says, and what waits to be written to it.
 
+use crate::chunks::Chunks;
 use crate::session::Session;
 use crate::uploads::Uploads;
 use crate::views::Views;
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
-use pvw_feed::frame::{INPUTS_OPEN_MAX, NAME_BYTES_MAX, ToClient, ToServer, Welcome, reassemble};
+use pvw_feed::frame::{INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
 use pvw_feed::{Mirror, ViewRules};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
-use pvw_world::{DVec3, EntityId, GridPoint, Patch, SessionId, Tick, Time};
+use pvw_world::{DVec3, EntityId, GridPoint, Patch, PatchRect, SessionId, Tick, Time};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 const HELLO_WAIT: Duration = Duration::from_secs(10);
@@ -21,6 +23,8 @@ const PARTING_WAIT: Duration = Duration::from_secs(10);
 const FRAME_BACKLOG_BYTES_MAX: usize = 256 << 10;
 /// It is dropped once this much more has gathered behind that, or it has taken nothing for this long.
 const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
+/// Clients ping every second. One that has been silent this long has lost its connection, and may resume.
+const SILENCE_MAX: Duration = Duration::from_secs(10);
 const STALL_MAX: Duration = Duration::from_secs(60);
 /// An idle client keeps no more buffer than this.
 const SPARE_BYTES_MAX: usize = 4 << 10;
@@ -51,14 +55,20 @@ pub(crate) struct Client {
     /// The centre of the last frame. `None` if it has had none, or has missed one.
     framed: Option<Patch>,
     told_position: Option<GridPoint>,
+    heard: Time,
+    /// When it was last told to go elsewhere.
+    pub sent_away: Option<Time>,
+    /// Those that it has asked for, each with the edition that it has been sent.
+    chunks: BTreeMap<Patch, u64>,
 }
 
 /// What reading a client's messages needs of the proxy.
 pub(crate) struct Intake<'a> {
     pub now: Time,
     pub uploads: &'a mut Uploads,
-    /// Makes a session for this connection, or says why not.
-    pub admit: &'a mut dyn FnMut(ConnectionId) -> Result<SessionId, String>,
+    pub view_radius: u32,
+    /// Gives this connection its session, or says why not. `None` sends it elsewhere.
+    pub admit: &'a mut dyn FnMut(ConnectionId, Option<Ticket>) -> Result<Option<SessionId>, String>,
 }
 
 fn check_name(name: &str) -> Result<(), String> {
@@ -81,6 +91,9 @@ impl Client {
             centre: None,
             framed: None,
             told_position: None,
+            heard: now,
+            sent_away: None,
+            chunks: BTreeMap::new(),
         }
     }
 
@@ -93,7 +106,8 @@ impl Client {
     }
 
     pub fn is_finished(&self, now: Time) -> bool {
-        self.stage == Stage::Closed && (self.session.is_none() || self.deadline <= now)
+        self.stage == Stage::Closed
+            && (self.session.as_ref().is_none_or(|session| !session.is_leaving) || self.deadline <= now)
     }
 
     pub fn read(&mut self, sockets: &mut dyn Sockets, buffer: &mut [u8], intake: &mut Intake<'_>) {
@@ -102,9 +116,11 @@ impl Client {
         }
         match sockets.read(self.id, buffer) {
             None => self.close(intake.now, sockets),
+            Some(0) if intake.now - self.heard > SILENCE_MAX && self.is_playing() => self.close(intake.now, sockets),
             // A parting client is still read, since closing a socket with unread bytes would discard the goodbye.
             Some(bytes) if bytes == 0 || self.stage == Stage::Parting => {}
             Some(bytes) => {
+                self.heard = intake.now;
                 let mut unread = std::mem::take(&mut self.unread);
                 match reassemble(&mut unread, &buffer[..bytes], |stream| self.take_messages(stream, intake)) {
                     Ok(()) => self.unread = unread,
@@ -122,14 +138,25 @@ impl Client {
         let mut inputs = 0;
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
             match (message, self.stage, &mut self.session) {
-                (ToServer::Hello { name, options, .. }, Stage::Greeting, _) => {
+                (ToServer::Hello { name, options, resume, .. }, Stage::Greeting, _) => {
                     check_name(name)?;
-                    self.session = Some(Session::new((intake.admit)(self.id)?, name, options));
+                    let Some(id) = (intake.admit)(self.id, resume.map(|(ticket, _)| ticket))? else {
+                        self.let_go(intake.now);
+                        return Ok(());
+                    };
+                    self.session =
+                        Some(Session::new(id, name, options, resume.map_or(0, |(_, connection)| connection)));
                     (self.stage, self.deadline) = (Stage::Joining, intake.now + JOIN_WAIT);
+                }
+                (ToServer::Ping, ..) => {}
+                (ToServer::WantChunk(at), Stage::Playing, _) => {
+                    if self.centre.is_some_and(|centre| centre.distance(at) <= intake.view_radius) {
+                        self.chunks.insert(at, 0);
+                    }
                 }
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
                     movement.pose().check().map_err(|fault| fault.to_string())?;
-                    session.send_movement(intake.now, movement, intake.uploads);
+                    session.send_movement(movement, intake.uploads);
                 }
                 (ToServer::Input { number, acknowledged, seen, body }, Stage::Playing, Some(session)) => {
                     inputs += 1;
@@ -163,18 +190,37 @@ impl Client {
         }
     }
 
+    /// Ends the connection and leaves the session alone, for the client to resume.
+    pub fn let_go(&mut self, now: Time) {
+        if !matches!(self.stage, Stage::Parting | Stage::Closed) {
+            ToClient::GoElsewhere.write(&mut self.unwritten);
+            (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
+        }
+    }
+
+    /// It has resumed on another connection.
+    pub fn supersede(&mut self, now: Time) {
+        self.let_go(now);
+        self.session = None;
+    }
+
     fn close(&mut self, now: Time, sockets: &mut dyn Sockets) {
-        self.part(now, "the connection ended");
+        // One that never had its welcome has no ticket to come back with.
+        if let Some(session) = self.session.as_mut().filter(|session| !session.is_admitted() && session.connection == 0)
+        {
+            session.leave(now);
+        }
         (self.stage, self.deadline, self.unwritten) = (Stage::Closed, now + PARTING_WAIT, Vec::new());
         sockets.close(self.id);
     }
 
-    pub fn take_answer(&mut self, now: Time, answer: Answer, rules: ViewRules) {
+    pub fn take_answer(&mut self, now: Time, answer: Answer, rules: ViewRules, world: u64, proxies: &str) {
         let Some(session) = &mut self.session else { return };
         match answer {
             Answer::Found(v1::Found { route: Some(route), position, last_input }) => {
                 let position = DVec3::from(position.unwrap_or_default());
                 session.found(route, Patch::of(position));
+                let ticket = Ticket { world, session: session.id.0 };
                 if self.stage == Stage::Joining {
                     (self.stage, self.deadline) = (Stage::Playing, now + STALL_MAX);
                     self.tell(ToClient::Welcome(Welcome {
@@ -185,7 +231,10 @@ impl Client {
                         tick_us: rules.tick.as_micros() as u64,
                         view_radius: rules.radius,
                         policy: rules.policy.name(),
+                        ticket,
                     }));
+                    self.tell(ToClient::Proxies(proxies));
+                    self.heard = now;
                 }
             }
             Answer::Found(_) => {}
@@ -228,10 +277,37 @@ impl Client {
         views.frame(tick, before, centre, mirror)
     }
 
-    /// The tick's one write.
-    pub fn write(&mut self, now: Time, frame: &[u8], sockets: &mut dyn Sockets) {
+    pub fn sees(&self, rect: PatchRect, radius: u32) -> bool {
+        self.centre.is_some_and(|centre| PatchRect::around(centre, radius).intersects(rect))
+    }
+
+    /// Adds the chunks that it has asked for and that have changed, as far as it keeps up.
+    pub fn compose_chunks(&mut self, radius: u32, chunks: &mut Chunks) {
+        let centre = self.centre.filter(|_| self.stage == Stage::Playing);
+        self.chunks.retain(|&at, sent| {
+            let is_in_view = centre.is_some_and(|centre| centre.distance(at) <= radius);
+            if let Some((edition, blocks)) = is_in_view.then(|| chunks.want(at)).flatten()
+                && *sent != edition
+                && self.unwritten.len() <= FRAME_BACKLOG_BYTES_MAX / 2
+            {
+                *sent = edition;
+                ToClient::Chunk { at, blocks }.write(&mut self.unwritten);
+            }
+            is_in_view
+        });
+    }
+
+    /// The tick's one write. With `ping`, a client that would get nothing is shown that the proxy is alive.
+    pub fn write(&mut self, now: Time, frame: &[u8], ping: bool, sockets: &mut dyn Sockets) {
         if self.stage == Stage::Closed {
             return;
+        }
+        if frame.is_empty()
+            && self.unwritten.is_empty()
+            && matches!(self.stage, Stage::Joining | Stage::Playing)
+            && ping
+        {
+            ToClient::Ping.write(&mut self.unwritten);
         }
         let is_idle = self.unwritten.is_empty() && frame.is_empty();
         let Some(written) = (if is_idle { Some(0) } else { sockets.write(self.id, &self.unwritten, frame) }) else {
@@ -254,6 +330,9 @@ impl Client {
             }
             Stage::Playing if written > 0 || is_idle => self.deadline = now + STALL_MAX,
             Stage::Playing if is_overdue => self.part(now, "your connection has stalled"),
+            Stage::Joining if is_overdue && self.session.as_ref().is_some_and(|session| session.connection > 0) => {
+                self.let_go(now)
+            }
             Stage::Joining if is_overdue => self.part(now, "the world did not answer in time; try again"),
             Stage::Greeting if is_overdue => self.part(now, "no hello came in time"),
             _ => {}

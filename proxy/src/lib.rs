@@ -2,6 +2,7 @@
 //!
 //! It runs no game logic and owns no entity. Internal to pvw.
 
+mod chunks;
 mod client;
 mod events;
 mod node;

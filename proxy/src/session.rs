@@ -11,7 +11,7 @@ use std::time::Duration;
 /// How often a question that has had no answer is asked again, of the avatar's cell and of its home.
 const ASK_CELL_EVERY: Duration = Duration::from_millis(90);
 const ASK_HOME_EVERY: Duration = Duration::from_millis(240);
-/// A player who sends nothing is vouched for this often, or their cell would take the proxy for dead.
+/// Each client is vouched for this often, which also tells a cell that has lost it in a crash which proxy it is on.
 const VOUCH_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,8 @@ struct Route {
 pub(crate) struct Session {
     pub id: SessionId,
     pub name: String,
+    /// Zero unless the client has resumed.
+    pub connection: u64,
     /// `None` once it has been admitted.
     options: Option<Bytes>,
     route: Option<Route>,
@@ -42,10 +44,11 @@ fn is_due(last: Option<Time>, now: Time, every: Duration) -> bool {
 }
 
 impl Session {
-    pub fn new(id: SessionId, name: &str, options: &[u8]) -> Self {
+    pub fn new(id: SessionId, name: &str, options: &[u8], connection: u64) -> Self {
         Self {
             id,
             name: name.into(),
+            connection,
             options: Some(Bytes::copy_from_slice(options)),
             route: None,
             patch: None,
@@ -94,12 +97,9 @@ impl Session {
         Some(seen.sighting.point)
     }
 
-    pub fn send_movement(&mut self, now: Time, movement: Movement, uploads: &mut Uploads) {
+    pub fn send_movement(&self, movement: Movement, uploads: &mut Uploads) {
         if let Some(Route { entity, cell, .. }) = self.route {
             uploads.movement(cell, RoutedMovement { entity, session: self.id, movement });
-            if self.missing_since.is_none() {
-                self.told_cell = Some(now);
-            }
         }
     }
 
@@ -107,7 +107,13 @@ impl Session {
         if let Some(Route { entity, cell, .. }) = self.route {
             uploads.command(
                 cell,
-                v1::Command { entity: entity.to_bits(), session: self.id.0, proxy: String::new(), kind: Some(kind) },
+                v1::Command {
+                    entity: entity.to_bits(),
+                    session: self.id.0,
+                    proxy: String::new(),
+                    connection: self.connection,
+                    kind: Some(kind),
+                },
             );
         }
     }
@@ -132,7 +138,7 @@ impl Session {
                 proxy: String::new(),
                 asked: tick.0,
                 options: self.options.clone().unwrap_or_default(),
-                admitted: self.is_admitted() || self.is_leaving,
+                admitted: self.is_admitted() || self.is_leaving || self.connection > 0,
             });
         }
     }

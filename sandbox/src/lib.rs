@@ -1,6 +1,6 @@
-//! The reference game: players join, walk, chat and leave. It uses the public `Game` API and nothing else.
+//! The reference game: players join, walk, build, chat and leave. It uses the public `Game` API and nothing else.
 
-use pvw_game::{Audience, Component, Context, DVec3, Game, Pose, Result};
+use pvw_game::{Audience, Chunk, Component, Context, DVec3, Game, Pose, Result};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -8,6 +8,9 @@ use std::time::Duration;
 pub const GROUND_Y: f64 = 64.0;
 /// In metres a second, outside creative mode.
 pub const SPEED_MAX: f64 = 10.0;
+/// How far from a player a block may be edited: in metres, and in creative mode in chunks along the ground.
+pub const REACH_METRES: f64 = 6.0;
+pub const CREATIVE_REACH_CHUNKS: u64 = 8;
 pub const CHAT_CHARS_MAX: usize = 256;
 
 #[derive(Clone, Debug, Default)]
@@ -41,12 +44,20 @@ pub struct Join {
 pub enum Input {
     Chat(String),
     Wave,
+    /// Does nothing but get its reply.
+    Ping,
+    SetBlock {
+        pos: [i64; 3],
+        block: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
     Said,
+    Built,
+    Pong,
     /// How often the player has waved in this visit.
     Waved(u64),
 }
@@ -64,6 +75,18 @@ pub struct Waves(pub u64);
 impl Component for Waves {
     const NAME: &'static str = "waves";
     const AUDIENCE: Audience = Audience::Public;
+}
+
+impl Sandbox {
+    fn can_reach(&self, from: DVec3, block: [i64; 3]) -> bool {
+        if self.settings.creative {
+            [0, 2]
+                .into_iter()
+                .all(|axis| (from[axis].floor() as i64 >> 4).abs_diff(block[axis] >> 4) <= CREATIVE_REACH_CHUNKS)
+        } else {
+            from.distance(DVec3::from_array(block.map(|part| part as f64 + 0.5))) <= REACH_METRES
+        }
+    }
 }
 
 impl Game for Sandbox {
@@ -89,6 +112,14 @@ impl Game for Sandbox {
         }
     }
 
+    fn ground(&self, _: [i32; 2]) -> Chunk {
+        let top = GROUND_Y as i64;
+        match self.settings.terrain {
+            Terrain::Flat => Chunk::flat(&[("stone", top - 4), ("dirt", top - 1), ("grass_block", top)]),
+            Terrain::Empty => Chunk::default(),
+        }
+    }
+
     fn movement(&self, pose: &mut Pose, mut wanted: Pose, elapsed: Duration) {
         if !self.settings.creative {
             if self.settings.terrain == Terrain::Flat {
@@ -108,6 +139,14 @@ impl Game for Sandbox {
                 player.broadcast(&Event::Chat { from: player.name().into(), text })?;
                 Ok(Reply::Said)
             }
+            Input::SetBlock { pos, .. } if !self.can_reach(player.pose().position, pos) => {
+                Err("that block is out of reach".into())
+            }
+            Input::SetBlock { block, .. } if !block.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_')) => {
+                Err("a block's name is in lower case letters, digits and _, with no prefix, such as stone".into())
+            }
+            Input::SetBlock { pos, block } => player.set_block(pos, &block).map(|()| Reply::Built),
+            Input::Ping => Ok(Reply::Pong),
             Input::Wave => {
                 let waves = player.get::<Waves>()?.unwrap_or_default().0 + 1;
                 player.set(&Waves(waves))?;

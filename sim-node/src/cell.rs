@@ -1,10 +1,12 @@
 //! A running cell. This file is its clockwork; each module below adds one of its duties.
 
+mod chunks;
 mod durable;
 mod entity;
 mod handlers;
 mod handoff;
 mod home;
+mod land;
 mod letters;
 mod load;
 mod outbox;
@@ -14,7 +16,7 @@ mod recording;
 mod retiring;
 mod sessions;
 
-pub(crate) use durable::Durable;
+pub use durable::Durable;
 pub use entity::Holding;
 
 use crate::env::Env;
@@ -47,6 +49,8 @@ pub(crate) struct Cell {
     /// Letters to be routed before this step ends.
     letters: VecDeque<v1::Letter>,
     handoffs: handoff::Handoffs,
+    land: land::Land,
+    chunks: chunks::Chunks,
     /// Commands that came before their entity, kept until the next tick.
     early: sessions::Early,
     audience: publishing::Audience,
@@ -57,11 +61,17 @@ pub(crate) struct Cell {
     testaments: Errands<CellId>,
     /// It no longer acts, and only stores what it has.
     stopped: bool,
+    /// Its last owner did not yield, and may have shown clients more than it stored.
+    pub follows_crash: bool,
+    /// It runs, but something that it depends on is lost from the store.
+    damage: Option<String>,
 }
 
 impl Cell {
     pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
-        let Durable { header, entities, poses, promises, home } = durable;
+        let territory = durable.territory(id, env.topology);
+        let Durable { header, entities, poses, promises, home, chunks, edits } = durable;
+        let testaments = journal.side_errands();
         env.clock.pass(env.now, Tick(header.tick));
         env.outlet.news = true;
         let tenures_since = epoch.0.saturating_sub(header.epoch.max(Epoch::FIRST.0));
@@ -75,17 +85,21 @@ impl Cell {
             next_serial,
             entities: Entities::default(),
             home,
-            outbox: outbox::Outbox::restore(&header.promised, promises),
+            outbox: outbox::Outbox::restore(&header, promises),
             inbox: header.applied.iter().map(inflow).collect(),
             letters: VecDeque::new(),
             handoffs: handoff::Handoffs::default(),
             early: sessions::Early::default(),
             audience: publishing::Audience::default(),
             ghosts: Mirror::new(Some(id), nonce),
-            testaments: journal.side_errands(),
+            land: land::Land::new(territory, chunks, edits),
+            chunks: chunks::Chunks::new(testaments.sibling()),
+            testaments,
             recorder: recording::Recorder::new(journal, next_serial),
             closing: if header.closed { retiring::Closing::Recording } else { retiring::Closing::Open },
             stopped: false,
+            follows_crash: false,
+            damage: None,
         };
         for (entity, record) in entities {
             cell.restore(record, poses.get(&entity), env);
@@ -96,9 +110,13 @@ impl Cell {
 
     /// Acts on a new topology.
     pub fn follow(&mut self, env: &mut Env<'_>) {
+        self.mark_cut(env);
         self.inbox.retain(|&sender, _| !env.topology.is_retired(sender));
         self.outbox.follow(env.topology);
         self.take_stock(env);
+        if !self.stopped {
+            self.resurvey(env);
+        }
     }
 
     pub fn holdings(&self) -> impl Iterator<Item = Holding<'_>> {
@@ -111,9 +129,10 @@ impl Cell {
             Message::Promises(promises) => self.receive_promises(promises, env),
             Message::Receipt(receipt) => self.receive_receipt(receipt, env),
             Message::Subscribe(subscribe) => self.audience.subscribe(env.now, from, subscribe),
-            Message::Publication(publication) => self.ghosts.receive(env.now, topology, &publication),
+            Message::Publication(publication) => drop(self.ghosts.receive(env.now, topology, &publication)),
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
+            Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
             Message::Join(join) => self.receive_join(join, env),
             _ => {}
         }
@@ -127,6 +146,8 @@ impl Cell {
     ) -> Result<(), JournalError> {
         if self.testaments.awaits(ticket) {
             Ok(self.handle_testament(ticket, result, env)?)
+        } else if self.chunks.errands.awaits(ticket) {
+            Ok(self.handle_chunk(ticket, result, env)?)
         } else {
             self.handle_record(ticket, result, env)
         }
@@ -171,6 +192,8 @@ impl Cell {
     pub fn step(&mut self, env: &mut Env<'_>) {
         if !self.stopped {
             self.route_letters(env);
+            self.hand_over_land(env);
+            self.serve_chunks(env);
             if self.id.is_home() {
                 self.start_handoffs(env);
                 self.release_handoffs(env);
@@ -193,7 +216,11 @@ impl Cell {
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.recorder.journal.poll_request(now).or_else(|| self.testaments.poll_request(now))
+        self.recorder
+            .journal
+            .poll_request(now)
+            .or_else(|| self.testaments.poll_request(now))
+            .or_else(|| self.chunks.errands.poll_request(now))
     }
 
     pub fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
@@ -206,6 +233,8 @@ impl Cell {
             self.outbox.poll_timeout().filter(|_| active),
             self.recorder.poll_timeout(),
             self.testaments.poll_timeout(),
+            self.land.next_try.filter(|_| active),
+            self.chunks.poll_timeout(active),
         ])
     }
 
@@ -216,10 +245,16 @@ impl Cell {
             epoch: self.epoch.0,
             stage: stage.into(),
             settled: self.handoffs.settled,
+            fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
             sample: if self.id.is_home() { Vec::new() } else { load::sample(&self.entities) },
             ..self.load.report(now, tick)
         }
+    }
+
+    /// For the cell's next owner.
+    pub fn last_words(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
+        self.recorder.journal.last_words()
     }
 
     pub fn into_deletion(self) -> Option<(Ticket, Request)> {

@@ -6,5 +6,5 @@ mod env;
 mod node;
 mod tenure;
 
-pub use cell::Holding;
+pub use cell::{Durable, Holding};
 pub use node::SimNode;

@@ -30,7 +30,7 @@ pub struct SimNode {
     /// The version of the topology that `tenures` agrees with.
     followed: u64,
     /// Each with the version of the topology that its sender had heard of.
-    parked: VecDeque<(u64, Address, v1::Promises)>,
+    parked: VecDeque<(u64, Address, Message)>,
     broadcaster: Broadcaster,
     outlet: Outlet,
     requests: VecDeque<Output>,
@@ -70,6 +70,21 @@ impl SimNode {
         self.tenures.values().filter_map(Tenure::cell).map(|cell| (cell.id, cell.epoch, cell.holdings()))
     }
 
+    /// Has the coordinator move its cells to other sims, and then stops. With nowhere to move them, it just stops.
+    pub fn drain(&mut self, now: Time) {
+        self.uplink.member.draining = true;
+        self.uplink.report_soon();
+        self.finish_step(now);
+    }
+
+    fn has_drained(&self) -> bool {
+        let (me, topology) = (&self.uplink.name, &self.uplink.topology);
+        let is_alone = topology.members_in(Role::Sim).all(|(name, sim)| name == me || sim.draining);
+        let is_let_go = topology.members.get(me).is_none_or(|listed| listed.draining)
+            && !self.tenures.values().any(Tenure::is_owner);
+        self.uplink.member.draining && self.followed != STOPPED && (is_alone || is_let_go)
+    }
+
     /// Stores every pose and stops every cell, so that a restart undoes nothing.
     pub fn stop(&mut self, now: Time) {
         self.followed = STOPPED;
@@ -102,7 +117,6 @@ impl SimNode {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
         tenure.charge(self.meter.cost().saturating_sub(before));
-        self.requests.extend(tenure.take_failure().map(Output::Fail));
     }
 
     fn each_tenure(&mut self, now: Time, mut work: impl FnMut(&mut Tenure, &mut Env<'_>)) {
@@ -131,31 +145,29 @@ impl SimNode {
         // A sim that the topology no longer lists has no part in any cell.
         let me = if self.uplink.is_admitted() { self.uplink.name.clone() } else { String::new() };
         let topology = &self.uplink.topology;
-        for (cell, tenure) in
-            self.tenures.extract_if(.., |cell, tenure| !tenure.continues(&me, topology.cells.get(cell)))
-        {
+        for (cell, tenure) in self.tenures.extract_if(.., |_, tenure| !tenure.continues(&me, topology)) {
             if let Some((ticket, request)) = tenure.into_deletion().filter(|_| topology.is_retired(cell)) {
                 self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
             }
         }
-        for (&cell, placement) in &topology.cells {
-            if placement.sim == me || placement.successor.as_ref() == Some(&me) {
-                self.tenures.entry(cell).or_insert_with(|| Tenure::new(cell, self.rng.u64(ARCHIVE_TICKETS + 1..)));
-            }
+        for &cell in topology.cells.keys().filter(|&&cell| Tenure::is_called_for(cell, &me, topology)) {
+            self.tenures.entry(cell).or_insert_with(|| Tenure::new(cell, self.rng.u64(ARCHIVE_TICKETS + 1..)));
         }
         self.each_tenure(now, |tenure, env| tenure.follow(&me, env));
 
-        for (needed, from, promises) in std::mem::take(&mut self.parked) {
-            self.dispatch(now, needed, &from, Message::Promises(promises));
+        for (needed, from, message) in std::mem::take(&mut self.parked) {
+            self.dispatch(now, needed, &from, message);
         }
     }
 
     fn dispatch(&mut self, now: Time, topology: u64, from: &Address, message: Message) {
         let cell = match message {
-            // Judged by an older tree, an entity would be handed straight back.
-            Message::Promises(promises) if topology > self.uplink.topology.version => {
+            // Judged by an older tree, an entity would be handed straight back, and a backup's cut would be torn.
+            Message::Promises(_) | Message::Receipt(_) | Message::Yielded(_)
+                if topology > self.uplink.topology.version =>
+            {
                 self.parked.truncate(PARKED_MAX - 1);
-                return self.parked.push_back((topology, from.clone(), promises));
+                return self.parked.push_back((topology, from.clone(), message));
             }
             Message::EventsHeard(heard) if heard.incarnation == self.uplink.member.incarnation => {
                 return self.broadcaster.heard(from, heard.next);
@@ -163,6 +175,8 @@ impl SimNode {
             Message::Promises(v1::Promises { to: cell, .. })
             | Message::Receipt(v1::Receipt { to: cell, .. })
             | Message::Yielded(v1::Yielded { cell, .. })
+            | Message::Stored(v1::Stored { cell })
+            | Message::WatchChunks(v1::WatchChunks { cell, .. })
             | Message::Subscribe(v1::Subscribe { cell, .. })
             | Message::Publication(v1::Publication { reader: cell, .. })
             | Message::Strays(v1::Strays { host: cell, .. })
@@ -174,6 +188,9 @@ impl SimNode {
     }
 
     fn finish_step(&mut self, now: Time) {
+        if self.has_drained() {
+            return self.stop(now);
+        }
         if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
@@ -222,6 +239,10 @@ impl Core for SimNode {
             let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick)).collect();
             self.uplink.report(now, &*self.meter, v1::Report { cells, ..Default::default() });
         }
+    }
+
+    fn set_coordinators(&mut self, _: Time, addresses: Vec<Address>) {
+        self.uplink.coordinators = addresses;
     }
 
     fn poll_output(&mut self) -> Option<Output> {

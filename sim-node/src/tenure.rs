@@ -5,7 +5,7 @@ use crate::env::Env;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Progress, Recovery, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, Epoch, Placement, Time};
+use pvw_world::{Address, CellId, Epoch, Placement, Time, Topology};
 use std::time::Duration;
 
 /// How often the old owner says that it has yielded, until the new one runs.
@@ -14,28 +14,32 @@ const REPEAT_YIELD_EVERY: Duration = Duration::from_millis(100);
 enum Phase {
     Reading(Box<Recovery<Durable>>),
     Running(Box<Cell>),
-    /// Fenced, or the store is damaged.
+    /// Fenced, or stopped before it ran.
     Ended,
+    /// The store is damaged, which no other sim could mend.
+    Failed(String),
 }
 
 pub(crate) struct Tenure {
     id: CellId,
     /// Marks its store requests, and seeds its streams.
     nonce: u64,
-    /// `None` while this sim is only the successor.
+    /// `None` while this sim is only its standby or its successor.
     epoch: Option<Epoch>,
     /// The takeover has begun, so the predecessor is no longer waited for.
     taking: bool,
     phase: Phase,
     /// Set once the cell has been granted to another sim.
     next_yield: Option<Time>,
-    failure: Option<String>,
+    is_successor: bool,
+    /// Its last owner stopped of its own accord.
+    was_yielded: bool,
 }
 
 impl Tenure {
     pub fn new(id: CellId, nonce: u64) -> Self {
         let phase = Phase::Reading(Box::new(Recovery::new(id, nonce)));
-        Self { id, nonce, epoch: None, taking: false, phase, next_yield: None, failure: None }
+        Self { id, nonce, epoch: None, taking: false, phase, next_yield: None, is_successor: false, was_yielded: false }
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -46,10 +50,20 @@ impl Tenure {
         ticket.owner == self.nonce
     }
 
+    pub fn is_called_for(cell: CellId, me: &String, topology: &Topology) -> bool {
+        let is_named = |placement: &Placement| placement.sim == *me || placement.successor.as_ref() == Some(me);
+        topology.cells.get(&cell).is_some_and(is_named) || topology.standby_of(cell) == Some(me)
+    }
+
+    /// This sim has, or is about to have, the cell's state in its care.
+    pub fn is_owner(&self) -> bool {
+        self.epoch.is_some()
+    }
+
     /// Whether this stay still has a purpose under a new placement.
-    pub fn continues(&self, me: &String, placement: Option<&Placement>) -> bool {
-        placement.is_some_and(|placement| match self.epoch {
-            None => placement.sim == *me || placement.successor.as_ref() == Some(me),
+    pub fn continues(&self, me: &String, topology: &Topology) -> bool {
+        topology.cells.get(&self.id).is_some_and(|placement| match self.epoch {
+            None => Self::is_called_for(self.id, me, topology),
             Some(epoch) if placement.sim == *me => epoch == placement.epoch,
             Some(epoch) => placement.predecessor.as_ref() == Some(me) && epoch.next() == placement.epoch,
         })
@@ -63,11 +77,12 @@ impl Tenure {
             return self.stop();
         }
         self.epoch = mine.then_some(placement.epoch);
+        let was_successor = std::mem::replace(&mut self.is_successor, placement.successor.as_ref() == Some(me));
         match &mut self.phase {
             Phase::Reading(_) if mine && placement.predecessor.is_none() => self.take(),
-            Phase::Reading(recovery) if !self.taking => recovery.read_ahead(),
+            Phase::Reading(recovery) if self.is_successor && !was_successor => recovery.read_ahead(),
             Phase::Running(cell) => cell.follow(env),
-            Phase::Reading(_) | Phase::Ended => {}
+            _ => {}
         }
     }
 
@@ -87,7 +102,13 @@ impl Tenure {
 
     pub fn handle_message(&mut self, topology: u64, from: &Address, message: Message, env: &mut Env<'_>) {
         match (message, &mut self.phase) {
-            (Message::Yielded(yielded), _) if self.epoch == Some(Epoch(yielded.epoch)) => self.take(),
+            (Message::Yielded(yielded), Phase::Reading(recovery))
+                if self.epoch == Some(Epoch(yielded.epoch)) && !self.taking =>
+            {
+                (self.taking, self.was_yielded) = (true, true);
+                recovery.inherit(Epoch(yielded.epoch), yielded.last, yielded.records);
+            }
+            (Message::Stored(_), Phase::Reading(recovery)) if self.epoch.is_none() => recovery.read_ahead(),
             (message, Phase::Running(cell)) => cell.handle_message(topology, from, message, env),
             _ => {}
         }
@@ -97,18 +118,29 @@ impl Tenure {
         let outcome = match &mut self.phase {
             Phase::Reading(recovery) => {
                 let outcome = recovery.handle(env.now, ticket, result);
-                env.outlet.news |= recovery.progress() == Progress::Warm;
+                env.outlet.news |= self.is_successor && recovery.progress() == Progress::Warm;
                 outcome
             }
             Phase::Running(cell) => cell.handle_store(ticket, result, env),
-            Phase::Ended => Ok(()),
+            Phase::Ended | Phase::Failed(_) => Ok(()),
         };
         let Err(error) = outcome else { return };
-        self.phase = Phase::Ended;
-        match error {
-            JournalError::Fenced => tracing::info!("{} stops here: {error}", self.id),
-            JournalError::Store(error) => self.failure = Some(format!("{} cannot run: {error}", self.id)),
-        }
+        env.outlet.news = true;
+        self.phase = match error {
+            // It may only have been reading a journal that was being deleted. Whoever takes the cell will know.
+            _ if !self.taking => {
+                self.nonce = self.nonce.wrapping_add(1).max(1);
+                Phase::Reading(Box::new(Recovery::new(self.id, self.nonce)))
+            }
+            JournalError::Fenced => {
+                tracing::info!("{} stops here: {error}", self.id);
+                Phase::Ended
+            }
+            JournalError::Store(error) => {
+                tracing::error!("{} cannot run: {error}", self.id);
+                Phase::Failed(error.to_string())
+            }
+        };
     }
 
     pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
@@ -121,7 +153,9 @@ impl Tenure {
         self.phase = match (std::mem::replace(&mut self.phase, Phase::Ended), self.epoch) {
             (Phase::Reading(recovery), Some(epoch)) if recovery.progress() == Progress::Sealed => {
                 let (durable, journal) = recovery.finish();
-                Phase::Running(Box::new(Cell::open(self.id, epoch, self.nonce, durable, journal, env)))
+                let mut cell = Box::new(Cell::open(self.id, epoch, self.nonce, durable, journal, env));
+                cell.follows_crash = !self.was_yielded;
+                Phase::Running(cell)
             }
             (phase, _) => phase,
         };
@@ -130,7 +164,8 @@ impl Tenure {
         }
         if let Some(epoch) = self.epoch.filter(|_| self.yield_due().is_some_and(|due| due <= env.now)) {
             self.next_yield = Some(env.now + REPEAT_YIELD_EVERY);
-            env.send(self.id, Message::Yielded(v1::Yielded { cell: self.id.0, epoch: epoch.next().0 }));
+            let (last, records) = self.cell().map(Cell::last_words).unwrap_or_default();
+            env.send(self.id, Message::Yielded(v1::Yielded { cell: self.id.0, epoch: epoch.next().0, last, records }));
         }
     }
 
@@ -142,7 +177,7 @@ impl Tenure {
         match &mut self.phase {
             Phase::Reading(recovery) => recovery.poll_request(now),
             Phase::Running(cell) => cell.poll_request(now),
-            Phase::Ended => None,
+            Phase::Ended | Phase::Failed(_) => None,
         }
     }
 
@@ -150,7 +185,7 @@ impl Tenure {
         let phase = match &self.phase {
             Phase::Reading(recovery) => recovery.poll_timeout(),
             Phase::Running(cell) => cell.poll_timeout(clock),
-            Phase::Ended => None,
+            Phase::Ended | Phase::Failed(_) => None,
         };
         earliest([phase, self.yield_due()])
     }
@@ -161,20 +196,18 @@ impl Tenure {
         }
     }
 
-    pub fn take_failure(&mut self) -> Option<String> {
-        self.failure.take()
-    }
-
     pub fn report(&mut self, now: Time, tick: Duration) -> Option<v1::CellReport> {
         let stage = match &mut self.phase {
             Phase::Running(cell) if self.next_yield.is_none() => return Some(cell.report(now, tick)),
-            Phase::Reading(_) if self.epoch.is_some() => v1::Stage::Opening,
+            Phase::Reading(_) | Phase::Failed(_) if self.epoch.is_some() => v1::Stage::Opening,
+            _ if !self.is_successor => return None,
             Phase::Reading(recovery) if recovery.progress() == Progress::Warm => v1::Stage::Warm,
             Phase::Reading(_) => v1::Stage::Warming,
-            Phase::Running(_) | Phase::Ended => return None,
+            _ => return None,
         };
         let epoch = self.epoch.unwrap_or_default().0;
-        Some(v1::CellReport { cell: self.id.0, epoch, stage: stage.into(), ..Default::default() })
+        let fault = if let Phase::Failed(fault) = &self.phase { fault.clone() } else { String::new() };
+        Some(v1::CellReport { cell: self.id.0, epoch, stage: stage.into(), fault, ..Default::default() })
     }
 
     /// What clears the store of a cell that has been merged away.

@@ -16,7 +16,12 @@ pub async fn run(Admin { addr, command }: Admin, as_json: bool, stop: &Stop) -> 
         outcome = call(&addr, command, as_json) => outcome,
         () = stop.raised() => if is_endless { Ok(()) } else { bail!("stopped waiting; a change that has begun goes on") },
     };
-    outcome.map_err(|error| match error.downcast_ref::<tonic::Status>() {
+    outcome.map_err(|error| explain(&addr, error))
+}
+
+/// Puts a gRPC status in plain words.
+pub fn explain(addr: &str, error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<tonic::Status>() {
         Some(status) if std::error::Error::source(status).is_some() || status.code() == tonic::Code::Unimplemented => {
             anyhow!(
                 "no answer from {addr} ({}); check that it is a running coordinator's admin address",
@@ -25,7 +30,7 @@ pub async fn run(Admin { addr, command }: Admin, as_json: bool, stop: &Stop) -> 
         }
         Some(status) => anyhow!("{}", status.message()),
         None => error,
-    })
+    }
 }
 
 async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()> {
@@ -77,6 +82,10 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         AdminCommand::Border { cell, at, overlap } => {
             admin.move_border(v1::MoveBorderRequest { cell, at, overlap }).await?;
             show(json!({"cell": cell, "at": at}), format!("moved the border in cell {cell} to {at}"))
+        }
+        AdminCommand::RemoveVoter { name } => {
+            admin.remove_voter(v1::RemoveVoterRequest { name: name.clone() }).await?;
+            show(json!({"name": name}), format!("{name} no longer counts toward the quorum"))
         }
         AdminCommand::Drain { sim } => {
             admin.drain(v1::DrainRequest { sim: sim.clone() }).await?;

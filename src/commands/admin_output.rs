@@ -18,6 +18,8 @@ pub fn cell_json(cell: &v1::Cell) -> Value {
         "split": planes.map(|planes| json!({"axis": planes.axis.to_string(), "left_max": planes.left_max, "right_min": planes.right_min})),
         "running": cell.running,
         "retiring": cell.retiring,
+        "standby": cell.standby,
+        "fault": (!cell.fault.is_empty()).then_some(&cell.fault),
     })
 }
 
@@ -42,6 +44,10 @@ pub fn node_json(node: &v1::Node) -> Value {
         "entities": node.entities,
         "clients": node.clients,
         "cost_ms": node.cost_ms,
+        "node": node.node,
+        "zone": node.zone,
+        "voter": node.voter,
+        "leader": node.leader,
     })
 }
 
@@ -52,8 +58,9 @@ pub fn describe_cell(cell: &v1::Cell) -> String {
         let between = if planes.overlap() < 0.0 { "gap" } else { "overlap" };
         format!("; split at {} = {:.2}, {between} {:.2} m", planes.axis, planes.middle(), planes.overlap().abs())
     });
+    let fault = if cell.fault.is_empty() { String::new() } else { format!("; FAULT: {}", cell.fault) };
     let retiring = if cell.retiring { "; retiring" } else { "" };
-    format!("cell {id} on {}, epoch {epoch}: {load}{}{retiring}", sim.escape_debug(), split.unwrap_or_default())
+    format!("cell {id} on {}, epoch {epoch}: {load}{}{retiring}{fault}", sim.escape_debug(), split.unwrap_or_default())
 }
 
 pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
@@ -67,6 +74,9 @@ pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
             waiting.push((child, format!("{indent}{branch}"), format!("{indent}{below}")));
         }
     }
+    lines.extend(
+        tree.homes.iter().filter(|home| !home.fault.is_empty()).map(|home| format!("home {}", describe_cell(home))),
+    );
     let mut homes = BTreeMap::<_, usize>::new();
     tree.homes.iter().for_each(|home| *homes.entry(&home.sim).or_default() += 1);
     let homes: Vec<_> = homes.iter().map(|(sim, count)| format!("{count} on {}", sim.escape_debug())).collect();
@@ -79,7 +89,14 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
             v1::Role::Sim if node.leaves == 0 => format!("in the pool, {} cells", node.cells),
             v1::Role::Sim => format!("{} cells, {} entities, {:.2} ms a tick", node.cells, node.entities, node.cost_ms),
             v1::Role::Proxy => format!("{} clients", node.clients),
-            _ => String::new(),
+            _ => if node.leader {
+                "leader"
+            } else if node.voter {
+                "voter"
+            } else {
+                "catching up"
+            }
+            .into(),
         };
         let silent =
             if node.silent_ms > 2000 { format!(" (silent for {} s)", node.silent_ms / 1000) } else { String::new() };

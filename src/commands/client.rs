@@ -24,6 +24,8 @@ const SETTLED_TICKS: u64 = 10;
 enum Op {
     Goto { pos: [f64; 3] },
     Entities,
+    SetBlock { pos: [i64; 3], block: String },
+    GetBlock { pos: [i64; 3] },
     Chat { text: String },
 }
 
@@ -32,6 +34,8 @@ struct Walk {
     /// Where the server had the avatar, and since which tick.
     last: (DVec3, u64),
     asked: Option<u64>,
+    /// Where the avatar was when a ping was sent. Its outcome shows that the server has had the movements before it.
+    pinged_at: Option<DVec3>,
 }
 
 struct Script {
@@ -39,12 +43,23 @@ struct Script {
     is_ready: bool,
     is_leaving: bool,
     walk: Option<Walk>,
+    /// The blocks whose reading, and whose edit, are awaited.
+    reading: Option<[i64; 3]>,
+    building: Option<[i64; 3]>,
     announced: HashSet<EntityId>,
 }
 
 pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
     let client = Client::connect(&args.addr, &args.name, &Join::default())?;
-    let mut script = Script { client, is_ready: false, is_leaving: false, walk: None, announced: HashSet::new() };
+    let mut script = Script {
+        client,
+        is_ready: false,
+        is_leaving: false,
+        walk: None,
+        reading: None,
+        building: None,
+        announced: HashSet::new(),
+    };
     let lines = read_lines();
     loop {
         script.client.pump(PUMP_WAIT);
@@ -59,6 +74,7 @@ pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
             }
         }
         script.keep_walking()?;
+        script.keep_reading()?;
         let has_ended = stop.is_raised() || script.take_lines(&lines)?;
         if has_ended && !std::mem::replace(&mut script.is_leaving, true) {
             script.client.leave();
@@ -104,7 +120,14 @@ impl Script {
             Event::Despawned(id) if self.announced.remove(&id) => {
                 print(json!({"event": "despawn", "id": id.to_string()}))?
             }
-            Event::Refused { reason, .. } => print(json!({"event": "refused", "reason": reason}))?,
+            Event::Committed { .. } => {
+                self.building.take().into_iter().try_for_each(|pos| print(json!({"event": "committed", "pos": pos})))?
+            }
+            Event::Refused { reason, .. } => {
+                print(json!({"event": "refused", "pos": self.building.take(), "reason": reason}))?
+            }
+            Event::Resumed => print(json!({"event": "resumed"}))?,
+            Event::Undone => print(json!({"event": "undone"}))?,
             Event::Game(pvw_sandbox::Event::Chat { from, text }) => {
                 print(json!({"event": "chat", "from": from, "text": text}))?
             }
@@ -119,7 +142,14 @@ impl Script {
         if walk.last.0 != position {
             walk.last = (position, tick);
         }
-        let has_arrived = position == goal || (position.with_y(goal.y) == goal && tick - walk.last.1 >= SETTLED_TICKS);
+        let seems_grounded =
+            position != goal && position.with_y(goal.y) == goal && tick.saturating_sub(walk.last.1) >= SETTLED_TICKS;
+        let is_answered = self.client.open_inputs() == 0;
+        let has_arrived = position == goal || (seems_grounded && is_answered && walk.pinged_at == Some(position));
+        if seems_grounded && is_answered && walk.pinged_at.replace(position) != Some(position) {
+            self.client.send(&Input::Ping)?;
+            walk.last.1 = tick;
+        }
         if has_arrived && self.client.view().centre() == pvw_world::Patch::of(position) {
             self.walk = None;
             print(json!({"event": "arrived", "pos": position}))?;
@@ -129,9 +159,20 @@ impl Script {
         Ok(())
     }
 
+    fn keep_reading(&mut self) -> Result<()> {
+        let Some(pos) = self.reading else { return Ok(()) };
+        let answer = match self.client.block(pos) {
+            Ok(None) => return Ok(()),
+            Ok(Some(block)) => json!({"event": "block", "pos": pos, "block": block}),
+            Err(error) => json!({"event": "refused", "pos": pos, "reason": error.to_string()}),
+        };
+        self.reading = None;
+        print(answer)
+    }
+
     /// True once the input has ended, and everything has its answer.
     fn take_lines(&mut self, lines: &Receiver<Vec<u8>>) -> Result<bool> {
-        while self.is_ready && self.walk.is_none() && self.client.open_inputs() == 0 {
+        while self.is_ready && self.walk.is_none() && self.reading.is_none() && self.client.open_inputs() == 0 {
             match lines.try_recv() {
                 Ok(line) => {
                     let answer = self
@@ -155,9 +196,17 @@ impl Script {
             Op::Goto { pos } => {
                 Pose::at(pos.into()).check()?;
                 let last = (self.client.position().unwrap_or_default(), self.client.view().tick());
-                self.walk = Some(Walk { goal: pos.into(), last, asked: None });
+                self.walk = Some(Walk { goal: pos.into(), last, asked: None, pinged_at: None });
             }
             Op::Chat { text } => drop(self.client.send(&Input::Chat(text))?),
+            Op::SetBlock { pos, block } => {
+                self.client.send(&Input::SetBlock { pos, block })?;
+                self.building = Some(pos);
+            }
+            Op::GetBlock { pos } => {
+                self.reading = Some(pos);
+                self.keep_reading()?;
+            }
             Op::Entities => {
                 let mut entities: Vec<_> = self.client.view().entities().collect();
                 entities.sort_by_key(|entity| entity.id());

@@ -2,7 +2,7 @@
 
 use super::{admin, print};
 use crate::cli::{self, Common, Dev};
-use crate::shell::{Running, Shell, claim_directory, listen, make_directory};
+use crate::shell::{Running, Shell, claim_directory, listen, make_directory, open_store, store_in};
 use anyhow::{Context, Result, bail};
 use pvw_bench::Child;
 use pvw_proto::v1;
@@ -43,22 +43,26 @@ impl Plan {
     }
 
     fn arguments(&self) -> Vec<OsString> {
-        let member = |args: &cli::Membership| {
-            [("name", args.name.clone().unwrap_or_default().into()), ("coordinator", (&args.coordinator).into())]
-        };
-        let flags: Vec<(&str, OsString)> = match self {
-            Self::Coordinator(cli::Coordinator { data, store, listen, admin, http, .. }) => {
-                vec![
-                    ("data", data.into()),
-                    ("store", store.into()),
-                    ("listen", listen.into()),
-                    ("admin", admin.into()),
-                    ("http", http.into()),
-                ]
+        let (membership, mut flags): (_, Vec<(&str, OsString)>) = match self {
+            Self::Coordinator(cli::Coordinator { data, store, voters, admin, http, membership, .. }) => {
+                let voters = voters.unwrap_or(1).to_string().into();
+                (
+                    membership,
+                    vec![
+                        ("data", data.into()),
+                        ("store", store.into()),
+                        ("voters", voters),
+                        ("admin", admin.into()),
+                        ("http", http.into()),
+                    ],
+                )
             }
-            Self::Sim(args) => [&member(&args.membership)[..], &[("store", (&args.store).into())]].concat(),
-            Self::Proxy(args) => [&member(&args.membership)[..], &[("clients", (&args.clients).into())]].concat(),
+            Self::Sim(args) => (&args.membership, vec![("store", (&args.store).into())]),
+            Self::Proxy(args) => (&args.membership, vec![("clients", (&args.clients).into())]),
         };
+        let optional =
+            [("name", &membership.name), ("coordinator", &membership.coordinator), ("listen", &membership.listen)];
+        flags.extend(optional.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?.into()))));
         let flags = flags.into_iter().flat_map(|(flag, value)| [format!("--{flag}").into(), value]);
         std::iter::once(self.role().to_string().into()).chain(flags).collect()
     }
@@ -93,29 +97,45 @@ fn folder_of(file: &Path) -> &Path {
 impl Cluster<'_> {
     fn start(&mut self, [clients, admin, http]: [String; 3]) -> Result<()> {
         let data = std::path::absolute(&self.args.data)?;
-        let (name, store) = ("coordinator-1".to_owned(), data.join("store"));
-        let (data, listen) = (data.join(&name), ANY_PORT.into());
-        self.launch(Plan::Coordinator(cli::Coordinator {
-            name,
-            data,
-            store: store.clone(),
-            listen,
-            advertise: None,
-            admin,
-            http,
-        }))?;
-
-        let coordinator = self.address("address");
-        let member = |name| cli::Membership {
-            name: Some(name),
-            coordinator: coordinator.clone(),
-            listen: ANY_PORT.into(),
-            advertise: None,
-        };
-        for n in 1..=self.args.sims {
-            self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: member(format!("sim-{n}")) }))?;
+        let store = self.args.store.clone().unwrap_or_else(|| store_in(&data));
+        // Checked here, so that a bad store is one clear message.
+        self.shell.network.block_on(open_store(&store))?;
+        let first_only = |n: u8, address: &String| if n == 1 { address.clone() } else { ANY_PORT.into() };
+        for n in 1..=self.args.coordinators {
+            let (name, voters) = (format!("coordinator-{n}"), Some(self.args.coordinators));
+            let (data, store, admin, http) =
+                (data.join(&name), store.clone(), first_only(n, &admin), first_only(n, &http));
+            self.launch(Plan::Coordinator(cli::Coordinator {
+                data,
+                store,
+                voters,
+                take_over: false,
+                membership: self.member(name),
+                admin,
+                http,
+            }))?;
         }
-        self.launch(Plan::Proxy(cli::Proxy { clients, membership: member("proxy-1".into()) }))
+        for n in 1..=self.args.sims {
+            self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: self.member(format!("sim-{n}")) }))?;
+        }
+        (1..=self.args.proxies).try_for_each(|n| {
+            self.launch(Plan::Proxy(cli::Proxy {
+                clients: first_only(n, &clients),
+                public: None,
+                membership: self.member(format!("proxy-{n}")),
+            }))
+        })
+    }
+
+    /// Knows of the coordinators that have been started so far.
+    fn member(&self, name: String) -> cli::Membership {
+        let coordinators = self
+            .parts
+            .iter()
+            .filter(|part| part.role == Role::Coordinator)
+            .filter_map(|part| part.card["address"].as_str());
+        let coordinator = Some(coordinators.collect::<Vec<_>>().join(",")).filter(|list| !list.is_empty());
+        cli::Membership { name: Some(name), coordinator, listen: Some(ANY_PORT.into()), ..Default::default() }
     }
 
     fn launch(&mut self, plan: Plan) -> Result<()> {
@@ -140,18 +160,30 @@ impl Cluster<'_> {
         self.parts.iter().find_map(|part| part.card[kind].as_str()).unwrap_or_default().into()
     }
 
-    /// Every part has been admitted, and every cell runs.
-    async fn is_ready(&self) -> Result<bool> {
+    async fn look(&self) -> Result<(Vec<v1::Node>, Vec<v1::Cell>)> {
         let mut admin = admin::connect(&self.address("admin")).await?;
         let nodes = admin.list_nodes(v1::ListNodesRequest {}).await?.into_inner().nodes;
         let tree = admin.get_tree(v1::GetTreeRequest {}).await?.into_inner();
-        let is_listed = |part: &Part| nodes.iter().any(|node| part.card["address"] == node.address);
-        Ok(self.parts.iter().all(is_listed) && tree.cells.iter().chain(&tree.homes).all(|cell| cell.running))
+        Ok((nodes, [tree.cells, tree.homes].concat()))
+    }
+
+    /// Every part has been admitted, and every cell runs. Fails if one never will.
+    fn is_ready(&self) -> Result<bool> {
+        let Ok((nodes, cells)) = self.shell.network.block_on(self.look()) else { return Ok(false) };
+        if let Some(cell) = cells.iter().find(|cell| !cell.running && !cell.fault.is_empty()) {
+            bail!("cell {} cannot run: {}", cell.id, cell.fault);
+        }
+        let is_listed = |part: &Part| {
+            nodes
+                .iter()
+                .any(|node| part.card["address"] == node.address && (node.voter || part.role != Role::Coordinator))
+        };
+        Ok(self.parts.iter().all(is_listed) && cells.iter().all(|cell| cell.running))
     }
 
     fn serve(&mut self) -> Result<()> {
         let (stop, deadline) = (&self.shell.stop, Instant::now() + READY_WAIT);
-        while !self.shell.network.block_on(self.is_ready()).unwrap_or(false) {
+        while !self.is_ready()? {
             for part in &mut self.parts {
                 if let Host::Process(child) = &mut part.host
                     && child.has_ended()
@@ -162,7 +194,10 @@ impl Cluster<'_> {
             if stop.is_raised() {
                 return Ok(());
             } else if deadline < Instant::now() {
-                bail!("the world did not come up within {} s; --log debug says more", READY_WAIT.as_secs());
+                bail!(
+                    "the world did not come up within {} s; give it as many --coordinators as it last had, or see --log debug",
+                    READY_WAIT.as_secs()
+                );
             }
             std::thread::sleep(POLL_EVERY);
         }
@@ -177,7 +212,9 @@ impl Cluster<'_> {
     fn announce(&self) -> Result<()> {
         let process = |part: &Part| {
             let pid = if let Host::Process(child) = &part.host { child.id() } else { std::process::id() };
-            json!({"role": part.role.to_string(), "name": part.card["name"], "pid": pid})
+            let mut process = part.card.clone();
+            (process["role"], process["pid"]) = (part.role.to_string().into(), pid.into());
+            process
         };
         let [proxy, admin, http] = ["proxy", "admin", "http"].map(|kind| self.address(kind));
         let ready = json!({"proxy": proxy, "admin": admin, "http": http, "processes": Value::from_iter(self.parts.iter().map(process))});
@@ -212,7 +249,7 @@ impl Cluster<'_> {
             let mut hosts: Vec<_> = self.parts.extract_if(.., |part| part.role == role).map(|part| part.host).collect();
             for host in &mut hosts {
                 match host {
-                    Host::Thread(running) => running.ask_to_stop(),
+                    Host::Thread(running) => running.ask_to_stop(false),
                     Host::Process(child) => child.ask_to_stop(),
                 }
             }

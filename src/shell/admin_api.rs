@@ -55,6 +55,14 @@ impl Hosted for HostedCoordinator {
         self.coordinator.call(now, CallId(self.calls), call);
     }
 
+    fn stop(&mut self, now: Time) {
+        self.coordinator.stop(now);
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.coordinator.has_stopped()
+    }
+
     /// It is no fault if a caller has hung up, or nobody is watching.
     fn finish_turn(&mut self, _: Time) {
         while let Some((id, answer)) = self.coordinator.poll_answer() {
@@ -170,6 +178,14 @@ impl Admin for AdminApi {
 
     async fn move_border(&self, request: Request<MoveBorderRequest>) -> Outcome<MoveBorderResponse> {
         relay!(self, MoveBorder, request)
+    }
+
+    async fn remove_voter(&self, request: Request<RemoveVoterRequest>) -> Outcome<RemoveVoterResponse> {
+        relay!(self, RemoveVoter, request)
+    }
+
+    async fn hold_backup(&self, request: Request<HoldBackupRequest>) -> Outcome<HoldBackupResponse> {
+        relay!(self, HoldBackup, request)
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Outcome<DrainResponse> {

@@ -75,6 +75,10 @@ impl Hosted for HostedProxy {
         self.proxy.stop(now);
     }
 
+    fn drain(&mut self, _: Time) {
+        self.proxy.drain();
+    }
+
     fn has_stopped(&self) -> bool {
         self.proxy.has_stopped()
     }

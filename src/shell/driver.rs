@@ -5,7 +5,7 @@ use super::links::Links;
 use super::meter::now;
 use anyhow::{Result, anyhow, bail};
 use pvw_proto::v1;
-use pvw_role::{Core, Output, Volume};
+use pvw_role::{Core, Output, SteadyClock, Volume};
 use pvw_store::{ObjectBackend, Reply, StoreError, Ticket};
 use pvw_world::{Address, Time};
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
@@ -17,11 +17,17 @@ use tokio::runtime::Handle;
 const INBOX_MAX: usize = 512;
 /// What has already come is taken in before a deadline is acted on, up to this many inputs.
 const INPUTS_PER_TURN_MAX: usize = 64;
-const STOP_WAIT: Duration = Duration::from_secs(5);
+/// Together they stay under the 15 s that an orchestrator can be asked to allow.
+const DRAIN_WAIT: Duration = Duration::from_secs(10);
+const STOP_WAIT: Duration = Duration::from_secs(4);
 
 pub enum Input<X> {
     Packet(v1::Packet),
     Stored(Ticket, Result<Reply, StoreError>),
+    Coordinators(Vec<Address>),
+    Refused(Address),
+    /// Hand everything over, and then stop.
+    Drain,
     Stop,
     /// Something that only this role takes.
     Own(X),
@@ -61,6 +67,10 @@ pub trait Hosted: Send + 'static {
 
     fn stop(&mut self, _now: Time) {}
 
+    fn drain(&mut self, now: Time) {
+        self.stop(now);
+    }
+
     fn has_stopped(&self) -> bool {
         true
     }
@@ -69,7 +79,8 @@ pub trait Hosted: Send + 'static {
 pub struct Driver<H: Hosted> {
     pub inbox: Inbox<H::Own>,
     inputs: Receiver<Input<H::Own>>,
-    links: Links,
+    links: Links<H::Own>,
+    clock: SteadyClock,
     address: Address,
     storage: Handle,
     pub world: Option<ObjectBackend>,
@@ -78,13 +89,13 @@ pub struct Driver<H: Hosted> {
 
 /// A core's thread.
 pub struct Running {
-    ask_to_stop: Box<dyn Fn() + Send>,
+    ask_to_stop: Box<dyn Fn(bool) + Send>,
     thread: JoinHandle<Result<()>>,
 }
 
 impl Running {
-    pub fn ask_to_stop(&self) {
-        (self.ask_to_stop)();
+    pub fn ask_to_stop(&self, drains_first: bool) {
+        (self.ask_to_stop)(drains_first);
     }
 
     /// Waits for it to end, and gives the reason if it failed.
@@ -105,7 +116,16 @@ impl Drop for RaiseOnDrop {
 impl<H: Hosted> Driver<H> {
     pub fn new(address: Address, network: Handle, storage: Handle) -> Self {
         let (inbox, inputs) = sync_channel(INBOX_MAX);
-        Self { inbox: Inbox(inbox), inputs, links: Links::new(network), address, storage, world: None, local: None }
+        Self {
+            links: Links::new(network, Inbox(inbox.clone())),
+            inbox: Inbox(inbox),
+            inputs,
+            clock: SteadyClock::default(),
+            address,
+            storage,
+            world: None,
+            local: None,
+        }
     }
 
     pub fn spawn(self, name: String, hosted: H, stop: Stop) -> Result<Running> {
@@ -115,45 +135,67 @@ impl<H: Hosted> Driver<H> {
             let (_in_span, _guard) = (span.entered(), RaiseOnDrop(stop));
             self.run(hosted).map_err(|error| error.context(name))
         })?;
-        Ok(Running { ask_to_stop: Box::new(move || drop(inbox.0.send(Input::Stop))), thread })
+        Ok(Running {
+            ask_to_stop: Box::new(move |drains| drop(inbox.0.send(if drains { Input::Drain } else { Input::Stop }))),
+            thread,
+        })
+    }
+
+    fn now(&self) -> Time {
+        self.clock.read(now())
     }
 
     fn run(mut self, mut hosted: H) -> Result<()> {
-        let mut stop_by = None;
+        let (mut drain_by, mut stop_by) = (None, None);
         loop {
-            let first = self.inputs.recv_timeout(hosted.core().poll_timeout() - now()).ok();
-            for input in first.into_iter().chain(self.inputs.try_iter().take(INPUTS_PER_TURN_MAX)) {
+            let deadline = hosted.core().poll_timeout().max(self.now());
+            let first = self.inputs.recv_timeout(deadline - self.now()).ok();
+            let woke = self.clock.wake(now(), deadline);
+            let is_overdue = drain_by.take_if(|by| *by <= woke).is_some();
+            for input in first
+                .into_iter()
+                .chain(is_overdue.then_some(Input::Stop))
+                .chain(self.inputs.try_iter().take(INPUTS_PER_TURN_MAX))
+            {
+                let now = self.now();
                 match input {
-                    Input::Packet(packet) => hosted.core().handle_packet(now(), packet),
-                    Input::Stored(ticket, result) => hosted.core().handle_store(now(), ticket, result),
-                    Input::Own(input) => hosted.take(now(), input),
+                    Input::Packet(packet) => hosted.core().handle_packet(now, packet),
+                    Input::Stored(ticket, result) => hosted.core().handle_store(now, ticket, result),
+                    Input::Coordinators(addresses) => hosted.core().set_coordinators(now, addresses),
+                    Input::Refused(address) => hosted.core().handle_refusal(now, &address),
+                    Input::Own(input) => hosted.take(now, input),
+                    Input::Drain => {
+                        drain_by = Some(now + DRAIN_WAIT);
+                        hosted.drain(now);
+                    }
                     Input::Stop => {
-                        stop_by.get_or_insert(now() + STOP_WAIT);
-                        hosted.stop(now());
+                        stop_by.get_or_insert(now + STOP_WAIT);
+                        hosted.stop(now);
                     }
                 }
             }
-            if hosted.core().poll_timeout() <= now() {
-                hosted.core().handle_timeout(now());
+            if hosted.core().poll_timeout() <= self.now() {
+                hosted.core().handle_timeout(self.now());
             }
-            hosted.finish_turn(now());
+            hosted.finish_turn(self.now());
             while let Some(output) = hosted.core().poll_output() {
-                self.carry_out(output, hosted.core())?;
+                self.carry_out(output, &mut hosted)?;
             }
-            match stop_by {
-                Some(_) if hosted.has_stopped() => return Ok(()),
-                Some(deadline) if deadline <= now() => {
-                    tracing::warn!("stopping without all that it was waiting for");
-                    return Ok(());
-                }
-                _ => {}
+            if drain_by.or(stop_by).is_some() && hosted.has_stopped() {
+                return Ok(());
+            } else if stop_by.is_some_and(|by| by <= self.now()) {
+                tracing::warn!("stopping without all that it was waiting for");
+                return Ok(());
             }
         }
     }
 
-    fn carry_out(&mut self, output: Output, core: &mut dyn Core) -> Result<()> {
+    fn carry_out(&mut self, output: Output, hosted: &mut H) -> Result<()> {
         match output {
-            Output::Send { to, packet, .. } if to == self.address => core.handle_packet(now(), packet),
+            Output::Send { to, packet, .. } if to == self.address => {
+                hosted.core().handle_packet(self.now(), packet);
+                hosted.finish_turn(self.now());
+            }
             Output::Send { to, lane, packet } => self.links.send(to, lane, &packet),
             Output::Store { volume, ticket, request } => {
                 let store = if volume == Volume::World { &self.world } else { &self.local };

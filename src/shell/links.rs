@@ -25,6 +25,7 @@ const QUEUE_PACKETS_MAX: usize = 256;
 const QUEUE_BYTES_MAX: usize = 16 << 20;
 const WINDOW_BYTES: u32 = 2 << 20;
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
+const PORT_CLOSES_WITHIN: Duration = Duration::from_millis(10);
 const REDIAL_AFTER: Duration = Duration::from_millis(100);
 /// A link on which a ping has had no answer for this long is made anew.
 const PING_EVERY: Duration = Duration::from_secs(10);
@@ -39,15 +40,16 @@ struct Link {
 }
 
 /// One core's outgoing links.
-pub struct Links {
+pub struct Links<X> {
     runtime: Handle,
+    inbox: Inbox<X>,
     open: BTreeMap<(Lane, Address), Link>,
     next_cleaning: Instant,
 }
 
-impl Links {
-    pub fn new(runtime: Handle) -> Self {
-        Self { runtime, open: BTreeMap::new(), next_cleaning: Instant::now() }
+impl<X: Send + 'static> Links<X> {
+    pub fn new(runtime: Handle, inbox: Inbox<X>) -> Self {
+        Self { runtime, inbox, open: BTreeMap::new(), next_cleaning: Instant::now() }
     }
 
     /// Never waits.
@@ -57,9 +59,10 @@ impl Links {
             self.next_cleaning = now + CLOSE_UNUSED_AFTER;
             self.open.retain(|_, link| now - link.used < CLOSE_UNUSED_AFTER);
         }
-        let link = self.open.entry((lane, to.clone())).or_insert_with(|| dial(&self.runtime, &to));
+        let watcher = || (lane == Lane::Control).then(|| self.inbox.clone());
+        let link = self.open.entry((lane, to.clone())).or_insert_with(|| dial(&self.runtime, &to, watcher()));
         if link.queue.is_closed() && now - link.dialled >= REDIAL_AFTER {
-            *link = dial(&self.runtime, &to);
+            *link = dial(&self.runtime, &to, watcher());
         }
         link.used = now;
         // A packet larger than the whole queue goes alone.
@@ -71,7 +74,8 @@ impl Links {
     }
 }
 
-fn dial(runtime: &Handle, to: &Address) -> Link {
+/// `watcher` is told if the link ends because nothing listens there any more.
+fn dial<X: Send + 'static>(runtime: &Handle, to: &Address, watcher: Option<Inbox<X>>) -> Link {
     let (queue, packets) = mpsc::channel::<(Bytes, _)>(QUEUE_PACKETS_MAX);
     let pieces = ReceiverStream::new(packets).flat_map(|(packet, _room)| {
         let starts = (0..packet.len()).step_by(PIECE_BYTES);
@@ -91,6 +95,15 @@ fn dial(runtime: &Handle, to: &Address) -> Link {
         };
         if let Err(error) = stream.await {
             tracing::debug!("the link to {to} ended: {error:#}");
+            // A dying process may close this connection a moment before its port.
+            tokio::time::sleep(PORT_CLOSES_WITHIN).await;
+            if let Some(watcher) = watcher
+                && let Ok(Err(error)) =
+                    tokio::time::timeout(CONNECT_WAIT, tokio::net::TcpStream::connect(to.as_str())).await
+                && error.kind() == std::io::ErrorKind::ConnectionRefused
+            {
+                watcher.deliver(Input::Refused(to)).await;
+            }
         }
     });
     Link { queue, room: Arc::new(Semaphore::new(QUEUE_BYTES_MAX)), dialled: Instant::now(), used: Instant::now() }
@@ -151,7 +164,7 @@ mod tests {
             (address, inputs)
         };
         let ((stalled, _unread), (healthy, inputs)) = (peer(), peer());
-        let mut links = Links::new(runtime.handle().clone());
+        let mut links = Links::<()>::new(runtime.handle().clone(), Inbox(sync_channel(1).0));
         for topology in 0..24 {
             let packet = v1::Packet { from: "x".repeat(3 * PIECE_BYTES), topology, ..Default::default() };
             links.send(stalled.clone(), Lane::Play, &packet);

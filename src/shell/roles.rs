@@ -2,27 +2,28 @@
 
 use super::admin_api::{AdminApi, HostedCoordinator};
 use super::clients::{self, HostedProxy};
+use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
 use super::meter::{SystemMeter, now};
-use super::{Running, Stop, claim_directory, links, make_directory};
+use super::{Running, Stop, claim_directory, links, locate_store, open_store};
 use crate::cli;
 use anyhow::{Context, Result, bail};
-use pvw_coordinator::Coordinator;
+use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::host::Logic;
 use pvw_proxy::Proxy;
 use pvw_role::{Core, Identity, Settings};
 use pvw_sim_node::SimNode;
-use pvw_store::ObjectBackend;
-use pvw_world::{Role, Tick, Time};
+use pvw_world::{Address, Role, Tick, Time};
 use serde_json::{Value, json};
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::Path;
 use std::sync::Arc;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
 
 /// Connections that may wait to be accepted, as when a crowd logs in at once.
 const ACCEPT_BACKLOG: u32 = 4096;
+/// Where a coordinator listens, and is looked for, unless told otherwise.
+const COORDINATOR: &str = "127.0.0.1:7403";
 
 /// What the roles of one process share.
 pub struct Shell {
@@ -58,11 +59,6 @@ fn yield_to_ticks() {
     let _ = rustix::process::nice(10);
 }
 
-fn open_store(path: &Path) -> Result<ObjectBackend> {
-    make_directory(path)?;
-    Ok(ObjectBackend::directory(path)?)
-}
-
 impl Hosted for SimNode {
     type Own = std::convert::Infallible;
 
@@ -74,6 +70,10 @@ impl Hosted for SimNode {
 
     fn stop(&mut self, now: Time) {
         SimNode::stop(self, now);
+    }
+
+    fn drain(&mut self, now: Time) {
+        SimNode::drain(self, now);
     }
 
     fn has_stopped(&self) -> bool {
@@ -107,63 +107,74 @@ impl Shell {
         });
     }
 
-    /// Listens for the other processes.
-    fn driver<H: Hosted>(
-        &self,
-        role: Role,
-        name: Option<&str>,
-        on: &str,
-        advertise: Option<&str>,
-    ) -> Result<(Driver<H>, Identity)> {
-        let (listener, bound) = listen(on, "--listen")?;
-        if advertise.is_none() && bound.ip().is_unspecified() {
+    /// Listens for the other processes, and starts looking for the coordinators. Returns those that are known at once.
+    fn member<H: Hosted>(&self, role: Role, args: &cli::Membership) -> Result<(Driver<H>, Identity, Vec<Address>)> {
+        let is_coordinator = role == Role::Coordinator;
+        let discovery =
+            Discovery::parse(args.coordinator.as_deref().unwrap_or(if is_coordinator { "" } else { COORDINATOR }))?;
+        let (listener, bound) = listen(
+            args.listen.as_deref().unwrap_or(if is_coordinator { COORDINATOR } else { "127.0.0.1:0" }),
+            "--listen",
+        )?;
+        if args.advertise.is_none() && bound.ip().is_unspecified() {
             bail!("the other processes cannot reach {bound}; say where they can with --advertise HOST:PORT");
         }
-        let address = advertise.map_or_else(|| bound.to_string(), String::from);
-        let name = name.map_or_else(|| format!("{role}-{address}"), String::from);
-        let identity = Identity { name, address: address.as_str().into(), seed: fastrand::u64(..) };
-        let driver =
-            Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone());
+        let address = args.advertise.clone().unwrap_or_else(|| bound.to_string());
+        let name = args.name.clone().unwrap_or_else(|| format!("{role}-{address}"));
+        let node = args.node.clone().unwrap_or_else(|| address.rsplit_once(':').map_or("", |(host, _)| host).into());
+        let identity = Identity {
+            name,
+            address: address.as_str().into(),
+            seed: fastrand::u64(..),
+            node,
+            zone: args.zone.clone(),
+            public: String::new(),
+        };
+        let (driver, listed) = (
+            Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone()),
+            discovery.listed(),
+        );
         self.serve(links::serve(listener, driver.inbox.clone()));
-        Ok((driver, identity))
-    }
-
-    fn member<H: Hosted>(&self, role: Role, args: &cli::Membership) -> Result<(Driver<H>, Identity)> {
-        if args
-            .coordinator
-            .rsplit_once(':')
-            .is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err())
-        {
-            bail!("--coordinator {} is not an address; write HOST:PORT", args.coordinator);
-        }
-        self.driver(role, args.name.as_deref(), &args.listen, args.advertise.as_deref())
+        self.serve(discovery.keep_looking(
+            is_coordinator.then(|| (identity.name.clone(), identity.address.clone())),
+            driver.inbox.clone(),
+        ));
+        Ok((driver, identity, listed))
     }
 
     /// Each of these also returns the role's name and addresses.
     pub fn start_coordinator(&self, args: &cli::Coordinator) -> Result<(Running, Value)> {
-        let _inside = self.network.enter();
-        let lock = claim_directory(&args.data)?;
+        let (lock, world) = (claim_directory(&args.data)?, self.storage.block_on(open_store(&args.store))?);
         self.locks.lock().into_iter().zip([lock]).for_each(|(mut locks, lock)| locks.push(lock));
+        let _inside = self.network.enter();
         let ((grpc, admin), (page, http)) = (listen(&args.admin, "--admin")?, listen(&args.http, "--http")?);
-        let (mut driver, identity) =
-            self.driver(Role::Coordinator, Some(&args.name), &args.listen, args.advertise.as_deref())?;
-        (driver.world, driver.local) = (Some(open_store(&args.store)?), Some(open_store(&args.data)?));
+        let (mut driver, identity, peers) = self.member(Role::Coordinator, &args.membership)?;
+        let is_looking = args.membership.coordinator.is_some() && peers.is_empty();
+        if is_looking && args.voters.is_none() {
+            bail!("DNS and etcd do not say how many coordinators a new cluster should wait for; give --voters N");
+        }
+        (driver.world, driver.local) = (Some(world), Some(locate_store(&args.data.to_string_lossy())?));
         let api = AdminApi::new(driver.inbox.clone());
         self.serve(api.clone().serve_grpc(grpc));
         self.serve(api.clone().serve_http(page));
 
-        let card = json!({"name": identity.name, "address": identity.address.as_str(), "admin": admin, "http": http});
-        let coordinator = Coordinator::new(now(), identity, self.settings.clone(), Tick(0), Box::new(SystemMeter));
-        Ok((driver.spawn(args.name.clone(), HostedCoordinator::new(coordinator, api), self.stop.clone())?, card))
+        let (name, card) = (
+            identity.name.clone(),
+            json!({"name": identity.name, "address": identity.address.as_str(), "admin": admin, "http": http}),
+        );
+        let voters = args.voters.map_or(peers.len().max(1), usize::from);
+        let charter = Charter { voters, peers, takes_over: args.take_over, first_tick: Tick(0) };
+        let coordinator = Coordinator::new(now(), identity, charter, self.settings.clone(), Box::new(SystemMeter));
+        Ok((driver.spawn(name, HostedCoordinator::new(coordinator, api), self.stop.clone())?, card))
     }
 
     pub fn start_sim(&self, args: &cli::Sim) -> Result<(Running, Value)> {
+        let world = self.storage.block_on(open_store(&args.store))?;
         let _inside = self.network.enter();
-        let (mut driver, identity) = self.member(Role::Sim, &args.membership)?;
-        driver.world = Some(open_store(&args.store)?);
+        let (mut driver, identity, coordinators) = self.member(Role::Sim, &args.membership)?;
+        driver.world = Some(world);
         let (name, card) =
             (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
-        let coordinators = vec![args.membership.coordinator.as_str().into()];
         let sim = SimNode::new(
             now(),
             identity,
@@ -178,13 +189,14 @@ impl Shell {
     pub fn start_proxy(&self, args: &cli::Proxy) -> Result<(Running, Value)> {
         let _inside = self.network.enter();
         let (listener, clients) = listen(&args.clients, "--clients")?;
-        let (driver, identity) = self.member(Role::Proxy, &args.membership)?;
+        let (driver, mut identity, coordinators) = self.member(Role::Proxy, &args.membership)?;
+        identity.public =
+            args.public.clone().or((!clients.ip().is_unspecified()).then(|| clients.to_string())).unwrap_or_default();
         self.serve(clients::accept(listener, driver.inbox.clone()));
         let (name, card) = (
             identity.name.clone(),
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
         );
-        let coordinators = vec![args.membership.coordinator.as_str().into()];
         let proxy = Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter));
         Ok((driver.spawn(name, HostedProxy::new(proxy), self.stop.clone())?, card))
     }

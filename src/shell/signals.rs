@@ -12,24 +12,27 @@ use tokio::sync::watch;
 pub struct Stop {
     /// For loops that poll.
     pub flag: Arc<AtomicBool>,
+    /// It came by SIGTERM, which asks a role to hand over what it has first.
+    is_gentle: Arc<AtomicBool>,
     raised: watch::Sender<bool>,
 }
 
 impl Stop {
     /// If `tethered`, the end of stdin raises it too.
     pub fn listen(runtime: &Handle, tethered: bool) -> std::io::Result<Self> {
-        let stop = Self { flag: Arc::default(), raised: watch::Sender::new(false) };
+        let stop = Self { flag: Arc::default(), is_gentle: Arc::default(), raised: watch::Sender::new(false) };
         let _inside = runtime.enter();
         #[cfg(unix)]
         let signals = {
             use tokio::signal::unix::{SignalKind, signal};
-            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+            [(signal(SignalKind::interrupt())?, false), (signal(SignalKind::terminate())?, true)]
         };
         #[cfg(windows)]
-        let signals = [tokio::signal::windows::ctrl_c()?];
-        for (mut signal, stop) in signals.into_iter().zip(std::iter::repeat(stop.clone())) {
+        let signals = [(tokio::signal::windows::ctrl_c()?, false)];
+        for ((mut signal, is_gentle), stop) in signals.into_iter().zip(std::iter::repeat(stop.clone())) {
             runtime.spawn(async move {
                 signal.recv().await;
+                stop.is_gentle.store(is_gentle, Relaxed);
                 stop.raise();
                 signal.recv().await;
                 eprintln!("error: stopped twice, so not waiting to finish");
@@ -49,6 +52,10 @@ impl Stop {
     pub fn raise(&self) {
         self.flag.store(true, Relaxed);
         self.raised.send_replace(true);
+    }
+
+    pub fn is_gentle(&self) -> bool {
+        self.is_gentle.load(Relaxed)
     }
 
     pub fn is_raised(&self) -> bool {

@@ -31,10 +31,41 @@ pub enum FrameError {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ToServer<'a> {
-    Hello { capabilities: u64, name: &'a str, options: &'a [u8] },
+    /// With a ticket it resumes a session, on a connection that has a higher number than any before.
+    Hello {
+        capabilities: u64,
+        name: &'a str,
+        options: &'a [u8],
+        resume: Option<(Ticket, u64)>,
+    },
     Move(Movement),
-    Input { number: u64, acknowledged: u64, seen: Tick, body: &'a [u8] },
+    Input {
+        number: u64,
+        acknowledged: u64,
+        seen: Tick,
+        body: &'a [u8],
+    },
     Leave,
+    Ping,
+    /// It is sent, and again on each change, for as long as it is in view.
+    WantChunk(Patch),
+}
+
+/// What a client needs to resume its session. A restored world has another id, so it honours no old ticket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ticket {
+    pub world: u64,
+    pub session: u64,
+}
+
+impl Ticket {
+    fn write(self, out: &mut Vec<u8>) {
+        [self.world, self.session].into_iter().for_each(|part| out.raw(&part.to_le_bytes()));
+    }
+
+    fn read(from: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        Ok(Self { world: u64::from_le_bytes(from.array()?), session: u64::from_le_bytes(from.array()?) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +78,7 @@ pub struct Welcome<'a> {
     pub tick_us: u64,
     pub view_radius: u32,
     pub policy: &'a str,
+    pub ticket: Ticket,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,6 +107,17 @@ pub enum ToClient<'a> {
     },
     Event(&'a [u8]),
     Goodbye(&'a str),
+    Ping,
+    /// The client should resume its session elsewhere. This connection serves it meanwhile, if it had begun to.
+    GoElsewhere,
+    /// The addresses that it may resume at, parted by commas.
+    Proxies(&'a str),
+    /// A crash may have undone some of what the client has seen. What follows corrects it.
+    Undone,
+    Chunk {
+        at: Patch,
+        blocks: &'a [u8],
+    },
 }
 
 /// Writes the length, the kind, and whatever `body` adds.
@@ -112,15 +155,19 @@ impl<'a> ToServer<'a> {
     const MOVE: u8 = 2 | REPLACEABLE;
     const INPUT: u8 = 3;
     const LEAVE: u8 = 4;
+    const PING: u8 = 5 | REPLACEABLE;
+    const WANT_CHUNK: u8 = 6;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Hello { capabilities, name, options } => message(Self::HELLO, out, |out| {
+            Self::Hello { capabilities, name, options, resume } => message(Self::HELLO, out, |out| {
                 out.raw(MARK);
                 out.unsigned(VERSION);
                 out.unsigned(capabilities);
                 out.bytes(name.as_bytes());
                 out.bytes(options);
+                out.unsigned(resume.map_or(0, |(_, connection)| connection));
+                resume.into_iter().for_each(|(ticket, _)| ticket.write(out));
             }),
             Self::Move(movement) => message(Self::MOVE, out, |out| movement.write(out)),
             Self::Input { number, acknowledged, seen, body } => message(Self::INPUT, out, |out| {
@@ -128,6 +175,8 @@ impl<'a> ToServer<'a> {
                 out.bytes(body);
             }),
             Self::Leave => message(Self::LEAVE, out, |_| {}),
+            Self::Ping => message(Self::PING, out, |_| {}),
+            Self::WantChunk(at) => message(Self::WANT_CHUNK, out, |out| out.patch(at)),
         }
     }
 
@@ -147,9 +196,15 @@ impl<'a> ToServer<'a> {
         let Some((kind, mut from)) = split(stream, CLIENT_MESSAGE_BYTES_MAX)? else { return Ok(None) };
         Ok(Some(match kind {
             Self::HELLO => match (from.take(MARK.len())?, from.unsigned()?) {
-                (MARK, VERSION) => {
-                    Self::Hello { capabilities: from.unsigned()?, name: from.text()?, options: from.bytes()? }
-                }
+                (MARK, VERSION) => Self::Hello {
+                    capabilities: from.unsigned()?,
+                    name: from.text()?,
+                    options: from.bytes()?,
+                    resume: match from.unsigned()? {
+                        0 => None,
+                        connection => Some((Ticket::read(&mut from)?, connection)),
+                    },
+                },
                 (MARK, version) => return Err(FrameError::Version(version)),
                 _ => return Err(FrameError::Foreign),
             },
@@ -161,6 +216,8 @@ impl<'a> ToServer<'a> {
                 body: from.bytes()?,
             },
             Self::LEAVE => Self::Leave,
+            Self::PING => Self::Ping,
+            Self::WANT_CHUNK => Self::WantChunk(from.patch()?),
             _ => return Err(Malformed("its kind is unknown").into()),
         }))
     }
@@ -176,6 +233,11 @@ impl<'a> ToClient<'a> {
     const REFUSED: u8 = 7;
     const EVENT: u8 = 8;
     const GOODBYE: u8 = 9;
+    const PING: u8 = 10 | REPLACEABLE;
+    const GO_ELSEWHERE: u8 = 11;
+    const PROXIES: u8 = 12 | REPLACEABLE;
+    const UNDONE: u8 = 13;
+    const CHUNK: u8 = 14;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         let numbered = |number: u64, bytes: &'a [u8]| {
@@ -194,6 +256,7 @@ impl<'a> ToClient<'a> {
                     .into_iter()
                     .for_each(|value| out.unsigned(value));
                 out.bytes(welcome.policy.as_bytes());
+                welcome.ticket.write(out);
             }),
             Self::Frame { tick, batches } => message(Self::FRAME, out, |out| {
                 out.unsigned(tick.0);
@@ -208,6 +271,14 @@ impl<'a> ToClient<'a> {
             Self::Committed { number, reply } => message(Self::COMMITTED, out, numbered(number, reply)),
             Self::Refused { number, reason } => message(Self::REFUSED, out, numbered(number, reason.as_bytes())),
             Self::Event(body) => message(Self::EVENT, out, |out| out.bytes(body)),
+            Self::Ping => message(Self::PING, out, |_| {}),
+            Self::GoElsewhere => message(Self::GO_ELSEWHERE, out, |_| {}),
+            Self::Proxies(addresses) => message(Self::PROXIES, out, |out| out.bytes(addresses.as_bytes())),
+            Self::Undone => message(Self::UNDONE, out, |_| {}),
+            Self::Chunk { at, blocks } => message(Self::CHUNK, out, |out| {
+                out.patch(at);
+                out.bytes(blocks);
+            }),
             Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
         }
     }
@@ -224,6 +295,7 @@ impl<'a> ToClient<'a> {
                 tick_us: from.unsigned()?,
                 view_radius: from.small()?,
                 policy: from.text()?,
+                ticket: Ticket::read(&mut from)?,
             }),
             Self::FRAME => Self::Frame { tick: Tick(from.unsigned()?), batches: from.0 },
             Self::VIEW => Self::View { centre: from.patch()?, fresh: from.byte()? != 0 },
@@ -233,6 +305,11 @@ impl<'a> ToClient<'a> {
             Self::REFUSED => Self::Refused { number: from.unsigned()?, reason: from.text()? },
             Self::EVENT => Self::Event(from.bytes()?),
             Self::GOODBYE => Self::Goodbye(from.text()?),
+            Self::PING => Self::Ping,
+            Self::GO_ELSEWHERE => Self::GoElsewhere,
+            Self::PROXIES => Self::Proxies(from.text()?),
+            Self::UNDONE => Self::Undone,
+            Self::CHUNK => Self::Chunk { at: from.patch()?, blocks: from.bytes()? },
             _ => return Err(FrameError::Foreign),
         }))
     }

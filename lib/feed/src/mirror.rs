@@ -113,10 +113,12 @@ impl Mirror {
         self.table.hold(id, tick);
     }
 
-    /// `topology` is the version that the sender had.
-    pub fn receive(&mut self, now: Time, topology: u64, publication: &v1::Publication) {
-        let Some(source) = self.sources.get_mut(&CellId(publication.cell)) else { return };
-        let Some(leads) = source.receive(now, publication, &self.interest, &mut self.table) else { return };
+    /// `topology` is the version that the sender had. Returns where a crash may have undone what the mirror showed.
+    pub fn receive(&mut self, now: Time, topology: u64, publication: &v1::Publication) -> Option<PatchRect> {
+        let source = self.sources.get_mut(&CellId(publication.cell))?;
+        let is_later_epoch = (1..publication.epoch).contains(&source.epoch.0);
+        let undone = source.reach.filter(|_| publication.recovered && is_later_epoch);
+        let leads = source.receive(now, publication, &self.interest, &mut self.table)?;
         self.topology_needed = self.topology_needed.max(topology);
         if publication.previous.is_none() {
             self.interrupted = self.interrupted.max(source.tick);
@@ -127,6 +129,7 @@ impl Mirror {
                 self.sources.entry(cell).or_default().refer(now, rect);
             }
         }
+        undone
     }
 
     /// Call once a tick: asks each cell for its share of the interest, and lets go of what has not reappeared.

@@ -1,4 +1,4 @@
-use crate::frame::{ToClient, ToServer, Welcome};
+use crate::frame::{Ticket, ToClient, ToServer, Welcome};
 use crate::*;
 use proptest::prelude::*;
 use pvw_world::{DVec3, EntityId, GridPoint, PackedOrientation, Patch, PatchRect, Tick};
@@ -177,9 +177,12 @@ fn golden(name: &str) -> Vec<u8> {
 
 #[test]
 fn messages_match_the_golden_frames() {
-    let position = DVec3::new(1.0, 64.0, -2.0);
+    let (position, ticket) = (DVec3::new(1.0, 64.0, -2.0), Ticket { world: 1, session: 2 });
     for (name, message) in [
-        ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0] }),
+        ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
+        ("resume", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) }),
+        ("ping-up", ToServer::Ping),
+        ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
         ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
         ("input", ToServer::Input { number: 8, acknowledged: 7, seen: Tick(u64::MAX), body: &[0x2a] }),
         ("leave", ToServer::Leave),
@@ -191,8 +194,16 @@ fn messages_match_the_golden_frames() {
         assert_eq!(ToServer::read(&mut &written[..written.len() - 1]), Ok(None));
     }
     let entity = EntityId::from_bits(17);
-    let welcome =
-        Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, policy: "aoi" };
+    let welcome = Welcome {
+        capabilities: 0,
+        entity,
+        position,
+        last_input: 7,
+        tick_us: 50_000,
+        view_radius: 8,
+        policy: "aoi",
+        ticket,
+    };
     for (name, message) in [
         ("welcome", ToClient::Welcome(welcome)),
         ("frame", ToClient::Frame { tick: Tick(5), batches: &[] }),
@@ -202,6 +213,11 @@ fn messages_match_the_golden_frames() {
         ("committed", ToClient::Committed { number: 8, reply: &[0xc0] }),
         ("refused", ToClient::Refused { number: 8, reason: "no" }),
         ("event", ToClient::Event(&[0x2a])),
+        ("ping-down", ToClient::Ping),
+        ("go-elsewhere", ToClient::GoElsewhere),
+        ("proxies", ToClient::Proxies("a:1")),
+        ("undone", ToClient::Undone),
+        ("chunk", ToClient::Chunk { at: Patch::new(0, -1), blocks: &pvw_world::Chunk::default().to_bytes() }),
         ("goodbye", ToClient::Goodbye("bye")),
     ] {
         let mut written = Vec::new();

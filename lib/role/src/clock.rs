@@ -87,6 +87,16 @@ impl GridClock {
         }
     }
 
+    /// With no leader, all keep up with whichever peer is furthest ahead.
+    pub fn follow_peer(&mut self, now: Time, time: v1::WorldTime) {
+        self.catch_up(now, time);
+        let world = self.world(now);
+        let behind = nanos(time, self.tick_ns) - world;
+        if behind > 0 {
+            (self.anchor, self.world_at_anchor, self.correction) = (now, world, behind);
+        }
+    }
+
     /// Jumps ahead, if need be, to a tick above one that was stored.
     pub fn pass(&mut self, now: Time, stored: Tick) {
         if self.tick(now) < stored {

@@ -6,11 +6,13 @@
 mod clock;
 mod post;
 pub mod settings;
+mod steady;
 mod uplink;
 
 pub use clock::GridClock;
 pub use post::Post;
 pub use settings::Settings;
+pub use steady::SteadyClock;
 pub use uplink::{Identity, REPORT_EVERY, Uplink};
 
 use pvw_proto::{Lane, v1};
@@ -24,6 +26,12 @@ pub trait Core {
     fn handle_store(&mut self, _now: Time, _ticket: Ticket, _result: Result<Reply, StoreError>) {}
 
     fn handle_timeout(&mut self, now: Time);
+
+    /// Discovery has found the coordinators at these addresses.
+    fn set_coordinators(&mut self, now: Time, addresses: Vec<Address>);
+
+    /// Nothing listens at this address, so whatever process was there is dead.
+    fn handle_refusal(&mut self, _now: Time, _address: &Address) {}
 
     /// Drain this after every call above.
     fn poll_output(&mut self) -> Option<Output>;

@@ -13,8 +13,8 @@ impl Post {
         self.0.entry((message.lane(), to.clone())).or_default().push(v1::Envelope { message: Some(message) });
     }
 
-    pub fn poll(&mut self, from: &Address, world: u64, topology: u64) -> Option<Output> {
+    pub fn poll(&mut self, from: &Address, world: u64, topology: u64, time: Option<v1::WorldTime>) -> Option<Output> {
         let ((lane, to), envelopes) = self.0.pop_first()?;
-        Some(Output::Send { to, lane, packet: v1::Packet { from: from.to_string(), world, topology, envelopes } })
+        Some(Output::Send { to, lane, packet: v1::Packet { from: from.to_string(), world, topology, envelopes, time } })
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
+    pub cluster: Cluster,
     pub world: World,
     pub partition: Partition,
     pub failover: Failover,
@@ -28,17 +29,19 @@ macro_rules! section {
     };
 }
 
+section!(Cluster { name: String = "pvw".into() });
+
 section!(World { tick_ms: u32 = 50 });
 
 section!(Partition { auto: bool = true, max_cost_ms: f64 = 20.0, max_entities: u32 = 0, merge_after_ms: u32 = 5000 });
 
-section!(Failover { timeout_ms: u32 = 10_000 });
+section!(Failover { timeout_ms: u32 = 2000 });
 
 section!(Journal { interval_ms: u32 = 10 });
 
 section!(View { policy: Policy = Policy::Aoi, distance_m: u32 = 128 });
 
-section!(Session { timeout_ms: u32 = 30_000, clients_max: u32 = 50_000 });
+section!(Session { timeout_ms: u32 = 30_000, clients_max: u32 = 50_000, shed_above: u32 = 2000 });
 
 impl Settings {
     /// One line for each setting that is out of range.
@@ -49,7 +52,7 @@ impl Settings {
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),
-            ("session.timeout_ms", self.session.timeout_ms.into(), 5000.0, 3_600_000.0),
+            ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),
         ];
         let outside = ranges.into_iter().filter(|(_, value, min, max)| !(min..=max).contains(&value));
         outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}")).collect()

@@ -10,13 +10,32 @@ pub const REPORT_EVERY: Duration = Duration::from_millis(500);
 const ASK_EVERY: Duration = Duration::from_millis(50);
 const COMPLAIN_AFTER: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub name: String,
     /// Where the other processes reach this one.
     pub address: Address,
     /// Different at each start. All of a core's randomness comes from it.
     pub seed: u64,
+    pub node: String,
+    pub zone: String,
+    /// Where clients reach a proxy directly.
+    pub public: String,
+}
+
+impl Identity {
+    pub fn member(&self, role: Role) -> Member {
+        let Self { address, seed, node, zone, public, .. } = self.clone();
+        Member {
+            role,
+            address,
+            incarnation: fastrand::Rng::with_seed(seed).u64(..),
+            draining: false,
+            node,
+            zone,
+            public,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -27,7 +46,12 @@ pub struct Uplink {
     /// `None` until the coordinator has answered.
     pub clock: Option<GridClock>,
     pub post: Post,
-    coordinators: Vec<Address>,
+    /// What discovery has found. Those in the topology are reported to as well.
+    pub coordinators: Vec<Address>,
+    /// How many clients a proxy has on average.
+    pub mean_clients: u64,
+    /// Its own time at its last input, while it has no leader.
+    leaderless_time: Option<v1::WorldTime>,
     newest_heard_of: u64,
     next_report: Time,
     next_request: Time,
@@ -37,14 +61,15 @@ pub struct Uplink {
 
 impl Uplink {
     pub fn new(now: Time, role: Role, identity: Identity, coordinators: Vec<Address>) -> Self {
-        let incarnation = fastrand::Rng::with_seed(identity.seed).u64(..);
         Self {
+            member: identity.member(role),
             name: identity.name,
-            member: Member { role, address: identity.address, incarnation, draining: false },
             topology: Topology::default(),
             clock: None,
             post: Post::default(),
             coordinators,
+            mean_clients: 0,
+            leaderless_time: None,
             newest_heard_of: 0,
             next_report: now,
             next_request: now,
@@ -67,7 +92,8 @@ impl Uplink {
         }
         for message in packet.envelopes.into_iter().filter_map(|envelope| envelope.message) {
             match message {
-                Message::Beat(v1::Beat { echo_ns, time: Some(time) }) => {
+                Message::Beat(v1::Beat { echo_ns, time: Some(time), mean_clients }) => {
+                    self.mean_clients = mean_clients;
                     let clock = self.clock.get_or_insert_with(|| GridClock::new(now, time));
                     clock.follow(Time::from_nanos(echo_ns), now, time);
                     if self.complain_at.replace(now + COMPLAIN_AFTER).is_none() {
@@ -86,6 +112,11 @@ impl Uplink {
                 Message::Beat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
                 message => rest.push(message),
             }
+        }
+        self.leaderless_time = None;
+        if let Some(clock) = self.clock.as_mut().filter(|_| self.complain_at.is_none()) {
+            packet.time.into_iter().for_each(|time| clock.follow_peer(now, time));
+            self.leaderless_time = Some(clock.read(now));
         }
         self.newest_heard_of = self.newest_heard_of.max(packet.topology).max(self.topology.version);
         if packet.topology > self.topology.version && self.next_request <= now {
@@ -116,18 +147,19 @@ impl Uplink {
             topology: self.topology.version,
             ..report
         };
-        for coordinator in &self.coordinators {
+        let listed = self.topology.members_in(Role::Coordinator).map(|(_, member)| &member.address);
+        for coordinator in listed.chain(&self.coordinators).collect::<std::collections::BTreeSet<_>>() {
             self.post.send(coordinator, Message::Report(report.clone()));
         }
         if self.complain_at.take_if(|at| *at <= now).is_some() {
             let addresses: Vec<_> = self.coordinators.iter().map(Address::as_str).collect();
-            tracing::warn!("no answer from a coordinator at {}; still trying", addresses.join(", "));
+            tracing::warn!("no coordinator leads at {}; still trying", addresses.join(", "));
         }
         self.next_report =
             now + if self.is_admitted() || self.complain_at.is_none() { REPORT_EVERY } else { ASK_EVERY };
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
-        self.post.poll(&self.member.address, self.topology.world, self.newest_heard_of)
+        self.post.poll(&self.member.address, self.topology.world, self.newest_heard_of, self.leaderless_time)
     }
 }

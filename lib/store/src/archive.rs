@@ -57,7 +57,8 @@ impl Archive {
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), String> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
         match (step, outcome.map_err(|error| error.to_string())?) {
-            (Step::List, Reply::Listed(versions)) => {
+            (Step::List, Reply::Listed(mut versions)) => {
+                versions.retain(|name| names::number_of(name).is_some());
                 match versions.last() {
                     Some(name) => self.errands.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
                     None => self.latest = Some(Topology::default()),

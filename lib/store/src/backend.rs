@@ -3,8 +3,10 @@
 use crate::StoreError;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::prefix::PrefixStore;
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -24,9 +26,25 @@ pub trait Backend {
 pub struct ObjectBackend(Arc<dyn ObjectStore>);
 
 impl ObjectBackend {
-    /// The directory must exist.
-    pub fn directory(path: &Path) -> Result<Self, StoreError> {
-        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true))))
+    /// The directory must exist. With `tidies`, a folder goes with its last object, which is safe for one writer only.
+    pub fn directory(path: &Path, tidies: bool) -> Result<Self, StoreError> {
+        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true).with_automatic_cleanup(tidies))))
+    }
+
+    /// `s3://BUCKET/PREFIX`, with the endpoint, region and keys from the usual `AWS_*` variables.
+    pub fn s3(url: &str) -> Result<Self, StoreError> {
+        // It is no fault if the game has chosen a provider already.
+        #[allow(deprecated, reason = "the other provider doubles the time of a clean build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let place = url.trim_start_matches("s3://");
+        let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
+        // Errands do the retrying, since only they know what an unknown outcome means.
+        let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+        Ok(Self(Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build()?)).below(prefix))
+    }
+
+    pub fn below(&self, folder: &str) -> Self {
+        Self(Arc::new(PrefixStore::new(self.0.clone(), folder)))
     }
 }
 

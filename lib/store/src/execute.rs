@@ -8,7 +8,7 @@ use pvw_proto::v1;
 use std::collections::BTreeMap;
 
 /// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
-const PART_BYTES: usize = 1 << 20;
+pub(crate) const PART_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Request {
@@ -55,7 +55,7 @@ pub enum StoreError {
     /// The outcome is unknown, and trying again may work.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
-    #[error("the stored object {name} is damaged: {cause}; restore the world from a backup")]
+    #[error("the stored object {name} is damaged: {cause}; bring back a backup with `pvw restore`")]
     Damaged { name: String, cause: String },
     #[error("the stored object {name} has format {found}, but this pvw reads up to {known}; use a newer pvw")]
     NewerFormat { name: String, found: u32, known: u32 },
@@ -90,6 +90,17 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
         }
         Request::Merge { inputs, segment, keep_removals } => merge(store, &inputs, &segment, keep_removals).await?,
     })
+}
+
+/// Whether the store refuses to create an object that exists. All fencing rests on that.
+pub async fn honours_create(store: &impl Backend, nonce: u64) -> Result<bool, StoreError> {
+    let name = format!("probes/{nonce:x}");
+    let refuses = store.create(&name, "first".into()).await? && !store.create(&name, "second".into()).await?;
+    // Some servers drop the connection after a refusal.
+    if store.delete(&name).await.is_err() {
+        store.delete(&name).await?;
+    }
+    Ok(refuses)
 }
 
 async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {

@@ -5,10 +5,14 @@ use crate::{Entries, Errands, Reply, Request, StoreError, Ticket};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
+use std::collections::VecDeque;
 
 /// Records are folded into the checkpoint at either limit, which bounds what a recovery has to read.
 const TAIL_RECORDS_MAX: usize = 128;
 const TAIL_BYTES_MAX: u64 = 16 << 20;
+/// Enough to bridge a successor's last reading and its takeover, when the store is slow enough for that to matter.
+const RECENT_RECORDS_MAX: usize = 48;
+const RECENT_BYTES_MAX: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum JournalError {
@@ -25,6 +29,8 @@ pub(crate) struct History {
     pub checkpoint: Vec<v1::Segment>,
     /// The records that the checkpoint does not cover, with their sizes.
     pub tail: Vec<(RecordId, u64)>,
+    /// The latest backup whose cut has been marked.
+    pub backup: u64,
 }
 
 impl History {
@@ -63,6 +69,8 @@ enum Step {
         inputs: Vec<String>,
     },
     Delete,
+    /// Of the epoch before, whose owner yielded.
+    Seal,
 }
 
 #[derive(Debug)]
@@ -72,6 +80,11 @@ pub struct Journal {
     history: History,
     /// Covered by a checkpoint that no record names yet.
     covered: Vec<String>,
+    /// A backup is reading, so nothing is merged or deleted.
+    is_pinned: bool,
+    garbage: Vec<String>,
+    /// The latest records, for a successor.
+    recent: VecDeque<v1::RecordCopy>,
     errands: Errands<Step>,
 }
 
@@ -84,26 +97,56 @@ impl Journal {
         after: &Errands<T>,
     ) -> Self {
         let next = RecordId { epoch, number: 0 };
-        let mut journal = Self { cell, next, history, covered: Vec::new(), errands: after.successor() };
-        journal.delete(garbage);
-        journal
+        let (covered, recent) = Default::default();
+        Self { cell, next, history, covered, is_pinned: true, garbage, recent, errands: after.successor() }
     }
 
-    /// A record is in flight. There is only ever one.
+    /// No record is written until this seal is stored.
+    pub(crate) fn seal_first(&mut self, seal: RecordId) {
+        self.errands.start(Step::Seal, seal_request(self.cell, seal));
+    }
+
+    /// A record is in flight, and there is only ever one, or the epoch before is still being sealed.
     pub fn is_writing(&self) -> bool {
-        self.errands.tags().any(|step| matches!(step, Step::Append { .. }))
+        self.errands.tags().any(|step| matches!(step, Step::Append { .. } | Step::Seal))
     }
 
-    pub fn append(&mut self, entries: Entries) {
+    /// The latest backup whose cut is on record.
+    pub fn backup(&self) -> u64 {
+        self.history.backup
+    }
+
+    /// A journal starts pinned.
+    pub fn set_pinned(&mut self, is_pinned: bool) {
+        self.is_pinned = is_pinned;
+        self.delete(Vec::new());
+    }
+
+    /// What lets a successor that has read ahead take over without reading again.
+    pub fn last_words(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
+        (self.history.last.map(Into::into), self.recent.iter().cloned().collect())
+    }
+
+    /// The record ends the cut of any backup up to `backup` that has not had one.
+    pub fn append(&mut self, entries: Entries, backup: u64) {
         assert!(!self.is_writing(), "{} would have two records in flight", self.cell);
         let size = entries.size() as u64;
+        self.history.backup = self.history.backup.max(backup);
         let record = v1::Record {
             seal: false,
             previous: self.history.last.map(Into::into),
             checkpoint: self.history.checkpoint.clone(),
             entries: entries.into_bytes(),
+            backup: self.history.backup,
         };
-        let request = Request::Create { name: self.next.name(self.cell), body: record.encode_to_vec().into() };
+        let body = bytes::Bytes::from(record.encode_to_vec());
+        self.recent.push_back(v1::RecordCopy { id: Some(self.next.into()), body: body.clone() });
+        while self.recent.len() > RECENT_RECORDS_MAX
+            || self.recent.iter().map(|copy| copy.body.len()).sum::<usize>() > RECENT_BYTES_MAX
+        {
+            self.recent.pop_front();
+        }
+        let request = Request::Create { name: self.next.name(self.cell), body };
         self.errands.start(Step::Append { size, frees: std::mem::take(&mut self.covered) }, request);
     }
 
@@ -128,7 +171,8 @@ impl Journal {
                     .adopt([&self.history.checkpoint[..kept], &[v1::Segment { parts, size, ..segment }]].concat());
                 self.covered.extend(inputs);
             }
-            (Step::Append { .. }, _) => return Err(JournalError::Fenced),
+            (Step::Seal, Reply::Created) => {}
+            (Step::Append { .. } | Step::Seal, _) => return Err(JournalError::Fenced),
             // Only a later owner collects a merge's inputs, and the next record will meet its seal.
             (Step::Merge { .. } | Step::Delete, _) => {}
         }
@@ -155,19 +199,21 @@ impl Journal {
         self.errands.sibling()
     }
 
-    fn delete(&mut self, names: Vec<String>) {
-        if !names.is_empty() {
-            self.errands.start(Step::Delete, Request::Delete { names });
+    /// For objects that no stored record needs any more.
+    pub fn delete(&mut self, names: Vec<String>) {
+        self.garbage.extend(names);
+        if !self.is_pinned && !self.garbage.is_empty() {
+            self.errands.start(Step::Delete, Request::Delete { names: std::mem::take(&mut self.garbage) });
         }
     }
 
     /// Takes in the newest segments only while they are about as small as what has gathered, so a checkpoint costs
     /// what changed and not what exists.
     fn merge_if_due(&mut self) {
-        let History { checkpoint, tail, last } = &self.history;
+        let History { checkpoint, tail, last, .. } = &self.history;
         let mut size: u64 = tail.iter().map(|(_, size)| size).sum();
         let merging = self.errands.tags().any(|step| matches!(step, Step::Merge { .. }));
-        if merging || (tail.len() < TAIL_RECORDS_MAX && size < TAIL_BYTES_MAX) {
+        if merging || self.is_pinned || (tail.len() < TAIL_RECORDS_MAX && size < TAIL_BYTES_MAX) {
             return;
         }
         let mut kept = checkpoint.len();
@@ -183,5 +229,12 @@ impl Journal {
             keep_removals: kept > 0,
         };
         self.errands.start(Step::Merge { kept, segment, inputs }, request);
+    }
+}
+
+pub(crate) fn seal_request(cell: CellId, at: RecordId) -> Request {
+    Request::Create {
+        name: at.name(cell),
+        body: v1::Record { seal: true, ..Default::default() }.encode_to_vec().into(),
     }
 }

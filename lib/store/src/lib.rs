@@ -5,6 +5,7 @@
 
 mod archive;
 mod backend;
+mod copy;
 mod entries;
 mod errands;
 mod execute;
@@ -17,8 +18,9 @@ mod tests;
 
 pub use archive::Archive;
 pub use backend::{Backend, MemoryStore, ObjectBackend};
+pub use copy::{RawImage, ask, read_cell, read_topology, write_cell};
 pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};
-pub use execute::{Reply, Request, StoreError, execute};
+pub use execute::{Reply, Request, StoreError, execute, honours_create};
 pub use journal::{Journal, JournalError};
 pub use recovery::{Progress, Recovery};

@@ -1,7 +1,7 @@
 //! Where each thing is in a store. Numbers are padded, so that names sort as the numbers do.
 
 use pvw_proto::v1;
-use pvw_world::{CellId, Epoch};
+use pvw_world::{CellId, Epoch, Patch};
 
 pub const TOPOLOGIES: &str = "topology";
 pub const RAFT_LOG: &str = "raft";
@@ -16,8 +16,16 @@ pub fn number_of(name: &str) -> Option<u64> {
     name.rsplit_once('/')?.1.parse().ok()
 }
 
+pub const TESTAMENTS: &str = "retired";
+pub const CHUNKS: &str = "chunks";
+
+/// Unique, because only one sim ever has a cell under an epoch.
+pub fn chunk(at: Patch, cell: CellId, epoch: Epoch, number: u64) -> String {
+    format!("{CHUNKS}/{}.{}/{}.{}-{}-{}-{number}", at.x >> 5, at.z >> 5, at.x, at.z, cell.0, epoch.0)
+}
+
 pub fn testament(cell: CellId) -> String {
-    format!("retired/{}", cell.0)
+    format!("{TESTAMENTS}/{}", cell.0)
 }
 
 pub(crate) fn cell(cell: CellId) -> String {

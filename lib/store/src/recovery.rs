@@ -1,10 +1,9 @@
 //! The one way to a cell's state: read it from the store, and seal out whoever had it before.
 
 use crate::entries::{decode_record, replay};
-use crate::journal::History;
+use crate::journal::{History, seal_request};
 use crate::names::{self, RecordId};
 use crate::{Errands, Image, Journal, JournalError, Reply, Request, StoreError, Ticket};
-use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -50,6 +49,10 @@ pub struct Recovery<I> {
     fetched: BTreeMap<String, v1::Record>,
     /// The last pass that found a hole, and the object before which it was.
     hole: Option<(Vec<String>, String)>,
+    /// Set if the old owner yielded, and its epoch is to be sealed here by the journal.
+    unsealed: Option<RecordId>,
+    /// It reads no further than this backup's cut.
+    until_backup: u64,
     errands: Errands<Step>,
 }
 
@@ -70,6 +73,8 @@ impl<I: Image> Recovery<I> {
             asked: 0,
             fetched: BTreeMap::new(),
             hole: None,
+            unsealed: None,
+            until_backup: u64::MAX,
             errands: Errands::new(owner),
         }
     }
@@ -96,6 +101,67 @@ impl<I: Image> Recovery<I> {
         }
     }
 
+    /// Takes the cell over from the owner of the epoch before, which has stopped for good at the record `last`. If
+    /// its `records` join up with what has been read, the cell can run at once, and only its first record waits.
+    pub fn inherit(&mut self, epoch: Epoch, last: Option<v1::RecordId>, records: Vec<v1::RecordCopy>) {
+        let last = last.map(RecordId::from);
+        if self.history.last.is_some() && (self.progress == Progress::Warm || !self.whole_pass) {
+            (self.plan, self.asked, self.fetched, self.errands) =
+                (VecDeque::new(), 0, BTreeMap::new(), self.errands.successor());
+            self.progress = Progress::Warm;
+            for (id, body) in records.into_iter().filter_map(|copy| Some((RecordId::from(copy.id?), copy.body))) {
+                let name = id.name(self.cell);
+                let follows = decode_record(&name, body)
+                    .ok()
+                    .filter(|record| record.previous.map(RecordId::from) == self.history.last);
+                if follows.is_some_and(|record| self.apply_record(id, &name, record).is_err()) {
+                    self.start_again(name);
+                    break;
+                }
+            }
+        }
+        if last.is_none() || self.history.last != last || self.progress != Progress::Warm {
+            return self.take(epoch);
+        }
+        let before = Epoch(epoch.0.saturating_sub(1));
+        self.unsealed =
+            Some(last.filter(|id| id.epoch == before).map_or(RecordId { epoch: before, number: 0 }, RecordId::next));
+        (self.taking, self.progress, self.listing) = (Some(epoch), Progress::Sealed, Vec::new());
+    }
+
+    /// Has it read only what belongs in a backup.
+    pub fn stop_at_backup(&mut self, backup: u64) {
+        self.until_backup = backup;
+    }
+
+    pub fn has_reached_backup(&self) -> bool {
+        self.history.backup >= self.until_backup
+    }
+
+    /// A seal follows its epoch's last record, so one that is further on shows that record to be missing.
+    pub(crate) fn check_no_hole_before_seal(&self) -> Result<(), StoreError> {
+        let is_apart = |seal: &&RecordId| {
+            seal.number > 0 && Some(RecordId { number: seal.number - 1, ..**seal }) > self.history.last
+        };
+        let seal = self.seals.iter().find(is_apart).filter(|_| !self.has_reached_backup());
+        seal.map_or(Ok(()), |seal| Err(StoreError::damaged(&seal.name(self.cell), "the record before it is missing")))
+    }
+
+    /// All that has been read.
+    pub fn into_image(self) -> I {
+        self.image
+    }
+
+    fn apply_record(&mut self, id: RecordId, name: &str, record: v1::Record) -> Result<(), StoreError> {
+        self.history.push(id, record.entries.len() as u64);
+        self.history.backup = record.backup;
+        if record.checkpoint.last().and_then(|newest| newest.through).map(RecordId::from) > self.history.checkpointed()
+        {
+            self.history.adopt(record.checkpoint);
+        }
+        replay(name, record.entries, &mut self.image)
+    }
+
     /// The state, and the journal that continues it.
     pub fn finish(self) -> (I, Journal) {
         let (Progress::Sealed, Some(epoch)) = (self.progress, self.taking) else {
@@ -109,7 +175,9 @@ impl<I: Image> Recovery<I> {
             None => !named.contains(*name),
         };
         let garbage = self.listing.iter().filter(is_garbage).cloned().collect();
-        (self.image, Journal::new(self.cell, epoch, self.history, garbage, &self.errands))
+        let mut journal = Journal::new(self.cell, epoch, self.history, garbage, &self.errands);
+        self.unsealed.into_iter().for_each(|seal| journal.seal_first(seal));
+        (self.image, journal)
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
@@ -201,22 +269,12 @@ impl<I: Image> Recovery<I> {
             self.plan.pop_front();
             self.asked -= 1;
             match RecordId::parse(&name) {
-                None => {}
+                _ if self.has_reached_backup() => {}
+                None => replay(&name, record.entries, &mut self.image)?,
                 Some(id) if record.seal => drop(self.seals.insert(id)),
-                Some(_) if record.previous.map(RecordId::from) != self.history.last => {
-                    self.start_again(name);
-                    break;
-                }
-                Some(id) => {
-                    self.history.push(id, record.entries.len() as u64);
-                    if record.checkpoint.last().and_then(|newest| newest.through).map(RecordId::from)
-                        > self.history.checkpointed()
-                    {
-                        self.history.adopt(record.checkpoint);
-                    }
-                }
+                Some(_) if record.previous.map(RecordId::from) != self.history.last => self.start_again(name),
+                Some(id) => self.apply_record(id, &name, record)?,
             }
-            replay(&name, record.entries, &mut self.image)?;
         }
         Ok(())
     }
@@ -224,7 +282,13 @@ impl<I: Image> Recovery<I> {
     fn start_again(&mut self, at: String) {
         // A reader that was ahead may only have been overtaken by a checkpoint, so only a whole pass counts.
         let hole = self.whole_pass.then(|| (std::mem::take(&mut self.listing), at));
-        *self = Self { taking: self.taking, hole, errands: self.errands.successor(), ..Self::new(self.cell, 0) };
+        *self = Self {
+            taking: self.taking,
+            until_backup: self.until_backup,
+            hole,
+            errands: self.errands.successor(),
+            ..Self::new(self.cell, 0)
+        };
         self.list();
     }
 
@@ -252,10 +316,7 @@ impl<I: Image> Recovery<I> {
             match highest.get(&epoch) {
                 Some(&seal) if seal > end => return self.start_again(seal.name(self.cell)),
                 Some(&seal) if seal == end => {}
-                _ => {
-                    let body = v1::Record { seal: true, ..Default::default() }.encode_to_vec().into();
-                    self.errands.start(Step::Seal(end), Request::Create { name: end.name(self.cell), body });
-                }
+                _ => self.errands.start(Step::Seal(end), seal_request(self.cell, end)),
             }
         }
         if self.errands.is_empty() {

@@ -31,12 +31,13 @@ fn open(store: &MemoryStore, epoch: u64) -> Result<(BTreeMap<u64, u64>, Journal)
     let mut recovery = Recovery::new(CELL, 0);
     recovery.take(Epoch(epoch));
     drive(store, &mut recovery)?;
-    let (state, journal) = recovery.finish();
+    let (state, mut journal) = recovery.finish();
+    journal.set_pinned(false);
     Ok((values(&state), journal))
 }
 
 fn write(store: &MemoryStore, journal: &mut Journal, entries: Entries) -> Result<(), JournalError> {
-    journal.append(entries);
+    journal.append(entries, 0);
     while let Some((ticket, request)) = journal.poll_request(Time::ZERO) {
         journal.handle(Time::ZERO, ticket, store.execute(request))?;
     }
@@ -138,7 +139,8 @@ fn race(seed: u64) {
                 Owner::Writing(journal, key) if !journal.is_writing() => {
                     next_key += 1;
                     *key = next_key;
-                    journal.append(entry(next_key, epoch));
+                    journal.set_pinned(false);
+                    journal.append(entry(next_key, epoch), 0);
                 }
                 Owner::Writing(journal, _) => requests.extend(journal.poll_request(now)),
                 Owner::Gone => {}
@@ -178,11 +180,37 @@ fn racing_owners_never_lose_a_stored_record() {
 #[tokio::test]
 async fn a_directory_never_overwrites() {
     let directory = tempfile::tempdir().unwrap();
-    let store = ObjectBackend::directory(directory.path()).unwrap();
+    let store = ObjectBackend::directory(directory.path(), false).unwrap();
     let create = |body: &'static str| Request::Create { name: "a/b".into(), body: body.into() };
     assert_eq!(execute(&store, Request::List { folder: "a".into() }).await, Ok(Reply::Listed(vec![])));
     assert_eq!(execute(&store, create("one")).await, Ok(Reply::Created));
     assert_eq!(execute(&store, create("two")).await, Ok(Reply::Taken));
     assert_eq!(execute(&store, Request::Get { name: "a/b".into() }).await, Ok(Reply::Found("one".into())));
     assert_eq!(execute(&store, Request::Get { name: "a/c".into() }).await, Ok(Reply::Missing));
+}
+
+/// As some S3 look-alikes do, it ignores the condition.
+struct Overwriting;
+
+impl Backend for Overwriting {
+    async fn create(&self, _: &str, _: Bytes) -> Result<bool, StoreError> {
+        Ok(true)
+    }
+    async fn get(&self, _: &str) -> Result<Option<Bytes>, StoreError> {
+        Ok(None)
+    }
+    async fn list(&self, _: &str) -> Result<Vec<String>, StoreError> {
+        Ok(Vec::new())
+    }
+    async fn delete(&self, _: &str) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_overwrites_is_found_out() {
+    assert_eq!(
+        (honours_create(&MemoryStore::default(), 1).await, honours_create(&Overwriting, 1).await),
+        (Ok(true), Ok(false))
+    );
 }

@@ -43,6 +43,11 @@ pub struct PatchRect {
 }
 
 impl PatchRect {
+    pub const EVERYWHERE: Self = Self {
+        min: Patch { x: -INDEX_MAX as i32, z: -INDEX_MAX as i32 },
+        max: Patch { x: INDEX_MAX as i32, z: INDEX_MAX as i32 },
+    };
+
     pub fn around(centre: Patch, radius: u32) -> Self {
         Self { min: centre, max: centre }.grown(radius)
     }
@@ -62,6 +67,30 @@ impl PatchRect {
             min: Patch { x: self.min.x.min(other.min.x), z: self.min.z.min(other.min.z) },
             max: Patch { x: self.max.x.max(other.max.x), z: self.max.z.max(other.max.z) },
         }
+    }
+
+    pub fn intersection(self, other: Self) -> Option<Self> {
+        let min = Patch { x: self.min.x.max(other.min.x), z: self.min.z.max(other.min.z) };
+        let max = Patch { x: self.max.x.min(other.max.x), z: self.max.z.min(other.max.z) };
+        (min.x <= max.x && min.z <= max.z).then_some(Self { min, max })
+    }
+
+    /// What is left of it, in up to four pieces.
+    pub fn without(self, other: Self) -> Vec<Self> {
+        let Some(cut) = self.intersection(other) else { return vec![self] };
+        let (Self { min, max }, at) = (self, |x, z| Patch { x, z });
+        let pieces = [
+            Self { min, max: at(max.x, cut.min.z - 1) },
+            Self { min: at(min.x, cut.max.z + 1), max },
+            Self { min: at(min.x, cut.min.z), max: at(cut.min.x - 1, cut.max.z) },
+            Self { min: at(cut.max.x + 1, cut.min.z), max: at(max.x, cut.max.z) },
+        ];
+        pieces.into_iter().filter_map(|piece| piece.intersection(self)).collect()
+    }
+
+    /// In patches.
+    pub fn area(self) -> u64 {
+        (u64::from(self.max.x.abs_diff(self.min.x)) + 1) * (u64::from(self.max.z.abs_diff(self.min.z)) + 1)
     }
 
     pub fn contains(self, patch: Patch) -> bool {

@@ -33,6 +33,11 @@ pub struct Member {
     pub incarnation: u64,
     /// It takes no more cells.
     pub draining: bool,
+    /// The machine and the zone that it runs in, if it has said.
+    pub node: String,
+    pub zone: String,
+    /// Where clients reach a proxy directly.
+    pub public: String,
 }
 
 /// Where a cell runs.
@@ -59,6 +64,12 @@ pub struct Topology {
     pub next_cell: CellId,
     /// Why this version differs from the one before.
     pub reason: String,
+    /// The cluster that owns the store: its name, and its Raft group.
+    pub cluster: String,
+    pub group: u64,
+    /// The number of the latest backup. While it is open, nothing that it needs is deleted.
+    pub backup: u64,
+    pub backup_open: bool,
 }
 
 impl Default for Topology {
@@ -71,6 +82,10 @@ impl Default for Topology {
             members: BTreeMap::new(),
             next_cell: FIRST_ROOT,
             reason: String::new(),
+            cluster: String::new(),
+            group: 0,
+            backup: 0,
+            backup_open: false,
         }
     }
 }
@@ -101,6 +116,12 @@ impl CellId {
 impl Topology {
     pub fn host_of(&self, cell: CellId) -> Option<&Address> {
         Some(&self.members.get(&self.cells.get(&cell)?.sim)?.address)
+    }
+
+    /// The sim that reads a cell ahead, to take it over if its own dies: its parent's.
+    pub fn standby_of(&self, cell: CellId) -> Option<&String> {
+        let parent = &self.cells.get(&self.tree.parent(cell)?)?.sim;
+        (*parent != self.cells.get(&cell)?.sim && !self.members.get(parent)?.draining).then_some(parent)
     }
 
     /// It existed, and has been merged away for good.

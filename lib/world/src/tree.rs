@@ -2,6 +2,7 @@
 
 use crate::geometry::{Aabb, Axis};
 use crate::id::CellId;
+use crate::patch::{PATCH_METRES, Patch, PatchRect};
 use glam::DVec3;
 use std::collections::BTreeMap;
 
@@ -25,6 +26,18 @@ impl Planes {
 
     pub fn overlap(&self) -> f64 {
         self.left_max - self.right_min
+    }
+
+    /// Parts land at the seam: the line of the chunk grid that is nearest the middle. On y the left side takes all.
+    fn cut_land(&self, land: PatchRect) -> [Option<PatchRect>; 2] {
+        let seam = Patch::new((self.middle() / PATCH_METRES).round() as i64, 0).x;
+        let [mut left, mut right] = [PatchRect::EVERYWHERE; 2];
+        match self.axis {
+            Axis::X => (left.max.x, right.min.x) = (seam - 1, seam),
+            Axis::Z => (left.max.z, right.min.z) = (seam - 1, seam),
+            Axis::Y => return [Some(land), None],
+        }
+        [left, right].map(|side| side.intersection(land))
     }
 
     fn cut(&self, bounds: Aabb) -> [Aabb; 2] {
@@ -148,6 +161,29 @@ impl Tree {
             };
         }
         cell
+    }
+
+    /// The leaves that should own the land in `rect`, each with its part.
+    pub fn land_owners(&self, rect: PatchRect) -> Vec<(CellId, PatchRect)> {
+        let (mut owners, mut waiting) = (Vec::new(), vec![(self.root, rect)]);
+        while let Some((cell, land)) = waiting.pop() {
+            match self.split_of(cell) {
+                Some(Split { planes, children }) => {
+                    waiting.extend(
+                        children
+                            .into_iter()
+                            .zip(planes.cut_land(land))
+                            .filter_map(|(child, part)| Some((child, part?))),
+                    );
+                }
+                None => owners.push((cell, land)),
+            }
+        }
+        owners
+    }
+
+    pub fn land_owner(&self, chunk: Patch) -> CellId {
+        self.land_owners(PatchRect::around(chunk, 0)).first().map_or(self.root, |&(owner, _)| owner)
     }
 
     /// Who should own what `holder` has now. A leaf keeps all that it encloses, so the overlap is the hysteresis.

@@ -1,35 +1,59 @@
-//! A session on a TCP socket.
+//! A session on TCP sockets.
 
 use crate::{Error, Session};
 use pvw_game::Game;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::ops::{Deref, DerefMut};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+const CONNECT_WAIT: Duration = Duration::from_secs(2);
 const READ_BYTES: usize = 32 << 10;
 /// One pump reads at most this many times, so that it returns however much is coming.
 const READS_MAX: usize = 64;
 
-/// A connection to a world. It dereferences to its [`Session`].
+struct Connection {
+    link: u64,
+    address: String,
+    /// Opened on a thread of its own, so that no pump waits for it.
+    opening: Option<JoinHandle<io::Result<TcpStream>>>,
+    socket: Option<TcpStream>,
+}
+
+/// A visit to a world. It resumes by itself, through any proxy, when its connection is lost or it is asked to move.
+/// It dereferences to its [`Session`].
 pub struct Client<G: Game> {
     session: Session<G>,
-    socket: TcpStream,
+    addresses: Vec<String>,
+    last_address: String,
+    connections: Vec<Connection>,
     started: Instant,
 }
 
 impl<G: Game> Client<G> {
-    /// Connects to a proxy at `host:port` and asks to join. [`Event::Joined`](crate::Event::Joined) follows.
+    /// Connects to a proxy at `host:port`, or to the first that answers of several parted by commas, and asks to join.
+    /// [`Event::Joined`](crate::Event::Joined) follows.
     pub fn connect(address: &str, name: &str, options: &G::Join) -> Result<Self, Error> {
-        let session = Session::new(name, options)?;
-        let socket = open(address).map_err(|cause| Error::Connect { address: address.into(), cause })?;
-        let mut client = Self { session, socket, started: Instant::now() };
+        let mut session = Session::new(name, options)?;
+        let addresses: Vec<String> = address.split(',').map(|one| one.trim().into()).collect();
+        let none = Err(io::Error::other("no address was given"));
+        let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one)?, one.clone()))));
+        let (socket, address) = opened.map_err(|cause| Error::Connect { address: address.into(), cause })?;
+        let first = Connection {
+            link: session.poll_dial().unwrap_or_default(),
+            address: address.clone(),
+            opening: None,
+            socket: Some(socket),
+        };
+        let mut client =
+            Self { session, addresses, last_address: address, connections: vec![first], started: Instant::now() };
         client.flush();
         Ok(client)
     }
 
     /// Sends what is queued, and takes in what has come. If nothing has, it waits for up to `wait`.
+    /// Call it at least once a second, or the proxy will take the connection for lost.
     pub fn pump(&mut self, wait: Duration) {
         self.pump_with(wait, &mut |_| {});
     }
@@ -38,60 +62,103 @@ impl<G: Game> Client<G> {
     #[doc(hidden)]
     pub fn pump_with(&mut self, wait: Duration, after_frame: &mut dyn FnMut(&mut Session<G>)) {
         self.session.advance(self.started.elapsed());
+        self.keep_connected();
         self.flush();
-        let outcome = if wait.is_zero() { Ok(()) } else { self.wait(wait) };
-        if let Err(error) = outcome.and_then(|()| self.read(after_frame)) {
-            self.session.end(&format!("the connection ended: {error}"));
+        if !wait.is_zero() {
+            self.wait(wait);
+        }
+        for connection in &mut self.connections {
+            if let Some(Err(error)) =
+                connection.socket.as_mut().map(|socket| read(socket, connection.link, &mut self.session, after_frame))
+            {
+                self.session.lose(connection.link, &format!("{}: {error}", connection.address));
+            }
         }
     }
 
     /// Sends what is queued, as far as the socket has room, and reads nothing.
     pub fn flush(&mut self) {
-        // A failure shows in the next read, after any goodbye that explains it.
-        if !self.session.outgoing().is_empty()
-            && let Ok(bytes) = self.socket.write(self.session.outgoing())
-        {
-            self.session.sent(bytes);
+        for Connection { link, socket, .. } in &mut self.connections {
+            // A failure shows in the next read, after any goodbye that explains it.
+            if let (Some(socket), outgoing @ [_, ..]) = (socket, self.session.outgoing(*link))
+                && let Ok(bytes) = socket.write(outgoing)
+            {
+                self.session.sent(*link, bytes);
+            }
         }
     }
 
-    fn wait(&mut self, wait: Duration) -> io::Result<()> {
-        self.socket.set_nonblocking(false)?;
-        self.socket.set_read_timeout(Some(wait))?;
-        // Whatever it finds, the read that follows finds too.
-        let _ = self.socket.peek(&mut [0]);
+    fn keep_connected(&mut self) {
+        self.connections.retain_mut(|connection| {
+            match connection.opening.take_if(|thread| thread.is_finished()).and_then(|thread| thread.join().ok()) {
+                Some(Ok(socket)) => connection.socket = Some(socket),
+                Some(Err(error)) => self.session.lose(connection.link, &format!("{}: {error}", connection.address)),
+                None => {}
+            }
+            self.session.uses(connection.link)
+        });
+        if let Some(link) = self.session.poll_dial() {
+            let address = self.session.choose_address(&self.addresses, &self.last_address);
+            self.last_address.clone_from(&address);
+            let target = address.clone();
+            self.connections.push(Connection {
+                link,
+                address,
+                opening: std::thread::Builder::new().spawn(move || open(&target)).ok(),
+                socket: None,
+            });
+        }
+    }
+
+    fn wait(&mut self, wait: Duration) {
+        match &self.connections[..] {
+            [Connection { socket: Some(socket), .. }] => {
+                // Whatever it finds, the read that follows finds too.
+                let _ = socket
+                    .set_nonblocking(false)
+                    .and_then(|()| socket.set_read_timeout(Some(wait)))
+                    .and_then(|()| socket.peek(&mut [0]));
+                let _ = socket.set_nonblocking(true);
+            }
+            _ => std::thread::sleep(wait.min(Duration::from_millis(5))),
+        }
         self.session.advance(self.started.elapsed());
-        self.socket.set_nonblocking(true)
-    }
-
-    fn read(&mut self, after_frame: &mut dyn FnMut(&mut Session<G>)) -> io::Result<()> {
-        let mut buffer = [0; READ_BYTES];
-        for _ in 0..READS_MAX {
-            if !self.session.wants_more() {
-                break;
-            }
-            match self.socket.read(&mut buffer) {
-                Ok(0) => return Err(io::Error::other("the server closed it")),
-                Ok(bytes) => {
-                    self.session.receive(&buffer[..bytes], &mut *after_frame);
-                    if bytes < READ_BYTES {
-                        break;
-                    }
-                }
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
     }
 }
 
-fn open(address: &str) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the name has no address"));
-    for candidate in address.to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&candidate, CONNECT_WAIT));
+fn read<G: Game>(
+    socket: &mut TcpStream,
+    link: u64,
+    session: &mut Session<G>,
+    after_frame: &mut dyn FnMut(&mut Session<G>),
+) -> io::Result<()> {
+    let mut buffer = [0; READ_BYTES];
+    for _ in 0..READS_MAX {
+        if !session.wants_more() {
+            break;
+        }
+        match socket.read(&mut buffer) {
+            Ok(0) => return Err(io::Error::other("the server closed the connection")),
+            Ok(bytes) => {
+                session.receive(link, &buffer[..bytes], &mut *after_frame);
+                if bytes < READ_BYTES {
+                    break;
+                }
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
+            Err(error) => return Err(error),
+        }
     }
-    let socket = outcome?;
+    Ok(())
+}
+
+fn open(address: &str) -> io::Result<TcpStream> {
+    let mut candidates: Vec<_> = address.to_socket_addrs()?.collect();
+    fastrand::shuffle(&mut candidates);
+    let none = Err(io::Error::other("the name has no address"));
+    let socket = candidates
+        .iter()
+        .fold(none, |opened, candidate| opened.or_else(|_| TcpStream::connect_timeout(candidate, CONNECT_WAIT)))?;
     socket.set_nodelay(true)?;
     socket.set_nonblocking(true)?;
     Ok(socket)

@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 const RESEND_AFTER: Duration = Duration::from_millis(500);
+/// With more than this unsent, the last copies have not even left.
+const RESEND_BACKLOG_BYTES_MAX: usize = 256;
 
 /// The game's reply, or the reason for a refusal.
 pub(crate) type Outcome = Result<Vec<u8>, String>;
@@ -46,8 +48,12 @@ impl Inputs {
         Some(number)
     }
 
+    pub fn resend_soon(&mut self) {
+        self.resend_at = Duration::ZERO;
+    }
+
     pub fn resend_if_due(&mut self, now: Duration, out: &mut Vec<u8>) {
-        if now < self.resend_at || !out.is_empty() {
+        if now < self.resend_at || out.len() > RESEND_BACKLOG_BYTES_MAX {
             return;
         }
         self.resend_at = now + RESEND_AFTER;

@@ -1,6 +1,6 @@
 //! The Rust client for pvw worlds.
 //!
-//! A [`Client`] is one TCP connection for a whole visit, whatever happens to the cluster behind it. Call
+//! A [`Client`] is one visit, whatever happens to the cluster behind it or to its connection. Call
 //! [`Client::pump`] once a frame, then drain [`Session::poll_event`] and draw the [`View`].
 //!
 //! ```no_run
@@ -29,6 +29,7 @@
 
 mod client;
 mod inputs;
+mod links;
 mod session;
 mod view;
 

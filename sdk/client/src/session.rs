@@ -1,18 +1,19 @@
 //! The client's side of the protocol, with no I/O.
 
+mod transport;
+
 use crate::inputs::{Inputs, Outcome};
+use crate::links::Links;
 use crate::view::{Change, Moment};
 use crate::{Error, View};
-use pvw_feed::frame::{BODY_BYTES_MAX, FrameError, ToClient, ToServer, reassemble};
+use pvw_feed::frame::{BODY_BYTES_MAX, FrameError, Ticket, ToClient, ToServer};
 use pvw_feed::{Movement, Policy, ViewRules};
 use pvw_game::host::{decode, encode};
 use pvw_game::{DVec3, EntityId, Game, Pose, Refusal};
-use pvw_world::PackedOrientation;
-use std::collections::VecDeque;
+use pvw_world::{BlockPos, Chunk, PackedOrientation, Patch};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-/// With this many events unpolled, no more is read, and the proxy treats the client as slow.
-const EVENTS_MAX: usize = 65_536;
 /// With this much unsent, movements are dropped: the next one replaces them anyway.
 const MOVEMENT_BACKLOG_BYTES_MAX: usize = 64 << 10;
 
@@ -45,6 +46,12 @@ pub enum Event<G: Game> {
     },
     /// The game has told everyone.
     Game(G::Event),
+    /// The connection was lost, and the client is trying to resume. Inputs wait, and movements are dropped.
+    Interrupted,
+    /// The visit goes on over a new connection. What the game told everyone meanwhile is not repeated.
+    Resumed,
+    /// A server has crashed, which may have undone movements and uncommitted inputs in view. The view corrects itself.
+    Undone,
     /// The visit is over. This is the last event.
     Disconnected {
         /// Why, for a person.
@@ -67,8 +74,17 @@ pub struct Session<G: Game> {
     last_frame: Duration,
     frames: u64,
     received_bytes: u64,
-    unread: Vec<u8>,
-    outgoing: Vec<u8>,
+    name: String,
+    options: bytes::Bytes,
+    ticket: Option<Ticket>,
+    links: Links,
+    has_met_proxy: bool,
+    is_leaving: bool,
+    last_failure: String,
+    /// Where the world has said that it may resume.
+    proxies: String,
+    /// `None` for those that have been asked for.
+    chunks: BTreeMap<Patch, Option<Chunk>>,
     events: VecDeque<Event<G>>,
 }
 
@@ -105,10 +121,11 @@ impl<G: Game> Session<G> {
     pub fn move_to(&mut self, pose: Pose) -> Result<(), Error> {
         self.check_joined()?;
         pose.check().map_err(Refusal::from)?;
-        if self.outgoing.len() <= MOVEMENT_BACKLOG_BYTES_MAX {
+        if let Some(link) = self.links.current.as_mut().filter(|link| link.outgoing.len() <= MOVEMENT_BACKLOG_BYTES_MAX)
+        {
             self.last_movement = self.last_movement.saturating_add(1);
             let (number, orientation) = (self.last_movement, PackedOrientation::pack(pose.orientation));
-            ToServer::Move(Movement { number, position: pose.position, orientation }).write(&mut self.outgoing);
+            ToServer::Move(Movement { number, position: pose.position, orientation }).write(&mut link.outgoing);
         }
         Ok(())
     }
@@ -117,7 +134,26 @@ impl<G: Game> Session<G> {
     pub fn send(&mut self, input: &G::Input) -> Result<u64, Error> {
         self.check_joined()?;
         let (seen, body) = (pvw_world::Tick(self.view.tick()), encode("the input", input, BODY_BYTES_MAX)?);
-        self.inputs.send(self.now, seen, body, &mut self.outgoing).ok_or(Error::Busy)
+        let mut unsent = Vec::new();
+        self.inputs
+            .send(self.now, seen, body, self.links.current.as_mut().map_or(&mut unsent, |link| &mut link.outgoing))
+            .ok_or(Error::Busy)
+    }
+
+    /// A block in view, or `None` until its chunk has come. The first look asks for the chunk, which is then kept
+    /// current for as long as it is in view.
+    pub fn block(&mut self, position: [i64; 3]) -> Result<Option<&str>, Error> {
+        let BlockPos { chunk, index } = BlockPos::new(position).map_err(Refusal::from)?;
+        let radius = self.rules.filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius;
+        if self.view.centre().distance(chunk) > radius {
+            return Err(Refusal::from("that block is out of view").into());
+        }
+        let Some(link) = &mut self.links.current else { return Ok(None) };
+        let held = self.chunks.entry(chunk).or_insert_with(|| {
+            ToServer::WantChunk(chunk).write(&mut link.outgoing);
+            None
+        });
+        Ok(held.as_ref().map(|blocks| blocks.get(index)))
     }
 
     /// How many inputs have no outcome yet.
@@ -127,15 +163,40 @@ impl<G: Game> Session<G> {
 
     /// Ends the visit. An input that has no outcome yet may or may not take effect.
     pub fn leave(&mut self) {
-        ToServer::Leave.write(&mut self.outgoing);
+        self.is_leaving = true;
+        self.links.all().for_each(|link| ToServer::Leave.write(&mut link.outgoing));
+        if self.links.all().next().is_none() {
+            self.end("you left");
+        }
     }
 
     fn check_joined(&self) -> Result<(), Error> {
         if self.avatar.is_some() && !self.is_over { Ok(()) } else { Err(Error::NotJoined) }
     }
 
-    fn take(&mut self, message: ToClient<'_>) -> Result<(), String> {
+    fn resume(&mut self) {
+        self.links.promote();
+        self.inputs.resend_soon();
+        self.chunks.clear();
+        self.events.push_back(Event::Resumed);
+    }
+
+    fn take(&mut self, link: u64, message: ToClient<'_>) -> Result<(), String> {
+        let is_current = self.links.is_current(link);
         match message {
+            ToClient::Ping => {}
+            ToClient::GoElsewhere if is_current => self.links.is_moving = true,
+            ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
+            ToClient::Proxies(addresses) => self.proxies = addresses.into(),
+            // The old connection serves until the new one has a view.
+            ToClient::Welcome(_) if self.ticket.is_some() => {}
+            ToClient::Event(_) | ToClient::Undone if !is_current => {}
+            ToClient::Undone => self.events.push_back(Event::Undone),
+            ToClient::Chunk { at, blocks } => {
+                if let Some(held) = self.chunks.get_mut(&at) {
+                    *held = Some(Chunk::from_bytes(blocks).ok_or("a chunk is malformed")?);
+                }
+            }
             ToClient::Welcome(welcome) => {
                 // A policy from a later version changes what is sent, and not how it is read.
                 let policy = welcome.policy.parse().unwrap_or(Policy::Zero);
@@ -146,9 +207,20 @@ impl<G: Game> Session<G> {
                 });
                 self.avatar = Some((welcome.entity, welcome.position));
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
+                (self.ticket, self.links.rng) =
+                    (Some(welcome.ticket), fastrand::Rng::with_seed(welcome.ticket.session));
+                self.links.promote();
                 self.events.push_back(Event::Joined);
             }
-            ToClient::View { centre, fresh } => self.view.recentre(centre, fresh),
+            ToClient::View { centre, fresh } => {
+                if !is_current {
+                    self.resume();
+                }
+                self.view.recentre(centre, fresh);
+                // A request that crossed this message may have been out of view when it came, so it is made again.
+                let radius = self.rules.map_or(0, |rules| rules.radius);
+                self.chunks.retain(|&at, held| held.is_some() && !fresh && centre.distance(at) <= radius);
+            }
             ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
             ToClient::Frame { tick, batches } => {
                 let changes = self.view.apply(tick, if self.keeps_view { batches } else { &[] }, self.id());
@@ -190,9 +262,6 @@ fn mismatch(cause: Refusal) -> String {
 #[doc(hidden)]
 impl<G: Game> Session<G> {
     pub fn new(name: &str, options: &G::Join) -> Result<Self, Error> {
-        let mut outgoing = Vec::new();
-        ToServer::Hello { capabilities: 0, name, options: &encode("the join", options, BODY_BYTES_MAX)? }
-            .write(&mut outgoing);
         Ok(Self {
             now: Duration::ZERO,
             avatar: None,
@@ -205,55 +274,17 @@ impl<G: Game> Session<G> {
             last_frame: Duration::ZERO,
             frames: 0,
             received_bytes: 0,
-            unread: Vec::new(),
-            outgoing,
+            name: name.into(),
+            options: encode("the join", options, BODY_BYTES_MAX)?,
+            ticket: None,
+            links: Links::new(),
+            has_met_proxy: false,
+            is_leaving: false,
+            last_failure: String::new(),
+            proxies: String::new(),
+            chunks: BTreeMap::new(),
             events: VecDeque::new(),
         })
-    }
-
-    /// `now` counts from any fixed start.
-    pub fn advance(&mut self, now: Duration) {
-        self.now = now;
-        self.inputs.resend_if_due(now, &mut self.outgoing);
-    }
-
-    pub fn wants_more(&self) -> bool {
-        !self.is_over && self.events.len() < EVENTS_MAX
-    }
-
-    /// Calls `after_frame` with the state as each frame left it.
-    pub fn receive(&mut self, bytes: &[u8], mut after_frame: impl FnMut(&mut Self)) {
-        self.received_bytes += bytes.len() as u64;
-        let mut unread = std::mem::take(&mut self.unread);
-        let outcome = reassemble(&mut unread, bytes, |stream| {
-            while let Some(message) =
-                ToClient::read(stream).map_err(|error| error.to_string())?.filter(|_| !self.is_over)
-            {
-                self.take(message)?;
-                if matches!(message, ToClient::Frame { .. }) {
-                    after_frame(self);
-                }
-            }
-            Ok::<_, String>(())
-        });
-        match outcome {
-            Ok(()) => self.unread = unread,
-            Err(reason) => self.end(&reason),
-        }
-    }
-
-    pub fn outgoing(&self) -> &[u8] {
-        &self.outgoing
-    }
-
-    pub fn sent(&mut self, bytes: usize) {
-        self.outgoing.drain(..bytes);
-    }
-
-    pub fn end(&mut self, reason: &str) {
-        if !std::mem::replace(&mut self.is_over, true) {
-            self.events.push_back(Event::Disconnected { reason: reason.into() });
-        }
     }
 
     /// Reads frames without decoding their batches, which makes a bot cheap.

@@ -4,11 +4,12 @@ use crate::component::{load, store};
 use crate::host::{Body, Effects, PLAYER, Stored, Surroundings, encode};
 use crate::{Component, EntityId, Game, Neighbour, Pose, Result};
 use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
+use pvw_world::{BLOCK_NAME_BYTES_MAX, BlockPos};
 use std::marker::PhantomData;
 use std::time::Duration;
 
 const COMPONENTS_MAX: usize = 64;
-/// Messages, events and spawns together, in one call of a handler.
+/// Messages, events, edits and spawns together, in one call of a handler.
 const EFFECTS_MAX: usize = 1024;
 
 /// One entity, handed to a handler.
@@ -153,9 +154,24 @@ impl<'a, G: Game> Context<'a, G> {
         Ok(())
     }
 
+    /// Changes a block, anywhere, exactly once. Its name has 1 to 64 bytes. An input is committed only once all its
+    /// edits are, and the player's next input waits for that, so a player's edits take effect in order.
+    pub fn set_block(&mut self, position: [i64; 3], block: &str) -> Result {
+        self.check_room()?;
+        BlockPos::new(position)?;
+        if !(1..=BLOCK_NAME_BYTES_MAX).contains(&block.len()) {
+            return Err(format!("a block's name has 1 to {BLOCK_NAME_BYTES_MAX} bytes").into());
+        }
+        // Edits that cross a seam may overtake each other, so only the last to one block is kept.
+        self.effects.edits.retain(|(earlier, _)| *earlier != position);
+        self.effects.edits.push((position, block.into()));
+        Ok(())
+    }
+
     fn check_room(&self) -> Result {
-        if self.effects.spawns.len() + self.effects.messages.len() + self.effects.events.len() >= EFFECTS_MAX {
-            return Err(format!("one handler makes at most {EFFECTS_MAX} messages, events and spawns").into());
+        let Effects { spawns, messages, events, edits, .. } = &self.effects;
+        if spawns.len() + messages.len() + events.len() + edits.len() >= EFFECTS_MAX {
+            return Err(format!("one handler makes at most {EFFECTS_MAX} messages, events, edits and spawns").into());
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 #![allow(missing_docs)]
 
 pub use crate::component::shown;
-use crate::{Context, DVec3, EntityId, Game, Pose, Result};
+use crate::{Context, DVec3, EntityId, Game, Parting, Pose, Result};
 use bytes::Bytes;
 use pvw_feed::frame::BODY_BYTES_MAX;
 use pvw_feed::{Appearance, ComponentRef, Sighting};
-use pvw_world::Tick;
+use pvw_world::{Chunk, Patch, Tick};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -75,6 +75,7 @@ pub struct Effects {
     pub spawns: Vec<Body>,
     pub messages: Vec<(EntityId, Bytes)>,
     pub events: Vec<Bytes>,
+    pub edits: Vec<([i64; 3], String)>,
     pub reply: Bytes,
 }
 
@@ -90,7 +91,8 @@ pub trait Surroundings {
 #[derive(Clone, Copy, Debug)]
 pub enum Call<'a> {
     Join { options: &'a [u8], first_visit: bool },
-    Leave,
+    Leave(Parting),
+    Connection(bool),
     Input(&'a [u8]),
     Message(EntityId, &'a [u8]),
     Returned(EntityId, &'a [u8]),
@@ -99,6 +101,8 @@ pub enum Call<'a> {
 
 pub trait Logic: Send + Sync {
     fn range(&self) -> f64;
+    /// Air if the game panics.
+    fn untouched(&self, chunk: Patch) -> Chunk;
     fn run(&self, call: Call<'_>, body: &Body, surroundings: &dyn Surroundings) -> Result<Effects>;
     /// Stays put if the game panics or makes a pose that is not usable.
     fn step(&self, pose: Pose, wanted: Pose, elapsed: Duration) -> Pose;
@@ -109,12 +113,17 @@ impl<G: Game> Logic for G {
         G::RANGE
     }
 
+    fn untouched(&self, chunk: Patch) -> Chunk {
+        catch_unwind(AssertUnwindSafe(|| self.ground([chunk.x, chunk.z]))).unwrap_or_default()
+    }
+
     fn run(&self, call: Call<'_>, body: &Body, surroundings: &dyn Surroundings) -> Result<Effects> {
         let mut context = Context::<G>::new(body, surroundings);
         let entity = &mut context;
         let handle = || match call {
             Call::Join { options, first_visit } => self.join(entity, decode("the join", options)?, first_visit),
-            Call::Leave => self.leave(entity),
+            Call::Leave(why) => self.leave(entity, why),
+            Call::Connection(is_connected) => self.connection(entity, is_connected),
             Call::Input(input) => {
                 let reply = self.input(entity, decode("the input", input)?)?;
                 encode("the reply", &reply, BODY_BYTES_MAX).map(|reply| entity.effects.reply = reply)

@@ -15,7 +15,7 @@ mod refusal;
 pub use component::{Audience, Component};
 pub use context::{Context, NewEntity};
 pub use neighbour::Neighbour;
-pub use pvw_world::{BadPose, DVec3, EntityId, Pose, Quat, Vec3};
+pub use pvw_world::{BadPose, Chunk, DVec3, EntityId, Pose, Quat, Vec3};
 pub use refusal::{Refusal, Result};
 
 use serde::Serialize;
@@ -26,6 +26,18 @@ use std::time::Duration;
 pub trait Data: Serialize + DeserializeOwned {}
 
 impl<T: Serialize + DeserializeOwned> Data for T {}
+
+/// Why a session is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Parting {
+    /// The client said so, or broke the protocol.
+    Left,
+    /// The connection was lost, and the client did not resume in time.
+    Dropped,
+    /// The player logged in from somewhere else.
+    Replaced,
+}
 
 /// The rules of a world. Handlers keep no state in `self`: any of many processes may run the next one.
 ///
@@ -57,8 +69,18 @@ pub trait Game: Send + Sync + Sized + 'static {
     fn join(&self, avatar: &mut Context<'_, Self>, options: Self::Join, first_visit: bool) -> Result;
 
     /// The player's session is over. The avatar is put away until they return.
-    fn leave(&self, avatar: &mut Context<'_, Self>) -> Result {
+    fn leave(&self, avatar: &mut Context<'_, Self>, why: Parting) -> Result {
         Ok(())
+    }
+
+    /// Nothing has been heard from the player for five seconds, or they are back. The avatar stays meanwhile.
+    fn connection(&self, avatar: &mut Context<'_, Self>, is_connected: bool) -> Result {
+        Ok(())
+    }
+
+    /// The untouched land of the 16 x 16 m column at `[x, z]`, counted in chunks. It must always be the same.
+    fn ground(&self, chunk: [i32; 2]) -> Chunk {
+        Chunk::default()
     }
 
     /// Decides how far to follow the newest pose that the client wants, `elapsed` (at most a second) after the last.

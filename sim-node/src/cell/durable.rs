@@ -5,7 +5,7 @@ use bytes::Bytes;
 use prost::{DecodeError, Message};
 use pvw_proto::v1;
 use pvw_store::Image;
-use pvw_world::{CellId, EntityId};
+use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +18,9 @@ pub(super) enum Key {
     Promise(CellId, u64),
     Player(String),
     Whereabouts(EntityId),
+    Chunk(Patch),
+    /// One that waits for its land.
+    Edit(u64),
 }
 
 impl Key {
@@ -30,6 +33,8 @@ impl Key {
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
             Self::Whereabouts(id) => with_id(b"w", id),
+            Self::Chunk(at) => [&b"c"[..], &i64::from(at.x).to_be_bytes(), &i64::from(at.z).to_be_bytes()].concat(),
+            Self::Edit(number) => [&b"d"[..], &number.to_be_bytes()].concat(),
         }
     }
 
@@ -43,18 +48,40 @@ impl Key {
             (b'p', ([entity], [])) => Self::Pose(id(entity)),
             (b'w', ([entity], [])) => Self::Whereabouts(id(entity)),
             (b'o', ([to, number], [])) => Self::Promise(CellId(u64::from_be_bytes(*to)), u64::from_be_bytes(*number)),
+            (b'c', ([x, z], [])) => Self::Chunk(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
+            (b'd', ([number], [])) => Self::Edit(u64::from_be_bytes(*number)),
             _ => return None,
         })
     }
 }
 
+/// All that is stored of one cell.
 #[derive(Debug, Default)]
-pub(crate) struct Durable {
-    pub(super) header: v1::CellHeader,
-    pub(super) entities: BTreeMap<EntityId, v1::Entity>,
-    pub(super) poses: BTreeMap<EntityId, v1::Pose>,
-    pub(super) promises: BTreeMap<(CellId, u64), v1::Promise>,
+pub struct Durable {
+    pub header: v1::CellHeader,
+    pub entities: BTreeMap<EntityId, v1::Entity>,
+    pub poses: BTreeMap<EntityId, v1::Pose>,
+    /// By receiver and number.
+    pub promises: BTreeMap<(CellId, u64), v1::Promise>,
+    pub chunks: BTreeMap<Patch, v1::ChunkEntry>,
+    pub edits: BTreeMap<u64, v1::Edit>,
     pub(super) home: Registers,
+}
+
+impl Durable {
+    pub fn players(&self) -> impl Iterator<Item = (&String, &v1::Player)> {
+        self.home.players.iter()
+    }
+
+    /// The first root begins with all the land.
+    pub fn territory(&self, id: CellId, topology: &Topology) -> Vec<PatchRect> {
+        let is_first_root = self.header.epoch == 0 && id == topology.tree.root();
+        if is_first_root {
+            vec![PatchRect::EVERYWHERE]
+        } else {
+            self.header.territory.iter().map(|&rect| rect.into()).collect()
+        }
+    }
 }
 
 fn set<K: Ord, V: Message + Default>(
@@ -78,6 +105,8 @@ impl Image for Durable {
             Key::Pose(id) => set(&mut self.poses, id, value),
             Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
             Key::Player(name) => set(&mut self.home.players, name, value),
+            Key::Chunk(at) => set(&mut self.chunks, at, value),
+            Key::Edit(number) => set(&mut self.edits, number, value),
             Key::Whereabouts(id) => set(&mut self.home.whereabouts, id, value),
         }
         .map_err(|error| error.to_string())

@@ -52,6 +52,9 @@ pub(super) struct Avatar {
     pub online: bool,
     pub last_input: u64,
     pub outcomes: VecDeque<v1::Outcome>,
+    pub connection: u64,
+    pub dropped: bool,
+    pub edits_open: u64,
     // The rest is not stored.
     /// The last input whose outcome the client may be told.
     pub stored_input: u64,
@@ -61,6 +64,13 @@ pub(super) struct Avatar {
     /// Inputs that wait for the tick, for an earlier one, or for the end of a handoff.
     pub inputs: BTreeMap<u64, v1::Input>,
     pub wants_to_leave: bool,
+}
+
+impl Avatar {
+    /// The last input that has been carried out in full.
+    pub fn finished_input(&self) -> u64 {
+        self.last_input.saturating_sub((self.edits_open > 0).into())
+    }
 }
 
 impl Entity {
@@ -87,8 +97,12 @@ impl Entity {
             online: avatar.online,
             last_input: avatar.last_input,
             outcomes: avatar.outcomes.into(),
-            stored_input: avatar.last_input,
-            heard: now,
+            connection: avatar.connection,
+            dropped: avatar.dropped,
+            edits_open: avatar.edits_open,
+            stored_input: avatar.last_input.saturating_sub((avatar.edits_open > 0).into()),
+            // One that had dropped stays so until it is heard from.
+            heard: if avatar.dropped { now - super::sessions::DROPPED_AFTER * 11 / 10 } else { now },
             moved: Tick(tick.0.saturating_sub(1)),
             ..Avatar::default()
         };
@@ -118,6 +132,9 @@ impl Entity {
             online: avatar.online,
             last_input: avatar.last_input,
             outcomes: avatar.outcomes.iter().cloned().collect(),
+            connection: avatar.connection,
+            dropped: avatar.dropped,
+            edits_open: avatar.edits_open,
         };
         v1::Entity {
             id: self.body.id.to_bits(),

@@ -57,7 +57,7 @@ impl Cell {
         let entity = self.entities.at(index).ok_or("the entity is gone")?;
         assert!(entity.is_resident(), "a handler would change entity {}, which is frozen", entity.body.id);
         let effects = env.logic.run(call, &entity.body, &self.surroundings(env))?;
-        Ok(self.apply(index, effects, env))
+        Ok(self.apply(index, effects, matches!(call, Call::Input(_)), env))
     }
 
     /// For handlers whose refusal no client waits for.
@@ -68,8 +68,8 @@ impl Cell {
         }
     }
 
-    fn apply(&mut self, index: usize, effects: Effects, env: &mut Env<'_>) -> Bytes {
-        let Effects { pose, components, ticking, despawn, spawns, messages, events, reply } = effects;
+    fn apply(&mut self, index: usize, effects: Effects, is_input: bool, env: &mut Env<'_>) -> Bytes {
+        let Effects { pose, components, ticking, despawn, spawns, messages, events, edits, reply } = effects;
         if let Some(pose) = pose {
             self.set_pose(index, pose);
         }
@@ -95,6 +95,9 @@ impl Cell {
             self.install(Entity::new(body), env);
         }
         messages.into_iter().for_each(|(to, message)| self.post_letter(id, to, Content::Message(message), env));
+        edits
+            .into_iter()
+            .for_each(|(position, block)| self.start_edit(position, block, is_input.then_some(index), env));
         env.outlet.events.extend(events);
         reply
     }

@@ -120,7 +120,7 @@ impl Cell {
         let has_gone =
             |id: &mut EntityId| !misplaced.contains(id) && self.entities.get(*id).is_none_or(Entity::is_resident);
         while owed.pop_if(has_gone).is_some() {}
-        if owed.is_empty() && *settled < env.topology.version {
+        if owed.is_empty() && self.land.next_try.is_none() && *settled < env.topology.version {
             *settled = env.topology.version;
             env.outlet.news |= !self.id.is_home();
         }

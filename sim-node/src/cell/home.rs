@@ -10,7 +10,7 @@ use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
-use pvw_world::{Address, CellId, EntityId, SessionId};
+use pvw_world::{Address, CellId, EntityId, SessionId, Tick};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ impl Cell {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
         let Some(player) = self.home.players.get(&join.name).copied() else {
             return if join.admitted {
-                env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into()))
+                self.recorder.bid_farewell(session, proxy, SESSION_OVER)
             } else {
                 self.admit(join, None, env)
             };
@@ -40,7 +40,7 @@ impl Cell {
                 env.answer(&proxy, session, Answer::Route(route));
             }
         } else if player.session == join.session || join.admitted {
-            env.answer(&proxy, session, Answer::Ended(SESSION_OVER.into()));
+            self.recorder.bid_farewell(session, proxy, SESSION_OVER);
         } else if join.asked > player.asked && is_here {
             self.admit(join, Some(id), env);
         } else if join.asked > player.asked && self.home.evicting.insert(id) {
@@ -69,12 +69,14 @@ impl Cell {
             if returning.is_none() {
                 self.entities.remove(id);
             }
-            return env.answer(&proxy, session, Answer::Ended(refusal.to_string()));
+            return self.recorder.bid_farewell(session, proxy, &refusal.to_string());
         }
         let Some(entity) = self.entities.at_mut(index) else { return };
         // Any first number will do, and the tick differs from visit to visit.
         let first = env.tick().0;
         entity.movement = first;
+        // So that the clock, after a restart, is past the time of this login.
+        self.tick = self.tick.max(Tick(join.asked));
         entity.avatar = Some(Box::new(Avatar {
             session,
             proxy,

@@ -2,6 +2,7 @@
 
 use super::Cell;
 use crate::env::Env;
+use pvw_game::Parting;
 use pvw_game::host::Call;
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
@@ -57,7 +58,14 @@ impl Cell {
             Some(Content::Evict(session))
                 if entity.avatar.as_ref().is_some_and(|avatar| avatar.session == SessionId(*session)) =>
             {
-                self.end_session(index, "you have logged in from somewhere else", env);
+                self.end_session(index, Parting::Replaced, env);
+            }
+            Some(Content::Edited(session)) => {
+                if let Some(avatar) = entity.avatar.as_mut().filter(|avatar| avatar.session == SessionId(*session)) {
+                    avatar.edits_open = avatar.edits_open.saturating_sub(1);
+                    self.touch(id);
+                    self.recorder.hurry();
+                }
             }
             Some(Content::Evict(_)) | None => {}
             // What comes back is never turned away, and is bounded by what the entity sent.

@@ -63,14 +63,16 @@ impl Stream {
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     pub streams: BTreeMap<CellId, Stream>,
+    /// The highest number that any promise has had.
+    pub numbered: u64,
     promises: usize,
     bytes: usize,
 }
 
 impl Outbox {
-    pub fn restore(promised: &BTreeMap<u64, u64>, promises: BTreeMap<(CellId, u64), v1::Promise>) -> Self {
+    pub fn restore(header: &v1::CellHeader, promises: BTreeMap<(CellId, u64), v1::Promise>) -> Self {
         let mut outbox = Self::default();
-        for (&to, &last) in promised {
+        for (&to, &last) in &header.promised {
             outbox.streams.insert(CellId(to), Stream { received: last, ..Stream::default() });
         }
         for ((to, _), promise) in promises {
@@ -79,19 +81,22 @@ impl Outbox {
             stream.received = stream.received.saturating_sub(1);
             stream.stored += 1;
         }
-        outbox
+        Self { numbered: header.numbered, ..outbox }
     }
 
-    /// A new stream is numbered on from `origin`. Any number will do.
+    /// A new stream is numbered on from `origin`, and above all earlier ones: a retired receiver may have had one, and
+    /// its testament would then pass for a receipt.
     pub fn stream(&mut self, to: CellId, origin: u64) -> &mut Stream {
-        self.streams.entry(to).or_insert_with(|| Stream { received: origin, ..Stream::default() })
+        self.streams.entry(to).or_insert_with(|| Stream { received: origin.max(self.numbered), ..Stream::default() })
     }
 
     pub fn push(&mut self, to: CellId, origin: u64, promise: v1::Promise) -> u64 {
         (self.promises, self.bytes) = (self.promises + 1, self.bytes + promise.encoded_len());
         let stream = self.stream(to, origin);
         stream.queue.push_back(promise);
-        stream.received + stream.queue.len() as u64
+        let number = stream.received + stream.queue.len() as u64;
+        self.numbered = self.numbered.max(number);
+        number
     }
 
     pub fn get(&self, to: CellId, number: u64) -> Option<&v1::Promise> {
@@ -153,5 +158,23 @@ impl Outbox {
 
     pub fn poll_timeout(&self) -> Option<Time> {
         self.streams.values().filter_map(|stream| stream.resend_at).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_promise_to_a_retired_cell_is_beyond_its_testament() {
+        let (mut outbox, gone) = (Outbox::default(), CellId(20));
+        let applied = (0..500).map(|_| outbox.push(gone, 100, v1::Promise::default())).max().unwrap();
+        while outbox.pop(gone, applied).is_some() {}
+        outbox.follow(&Topology { next_cell: CellId(21), ..Topology::default() });
+        assert!(outbox.streams.is_empty());
+
+        outbox.push(gone, 110, v1::Promise::default());
+        outbox.stored(gone, applied);
+        assert_eq!((outbox.pop(gone, applied), outbox.streams[&gone].stored), (None, 0));
     }
 }

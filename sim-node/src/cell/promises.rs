@@ -42,7 +42,7 @@ impl Cell {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.outbox.has_room()
+        self.outbox.has_room() && self.land.has_room()
     }
 
     pub(super) fn send_promises(&mut self, env: &mut Env<'_>) {
@@ -94,6 +94,15 @@ impl Cell {
         if env.topology.is_retired(sender) {
             return;
         }
+        if self.inbox.get(&sender).is_some_and(|inflow| inflow.applied < batch.floor.saturating_sub(1))
+            && self.damage.is_none()
+        {
+            let cause = format!(
+                "it disagrees with {sender} on what was delivered, so the store has lost records of one of them"
+            );
+            tracing::error!("{}: {cause}; restore the world from a backup", self.id);
+            self.damage = Some(cause);
+        }
         let is_owed = self.inbox.get(&sender).is_some_and(|inflow| inflow.stored < inflow.applied);
         let mut is_urgent = batch.promises.is_empty() && is_owed;
         let promises = if self.closing == Closing::Open { batch.promises } else { Vec::new() };
@@ -109,6 +118,8 @@ impl Cell {
                 Some(Kind::Handoff(handoff)) => self.arrive(sender, handoff, env),
                 Some(Kind::Letter(letter)) => self.letters.push_back(letter),
                 Some(Kind::Notice(notice)) => self.note_whereabouts(notice),
+                Some(Kind::Grant(grant)) => self.receive_land(grant, env),
+                Some(Kind::Edit(edit)) => self.route_edit(edit, env),
                 None => {}
             }
         }

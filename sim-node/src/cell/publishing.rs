@@ -73,6 +73,7 @@ impl Cell {
             cell: self.id.0,
             epoch: self.epoch.0,
             tick: self.tick.0,
+            recovered: self.follows_crash,
             in_transit: self.handoffs.in_transit.iter().map(|id| id.to_bits()).collect(),
             extent: publisher
                 .occupied()

@@ -4,18 +4,22 @@ use super::Cell;
 use super::durable::Key;
 use super::retiring::Closing;
 use crate::env::Env;
-use pvw_proto::v1;
+use pvw_proto::{Message, v1};
 use pvw_role::earliest;
 use pvw_role::settings::millis;
 use pvw_store::{Entries, Journal, JournalError, Reply, StoreError, Ticket};
-use pvw_world::{CellId, EntityId, Time};
-use std::collections::BTreeSet;
+use pvw_world::{Address, CellId, EntityId, SessionId, Time};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 /// How long poses, and changes that nobody waits for, may go unstored.
 const LAZY_RECORD_AFTER: Duration = Duration::from_secs(1);
 /// A store that takes longer than this over a record counts as unhealthy.
 const HEALTHY_WRITE: Duration = Duration::from_secs(1);
+/// How often a standby is told to read on, while there is anything new.
+const STANDBY_READS_EVERY: Duration = Duration::from_secs(2);
+/// More are dropped, and their proxies ask again.
+const FAREWELLS_MAX: usize = 4096;
 
 /// What may be promised once the record in flight is stored.
 #[derive(Debug)]
@@ -25,7 +29,13 @@ struct Flight {
     promised: Vec<(CellId, u64)>,
     applied: Vec<(CellId, u64)>,
     inputs: Vec<(EntityId, u64)>,
+    farewells: Farewells,
+    obsolete: Vec<String>,
+    missing: Option<String>,
 }
+
+/// Sessions to be told that they are over, with the proxy and the reason.
+type Farewells = BTreeMap<SessionId, (Address, String)>;
 
 #[derive(Debug)]
 pub(super) struct Recorder {
@@ -36,6 +46,15 @@ pub(super) struct Recorder {
     poses_changed: bool,
     /// Someone waits for the next record.
     urgent: bool,
+    farewells: Farewells,
+    /// Chunks' objects that the next record no longer names.
+    pub obsolete: Vec<String>,
+    /// An object that was not there. If the next record is stored, no later owner can have deleted it.
+    pub missing: Option<String>,
+    /// The latest backup whose cut has been marked, and the records that end such cuts and wait their turn.
+    marked: u64,
+    cuts: VecDeque<(Entries, Flight, u64)>,
+    standby_told: Option<Time>,
     flight: Option<Flight>,
     last_started: Option<Time>,
     poses_stored: Option<Time>,
@@ -45,7 +64,13 @@ pub(super) struct Recorder {
 impl Recorder {
     pub fn new(journal: Journal, stored_serial: u64) -> Self {
         Self {
+            marked: journal.backup(),
             journal,
+            farewells: Farewells::new(),
+            obsolete: Vec::new(),
+            missing: None,
+            cuts: VecDeque::new(),
+            standby_told: None,
             stored_serial,
             changed: BTreeSet::new(),
             poses_changed: false,
@@ -74,11 +99,27 @@ impl Recorder {
     }
 
     pub fn is_clean(&self) -> bool {
-        !self.has_changes() && self.flight.is_none()
+        !self.has_changes() && self.cuts.is_empty() && !self.journal.is_writing()
     }
 
     pub fn is_healthy(&self, now: Time) -> bool {
         self.flight.as_ref().is_none_or(|flight| now - flight.started < HEALTHY_WRITE)
+    }
+
+    /// For operators. Empty if all is well.
+    pub fn complaint(&self, now: Time) -> String {
+        let waited =
+            self.flight.as_ref().map(|flight| (now - flight.started).as_secs()).filter(|&seconds| seconds >= 2);
+        waited.map(|seconds| format!("commits have waited {seconds} s for the store")).unwrap_or_default()
+    }
+
+    /// Ending a session is a promise, so that a deposed owner cannot end one.
+    pub fn bid_farewell(&mut self, session: SessionId, proxy: Address, reason: &str) {
+        if self.farewells.len() < FAREWELLS_MAX {
+            self.farewells.entry(session).or_insert((proxy, reason.into()));
+        }
+        self.touch(Key::Header);
+        self.hurry();
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
@@ -93,28 +134,53 @@ impl Cell {
         let waited_for = recorder.urgent || self.stopped;
         let pause = if waited_for { millis(env.settings.journal.interval_ms) } else { LAZY_RECORD_AFTER };
         let due = recorder.last_started.map_or(env.now, |last| last + pause);
-        recorder.due = (recorder.has_changes() && recorder.flight.is_none()).then_some(due);
-        if recorder.due.take_if(|due| *due <= env.now).is_some() {
-            self.record(env.now);
+        let is_free = !recorder.journal.is_writing();
+        recorder.due = (is_free && recorder.has_changes() && recorder.cuts.is_empty()).then_some(due);
+        let (entries, flight, backup) = match recorder.cuts.pop_front_if(|_| is_free) {
+            Some(cut) => cut,
+            None if recorder.due.take_if(|due| *due <= env.now).is_some() => {
+                let (entries, flight) = self.draft_record(env);
+                (entries, flight, 0)
+            }
+            None => return,
+        };
+        self.recorder.journal.append(entries, backup);
+        self.recorder.flight = Some(Flight { started: env.now, ..flight });
+        self.recorder.last_started = Some(env.now);
+    }
+
+    /// Fixes what a new backup will hold of this cell, before the cell acts on anything that knows of the backup.
+    pub(super) fn mark_cut(&mut self, env: &Env<'_>) {
+        self.recorder.journal.set_pinned(env.topology.backup_open);
+        if env.topology.backup_open && env.topology.backup > self.recorder.marked {
+            let (entries, flight) = self.draft_record(env);
+            self.recorder.marked = env.topology.backup;
+            self.recorder.cuts.push_back((entries, flight, env.topology.backup));
         }
     }
 
-    fn record(&mut self, now: Time) {
+    fn draft_record(&mut self, env: &Env<'_>) -> (Entries, Flight) {
+        let now = env.now;
         let flight = Flight {
             started: now,
             next_serial: self.next_serial,
             promised: self.outbox.promised().collect(),
             applied: self.inbox.iter().map(|(&sender, inflow)| (sender, inflow.applied)).collect(),
             inputs: Vec::new(),
+            farewells: std::mem::take(&mut self.recorder.farewells),
+            obsolete: std::mem::take(&mut self.recorder.obsolete),
+            missing: self.recorder.missing.take(),
         };
         let numbers = |positions: &[(CellId, u64)]| positions.iter().map(|&(cell, number)| (cell.0, number)).collect();
         let header = v1::CellHeader {
             epoch: self.epoch.0,
-            tick: self.tick.0,
+            tick: self.tick.max(env.tick()).0,
+            numbered: self.outbox.numbered,
             next_serial: self.next_serial,
             closed: self.closing != Closing::Open,
             applied: numbers(&flight.applied),
             promised: numbers(&flight.promised),
+            territory: self.land.territory.iter().map(|&rect| rect.into()).collect(),
         };
         let mut entries = Entries::default();
         entries.set(&Key::Header.to_bytes(), &header);
@@ -126,9 +192,8 @@ impl Cell {
                 entries.set(&Key::Pose(entity.body.id).to_bytes(), &entity.pose_record());
             }
         }
-        self.recorder.journal.append(entries);
-        self.recorder.flight = Some(Flight { inputs, ..flight });
-        (self.recorder.urgent, self.recorder.last_started) = (false, Some(now));
+        self.recorder.urgent = false;
+        (entries, Flight { inputs, ..flight })
     }
 
     /// Returns the last input of each avatar among them.
@@ -142,11 +207,13 @@ impl Cell {
                     entries.set_or_remove(&name, entity.map(|entity| entity.record()).as_ref());
                     entries
                         .set_or_remove(&Key::Pose(id).to_bytes(), entity.map(|entity| entity.pose_record()).as_ref());
-                    inputs.extend(entity.and_then(|entity| Some((id, entity.avatar.as_ref()?.last_input))));
+                    inputs.extend(entity.and_then(|entity| Some((id, entity.avatar.as_ref()?.finished_input()))));
                 }
                 Key::Promise(to, number) => entries.set_or_remove(&name, self.outbox.get(to, number)),
                 Key::Player(player) => entries.set_or_remove(&name, self.home.players.get(&player)),
                 Key::Whereabouts(id) => entries.set_or_remove(&name, self.home.whereabouts.get(&id)),
+                Key::Chunk(at) => entries.set_or_remove(&name, self.land.index.get(&at)),
+                Key::Edit(number) => entries.set_or_remove(&name, self.land.waiting.get(&number)),
                 Key::Header | Key::Pose(_) => {}
             }
         }
@@ -165,6 +232,17 @@ impl Cell {
         flight.promised.into_iter().for_each(|(to, number)| self.outbox.stored(to, number));
         flight.applied.into_iter().for_each(|(sender, number)| self.confirm(sender, number, env));
         flight.inputs.into_iter().for_each(|(avatar, number)| self.commit_inputs(avatar, number, env));
-        Ok(())
+        for (session, (proxy, reason)) in flight.farewells {
+            env.answer(&proxy, session, v1::answer::Kind::Ended(reason));
+        }
+        self.recorder.journal.delete(flight.obsolete);
+        let standby = env.topology.standby_of(self.id).and_then(|sim| env.topology.members.get(sim));
+        if let Some(standby) =
+            standby.filter(|_| self.recorder.standby_told.is_none_or(|last| env.now - last >= STANDBY_READS_EVERY))
+        {
+            self.recorder.standby_told = Some(env.now);
+            env.post.send(&standby.address, Message::Stored(v1::Stored { cell: self.id.0 }));
+        }
+        flight.missing.map_or(Ok(()), |name| Err(StoreError::damaged(&name, "it is missing").into()))
     }
 }

@@ -1,6 +1,6 @@
 //! The end of a cell that was merged away, and what its correspondents do about it.
 //!
-//! It hands over its entities, empties its outbox, and leaves a testament of how far it applied each stream.
+//! It hands over its entities and land, empties its outbox, and leaves a testament of how far it applied each stream.
 //! Senders take what lies beyond that to its heir.
 
 use super::Cell;
@@ -37,6 +37,7 @@ impl Cell {
         let Some(heir) = self.heir(env) else { return };
         self.recorder.hurry();
         match self.closing {
+            Closing::Open if !self.land.territory.is_empty() => {}
             Closing::Open if self.entities.is_empty() && self.outbox.is_empty() => {
                 self.closing = Closing::Recording;
                 self.recorder.touch(Key::Header);

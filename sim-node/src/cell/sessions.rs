@@ -1,16 +1,18 @@
 //! Carries out what players send: movements, numbered inputs, and leaving.
 
 use super::Cell;
+use super::durable::Key;
 use super::entity::{Avatar, Entity};
 use crate::env::Env;
 use pvw_feed::RoutedMovement;
 use pvw_feed::frame::INPUTS_OPEN_MAX;
+use pvw_game::Parting;
 use pvw_game::host::Call;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
-use pvw_world::{Address, CellId, EntityId, SessionId};
+use pvw_world::{CellId, EntityId, SessionId};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -19,6 +21,8 @@ pub(super) const SESSION_OVER: &str = "the session is over";
 const EARLY_MAX: usize = 4096;
 /// More wait for the next tick, so that one client cannot take a tick for itself.
 const INPUTS_PER_TICK_MAX: usize = 32;
+/// A proxy vouches for each client every two seconds.
+pub(super) const DROPPED_AFTER: Duration = Duration::from_secs(5);
 const MOVEMENT_ELAPSED_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
@@ -103,10 +107,14 @@ impl Cell {
         };
         let session = SessionId(command.session);
         let Some(avatar) = entity.avatar_in(session) else {
-            env.answer(&Address::from(command.proxy.as_str()), session, Answer::Ended(SESSION_OVER.into()));
+            self.recorder.bid_farewell(session, command.proxy.as_str().into(), SESSION_OVER);
             return None;
         };
         avatar.heard = env.now;
+        if command.connection > avatar.connection {
+            (avatar.connection, avatar.proxy) = (command.connection, command.proxy.as_str().into());
+            self.recorder.touch(Key::Entity(EntityId::from_bits(command.entity)));
+        }
         match command.kind? {
             Kind::Input(input) if input.number <= avatar.stored_input => {
                 let outcome = avatar.outcomes.iter().find(|outcome| outcome.number == input.number)?;
@@ -131,6 +139,9 @@ impl Cell {
         let Some(avatar) = entity.avatar.as_deref_mut().filter(|avatar| avatar.online) else { return };
         let (has_inputs, wants_to_leave) = (!avatar.inputs.is_empty(), avatar.wants_to_leave);
         let is_silent = env.now - avatar.heard > millis(env.settings.session.timeout_ms);
+        let is_dropped = env.now - avatar.heard > DROPPED_AFTER;
+        let has_changed = is_resident && std::mem::replace(&mut avatar.dropped, is_dropped) != is_dropped;
+        let id = entity.body.id;
 
         if let Some((number, wanted)) = avatar.wanted.take().map(|movement| (movement.number, movement.pose())) {
             let ticks = (self.tick - std::mem::replace(&mut avatar.moved, self.tick)).clamp(1, 1000) as u32;
@@ -140,11 +151,15 @@ impl Cell {
                 self.set_pose(index, env.logic.step(pose, wanted, elapsed));
             }
         }
+        if has_changed {
+            self.touch(id);
+            self.run_logged(index, Call::Connection(!is_dropped), env);
+        }
         if has_inputs && is_resident {
             self.run_inputs(index, env);
         }
         if (wants_to_leave || is_silent) && is_resident {
-            self.end_session(index, if wants_to_leave { "you left" } else { "nothing was heard from you" }, env);
+            self.end_session(index, if wants_to_leave { Parting::Left } else { Parting::Dropped }, env);
         }
     }
 
@@ -157,7 +172,10 @@ impl Cell {
         let mut applied = None;
         for _ in 0..INPUTS_PER_TICK_MAX {
             let has_room = self.has_room();
-            let Some((_, avatar)) = self.avatar_at(index).filter(|_| has_room) else { break };
+            let Some((_, avatar)) = self.avatar_at(index).filter(|(_, avatar)| has_room && avatar.edits_open == 0)
+            else {
+                break;
+            };
             let Some(input) = avatar.inputs.remove(&avatar.last_input.saturating_add(1)) else { break };
             let (refused, body) = match self.run(index, Call::Input(&input.body), env) {
                 Ok(reply) => (false, reply),
@@ -180,20 +198,26 @@ impl Cell {
     pub(super) fn commit_inputs(&mut self, id: EntityId, through: u64, env: &mut Env<'_>) {
         let Some(avatar) = self.entities.get_mut(id).and_then(|entity| entity.avatar.as_deref_mut()) else { return };
         let told = avatar.stored_input;
-        avatar.stored_input = told.max(through.min(avatar.last_input));
+        avatar.stored_input = told.max(through.min(avatar.finished_input()));
         for outcome in avatar.outcomes.iter().filter(|outcome| told < outcome.number && outcome.number <= through) {
             env.answer(&avatar.proxy, avatar.session, Answer::Outcome(outcome.clone()));
         }
     }
 
     /// The avatar then goes home, by an ordinary handoff.
-    pub(super) fn end_session(&mut self, index: usize, reason: &str, env: &mut Env<'_>) {
+    pub(super) fn end_session(&mut self, index: usize, why: Parting, env: &mut Env<'_>) {
         let Some((id, avatar)) = self.avatar_at(index).filter(|(_, avatar)| avatar.online) else { return };
-        (avatar.online, avatar.inputs) = (false, BTreeMap::new());
+        (avatar.online, avatar.edits_open, avatar.inputs) = (false, 0, BTreeMap::new());
         avatar.outcomes.clear();
-        env.answer(&avatar.proxy, avatar.session, Answer::Ended(reason.into()));
+        let (session, proxy) = (avatar.session, avatar.proxy.clone());
+        let reason = match why {
+            Parting::Replaced => "you have logged in from somewhere else",
+            Parting::Dropped => "nothing was heard from you for too long",
+            _ => "you left",
+        };
+        self.recorder.bid_farewell(session, proxy, reason);
         self.touch(id);
-        self.run_logged(index, Call::Leave, env);
+        self.run_logged(index, Call::Leave(why), env);
         self.check_place(index, env);
     }
 
@@ -221,6 +245,7 @@ impl Cell {
             entity: route.entity,
             session: avatar.session.0,
             proxy: avatar.proxy.to_string(),
+            connection: avatar.connection,
             kind: Some(kind),
         };
         let commands: Vec<_> = inputs.chain(avatar.wants_to_leave.then_some(Kind::Leave(true))).map(command).collect();

@@ -28,6 +28,7 @@ pub(crate) struct Tally {
     /// The most ticks in a row in which a bot that wanted to move did not.
     pub longest_stop: u64,
     pub people: u64,
+    pub resumes: u64,
 }
 
 /// What a bot knows of its own avatar.
@@ -150,6 +151,7 @@ impl Bot {
                 tally.people += 1;
                 self.client.position().into_iter().for_each(|start| self.path.start_from(start));
             }
+            Event::Resumed => (tally.resumes, self.last_chat) = (tally.resumes + 1, None),
             Event::Ready => self.counted_until = Some(Instant::now()),
             Event::Committed { reply: Reply::Waved(waves), .. } => {
                 audit.faults.duplicated += u64::from(waves > self.waves + 1);

@@ -41,7 +41,7 @@ fn columns_in(line: &str, separator: u8) -> Option<(Vec<usize>, usize)> {
 struct Numbers {
     /// The decimal mark, and the line that first had it.
     mark: Option<(char, usize)>,
-    /// The first number such as `1,234`, while no other has shown the comma to be a decimal mark.
+    /// The first number such as `1,234`, while no other has shown its mark to be a decimal mark.
     doubtful: Option<(String, usize)>,
     is_sure: bool,
 }
@@ -57,7 +57,7 @@ impl Numbers {
                 first == mark,
                 "{text:?} has {mark:?} where line {first_line} has {first:?}; use one decimal mark, and none for thousands"
             );
-            if mark == ',' && text.len() - at == 4 && (1.0..1000.0).contains(&number.abs()) {
+            if text.len() - at == 4 && (1.0..1000.0).contains(&number.abs()) {
                 self.doubtful.get_or_insert_with(|| (text.into(), line));
             } else {
                 self.is_sure = true;
@@ -111,9 +111,12 @@ impl Trace {
             people.resize_with(people.len().max(person + 1), Vec::new);
             people[person].push((time, position));
         }
-        if let Some((text, line)) = numbers.doubtful.filter(|_| !numbers.is_sure && separator != b';') {
+        if let Some((text, line)) = numbers
+            .doubtful
+            .filter(|_| !numbers.is_sure && numbers.mark.is_some_and(|(mark, _)| (mark == ',') != (separator == b';')))
+        {
             bail!(
-                "line {line}: {text:?} may be thousands or a fraction; write it with no comma, or with a decimal point"
+                "line {line}: {text:?} may be thousands or a fraction; write it with no mark for thousands, or with a fourth decimal"
             );
         }
         ensure!(!people.is_empty(), "it has no rows below its header");
@@ -159,9 +162,12 @@ mod tests {
             let error = format!("{:#}", Trace::parse(&format!("A title\r\n{CLEAN}\r\n{row}")).unwrap_err());
             assert!(error.starts_with(expected), "{error}");
         }
-        for (text, expected) in
-            [("", "no header"), ("time,id,x,y,z", "no rows"), ("time,id,x,y,z\n0,1,\"1,583\",0,0", "thousands")]
-        {
+        for (text, expected) in [
+            ("", "no header"),
+            ("time;id;x;y;z\n0;1;1.050;0;950", "thousands"),
+            ("time,id,x,y,z", "no rows"),
+            ("time,id,x,y,z\n0,1,\"1,583\",0,0", "thousands"),
+        ] {
             assert!(Trace::parse(text).unwrap_err().to_string().contains(expected), "{text:?}");
         }
     }

@@ -125,6 +125,7 @@ impl Workload {
             "stop_ticks_max": tally.longest_stop,
         });
         let of_faults = json!({
+            "resumes": tally.resumes,
             "disconnects": faults.disconnects,
             "lost": faults.lost,
             "duplicated": faults.duplicated,

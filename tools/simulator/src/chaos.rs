@@ -1,9 +1,15 @@
 //! One seed's run: it picks the fleet, the players' doings, the operator's, and the faults.
 
+mod backups;
+mod faults;
 mod player;
 
+pub use backups::check_store;
+
 use crate::coins::{Coins, FORTUNE, coins_of};
-use crate::{Cluster, LinkFault, Setup};
+use crate::{Cluster, Planted, Setup};
+use backups::Backups;
+use faults::Saboteur;
 use player::{Player, Town};
 use pvw_coordinator::{Call, CallError, CallId};
 use pvw_feed::Policy;
@@ -13,23 +19,32 @@ use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(50);
 const TICKS_WITH_FAULTS: usize = 400;
+/// Longer than a session's timeout and a backup's hold together.
+const TICKS_TO_SETTLE: usize = 1800;
 
 struct Run {
     rng: fastrand::Rng,
     cluster: Cluster<Coins>,
     town: Town,
     players: Vec<Player>,
+    saboteur: Saboteur,
+    backups: Backups,
     /// Calls under way, each with the sim that it drains.
     calls: Vec<(CallId, Option<String>)>,
-    /// Drained sims, which are started again once they have stopped.
-    stopping: Vec<String>,
 }
 
+/// In an even seed only links fail, so no client may see anything undone. In an odd one, anything does.
 /// Panics with the seed if any check fails. Returns the run's trace.
 pub fn run_seed(seed: u64) -> u64 {
+    run_with(seed, None)
+}
+
+/// The same, with a bug that the checks should catch.
+pub fn run_with(seed: u64, planted: Option<Planted>) -> u64 {
     let mut run = Run::new(seed);
+    run.cluster.network.planted = planted;
     for _ in 0..TICKS_WITH_FAULTS {
-        run.break_something();
+        run.saboteur.strike(&mut run.cluster);
         run.operate();
         run.tick(true);
     }
@@ -40,36 +55,30 @@ pub fn run_seed(seed: u64) -> u64 {
 
 impl Run {
     fn new(seed: u64) -> Self {
-        let mut rng = fastrand::Rng::with_seed(!seed);
+        let (mut rng, undoes) = (fastrand::Rng::with_seed(!seed), seed % 2 == 1);
         let first_tick = Tick([0, (1 << 32) - 200, (1 << 53) - 200][rng.usize(..3)]);
-        let mut setup =
-            Setup { seed, sims: rng.usize(2..=5), proxies: rng.usize(1..=2), first_tick, ..Setup::default() };
+        let (coordinators, sims, proxies) = ([1, 3, 3, 5][rng.usize(..4)], rng.usize(2..=5), rng.usize(1..=2));
+        let drift_ppm = if undoes { [100, 5000][rng.usize(..2)] } else { 100 };
+        let mut setup = Setup { seed, coordinators, sims, proxies, first_tick, drift_ppm, undoes, ..Setup::default() };
         setup.settings.partition.auto = rng.bool();
         setup.settings.partition.max_entities = rng.u32(3..10);
         setup.settings.partition.merge_after_ms = 1000;
-        setup.settings.failover.timeout_ms = 60_000;
+        setup.settings.failover.timeout_ms = if undoes { 1500 } else { 60_000 };
         setup.settings.view.policy = Policy::ALL[rng.usize(..Policy::ALL.len())];
         setup.settings.view.distance_m = rng.u32(16..=64);
 
-        let town = Town { half_width: [4.0, 40.0, 150.0][rng.usize(..3)], proxies: setup.proxies, ..Town::default() };
+        let town = Town { half_width: [4.0, 40.0, 150.0][rng.usize(..3)], proxies, undoes, ..Town::default() };
         let mut cluster = Cluster::new(setup, Coins);
         cluster.network.store_latency.end = Duration::from_millis([2, 10, 80][rng.usize(..3)]);
-        let players = (0..rng.usize(4..=10)).map(|n| Player::new(format!("player-{n}"), &town, rng.fork())).collect();
-        Self { rng, cluster, town, players, calls: Vec::new(), stopping: Vec::new() }
-    }
-
-    fn break_something(&mut self) {
-        let (rng, names) = (&mut self.rng, self.cluster.names());
-        if rng.u32(..12) > 0 {
-            return;
-        }
-        let (lasting, delay) = (Duration::from_millis(rng.u64(20..3000)), Duration::from_millis(rng.u64(1..400)));
-        let fault = [LinkFault::Cut, LinkFault::Slow(delay), LinkFault::Scrambled(delay)][rng.usize(..3)];
-        let [from, to] = [(); 2].map(|()| &names[rng.usize(..names.len())]);
-        if rng.u32(..6) == 0 {
-            self.cluster.break_links(from, fault, lasting);
-        } else {
-            self.cluster.break_link(from, to, fault, lasting);
+        let players = (0..rng.u32(4..=10)).map(|number| Player::new(number, &town, rng.fork())).collect();
+        Self {
+            saboteur: Saboteur::new(rng.fork(), undoes),
+            rng,
+            cluster,
+            town,
+            players,
+            backups: Backups::default(),
+            calls: Vec::new(),
         }
     }
 
@@ -77,11 +86,10 @@ impl Run {
         if self.rng.u32(..20) > 0 {
             return;
         }
-        let (rng, topology) = (&mut self.rng, self.cluster.topology());
+        let (sims, rng, topology) = (self.cluster.names_of(Role::Sim), &mut self.rng, self.cluster.topology());
         let cells = topology.tree.subtree(topology.tree.root());
         let (cell, at) = (cells[rng.usize(..cells.len())].0, (rng.f64() * 2.0 - 1.0) * self.town.half_width);
         let overlap = [None, Some(0.0), Some(3.0), Some(-6.0)][rng.usize(..4)];
-        let sims: Vec<_> = topology.members_in(Role::Sim).map(|(name, _)| name.clone()).collect();
         let call = match rng.u32(..8) {
             0 => Call::Drain(v1::DrainRequest { sim: sims[rng.usize(..sims.len())].clone() }),
             1 | 2 => Call::Merge(v1::MergeRequest { cell }),
@@ -95,7 +103,7 @@ impl Run {
             }),
         };
         let drained = if let Call::Drain(request) = &call { Some(request.sim.clone()) } else { None };
-        if drained.is_none() || (self.stopping.is_empty() && self.calls.iter().all(|(_, sim)| *sim != drained)) {
+        if drained.is_none() || (self.saboteur.is_done() && self.calls.iter().all(|(_, sim)| sim.is_none())) {
             self.calls.push((self.cluster.start_call(call), drained));
         }
     }
@@ -106,21 +114,17 @@ impl Run {
             let outcome = player.tick(cluster, &mut self.town, is_lively);
             cluster.check(outcome);
         }
-        self.calls.retain(|(id, drained)| {
-            let Some(outcome) = cluster.answer(*id) else { return true };
-            match (outcome, drained) {
-                (Ok(_), Some(sim)) => {
-                    cluster.ask_to_stop(sim);
-                    self.stopping.push(sim.clone());
-                }
-                (Ok(_) | Err(CallError::Refused(_)), _) => {}
-                (Err(error), _) => cluster.check(Err(format!("an admin call failed: {error:?}"))),
+        self.calls.retain(|(id, drained)| match (cluster.answer(*id), drained) {
+            (None, _) => true,
+            (Some(Ok(_) | Err(CallError::Unfinished(_))), Some(sim)) => {
+                self.saboteur.cycle(cluster, sim);
+                false
             }
-            false
+            (Some(_), _) => false,
         });
-        for sim in self.stopping.extract_if(.., |sim| cluster.has_stopped(sim)).collect::<Vec<_>>() {
-            cluster.start(&sim);
-        }
+        let outcome = self.backups.step(cluster, is_lively && self.rng.u32(..100) == 0);
+        cluster.check(outcome);
+        self.saboteur.mend(cluster);
         cluster.run_for(TICK);
         cluster.news.clear();
     }
@@ -128,7 +132,7 @@ impl Run {
     /// With the faults over, everything must finish, and add up.
     fn settle(&mut self) {
         let mut outcome = Ok(());
-        for tick in 0..1200 {
+        for tick in 0..TICKS_TO_SETTLE {
             self.tick(false);
             if tick % 10 == 9 {
                 outcome = self.audit();
@@ -138,13 +142,19 @@ impl Run {
             }
         }
         self.cluster.check(outcome);
+        self.cluster.check(check_store(self.cluster.store()).map_err(|fault| format!("in the store, {fault}")));
     }
 
     fn audit(&mut self) -> Result<(), String> {
-        if !self.calls.is_empty() {
-            return Err(format!("calls never ended: {:?}, with {:?}", self.calls, self.cluster.topology()));
+        if !self.calls.is_empty() || !self.saboteur.is_done() || !self.backups.is_idle() {
+            return Err(format!(
+                "{:?} and {:?} never ended, with {:?}",
+                self.calls,
+                self.saboteur,
+                self.cluster.topology()
+            ));
         }
-        self.players.iter().try_for_each(|player| player.audit(&mut self.cluster, &self.town))?;
+        self.players.iter_mut().try_for_each(|player| player.audit(&mut self.cluster, &self.town))?;
         let (entities, tree) = (self.cluster.entities(), &self.cluster.topology().tree);
         for (cell, entity) in &entities {
             let extent = pvw_world::Aabb::point(entity.body.pose.position);

@@ -1,18 +1,20 @@
 //! A simulated cluster, and what a scenario can do to it.
 
+mod clients;
+mod control;
 mod engine;
 
-use crate::network::{LinkFault, Network};
+use crate::Visitor;
+use crate::network::Network;
 use crate::owners::Owners;
-use crate::process::{AnyCore, CountingMeter, LocalClock, Process};
-use crate::{Visitor, VisitorId};
+use crate::process::{AnyCore, Process};
+use crate::visitor::Pipe;
 use engine::Happening;
-use pvw_client::Session;
-use pvw_coordinator::{Answer, Call, CallError, CallId, Coordinator, News};
+use pvw_coordinator::{Answer, Call, CallError, CallId, News};
 use pvw_game::Game;
 use pvw_proto::v1;
-use pvw_proxy::{ConnectionId, Proxy};
-use pvw_role::{Identity, Settings};
+use pvw_proxy::ConnectionId;
+use pvw_role::Settings;
 use pvw_sim_node::{Holding, SimNode};
 use pvw_store::MemoryStore;
 use pvw_world::{CellId, Role, Tick, Topology};
@@ -22,11 +24,10 @@ use std::hash::Hasher;
 use std::sync::Arc;
 use std::time::Duration;
 
-const COORDINATOR: &str = "coordinator-1";
-
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub seed: u64,
+    pub coordinators: usize,
     pub sims: usize,
     pub proxies: usize,
     pub settings: Settings,
@@ -34,11 +35,24 @@ pub struct Setup {
     pub first_tick: Tick,
     /// Each clock has its own origin, and runs up to this many parts in a million fast or slow.
     pub drift_ppm: u64,
+    pub zones: usize,
+    /// There will be crashes, so clients may see things undone.
+    pub undoes: bool,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { seed: 1, sims: 3, proxies: 1, settings: Settings::default(), first_tick: Tick(0), drift_ppm: 100 }
+        Self {
+            seed: 1,
+            coordinators: 1,
+            zones: 3,
+            undoes: false,
+            sims: 3,
+            proxies: 1,
+            settings: Settings::default(),
+            first_tick: Tick(0),
+            drift_ppm: 100,
+        }
     }
 }
 
@@ -47,6 +61,8 @@ pub struct Cluster<G: Game> {
     pub network: Network,
     /// What the admin API's watchers have been told. A scenario may drain it.
     pub news: Vec<News>,
+    /// How many requests the world's store has had.
+    pub store_requests: u64,
     setup: Setup,
     game: Arc<G>,
     rng: fastrand::Rng,
@@ -58,7 +74,12 @@ pub struct Cluster<G: Game> {
     store: MemoryStore,
     visitors: Vec<Visitor<G>>,
     /// By process.
-    connections: BTreeMap<usize, BTreeMap<ConnectionId, VisitorId>>,
+    connections: BTreeMap<usize, BTreeMap<ConnectionId, Pipe>>,
+    client_timer: Duration,
+    /// The latest that any coordinator knows to be committed.
+    topology: Topology,
+    /// The coordinator that took each open call, and in which life.
+    callees: BTreeMap<CallId, (usize, u64)>,
     calls: u64,
     answers: BTreeMap<CallId, Result<Answer, CallError>>,
     owners: Owners,
@@ -66,7 +87,7 @@ pub struct Cluster<G: Game> {
 }
 
 impl<G: Game> Cluster<G> {
-    /// Starts `coordinator-1`, `sim-1` and so on, and `proxy-1` and so on, and runs until clients can join.
+    /// Starts `coordinator-1`, `sim-1`, `proxy-1` and so on, and runs until clients can join.
     pub fn new(setup: Setup, game: G) -> Self {
         let mut cluster = Self {
             network: Network::default(),
@@ -80,36 +101,50 @@ impl<G: Game> Cluster<G> {
             store: MemoryStore::default(),
             visitors: Vec::new(),
             connections: BTreeMap::new(),
+            client_timer: Duration::ZERO,
+            topology: Topology::default(),
+            callees: BTreeMap::new(),
+            store_requests: 0,
             calls: 0,
             answers: BTreeMap::new(),
             owners: Owners::default(),
             trace: FxHasher::default(),
             setup,
         };
-        for (role, count) in
-            [(Role::Coordinator, 1), (Role::Sim, cluster.setup.sims), (Role::Proxy, cluster.setup.proxies)]
-        {
-            for name in (1..=count).map(|n| format!("{role}-{n}")) {
-                let (clock, disk) = (LocalClock { origin_ns: 0, rate: 1_000_000 }, MemoryStore::default());
-                cluster.processes.push(Process {
-                    name: name.clone(),
-                    role,
-                    core: None,
-                    life: 0,
-                    clock,
-                    disk,
-                    wake: Duration::MAX,
-                });
-                cluster.start(&name);
-            }
+        let Setup { coordinators, sims, proxies, .. } = cluster.setup;
+        for (role, count) in [(Role::Coordinator, coordinators), (Role::Sim, sims), (Role::Proxy, proxies)] {
+            cluster.processes.extend((1..=count).map(|n| Process::down(format!("{role}-{n}"), role)));
         }
+        cluster.names().iter().for_each(|name| cluster.start(name));
         cluster.run_until("every cell runs", Self::is_up);
         cluster
     }
 
-    /// Every cell of the topology runs on its sim.
+    /// Every cell of the topology runs on its sim, and every coordinator that runs has its vote.
     pub fn is_up(&mut self) -> bool {
-        matches!(self.call(Call::Tree), Ok(Answer::Tree(tree)) if tree.cells.iter().chain(&tree.homes).all(|cell| cell.running))
+        let (Ok(Answer::Tree(tree)), Ok(Answer::Nodes(nodes))) = (self.call(Call::Tree), self.call(Call::Nodes)) else {
+            return false;
+        };
+        let votes =
+            |name: &String| !self.is_running(name) || nodes.nodes.iter().any(|node| node.name == *name && node.voter);
+        tree.cells.iter().chain(&tree.homes).all(|cell| cell.running)
+            && self.names_of(Role::Coordinator).iter().all(votes)
+    }
+
+    pub fn names_of(&self, role: Role) -> Vec<String> {
+        self.processes.iter().filter(|process| process.role == role).map(|process| process.name.clone()).collect()
+    }
+
+    /// A coordinator that can be reached, and believes that it leads.
+    pub fn leader(&self) -> Option<String> {
+        let leads = |process: &&Process| matches!(&process.core, Some(AnyCore::Coordinator(coordinator)) if coordinator.is_leader());
+        self.reachable_coordinators().find(leads).map(|process| process.name.clone())
+    }
+
+    fn reachable_coordinators(&self) -> impl Iterator<Item = &Process> {
+        let is_reachable =
+            |process: &&Process| process.core.is_some() && !process.is_cut_off && process.paused_until <= self.now;
+        self.processes[..self.setup.coordinators].iter().filter(is_reachable)
     }
 
     fn index_of(&self, name: &str) -> usize {
@@ -120,53 +155,6 @@ impl<G: Game> Cluster<G> {
         self.processes.iter().map(|process| process.name.clone()).collect()
     }
 
-    /// Starts a process, in place of any that has the name.
-    pub fn start(&mut self, name: &str) {
-        self.kill(name);
-        let (index, drift) = (self.index_of(name), self.setup.drift_ppm);
-        let clock =
-            LocalClock { origin_ns: self.rng.u64(..1 << 55), rate: 1_000_000 - drift + 2 * drift * self.rng.u64(..2) };
-        let identity = Identity { name: name.into(), address: name.into(), seed: self.rng.u64(..) };
-        let (now, settings, meter) =
-            (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));
-        let coordinators = vec![COORDINATOR.into()];
-        let process = &mut self.processes[index];
-        process.core = Some(match process.role {
-            Role::Coordinator => {
-                AnyCore::Coordinator(Coordinator::new(now, identity, settings, self.setup.first_tick, meter).into())
-            }
-            Role::Sim => {
-                AnyCore::Sim(SimNode::new(now, identity, coordinators, settings, self.game.clone(), meter).into())
-            }
-            Role::Proxy => AnyCore::Proxy(Proxy::new(now, identity, coordinators, settings, meter).into()),
-        });
-        (process.clock, process.wake) = (clock, self.now);
-    }
-
-    /// Ends a process with no warning. Its disk stays.
-    pub fn kill(&mut self, name: &str) {
-        let index = self.index_of(name);
-        let process = &mut self.processes[index];
-        (process.core, process.life, process.wake) = (None, process.life + 1, Duration::MAX);
-        for visitor in self.connections.remove(&index).unwrap_or_default().into_values() {
-            self.visitors[visitor.0].session.end("the proxy is gone");
-            self.read(visitor);
-        }
-    }
-
-    /// Has a sim store all that it has, as it does on a signal.
-    pub fn ask_to_stop(&mut self, name: &str) {
-        self.step_process(self.index_of(name), |core, now| {
-            if let AnyCore::Sim(sim) = core {
-                sim.stop(now);
-            }
-        });
-    }
-
-    pub fn has_stopped(&self, name: &str) -> bool {
-        matches!(&self.processes[self.index_of(name)].core, Some(AnyCore::Sim(sim)) if sim.has_stopped())
-    }
-
     /// The objects on a process's own disk.
     pub fn disk(&self, name: &str) -> &MemoryStore {
         &self.processes[self.index_of(name)].disk
@@ -174,19 +162,6 @@ impl<G: Game> Cluster<G> {
 
     pub fn store(&self) -> &MemoryStore {
         &self.store
-    }
-
-    /// One direction of one link.
-    pub fn break_link(&mut self, from: &str, to: &str, fault: LinkFault, lasting: Duration) {
-        self.network.set_fault(self.index_of(from), self.index_of(to), fault, self.now + lasting);
-    }
-
-    /// Every link to and from a process.
-    pub fn break_links(&mut self, of: &str, fault: LinkFault, lasting: Duration) {
-        for other in self.names() {
-            self.break_link(of, &other, fault, lasting);
-            self.break_link(&other, of, fault, lasting);
-        }
     }
 
     pub fn now(&self) -> Duration {
@@ -218,11 +193,16 @@ impl<G: Game> Cluster<G> {
         outcome.unwrap_or_else(|fault| panic!("seed {}, at {:.3?}: {fault}", self.setup.seed, self.now))
     }
 
-    /// Makes an admin call. [`answer`](Self::answer) has its outcome, in time.
+    /// Makes an admin call at any coordinator. [`answer`](Self::answer) has its outcome, in time.
     pub fn start_call(&mut self, call: Call) -> CallId {
         self.calls += 1;
-        let id = CallId(self.calls);
-        self.step_process(self.index_of(COORDINATOR), |core, now| {
+        let (id, reachable) = (
+            CallId(self.calls),
+            self.reachable_coordinators().map(|process| self.index_of(&process.name)).collect::<Vec<_>>(),
+        );
+        let Some(index) = self.rng.choice(reachable) else { return id };
+        self.callees.insert(id, (index, self.processes[index].life));
+        self.step_process(index, |core, now| {
             if let AnyCore::Coordinator(coordinator) = core {
                 coordinator.call(now, id, call);
             }
@@ -231,21 +211,23 @@ impl<G: Game> Cluster<G> {
     }
 
     pub fn answer(&mut self, id: CallId) -> Option<Result<Answer, CallError>> {
-        self.answers.remove(&id)
+        let is_lost = self.callees.get(&id).is_none_or(|&(index, life)| self.processes[index].life != life);
+        self.answers.remove(&id).or(is_lost.then(|| Err(CallError::Unfinished("the coordinator has gone".into()))))
     }
 
     /// Makes an admin call, and runs until it is answered.
     pub fn call(&mut self, call: Call) -> Result<Answer, CallError> {
         let (what, id) = (format!("{call:?} was answered"), self.start_call(call));
-        self.run_until(&what, |cluster| cluster.answers.contains_key(&id));
-        self.answers.remove(&id).expect("it was waited for")
+        let mut outcome = None;
+        self.run_until(&what, |cluster| {
+            outcome = cluster.answer(id);
+            outcome.is_some()
+        });
+        outcome.expect("it was waited for")
     }
 
     pub fn topology(&self) -> &Topology {
-        match &self.processes[self.index_of(COORDINATOR)].core {
-            Some(AnyCore::Coordinator(coordinator)) => coordinator.topology(),
-            _ => panic!("the coordinator is down"),
-        }
+        &self.topology
     }
 
     /// Drains the loads that have been reported.
@@ -256,57 +238,19 @@ impl<G: Game> Cluster<G> {
 
     /// How far apart the processes will start the same tick.
     pub fn tick_spread(&self) -> Duration {
-        let grids = self.processes.iter().filter_map(|process| Some((process.core.as_ref()?.grid()?, process.clock)));
-        let tick = grids.clone().map(|(grid, clock)| grid.tick(clock.read(self.now)) + 1).max().unwrap_or_default();
-        let starts = grids.map(|(grid, clock)| clock.when(grid.start_of(tick)));
+        let grids = self.processes.iter().filter_map(|process| Some((process.core.as_ref()?.grid()?, process)));
+        let tick = grids
+            .clone()
+            .map(|(grid, own)| grid.tick(own.steady.read(own.clock.read(self.now))) + 1)
+            .max()
+            .unwrap_or_default();
+        let starts = grids.map(|(grid, own)| own.clock.when(own.steady.system(grid.start_of(tick))));
         starts.clone().max().unwrap_or_default() - starts.min().unwrap_or_default()
     }
 
     /// Every entity, with the cell that has it.
     pub fn entities(&self) -> Vec<(CellId, Holding<'_>)> {
         self.check(self.owners.true_copies(sims(&self.processes)))
-    }
-
-    /// Connects a client to a proxy, counted from 0, and asks to join.
-    pub fn connect(&mut self, proxy: usize, name: &str, options: &G::Join) -> VisitorId {
-        let (index, id) = (self.index_of(&format!("proxy-{}", proxy + 1)), VisitorId(self.visitors.len()));
-        self.visitors.push(Visitor::new(Session::new(name, options).expect("the options encode")));
-        let process = &mut self.processes[index];
-        if let Some(AnyCore::Proxy(proxy)) = &mut process.core {
-            self.connections.entry(index).or_default().insert(proxy.connect(process.clock.read(self.now)), id);
-            process.wake = self.now;
-        }
-        id
-    }
-
-    /// Connects, and runs until the client has its view.
-    pub fn join(&mut self, proxy: usize, name: &str, options: &G::Join) -> VisitorId {
-        let id = self.connect(proxy, name, options);
-        self.run_until(&format!("{name} joined"), |cluster| cluster.visitor(id).is_playing());
-        id
-    }
-
-    pub fn visitor(&mut self, id: VisitorId) -> &mut Visitor<G> {
-        let visitor = &mut self.visitors[id.0];
-        visitor.session.advance(self.now);
-        visitor
-    }
-
-    /// Fails unless the client sees exactly what is in its view, exactly where it is.
-    pub fn compare_view(&self, id: VisitorId) -> Result<(), String> {
-        let session = &self.visitors[id.0].session;
-        let (view, radius) = (session.view(), session.rules().ok_or("it has not joined")?.radius);
-        let placed = self.entities().into_iter().filter(|(cell, _)| !cell.is_home());
-        let truth = placed.map(|(_, copy)| (copy.body.id, pvw_world::GridPoint::nearest(copy.body.pose.position)));
-        let in_view = truth.filter(|(_, point)| point.patch().distance(view.centre()) <= radius);
-        let expected: BTreeMap<_, _> = in_view.map(|(id, point)| (id, point.metres())).collect();
-        let seen: BTreeMap<_, _> = view.entities().map(|entity| (entity.id(), entity.position())).collect();
-        let is_centred = session.position().map(pvw_world::Patch::of) == Some(view.centre());
-        if seen == expected && is_centred {
-            Ok(())
-        } else {
-            Err(format!("{id:?} sees {seen:?}, but should see {expected:?}"))
-        }
     }
 }
 

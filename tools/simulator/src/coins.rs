@@ -3,6 +3,8 @@
 use crate::owners::MORTAL;
 use pvw_game::host::{Body, decode};
 use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, NewEntity, Pose, Result};
+use pvw_proto::v1;
+use pvw_proto::v1::letter::Content;
 use pvw_sim_node::Holding;
 use pvw_world::QUANTUM;
 use serde::{Deserialize, Serialize};
@@ -58,6 +60,12 @@ pub enum Action {
     /// Spawns this many things of 64 KB, which stand still, a metre apart along x.
     Hoard(u32),
     Shout(u64),
+    /// Sets so many blocks, in a row along x from this one.
+    Build {
+        from: [i64; 3],
+        count: u32,
+        block: String,
+    },
     /// Replies with the neighbours.
     Look,
     /// Writes and sends, and then fails or panics.
@@ -122,6 +130,9 @@ impl Game for Coins {
                     avatar.spawn(NewEntity::new("hoard", place).with(&Ballast("x".repeat(65_530)))?)?;
                 }
             }
+            Action::Build { from: [x, y, z], count, block } => {
+                (0..i64::from(count)).try_for_each(|n| avatar.set_block([x + n, y, z], &block))?
+            }
             Action::Shout(word) => avatar.broadcast(&word)?,
             Action::Look => {
                 reply.neighbours = avatar
@@ -173,12 +184,26 @@ pub fn component<C: Component>(body: &Body) -> Option<C> {
     decode(C::NAME, &body.components.iter().find(|each| each.name == C::NAME)?.value).ok()
 }
 
+fn coins_in(letter: &v1::Letter) -> u64 {
+    let Some(Content::Message(coins) | Content::Returned(coins)) = &letter.content else { return 0 };
+    decode("coins", coins).unwrap_or_default()
+}
+
 /// In its purse and its mail.
 pub fn coins_of(entity: &Holding<'_>) -> u64 {
-    use pvw_proto::v1::letter::Content::{Message, Returned};
-    let mailed = entity.mail.iter().filter_map(|letter| match &letter.content {
-        Some(Message(coins) | Returned(coins)) => decode::<u64>("coins", coins).ok(),
-        _ => None,
-    });
-    mailed.sum::<u64>() + component::<Purse>(entity.body).unwrap_or_default().0
+    entity.mail.iter().map(coins_in).sum::<u64>() + component::<Purse>(entity.body).unwrap_or_default().0
+}
+
+/// In every purse and all mail, and on their way.
+pub fn stored_coins(world: &pvw_keeper::StoredWorld) -> u64 {
+    let purses =
+        world.entities().flat_map(|(_, entity)| &entity.components).filter(|component| component.name == Purse::NAME);
+    let sent = world
+        .on_the_way()
+        .filter_map(|(_, kind)| if let v1::promise::Kind::Letter(letter) = kind { Some(letter) } else { None });
+    let letters = world.entities().flat_map(|(_, entity)| &entity.mail).chain(sent);
+    purses
+        .map(|purse| decode::<Purse>("a purse", &purse.value).unwrap_or_default().0)
+        .chain(letters.map(coins_in))
+        .sum()
 }

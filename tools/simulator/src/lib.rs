@@ -11,7 +11,7 @@ mod owners;
 mod process;
 mod visitor;
 
-pub use chaos::run_seed;
+pub use chaos::{check_store, run_seed, run_with};
 pub use cluster::{Cluster, Setup};
-pub use network::{LinkFault, Network};
+pub use network::{LinkFault, Network, Planted, StoreFaults};
 pub use visitor::{Visitor, VisitorId};

@@ -15,8 +15,32 @@ pub enum LinkFault {
     Scrambled(Duration),
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoreFaults {
+    /// The percentage of requests that fail, and again of those that succeed and report failure.
+    pub errors: u8,
+    /// The percentage that are never answered.
+    pub hangs: u8,
+    /// Every write fails.
+    pub is_full: bool,
+    /// So many in a thousand requests, and again of replies, take `slow`.
+    pub slow_per_mille: u16,
+    pub slow: Duration,
+}
+
+/// A bug, made by a store that lies, so that the product has no code for it.
+#[derive(Clone, Copy, Debug)]
+pub enum Planted {
+    /// Promises leave before their record is stored.
+    EarlyRelease,
+    /// A deposed owner's records meet no seal.
+    NoSeals,
+}
+
 #[derive(Debug)]
 pub struct Network {
+    pub store_faults: StoreFaults,
+    pub planted: Option<Planted>,
     pub latency: Range<Duration>,
     /// For a store request to take effect, and again for its reply to come back.
     pub store_latency: Range<Duration>,
@@ -34,6 +58,8 @@ impl Default for Network {
         Self {
             latency: Duration::from_micros(100)..Duration::from_micros(900),
             store_latency: Duration::from_micros(500)..Duration::from_millis(4),
+            store_faults: StoreFaults::default(),
+            planted: None,
             faults: BTreeMap::new(),
             last_arrival: BTreeMap::new(),
         }

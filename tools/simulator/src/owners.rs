@@ -65,7 +65,8 @@ impl Owners {
     }
 
     /// `is_whole` says that every cell's state is in some sim's memory, so that nothing may be missing.
-    pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool) -> Result<(), String> {
+    /// If crashes may undo things, an arrival or a birth that was not stored yet may be.
+    pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool, undoes: bool) -> Result<(), String> {
         self.checks += 1;
         for (cell, copy) in copies {
             let life = self
@@ -73,16 +74,16 @@ impl Owners {
                 .entry(copy.body.id)
                 .or_insert_with(|| Life { is_mortal: copy.body.kind == MORTAL, ..Life::default() });
             // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its receipt.
-            if copy.handoffs >= life.handoffs {
+            if copy.handoffs >= life.handoffs || undoes {
                 let point = GridPoint::nearest(copy.body.pose.position);
                 life.note((!cell.is_home() && !copy.is_offline).then(|| point.patch()), point.0[1]);
-                (life.handoffs, life.checked) = (copy.handoffs, self.checks);
+                (life.handoffs, life.checked) = (life.handoffs.max(copy.handoffs), self.checks);
             }
         }
         for (id, life) in self.lives.iter_mut().filter(|(_, life)| life.checked != self.checks) {
             if life.is_mortal {
                 life.note(None, i64::MAX);
-            } else if is_whole {
+            } else if is_whole && !(undoes && life.handoffs == 0) {
                 return Err(format!("entity {id} has no owner"));
             }
         }

@@ -2,7 +2,7 @@
 
 use pvw_coordinator::Coordinator;
 use pvw_proxy::Proxy;
-use pvw_role::{Core, GridClock, Meter};
+use pvw_role::{Core, GridClock, Meter, SteadyClock};
 use pvw_sim_node::SimNode;
 use pvw_store::MemoryStore;
 use pvw_world::{Role, Time};
@@ -88,4 +88,31 @@ pub(crate) struct Process {
     pub disk: MemoryStore,
     /// When its core next wants to run.
     pub wake: Duration,
+    pub deadline: Time,
+    pub steady: SteadyClock,
+    pub paused_until: Duration,
+    pub is_cut_off: bool,
+    /// It has been terminated, and goes once it has handed over.
+    pub is_ending: bool,
+}
+
+impl Process {
+    pub fn down(name: String, role: Role) -> Self {
+        let (clock, (disk, deadline, steady, paused_until)) =
+            (LocalClock { origin_ns: 0, rate: 1_000_000 }, Default::default());
+        Self {
+            name,
+            role,
+            core: None,
+            life: 0,
+            clock,
+            disk,
+            wake: Duration::MAX,
+            deadline,
+            steady,
+            paused_until,
+            is_cut_off: false,
+            is_ending: false,
+        }
+    }
 }

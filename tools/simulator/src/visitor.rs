@@ -6,6 +6,7 @@ use pvw_game::Game;
 use pvw_proxy::{ConnectionId, Sockets};
 use pvw_world::{EntityId, GridPoint};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VisitorId(pub(crate) usize);
@@ -24,11 +25,18 @@ pub struct Visitor<G: Game> {
     pub longest_stop: u64,
     moved: Option<(u64, GridPoint)>,
     heights: BTreeMap<EntityId, i64>,
-    pub(crate) arrived: Vec<u8>,
+    /// While false, the client itself does not run.
+    pub is_running: bool,
+    /// The proxy that it last dialled.
+    pub proxy: String,
+    started: Duration,
+    /// By connection.
+    pub(crate) arrived: Vec<(u64, Vec<u8>)>,
+    pub(crate) closed: Vec<u64>,
 }
 
 impl<G: Game> Visitor<G> {
-    pub(crate) fn new(session: Session<G>) -> Self {
+    pub(crate) fn new(session: Session<G>, started: Duration) -> Self {
         let (events, despawns, heights, arrived) = Default::default();
         Self {
             session,
@@ -40,6 +48,10 @@ impl<G: Game> Visitor<G> {
             moved: None,
             heights,
             arrived,
+            is_running: true,
+            proxy: String::new(),
+            started,
+            closed: Vec::new(),
         }
     }
 
@@ -52,21 +64,28 @@ impl<G: Game> Visitor<G> {
         (self.longest_stop, self.moved) = (0, None);
     }
 
-    /// Reads what the proxy has written, and checks each frame.
-    pub(crate) fn read(&mut self, owners: &Owners) -> Result<(), String> {
+    /// Reads what the proxy has written, and checks each frame. Without `owners`, things may blink and step back.
+    pub(crate) fn read(&mut self, now: Duration, owners: Option<&Owners>) -> Result<(), String> {
+        // A client that does not read is one whose own program has stalled.
+        if !self.is_reading {
+            return Ok(());
+        }
+        self.session.advance(now - self.started);
         let Self { session, events, despawns, heights, moved, longest_stop, .. } = self;
         let mut outcome = Ok(());
-        session.receive(&std::mem::take(&mut self.arrived), |session| {
+        let mut after_frame = |session: &mut Session<G>| {
             let gone = despawns.len();
             sort_events(session, events, despawns);
             outcome = outcome.clone().and_then(|()| check_frame(session, &despawns[gone..], heights, owners));
             let (tick, position) = (session.view().tick(), GridPoint::nearest(session.position().unwrap_or_default()));
             let (since, was) = *moved.get_or_insert((tick, position));
-            *longest_stop = (*longest_stop).max((tick - since).saturating_sub((was != position).into()));
+            *longest_stop = (*longest_stop).max(tick.saturating_sub(since).saturating_sub((was != position).into()));
             if was != position {
                 *moved = Some((tick, position));
             }
-        });
+        };
+        self.arrived.drain(..).for_each(|(link, bytes)| session.receive(link, &bytes, &mut after_frame));
+        self.closed.drain(..).for_each(|link| session.lose(link, "the connection was closed"));
         sort_events(session, events, despawns);
         if let Some(Event::Disconnected { reason }) = self.events.last() {
             self.ended = Some(reason.clone());
@@ -89,10 +108,10 @@ fn check_frame<G: Game>(
     session: &Session<G>,
     despawned: &[EntityId],
     heights: &mut BTreeMap<EntityId, i64>,
-    owners: &Owners,
+    owners: Option<&Owners>,
 ) -> Result<(), String> {
     let (view, radius) = (session.view(), session.rules().map_or(0, |rules| rules.radius));
-    for id in despawned {
+    for (id, owners) in despawned.iter().zip(owners.into_iter().cycle()) {
         let since = owners.stays(*id).iter().filter(|stay| Some(&stay.height) >= heights.get(id));
         if since.clone().count() > 0
             && since.clone().all(|stay| stay.patch.is_some_and(|at| at.distance(view.centre()) <= radius))
@@ -108,16 +127,25 @@ fn check_frame<G: Game>(
         if View::copies_of(entity) > 1 {
             return Err(format!("entity {} is shown twice", entity.id()));
         }
-        if let Some(before) = heights.insert(entity.id(), height).filter(|&before| before > height) {
+        if let Some(before) = heights.insert(entity.id(), height).filter(|&before| before > height && owners.is_some())
+        {
             return Err(format!("entity {} stepped back, from height {before} to {height}", entity.id()));
         }
     }
     Ok(())
 }
 
+#[derive(Debug)]
+pub(crate) struct Pipe {
+    pub visitor: VisitorId,
+    pub link: u64,
+    /// Set once it is severed: how much more gets through to the client.
+    pub bytes_left: Option<usize>,
+}
+
 /// One proxy's connections.
 pub(crate) struct Pipes<'a, G: Game> {
-    pub connections: &'a mut BTreeMap<ConnectionId, VisitorId>,
+    pub connections: &'a mut BTreeMap<ConnectionId, Pipe>,
     pub visitors: &'a mut [Visitor<G>],
     /// Those that have been written to.
     pub touched: Vec<VisitorId>,
@@ -125,25 +153,31 @@ pub(crate) struct Pipes<'a, G: Game> {
 
 impl<G: Game> Sockets for Pipes<'_, G> {
     fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
-        let visitor = &mut self.visitors[self.connections.get(&connection)?.0];
-        let bytes = visitor.session.outgoing().len().min(buffer.len());
-        buffer[..bytes].copy_from_slice(&visitor.session.outgoing()[..bytes]);
-        visitor.session.sent(bytes);
-        visitor.ended.is_none().then_some(bytes)
+        let &Pipe { visitor, link, bytes_left: None } = self.connections.get(&connection)? else { return Some(0) };
+        let session = &mut self.visitors[visitor.0].session;
+        let bytes = session.outgoing(link).len().min(buffer.len());
+        buffer[..bytes].copy_from_slice(&session.outgoing(link)[..bytes]);
+        session.sent(link, bytes);
+        session.uses(link).then_some(bytes)
     }
 
     fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize> {
-        let id = *self.connections.get(&connection)?;
-        let visitor = &mut self.visitors[id.0];
+        let pipe = self.connections.get_mut(&connection)?;
+        let (visitor, mut bytes) = (&mut self.visitors[pipe.visitor.0], [own, shared].concat());
         if !visitor.is_reading {
             return Some(0);
         }
-        visitor.arrived.extend([own, shared].concat());
-        self.touched.push(id);
+        bytes.truncate(pipe.bytes_left.as_mut().map_or(usize::MAX, std::mem::take));
+        if !bytes.is_empty() {
+            visitor.arrived.push((pipe.link, bytes));
+            self.touched.push(pipe.visitor);
+        }
         Some(own.len() + shared.len())
     }
 
     fn close(&mut self, connection: ConnectionId) {
-        self.connections.remove(&connection);
+        if let Some(Pipe { visitor, link, bytes_left: None }) = self.connections.remove(&connection) {
+            self.visitors[visitor.0].closed.push(link);
+        }
     }
 }

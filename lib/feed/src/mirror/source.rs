@@ -18,7 +18,7 @@ const KEEPING_UP_TICKS: u64 = 3;
 pub(super) struct Source {
     /// The last tick delivered.
     pub tick: Tick,
-    epoch: Epoch,
+    pub epoch: Epoch,
     /// The epoch that the topology named when the stream was chosen.
     placed: Epoch,
     /// `None` when a new one is needed.
@@ -27,7 +27,7 @@ pub(super) struct Source {
     feeds: FeedReader,
     extent: Option<PatchRect>,
     referral: Option<(PatchRect, Time)>,
-    reach: Option<PatchRect>,
+    pub reach: Option<PatchRect>,
     share: Interest,
     revision: Mark,
     /// No revision before this is still unanswered.

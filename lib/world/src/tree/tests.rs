@@ -79,6 +79,10 @@ proptest! {
             prop_assert!(outcome.is_ok() || tree == before, "a refused change left a trace");
             prop_assert_eq!(&Tree::from_splits(ROOT, tree.splits()).unwrap(), &tree);
 
+            let land = tree.land_owners(PatchRect::EVERYWHERE);
+            prop_assert_eq!(land.iter().map(|(_, rect)| rect.area()).sum::<u64>(), PatchRect::EVERYWHERE.area());
+            prop_assert!(land.iter().all(|(one, rect)| land.iter().all(|(other, theirs)| one == other || !rect.intersects(*theirs))));
+
             for (extent, owner) in extents.iter().zip(&mut owners) {
                 let possible = possible_owners(&tree, extent);
                 prop_assert!(possible.contains(&tree.locate_box(extent)));

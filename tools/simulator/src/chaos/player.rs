@@ -1,10 +1,10 @@
-//! A player who walks, jumps, pays, shouts, leaves and comes back, and checks every answer.
+//! A player who walks, jumps, pays, builds, shouts, leaves and comes back, and checks every answer.
 
 use crate::coins::{Action, Coins, Tally, component};
 use crate::{Cluster, VisitorId};
 use pvw_client::Event;
 use pvw_world::{DVec3, EntityId, Pose, QUANTUM};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const STEP_METRES: f64 = 0.5;
 
@@ -16,6 +16,8 @@ pub(super) struct Town {
     /// Every entity that anyone has seen, including those that have gone since.
     pub known: Vec<EntityId>,
     pub shouts: u64,
+    /// There are crashes, which may lose or repeat a shout.
+    pub undoes: bool,
 }
 
 impl Town {
@@ -33,15 +35,18 @@ pub(super) struct Player {
     goal: DVec3,
     /// Inputs that were committed, over all visits.
     tally: u64,
+    /// Each builds at a height of their own, so they know what must be there: the last that they sent.
+    height: i64,
+    built: BTreeMap<[i64; 3], String>,
     heard: BTreeSet<u64>,
     /// The shouts that were made while this visit had its view.
     must_hear_from: Option<u64>,
 }
 
 impl Player {
-    pub fn new(name: String, town: &Town, mut rng: fastrand::Rng) -> Self {
+    pub fn new(number: u32, town: &Town, mut rng: fastrand::Rng) -> Self {
         let position = town.somewhere(&mut rng, 0.0);
-        let heard = BTreeSet::new();
+        let (name, heard) = (format!("player-{number}"), BTreeSet::new());
         Self {
             name,
             rng,
@@ -51,6 +56,8 @@ impl Player {
             goal: position,
             tally: 0,
             heard,
+            height: number.into(),
+            built: BTreeMap::new(),
             must_hear_from: None,
         }
     }
@@ -76,11 +83,15 @@ impl Player {
         }
         if is_lively {
             self.walk(town);
-            if self.rng.u32(..3) == 0 {
+            if self.rng.u32(..3) == 0 && visitor.session.open_inputs() < 200 {
                 let seen = self.rng.choice(visitor.session.view().entities()).map(|entity| entity.id());
                 town.known.extend(seen.filter(|id| !town.known.contains(id)));
                 visitor.session.send(&self.choose_action(town)).map_err(|error| error.to_string())?;
             }
+        }
+        // At the end all come to where the building was, to see it.
+        if !is_lively {
+            self.position = DVec3::new(1.0, self.position.y + if self.position.x == 1.0 { 0.0 } else { QUANTUM }, 1.0);
         }
         visitor.session.move_to(Pose::at(self.position)).map_err(|error| error.to_string())?;
         match self.rng.u32(..150) {
@@ -89,7 +100,12 @@ impl Player {
                 visitor.session.leave();
                 self.is_leaving = true;
             }
-            1 => self.connect(cluster, town),
+            1 => {
+                // The first login would otherwise come back, with the second's inputs behind it.
+                visitor.is_running = !town.undoes;
+                self.connect(cluster, town);
+            }
+            2 if town.undoes => cluster.sever(id),
             _ => {}
         }
         Ok(())
@@ -112,7 +128,14 @@ impl Player {
                 town.shouts += 1;
                 Action::Shout(town.shouts)
             }
-            5..15 => Action::Nothing,
+            5..10 => Action::Nothing,
+            10..15 => {
+                // Four rows of one chunk hold enough edits for it to be stored as an object.
+                let (from, count) = ([self.rng.i64(-16..0), self.height, self.rng.i64(-3..3)], self.rng.u32(1..=16));
+                let block = format!("block_{}", self.rng.u32(..));
+                self.built.extend((0..i64::from(count)).map(|n| ([from[0] + n, from[1], from[2]], block.clone())));
+                Action::Build { from, count, block }
+            }
             // It names a cell that has never been.
             15 => Action::Pay(EntityId::from_bits(u64::MAX - self.rng.u64(..100))),
             _ => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Pay(to)),
@@ -130,7 +153,11 @@ impl Player {
             Event::Refused { reason, .. } if reason != "botched" => {
                 return Err(format!("{name} was refused: {reason}"));
             }
-            Event::Game(shout) if !self.heard.insert(shout) => return Err(format!("{name} heard shout {shout} twice")),
+            Event::Game(shout) if !self.heard.insert(shout) && !town.undoes => {
+                return Err(format!("{name} heard shout {shout} twice"));
+            }
+            // Its first connection may have found no proxy.
+            Event::Disconnected { .. } if self.must_hear_from.is_none() && town.undoes => self.visitor = None,
             Event::Disconnected { .. } if self.is_leaving => self.visitor = None,
             Event::Disconnected { reason } => return Err(format!("{name} was disconnected: {reason}")),
             _ => {}
@@ -139,11 +166,11 @@ impl Player {
     }
 
     /// What must hold once everything has come to rest.
-    pub fn audit(&self, cluster: &mut Cluster<Coins>, town: &Town) -> Result<(), String> {
+    pub fn audit(&mut self, cluster: &mut Cluster<Coins>, town: &Town) -> Result<(), String> {
         let name = &self.name;
         let (id, first_shout) =
             self.visitor.zip(self.must_hear_from).ok_or_else(|| format!("{name} is not in the world"))?;
-        let session = &cluster.visitor(id).session;
+        let session = &mut cluster.visitor(id).session;
         if session.open_inputs() > 0 || session.position().is_none_or(|at| at.distance(self.position) > QUANTUM) {
             return Err(format!(
                 "{name} has {} inputs open, and is at {:?}",
@@ -151,7 +178,11 @@ impl Player {
                 session.position()
             ));
         }
-        if let Some(shout) = (first_shout..=town.shouts).find(|shout| !self.heard.contains(shout)) {
+        let is_wrong = |(at, block): &(&[i64; 3], &String)| session.block(**at).ok().flatten() != Some(block);
+        if let Some((at, block)) = self.built.iter().filter(is_wrong).last() {
+            return Err(format!("{name} does not see {block} at {at:?}"));
+        }
+        if let Some(shout) = (first_shout..=town.shouts).find(|shout| !self.heard.contains(shout) && !town.undoes) {
             return Err(format!("{name} missed shout {shout}"));
         }
         let entities = cluster.entities();

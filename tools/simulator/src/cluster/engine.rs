@@ -1,20 +1,23 @@
 //! Runs whatever is next, and turns each core's outputs into what happens later.
 
 use super::{Cluster, sims};
-use crate::network::pick;
+use crate::network::{Planted, pick};
 use crate::process::AnyCore;
-use crate::visitor::{Pipes, VisitorId};
+use crate::visitor::Pipes;
 use prost::Message;
 use pvw_game::Game;
-use pvw_proto::v1;
+use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
 use pvw_store::{Reply, Request, StoreError, Ticket};
-use pvw_world::{Role, Time};
+use pvw_world::{Address, Role, Time};
 use std::hash::Hash;
 use std::time::Duration;
 
 /// A core that asks for its deadline to come at once is given this long, so that a spin shows as a slow test.
 const STEP: Duration = Duration::from_micros(10);
+const CLIENT_TIMER: Duration = Duration::from_millis(25);
+/// How long a store that lies about having stored something takes to really do so.
+const LIE_LASTS: Duration = Duration::from_millis(300);
 
 pub(super) struct Happening {
     process: usize,
@@ -24,22 +27,31 @@ pub(super) struct Happening {
 
 enum What {
     Packet(v1::Packet),
+    Refusal(Address),
     /// Takes effect even if the process that asked has died.
     Request(Volume, Ticket, Request),
     Reply(Ticket, Result<Reply, StoreError>),
+    /// One that has been answered already, and is lost if the process dies.
+    LateWrite(Request),
 }
 
 impl<G: Game> Cluster<G> {
     /// False if nothing more happens until after `end`.
     pub(super) fn step(&mut self, end: Duration) -> bool {
-        let (wake, index) =
-            self.processes.iter().map(|process| process.wake).zip(0..).min().unwrap_or((Duration::MAX, 0));
+        let wakes = self.processes.iter().map(|process| process.wake.max(process.paused_until));
+        let (wake, index) = wakes.zip(0..).min().unwrap_or((Duration::MAX, 0));
         let next = self.agenda.first_key_value().map_or(Duration::MAX, |(&(time, _), _)| time);
-        if wake.min(next) > end {
+        let clients =
+            if self.visitors.iter().any(|visitor| visitor.is_running) { self.client_timer } else { Duration::MAX };
+        let first = wake.min(next).min(clients);
+        if first > end {
             return false;
         }
-        self.now = self.now.max(wake.min(next));
-        if wake < next {
+        self.now = self.now.max(first);
+        if first == clients {
+            self.client_timer = self.now + CLIENT_TIMER;
+            self.run_clients();
+        } else if wake < next {
             self.step_process(index, |core, now| core.as_core().handle_timeout(now));
         } else if let Some((_, happening)) = self.agenda.pop_first() {
             self.happen(happening);
@@ -52,18 +64,73 @@ impl<G: Game> Cluster<G> {
         self.agenda.insert((time, self.scheduled), Happening { process, life, what });
     }
 
+    /// `process` finds that nothing listens where `dead` was, if the network lets it.
+    pub(super) fn refuse(&mut self, process: usize, dead: usize) {
+        for time in self.network.arrivals(self.now, (dead, process, Lane::Control), &mut self.rng) {
+            self.schedule(
+                time,
+                process,
+                self.processes[process].life,
+                What::Refusal(self.processes[dead].name.as_str().into()),
+            );
+        }
+    }
+
     fn happen(&mut self, Happening { process, life, what }: Happening) {
         match what {
-            What::Request(volume, ticket, request) => {
-                let store = if volume == Volume::World { &self.store } else { &self.processes[process].disk };
-                let (result, delay) = (store.execute(request), pick(&mut self.rng, &self.network.store_latency));
-                self.schedule(self.now + delay, process, life, What::Reply(ticket, result));
-            }
+            What::Request(volume, ticket, request) => self.serve(process, life, volume, ticket, request),
             _ if life != self.processes[process].life => {}
+            _ if self.now < self.processes[process].paused_until => {
+                self.schedule(self.processes[process].paused_until, process, life, what)
+            }
+            What::LateWrite(request) => drop(self.store.execute(request)),
             What::Packet(packet) => self.step_process(process, |core, now| core.as_core().handle_packet(now, packet)),
+            What::Refusal(address) => {
+                self.step_process(process, |core, now| core.as_core().handle_refusal(now, &address))
+            }
             What::Reply(ticket, result) => {
                 self.step_process(process, |core, now| core.as_core().handle_store(now, ticket, result))
             }
+        }
+    }
+
+    fn serve(&mut self, process: usize, life: u64, volume: Volume, ticket: Ticket, request: Request) {
+        let (faults, failure) = (self.network.store_faults, Err(StoreError::Unavailable("a simulated fault".into())));
+        let is_shared = volume == Volume::World;
+        let is_write = matches!(request, Request::Create { .. } | Request::Merge { .. });
+        let is_record =
+            matches!(&request, Request::Create { name, body } if name.contains("journal") && body.len() > 2);
+        let mut strikes = |percent: u8| is_shared && percent > 0 && self.rng.u8(..100) < percent;
+        let (fails, misreports, hangs) = (strikes(faults.errors), strikes(faults.errors), strikes(faults.hangs));
+        let store = if is_shared { &self.store } else { &self.processes[process].disk };
+        let result = match self.network.planted.filter(|_| is_record) {
+            _ if fails || (is_shared && (self.processes[process].is_cut_off || (is_write && faults.is_full))) => {
+                failure.clone()
+            }
+            Some(Planted::EarlyRelease) => {
+                self.schedule(self.now + LIE_LASTS, process, life, What::LateWrite(request));
+                Ok(Reply::Created)
+            }
+            Some(Planted::NoSeals) => store.execute(request).map(|_| Reply::Created),
+            None => store.execute(request),
+        };
+        if !hangs {
+            let delay = self.store_delay(volume);
+            self.schedule(
+                self.now + delay,
+                process,
+                life,
+                What::Reply(ticket, if misreports { failure } else { result }),
+            );
+        }
+    }
+
+    fn store_delay(&mut self, volume: Volume) -> Duration {
+        let faults = self.network.store_faults;
+        match volume {
+            Volume::Local => pick(&mut self.rng, &(Duration::from_micros(200)..Duration::from_millis(3))),
+            Volume::World if faults.slow_per_mille > 0 && self.rng.u16(..1000) < faults.slow_per_mille => faults.slow,
+            Volume::World => pick(&mut self.rng, &self.network.store_latency),
         }
     }
 
@@ -71,50 +138,54 @@ impl<G: Game> Cluster<G> {
     pub(super) fn step_process(&mut self, index: usize, input: impl FnOnce(&mut AnyCore, Time)) {
         let process = &mut self.processes[index];
         let Some(core) = &mut process.core else { return };
-        let now = process.clock.read(self.now);
+        let now = process.steady.wake(process.clock.read(self.now), process.deadline);
         input(core, now);
         let mut touched = Vec::new();
-        match core {
+        let has_stopped = match core {
             AnyCore::Proxy(proxy) => {
                 let connections = self.connections.entry(index).or_default();
                 let mut pipes = Pipes { connections, visitors: &mut self.visitors, touched };
                 proxy.sweep(now, &mut pipes);
                 touched = pipes.touched;
+                proxy.has_stopped()
             }
             AnyCore::Coordinator(coordinator) => {
                 self.answers.extend(std::iter::from_fn(|| coordinator.poll_answer()));
-                self.news.extend(std::iter::from_fn(|| coordinator.poll_news()));
+                self.news.extend(std::iter::from_fn(|| coordinator.poll_news()).filter(|_| index == 0));
+                if coordinator.topology().version > self.topology.version {
+                    self.topology = coordinator.topology().clone();
+                }
+                coordinator.has_stopped()
             }
-            AnyCore::Sim(sim) => self.owners.note_epochs(sim),
-        }
+            AnyCore::Sim(sim) => {
+                self.owners.note_epochs(sim);
+                process.is_ending && sim.has_stopped()
+            }
+        };
         let outputs: Vec<_> = std::iter::from_fn(|| core.as_core().poll_output()).collect();
-        process.wake = process.clock.when(core.as_core().poll_timeout()).max(self.now + STEP);
-        let is_sim = process.role == Role::Sim;
+        process.deadline = core.as_core().poll_timeout().max(now);
+        process.wake = process.clock.when(process.steady.system(process.deadline)).max(self.now + STEP);
+        let (is_sim, has_ended) = (process.role == Role::Sim, process.is_ending && has_stopped);
 
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() {
             let outcome = self.owners.true_copies(sims(&self.processes)).map(|copies| (self.is_whole(), copies));
-            let outcome = outcome.and_then(|(is_whole, copies)| self.owners.check(&copies, is_whole));
+            let outcome =
+                outcome.and_then(|(is_whole, copies)| self.owners.check(&copies, is_whole, self.setup.undoes));
             self.check(outcome);
+        }
+        if has_ended {
+            self.kill(&self.processes[index].name.clone());
         }
     }
 
-    /// Whether the state of every cell is in some sim's memory. Until a killed sim's cells are recovered, it is not.
+    /// Whether the state of every cell is in some sim's memory. While one is being recovered, it is not.
     fn is_whole(&self) -> bool {
-        self.processes.iter().all(|process| process.role != Role::Sim || process.life <= 1) || {
-            let held: Vec<_> =
-                sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
-            let coordinator = self.processes.iter().find_map(|process| match &process.core {
-                Some(AnyCore::Coordinator(coordinator)) => {
-                    Some(coordinator.topology()).filter(|topology| topology.version > 0)
-                }
-                _ => None,
-            });
-            coordinator.is_some_and(|topology| {
-                topology.cells.iter().all(|(&cell, placement)| held.contains(&(cell, placement.epoch)))
-            })
-        }
+        let mut held: Vec<_> =
+            sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
+        held.sort_unstable();
+        self.topology.cells.iter().all(|(&cell, placement)| held.binary_search(&(cell, placement.epoch)).is_ok())
     }
 
     fn carry_out(&mut self, from: usize, output: Output) {
@@ -124,26 +195,22 @@ impl<G: Game> Cluster<G> {
                 (self.now, to, packet.encode_to_vec()).hash(&mut self.trace);
                 for time in self.network.arrivals(self.now, (from, to, lane), &mut self.rng) {
                     self.schedule(time, to, self.processes[to].life, What::Packet(packet.clone()));
+                    if self.processes[to].core.is_none() && lane == Lane::Control {
+                        self.refuse(from, to);
+                    }
                 }
             }
             Output::Store { volume, ticket, request } => {
-                let delay = pick(&mut self.rng, &self.network.store_latency);
+                let delay = self.store_delay(volume);
                 self.schedule(
                     self.now + delay,
                     from,
                     self.processes[from].life,
                     What::Request(volume, ticket, request),
                 );
+                self.store_requests += u64::from(volume == Volume::World);
             }
             Output::Fail(reason) => self.check(Err(format!("{} failed: {reason}", self.processes[from].name))),
         }
-    }
-
-    pub(super) fn read(&mut self, id: VisitorId) {
-        let visitor = &mut self.visitors[id.0];
-        visitor.arrived.hash(&mut self.trace);
-        visitor.session.advance(self.now);
-        let outcome = visitor.read(&self.owners).map_err(|fault| format!("for {id:?}, {fault}"));
-        self.check(outcome);
     }
 }

@@ -1,0 +1,157 @@
+//! One term of leading: takes each change from a draft through Raft and the store to the cluster.
+
+use crate::admin::Desk;
+use crate::census::Census;
+use crate::changes::Draft;
+use crate::consensus::Consensus;
+use crate::partitioner::Partitioner;
+use crate::peers::{FRESH_FOR, Peers};
+use pvw_proto::{Message, v1};
+use pvw_role::settings::millis;
+use pvw_role::{Post, Settings};
+use pvw_store::Archive;
+use pvw_world::{Address, Role, Time, Topology};
+use std::time::Duration;
+
+/// A new world waits this long after its first sim, so that its homes spread over those that start together.
+pub(crate) const FOUNDING_WAIT: Duration = Duration::from_millis(150);
+
+/// What a leader uses of its coordinator during one step.
+pub(crate) struct Office<'a> {
+    pub now: Time,
+    pub address: &'a Address,
+    pub settings: &'a Settings,
+    pub takes_over: bool,
+    pub consensus: &'a mut Consensus,
+    pub peers: &'a Peers,
+    pub census: &'a mut Census,
+    pub post: &'a mut Post,
+    pub rng: &'a mut fastrand::Rng,
+}
+
+#[derive(Debug)]
+pub(crate) struct Leader {
+    pub term: u64,
+    pub archive: Archive,
+    pub desk: Desk,
+    partitioner: Partitioner,
+    /// The version that the cluster has been sent.
+    published: u64,
+    found_at: Option<Time>,
+    /// Since when it has been asking whether the store's last cluster still runs.
+    probing_since: Option<Time>,
+}
+
+impl Leader {
+    pub fn new(term: u64) -> Self {
+        let (desk, partitioner) = Default::default();
+        Self { term, archive: Archive::new(term), desk, partitioner, published: 0, found_at: None, probing_since: None }
+    }
+
+    /// The latest that is both committed and stored, and so in effect.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.archive.latest.as_ref().filter(|stored| stored.version == self.published && self.published > 0)
+    }
+
+    /// Starts the next stage of the change under way, or else drafts the next change. An error is fatal.
+    pub fn step(&mut self, office: &mut Office<'_>) -> Result<(), String> {
+        if let Some(stored) =
+            self.archive.latest.as_ref().filter(|_| office.consensus.can_propose() && !self.archive.is_busy())
+        {
+            check_store(stored, office)?;
+            match stored.version.cmp(&office.consensus.committed.version) {
+                std::cmp::Ordering::Greater => self.adopt(office),
+                std::cmp::Ordering::Less => self.archive.store(&office.consensus.committed),
+                std::cmp::Ordering::Equal => {
+                    self.publish(office);
+                    self.draft(office);
+                }
+            }
+        }
+        let Some(topology) = self.archive.latest.as_ref() else { return Ok(()) };
+        if self.desk.answer_finished(office.now, topology, office.census, office.consensus.voters()) {
+            topology
+                .members_in(Role::Sim)
+                .for_each(|(_, sim)| office.post.send(&sim.address, Message::WantReport(v1::WantReport {})));
+        }
+        Ok(())
+    }
+
+    /// The store is ahead of the log, which has been lost. Its own coordinators are asked first whether they still run.
+    fn adopt(&mut self, office: &mut Office<'_>) {
+        let Some(stored) = &self.archive.latest else { return };
+        let former = stored.members_in(Role::Coordinator).map(|(_, member)| &member.address);
+        let former: Vec<_> =
+            former.filter(|&address| address != office.address && !office.census.is_refused(address)).collect();
+        if former.is_empty() || office.now - *self.probing_since.get_or_insert(office.now) > FRESH_FOR {
+            return office.consensus.propose(stored);
+        }
+        let hello =
+            v1::Hello { group: office.consensus.group().unwrap_or_default(), probe: true, ..Default::default() };
+        former.into_iter().for_each(|address| office.post.send(address, Message::Hello(hello.clone())));
+    }
+
+    fn publish(&mut self, office: &mut Office<'_>) {
+        let topology = &office.consensus.committed;
+        if std::mem::replace(&mut self.published, topology.version) != topology.version {
+            let message = Message::Topology(topology.into());
+            let members = topology.members.values().filter(|member| member.role != Role::Coordinator);
+            members.for_each(|member| office.post.send(&member.address, message.clone()));
+        }
+    }
+
+    fn draft(&mut self, office: &mut Office<'_>) {
+        let Office { now, settings, consensus, peers, census, .. } = office;
+        if let Some(change) =
+            self.desk.next_removal(*now, consensus, peers).or_else(|| peers.next_change(*now, consensus))
+        {
+            return consensus.propose_change(&change);
+        }
+        let (current, has_sim) =
+            (&consensus.committed, census.present.values().any(|presence| presence.member.role == Role::Sim));
+        if current.version == 0 && (!has_sim || *now < *self.found_at.get_or_insert(*now + FOUNDING_WAIT)) {
+            return;
+        }
+        let mut draft = Draft::after(current);
+        draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());
+        draft.admit(*now, census);
+        if current.version == 0 {
+            draft.found_world(office.rng.u64(1..));
+        }
+        draft.drop_dead(*now, census, millis(settings.failover.timeout_ms));
+        draft.advance_cells(census);
+        if let Some(top) = self.desk.draft(*now, census, &mut draft) {
+            self.partitioner.note_reshaped(&draft.topology, top);
+        }
+        if draft.is_empty() {
+            self.partitioner.step(*now, current, census, &settings.partition, &mut draft);
+        }
+        if let Some(next) = draft.finish() {
+            consensus.propose(&next);
+        }
+    }
+}
+
+fn check_store(stored: &Topology, office: &Office<'_>) -> Result<(), String> {
+    let (committed, name) = (&office.consensus.committed, &office.settings.cluster.name);
+    if stored.world != committed.world && (stored.version > 0 && committed.version > 0 || committed.version > 1) {
+        return Err(
+            "the coordinator's directory and the store belong to different worlds; check --data and --store".into()
+        );
+    }
+    let is_anothers = Some(stored.group) != office.consensus.group() && stored.version >= committed.version;
+    let owner = match &office.peers.stranger {
+        _ if stored.version == 0 || office.takes_over => return Ok(()),
+        _ if stored.cluster != *name => {
+            format!("the cluster named {:?}, and cluster.name here is {name:?}", stored.cluster)
+        }
+        Some((address, group)) if is_anothers && *group == stored.group => {
+            format!("a cluster that is running at {address}")
+        }
+        _ if is_anothers && committed.version > 0 && stored.group != committed.group => {
+            "a cluster that has taken it over from this one".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(format!("the store belongs to {owner}; use another store, or stop that cluster and pass --take-over"))
+}

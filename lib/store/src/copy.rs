@@ -1,0 +1,77 @@
+//! Reads and writes whole cells and topologies in one go, for tools that may wait.
+
+use crate::entries::Entries;
+use crate::execute::PART_BYTES;
+use crate::names::{self, RecordId};
+use crate::{Backend, Image, JournalError, Recovery, Reply, Request, StoreError, execute};
+use bytes::Bytes;
+use prost::Message;
+use pvw_proto::v1;
+use pvw_world::{CellId, Epoch, Time, Topology};
+use std::collections::BTreeMap;
+
+const ATTEMPTS_MAX: usize = 4;
+
+/// The latest of each key, unread.
+pub type RawImage = BTreeMap<Bytes, Option<Bytes>>;
+
+/// Tries a few times before it calls the store unavailable.
+pub async fn ask(store: &impl Backend, request: Request) -> Result<Reply, StoreError> {
+    for _ in 1..ATTEMPTS_MAX {
+        match execute(store, request.clone()).await {
+            Err(StoreError::Unavailable(_)) => {}
+            outcome => return outcome,
+        }
+    }
+    execute(store, request).await
+}
+
+/// The given version, or else the latest. `None` if the store does not have it.
+pub async fn read_topology(store: &impl Backend, version: Option<u64>) -> Result<Option<Topology>, StoreError> {
+    let Reply::Listed(all) = ask(store, Request::List { folder: names::TOPOLOGIES.into() }).await? else {
+        return Ok(None);
+    };
+    let Some(name) = all
+        .into_iter()
+        .rfind(|name| names::number_of(name).is_some_and(|number| version.is_none_or(|version| version == number)))
+    else {
+        return Ok(None);
+    };
+    let Reply::Found(body) = ask(store, Request::Get { name: name.clone() }).await? else { return Ok(None) };
+    let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
+    topology.map(Some).ok_or_else(|| StoreError::damaged(&name, "it is no topology"))
+}
+
+/// With a `backup`, only up to its cut, and `None` if the cell has not marked that yet.
+pub async fn read_cell<I: Image>(
+    store: &impl Backend,
+    cell: CellId,
+    backup: Option<u64>,
+) -> Result<Option<I>, StoreError> {
+    let mut recovery = Recovery::new(cell, 0);
+    backup.into_iter().for_each(|backup| recovery.stop_at_backup(backup));
+    recovery.read_ahead();
+    while let Some((ticket, request)) = recovery.poll_request(Time::ZERO) {
+        if let Err(JournalError::Store(error)) = recovery.handle(Time::ZERO, ticket, Ok(ask(store, request).await?)) {
+            return Err(error);
+        }
+    }
+    recovery.check_no_hole_before_seal()?;
+    Ok((backup.is_none() || recovery.has_reached_backup()).then(|| recovery.into_image()))
+}
+
+/// Starts a cell's journal, in a store that has none for it.
+pub async fn write_cell(store: &impl Backend, cell: CellId, epoch: Epoch, image: &RawImage) -> Result<(), StoreError> {
+    let mut rest = image.iter().filter(|(_, value)| value.is_some()).peekable();
+    let (mut id, mut previous) = (RecordId { epoch, number: 0 }, None);
+    while rest.peek().is_some() {
+        let mut entries = Entries::default();
+        while let Some((key, value)) = rest.next_if(|_| entries.size() < PART_BYTES) {
+            entries.copy(key, value.as_deref());
+        }
+        let body = v1::Record { previous, entries: entries.into_bytes(), ..Default::default() }.encode_to_vec().into();
+        ask(store, Request::Create { name: id.name(cell), body }).await?;
+        (id, previous) = (id.next(), Some(id.into()));
+    }
+    Ok(())
+}

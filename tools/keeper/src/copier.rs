@@ -1,0 +1,76 @@
+//! Copies a world from one store to an empty one. A backup is such a copy, and so is a restore.
+
+use anyhow::{Result, ensure};
+use prost::Message;
+use pvw_proto::v1;
+use pvw_sim_node::Durable;
+use pvw_store::{Backend, Image, RawImage, Reply, Request, StoreError, ask, names, read_cell, write_cell};
+use pvw_world::{CellId, Topology};
+
+pub struct Copier {
+    topology: Topology,
+    /// The cut to copy. `None` if nothing is writing to the store.
+    backup: Option<u64>,
+    left: Vec<CellId>,
+}
+
+/// One that is missing is left out: the check of the copy says whether it was needed.
+async fn copy_object(from: &impl Backend, to: &impl Backend, name: &str) -> Result<(), StoreError> {
+    if let Reply::Found(body) = ask(from, Request::Get { name: name.into() }).await? {
+        ask(to, Request::Create { name: name.into(), body }).await?;
+    }
+    Ok(())
+}
+
+impl Copier {
+    /// The copy gets the id in `topology.world`.
+    pub fn new(topology: Topology, backup: Option<u64>) -> Self {
+        Self { left: topology.cells.keys().copied().collect(), topology, backup }
+    }
+
+    /// The cells that are still to be copied.
+    pub fn left(&self) -> &[CellId] {
+        &self.left
+    }
+
+    /// Copies every cell that has marked its cut. Call it until none is left.
+    pub async fn advance(&mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
+        for cell in std::mem::take(&mut self.left) {
+            let Some(image) = read_cell::<RawImage>(from, cell, self.backup).await? else {
+                self.left.push(cell);
+                continue;
+            };
+            write_cell(to, cell, self.topology.cells[&cell].epoch, &image).await?;
+            let mut durable = Durable::default();
+            image
+                .into_iter()
+                .try_for_each(|(key, value)| durable.apply(key, value))
+                .map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
+            let granted = durable.promises.values().flat_map(|promise| match &promise.kind {
+                Some(v1::promise::Kind::Grant(grant)) => &grant.chunks[..],
+                _ => &[],
+            });
+            for object in durable.chunks.values().chain(granted).filter_map(|entry| entry.object.as_ref()) {
+                copy_object(from, to, object).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the topology last, since that is what makes a store a world.
+    pub async fn finish(mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
+        ensure!(self.left.is_empty(), "{} has not been copied", self.left[0]);
+        for cell in (1..self.topology.next_cell.0).map(CellId).filter(|&cell| self.topology.is_retired(cell)) {
+            copy_object(from, to, &names::testament(cell)).await?;
+        }
+        self.topology.members.clear();
+        self.topology.backup_open = false;
+        self.topology
+            .cells
+            .values_mut()
+            .for_each(|placement| (placement.successor, placement.predecessor) = (None, None));
+        let body = v1::Topology::from(&self.topology).encode_to_vec().into();
+        ask(to, Request::Create { name: names::numbered(names::TOPOLOGIES, self.topology.version), body }).await?;
+        Ok(())
+    }
+}

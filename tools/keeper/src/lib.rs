@@ -1,0 +1,7 @@
+//! Reads a world straight from its store, to check it or to copy it. Internal to pvw.
+
+mod copier;
+mod stored;
+
+pub use copier::Copier;
+pub use stored::StoredWorld;

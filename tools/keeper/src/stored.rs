@@ -1,0 +1,166 @@
+//! A whole world as its store has it, and what must hold of that.
+
+use anyhow::{Context, Result};
+use prost::Message;
+use pvw_proto::v1;
+use pvw_proto::v1::promise::Kind;
+use pvw_sim_node::Durable;
+use pvw_store::{Backend, Reply, Request, StoreError, ask, names, read_cell, read_topology};
+use pvw_world::{CellId, Chunk, Patch, PatchRect, Topology};
+use std::collections::BTreeMap;
+
+pub struct StoredWorld {
+    pub topology: Topology,
+    pub cells: BTreeMap<CellId, Durable>,
+    /// Of the retired cells that are still owed something.
+    testaments: BTreeMap<CellId, v1::Testament>,
+}
+
+async fn fetch(store: &impl Backend, name: &str) -> Result<prost::bytes::Bytes, StoreError> {
+    match ask(store, Request::Get { name: name.into() }).await? {
+        Reply::Found(body) => Ok(body),
+        _ => Err(StoreError::damaged(name, "it is missing")),
+    }
+}
+
+impl StoredWorld {
+    /// Fails on any journal or checkpoint that is damaged. Nothing may be writing to the store.
+    pub async fn read(store: &impl Backend) -> Result<Self> {
+        let topology = read_topology(store, None).await?.context("there is no world in this store")?;
+        let (mut cells, mut testaments) = (BTreeMap::new(), BTreeMap::new());
+        for &cell in topology.cells.keys() {
+            let durable: Durable = read_cell(store, cell, None).await?.unwrap_or_default();
+            for &(to, _) in durable.promises.keys() {
+                if topology.is_retired(to) && !testaments.contains_key(&to) {
+                    let name = names::testament(to);
+                    testaments.insert(
+                        to,
+                        v1::Testament::decode(fetch(store, &name).await?)
+                            .map_err(|error| StoreError::damaged(&name, error))?,
+                    );
+                }
+            }
+            cells.insert(cell, durable);
+        }
+        Ok(Self { topology, cells, testaments })
+    }
+
+    fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
+        let positions = self
+            .cells
+            .get(&receiver)
+            .map(|cell| &cell.header.applied)
+            .or(self.testaments.get(&receiver).map(|last| &last.applied));
+        positions?.get(&sender.0).copied()
+    }
+
+    /// The promises that have not taken effect yet, each with its sender.
+    pub fn on_the_way(&self) -> impl Iterator<Item = (CellId, &Kind)> {
+        self.cells.iter().flat_map(move |(&sender, cell)| {
+            let open = cell.promises.iter().filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
+            open.filter_map(move |(_, promise)| Some((sender, promise.kind.as_ref()?)))
+        })
+    }
+
+    /// Each entity, with the cell that has it or is sending it.
+    pub fn entities(&self) -> impl Iterator<Item = (CellId, &v1::Entity)> {
+        let resident = self.cells.iter().flat_map(|(&id, cell)| cell.entities.values().map(move |entity| (id, entity)));
+        let sent = self.on_the_way().filter_map(|(sender, kind)| match kind {
+            Kind::Handoff(handoff) => {
+                Some((sender, self.cells[&sender].entities.get(&pvw_world::EntityId::from_bits(handoff.id))?))
+            }
+            _ => None,
+        });
+        resident.filter(|(_, entity)| entity.leaving_for.is_none()).chain(sent)
+    }
+
+    fn grants(&self) -> impl Iterator<Item = (CellId, &v1::Grant)> {
+        self.on_the_way()
+            .filter_map(|(sender, kind)| if let Kind::Grant(grant) = kind { Some((sender, grant)) } else { None })
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = &v1::ChunkEntry> {
+        self.cells
+            .values()
+            .flat_map(|cell| cell.chunks.values())
+            .chain(self.grants().flat_map(|(_, grant)| &grant.chunks))
+    }
+
+    /// One line for each thing that does not have exactly one owner, and for each object that is damaged.
+    pub async fn faults(&self, store: &impl Backend) -> Result<Vec<String>> {
+        let mut faults = [self.entity_faults(), self.land_faults(), self.stream_faults()].concat();
+        for name in self.chunks().filter_map(|entry| entry.object.as_ref()) {
+            match fetch(store, name)
+                .await
+                .and_then(|body| Chunk::from_bytes(&body).ok_or_else(|| StoreError::damaged(name, "it is no chunk")))
+            {
+                Err(error @ StoreError::Unavailable(_)) => return Err(error.into()),
+                outcome => faults.extend(outcome.err().map(|error| error.to_string())),
+            }
+        }
+        Ok(faults)
+    }
+
+    fn entity_faults(&self) -> Vec<String> {
+        let (mut owners, mut faults) = (BTreeMap::new(), Vec::new());
+        for (cell, entity) in self.entities() {
+            faults.extend(
+                owners
+                    .insert(entity.id, cell)
+                    .map(|other| format!("entity {} is in both {other} and {cell}", entity.id)),
+            );
+        }
+        let players =
+            self.cells.values().flat_map(Durable::players).filter(|(_, player)| !owners.contains_key(&player.entity));
+        faults.extend(players.map(|(name, _)| format!("no cell has the avatar of {name:?}")));
+        faults
+    }
+
+    fn land_faults(&self) -> Vec<String> {
+        let territory = |id: CellId| self.cells[&id].territory(id, &self.topology);
+        let owned = self.cells.keys().flat_map(|&id| territory(id).into_iter().map(move |rect| (id, rect)));
+        let ranges: Vec<(CellId, PatchRect)> =
+            owned.chain(self.grants().filter_map(|(sender, grant)| Some((sender, grant.rect?.into())))).collect();
+        let mut faults = Vec::new();
+        for (index, (one, rect)) in ranges.iter().enumerate() {
+            let shared =
+                ranges[..index].iter().filter_map(|(other, theirs)| Some((other, rect.intersection(*theirs)?.min)));
+            faults.extend(
+                shared.map(|(other, at)| format!("chunk {}, {} belongs to both {one} and {other}", at.x, at.z)),
+            );
+        }
+        if ranges.iter().map(|(_, rect)| u128::from(rect.area())).sum::<u128>() < PatchRect::EVERYWHERE.area().into() {
+            faults.push("some land belongs to no cell".into());
+        }
+        for (&id, cell) in &self.cells {
+            let is_own = |at: &&Patch| territory(id).iter().any(|rect| rect.contains(**at));
+            faults.extend(
+                cell.chunks
+                    .keys()
+                    .find(|at| !is_own(at))
+                    .map(|at| format!("{id} has chunk {}, {} but not its land", at.x, at.z)),
+            );
+        }
+        faults
+    }
+
+    /// A receiver has applied all that its sender has a receipt for, and nothing that the sender has not promised.
+    fn stream_faults(&self) -> Vec<String> {
+        let streams = self.cells.iter().flat_map(|(&to, cell)| {
+            cell.header.applied.iter().map(move |(&from, &applied)| (CellId(from), to, applied))
+        });
+        let is_torn = |&(from, to, applied): &(CellId, CellId, u64)| {
+            self.cells.get(&from).is_some_and(|sender| {
+                let promised = sender.header.promised.get(&to.0).copied().unwrap_or_default();
+                let open = sender.promises.range((to, 0)..=(to, u64::MAX)).count() as u64;
+                !(promised.saturating_sub(open)..=promised).contains(&applied)
+            })
+        };
+        streams
+            .filter(is_torn)
+            .map(|(from, to, _)| {
+                format!("{from} and {to} disagree on what was delivered, so records of one are missing")
+            })
+            .collect()
+    }
+}
