@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod bench;
+#[cfg(unix)]
+mod crashes;
 mod playing;
 #[cfg(unix)]
 mod processes;
@@ -120,8 +122,11 @@ impl Dev {
     }
 
     pub fn open(data: &Path, flags: &str) -> Self {
-        let process =
-            Process::start(pvw(&format!("dev --port 0 --json --tethered --log warn {flags} --data")).arg(data));
+        Self::from(pvw(&format!("dev --port 0 --json --tethered --log warn {flags} --data")).arg(data))
+    }
+
+    pub fn from(command: &mut Command) -> Self {
+        let process = Process::start(command);
         Self { ready: process.line(), process, _data: None }
     }
 

@@ -1,7 +1,9 @@
 //! Scenes on the simulator, which also checks owners and clients' views after every step.
 
 mod borders;
+mod failover;
 mod game;
+mod land;
 mod partitioning;
 mod restarts;
 mod seeds;
@@ -118,6 +120,11 @@ impl World {
 
     pub fn sim_of(&self, cell: CellId) -> String {
         self.topology().cells[&cell].sim.clone()
+    }
+
+    pub fn kill_sim_of(&mut self, cell: CellId) {
+        let sim = self.sim_of(cell);
+        self.kill(&sim);
     }
 
     pub fn split(&mut self, cell: CellId, x: f64, overlap: f64) -> [CellId; 2] {

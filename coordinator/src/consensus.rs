@@ -57,6 +57,12 @@ fn conf_change(change: &v1::VoterChange) -> ConfChange {
     ConfChange { change_type, node_id: voter.id, ..ConfChange::default() }
 }
 
+/// raft-rs counts a snapshot as applied only once it is on disk.
+fn finish_ready(node: &mut RawNode<RaftLog>, ready: u64) {
+    node.on_persist_ready(ready);
+    node.advance_apply();
+}
+
 impl Consensus {
     pub fn new(rng: &mut fastrand::Rng) -> Self {
         let mut errands = Errands::new(TICKET_OWNER);
@@ -202,7 +208,7 @@ impl Consensus {
                 self.load(index + 1)?;
             }
             (Step::Write { ready, replaces, messages }, Reply::Created) => {
-                self.node.iter_mut().for_each(|node| node.on_persist_ready(ready));
+                self.node.iter_mut().for_each(|node| finish_ready(node, ready));
                 self.outgoing.extend(messages);
                 if replaces > 0 {
                     self.errands.start(Step::Delete, Request::Delete { names: self.files.drain(..replaces).collect() });
@@ -294,11 +300,10 @@ impl Consensus {
             let messages: Vec<_> = ready.take_persisted_messages().into_iter().map(ours).collect();
             let (number, must_sync) = (ready.number(), ready.must_sync());
             node.advance_append_async(ready);
-            node.advance_apply();
             if must_sync {
                 self.persist(node.mut_store(), write, number, messages);
             } else {
-                node.on_persist_ready(number);
+                finish_ready(&mut node, number);
                 self.outgoing.extend(messages);
             }
         }

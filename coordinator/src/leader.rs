@@ -40,12 +40,22 @@ pub(crate) struct Leader {
     found_at: Option<Time>,
     /// Since when it has been asking whether the store's last cluster still runs.
     probing_since: Option<Time>,
+    next_probe: Time,
 }
 
 impl Leader {
     pub fn new(term: u64) -> Self {
         let (desk, partitioner) = Default::default();
-        Self { term, archive: Archive::new(term), desk, partitioner, published: 0, found_at: None, probing_since: None }
+        Self {
+            term,
+            archive: Archive::new(term),
+            desk,
+            partitioner,
+            published: 0,
+            found_at: None,
+            probing_since: None,
+            next_probe: Time::ZERO,
+        }
     }
 
     /// The latest that is both committed and stored, and so in effect.
@@ -81,11 +91,17 @@ impl Leader {
     fn adopt(&mut self, office: &mut Office<'_>) {
         let Some(stored) = &self.archive.latest else { return };
         let former = stored.members_in(Role::Coordinator).map(|(_, member)| &member.address);
-        let former: Vec<_> =
-            former.filter(|&address| address != office.address && !office.census.is_refused(address)).collect();
+        let former: Vec<_> = former
+            .filter(|&address| {
+                address != office.address && !office.peers.is_at(address) && !office.census.is_refused(address)
+            })
+            .collect();
         if former.is_empty() || office.now - *self.probing_since.get_or_insert(office.now) > FRESH_FOR {
             return office.consensus.propose(stored);
+        } else if office.now < self.next_probe {
+            return;
         }
+        self.next_probe = office.now + FRESH_FOR / 8;
         let hello =
             v1::Hello { group: office.consensus.group().unwrap_or_default(), probe: true, ..Default::default() };
         former.into_iter().for_each(|address| office.post.send(address, Message::Hello(hello.clone())));

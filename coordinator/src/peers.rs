@@ -40,6 +40,10 @@ impl Peers {
         self.by_name.values().find(|peer| peer.id == id).map(|peer| &peer.address)
     }
 
+    pub fn is_at(&self, address: &Address) -> bool {
+        self.by_name.values().any(|peer| peer.address == *address)
+    }
+
     fn fresh(&self, now: Time) -> impl Iterator<Item = (&String, &Peer)> + Clone {
         self.by_name.iter().filter(move |(_, peer)| now - peer.heard < FRESH_FOR)
     }

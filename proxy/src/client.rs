@@ -101,6 +101,11 @@ impl Client {
         self.stage == Stage::Playing
     }
 
+    /// It has had a frame, and so has made this its connection.
+    pub fn is_settled(&self) -> bool {
+        self.is_playing() && self.framed.is_some()
+    }
+
     pub fn is_connected(&self) -> bool {
         self.stage != Stage::Closed
     }

@@ -12,7 +12,7 @@ use pvw_feed::{Mirror, ViewRules};
 use pvw_proto::{Message, v1};
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink};
 use pvw_world::{Address, Patch, Role, SessionId, Tick, Time};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use std::time::Duration;
 
@@ -41,6 +41,10 @@ pub struct Proxy {
     events: EventStreams,
     schedule: Schedule,
     read_buffer: Vec<u8>,
+}
+
+fn is_on_its_way(client: &Client, now: Time) -> bool {
+    client.is_playing() && client.sent_away.is_some_and(|at| now - at <= SEND_AWAY_AGAIN_AFTER)
 }
 
 impl Proxy {
@@ -108,9 +112,7 @@ impl Proxy {
         } else if !is_draining && (self.clients.len() <= fair || self.other_proxies() == 0) {
             return;
         }
-        let is_staying = |client: &&mut Client| {
-            client.is_playing() && client.sent_away.is_none_or(|at| now - at > SEND_AWAY_AGAIN_AFTER)
-        };
+        let is_staying = |client: &&mut Client| client.is_settled() && !is_on_its_way(client, now);
         let staying: Vec<_> = self.clients.iter_mut().map(|(_, client)| client).filter(is_staying).collect();
         let count = if is_draining {
             DRAINED_PER_TICK.max(staying.len() / 40)
@@ -182,11 +184,15 @@ impl Proxy {
         let limit = self.settings.session.clients_max as usize;
         let world_is_known = self.uplink.topology.version > 0;
         let (world, is_open) = (self.uplink.topology.world, world_is_known && !self.uplink.member.draining);
+        // A load balancer may bring back one that was just sent away. It keeps its old connection, and tries again.
+        let on_their_way = self.clients.iter().filter(|(_, client)| is_on_its_way(client, now));
+        let sent_away: FxHashSet<_> =
+            on_their_way.filter_map(|(_, client)| Some(client.session.as_ref()?.id)).collect();
         let mut superseded = Vec::new();
         let mut admit = |connection, ticket: Option<Ticket>| {
             let session = SessionId(ticket.map_or_else(|| self.rng.u64(..), |ticket| ticket.session));
             match ticket {
-                _ if !is_open => return Ok(None),
+                _ if !is_open || sent_away.contains(&session) => return Ok(None),
                 Some(ticket) if ticket.world != world => {
                     return Err("the world was restored or replaced; join again".into());
                 }

@@ -51,7 +51,13 @@ fn goodbye_after(proxy: &str, first: &[u8], then: &[u8]) -> String {
     let mut socket = TcpStream::connect(proxy).unwrap();
     socket.set_read_timeout(Some(PATIENCE)).and_then(|()| socket.write_all(first)).unwrap();
     if !then.is_empty() {
-        socket.peek(&mut [0]).and_then(|_| socket.write_all(then)).unwrap();
+        let mut seen = [0; 4096];
+        wait_until("it was welcomed", || {
+            let mut rest = socket.peek(&mut seen).map(|bytes| &seen[..bytes]).unwrap();
+            std::iter::from_fn(|| ToClient::read(&mut rest).unwrap())
+                .any(|message| matches!(message, ToClient::Welcome(_)))
+        });
+        socket.write_all(then).unwrap();
     }
     let mut answer = Vec::new();
     socket.read_to_end(&mut answer).unwrap();
@@ -64,7 +70,7 @@ fn goodbye_after(proxy: &str, first: &[u8], then: &[u8]) -> String {
 fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
     let dev = Dev::start("--sims 1");
     let (mut ann, _) = dev.join("ann");
-    let hello = |name| encoded(ToServer::Hello { capabilities: 0, name, options: &[0x80] });
+    let hello = |name| encoded(ToServer::Hello { capabilities: 0, name, options: &[0x80], resume: None });
     let go_to = |x| {
         encoded(ToServer::Move(Movement { number: u64::MAX, position: DVec3::X * x, orientation: Default::default() }))
     };
@@ -72,10 +78,20 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
     newer[5] = 9;
     for (first, then, cause) in [
         (b"GET / HTTP/1.1\r\n\r\n".to_vec(), vec![], "not the pvw client protocol"),
+        (
+            encoded(ToServer::Hello {
+                capabilities: 0,
+                name: "bob",
+                options: &[],
+                resume: Some((Default::default(), 2)),
+            }),
+            vec![],
+            "was restored or replaced",
+        ),
         (newer, vec![], "speaks protocol version 9, but this server speaks version 1"),
         (hello("a\nb"), vec![], "no control characters"),
         (
-            encoded(ToServer::Hello { capabilities: 0, name: "bob", options: &[0x91; 50_000] }),
+            encoded(ToServer::Hello { capabilities: 0, name: "bob", options: &[0x91; 50_000], resume: None }),
             vec![],
             "the join cannot be decoded",
         ),

@@ -72,9 +72,10 @@ fn no_counter_rises_without_a_fault() {
 }
 
 #[test]
-fn a_planted_hang_up_counts_as_a_disconnect() {
-    let hang_up: Tamper =
-        |connection, frames, message, out| (connection, frames) != (2, 20) && pass(0, 0, message, out);
+fn a_planted_goodbye_counts_as_a_disconnect() {
+    let hang_up: Tamper = |connection, frames, message, out| {
+        pass(0, 0, if (connection, frames) == (2, 20) { ToClient::Goodbye("planted") } else { message }, out)
+    };
     assert_eq!(crowd_through(hang_up, ""), ["disconnects"]);
 }
 

@@ -1,5 +1,5 @@
 use super::*;
-use pvw_simulator::coins::FORTUNE;
+use pvw_simulator::coins::{FORTUNE, Presence, component};
 
 #[test]
 fn a_handler_that_fails_or_panics_leaves_nothing_behind() {
@@ -51,11 +51,20 @@ fn a_refused_join_says_why_and_leaves_no_avatar() {
 }
 
 #[test]
-fn an_idle_player_stays_and_a_dead_proxys_player_is_put_away() {
-    let mut world = World::with(|setup| (setup.proxies, setup.settings.session.timeout_ms) = (2, 5000));
-    let (idle, cut_off) = (world.enter("ann", 0.0), world.join(1, "bob", &None));
-    let (idle, cut_off) = (world.id(idle), world.id(cut_off));
-    world.kill("proxy-2");
+fn the_game_can_tell_a_player_who_dropped_from_one_who_left() {
+    let mut world = World::new();
+    let [idle, leaver, dropper] = ["ann", "bob", "cyd"].map(|name| world.enter(name, 0.0));
+    let presence = |world: &mut World, player| {
+        let id = world.id(player);
+        let (cell, avatar) = world.entities().into_iter().find(|(_, entity)| entity.body.id == id).unwrap();
+        (cell.is_home(), component::<Presence>(avatar.body).unwrap_or_default().0)
+    };
+    world.leave(leaver);
+    world.visitor(dropper).is_reading = false;
+    world.sever(dropper);
     world.run_for(seconds(20));
-    assert_eq!((world.owner(idle), world.owner(cut_off)), (ROOT, CellId::home_of_name("bob")));
+    assert_eq!(presence(&mut world, dropper), (false, "away".into()));
+    world.run_for(seconds(25));
+    let expected = [(false, ""), (true, "Left"), (true, "Dropped")].map(|(is_home, word)| (is_home, word.to_owned()));
+    assert_eq!([idle, leaver, dropper].map(|player| presence(&mut world, player)), expected);
 }

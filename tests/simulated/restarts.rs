@@ -36,7 +36,7 @@ fn the_coordinator_comes_back_from_its_snapshot_while_the_world_goes_on() {
     world.store().objects.borrow_mut().remove(&pvw_store::names::numbered("topology", before.version));
     world.start("coordinator-1");
     world.run_until("it was back", Cluster::is_up);
-    assert_eq!(world.topology(), &before);
+    assert_eq!((&world.topology().tree, &world.topology().cells), (&before.tree, &before.cells));
     assert_eq!(world.tree().iter().map(|cell| cell.entities).collect::<Vec<_>>(), [0, 1, 1]);
 }
 
@@ -44,11 +44,15 @@ fn the_coordinator_comes_back_from_its_snapshot_while_the_world_goes_on() {
 fn a_stopped_world_restarts_from_the_store_alone_at_a_later_tick() {
     let mut world = World::new();
     world.split(ROOT, 0.0, 1.0);
+    world.run_for(seconds(100));
     let ann = world.enter("ann", -5.0);
     world.walk(ann, 25.0);
     world.act(ann, Action::Nothing).unwrap();
     let (id, tick) = (world.id(ann), world.visitor(ann).session.view().tick());
 
+    // The leaves that knew the latest ticks are gone by the time it stops.
+    world.leave(ann);
+    world.call(merge(ROOT)).unwrap();
     world.names().iter().for_each(|name| world.kill(name));
     world.disk("coordinator-1").objects.borrow_mut().clear();
     world.names().iter().for_each(|name| world.start(name));

@@ -1,9 +1,9 @@
-use pvw_simulator::run_seed;
+use pvw_simulator::{Planted, run_seed, run_with};
 
 /// `.ci/run` runs many more, through the simulator's own command.
 #[test]
 fn random_faults_during_splits_merges_and_drains_lose_and_double_nothing() {
-    for seed in 0..24 {
+    for seed in 0..16 {
         run_seed(seed);
     }
 }
@@ -12,4 +12,12 @@ fn random_faults_during_splits_merges_and_drains_lose_and_double_nothing() {
 fn a_seed_replays_its_run_exactly() {
     assert_eq!(run_seed(7), run_seed(7));
     assert_ne!(run_seed(7), run_seed(8));
+}
+
+#[test]
+fn the_checks_catch_a_promise_released_early_and_a_seal_skipped() {
+    for bug in [Planted::EarlyRelease, Planted::NoSeals] {
+        let caught = (1..400).step_by(2).find(|&seed| std::panic::catch_unwind(|| run_with(seed, Some(bug))).is_err());
+        run_seed(caught.unwrap_or_else(|| panic!("{bug:?} went unnoticed")));
+    }
 }

@@ -60,7 +60,10 @@ fn a_client_that_stops_reading_gets_a_fresh_view_in_place_of_its_backlog() {
     for _ in 0..200 {
         world.send(other, Action::Summon { ticks: 900, is_mortal: false });
     }
-    world.run_for(seconds(48));
+    for _ in 0..48 {
+        world.move_to(slow, 0.0);
+        world.run_for(seconds(1));
+    }
     let (frames, bytes) = world.visitor(slow).session.traffic();
     world.visitor(slow).is_reading = true;
     world.assert_sees_the_truth(slow);

@@ -21,6 +21,8 @@ const FRAMES_OF_20_MIN: f64 = 19.8;
 /// Between copies of a trace, as a share of its width.
 const COPY_MARGIN: f64 = 0.1;
 const LEAVING_WAIT: Duration = Duration::from_secs(20);
+/// The window's last ticks are in the server's next reports.
+const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// Long enough for every process to have reported twice.
 const WINDOW_MIN: Duration = Duration::from_millis(1500);
 
@@ -99,7 +101,11 @@ impl Workload {
             bar.set_message(format!("with {} players", swarm.playing()));
         }
         drop(bar);
-        let (seconds, tally, seen) = (started.elapsed(), std::mem::take(&mut swarm.tally), monitor.finish()?);
+        let (seconds, tally) = (started.elapsed(), std::mem::take(&mut swarm.tally));
+        while started.elapsed() < seconds + REPORT_EVERY {
+            swarm.sweep(false)?;
+        }
+        let seen = monitor.finish()?;
 
         leave(&mut swarm)?;
         swarm.audit.judge(true);

@@ -2,7 +2,7 @@
 
 use crate::owners::MORTAL;
 use pvw_game::host::{Body, decode};
-use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, NewEntity, Pose, Result};
+use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, NewEntity, Parting, Pose, Result};
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
 use pvw_sim_node::Holding;
@@ -35,6 +35,14 @@ struct Ballast(String);
 
 impl Component for Ballast {
     const NAME: &'static str = "ballast";
+}
+
+/// What the game was last told of a player's connection.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Presence(pub String);
+
+impl Component for Presence {
+    const NAME: &'static str = "presence";
 }
 
 /// A creature that wanders, and gives coins to its neighbours, for some ticks.
@@ -110,6 +118,14 @@ impl Game for Coins {
     fn join(&self, avatar: &mut Context<'_, Self>, at: Option<DVec3>, first_visit: bool) -> Result {
         earn(avatar, if first_visit { FORTUNE } else { 0 })?;
         at.map_or(Ok(()), |at| avatar.set_pose(Pose::at(at)))
+    }
+
+    fn connection(&self, avatar: &mut Context<'_, Self>, is_connected: bool) -> Result {
+        avatar.set(&Presence(if is_connected { "back" } else { "away" }.into()))
+    }
+
+    fn leave(&self, avatar: &mut Context<'_, Self>, why: Parting) -> Result {
+        avatar.set(&Presence(format!("{why:?}")))
     }
 
     fn input(&self, avatar: &mut Context<'_, Self>, action: Action) -> Result<Reply> {

@@ -64,9 +64,10 @@ impl Owners {
         Ok(copies)
     }
 
-    /// `is_whole` says that every cell's state is in some sim's memory, so that nothing may be missing.
-    /// If crashes may undo things, an arrival or a birth that was not stored yet may be.
-    pub fn check(&mut self, copies: &[(CellId, Holding<'_>)], is_whole: bool, undoes: bool) -> Result<(), String> {
+    /// Notes where each entity is, and returns one that is missing. If crashes may undo things, a birth that was not
+    /// stored yet may be.
+    pub fn follow(&mut self, copies: &[(CellId, Holding<'_>)], undoes: bool) -> Option<EntityId> {
+        let mut missing = None;
         self.checks += 1;
         for (cell, copy) in copies {
             let life = self
@@ -83,11 +84,11 @@ impl Owners {
         for (id, life) in self.lives.iter_mut().filter(|(_, life)| life.checked != self.checks) {
             if life.is_mortal {
                 life.note(None, i64::MAX);
-            } else if is_whole && !(undoes && life.handoffs == 0) {
-                return Err(format!("entity {id} has no owner"));
+            } else if !(undoes && life.handoffs == 0) {
+                missing = Some(*id);
             }
         }
-        Ok(())
+        missing
     }
 
     pub fn stays(&self, id: EntityId) -> &[Stay] {

@@ -27,6 +27,7 @@ impl Saboteur {
     /// Terminates a process, and starts it again when it has gone.
     pub fn cycle(&mut self, cluster: &mut Cluster<Coins>, name: &str) {
         cluster.terminate(name);
+        self.restarts.retain(|(other, _)| other != name);
         self.restarts.push((name.into(), cluster.now()));
     }
 
@@ -69,8 +70,6 @@ impl Saboteur {
             44 if rng.u8(..3) == 0 => {
                 let loses_disks = rng.bool();
                 names.iter().for_each(|name| self.crash(cluster, name, lasting / 4));
-                // After their last writes have landed.
-                cluster.run_for(Duration::from_millis(10));
                 cluster
                     .names_of(Role::Coordinator)
                     .iter()

@@ -28,7 +28,7 @@ pub(super) struct Happening {
 enum What {
     Packet(v1::Packet),
     Refusal(Address),
-    /// Takes effect even if the process that asked has died.
+    /// On the shared store, it takes effect even if the process that asked has died.
     Request(Volume, Ticket, Request),
     Reply(Ticket, Result<Reply, StoreError>),
     /// One that has been answered already, and is lost if the process dies.
@@ -78,6 +78,7 @@ impl<G: Game> Cluster<G> {
 
     fn happen(&mut self, Happening { process, life, what }: Happening) {
         match what {
+            What::Request(Volume::Local, ..) if life != self.processes[process].life => {}
             What::Request(volume, ticket, request) => self.serve(process, life, volume, ticket, request),
             _ if life != self.processes[process].life => {}
             _ if self.now < self.processes[process].paused_until => {
@@ -170,10 +171,10 @@ impl<G: Game> Cluster<G> {
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() {
-            let outcome = self.owners.true_copies(sims(&self.processes)).map(|copies| (self.is_whole(), copies));
-            let outcome =
-                outcome.and_then(|(is_whole, copies)| self.owners.check(&copies, is_whole, self.setup.undoes));
-            self.check(outcome);
+            let copies = self.check(self.owners.true_copies(sims(&self.processes)));
+            if let Some(id) = self.owners.follow(&copies, self.setup.undoes).filter(|_| self.is_whole()) {
+                self.check::<()>(Err(format!("entity {id} has no owner")));
+            }
         }
         if has_ended {
             self.kill(&self.processes[index].name.clone());
