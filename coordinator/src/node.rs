@@ -359,6 +359,9 @@ impl Core for Coordinator {
         if self.next_round <= now {
             self.next_round = now + if self.shown.version == 0 { FOUNDING_WAIT } else { REPORT_EVERY };
             self.make_round(now);
+            if !self.has_stopped() {
+                self.consensus.resign();
+            }
         }
     }
 

@@ -124,6 +124,7 @@ macro_rules! conversions {
             }
         }
 
+        #[allow(clippy::result_large_err, reason = "both sides are messages, made once for each admin call")]
         fn read(content: Content) -> Result<Call, Outcome> {
             match content {
                 $(Content::$call(request) => Ok(Call::$call(request)),)*

@@ -66,7 +66,9 @@ impl Hosted for HostedCoordinator {
     /// It is no fault if a caller has hung up, or nobody is watching.
     fn finish_turn(&mut self, _: Time) {
         while let Some((id, answer)) = self.coordinator.poll_answer() {
-            self.callers.remove(&id).map(|caller| caller.send(answer));
+            if let Some(caller) = self.callers.remove(&id) {
+ let _ = caller.send(answer);
+}
         }
         while let Some(news) = self.coordinator.poll_news() {
             match news {

@@ -111,7 +111,7 @@ fn a_missing_object_is_named_and_never_skipped() {
 
 enum Owner {
     Recovering(Box<Recovery<State>>, u64),
-    Writing(Journal, u64),
+    Writing(Box<Journal>, u64),
     Gone,
 }
 
@@ -133,7 +133,7 @@ fn race(seed: u64) {
                 Owner::Recovering(recovery, at) if *at == step => recovery.take(Epoch(epoch)),
                 Owner::Recovering(recovery, _) if recovery.progress() == Progress::Sealed => {
                     let Owner::Recovering(recovery, _) = std::mem::replace(owner, Owner::Gone) else { unreachable!() };
-                    *owner = Owner::Writing(recovery.finish().1, 0);
+                    *owner = Owner::Writing(recovery.finish().1.into(), 0);
                 }
                 Owner::Recovering(recovery, _) => requests.extend(recovery.poll_request(now)),
                 Owner::Writing(journal, key) if !journal.is_writing() => {
