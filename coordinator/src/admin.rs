@@ -167,10 +167,15 @@ impl Desk {
         };
         let is_called_off = |waiting: &mut Waiting| {
             let is_back = |sim| topology.members.get(sim).is_some_and(|member| !member.draining);
-            topology.version >= waiting.version && waiting.reached.is_none() && matches!(&waiting.goal, Goal::Emptied(sim) if is_back(sim))
+            topology.version >= waiting.version
+                && waiting.reached.is_none()
+                && matches!(&waiting.goal, Goal::Emptied(sim) if is_back(sim))
         };
         for Waiting { id, .. } in self.waiting.extract_if(.., is_called_off) {
-            self.answers.push_back((id, Err(CallError::Refused("the sim was restarted meanwhile, which ended its drain".into()))));
+            self.answers.push_back((
+                id,
+                Err(CallError::Refused("the sim was restarted meanwhile, which ended its drain".into())),
+            ));
         }
         let mut wants_reports = false;
         for waiting in self.waiting.iter_mut().filter(|waiting| waiting.reached.is_none() && is_done(waiting)) {

@@ -67,8 +67,8 @@ impl Hosted for HostedCoordinator {
     fn finish_turn(&mut self, _: Time) {
         while let Some((id, answer)) = self.coordinator.poll_answer() {
             if let Some(caller) = self.callers.remove(&id) {
- let _ = caller.send(answer);
-}
+                let _ = caller.send(answer);
+            }
         }
         while let Some(news) = self.coordinator.poll_news() {
             match news {

@@ -39,7 +39,11 @@ fn play(world: &mut World, players: &[VisitorId], ticks: u32, mut meanwhile: imp
 }
 
 fn at_tick_10(mut strike: impl FnMut(&mut World)) -> impl FnMut(&mut World, u32) {
-    move |world, tick| { if tick == 10 { strike(world); } }
+    move |world, tick| {
+        if tick == 10 {
+            strike(world);
+        }
+    }
 }
 
 #[test]

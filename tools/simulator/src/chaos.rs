@@ -159,7 +159,11 @@ impl Run {
         for (cell, entity) in &entities {
             let extent = pvw_world::Aabb::point(entity.body.pose.position);
             if entity.body.ticking || entity.in_transit || tree.next_owner(*cell, &extent) != *cell {
-                return Err(format!("entity {} has not come to rest in {cell}, with {:?}", entity.body.id, self.cluster.topology()));
+                return Err(format!(
+                    "entity {} has not come to rest in {cell}, with {:?}",
+                    entity.body.id,
+                    self.cluster.topology()
+                ));
             }
         }
         let (coins, minted) =

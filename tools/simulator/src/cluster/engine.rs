@@ -153,7 +153,9 @@ impl<G: Game> Cluster<G> {
             AnyCore::Coordinator(coordinator) => {
                 self.answers.extend(std::iter::from_fn(|| coordinator.poll_answer()));
                 self.news.extend(std::iter::from_fn(|| coordinator.poll_news()).filter(|_| index == 0));
-                if coordinator.topology().version > self.topology.version {
+                // A version that was committed and never stored is lost with the disks, and made anew by the next group.
+                let (theirs, known) = (coordinator.topology(), &self.topology);
+                if theirs.version > known.version || (theirs.version == known.version && theirs.group != known.group) {
                     self.topology = coordinator.topology().clone();
                 }
                 coordinator.has_stopped()
