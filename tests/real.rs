@@ -4,9 +4,15 @@ mod bad_input;
 mod bench;
 #[cfg(unix)]
 mod crashes;
+#[cfg(unix)]
+mod fleet;
+mod keeping;
 mod playing;
 #[cfg(unix)]
 mod processes;
+#[cfg(unix)]
+mod servers;
+mod site;
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};

@@ -87,10 +87,10 @@ impl Swarm {
     /// One tick. With `must_leave`, nobody else joins and everyone makes ready to go.
     pub fn sweep(&mut self, must_leave: bool) -> Result<()> {
         self.wait_for_frame(must_leave);
-        let (now, elapsed) = (Instant::now(), self.started.elapsed());
+        let elapsed = self.started.elapsed();
         for bot in &mut self.bots {
             bot.read(Duration::ZERO, &mut self.audit, &mut self.tally);
-            bot.count(now, &mut self.tally);
+            bot.count(Instant::now(), &mut self.tally);
             if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_where_it_asked() {
                 bail!(
                     "the cluster does not let bots choose where they join; start it with --set sandbox.creative=true"

@@ -1,0 +1,69 @@
+//! Checks, backups and restores.
+
+use super::site::{BUILDABLE, Site, assert_has};
+use super::*;
+
+#[test]
+fn a_backup_of_a_running_world_restores_as_a_new_one_and_old_ones_are_let_go() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |command: &str| json_of(pvw(command).current_dir(folder.path()));
+    let dev = Dev::open(&folder.path().join("live"), BUILDABLE);
+    dev.admin("split 1 --axis x --at 0");
+    let mut site = Site::open(dev.address("proxy"), 0);
+    site.build(70);
+    let before = site.committed();
+    assert!(failure_of(pvw("check --data live").current_dir(folder.path())).contains("in use by another pvw"));
+
+    let schedule = Process::start(
+        pvw(&format!("backup --json --data live --to shelf --every 1 --keep 2 --addr {}", dev.address("admin")))
+            .current_dir(folder.path()),
+    );
+    let mut taken = Vec::new();
+    site.build_until("three backups were taken", |_| {
+        taken.extend(schedule.lines.try_recv());
+        taken.len() == 3
+    });
+    drop(schedule);
+    let is_kept = |backup: &Value| folder.path().join(backup["backup"].as_str().unwrap()).exists();
+    assert!(!is_kept(&taken[0]) && is_kept(&taken[2]));
+
+    assert_eq!(run("restore --from shelf --data restored")["players"], 4);
+    assert!(
+        failure_of(pvw("restore --from shelf --data restored").current_dir(folder.path())).contains("is not empty")
+    );
+    assert_has(Dev::open(&folder.path().join("restored"), "--sims 1").address("proxy"), &before);
+    assert_eq!(run("backup --data restored --to shelf")["players"], 5);
+}
+
+#[test]
+fn a_world_with_a_damaged_record_is_refused_by_name() {
+    let data = tempfile::tempdir().unwrap();
+    let dev = Dev::open(data.path(), "--sims 1");
+    let (mut ann, _) = dev.join("ann");
+    assert_eq!(ann.ask(json!({"op": "get_block", "pos": [1, 63, 1]}), "block")["block"], "grass_block");
+    assert_eq!(
+        ann.ask(json!({"op": "set_block", "pos": [1, 64, 1], "block": "stone"}), "committed")["pos"],
+        json!([1, 64, 1])
+    );
+    assert_eq!(ann.ask(json!({"op": "get_block", "pos": [1, 64, 1]}), "block")["block"], "stone");
+    assert_eq!(
+        ann.ask(json!({"op": "set_block", "pos": [99, 64, 1], "block": "stone"}), "refused")["reason"],
+        "that block is out of reach"
+    );
+    assert!(ann.finish());
+    drop(dev);
+
+    let last = std::fs::read_dir(data.path().join("store/cells/1/journal"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .max()
+        .unwrap();
+    std::fs::File::options().write(true).open(&last).and_then(|file| file.set_len(20)).unwrap();
+    for command in ["check --data", "dev --port 0 --data"] {
+        let message = failure_of(pvw(command).arg(data.path()));
+        assert!(
+            message.contains(last.file_name().unwrap().to_str().unwrap()) && message.contains("pvw restore"),
+            "{message}"
+        );
+    }
+}
