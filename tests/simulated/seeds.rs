@@ -1,6 +1,6 @@
 use pvw_simulator::{Planted, run_seed, run_with};
 
-/// `.ci/run` runs many more, through the simulator's own command.
+/// `.ci/run` runs many more, through the simulator's `seeds` example.
 #[test]
 fn random_faults_during_splits_merges_and_drains_lose_and_double_nothing() {
     for seed in 0..16 {

@@ -1,4 +1,6 @@
-//! Runs a range of seeds on every core: `cargo run --release -p pvw-simulator -- FIRST [END]`.
+//! Runs a range of seeds on every core: `cargo run --release -p pvw-simulator --example seeds -- FIRST [END]`.
+//!
+//! An example and not a binary, so that `cargo install --git` finds only `pvw`.
 
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -9,7 +11,7 @@ fn main() -> ExitCode {
             Ok(&[seed]) => seed..seed.saturating_add(1),
             Ok(&[first, end]) => first..end,
             _ => {
-                eprintln!("give one seed, or the first and the one after the last: pvw-simulator 0 500");
+                eprintln!("give one seed, or the first and the one after the last: seeds 0 500");
                 return ExitCode::FAILURE;
             }
         };
@@ -28,7 +30,7 @@ fn main() -> ExitCode {
     });
     let failed = failed.into_inner().unwrap_or_default();
     if let Some(seed) = failed.first() {
-        println!("failed: {failed:?}\nreplay one with: cargo run --release -p pvw-simulator -- {seed}");
+        println!("failed: {failed:?}\nreplay one with: cargo run --release -p pvw-simulator --example seeds -- {seed}");
     }
     println!("seeds: {} passed, {} failed", seeds.count() - failed.len(), failed.len());
     if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
