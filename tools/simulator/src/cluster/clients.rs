@@ -14,7 +14,8 @@ impl<G: Game> Cluster<G> {
     /// Connects a client to a proxy, counted from 0, and asks to join. It resumes through any.
     pub fn connect(&mut self, proxy: usize, name: &str, options: &G::Join) -> VisitorId {
         let (id, address) = (VisitorId(self.visitors.len()), format!("proxy-{}", proxy + 1));
-        self.visitors.push(Visitor::new(Session::new(name, options).expect("the options encode"), self.now));
+        self.visitors
+            .push(Visitor::new(Session::new(name, options, self.rng.u64(..)).expect("the options encode"), self.now));
         self.dial(id, Some(address));
         id
     }
@@ -30,10 +31,10 @@ impl<G: Game> Cluster<G> {
         &mut self.visitors[id.0]
     }
 
-    /// The client's connections carry nothing more, and neither end is told. Each write so far is cut in half.
+    /// The client's connections carry nothing more, and neither end is told. The next write is cut short.
     pub fn sever(&mut self, id: VisitorId) {
         for pipe in self.connections.values_mut().flat_map(BTreeMap::values_mut).filter(|pipe| pipe.visitor == id) {
-            pipe.bytes_left = Some(self.rng.usize(..12));
+            pipe.bytes_left.get_or_insert(self.rng.usize(..12));
         }
     }
 
