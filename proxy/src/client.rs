@@ -149,7 +149,8 @@ impl Client {
                         self.let_go(intake.now);
                         return Ok(());
                     };
-                    self.session = Some(Session::new(id, name, options, resume));
+                    self.session =
+                        Some(Session::new(id, name, options, resume.map_or(0, |(_, connection)| connection)));
                     (self.stage, self.deadline) = (Stage::Joining, intake.now + JOIN_WAIT);
                 }
                 (ToServer::Ping, ..) => {}

@@ -193,12 +193,10 @@ impl Proxy {
             let session = SessionId(ticket.map_or_else(|| self.rng.u64(..), |ticket| ticket.session));
             match ticket {
                 _ if !is_open || sent_away.contains(&session) => return Ok(None),
-                Some(ticket) if ticket.world != world && ticket.world != 0 => {
+                Some(ticket) if ticket.world != world => {
                     return Err("the world was restored or replaced; join again".into());
                 }
-                None | Some(Ticket { world: 0, .. }) if self.sessions.len() >= limit => {
-                    return Err(format!("the server is full, at {limit} players"));
-                }
+                None if self.sessions.len() >= limit => return Err(format!("the server is full, at {limit} players")),
                 Some(_) if self.sessions.len() >= limit && !self.sessions.contains_key(&session) => return Ok(None),
                 _ => superseded.extend(self.sessions.insert(session, connection)),
             }

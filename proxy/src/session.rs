@@ -2,7 +2,6 @@
 
 use crate::uploads::Uploads;
 use bytes::Bytes;
-use pvw_feed::frame::Ticket;
 use pvw_feed::{Mirror, Movement, RoutedMovement};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
@@ -26,10 +25,8 @@ struct Route {
 pub(crate) struct Session {
     pub id: SessionId,
     pub name: String,
-    /// Zero if the client has no ticket, and so cannot come back before its welcome.
+    /// Zero unless the client has resumed.
     pub connection: u64,
-    /// It has been in the world, so it must never be admitted anew.
-    is_resuming: bool,
     /// `None` once it has been admitted.
     options: Option<Bytes>,
     route: Option<Route>,
@@ -47,12 +44,11 @@ fn is_due(last: Option<Time>, now: Time, every: Duration) -> bool {
 }
 
 impl Session {
-    pub fn new(id: SessionId, name: &str, options: &[u8], resume: Option<(Ticket, u64)>) -> Self {
+    pub fn new(id: SessionId, name: &str, options: &[u8], connection: u64) -> Self {
         Self {
             id,
             name: name.into(),
-            connection: resume.map_or(0, |(_, connection)| connection),
-            is_resuming: resume.is_some_and(|(ticket, _)| ticket.world != 0),
+            connection,
             options: Some(Bytes::copy_from_slice(options)),
             route: None,
             patch: None,
@@ -142,7 +138,7 @@ impl Session {
                 proxy: String::new(),
                 asked: tick.0,
                 options: self.options.clone().unwrap_or_default(),
-                admitted: self.is_admitted() || self.is_leaving || self.is_resuming,
+                admitted: self.is_admitted() || self.is_leaving || self.connection > 0,
             });
         }
     }

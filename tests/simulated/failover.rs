@@ -245,16 +245,3 @@ fn a_full_disk_stops_commits_and_says_so_while_the_world_moves_on() {
     assert!(stop <= 1 && world.tree().iter().all(|cell| cell.fault.is_empty()), "{stop}");
     check_store(world.store()).unwrap();
 }
-
-#[test]
-fn a_try_at_joining_that_gets_through_late_does_not_unseat_the_one_that_worked() {
-    let (mut world, ..) = fleet();
-    for sim in world.names_of(Role::Sim) {
-        world.break_link("proxy-1", &sim, pvw_simulator::LinkFault::Cut, seconds(7));
-    }
-    let cyd = world.connect(0, "cyd", &Some(DVec3::ZERO));
-    world.run_for(seconds(1));
-    world.sever(cyd);
-    world.run_until("she had joined elsewhere", |world| world.visitor(cyd).is_playing());
-    play(&mut world, &[cyd], 200, |_, _| {});
-}
