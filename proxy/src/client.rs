@@ -65,6 +65,7 @@ pub(crate) struct Client {
 /// What reading a client's messages needs of the proxy.
 pub(crate) struct Intake<'a> {
     pub now: Time,
+    pub tick: Tick,
     pub uploads: &'a mut Uploads,
     pub view_radius: u32,
     /// Gives this connection its session, or says why not. `None` sends it elsewhere.
@@ -131,6 +132,7 @@ impl Client {
                     Ok(()) => self.unread = unread,
                     Err(reason) => self.part(intake.now, &reason),
                 }
+                self.session.iter_mut().for_each(|session| session.heard = intake.tick);
             }
         }
     }
@@ -149,8 +151,7 @@ impl Client {
                         self.let_go(intake.now);
                         return Ok(());
                     };
-                    self.session =
-                        Some(Session::new(id, name, options, resume.map_or(0, |(_, connection)| connection)));
+                    self.session = Some(Session::new(id, name, options, resume));
                     (self.stage, self.deadline) = (Stage::Joining, intake.now + JOIN_WAIT);
                 }
                 (ToServer::Ping, ..) => {}

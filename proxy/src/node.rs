@@ -106,7 +106,8 @@ impl Proxy {
     /// Asks some clients to move, if this proxy is draining, or has many and a tenth more than its share.
     fn shed(&mut self, now: Time) {
         let is_draining = self.uplink.member.draining;
-        let fair = (self.uplink.mean_clients as usize * 11 / 10).max(self.settings.session.shed_above as usize);
+        let fair = ((self.uplink.mean_clients as usize).saturating_mul(11) / 10)
+            .max(self.settings.session.shed_above as usize);
         if is_draining && self.other_proxies() == 0 {
             return self.clients.iter_mut().for_each(|(_, client)| client.let_go(now));
         } else if !is_draining && (self.clients.len() <= fair || self.other_proxies() == 0) {
@@ -193,21 +194,29 @@ impl Proxy {
             let session = SessionId(ticket.map_or_else(|| self.rng.u64(..), |ticket| ticket.session));
             match ticket {
                 _ if !is_open || sent_away.contains(&session) => return Ok(None),
-                Some(ticket) if ticket.world != world => {
+                Some(ticket) if ticket.world != world && ticket.world != 0 => {
                     return Err("the world was restored or replaced; join again".into());
                 }
-                None if self.sessions.len() >= limit => return Err(format!("the server is full, at {limit} players")),
+                None | Some(Ticket { world: 0, .. }) if self.sessions.len() >= limit => {
+                    return Err(format!("the server is full, at {limit} players"));
+                }
                 Some(_) if self.sessions.len() >= limit && !self.sessions.contains_key(&session) => return Ok(None),
                 _ => superseded.extend(self.sessions.insert(session, connection)),
             }
             Ok(Some(session))
         };
-        let mut intake = Intake { now, uploads: &mut self.uploads, view_radius: rules.radius, admit: &mut admit };
+        let mut intake = Intake {
+            now,
+            tick: self.schedule.tick,
+            uploads: &mut self.uploads,
+            view_radius: rules.radius,
+            admit: &mut admit,
+        };
         for (_, client) in &mut self.clients {
             client.read(sockets, &mut self.read_buffer, &mut intake);
             // One that is playing is pursued after its frame, when it is known whether the mirror has it.
             if let (false, Some(session)) = (client.is_playing(), &mut client.session) {
-                session.pursue(now, self.schedule.tick, intake.uploads);
+                session.pursue(now, intake.uploads);
             }
         }
         superseded.into_iter().for_each(|ConnectionId(old)| self.clients[old].supersede(now));
@@ -224,7 +233,7 @@ impl Proxy {
             client.write(now, frame, tick.0.is_multiple_of(PING_EVERY_TICKS), sockets);
             let is_connected = client.is_connected();
             if let Some(session) = client.session.as_mut().filter(|session| is_connected || session.is_leaving) {
-                session.pursue(now, tick, &mut self.uploads);
+                session.pursue(now, &mut self.uploads);
             }
             let is_finished = client.is_finished(now);
             if let Some(session) = client.session.as_ref().filter(|_| is_finished) {

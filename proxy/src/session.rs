@@ -2,6 +2,7 @@
 
 use crate::uploads::Uploads;
 use bytes::Bytes;
+use pvw_feed::frame::Ticket;
 use pvw_feed::{Mirror, Movement, RoutedMovement};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
@@ -25,8 +26,12 @@ struct Route {
 pub(crate) struct Session {
     pub id: SessionId,
     pub name: String,
-    /// Zero unless the client has resumed.
+    /// Zero if the client has no ticket, and so cannot come back before its welcome.
     pub connection: u64,
+    /// It has been in the world, so it must never be admitted anew.
+    is_resuming: bool,
+    /// When its client last spoke. The latest login wins, so one that its client has given up must not grow newer.
+    pub heard: Tick,
     /// `None` once it has been admitted.
     options: Option<Bytes>,
     route: Option<Route>,
@@ -44,11 +49,13 @@ fn is_due(last: Option<Time>, now: Time, every: Duration) -> bool {
 }
 
 impl Session {
-    pub fn new(id: SessionId, name: &str, options: &[u8], connection: u64) -> Self {
+    pub fn new(id: SessionId, name: &str, options: &[u8], resume: Option<(Ticket, u64)>) -> Self {
         Self {
             id,
             name: name.into(),
-            connection,
+            connection: resume.map_or(0, |(_, connection)| connection),
+            is_resuming: resume.is_some_and(|(ticket, _)| ticket.world != 0),
+            heard: Tick::default(),
             options: Some(Bytes::copy_from_slice(options)),
             route: None,
             patch: None,
@@ -123,7 +130,7 @@ impl Session {
     }
 
     /// Repeats whatever has had no answer.
-    pub fn pursue(&mut self, now: Time, tick: Tick, uploads: &mut Uploads) {
+    pub fn pursue(&mut self, now: Time, uploads: &mut Uploads) {
         let is_lost = self.missing_since.is_some() || !self.is_admitted();
         if self.route.is_some() && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { VOUCH_EVERY }) {
             self.told_cell = Some(now);
@@ -136,9 +143,9 @@ impl Session {
                 name: self.name.clone(),
                 session: self.id.0,
                 proxy: String::new(),
-                asked: tick.0,
+                asked: self.heard.0,
                 options: self.options.clone().unwrap_or_default(),
-                admitted: self.is_admitted() || self.is_leaving || self.connection > 0,
+                admitted: self.is_admitted() || self.is_leaving || self.is_resuming,
             });
         }
     }

@@ -83,7 +83,7 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
                 capabilities: 0,
                 name: "bob",
                 options: &[],
-                resume: Some((Default::default(), 2)),
+                resume: Some((pvw_feed::frame::Ticket { world: 7, session: 7 }, 2)),
             }),
             vec![],
             "was restored or replaced",

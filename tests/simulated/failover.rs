@@ -245,3 +245,37 @@ fn a_full_disk_stops_commits_and_says_so_while_the_world_moves_on() {
     assert!(stop <= 1 && world.tree().iter().all(|cell| cell.fault.is_empty()), "{stop}");
     check_store(world.store()).unwrap();
 }
+
+#[test]
+fn a_try_at_joining_that_gets_through_late_does_not_unseat_the_one_that_worked() {
+    let (mut world, ..) = fleet();
+    for sim in world.names_of(Role::Sim) {
+        world.break_link("proxy-1", &sim, pvw_simulator::LinkFault::Cut, seconds(7));
+    }
+    let cyd = world.connect(0, "cyd", &Some(DVec3::ZERO));
+    world.run_for(seconds(1));
+    world.sever(cyd);
+    world.run_until("she had joined elsewhere", |world| world.visitor(cyd).is_playing());
+    play(&mut world, &[cyd], 200, |_, _| {});
+}
+
+#[test]
+fn nobody_is_welcomed_until_the_login_is_stored() {
+    let (mut world, [_, east], [_, bob]) = fleet();
+    // His last cell gets no receipt, so his home still names it, and it still forwards to his home.
+    let (home, cell) = (world.sim_of(CellId::home_of_name("bob")), world.sim_of(east));
+    assert_ne!(home, cell);
+    let id = world.id(bob);
+    world.visitor(bob).session.leave();
+    while !world.owner(id).is_home() {
+        world.run_for(Duration::from_micros(100));
+    }
+    world.break_link(&home, &cell, pvw_simulator::LinkFault::Cut, seconds(4));
+    world.run_for(seconds(1));
+    world.network.store_faults.is_full = true;
+    let bob = world.connect(0, "bob", &None);
+    world.run_for(seconds(2));
+    assert_eq!(world.visitor(bob).session.id(), None);
+    world.network.store_faults.is_full = false;
+    world.run_until("he had joined", |world| world.visitor(bob).is_playing());
+}

@@ -52,6 +52,7 @@ pub enum ToServer<'a> {
 }
 
 /// What a client needs to resume its session. A restored world has another id, so it honours no old ticket.
+/// With a world of zero it asks to join, under a session that the client has chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ticket {
     pub world: u64,

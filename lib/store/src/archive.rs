@@ -66,9 +66,7 @@ impl Archive {
                 self.versions = versions;
             }
             (Step::Load(name), Reply::Found(body)) => {
-                let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
-                self.latest =
-                    Some(topology.ok_or_else(|| StoreError::damaged(&name, "it is no topology").to_string())?);
+                self.latest = Some(decode_topology(&name, body).map_err(|error| error.to_string())?);
             }
             (Step::Store(topology), Reply::Created) => {
                 self.latest = Some(*topology);
@@ -83,4 +81,9 @@ impl Archive {
         }
         Ok(())
     }
+}
+
+pub(crate) fn decode_topology(name: &str, body: bytes::Bytes) -> Result<Topology, StoreError> {
+    let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
+    topology.ok_or_else(|| StoreError::damaged(name, "it is no topology"))
 }

@@ -1,7 +1,7 @@
 //! Reads and writes whole cells and topologies in one go, for tools that may wait.
 
-use crate::entries::Entries;
-use crate::execute::PART_BYTES;
+use crate::archive::decode_topology;
+use crate::entries::{Entries, has_value};
 use crate::names::{self, RecordId};
 use crate::{Backend, Image, JournalError, Recovery, Reply, Request, StoreError, execute};
 use bytes::Bytes;
@@ -38,8 +38,7 @@ pub async fn read_topology(store: &impl Backend, version: Option<u64>) -> Result
         return Ok(None);
     };
     let Reply::Found(body) = ask(store, Request::Get { name: name.clone() }).await? else { return Ok(None) };
-    let topology = v1::Topology::decode(body).ok().and_then(v1::Topology::into_topology);
-    topology.map(Some).ok_or_else(|| StoreError::damaged(&name, "it is no topology"))
+    decode_topology(&name, body).map(Some)
 }
 
 /// With a `backup`, only up to its cut, and `None` if the cell has not marked that yet.
@@ -62,13 +61,8 @@ pub async fn read_cell<I: Image>(
 
 /// Starts a cell's journal, in a store that has none for it.
 pub async fn write_cell(store: &impl Backend, cell: CellId, epoch: Epoch, image: &RawImage) -> Result<(), StoreError> {
-    let mut rest = image.iter().filter(|(_, value)| value.is_some()).peekable();
     let (mut id, mut previous) = (RecordId { epoch, number: 0 }, None);
-    while rest.peek().is_some() {
-        let mut entries = Entries::default();
-        while let Some((key, value)) = rest.next_if(|_| entries.size() < PART_BYTES) {
-            entries.copy(key, value.as_deref());
-        }
+    for entries in Entries::parts(image.iter().filter(has_value)) {
         let body = v1::Record { previous, entries: entries.into_bytes(), ..Default::default() }.encode_to_vec().into();
         ask(store, Request::Create { name: id.name(cell), body }).await?;
         (id, previous) = (id.next(), Some(id.into()));

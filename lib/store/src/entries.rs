@@ -1,6 +1,7 @@
 //! The body of a record: keys that were set or removed, in order.
 
 use crate::StoreError;
+use crate::execute::PART_BYTES;
 use bytes::{Buf, Bytes};
 use prost::encoding::{decode_varint, encode_varint};
 use pvw_proto::v1;
@@ -21,6 +22,18 @@ impl Entries {
             Some(value) => self.set(key, value),
             None => self.start(key, None),
         }
+    }
+
+    /// Cuts `all` into bodies that each just reach `PART_BYTES`.
+    pub(crate) fn parts<'a>(all: impl Iterator<Item = (&'a Bytes, &'a Option<Bytes>)>) -> impl Iterator<Item = Self> {
+        let mut rest = all.peekable();
+        std::iter::from_fn(move || {
+            let mut entries = rest.peek().map(|_| Self::default())?;
+            while let Some((key, value)) = rest.next_if(|_| entries.size() < PART_BYTES) {
+                entries.copy(key, value.as_deref());
+            }
+            Some(entries)
+        })
     }
 
     pub(crate) fn copy(&mut self, key: &[u8], value: Option<&[u8]>) {
@@ -78,4 +91,8 @@ fn next_entry(entries: &mut Bytes) -> Option<(Bytes, Option<Bytes>)> {
         Some(value_bytes) => Some((key, Some(take(entries, value_bytes)?))),
         None => Some((key, None)),
     }
+}
+
+pub(crate) fn has_value((_, value): &(&Bytes, &Option<Bytes>)) -> bool {
+    value.is_some()
 }

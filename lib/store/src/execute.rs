@@ -118,13 +118,11 @@ async fn merge(
         let Some(body) = get(store, name).await? else { return Ok(Reply::Missing) };
         replay(name, decode_record(name, body)?.entries, &mut latest)?;
     }
-    let mut rest = latest.into_iter().filter(|(_, value)| keep_removals || value.is_some()).peekable();
+    if !keep_removals {
+        latest.retain(|_, value| value.is_some());
+    }
     let (mut parts, mut size) = (0, 0);
-    while rest.peek().is_some() {
-        let mut entries = Entries::default();
-        while let Some((key, value)) = rest.next_if(|_| entries.size() < PART_BYTES) {
-            entries.copy(&key, value.as_deref());
-        }
+    for entries in Entries::parts(latest.iter()) {
         size += entries.size() as u64;
         let name = names::part(segment, parts);
         let part =

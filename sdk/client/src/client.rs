@@ -35,7 +35,7 @@ impl<G: Game> Client<G> {
     /// Connects to a proxy at `host:port`, or to the first that answers of several parted by commas, and asks to join.
     /// [`Event::Joined`](crate::Event::Joined) follows.
     pub fn connect(address: &str, name: &str, options: &G::Join) -> Result<Self, Error> {
-        let mut session = Session::new(name, options)?;
+        let mut session = Session::new(name, options, fastrand::u64(..))?;
         let addresses: Vec<String> = address.split(',').map(|one| one.trim().into()).collect();
         let none = Err(io::Error::other("no address was given"));
         let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one)?, one.clone()))));

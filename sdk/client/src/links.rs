@@ -32,7 +32,7 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    pub fn new() -> Self {
+    pub fn new(seed: u64) -> Self {
         let (dial_at, connected_until) = Default::default();
         Self {
             current: None,
@@ -42,7 +42,7 @@ impl Links {
             attempts: 0,
             dial_at,
             connected_until,
-            rng: fastrand::Rng::with_seed(0),
+            rng: fastrand::Rng::with_seed(seed),
         }
     }
 

@@ -76,7 +76,8 @@ pub struct Session<G: Game> {
     received_bytes: u64,
     name: String,
     options: bytes::Bytes,
-    ticket: Option<Ticket>,
+    /// Its world is zero until the first welcome.
+    ticket: Ticket,
     links: Links,
     has_met_proxy: bool,
     is_leaving: bool,
@@ -189,7 +190,7 @@ impl<G: Game> Session<G> {
             ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
             ToClient::Proxies(addresses) => self.proxies = addresses.into(),
             // The old connection serves until the new one has a view.
-            ToClient::Welcome(_) if self.ticket.is_some() => {}
+            ToClient::Welcome(_) if self.avatar.is_some() => {}
             ToClient::Event(_) | ToClient::Undone if !is_current => {}
             ToClient::Undone => self.events.push_back(Event::Undone),
             ToClient::Chunk { at, blocks } => {
@@ -207,8 +208,7 @@ impl<G: Game> Session<G> {
                 });
                 self.avatar = Some((welcome.entity, welcome.position));
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
-                (self.ticket, self.links.rng) =
-                    (Some(welcome.ticket), fastrand::Rng::with_seed(welcome.ticket.session));
+                self.ticket = welcome.ticket;
                 self.links.promote();
                 self.events.push_back(Event::Joined);
             }
@@ -261,7 +261,8 @@ fn mismatch(cause: Refusal) -> String {
 /// For transports, the simulator and the benchmark. Internal to pvw, and not kept compatible.
 #[doc(hidden)]
 impl<G: Game> Session<G> {
-    pub fn new(name: &str, options: &G::Join) -> Result<Self, Error> {
+    /// `visit` must be random. It makes every try at joining one session, so a late try cannot unseat a later one.
+    pub fn new(name: &str, options: &G::Join, visit: u64) -> Result<Self, Error> {
         Ok(Self {
             now: Duration::ZERO,
             avatar: None,
@@ -276,8 +277,8 @@ impl<G: Game> Session<G> {
             received_bytes: 0,
             name: name.into(),
             options: encode("the join", options, BODY_BYTES_MAX)?,
-            ticket: None,
-            links: Links::new(),
+            ticket: Ticket { world: 0, session: visit },
+            links: Links::new(visit),
             has_met_proxy: false,
             is_leaving: false,
             last_failure: String::new(),

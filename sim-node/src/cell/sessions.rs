@@ -224,7 +224,10 @@ impl Cell {
     /// Tells the avatar's proxy that it is here.
     pub(super) fn announce_avatar(&self, index: usize, env: &mut Env<'_>) {
         let Some(entity) = self.entities.at(index) else { return };
-        let Some(avatar) = entity.avatar.as_deref().filter(|avatar| avatar.online) else { return };
+        // An avatar that is still at home may have a login that is not stored yet, and a welcome is a promise.
+        let Some(avatar) = entity.avatar.as_deref().filter(|avatar| avatar.online && !self.id.is_home()) else {
+            return;
+        };
         let found = v1::Found {
             route: Some(v1::Route { entity: entity.body.id.to_bits(), cell: self.id.0, handoffs: entity.handoffs }),
             position: Some(entity.body.pose.position.into()),

@@ -21,8 +21,6 @@ const FRAMES_OF_20_MIN: f64 = 19.8;
 /// Between copies of a trace, as a share of its width.
 const COPY_MARGIN: f64 = 0.1;
 const LEAVING_WAIT: Duration = Duration::from_secs(20);
-/// The window's last ticks are in the server's next reports.
-const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// Long enough for every process to have reported twice.
 const WINDOW_MIN: Duration = Duration::from_millis(1500);
 
@@ -102,7 +100,8 @@ impl Workload {
         }
         drop(bar);
         let (seconds, tally) = (started.elapsed(), std::mem::take(&mut swarm.tally));
-        while started.elapsed() < seconds + REPORT_EVERY {
+        // The window's last ticks are in the server's next reports.
+        while started.elapsed() < seconds + pvw_role::REPORT_EVERY {
             swarm.sweep(false)?;
         }
         let seen = monitor.finish()?;

@@ -34,7 +34,7 @@ impl<G: Game> Session<G> {
     /// The number of a connection to open now.
     pub fn poll_dial(&mut self) -> Option<u64> {
         let link = (!self.is_over && !self.is_leaving).then(|| self.links.open(self.now))??;
-        let resume = self.ticket.map(|ticket| (ticket, link.id));
+        let resume = Some((self.ticket, link.id));
         ToServer::Hello { capabilities: 0, name: &self.name, options: &self.options, resume }.write(&mut link.outgoing);
         Some(link.id)
     }

@@ -14,7 +14,8 @@ impl<G: Game> Cluster<G> {
     /// Connects a client to a proxy, counted from 0, and asks to join. It resumes through any.
     pub fn connect(&mut self, proxy: usize, name: &str, options: &G::Join) -> VisitorId {
         let (id, address) = (VisitorId(self.visitors.len()), format!("proxy-{}", proxy + 1));
-        self.visitors.push(Visitor::new(Session::new(name, options).expect("the options encode"), self.now));
+        self.visitors
+            .push(Visitor::new(Session::new(name, options, self.rng.u64(..)).expect("the options encode"), self.now));
         self.dial(id, Some(address));
         id
     }
