@@ -279,7 +279,7 @@ impl Core for Proxy {
                 }
                 Message::Chunk(copy) => self.chunks.receive(copy, &self.uplink.topology),
                 Message::Events(batch) => {
-                    let (events, heard) = self.events.receive(&from, batch);
+                    let (events, heard) = self.events.receive(now, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));
                     for (_, client) in &mut self.clients {
                         events.iter().for_each(|event| client.tell(ToClient::Event(event)));
@@ -294,7 +294,7 @@ impl Core for Proxy {
         if self.uplink.next_report() <= now {
             let clients = self.clients.iter().filter(|(_, client)| client.is_connected()).count() as u64;
             self.uplink.report(now, &*self.meter, v1::Report { clients, ..Default::default() });
-            self.events.forget_departed(&self.uplink.topology);
+            self.events.forget_departed(now, &self.uplink.topology);
         }
     }
 
