@@ -121,10 +121,13 @@ pub struct Backup {
     /// The admin address of the world, if it is running
     #[arg(long, value_name = "ADMIN", default_value = "127.0.0.1:7401")]
     pub addr: String,
+    /// No process is running on the store, so copy it as it is
+    #[arg(long, conflicts_with_all = ["addr", "data"])]
+    pub stopped: bool,
     /// Keep running, and make one this often
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     pub every: Option<u32>,
-    /// Delete all but the newest N
+    /// Delete all but the newest N of this world
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub keep: Option<u32>,
 }

@@ -6,6 +6,7 @@ mod bench;
 mod client;
 mod dev;
 mod keeping;
+mod shelf;
 
 pub use admin_output::draw_tree;
 

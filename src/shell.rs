@@ -12,7 +12,9 @@ mod meter;
 mod roles;
 mod signals;
 
-pub use directories::{claim_directory, locate_store, make_directory, open_shelf, open_store, store_in};
+pub use directories::{
+    claim_directory, locate_store, make_directory, open_shelf, open_store, store_in, try_claim_directory,
+};
 pub use driver::Running;
 pub use roles::{Shell, listen};
 pub use signals::Stop;

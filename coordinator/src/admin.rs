@@ -101,9 +101,14 @@ impl Desk {
             draft.topology.backup_open = false;
             draft.because(format!("backup {} was abandoned", draft.topology.backup));
         }
-        while let Some((id, call, deadline)) =
-            self.queued.pop_front_if(|(_, call, _)| !matches!(call, Call::RemoveVoter(_)))
-        {
+        // A cell that is retiring may have closed already, and would hold up what is sent to it for the whole backup.
+        let is_retiring = draft.topology.cells.values().any(|placement| placement.heir.is_some());
+        let must_wait = is_retiring && !draft.topology.backup_open;
+        let is_next = |(_, call, _): &mut (_, Call, _)| match call {
+            Call::HoldBackup(request) => request.backup != 0 || !must_wait,
+            call => !matches!(call, Call::RemoveVoter(_)),
+        };
+        while let Some((id, call, deadline)) = self.queued.pop_front_if(is_next) {
             match carry_out(call, census, draft) {
                 Ok((goal, answer)) => {
                     if let Answer::HoldBackup(_) = answer {
@@ -150,8 +155,10 @@ impl Desk {
     /// Returns whether to ask for those now.
     pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census, voters: &[v1::Voter]) -> bool {
         while let Some((id, ..)) = self.queued.pop_front_if(|(.., deadline)| *deadline <= now) {
-            self.answers
-                .push_back((id, Err(CallError::Unavailable("the coordinator cannot store changes now".into()))));
+            self.answers.push_back((
+                id,
+                Err(CallError::Unavailable("it could not begin; `pvw admin tree` shows what is stuck".into())),
+            ));
         }
         let is_done = |waiting: &Waiting| {
             let has_left = |sim: &String, placement: &pvw_world::Placement| {

@@ -118,6 +118,6 @@ impl Draft {
         let Some(placement) = self.topology.cells.get_mut(&cell) else { return };
         let epoch = placement.epoch.next();
         self.reasons.push(format!("{cell} goes to {sim} for {epoch}"));
-        *placement = Placement { sim, epoch, successor: None, predecessor, heir: placement.heir };
+        *placement = Placement { sim, epoch, successor: None, predecessor, ..*placement };
     }
 }

@@ -135,6 +135,7 @@ impl Leader {
             draft.found_world(office.rng.u64(1..));
         }
         draft.drop_dead(*now, census, millis(settings.failover.timeout_ms));
+        draft.note_journals(census);
         draft.advance_cells(census);
         if let Some(top) = self.desk.draft(*now, census, &mut draft) {
             self.partitioner.note_reshaped(&draft.topology, top);

@@ -30,7 +30,8 @@ impl Peers {
     pub fn note(&mut self, now: Time, from: &Address, hello: v1::Hello, own_group: u64) {
         if hello.group != 0 && own_group != 0 && hello.group != own_group {
             self.stranger = Some((from.clone(), hello.group));
-        } else if !hello.probe {
+        } else if !hello.probe && !self.fresh(now).any(|(name, holder)| *name == hello.name && holder.address != *from)
+        {
             self.by_name
                 .insert(hello.name, Peer { id: hello.id, group: hello.group, address: from.clone(), heard: now });
         }
@@ -80,5 +81,21 @@ impl Peers {
         let is_new = |peer: &Peer| voters.len() < VOTERS_MAX && voters.iter().all(|voter| voter.id != peer.id);
         let (name, peer) = self.fresh(now).find(|(_, peer)| is_new(peer))?;
         change(v1::Voter { id: peer.id, name: name.clone(), learner: true }, false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_passes_to_another_address_only_once_its_holder_is_silent() {
+        let mut peers = Peers::default();
+        let holders = [(0, "a", 1), (1000, "b", 2), (2000, "b", 2)].map(|(ms, address, id)| {
+            let hello = v1::Hello { name: "c3".into(), id, ..Default::default() };
+            peers.note(Time::ZERO + Duration::from_millis(ms), &address.into(), hello, 7);
+            peers.by_name["c3"].id
+        });
+        assert_eq!(holders, [1, 1, 2]);
     }
 }

@@ -79,6 +79,16 @@ impl Draft {
         self.topology.cells.iter().filter(|(_, placement)| test(placement)).map(|(&cell, _)| cell).collect()
     }
 
+    pub fn note_journals(&mut self, census: &Census) {
+        let has_journal = |cell: &CellId| census.of(&self.topology, *cell).is_some_and(|report| report.has_journal);
+        let new: Vec<_> =
+            self.cells_where(|placement| !placement.has_journal).into_iter().filter(has_journal).collect();
+        for cell in new {
+            self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = true);
+            self.because(format!("{cell} has begun its journal"));
+        }
+    }
+
     pub fn advance_cells(&mut self, census: &Census) {
         // As they were before any cell was moved, since only those have read ahead.
         let before = self.topology.clone();

@@ -132,6 +132,7 @@ impl From<&Topology> for v1::Topology {
             successor: placement.successor.clone(),
             predecessor: placement.predecessor.clone(),
             heir: placement.heir.map(|heir| heir.0),
+            has_journal: placement.has_journal,
         };
         Self {
             world: topology.world,
@@ -157,8 +158,11 @@ impl v1::Topology {
             let children = [branch.left, branch.right].map(CellId);
             Some((CellId(branch.cell), Split { planes: branch.planes?.to_planes()?, children }))
         };
-        let placement = |v1::Placement { cell, sim, epoch, successor, predecessor, heir }| {
-            (CellId(cell), Placement { sim, epoch: Epoch(epoch), successor, predecessor, heir: heir.map(CellId) })
+        let placement = |v1::Placement { cell, sim, epoch, successor, predecessor, heir, has_journal }| {
+            (
+                CellId(cell),
+                Placement { sim, epoch: Epoch(epoch), successor, predecessor, heir: heir.map(CellId), has_journal },
+            )
         };
         let member = |member: &v1::Member| Some((member.name.clone(), member.to_member()?));
         let splits = self.branches.iter().map(split).collect::<Option<Vec<_>>>()?;

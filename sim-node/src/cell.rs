@@ -245,6 +245,7 @@ impl Cell {
             epoch: self.epoch.0,
             stage: stage.into(),
             settled: self.handoffs.settled,
+            has_journal: !self.recorder.journal.is_blank(),
             fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
             sample: if self.id.is_home() { Vec::new() } else { load::sample(&self.entities) },

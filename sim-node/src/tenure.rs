@@ -77,6 +77,9 @@ impl Tenure {
             return self.stop();
         }
         self.epoch = mine.then_some(placement.epoch);
+        if let Phase::Reading(recovery) = &mut self.phase {
+            recovery.has_journal = placement.has_journal;
+        }
         let was_successor = std::mem::replace(&mut self.is_successor, placement.successor.as_ref() == Some(me));
         match &mut self.phase {
             Phase::Reading(_) if mine && placement.predecessor.is_none() => self.take(),

@@ -1,20 +1,24 @@
 //! `pvw check`, `pvw backup` and `pvw restore`.
 
+use super::shelf::Shelf;
 use super::{admin, print};
 use crate::cli::{Backup, Place, Restore};
-use crate::shell::{Stop, claim_directory, open_store, store_in};
+use crate::shell::{Stop, claim_directory, open_store, store_in, try_claim_directory};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_keeper::{Copier, StoredWorld};
 use pvw_proto::v1;
-use pvw_store::{Backend, ObjectBackend, names, read_topology};
+use pvw_store::{Backend, ObjectBackend, read_topology};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// For a cell to mark its cut, which it does as soon as it runs.
 const CUT_WAIT: Duration = Duration::from_secs(120);
+/// Just over the time for which the coordinator holds a backup that was killed.
+const RETRY_AFTER: Duration = Duration::from_secs(35);
 
 impl Place {
     fn location(&self) -> String {
@@ -72,74 +76,55 @@ pub async fn check(place: &Place, as_json: bool) -> Result<()> {
 }
 
 pub async fn backup(args: &Backup, as_json: bool, stop: &Stop) -> Result<()> {
-    let (from, shelf) = (args.place.open_existing()?, crate::shell::open_shelf(&args.to)?);
+    let (from, shelf) = (args.place.open_existing()?, Shelf(crate::shell::open_shelf(&args.to)?));
     loop {
         let started = tokio::time::Instant::now();
-        let outcome = tokio::select! {
-            outcome = back_up_once(args, &from, &shelf, as_json) => outcome,
-            () = stop.raised() => bail!("stopped in the middle of a backup, which does not count"),
-        };
-        let Some(every) = args.every else { return outcome };
-        outcome.unwrap_or_else(|error| tracing::error!("this backup failed, and the next is on schedule: {error:#}"));
+        let outcome = back_up_once(args, &from, &shelf, as_json, stop).await;
+        let Some(every) = args.every.filter(|_| !stop.is_raised()) else { return outcome };
+        let mut next = started + Duration::from_secs(every.into());
+        if let Err(error) = outcome {
+            tracing::error!("this backup failed, and will be tried again: {error:#}");
+            next = next.min(tokio::time::Instant::now() + RETRY_AFTER);
+        }
         tokio::select! {
-            () = tokio::time::sleep_until(started + Duration::from_secs(every.into())) => {}
+            () = tokio::time::sleep_until(next) => {}
             () = stop.raised() => return Ok(()),
         }
     }
 }
 
-async fn back_up_once(args: &Backup, from: &ObjectBackend, shelf: &ObjectBackend, as_json: bool) -> Result<()> {
-    let name = format!("backup-{:013}", SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_millis());
-    let to = shelf.below(&name);
-    match args.place.lock() {
-        Ok(Some(_stopped)) => copy_stopped(from, &to, None).await?,
-        _ => copy_running(&args.addr, from, &to).await.map_err(|error| admin::explain(&args.addr, error))?,
+async fn unless_stopped<T>(work: impl Future<Output = Result<T>>, stop: &Stop) -> Result<T> {
+    tokio::select! {
+        outcome = work => outcome,
+        () = stop.raised() => bail!("stopped in the middle of a backup, which does not count"),
     }
-    let counts = verify_sound(&to).await;
+}
+
+async fn copy(args: &Backup, from: &ObjectBackend, to: &ObjectBackend, stop: &Stop) -> Result<Value> {
+    let lock = args.place.data.as_deref().map(try_claim_directory).transpose()?.flatten();
+    if args.stopped || lock.is_some() {
+        unless_stopped(copy_stopped(from, to, None), stop).await?;
+    } else {
+        copy_running(&args.addr, from, to, stop).await.map_err(|error| admin::explain(&args.addr, error))?;
+    }
+    unless_stopped(async { verify_sound(to).await.context("the copy did not pass its check") }, stop).await
+}
+
+async fn back_up_once(args: &Backup, from: &ObjectBackend, shelf: &Shelf, as_json: bool, stop: &Stop) -> Result<()> {
+    let name = shelf.next_name().await?;
+    let counts = copy(args, from, &shelf.0.below(&name), stop).await;
     if counts.is_err() {
-        delete_backup(shelf, &name).await?;
+        shelf.delete(&name).await?;
     }
-    let counts = counts.context("the copy did not pass its check, and was deleted")?;
-    if let Some(keep) = args.keep {
-        let (complete, objects) = list_backups(shelf).await?;
-        let oldest_kept = &complete[complete.len().saturating_sub(keep as usize)];
-        let old: std::collections::BTreeSet<_> = objects
-            .iter()
-            .filter_map(|object| object.split('/').next())
-            .filter(|&backup| backup < oldest_kept.as_str())
-            .collect();
-        for backup in old {
-            delete_backup(shelf, backup).await?;
-        }
-    }
-    let place = format!("{}/{name}", args.to.trim_end_matches('/'));
-    report(counts, format!("backed up to {place}"), json!({"backup": place}), as_json)
+    let counts = counts?;
+    let deleted = shelf.prune(&name, args.keep.map_or(usize::MAX, |keep| keep as usize)).await?;
+    deleted.iter().for_each(|old| tracing::info!("deleted {}", place_of(&args.to, old)));
+    let place = place_of(&args.to, &name);
+    report(counts, format!("backed up to {place}"), json!({"backup": place, "deleted": deleted}), as_json)
 }
 
-/// The names of the complete backups, oldest first, and every object of any.
-async fn list_backups(shelf: &ObjectBackend) -> Result<(Vec<String>, Vec<String>)> {
-    let is_ours = |object: &String| {
-        object
-            .strip_prefix("backup-")
-            .and_then(|rest| rest.split_once('/'))
-            .is_some_and(|(time, _)| time.len() == 13 && time.parse::<u64>().is_ok())
-    };
-    let mut objects: Vec<_> = shelf.list("").await?.into_iter().filter(is_ours).collect();
-    objects.sort();
-    let complete = objects
-        .iter()
-        .filter_map(|object| object.split_once('/'))
-        .filter(|(_, rest)| rest.starts_with(names::TOPOLOGIES));
-    Ok((complete.map(|(backup, _)| backup.into()).collect(), objects))
-}
-
-/// The topology goes first, so that half a backup is never taken for a whole one.
-async fn delete_backup(shelf: &ObjectBackend, name: &str) -> Result<()> {
-    let backup = shelf.below(name);
-    for object in [backup.list(names::TOPOLOGIES).await?, backup.list("").await?].concat() {
-        backup.delete(&object).await?;
-    }
-    Ok(())
+fn place_of(shelf: &str, backup: &str) -> String {
+    format!("{}/{backup}", shelf.trim_end_matches('/'))
 }
 
 async fn copy_stopped(from: &ObjectBackend, to: &ObjectBackend, new_id: Option<u64>) -> Result<()> {
@@ -150,10 +135,11 @@ async fn copy_stopped(from: &ObjectBackend, to: &ObjectBackend, new_id: Option<u
     copier.finish(from, to).await
 }
 
-async fn copy_running(address: &str, from: &ObjectBackend, to: &ObjectBackend) -> Result<()> {
-    let admin = admin::connect(address).await?;
+async fn copy_running(address: &str, from: &ObjectBackend, to: &ObjectBackend, stop: &Stop) -> Result<()> {
+    let admin = admin::connect(address).await.map_err(|error| anyhow!("{error}, or pass --stopped with --store"))?;
     let hold = async |backup, release| admin.clone().hold_backup(v1::HoldBackupRequest { backup, release }).await;
-    let v1::HoldBackupResponse { backup, world, version } = hold(0, false).await?.into_inner();
+    let v1::HoldBackupResponse { backup, world, version } =
+        unless_stopped(async { Ok(hold(0, false).await?.into_inner()) }, stop).await?;
     let copy = async {
         let topology = read_topology(from, Some(version)).await?.filter(|topology| topology.world == world);
         let mut copier = Copier::new(
@@ -182,22 +168,42 @@ async fn copy_running(address: &str, from: &ObjectBackend, to: &ObjectBackend) -
             let _ = hold(backup, false).await;
         }
     };
-    let outcome = tokio::select! { outcome = copy => outcome, outcome = renew => outcome };
-    let _ = hold(backup, true).await;
+    let outcome = tokio::select! { outcome = unless_stopped(copy, stop) => outcome, outcome = renew => outcome };
+    let _ = tokio::time::timeout(RENEW_EVERY, hold(backup, true)).await;
     outcome
 }
 
 pub async fn restore(args: &Restore, as_json: bool) -> Result<()> {
-    let shelf = open_existing(&args.from)?;
-    let from = list_backups(&shelf).await?.0.last().map_or(shelf.clone(), |newest| shelf.below(newest));
-    verify_sound(&from).await.with_context(|| format!("{} cannot be restored", args.from))?;
-    let (_lock, to) = (args.place.lock()?, open_store(&args.place.location()).await?);
+    let shelf = Shelf(open_existing(&args.from)?);
+    let backups = shelf.backups().await?;
+    let newest_of_each: BTreeMap<_, _> = backups.iter().filter_map(|(name, world)| Some(((*world)?, name))).collect();
+    let choices: Vec<_> = newest_of_each.values().map(|name| place_of(&args.from, name)).collect();
     ensure!(
-        to.list("").await?.is_empty(),
-        "{} is not empty; restore to a new place, or move the old world aside",
-        args.place.location()
+        choices.len() <= 1,
+        "{} has backups of several worlds; give --from one of: {}",
+        args.from,
+        choices.join(", ")
     );
+    let mut names = backups.iter().rev().map(|(name, _)| name);
+    let (from, place) = match names.next() {
+        Some(newest) => (shelf.0.below(newest), place_of(&args.from, newest)),
+        None => (shelf.0.clone(), args.from.clone()),
+    };
+    let older = names.next().map(|older| format!(" (the one before is {})", place_of(&args.from, older)));
+    verify_sound(&from).await.with_context(|| format!("{place} cannot be restored{}", older.unwrap_or_default()))?;
+
+    let (_lock, to) = (args.place.lock()?, open_store(&args.place.location()).await?);
+    let advice = "restore to a new place, or stop every process of the old world and then move it aside";
+    ensure!(to.list("").await?.is_empty(), "{} is not empty; {advice}", args.place.location());
+    if let Some(log) = args.place.data.as_ref().map(|data| data.join("coordinator-1")).filter(|log| log.exists()) {
+        bail!("{} belongs to the old world; {advice}", log.display());
+    }
     // A new id, so that no process or session of the old world is taken for one of this.
     copy_stopped(&from, &to, Some(fastrand::u64(1..))).await?;
-    report(verify_sound(&to).await?, format!("restored to {}", args.place.location()), json!({}), as_json)
+    report(
+        verify_sound(&to).await?,
+        format!("restored {place} to {}", args.place.location()),
+        json!({"backup": place}),
+        as_json,
+    )
 }

@@ -17,14 +17,19 @@ pub fn make_directory(path: &Path) -> Result<()> {
 
 /// The directory is this process's for as long as the file is open.
 pub fn claim_directory(path: &Path) -> Result<File> {
+    try_claim_directory(path)?.with_context(|| {
+        format!("{} is in use by another pvw; stop that one, or choose another directory with --data", path.display())
+    })
+}
+
+/// `None` if another process has it.
+pub fn try_claim_directory(path: &Path) -> Result<Option<File>> {
     make_directory(path)?;
     let lock = path.join("pvw.lock");
     let file = File::create(&lock).with_context(|| format!("cannot write to {}", lock.display()))?;
     match file.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            bail!("{} is in use by another pvw; stop that one, or choose another directory with --data", path.display())
-        }
-        outcome => outcome.map(|()| file).with_context(|| format!("cannot lock {}", lock.display())),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        outcome => outcome.map(|()| Some(file)).with_context(|| format!("cannot lock {}", lock.display())),
     }
 }
 

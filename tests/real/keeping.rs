@@ -67,3 +67,43 @@ fn a_world_with_a_damaged_record_is_refused_by_name() {
         );
     }
 }
+
+/// Leaves a stopped world in `folder/data`, which `player` has visited.
+fn visited_world(folder: &std::path::Path, data: &str, player: &str) {
+    let dev = Dev::open(&folder.join(data), "--sims 1");
+    assert!(dev.join(player).0.finish());
+}
+
+#[test]
+fn worlds_that_share_a_shelf_keep_their_own_backups_whatever_the_clock_says() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |command: &str| json_of(pvw(command).current_dir(folder.path()));
+    let path = |backup: &Value| folder.path().join(backup["backup"].as_str().unwrap());
+    visited_world(folder.path(), "a", "ann");
+    visited_world(folder.path(), "b", "bob");
+    let of_a = path(&run("backup --store a/store --stopped --to shelf"));
+    let from_the_future = folder.path().join("shelf/backup-9000000000000");
+    std::fs::rename(path(&run("backup --data b --to shelf")), &from_the_future).unwrap();
+
+    let of_b = run("backup --data b --to shelf --keep 1");
+    assert!(of_a.exists() && path(&of_b).exists() && !from_the_future.exists());
+    let refusal = failure_of(pvw("restore --from shelf --data c").current_dir(folder.path()));
+    assert!(refusal.contains("several worlds") && refusal.contains(of_b["backup"].as_str().unwrap()), "{refusal}");
+}
+
+#[test]
+fn a_store_that_has_lost_a_whole_folder_is_not_taken_for_an_empty_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = |command: &str| failure_of(pvw(command).current_dir(folder.path()));
+    visited_world(folder.path(), "world", "ann");
+    json_of(pvw("backup --data world --to shelf").current_dir(folder.path()));
+    for (data, lost, cause) in [("a", "cells", "whole journal is missing"), ("b", "topology", "no topology")] {
+        json_of(pvw(&format!("restore --from shelf --data {data}")).current_dir(folder.path()));
+        std::fs::remove_dir_all(folder.path().join(data).join("store").join(lost)).unwrap();
+        let message = refusal(&format!("dev --port 0 --data {data}"));
+        assert!(message.contains(cause), "{message}");
+        refusal(&format!("check --data {data}"));
+        refusal(&format!("backup --data {data} --to shelf --keep 1"));
+    }
+    assert_eq!(std::fs::read_dir(folder.path().join("shelf")).unwrap().count(), 1);
+}

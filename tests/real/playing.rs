@@ -108,3 +108,15 @@ fn grpcurl_lists_the_admin_service_and_reads_the_tree_with_no_proto_files() {
     let tree: Value = serde_json::from_str(&grpcurl("pvw.v1.Admin/GetTree")).unwrap();
     assert_eq!((&tree["cells"][0]["sim"], &tree["cells"][0]["leaf"]), (&json!("sim-1"), &json!(true)));
 }
+
+#[test]
+fn a_client_passes_over_a_proxy_that_hangs() {
+    let (dev, hung) = (Dev::start("--sims 1"), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let addresses = format!("{},{}", hung.local_addr().unwrap(), dev.address("proxy"));
+    let mut client =
+        pvw_client::Client::<pvw_sandbox::Sandbox>::connect(&addresses, "ann", &Default::default()).unwrap();
+    while client.id().is_none() {
+        client.pump(Duration::from_millis(50));
+        assert!(!matches!(client.poll_event(), Some(pvw_client::Event::Disconnected { .. })));
+    }
+}

@@ -279,3 +279,26 @@ fn nobody_is_welcomed_until_the_login_is_stored() {
     world.network.store_faults.is_full = false;
     world.run_until("he had joined", |world| world.visitor(bob).is_playing());
 }
+
+#[test]
+fn a_cell_whose_journal_has_vanished_is_not_opened_empty() {
+    let (mut world, [west, _], _) = fleet();
+    world.kill_sim_of(west);
+    world.store().objects.borrow_mut().retain(|name, _| !name.starts_with(&format!("cells/{}/", west.0)));
+    world.run_for(seconds(2));
+    assert!(world.tree().iter().any(|cell| !cell.running && cell.fault.contains("is missing")));
+}
+
+#[test]
+fn cells_that_are_merged_during_a_backup_stay_open_until_it_ends() {
+    let (mut world, _, players) = fleet();
+    let hold = |backup, release| Call::HoldBackup(v1::HoldBackupRequest { backup, release });
+    let testaments =
+        |world: &World| world.store().objects.borrow().keys().filter(|name| name.starts_with("retired/")).count();
+    world.call(hold(0, false)).unwrap();
+    world.start_call(merge(ROOT));
+    assert!(play(&mut world, &players, 100, |_, _| {}) <= 1 && testaments(&world) == 0);
+    world.call(hold(1, true)).unwrap();
+    world.call(hold(0, false)).unwrap();
+    assert_eq!((testaments(&world), world.tree().len()), (2, 1));
+}

@@ -1,3 +1,5 @@
+use pvw_world::Topology;
+
 use super::*;
 
 #[test]
@@ -36,7 +38,10 @@ fn the_coordinator_comes_back_from_its_snapshot_while_the_world_goes_on() {
     world.store().objects.borrow_mut().remove(&pvw_store::names::numbered("topology", before.version));
     world.start("coordinator-1");
     world.run_until("it was back", Cluster::is_up);
-    assert_eq!((&world.topology().tree, &world.topology().cells), (&before.tree, &before.cells));
+    let holders = |topology: &Topology| -> Vec<_> {
+        topology.cells.iter().map(|(cell, placement)| (*cell, placement.sim.clone(), placement.epoch)).collect()
+    };
+    assert_eq!((&world.topology().tree, holders(world.topology())), (&before.tree, holders(&before)));
     assert_eq!(world.tree().iter().map(|cell| cell.entities).collect::<Vec<_>>(), [0, 1, 1]);
 }
 

@@ -6,10 +6,14 @@ use pvw_proto::v1;
 use pvw_world::{Time, Topology};
 
 const VERSIONS_KEPT: usize = 16;
+const CELLS_ALONE: &str = "the store has cells but no topology, as after damage or an unfinished restore; \
+                           move it aside, and bring back a backup with `pvw restore`";
 
 #[derive(Debug)]
 enum Step {
-    List,
+    /// With whether there are known to be cells, which a store gets only after its first topology.
+    List(bool),
+    ListCells,
     Load(String),
     Store(Box<Topology>),
     Delete,
@@ -27,12 +31,12 @@ impl Archive {
     /// Starts reading. `owner` goes on its tickets.
     pub fn new(owner: u64) -> Self {
         let mut archive = Self { latest: None, versions: Vec::new(), errands: Errands::new(owner) };
-        archive.list();
+        archive.list(false);
         archive
     }
 
-    fn list(&mut self) {
-        self.errands.start(Step::List, Request::List { folder: names::TOPOLOGIES.into() });
+    fn list(&mut self, has_cells: bool) {
+        self.errands.start(Step::List(has_cells), Request::List { folder: names::TOPOLOGIES.into() });
     }
 
     pub fn is_busy(&self) -> bool {
@@ -57,14 +61,17 @@ impl Archive {
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), String> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
         match (step, outcome.map_err(|error| error.to_string())?) {
-            (Step::List, Reply::Listed(mut versions)) => {
+            (Step::List(has_cells), Reply::Listed(mut versions)) => {
                 versions.retain(|name| names::number_of(name).is_some());
                 match versions.last() {
                     Some(name) => self.errands.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
-                    None => self.latest = Some(Topology::default()),
+                    None if has_cells => return Err(CELLS_ALONE.into()),
+                    None => self.errands.start(Step::ListCells, Request::List { folder: names::CELLS.into() }),
                 }
                 self.versions = versions;
             }
+            (Step::ListCells, Reply::Listed(cells)) if cells.is_empty() => self.latest = Some(Topology::default()),
+            (Step::ListCells, _) => self.list(true),
             (Step::Load(name), Reply::Found(body)) => {
                 self.latest = Some(decode_topology(&name, body).map_err(|error| error.to_string())?);
             }
@@ -75,7 +82,7 @@ impl Archive {
                     self.errands.start(Step::Delete, Request::Delete { names });
                 }
             }
-            (Step::Load(_), _) => self.list(),
+            (Step::Load(_), _) => self.list(false),
             (Step::Delete, _) => {}
             _ => return Err("another coordinator is writing to this store; give each world a store of its own".into()),
         }

@@ -43,6 +43,11 @@ impl ObjectBackend {
         Ok(Self(Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build()?)).below(prefix))
     }
 
+    /// Those at the top, without looking into them.
+    pub async fn folders(&self) -> Result<Vec<String>, StoreError> {
+        Ok(self.0.list_with_delimiter(None).await?.common_prefixes.into_iter().map(Into::into).collect())
+    }
+
     pub fn below(&self, folder: &str) -> Self {
         Self(Arc::new(PrefixStore::new(self.0.clone(), folder)))
     }

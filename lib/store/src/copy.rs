@@ -44,10 +44,12 @@ pub async fn read_topology(store: &impl Backend, version: Option<u64>) -> Result
 /// With a `backup`, only up to its cut, and `None` if the cell has not marked that yet.
 pub async fn read_cell<I: Image>(
     store: &impl Backend,
+    topology: &Topology,
     cell: CellId,
     backup: Option<u64>,
 ) -> Result<Option<I>, StoreError> {
     let mut recovery = Recovery::new(cell, 0);
+    recovery.has_journal = topology.cells.get(&cell).is_some_and(|placement| placement.has_journal);
     backup.into_iter().for_each(|backup| recovery.stop_at_backup(backup));
     recovery.read_ahead();
     while let Some((ticket, request)) = recovery.poll_request(Time::ZERO) {

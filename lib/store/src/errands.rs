@@ -9,7 +9,9 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(1);
 const MERGE_PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(25);
-const DOUBLINGS_MAX: u32 = 5;
+const PAUSE_DOUBLINGS_MAX: u32 = 5;
+/// A late answer still counts, so waiting longer would only put off the recovery from a request that was lost.
+const PATIENCE_DOUBLINGS_MAX: u32 = 3;
 
 /// Comes back with the reply. Every attempt at one errand has the same ticket, so a late reply still counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +28,8 @@ struct Errand<T> {
     /// The name was taken, and it is not yet known by whom.
     reading_back: bool,
     attempts: u32,
+    /// Those since the last answer of any kind.
+    unanswered: u32,
     due: Time,
 }
 
@@ -60,7 +64,10 @@ impl<T> Errands<T> {
 
     pub fn start(&mut self, tag: T, request: Request) {
         self.started += 1;
-        self.open.insert(self.started, Errand { tag, request, reading_back: false, attempts: 0, due: Time::ZERO });
+        self.open.insert(
+            self.started,
+            Errand { tag, request, reading_back: false, attempts: 0, unanswered: 0, due: Time::ZERO },
+        );
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,8 +85,8 @@ impl<T> Errands<T> {
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
         let (&number, errand) = self.open.iter_mut().find(|(_, errand)| errand.due <= now)?;
         let patience = if matches!(errand.request, Request::Merge { .. }) { MERGE_PATIENCE } else { PATIENCE };
-        errand.due = now + patience * (1 << errand.attempts.min(DOUBLINGS_MAX));
-        errand.attempts = errand.attempts.saturating_add(1);
+        errand.due = now + patience * (1 << errand.unanswered.min(PATIENCE_DOUBLINGS_MAX));
+        (errand.attempts, errand.unanswered) = (errand.attempts.saturating_add(1), errand.unanswered.saturating_add(1));
         let request = match &errand.request {
             Request::Create { name, .. } if errand.reading_back => Request::Get { name: name.clone() },
             request => request.clone(),
@@ -95,7 +102,8 @@ impl<T> Errands<T> {
         result: Result<Reply, StoreError>,
     ) -> Option<(T, Result<Reply, StoreError>)> {
         let errand = self.open.get_mut(&ticket.number).filter(|_| ticket.owner == self.owner)?;
-        let pause = PAUSE_AFTER_ERROR * (1 << errand.attempts.min(DOUBLINGS_MAX));
+        let pause = PAUSE_AFTER_ERROR * (1 << errand.attempts.min(PAUSE_DOUBLINGS_MAX));
+        errand.unanswered = 0;
         let outcome = match (result, &errand.request) {
             (Err(StoreError::Unavailable(cause)), _) => {
                 if !std::mem::replace(&mut self.failing, true) {
@@ -121,5 +129,23 @@ impl<T> Errands<T> {
             tracing::info!("the store is back");
         }
         Some((self.open.remove(&ticket.number)?.tag, outcome))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_that_hangs_after_many_errors_is_made_again_within_a_second() {
+        let (mut errands, mut now) = (Errands::new(1), Time::ZERO);
+        errands.start((), Request::Get { name: "a".into() });
+        for _ in 0..10 {
+            let (ticket, _) = errands.poll_request(now).unwrap();
+            errands.handle(now, ticket, Err(StoreError::Unavailable("full".into())));
+            now = errands.poll_timeout().unwrap();
+        }
+        errands.poll_request(now).unwrap();
+        assert_eq!(errands.poll_timeout(), Some(now + PATIENCE));
     }
 }

@@ -111,6 +111,10 @@ impl Journal {
         self.errands.tags().any(|step| matches!(step, Step::Append { .. } | Step::Seal))
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.history.last.is_none()
+    }
+
     /// The latest backup whose cut is on record.
     pub fn backup(&self) -> u64 {
         self.history.backup

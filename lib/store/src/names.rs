@@ -4,6 +4,7 @@ use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Patch};
 
 pub const TOPOLOGIES: &str = "topology";
+pub(crate) const CELLS: &str = "cells";
 pub const RAFT_LOG: &str = "raft";
 
 /// The `number`th object in `folder`.
@@ -29,7 +30,7 @@ pub fn testament(cell: CellId) -> String {
 }
 
 pub(crate) fn cell(cell: CellId) -> String {
-    format!("cells/{}", cell.0)
+    format!("{CELLS}/{}", cell.0)
 }
 
 /// A place in a cell's journal.

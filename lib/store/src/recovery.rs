@@ -53,6 +53,8 @@ pub struct Recovery<I> {
     unsealed: Option<RecordId>,
     /// It reads no further than this backup's cut.
     until_backup: u64,
+    /// The cell is known to have stored a record.
+    pub has_journal: bool,
     errands: Errands<Step>,
 }
 
@@ -75,6 +77,7 @@ impl<I: Image> Recovery<I> {
             hole: None,
             unsealed: None,
             until_backup: u64::MAX,
+            has_journal: false,
             errands: Errands::new(owner),
         }
     }
@@ -237,6 +240,9 @@ impl<I: Image> Recovery<I> {
         if self.taking.is_some_and(|epoch| self.records().any(|id| id.epoch >= epoch)) {
             return Err(JournalError::Fenced);
         }
+        if self.has_journal && self.records().next().is_none() {
+            return Err(StoreError::damaged(&names::cell(self.cell), "its whole journal is missing").into());
+        }
         // A hole is normal while the owner collects its journal. One that stays while nothing changes is damage.
         if let Some((_, name)) = self.hole.take().filter(|(listing, _)| *listing == self.listing) {
             return Err(StoreError::damaged(&name, "it, or the record before it, is missing").into());
@@ -285,6 +291,7 @@ impl<I: Image> Recovery<I> {
         *self = Self {
             taking: self.taking,
             until_backup: self.until_backup,
+            has_journal: self.has_journal,
             hole,
             errands: self.errands.successor(),
             ..Self::new(self.cell, 0)

@@ -51,6 +51,8 @@ pub struct Placement {
     pub predecessor: Option<String>,
     /// Set while a cell that was merged away empties itself: the cell that it was merged into.
     pub heir: Option<CellId>,
+    /// It has stored a record, so a store that has none for it is damaged.
+    pub has_journal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -37,6 +37,7 @@ impl<G: Game> Client<G> {
     pub fn connect(address: &str, name: &str, options: &G::Join) -> Result<Self, Error> {
         let mut session = Session::new(name, options, fastrand::u64(..))?;
         let addresses: Vec<String> = address.split(',').map(|one| one.trim().into()).collect();
+        session.addresses_given = addresses.len();
         let none = Err(io::Error::other("no address was given"));
         let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one)?, one.clone()))));
         let (socket, address) = opened.map_err(|cause| Error::Connect { address: address.into(), cause })?;

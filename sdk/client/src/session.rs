@@ -80,6 +80,8 @@ pub struct Session<G: Game> {
     ticket: Ticket,
     links: Links,
     has_met_proxy: bool,
+    /// Until it has met one, it tries this many connections.
+    pub(crate) addresses_given: usize,
     is_leaving: bool,
     last_failure: String,
     /// Where the world has said that it may resume.
@@ -280,6 +282,7 @@ impl<G: Game> Session<G> {
             ticket: Ticket { world: 0, session: visit },
             links: Links::new(visit),
             has_met_proxy: false,
+            addresses_given: 1,
             is_leaving: false,
             last_failure: String::new(),
             proxies: String::new(),

@@ -37,7 +37,8 @@ impl Cell {
         let Some(heir) = self.heir(env) else { return };
         self.recorder.hurry();
         match self.closing {
-            Closing::Open if !self.land.territory.is_empty() => {}
+            // It cannot retire during a backup, and what is sent to a closed cell waits until it has.
+            Closing::Open if !self.land.territory.is_empty() || env.topology.backup_open => {}
             Closing::Open if self.entities.is_empty() && self.outbox.is_empty() => {
                 self.closing = Closing::Recording;
                 self.recorder.touch(Key::Header);

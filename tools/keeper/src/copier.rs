@@ -36,11 +36,13 @@ impl Copier {
     /// Copies every cell that has marked its cut. Call it until none is left.
     pub async fn advance(&mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
         for cell in std::mem::take(&mut self.left) {
-            let Some(image) = read_cell::<RawImage>(from, cell, self.backup).await? else {
+            let Some(image) = read_cell::<RawImage>(from, &self.topology, cell, self.backup).await? else {
                 self.left.push(cell);
                 continue;
             };
             write_cell(to, cell, self.topology.cells[&cell].epoch, &image).await?;
+            let has_journal = image.values().any(Option::is_some);
+            self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
             let mut durable = Durable::default();
             image
                 .into_iter()

@@ -29,7 +29,7 @@ impl StoredWorld {
         let topology = read_topology(store, None).await?.context("there is no world in this store")?;
         let (mut cells, mut testaments) = (BTreeMap::new(), BTreeMap::new());
         for &cell in topology.cells.keys() {
-            let durable: Durable = read_cell(store, cell, None).await?.unwrap_or_default();
+            let durable: Durable = read_cell(store, &topology, cell, None).await?.unwrap_or_default();
             for &(to, _) in durable.promises.keys() {
                 if topology.is_retired(to) && !testaments.contains_key(&to) {
                     let name = names::testament(to);

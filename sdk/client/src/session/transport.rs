@@ -39,8 +39,17 @@ impl<G: Game> Session<G> {
         Some(link.id)
     }
 
-    /// One of the given addresses, or of those that the world has named, and not the last if there is another.
+    /// The next of the given addresses until one has answered. Then one of those, or of those that the world has named, and not the last if there is another.
     pub fn choose_address(&mut self, given: &[String], last: &str) -> String {
+        if !self.has_met_proxy {
+            return given
+                .iter()
+                .skip_while(|address| *address != last)
+                .chain(given)
+                .nth(1)
+                .map_or(last, |next| next)
+                .into();
+        }
         let known = given.iter().map(String::as_str).chain(self.proxies.split(','));
         let others: Vec<_> = known.filter(|address| !address.is_empty() && *address != last).collect();
         self.links.rng.choice(others).unwrap_or(last).into()
@@ -98,7 +107,7 @@ impl<G: Game> Session<G> {
             return;
         } else if self.is_leaving {
             return self.end("you left");
-        } else if !self.has_met_proxy {
+        } else if !self.has_met_proxy && link as usize >= self.addresses_given {
             return self.end(&format!("{cause}; check that it is a proxy's address"));
         }
         self.events.extend(self.links.is_current(link).then_some(Event::Interrupted));
