@@ -1,7 +1,10 @@
 //! The command line. The comments here are its help.
 
+mod bench;
+
+pub use bench::{Bench, Run, Target};
+
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use pvw_feed::Policy;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -94,6 +97,12 @@ pub struct Dev {
     /// How many bots walk about
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub bots: u16,
+    /// Delay all that clients send and get, by this much for a round trip
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=2000))]
+    pub latency: u16,
+    /// Delay it by up to this much more, at random
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = clap::value_parser!(u16).range(..=500))]
+    pub jitter: u16,
     /// Write the addresses and processes here, as JSON, once clients can join
     #[arg(long, value_name = "FILE")]
     pub ready_file: Option<PathBuf>,
@@ -265,6 +274,14 @@ pub enum AdminCommand {
     },
     /// Move every cell off a sim, and wait until that is done. It takes no more until it is restarted
     Drain { sim: String },
+    /// Show the policy that clients' views keep to, or switch it while they play
+    Policy {
+        /// graded, zero, aoi, is, isn, zero-is, or one of the game's. It stays through restarts
+        name: Option<String>,
+        /// Go back to the setting view.policy
+        #[arg(long, conflicts_with = "name")]
+        reset: bool,
+    },
     /// Take a coordinator that is gone for good out of the quorum
     RemoveVoter { name: String },
 }
@@ -277,75 +294,4 @@ pub struct Client {
     /// The player's name
     #[arg(long)]
     pub name: String,
-}
-
-/// What every workload takes.
-#[derive(Debug, Args)]
-pub struct Run {
-    /// How long to measure [default: 20, or the whole trace]
-    #[arg(long, value_name = "S", value_parser = clap::value_parser!(u32).range(2..))]
-    pub seconds: Option<u32>,
-    /// Also write the result to DIR/result.json
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-}
-
-/// The cluster that a workload drives.
-#[derive(Debug, Args)]
-pub struct Target {
-    /// How many sims the benchmark's own cluster has
-    #[arg(long, value_name = "N", default_value_t = 4, conflicts_with = "addr", value_parser = clap::value_parser!(u16).range(1..=256))]
-    pub sims: u16,
-    /// Drive the running cluster behind this proxy instead. It needs sandbox.creative=true
-    #[arg(long, value_name = "PROXY", requires = "admin")]
-    pub addr: Option<String>,
-    /// That cluster's admin address
-    #[arg(long, value_name = "ADMIN", requires = "addr")]
-    pub admin: Option<String>,
-    /// The policy to run, and to hold the cluster to: zero or aoi [default: the cluster's]
-    #[arg(long, value_name = "P")]
-    pub policy: Option<Policy>,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Bench {
-    /// Play a movement trace: a CSV file of time,id,x,y,z in seconds, and metres above the ground
-    Replay {
-        file: PathBuf,
-        /// How many times faster than it was recorded
-        #[arg(long, value_name = "X", default_value_t = 1.0)]
-        speed: f64,
-        /// How many copies to lay side by side
-        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-        copies: u16,
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        run: Run,
-    },
-    /// Players walk in 128 x 128 m, everyone in view of everyone
-    Crowd {
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-        players: u32,
-        /// Split the root and merge it again this many times, which hands every player over twice each time
-        #[arg(long, value_name = "N", default_value_t = 0)]
-        reshapes: u32,
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        run: Run,
-    },
-    /// A bare server that only reads and writes as many sockets
-    Floor {
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-        players: u32,
-        /// What each client is sent each tick
-        #[arg(long, value_name = "B", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
-        bytes: u32,
-        /// Be that server
-        #[arg(long, hide = true)]
-        serve: bool,
-        #[command(flatten)]
-        run: Run,
-    },
 }

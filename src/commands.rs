@@ -14,6 +14,7 @@ use crate::cli::{Cli, Command};
 use crate::config;
 use crate::shell::{Running, Shell};
 use anyhow::{Result, bail};
+use pvw_feed::Policies;
 use pvw_game::Game;
 use pvw_sandbox::Sandbox;
 use serde_json::Value;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G) -> Result<()> {
+pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G, policies: Policies) -> Result<()> {
     let libraries =
         ["h2", "hyper_util", "tower", "tonic", "reqwest", "object_store"].map(|library| (library, LevelFilter::WARN));
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -34,7 +35,7 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G) -> Result<()>
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
     }
-    let (settings, game_settings) = config::load::<G>(&mut common)?;
+    let (settings, game_settings) = config::load::<G>(&mut common, policies)?;
     game.configure(game_settings);
     let shell = Shell::new(settings, Arc::new(game), common.tethered)?;
 
@@ -50,7 +51,7 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G) -> Result<()>
         Command::Dev(args) => dev::run(&shell, &args, &common),
         Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),
         Command::Client(args) => client::run(&args, &shell.stop),
-        Command::Bench(args) => bench::run(args, &common, &shell.stop),
+        Command::Bench(args) => bench::run(args, &common, &shell.settings, &shell.stop),
         Command::Check(place) => until_stopped(&shell, keeping::check(&place, common.json)),
         Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
         Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),

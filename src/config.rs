@@ -2,6 +2,7 @@
 
 use crate::cli::Common;
 use anyhow::{Context, Result, anyhow, bail};
+use pvw_feed::Policies;
 use pvw_game::Game;
 use pvw_role::Settings;
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ struct Given {
 
 /// Reports every fault at once.
 /// All of them are then put in `common.set`, so that child processes need not read it again.
-pub fn load<G: Game>(common: &mut Common) -> Result<(Settings, G::Settings)> {
+pub fn load<G: Game>(common: &mut Common, policies: Policies) -> Result<(Settings, G::Settings)> {
     let mut given = Vec::new();
     if let Some(path) = &common.config {
         let text =
@@ -40,10 +41,10 @@ pub fn load<G: Game>(common: &mut Common) -> Result<(Settings, G::Settings)> {
         given.push(Given { key: key.into(), value: value.into(), source: "--set".into() });
     }
     common.set = given.iter().map(|Given { key, value, .. }| format!("{key}={value}")).collect();
-    resolve::<G>(&given)
+    resolve::<G>(&given, policies)
 }
 
-fn resolve<G: Game>(given: &[Given]) -> Result<(Settings, G::Settings)> {
+fn resolve<G: Game>(given: &[Given], policies: Policies) -> Result<(Settings, G::Settings)> {
     let mut all = json!(Settings::default());
     all[G::NAME] = serde_json::to_value(G::Settings::default())?;
     let typed = |all: &Value| {
@@ -72,6 +73,7 @@ fn resolve<G: Game>(given: &[Given]) -> Result<(Settings, G::Settings)> {
         faults.extend(change().err().map(|error| format!("{source}: {error:#}")));
     }
     let (settings, game) = typed(&all)?;
+    let settings = Settings { policies, ..settings };
     faults.extend(settings.faults());
     if !faults.is_empty() {
         bail!("{}", faults.join("\n       "));
@@ -166,12 +168,16 @@ fn flatten(key: &str, value: toml::Value, source: &str, given: &mut Vec<Given>) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pvw_feed::Policy;
     use pvw_sandbox::Sandbox;
 
-    fn from_file(text: &str) -> Result<(f64, u32, Policy, bool)> {
-        let (settings, game) = resolve::<Sandbox>(&read_file(text, "pvw.toml")?)?;
-        Ok((settings.partition.max_cost_ms, settings.partition.max_entities, settings.view.policy, game.creative))
+    fn from_file(text: &str) -> Result<(f64, u32, String, bool)> {
+        let (settings, game) = resolve::<Sandbox>(&read_file(text, "pvw.toml")?, Policies::default())?;
+        Ok((
+            settings.partition.max_cost_ms,
+            settings.partition.max_entities,
+            settings.view.policy.to_lowercase(),
+            game.creative,
+        ))
     }
 
     #[test]
@@ -184,7 +190,7 @@ mod tests {
             clean.to_uppercase(),
             clean.replace("7.5", "7,5 # ms").replace('"', "").replace("60", "\"60\""),
         ] {
-            assert_eq!(from_file(&text).unwrap(), (7.5, 60, Policy::Zero, true), "{text:?}");
+            assert_eq!(from_file(&text).unwrap(), (7.5, 60, "zero".into(), true), "{text:?}");
         }
     }
 
@@ -198,7 +204,7 @@ mod tests {
             "no setting \"max_entities\"; did you mean partition.max_entities?",
             "did you mean partition.auto?",
             "partition.max_entities cannot be \"-1\"",
-            "expected `zero` or `aoi`",
+            "there is no policy \"all\"; use one of: graded, zero,",
             "view.distance_m is 0, but must be from 1 to 1024",
         ] {
             assert!(several.contains(expected), "{several}");

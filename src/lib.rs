@@ -11,27 +11,66 @@ mod shell;
 
 pub use pvw_game::*;
 
+/// How far behind a client's view may be. Add a policy of your own with [`Program::policy`].
+pub mod view {
+    pub use pvw_feed::{InterestSet, Policy, Tolerance};
+}
+
 use clap::Parser;
 use std::process::ExitCode;
 
 /// Runs the command line for `game`.
 pub fn main<G: Game>(game: G) -> ExitCode {
-    match commands::run(cli::Cli::parse(), game) {
-        Ok(()) => ExitCode::SUCCESS,
-        // Whoever was reading the output has had enough.
-        Err(error)
-            if error.downcast_ref().is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+    Program::new(game).run()
+}
+
+/// The command line for a game, with more than the defaults.
+#[must_use]
+pub struct Program<G> {
+    game: G,
+    policies: pvw_feed::Policies,
+}
+
+impl Program<pvw_sandbox::Sandbox> {
+    /// For the game that the `pvw` binary has, and that the benchmarks play.
+    pub fn sandbox() -> Self {
+        Self::new(Default::default())
+    }
+}
+
+impl<G: Game> Program<G> {
+    /// With the built-in policies.
+    pub fn new(game: G) -> Self {
+        Self { game, policies: Default::default() }
+    }
+
+    /// Makes a policy known by its name to `view.policy`, `pvw admin policy` and `pvw bench --policy`.
+    pub fn policy(mut self, policy: impl view::Policy) -> Self {
+        self.policies.add(policy);
+        self
+    }
+
+    /// Does what the command line says.
+    pub fn run(self) -> ExitCode {
+        match commands::run(cli::Cli::parse(), self.game, self.policies) {
+            Ok(()) => ExitCode::SUCCESS,
+            // Whoever was reading the output has had enough.
+            Err(error)
+                if error
+                    .downcast_ref()
+                    .is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
+            {
+                ExitCode::SUCCESS
+            }
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                ExitCode::FAILURE
+            }
         }
     }
 }
 
-/// Compiles the manual's example.
+/// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/games.md")]
 struct Manual;

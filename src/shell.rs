@@ -1,6 +1,7 @@
 //! The I/O around the cores: threads, gRPC links, the store, and clients' sockets.
 
 mod admin_api;
+mod bad_link;
 mod clients;
 mod directories;
 mod discovery;
@@ -12,6 +13,7 @@ mod meter;
 mod roles;
 mod signals;
 
+pub use bad_link::BadLink;
 pub use directories::{
     claim_directory, locate_store, make_directory, open_shelf, open_store, store_in, try_claim_directory,
 };

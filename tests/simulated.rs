@@ -1,12 +1,16 @@
 //! Scenes on the simulator, which also checks owners and clients' views after every step.
 
+mod admission;
+mod audiences;
 mod borders;
 mod failover;
 mod game;
 mod land;
 mod partitioning;
+mod policies;
 mod restarts;
 mod seeds;
+mod slow_clients;
 mod time;
 mod views;
 

@@ -25,6 +25,7 @@ pub struct CallId(pub u64);
 pub enum Call {
     Tree,
     Nodes,
+    Policy,
     Locate(v1::LocateRequest),
     Split(v1::SplitRequest),
     Merge(v1::MergeRequest),
@@ -32,6 +33,7 @@ pub enum Call {
     Drain(v1::DrainRequest),
     RemoveVoter(v1::RemoveVoterRequest),
     HoldBackup(v1::HoldBackupRequest),
+    SetPolicy(v1::SetPolicyRequest),
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,8 @@ pub enum Answer {
     Drain(v1::DrainResponse),
     RemoveVoter(v1::RemoveVoterResponse),
     HoldBackup(v1::HoldBackupResponse),
+    Policy(v1::GetPolicyResponse),
+    SetPolicy(v1::SetPolicyResponse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -278,7 +282,13 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             let Topology { backup, world, version, .. } = draft.topology;
             Ok((Goal::Stored, Answer::HoldBackup(v1::HoldBackupResponse { backup, world, version })))
         }
-        Call::Tree | Call::Nodes | Call::Locate(_) | Call::RemoveVoter(_) => {
+        Call::SetPolicy(v1::SetPolicyRequest { policy }) => {
+            let name = if policy.is_empty() { "what view.policy says" } else { &policy };
+            draft.because(format!("the policy is now {name}: {BY_OPERATOR}"));
+            draft.topology.policy = policy;
+            Ok((Goal::Stored, Answer::SetPolicy(v1::SetPolicyResponse {})))
+        }
+        Call::Tree | Call::Nodes | Call::Policy | Call::Locate(_) | Call::RemoveVoter(_) => {
             Err("this call changes no topology".into())
         }
     }

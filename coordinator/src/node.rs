@@ -121,6 +121,12 @@ impl Coordinator {
                 Ok(Answer::Nodes(v1::ListNodesResponse { nodes: views::nodes(now, topology, census, &self.consensus) }))
             }
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census))),
+            Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
+            Call::SetPolicy(v1::SetPolicyRequest { ref policy })
+                if let (false, Err(unknown)) = (policy.is_empty(), self.settings.policies.get(policy)) =>
+            {
+                Err(CallError::Refused(unknown))
+            }
             Call::Locate(request) => {
                 let point = DVec3::from(request.point.unwrap_or_default());
                 let cell = || views::cell(topology, census, topology.tree.locate(point));

@@ -3,6 +3,7 @@
 use crate::census::Census;
 use crate::consensus::Consensus;
 use pvw_proto::v1;
+use pvw_role::Settings;
 use pvw_world::{CellId, Time, Topology};
 
 const SPACE: &str = "main";
@@ -68,6 +69,13 @@ pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: 
     topology.members.iter().map(node).chain(absent).collect()
 }
 
+pub(crate) fn policy(topology: &Topology, Settings { view, policies, .. }: &Settings) -> v1::GetPolicyResponse {
+    let switched = !topology.policy.is_empty();
+    let name = if switched { &topology.policy } else { &view.policy };
+    let policy = policies.get(name).map_or(name.as_str(), |policy| policy.name()).into();
+    v1::GetPolicyResponse { policy, switched, known: policies.names().into_iter().map(String::from).collect() }
+}
+
 pub(crate) fn load(report: v1::Report) -> v1::WatchLoadResponse {
     let member = report.member.unwrap_or_default();
     let cells = report.cells.into_iter().filter(|cell| !CellId(cell.cell).is_home());
@@ -77,6 +85,8 @@ pub(crate) fn load(report: v1::Report) -> v1::WatchLoadResponse {
         process: report.process,
         process_cpu_us: report.process_cpu_us,
         clock_us: report.clock_ns / 1000,
+        memory_bytes: report.memory_bytes,
+        proxy: report.proxy,
         cells: cells.map(|cell| v1::CellLoad { cell: cell.cell, ticks: cell.ticks, handoffs: cell.handoffs }).collect(),
     }
 }

@@ -147,6 +147,7 @@ impl From<&Topology> for v1::Topology {
             group: topology.group,
             backup: topology.backup,
             backup_open: topology.backup_open,
+            policy: topology.policy.clone(),
         }
     }
 }
@@ -178,6 +179,7 @@ impl v1::Topology {
             group: self.group,
             backup: self.backup,
             backup_open: self.backup_open,
+            policy: self.policy,
         })
     }
 }

@@ -1,37 +1,38 @@
-//! One client's connection: what it says, and what waits to be written to it.
+//! One client's connection, from its hello to its goodbye.
 
-use crate::chunks::Chunks;
+use crate::clients::Scratch;
+use crate::outflow::Outflow;
+use crate::pins::Pins;
+use crate::private::Disclosures;
 use crate::session::Session;
 use crate::uploads::Uploads;
-use crate::views::Views;
+use crate::viewer::{self, Viewer};
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
+use pvw_feed::Mirror;
 use pvw_feed::frame::{INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
-use pvw_feed::{Mirror, ViewRules};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
-use pvw_world::{DVec3, EntityId, GridPoint, Patch, PatchRect, SessionId, Tick, Time};
-use std::collections::BTreeMap;
+use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, SessionId, Tick, Time};
 use std::time::Duration;
 
 const HELLO_WAIT: Duration = Duration::from_secs(10);
 const JOIN_WAIT: Duration = Duration::from_secs(30);
 /// For a goodbye to be written, and for the avatar's cell to confirm that it has gone.
 const PARTING_WAIT: Duration = Duration::from_secs(10);
-/// With more than this unwritten, a client gets no frames, and then a fresh snapshot in their place.
-const FRAME_BACKLOG_BYTES_MAX: usize = 256 << 10;
-/// It is dropped once this much more has gathered behind that, or it has taken nothing for this long.
-const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
 /// Clients ping every second. One that has been silent this long has lost its connection, and may resume.
 const SILENCE_MAX: Duration = Duration::from_secs(10);
+/// One whose socket has taken nothing for this long is dropped.
 const STALL_MAX: Duration = Duration::from_secs(60);
-/// An idle client keeps no more buffer than this.
-const SPARE_BYTES_MAX: usize = 4 << 10;
+/// A client that was told to go and is still here is told again.
+const SEND_AWAY_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const PING_EVERY_TICKS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Greeting,
+    Queued,
     Joining,
     Playing,
     /// A goodbye waits to be written.
@@ -42,24 +43,19 @@ enum Stage {
 
 #[derive(Debug)]
 pub(crate) struct Client {
-    id: ConnectionId,
+    pub id: ConnectionId,
     stage: Stage,
-    /// For the present stage, or while playing for the socket to take something.
+    /// For the present stage, or while queued or playing for the socket to take something.
     deadline: Time,
+    heard: Time,
+    /// What its hello asked for, until it is let in.
+    application: Option<Box<(Ticket, Session)>>,
     pub session: Option<Session>,
     unread: Vec<u8>,
-    unwritten: Vec<u8>,
-    /// What a frame left unwritten, which does not count against the client's messages.
-    frame_backlog: usize,
-    centre: Option<Patch>,
-    /// The centre of the last frame. `None` if it has had none, or has missed one.
-    framed: Option<Patch>,
-    told_position: Option<GridPoint>,
-    heard: Time,
+    out: Outflow,
+    viewer: Viewer,
     /// When it was last told to go elsewhere.
-    pub sent_away: Option<Time>,
-    /// Those that it has asked for, each with the edition that it has been sent.
-    chunks: BTreeMap<Patch, u64>,
+    sent_away: Option<Time>,
 }
 
 /// What reading a client's messages needs of the proxy.
@@ -67,9 +63,25 @@ pub(crate) struct Intake<'a> {
     pub now: Time,
     pub tick: Tick,
     pub uploads: &'a mut Uploads,
+    /// The connections that have said hello.
+    pub knocks: &'a mut Vec<ConnectionId>,
+}
+
+/// What all clients read, at the same time, while a tick is written.
+pub(crate) struct Scene<'a> {
+    pub tick: Tick,
+    pub mirror: &'a Mirror,
+    pub frames: &'a [u8],
+    pub pins: &'a Pins,
+    pub disclosures: Disclosures<'a>,
+}
+
+/// What every welcome says.
+pub(crate) struct Terms<'a> {
+    pub world: u64,
+    pub tick: Duration,
     pub view_radius: u32,
-    /// Gives this connection its session, or says why not. `None` sends it elsewhere.
-    pub admit: &'a mut dyn FnMut(ConnectionId, Option<Ticket>) -> Result<Option<SessionId>, String>,
+    pub proxies: &'a str,
 }
 
 fn check_name(name: &str) -> Result<(), String> {
@@ -81,34 +93,34 @@ fn check_name(name: &str) -> Result<(), String> {
 
 impl Client {
     pub fn new(now: Time, id: ConnectionId) -> Self {
-        Self {
-            id,
-            stage: Stage::Greeting,
-            deadline: now + HELLO_WAIT,
-            session: None,
-            unread: Vec::new(),
-            unwritten: Vec::new(),
-            frame_backlog: 0,
-            centre: None,
-            framed: None,
-            told_position: None,
-            heard: now,
-            sent_away: None,
-            chunks: BTreeMap::new(),
-        }
+        let (application, session, unread, out, viewer, sent_away) = Default::default();
+        let (stage, deadline) = (Stage::Greeting, now + HELLO_WAIT);
+        Self { id, stage, deadline, heard: now, application, session, unread, out, viewer, sent_away }
     }
 
-    pub fn is_playing(&self) -> bool {
+    fn is_playing(&self) -> bool {
         self.stage == Stage::Playing
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.stage == Stage::Queued
     }
 
     /// It has had a frame, and so has made this its connection.
     pub fn is_settled(&self) -> bool {
-        self.is_playing() && self.framed.is_some()
+        self.is_playing() && self.viewer.has_frame()
+    }
+
+    pub fn is_on_its_way(&self, now: Time) -> bool {
+        self.is_playing() && self.sent_away.is_some_and(|at| now - at <= SEND_AWAY_AGAIN_AFTER)
     }
 
     pub fn is_connected(&self) -> bool {
         self.stage != Stage::Closed
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.out.is_behind()
     }
 
     pub fn is_finished(&self, now: Time) -> bool {
@@ -116,25 +128,36 @@ impl Client {
             && (self.session.as_ref().is_none_or(|session| !session.is_leaving) || self.deadline <= now)
     }
 
-    pub fn read(&mut self, sockets: &mut dyn Sockets, buffer: &mut [u8], intake: &mut Intake<'_>) {
+    pub fn sees(&self, rect: PatchRect) -> bool {
+        self.viewer.sees(rect)
+    }
+
+    /// Returns how much of `buffer` to [`take`](Self::take).
+    pub fn receive(&mut self, now: Time, sockets: &mut dyn Sockets, buffer: &mut [u8]) -> usize {
         if self.stage == Stage::Closed {
-            return;
+            return 0;
         }
         match sockets.read(self.id, buffer) {
-            None => self.close(intake.now, sockets),
-            Some(0) if intake.now - self.heard > SILENCE_MAX && self.is_playing() => self.close(intake.now, sockets),
-            // A parting client is still read, since closing a socket with unread bytes would discard the goodbye.
-            Some(bytes) if bytes == 0 || self.stage == Stage::Parting => {}
-            Some(bytes) => {
-                self.heard = intake.now;
-                let mut unread = std::mem::take(&mut self.unread);
-                match reassemble(&mut unread, &buffer[..bytes], |stream| self.take_messages(stream, intake)) {
-                    Ok(()) => self.unread = unread,
-                    Err(reason) => self.part(intake.now, &reason),
-                }
-                self.session.iter_mut().for_each(|session| session.heard = intake.tick);
+            None => self.close(now, sockets),
+            Some(0) if now - self.heard > SILENCE_MAX && (self.is_playing() || self.is_queued()) => {
+                self.close(now, sockets)
             }
+            // A parting client is still read, since closing a socket with unread bytes would discard the goodbye.
+            Some(_) if self.stage == Stage::Parting => {}
+            Some(bytes) => return bytes,
         }
+        0
+    }
+
+    pub fn take(&mut self, bytes: &[u8], intake: &mut Intake<'_>) {
+        self.heard = intake.now;
+        let mut unread = std::mem::take(&mut self.unread);
+        match reassemble(&mut unread, bytes, |stream| self.take_messages(stream, intake)) {
+            Ok(()) => self.unread = unread,
+            Err(reason) => self.part(intake.now, &reason),
+        }
+        let applied = self.application.as_mut().map(|application| &mut application.1);
+        self.session.as_mut().or(applied).into_iter().for_each(|session| session.heard = intake.tick);
     }
 
     /// An error ends the visit, and is the reason that the client is given.
@@ -145,25 +168,20 @@ impl Client {
         let mut inputs = 0;
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
             match (message, self.stage, &mut self.session) {
-                (ToServer::Hello { name, options, resume, .. }, Stage::Greeting, _) => {
-                    check_name(name)?;
-                    let Some(id) = (intake.admit)(self.id, resume.map(|(ticket, _)| ticket))? else {
-                        self.let_go(intake.now);
-                        return Ok(());
-                    };
-                    self.session = Some(Session::new(id, name, options, resume));
-                    (self.stage, self.deadline) = (Stage::Joining, intake.now + JOIN_WAIT);
-                }
-                (ToServer::Ping, ..) => {}
-                (ToServer::WantChunk(at), Stage::Playing, _) => {
-                    if self.centre.is_some_and(|centre| centre.distance(at) <= intake.view_radius) {
-                        self.chunks.insert(at, 0);
-                    }
-                }
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
-                    movement.pose().check().map_err(|fault| fault.to_string())?;
+                    Pose::at(movement.position).check().map_err(|fault| fault.to_string())?;
                     session.send_movement(movement, intake.uploads);
                 }
+                (ToServer::Hello { name, options, resume, .. }, Stage::Greeting, _) => {
+                    check_name(name)?;
+                    let ticket = resume.map(|(ticket, _)| ticket).unwrap_or_default();
+                    let session = Session::new(SessionId(ticket.session), name, options, resume);
+                    (self.stage, self.deadline) = (Stage::Queued, intake.now + STALL_MAX);
+                    self.application = Some((ticket, session).into());
+                    intake.knocks.push(self.id);
+                }
+                (ToServer::Ping, ..) => {}
+                (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.want_chunk(at),
                 (ToServer::Input { number, acknowledged, seen, body }, Stage::Playing, Some(session)) => {
                     inputs += 1;
                     // Any more are repeats, or beyond what the avatar would take.
@@ -180,9 +198,31 @@ impl Client {
         Ok(())
     }
 
+    /// What it has asked to be let in with. Both parts are zero if it sent none.
+    pub fn ticket(&self) -> Option<Ticket> {
+        self.application.as_ref().filter(|_| self.is_queued()).map(|application| application.0)
+    }
+
+    /// Begins its session, if it is still waiting for that.
+    pub fn admit(&mut self, now: Time, rng: &mut fastrand::Rng, uploads: &mut Uploads) -> Option<SessionId> {
+        let (_, mut session) = *self.application.take().filter(|_| self.is_queued())?;
+        if session.id == SessionId::default() {
+            session.id = SessionId(rng.u64(1..));
+        }
+        (self.stage, self.deadline) = (Stage::Joining, now + JOIN_WAIT);
+        session.pursue(now, uploads);
+        Some(self.session.insert(session).id)
+    }
+
+    pub fn tell_place(&mut self, place: u64) {
+        if self.is_queued() && self.out.is_empty() {
+            self.out.tell(ToClient::Queued(place));
+        }
+    }
+
     pub fn tell(&mut self, message: ToClient<'_>) {
         if self.is_playing() {
-            message.write(&mut self.unwritten);
+            self.out.tell(message);
         }
     }
 
@@ -190,16 +230,22 @@ impl Client {
     pub fn part(&mut self, now: Time, reason: &str) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
             tracing::debug!("{:?} goes: {reason:?}", self.session.as_ref().map_or("", |session| &session.name));
-            ToClient::Goodbye(reason).write(&mut self.unwritten);
+            self.out.tell(ToClient::Goodbye(reason));
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
             self.session.iter_mut().for_each(|session| session.leave(now));
         }
     }
 
+    /// Asks it to move, and serves it meanwhile.
+    pub fn send_away(&mut self, now: Time) {
+        self.sent_away = Some(now);
+        self.tell(ToClient::GoElsewhere);
+    }
+
     /// Ends the connection and leaves the session alone, for the client to resume.
     pub fn let_go(&mut self, now: Time) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
-            ToClient::GoElsewhere.write(&mut self.unwritten);
+            self.out.tell(ToClient::GoElsewhere);
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
         }
     }
@@ -216,31 +262,29 @@ impl Client {
         {
             session.leave(now);
         }
-        (self.stage, self.deadline, self.unwritten) = (Stage::Closed, now + PARTING_WAIT, Vec::new());
+        (self.stage, self.deadline, self.out) = (Stage::Closed, now + PARTING_WAIT, Outflow::default());
         sockets.close(self.id);
     }
 
-    pub fn take_answer(&mut self, now: Time, answer: Answer, rules: ViewRules, world: u64, proxies: &str) {
+    pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {
         let Some(session) = &mut self.session else { return };
         match answer {
             Answer::Found(v1::Found { route: Some(route), position, last_input }) => {
                 let position = DVec3::from(position.unwrap_or_default());
                 session.found(route, Patch::of(position));
-                let ticket = Ticket { world, session: session.id.0 };
+                let ticket = Ticket { world: terms.world, session: session.id.0 };
                 if self.stage == Stage::Joining {
-                    (self.stage, self.deadline) = (Stage::Playing, now + STALL_MAX);
+                    (self.stage, self.deadline, self.heard) = (Stage::Playing, now + STALL_MAX, now);
                     self.tell(ToClient::Welcome(Welcome {
                         capabilities: 0,
                         entity: EntityId::from_bits(route.entity),
                         position,
                         last_input,
-                        tick_us: rules.tick.as_micros() as u64,
-                        view_radius: rules.radius,
-                        policy: rules.policy.name(),
+                        tick_us: terms.tick.as_micros() as u64,
+                        view_radius: terms.view_radius,
                         ticket,
                     }));
-                    self.tell(ToClient::Proxies(proxies));
-                    self.heard = now;
+                    self.tell(ToClient::Proxies(terms.proxies));
                 }
             }
             Answer::Found(_) => {}
@@ -259,83 +303,43 @@ impl Client {
         }
     }
 
-    /// Adds this client's own messages for the tick, and returns the frame that goes behind them.
-    pub fn compose<'v>(
-        &mut self,
-        now: Time,
-        tick: Tick,
-        rules: ViewRules,
-        mirror: &mut Mirror,
-        views: &'v mut Views,
-    ) -> &'v [u8] {
-        let Some(session) = self.session.as_mut().filter(|_| self.stage == Stage::Playing) else { return &[] };
-        let position = session.locate(now, mirror);
-        self.centre = session.patch.and_then(|patch| views.centre_for(now, self.centre, patch, rules));
-        let before = self.framed.take();
-        let Some(centre) = self.centre.filter(|_| self.unwritten.len() <= FRAME_BACKLOG_BYTES_MAX) else { return &[] };
-        self.framed = Some(centre);
-        if before != self.framed {
-            self.tell(ToClient::View { centre, fresh: before.is_none() });
+    pub fn aim(&mut self, stage: &mut viewer::Stage<'_>) {
+        match &mut self.session {
+            Some(session) if self.stage == Stage::Playing => self.viewer.aim(session, stage, &mut self.out),
+            _ => self.viewer = Viewer::default(),
         }
-        if let Some(position) = position.filter(|&position| self.told_position.replace(position) != Some(position)) {
-            self.tell(ToClient::You(position));
+    }
+
+    pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch) {
+        self.viewer.add_asides(scene, scratch, &mut self.out);
+    }
+
+    /// Repeats whatever it has had no answer to.
+    pub fn pursue(&mut self, now: Time, uploads: &mut Uploads) {
+        let is_connected = self.is_connected();
+        if let Some(session) = self.session.as_mut().filter(|session| is_connected || session.is_leaving) {
+            session.pursue(now, uploads);
         }
-        views.frame(tick, before, centre, mirror)
     }
 
-    pub fn sees(&self, rect: PatchRect, radius: u32) -> bool {
-        self.centre.is_some_and(|centre| PatchRect::around(centre, radius).intersects(rect))
-    }
-
-    /// Adds the chunks that it has asked for and that have changed, as far as it keeps up.
-    pub fn compose_chunks(&mut self, radius: u32, chunks: &mut Chunks) {
-        let centre = self.centre.filter(|_| self.stage == Stage::Playing);
-        self.chunks.retain(|&at, sent| {
-            let is_in_view = centre.is_some_and(|centre| centre.distance(at) <= radius);
-            if let Some((edition, blocks)) = is_in_view.then(|| chunks.want(at)).flatten()
-                && *sent != edition
-                && self.unwritten.len() <= FRAME_BACKLOG_BYTES_MAX / 2
-            {
-                *sent = edition;
-                ToClient::Chunk { at, blocks }.write(&mut self.unwritten);
-            }
-            is_in_view
-        });
-    }
-
-    /// The tick's one write. With `ping`, a client that would get nothing is shown that the proxy is alive.
-    pub fn write(&mut self, now: Time, frame: &[u8], ping: bool, sockets: &mut dyn Sockets) {
+    /// The tick's one write.
+    pub fn write(&mut self, now: Time, scene: Option<&Scene<'_>>, sockets: &mut dyn Sockets) {
         if self.stage == Stage::Closed {
             return;
         }
-        if frame.is_empty()
-            && self.unwritten.is_empty()
-            && matches!(self.stage, Stage::Joining | Stage::Playing)
-            && ping
+        let frame = scene.map_or(&[][..], |scene| &scene.frames[self.viewer.frame.clone()]);
+        let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && frame.is_empty();
+        if is_waiting && self.out.is_empty() && scene.is_some_and(|scene| scene.tick.0.is_multiple_of(PING_EVERY_TICKS))
         {
-            ToClient::Ping.write(&mut self.unwritten);
+            self.out.tell(ToClient::Ping);
         }
-        let is_idle = self.unwritten.is_empty() && frame.is_empty();
-        let Some(written) = (if is_idle { Some(0) } else { sockets.write(self.id, &self.unwritten, frame) }) else {
-            return self.close(now, sockets);
-        };
-        let own = written.min(self.unwritten.len());
-        self.unwritten.drain(..own);
-        self.unwritten.extend_from_slice(&frame[written - own..]);
-        if !frame.is_empty() {
-            self.frame_backlog = self.unwritten.len();
-        }
-        if self.unwritten.is_empty() {
-            self.unwritten.shrink_to(SPARE_BYTES_MAX);
-        }
+        let Some(written) = self.out.write(now, self.id, frame, sockets) else { return self.close(now, sockets) };
         let is_overdue = self.deadline <= now;
         match self.stage {
-            Stage::Parting if self.unwritten.is_empty() || is_overdue => self.close(now, sockets),
-            Stage::Playing if self.unwritten.len() > self.frame_backlog + MESSAGE_BACKLOG_BYTES_MAX => {
-                self.part(now, "your connection cannot keep up");
-            }
-            Stage::Playing if written > 0 || is_idle => self.deadline = now + STALL_MAX,
-            Stage::Playing if is_overdue => self.part(now, "your connection has stalled"),
+            Stage::Parting if self.out.is_empty() || is_overdue => self.close(now, sockets),
+            Stage::Playing if self.out.is_hopeless() => self.part(now, "your connection cannot keep up"),
+            Stage::Playing | Stage::Queued if written > 0 || self.out.is_empty() => self.deadline = now + STALL_MAX,
+            Stage::Playing | Stage::Queued if is_overdue => self.part(now, "your connection has stalled"),
             Stage::Joining if is_overdue && self.session.as_ref().is_some_and(|session| session.connection > 0) => {
                 self.let_go(now)
             }

@@ -1,50 +1,44 @@
 //! Routes the proxy's inputs, and sweeps its clients twice a tick.
 
+use crate::admission::Admission;
 use crate::chunks::Chunks;
-use crate::client::{Client, Intake};
+use crate::client::{Scene, Terms};
+use crate::clients::Clients;
 use crate::events::EventStreams;
+use crate::load::Load;
+use crate::pins::Pins;
+use crate::private::Disclosures;
 use crate::schedule::Schedule;
+use crate::shedding::Shedding;
 use crate::uploads::Uploads;
+use crate::viewer::Stage;
 use crate::views::Views;
-use crate::{ConnectionId, Sockets};
-use pvw_feed::frame::{Ticket, ToClient};
-use pvw_feed::{Mirror, ViewRules};
+use crate::{ConnectionId, Crew};
+use pvw_feed::Mirror;
+use pvw_feed::frame::ToClient;
 use pvw_proto::{Message, v1};
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink};
 use pvw_world::{Address, Patch, Role, SessionId, Tick, Time};
-use rustc_hash::{FxHashMap, FxHashSet};
-use slab::Slab;
 use std::time::Duration;
-
-/// One read of this much a tick is all that a client can send.
-const READ_BYTES: usize = 16 << 10;
-/// Clients that are sent away in one tick: from a draining proxy, and from one that is only busier than the others.
-const DRAINED_PER_TICK: usize = 50;
-const SHED_PER_TICK: usize = 2;
-/// A client that was told to go and is still here is told again.
-const SEND_AWAY_AGAIN_AFTER: Duration = Duration::from_secs(5);
-const PING_EVERY_TICKS: u64 = 4;
 
 pub struct Proxy {
     uplink: Uplink,
     settings: Settings,
     meter: Box<dyn Meter>,
     rng: fastrand::Rng,
-    clients: Slab<Client>,
-    sessions: FxHashMap<SessionId, ConnectionId>,
+    clients: Clients,
+    admission: Admission,
+    shedding: Shedding,
     mirror: Mirror,
     views: Views,
+    /// What the topology last said of the policy.
+    switched_to: Option<String>,
+    pins: Pins,
     chunks: Chunks,
-    /// The public addresses of the proxies that take clients, as clients were last told them.
-    proxies: String,
     uploads: Uploads,
     events: EventStreams,
     schedule: Schedule,
-    read_buffer: Vec<u8>,
-}
-
-fn is_on_its_way(client: &Client, now: Time) -> bool {
-    client.is_playing() && client.sent_away.is_some_and(|at| now - at <= SEND_AWAY_AGAIN_AFTER)
+    load: Load,
 }
 
 impl Proxy {
@@ -62,15 +56,17 @@ impl Proxy {
             meter,
             mirror: Mirror::new(None, rng.u64(..)),
             rng,
-            clients: Slab::new(),
-            sessions: FxHashMap::default(),
+            clients: Clients::default(),
+            admission: Admission::default(),
+            shedding: Shedding::default(),
             views: Views::default(),
+            switched_to: None,
+            pins: Pins::default(),
             chunks: Chunks::default(),
-            proxies: String::new(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
             schedule: Schedule::default(),
-            read_buffer: vec![0; READ_BYTES],
+            load: Load::default(),
         }
     }
 
@@ -79,14 +75,12 @@ impl Proxy {
     }
 
     pub fn connect(&mut self, now: Time) -> ConnectionId {
-        let id = ConnectionId(self.clients.vacant_key());
-        self.clients.insert(Client::new(now, id));
-        id
+        self.clients.insert(now)
     }
 
     /// Says goodbye to every client. Keep sweeping until [`has_stopped`](Self::has_stopped).
     pub fn stop(&mut self, now: Time) {
-        self.clients.iter_mut().for_each(|(_, client)| client.part(now, "the server is shutting down"));
+        self.clients.iter_mut().for_each(|client| client.part(now, "the server is shutting down"));
     }
 
     /// Sends its clients to the other proxies. Keep sweeping until [`has_stopped`](Self::has_stopped).
@@ -95,84 +89,43 @@ impl Proxy {
         self.uplink.report_soon();
     }
 
-    fn other_proxies(&self) -> usize {
-        self.uplink
-            .topology
-            .members_in(Role::Proxy)
-            .filter(|(name, proxy)| **name != self.uplink.name && !proxy.draining)
-            .count()
-    }
-
-    /// Asks some clients to move, if this proxy is draining, or has many and a tenth more than its share.
-    fn shed(&mut self, now: Time) {
-        let is_draining = self.uplink.member.draining;
-        let fair = ((self.uplink.mean_clients as usize).saturating_mul(11) / 10)
-            .max(self.settings.session.shed_above as usize);
-        if is_draining && self.other_proxies() == 0 {
-            return self.clients.iter_mut().for_each(|(_, client)| client.let_go(now));
-        } else if !is_draining && (self.clients.len() <= fair || self.other_proxies() == 0) {
-            return;
-        }
-        let is_staying = |client: &&mut Client| client.is_settled() && !is_on_its_way(client, now);
-        let staying: Vec<_> = self.clients.iter_mut().map(|(_, client)| client).filter(is_staying).collect();
-        let count = if is_draining {
-            DRAINED_PER_TICK.max(staying.len() / 40)
-        } else {
-            SHED_PER_TICK.min(staying.len().saturating_sub(fair))
-        };
-        for client in staying.into_iter().take(count) {
-            client.sent_away = Some(now);
-            client.tell(ToClient::GoElsewhere);
-        }
-    }
-
-    fn announce_proxies(&mut self) {
-        let open = self
-            .uplink
-            .topology
-            .members_in(Role::Proxy)
-            .filter(|(_, proxy)| !proxy.draining && !proxy.public.is_empty());
-        let proxies = open.map(|(_, proxy)| proxy.public.as_str()).collect::<Vec<_>>().join(",");
-        if self.proxies != proxies {
-            self.clients.iter_mut().for_each(|(_, client)| client.tell(ToClient::Proxies(&proxies)));
-            self.proxies = proxies;
-        }
-    }
-
     pub fn has_stopped(&self) -> bool {
         self.clients.is_empty()
     }
 
     /// Reads or writes every socket, if it is time to. Call it after every other input.
-    pub fn sweep(&mut self, now: Time, sockets: &mut dyn Sockets) {
-        if self.uplink.clock.is_none() {
-            // The world is not up yet. Clients try again, here or elsewhere.
-            return self.clients.retain(|index, client| {
-                sockets.read(ConnectionId(index), &mut self.read_buffer);
-                client.let_go(now);
-                client.write(now, &[], false, sockets);
-                !client.is_finished(now)
-            });
-        }
-        let (Some(clock), Some(rules), Some(due)) = (&self.uplink.clock, self.rules(), self.next_sweep()) else {
-            return;
-        };
-        if due > now {
+    pub fn sweep(&mut self, now: Time, crew: &mut impl Crew) {
+        let Some(clock) = &self.uplink.clock else { return self.turn_away(now, crew) };
+        if self.next_sweep().is_none_or(|due| due > now) {
             return;
         }
-        if self.schedule.is_open {
-            self.schedule.is_open = false;
-            self.write_frames(now, self.schedule.tick, rules, sockets);
+        let (started, is_writing) = (self.meter.elapsed(), std::mem::take(&mut self.schedule.is_open));
+        if is_writing {
+            self.write_frames(now, self.schedule.tick, crew);
         } else {
             self.schedule.open(now, clock, self.clients.len());
-            self.read_inputs(now, rules, sockets);
+            self.read_inputs(now, crew);
         }
         self.uploads.send(&mut self.uplink);
+        self.load.charge(self.meter.elapsed().saturating_sub(started));
+        if is_writing {
+            self.load.finish_tick(self.schedule.tick);
+        }
     }
 
-    fn rules(&self) -> Option<ViewRules> {
-        let (view, tick) = (&self.settings.view, self.uplink.clock.as_ref()?.tick_length());
-        Some(ViewRules { policy: view.policy, radius: Patch::radius_for(view.distance_m.into()), tick })
+    /// The world is not up yet. Clients try again, here or elsewhere.
+    fn turn_away(&mut self, now: Time, crew: &mut impl Crew) {
+        self.clients.iter_mut().for_each(|client| client.let_go(now));
+        self.clients.read(now, Tick::default(), crew, &mut self.uploads);
+        self.clients.write(now, None, crew, &mut self.uploads);
+    }
+
+    fn tick_length(&self) -> Duration {
+        self.clock().map(GridClock::tick_length).unwrap_or_default()
+    }
+
+    fn view_radius(&self) -> u32 {
+        Patch::radius_for(self.settings.view.distance_m.into())
     }
 
     /// `None` while there is nobody to serve.
@@ -181,119 +134,125 @@ impl Proxy {
         Some(self.schedule.deadline(clock, self.clients.len(), self.mirror.has_tick(self.schedule.tick)))
     }
 
-    fn read_inputs(&mut self, now: Time, rules: ViewRules, sockets: &mut dyn Sockets) {
-        let limit = self.settings.session.clients_max as usize;
-        let world_is_known = self.uplink.topology.version > 0;
-        let (world, is_open) = (self.uplink.topology.world, world_is_known && !self.uplink.member.draining);
-        // A load balancer may bring back one that was just sent away. It keeps its old connection, and tries again.
-        let on_their_way = self.clients.iter().filter(|(_, client)| is_on_its_way(client, now));
-        let sent_away: FxHashSet<_> =
-            on_their_way.filter_map(|(_, client)| Some(client.session.as_ref()?.id)).collect();
-        let mut superseded = Vec::new();
-        let mut admit = |connection, ticket: Option<Ticket>| {
-            let session = SessionId(ticket.map_or_else(|| self.rng.u64(..), |ticket| ticket.session));
-            match ticket {
-                _ if !is_open || sent_away.contains(&session) => return Ok(None),
-                Some(ticket) if ticket.world != world && ticket.world != 0 => {
-                    return Err("the world was restored or replaced; join again".into());
-                }
-                None | Some(Ticket { world: 0, .. }) if self.sessions.len() >= limit => {
-                    return Err(format!("the server is full, at {limit} players"));
-                }
-                Some(_) if self.sessions.len() >= limit && !self.sessions.contains_key(&session) => return Ok(None),
-                _ => superseded.extend(self.sessions.insert(session, connection)),
-            }
-            Ok(Some(session))
-        };
-        let mut intake = Intake {
-            now,
-            tick: self.schedule.tick,
-            uploads: &mut self.uploads,
-            view_radius: rules.radius,
-            admit: &mut admit,
-        };
-        for (_, client) in &mut self.clients {
-            client.read(sockets, &mut self.read_buffer, &mut intake);
-            // One that is playing is pursued after its frame, when it is known whether the mirror has it.
-            if let (false, Some(session)) = (client.is_playing(), &mut client.session) {
-                session.pursue(now, intake.uploads);
-            }
+    fn read_inputs(&mut self, now: Time, crew: &mut impl Crew) {
+        let Uplink { topology, member, .. } = &self.uplink;
+        let (world, limits) =
+            ((topology.version > 0 && !member.draining).then_some(topology.world), &self.settings.session);
+        for id in self.clients.read(now, self.schedule.tick, crew, &mut self.uploads) {
+            self.admission.knock(now, id, world, limits, &mut self.clients);
         }
-        superseded.into_iter().for_each(|ConnectionId(old)| self.clients[old].supersede(now));
+        self.admission.admit(now, limits, &mut self.rng, &mut self.clients, &mut self.uploads);
     }
 
-    fn write_frames(&mut self, now: Time, tick: Tick, rules: ViewRules, sockets: &mut dyn Sockets) {
-        self.announce_proxies();
-        self.shed(now);
-        self.mirror.publisher().publish(tick);
-        self.views.start_tick(now, &self.mirror, rules);
-        self.clients.retain(|_, client| {
-            let frame = client.compose(now, tick, rules, &mut self.mirror, &mut self.views);
-            client.compose_chunks(rules.radius, &mut self.chunks);
-            client.write(now, frame, tick.0.is_multiple_of(PING_EVERY_TICKS), sockets);
-            let is_connected = client.is_connected();
-            if let Some(session) = client.session.as_mut().filter(|session| is_connected || session.is_leaving) {
-                session.pursue(now, &mut self.uploads);
+    fn follow_policy(&mut self) {
+        let (switched_to, Settings { view, policies, .. }) = (&self.uplink.topology.policy, &self.settings);
+        if self.switched_to.as_ref() == Some(switched_to) {
+            return;
+        }
+        self.switched_to = Some(switched_to.clone());
+        let switched = (!switched_to.is_empty()).then(|| policies.get(switched_to));
+        match &switched {
+            Some(Ok(_)) => {
+                tracing::info!("an operator has switched the policy to {switched_to:?}, in place of view.policy")
             }
-            let is_finished = client.is_finished(now);
-            if let Some(session) = client.session.as_ref().filter(|_| is_finished) {
-                self.sessions.remove(&session.id);
+            Some(Err(unknown)) => tracing::warn!("keeping to view.policy, since {unknown}"),
+            None => {}
+        }
+        let policy = switched.and_then(Result::ok).or_else(|| policies.get(&view.policy).ok());
+        if let Some(policy) = policy.filter(|policy| self.views.policy() != Some(policy.name())) {
+            self.views.set_policy(&**policy, view.pressure_max, self.view_radius(), self.tick_length());
+        }
+    }
+
+    fn write_frames(&mut self, now: Time, tick: Tick, crew: &mut impl Crew) {
+        self.follow_policy();
+        self.meter.count(self.clients.len());
+        let Self { uplink, clients, mirror, views, pins, chunks, .. } = self;
+        self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
+        mirror.publisher().publish(tick);
+        views.start_tick(now, mirror, self.load.gauge.level());
+        let mut stage = Stage { now, tick, mirror, views, pins, chunks };
+        clients.iter_mut().for_each(|client| client.aim(&mut stage));
+
+        let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
+        let finished = clients.write(now, Some(&scene), crew, &mut self.uploads);
+        self.admission.forget(&finished, clients);
+
+        let have_pins_moved = pins.finish_tick(now, mirror, uplink);
+        views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
+        chunks.finish_tick(now, uplink);
+        let Uplink { topology, post, .. } = uplink;
+        mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
+        views.note_asked(mirror.mark());
+    }
+
+    fn take_answers(&mut self, now: Time, answers: Vec<v1::Answer>) {
+        let (tick, view_radius) = (self.tick_length(), self.view_radius());
+        let terms = Terms { world: self.uplink.topology.world, tick, view_radius, proxies: &self.shedding.addresses };
+        for v1::Answer { session, kind } in answers {
+            let client = self.admission.sessions.get(&SessionId(session)).and_then(|&id| self.clients.get_mut(id));
+            let Some((client, answer)) = client.zip(kind) else { continue };
+            client.take_answer(now, answer, &terms);
+            if client.session.is_none() {
+                self.admission.sessions.remove(&SessionId(session));
             }
-            !is_finished
+        }
+    }
+
+    fn take_publication(&mut self, now: Time, topology: u64, publication: &v1::Publication) {
+        if !publication.batches.is_empty() {
+            self.schedule.note_batches(now, Tick(publication.tick));
+        }
+        if let Some(undone) = self.mirror.receive(now, topology, publication) {
+            self.clients
+                .iter_mut()
+                .filter(|client| client.sees(undone))
+                .for_each(|client| client.tell(ToClient::Undone));
+        }
+    }
+
+    fn report(&mut self, now: Time) {
+        let mut count = |test: fn(&crate::client::Client) -> bool| self.clients.iter_mut().filter(|c| test(c)).count();
+        let (clients, behind) = (count(|client| client.is_connected()), count(|client| client.is_behind()));
+        let budget = self.tick_length().mul_f64(self.settings.view.busy_share);
+        let proxy = Some(v1::ProxyLoad {
+            ticks: self.load.judge(now, budget, clients),
+            queued: self.admission.queued() as u64,
+            behind: behind as u64,
+            pressure: self.load.gauge.level().into(),
         });
-        self.views.finish_tick(&mut self.mirror, rules);
-        self.chunks.finish_tick(now, &mut self.uplink);
-        let Uplink { topology, post, .. } = &mut self.uplink;
-        self.mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
-        self.views.note_asked(self.mirror.mark());
-    }
-
-    fn take_answer(&mut self, now: Time, answer: v1::Answer) -> Option<()> {
-        let (session, rules) = (SessionId(answer.session), self.rules()?);
-        let client = self.clients.get_mut(self.sessions.get(&session)?.0)?;
-        client.take_answer(now, answer.kind?, rules, self.uplink.topology.world, &self.proxies);
-        if client.session.is_none() {
-            self.sessions.remove(&session);
-        }
-        Some(())
+        self.uplink.report(now, &*self.meter, v1::Report { clients: clients as u64, proxy, ..Default::default() });
     }
 }
 
 impl Core for Proxy {
     fn handle_packet(&mut self, now: Time, packet: v1::Packet) {
-        let topology = packet.topology;
+        let (topology, started) = (packet.topology, self.meter.elapsed());
         let (from, messages) = self.uplink.receive(now, packet);
         for message in messages {
             match message {
-                Message::Publication(publication) => {
-                    if !publication.batches.is_empty() {
-                        self.schedule.note_batches(now, Tick(publication.tick));
-                    }
-                    if let Some((undone, rules)) = self.mirror.receive(now, topology, &publication).zip(self.rules()) {
-                        let clients = self.clients.iter_mut().filter(|(_, client)| client.sees(undone, rules.radius));
-                        clients.for_each(|(_, client)| client.tell(ToClient::Undone));
-                    }
-                }
-                Message::Answers(batch) => {
-                    batch.answers.into_iter().for_each(|answer| _ = self.take_answer(now, answer))
-                }
+                Message::Publication(publication) => self.take_publication(now, topology, &publication),
+                Message::Answers(batch) => self.take_answers(now, batch.answers),
                 Message::Chunk(copy) => self.chunks.receive(copy, &self.uplink.topology),
+                Message::Sought(sought) => self.pins.receive(now, sought),
                 Message::Events(batch) => {
                     let (events, heard) = self.events.receive(now, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));
-                    for (_, client) in &mut self.clients {
+                    for client in self.clients.iter_mut() {
                         events.iter().for_each(|event| client.tell(ToClient::Event(event)));
                     }
                 }
                 _ => {}
             }
         }
+        if !self.clients.is_empty() {
+            self.load.charge(self.meter.elapsed().saturating_sub(started));
+        }
     }
 
     fn handle_timeout(&mut self, now: Time) {
         if self.uplink.next_report() <= now {
-            let clients = self.clients.iter().filter(|(_, client)| client.is_connected()).count() as u64;
-            self.uplink.report(now, &*self.meter, v1::Report { clients, ..Default::default() });
+            self.report(now);
             self.events.forget_departed(now, &self.uplink.topology);
         }
     }

@@ -3,10 +3,10 @@
 use crate::uploads::Uploads;
 use bytes::Bytes;
 use pvw_feed::frame::Ticket;
-use pvw_feed::{Mirror, Movement, RoutedMovement};
+use pvw_feed::{Mirror, Movement, RoutedMovement, Seen};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
-use pvw_world::{CellId, EntityId, GridPoint, Patch, SessionId, Tick, Time};
+use pvw_world::{CellId, EntityId, Patch, SessionId, Tick, Time};
 use std::time::Duration;
 
 /// How often a question that has had no answer is asked again, of the avatar's cell and of its home.
@@ -89,7 +89,7 @@ impl Session {
     }
 
     /// Where the mirror has the avatar, which also says what cell it is in.
-    pub fn locate(&mut self, now: Time, mirror: &Mirror) -> Option<GridPoint> {
+    pub fn locate<'m>(&mut self, now: Time, mirror: &'m Mirror) -> Option<Seen<'m>> {
         let route = self.route.as_mut()?;
         // What is two handoffs behind may be the avatar of the player's last visit.
         let Some(seen) = mirror.get(route.entity).filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2)
@@ -101,7 +101,7 @@ impl Session {
             (route.cell, route.handoffs) = (seen.cell, seen.handoffs);
         }
         (self.patch, self.missing_since) = (Some(seen.sighting.point.patch()), None);
-        Some(seen.sighting.point)
+        Some(seen)
     }
 
     pub fn send_movement(&self, movement: Movement, uploads: &mut Uploads) {

@@ -26,6 +26,17 @@ impl Uploads {
         self.joins.push(join);
     }
 
+    /// `other` keeps the buffers that it has just used.
+    pub fn take_from(&mut self, other: &mut Self) {
+        self.joins.append(&mut other.joins);
+        other.by_cell.retain(|_, (movements, commands)| !(movements.is_empty() && commands.is_empty()));
+        for (&cell, (movements, commands)) in &mut other.by_cell {
+            let own = self.by_cell.entry(cell).or_default();
+            own.0.append(movements);
+            own.1.append(commands);
+        }
+    }
+
     pub fn send(&mut self, uplink: &mut Uplink) {
         let proxy = uplink.member.address.clone();
         let commands = std::mem::take(&mut self.by_cell).into_iter().map(|(cell, (movements, mut commands))| {

@@ -14,6 +14,7 @@ mod promises;
 mod publishing;
 mod recording;
 mod retiring;
+mod seeking;
 mod sessions;
 
 pub use durable::Durable;
@@ -90,7 +91,7 @@ impl Cell {
             letters: VecDeque::new(),
             handoffs: handoff::Handoffs::default(),
             early: sessions::Early::default(),
-            audience: publishing::Audience::default(),
+            audience: publishing::Audience::new(),
             ghosts: Mirror::new(Some(id), nonce),
             land: land::Land::new(territory, chunks, edits),
             chunks: chunks::Chunks::new(testaments.sibling()),
@@ -133,6 +134,7 @@ impl Cell {
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
             Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
+            Message::Seek(seek) => self.seek(seek, env),
             Message::Join(join) => self.receive_join(join, env),
             _ => {}
         }
@@ -238,7 +240,7 @@ impl Cell {
         ])
     }
 
-    pub fn report(&mut self, now: Time, tick: Duration) -> v1::CellReport {
+    pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
         let stage = if self.closing == retiring::Closing::Done { v1::Stage::Closed } else { v1::Stage::Running };
         v1::CellReport {
             cell: self.id.0,
@@ -249,7 +251,7 @@ impl Cell {
             fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
             sample: if self.id.is_home() { Vec::new() } else { load::sample(&self.entities) },
-            ..self.load.report(now, tick)
+            ..self.load.report(now, tick, busy_share)
         }
     }
 

@@ -177,6 +177,7 @@ impl SimNode {
             | Message::Yielded(v1::Yielded { cell, .. })
             | Message::Stored(v1::Stored { cell })
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
+            | Message::Seek(v1::Seek { cell, .. })
             | Message::Subscribe(v1::Subscribe { cell, .. })
             | Message::Publication(v1::Publication { reader: cell, .. })
             | Message::Strays(v1::Strays { host: cell, .. })
@@ -236,7 +237,8 @@ impl Core for SimNode {
         self.finish_step(now);
         if self.uplink.next_report() <= now {
             let tick = self.uplink.clock.as_ref().map(GridClock::tick_length).unwrap_or_default();
-            let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick)).collect();
+            let busy_share = self.settings.view.busy_share;
+            let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick, busy_share)).collect();
             self.uplink.report(now, &*self.meter, v1::Report { cells, ..Default::default() });
         }
     }

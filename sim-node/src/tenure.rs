@@ -199,9 +199,9 @@ impl Tenure {
         }
     }
 
-    pub fn report(&mut self, now: Time, tick: Duration) -> Option<v1::CellReport> {
+    pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> Option<v1::CellReport> {
         let stage = match &mut self.phase {
-            Phase::Running(cell) if self.next_yield.is_none() => return Some(cell.report(now, tick)),
+            Phase::Running(cell) if self.next_yield.is_none() => return Some(cell.report(now, tick, busy_share)),
             Phase::Reading(_) | Phase::Failed(_) if self.epoch.is_some() => v1::Stage::Opening,
             _ if !self.is_successor => return None,
             Phase::Reading(recovery) if recovery.progress() == Progress::Warm => v1::Stage::Warm,

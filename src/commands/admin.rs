@@ -83,6 +83,16 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             admin.move_border(v1::MoveBorderRequest { cell, at, overlap }).await?;
             show(json!({"cell": cell, "at": at}), format!("moved the border in cell {cell} to {at}"))
         }
+        AdminCommand::Policy { name, reset } => {
+            if let Some(policy) = name.or(reset.then(String::new)) {
+                admin.set_policy(v1::SetPolicyRequest { policy }).await?;
+            }
+            let v1::GetPolicyResponse { policy, switched, known } =
+                admin.get_policy(v1::GetPolicyRequest {}).await?.into_inner();
+            let source = if switched { "an operator's choice, until --reset" } else { "from the setting view.policy" };
+            let text = format!("the policy is {policy} ({source}); there are: {}", known.join(", "));
+            show(json!({"policy": policy, "switched": switched, "known": known}), text)
+        }
         AdminCommand::RemoveVoter { name } => {
             admin.remove_voter(v1::RemoveVoterRequest { name: name.clone() }).await?;
             show(json!({"name": name}), format!("{name} no longer counts toward the quorum"))

@@ -4,19 +4,24 @@ use super::print;
 use crate::cli::{Bench, Common, Run, Target};
 use crate::shell::{Stop, make_directory};
 use anyhow::{Context, Result, ensure};
-use pvw_bench::{Child, Cluster, Workload};
+use pvw_bench::{Child, Cluster, SPIKE_LASTS, Trials, Workload};
+use pvw_role::Settings;
 use serde_json::Value;
 use std::time::Duration;
 
 const DEFAULT_SECONDS: u32 = 20;
 
-pub fn run(bench: Bench, common: &Common, stop: &Stop) -> Result<()> {
+pub fn run(bench: Bench, common: &Common, settings: &Settings, stop: &Stop) -> Result<()> {
     let (Bench::Replay { run: Run { seconds, out }, .. }
     | Bench::Crowd { run: Run { seconds, out }, .. }
+    | Bench::Fixed { run: Run { seconds, out }, .. }
+    | Bench::Increasing { run: Run { seconds, out }, .. }
+    | Bench::Spike { run: Run { seconds, out }, .. }
     | Bench::Floor { run: Run { seconds, out }, .. }) = &bench;
     out.as_deref().map(make_directory).transpose()?;
     let limit = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let window = limit.unwrap_or(Duration::from_secs(DEFAULT_SECONDS.into()));
+    let drive = |workload, target| drive(workload, target, common, settings, stop);
     let result = match &bench {
         Bench::Floor { players, bytes, serve: true, .. } => {
             return pvw_bench::serve_floor(*players as usize, *bytes as usize, window, &stop.flag);
@@ -33,15 +38,28 @@ pub fn run(bench: Bench, common: &Common, stop: &Stop) -> Result<()> {
                 &stop.flag,
             )?
         }
-        Bench::Crowd { players, reshapes, target, .. } => {
-            drive(Workload::crowd(*players as usize, window, *reshapes), target, common, stop)?
+        Bench::Crowd { players, simulated: Some(proxies), target, .. } => {
+            let mut settings = settings.clone();
+            target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
+            pvw_bench::simulate_crowd(*players as usize, (*proxies).into(), settings, window, &stop.flag)?
+        }
+        Bench::Crowd { players, reshapes, stalls, reconnect, target, .. } => {
+            let trials = Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect };
+            drive(Workload::crowd(*players as usize, window, trials), target)?
+        }
+        Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
+        Bench::Increasing { players, step, target, .. } => {
+            drive(Workload::increasing(*players as usize, *step as usize, limit), target)?
+        }
+        Bench::Spike { players, extra, target, .. } => {
+            drive(Workload::spike(*players as usize, *extra as usize, limit.unwrap_or(SPIKE_LASTS)), target)?
         }
         Bench::Replay { file, speed, copies, target, .. } => {
             ensure!((0.001..=1e6).contains(speed), "--speed is {speed}, but must be from 0.001 to 1000000");
             let text = std::fs::read_to_string(file)
                 .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
             let trace = pvw_bench::Trace::parse(&text).with_context(|| file.display().to_string())?;
-            drive(Workload::replay(&trace, *speed, (*copies).into(), limit)?, target, common, stop)?
+            drive(Workload::replay(&trace, *speed, (*copies).into(), limit)?, target)?
         }
     };
     if let Some(file) = out.as_ref().map(|folder| folder.join("result.json")) {
@@ -50,7 +68,10 @@ pub fn run(bench: Bench, common: &Common, stop: &Stop) -> Result<()> {
     if common.json { print(result) } else { print(as_text(&result)) }
 }
 
-fn drive(workload: Workload, target: &Target, common: &Common, stop: &Stop) -> Result<Value> {
+fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settings, stop: &Stop) -> Result<Value> {
+    let own = target.addr.is_none().then_some(&settings.view.policy);
+    let policy = target.policy.as_ref().or(own).map(|name| settings.policies.get(name).cloned());
+    let policy = policy.transpose().map_err(anyhow::Error::msg)?;
     let cluster = match target.addr.clone().zip(target.admin.clone()) {
         Some((proxy, admin)) => {
             ensure!(
@@ -62,23 +83,27 @@ fn drive(workload: Workload, target: &Target, common: &Common, stop: &Stop) -> R
         None => {
             let needs = ["sandbox.creative=true".into()]
                 .into_iter()
-                .chain(workload.reshapes().then(|| "partition.auto=false".into()));
-            let policy = target.policy.map(|policy| format!("view.policy={}", policy.name()));
-            let set = needs.chain(common.set.clone()).chain(policy).collect();
+                .chain((workload.trials.reshapes > 0).then(|| "partition.auto=false".into()));
+            let chosen = target.policy.as_ref().map(|name| format!("view.policy={name}"));
+            let set = needs.chain(common.set.clone()).chain(chosen).collect();
             let log = if common.log == tracing::Level::INFO { tracing::Level::WARN } else { common.log };
             Cluster::start(target.sims, Common { set, log, ..common.clone() }.for_child())?
         }
     };
-    workload.run(&cluster, target.policy, &stop.flag)
+    workload.run(&cluster, policy, &stop.flag)
 }
 
 fn as_text(result: &Value) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let line = |(name, value): (&String, &Value)| {
-        let parts = value
-            .as_object()
-            .map(|parts| parts.iter().map(|(part, value)| format!("{part} {}", plain(value))).collect::<Vec<_>>());
-        format!("{name:<22}{}", parts.map_or_else(|| plain(value), |parts| parts.join(", ")))
-    };
+    fn plain(value: &Value) -> String {
+        match value {
+            Value::String(text) => text.clone(),
+            Value::Object(parts) => {
+                parts.iter().map(|(part, value)| format!("{part} {}", plain(value))).collect::<Vec<_>>().join(", ")
+            }
+            Value::Array(rows) => rows.iter().map(|row| format!("\n  {}", plain(row))).collect(),
+            other => other.to_string(),
+        }
+    }
+    let line = |(name, value): (&String, &Value)| format!("{name:<25}{}", plain(value));
     result.as_object().into_iter().flatten().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -126,6 +126,7 @@ impl Script {
             Event::Refused { reason, .. } => {
                 print(json!({"event": "refused", "pos": self.building.take(), "reason": reason}))?
             }
+            Event::Queued(place) => print(json!({"event": "queued", "place": place}))?,
             Event::Resumed => print(json!({"event": "resumed"}))?,
             Event::Undone => print(json!({"event": "undone"}))?,
             Event::Game(pvw_sandbox::Event::Chat { from, text }) => {

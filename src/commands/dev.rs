@@ -2,7 +2,7 @@
 
 use super::{admin, print};
 use crate::cli::{self, Common, Dev};
-use crate::shell::{Running, Shell, claim_directory, listen, make_directory, open_store, store_in};
+use crate::shell::{BadLink, Running, Shell, claim_directory, listen, make_directory, open_store, store_in};
 use anyhow::{Context, Result, bail};
 use pvw_bench::Child;
 use pvw_proto::v1;
@@ -58,7 +58,10 @@ impl Plan {
                 )
             }
             Self::Sim(args) => (&args.membership, vec![("store", (&args.store).into())]),
-            Self::Proxy(args) => (&args.membership, vec![("clients", (&args.clients).into())]),
+            Self::Proxy(cli::Proxy { clients, public, membership }) => {
+                let public = public.iter().map(|public| ("public", public.into()));
+                (membership, public.chain([("clients", clients.into())]).collect())
+            }
         };
         let optional =
             [("name", &membership.name), ("coordinator", &membership.coordinator), ("listen", &membership.listen)];
@@ -118,13 +121,27 @@ impl Cluster<'_> {
         for n in 1..=self.args.sims {
             self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: self.member(format!("sim-{n}")) }))?;
         }
-        (1..=self.args.proxies).try_for_each(|n| {
-            self.launch(Plan::Proxy(cli::Proxy {
-                clients: first_only(n, &clients),
-                public: None,
-                membership: self.member(format!("proxy-{n}")),
-            }))
-        })
+        (1..=self.args.proxies).try_for_each(|n| self.start_proxy(format!("proxy-{n}"), first_only(n, &clients)))
+    }
+
+    fn start_proxy(&mut self, name: String, clients: String) -> Result<()> {
+        let membership = self.member(name);
+        let [latency, jitter] = [self.args.latency, self.args.jitter].map(|ms| Duration::from_millis(ms.into()));
+        if (latency + jitter).is_zero() {
+            return self.launch(Plan::Proxy(cli::Proxy { clients, public: None, membership }));
+        }
+        let (listener, public) = self.shell.network.block_on(async { listen(&clients, "--port") })?;
+        self.launch(Plan::Proxy(cli::Proxy {
+            clients: ANY_PORT.into(),
+            public: Some(public.to_string()),
+            membership,
+        }))?;
+        let card = &mut self.parts.last_mut().context("it was just launched")?.card;
+        let direct = std::mem::replace(&mut card["proxy"], public.to_string().into());
+        self.shell
+            .network
+            .spawn(BadLink { latency, jitter }.relay(listener, direct.as_str().unwrap_or_default().into()));
+        Ok(())
     }
 
     /// Knows of the coordinators that have been started so far.

@@ -190,6 +190,14 @@ impl Admin for AdminApi {
         relay!(self, HoldBackup, request)
     }
 
+    async fn get_policy(&self, _: Request<GetPolicyRequest>) -> Outcome<GetPolicyResponse> {
+        relay!(self, Policy)
+    }
+
+    async fn set_policy(&self, request: Request<SetPolicyRequest>) -> Outcome<SetPolicyResponse> {
+        relay!(self, SetPolicy, request)
+    }
+
     async fn drain(&self, request: Request<DrainRequest>) -> Outcome<DrainResponse> {
         relay!(self, Drain, request)
     }

@@ -21,6 +21,10 @@ impl pvw_role::Meter for SystemMeter {
         PROCESS.1.elapsed()
     }
 
+    fn memory_bytes(&self) -> u64 {
+        memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
+    }
+
     fn process(&self) -> (Duration, u64) {
         (ProcessTime::try_now().map(|time| time.as_duration()).unwrap_or_default(), PROCESS.0)
     }

@@ -198,6 +198,6 @@ impl Shell {
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
         );
         let proxy = Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter));
-        Ok((driver.spawn(name, HostedProxy::new(proxy), self.stop.clone())?, card))
+        Ok((driver.spawn(name, HostedProxy::new(proxy, self.settings.proxy.threads.into())?, self.stop.clone())?, card))
     }
 }

@@ -43,8 +43,8 @@ fn meddle(proxy: &str, tamper: Tamper) -> String {
     address
 }
 
-fn crowd_through(tamper: Tamper, flags: &str) -> Vec<&'static str> {
-    let dev = Dev::start("--sims 1 --set sandbox.creative=true");
+fn crowd_through(tamper: Tamper, policy: &str, flags: &str) -> Vec<&'static str> {
+    let dev = Dev::start(&format!("--sims 1 --set sandbox.creative=true --set view.policy={policy}"));
     let (proxy, admin) = (meddle(dev.address("proxy"), tamper), dev.address("admin"));
     faults_in(&json_of(&mut pvw(&format!(
         "bench crowd --players 8 --seconds 4 --addr {proxy} --admin {admin} {flags}"
@@ -68,7 +68,7 @@ fn rename(message: ToClient<'_>, name: &[u8; 7], out: &mut Vec<u8>) -> bool {
 
 #[test]
 fn no_counter_rises_without_a_fault() {
-    assert_eq!(crowd_through(pass, ""), [""; 0]);
+    assert_eq!(crowd_through(pass, "graded", ""), [""; 0]);
 }
 
 #[test]
@@ -76,17 +76,17 @@ fn a_planted_goodbye_counts_as_a_disconnect() {
     let hang_up: Tamper = |connection, frames, message, out| {
         pass(0, 0, if (connection, frames) == (2, 20) { ToClient::Goodbye("planted") } else { message }, out)
     };
-    assert_eq!(crowd_through(hang_up, ""), ["disconnects"]);
+    assert_eq!(crowd_through(hang_up, "graded", ""), ["disconnects"]);
 }
 
 #[test]
 fn a_player_who_is_not_shown_counts_as_lost() {
-    assert_eq!(crowd_through(|_, _, message, out| rename(message, b"nobody!", out), ""), ["lost"]);
+    assert_eq!(crowd_through(|_, _, message, out| rename(message, b"nobody!", out), "graded", ""), ["lost"]);
 }
 
 #[test]
 fn a_player_who_is_shown_twice_counts_as_duplicated() {
-    assert!(crowd_through(|_, _, message, out| rename(message, b"crowd-4", out), "").contains(&"duplicated"));
+    assert!(crowd_through(|_, _, message, out| rename(message, b"crowd-4", out), "graded", "").contains(&"duplicated"));
 }
 
 #[test]
@@ -94,12 +94,62 @@ fn a_chat_line_that_comes_twice_counts_as_duplicated() {
     let repeat: Tamper = |_, _, message, out| {
         pass(0, 0, message, out) && (!matches!(message, ToClient::Event(_)) || pass(0, 0, message, out))
     };
-    assert_eq!(crowd_through(repeat, ""), ["duplicated"]);
+    assert_eq!(crowd_through(repeat, "graded", ""), ["duplicated"]);
 }
 
 #[test]
 fn a_cluster_that_is_looser_than_the_policy_counts_as_violating_it() {
-    assert_eq!(crowd_through(pass, "--policy zero"), ["bound_violations"]);
+    assert_eq!(crowd_through(pass, "aoi", "--policy zero"), ["bound_violations"]);
+}
+
+#[test]
+fn a_cluster_that_is_only_numerically_looser_counts_too() {
+    assert_eq!(crowd_through(pass, "is", "--policy isn"), ["bound_violations"]);
+}
+
+#[test]
+fn a_nearest_player_who_is_late_counts_as_a_violation() {
+    let withhold: Tamper = |_, _, message, out| matches!(message, ToClient::Asides(_)) || pass(0, 0, message, out);
+    assert_eq!(crowd_through(withhold, "is", ""), ["bound_violations"]);
+}
+
+#[test]
+fn the_papers_workloads_report_inconsistency_beside_the_bounds() {
+    let run = |workload: &str| json_of(&mut pvw(&format!("bench {workload} --sims 1")));
+    let fixed = run("fixed --players 20 --seconds 2 --policy isn");
+    let (error, staleness) = (&fixed["numerical_error_m"], &fixed["staleness_ms"]);
+    assert_eq!((faults_in(&fixed), &error["bound"], &staleness["bound"]), (vec![], &json!(0.16), &Value::Null));
+    assert!(error["mean"].as_f64() > Some(0.0) && error["max"].as_f64() <= Some(0.16), "{fixed}");
+
+    let players = |result: &Value| -> Vec<_> {
+        assert_eq!(faults_in(result), [""; 0], "{result}");
+        result["series"].as_array().unwrap().iter().map(|row| row["players"].as_u64().unwrap()).collect()
+    };
+    let spike = players(&run("spike --players 6 --extra 4 --seconds 12"));
+    assert_eq!((spike.iter().max(), spike.last()), (Some(&10), Some(&6)));
+    assert_eq!(players(&run("increasing --players 6 --step 3")).last(), Some(&6));
+}
+
+#[test]
+fn a_crowd_that_hangs_up_comes_back_whole() {
+    let result = json_of(&mut pvw("bench crowd --players 30 --seconds 6 --sims 1 --reconnect"));
+    assert_eq!((faults_in(&result), &result["resumes"]), (vec![], &json!(30)), "{result}");
+}
+
+#[test]
+fn a_simulated_crowd_times_each_process() {
+    let result = json_of(&mut pvw("bench crowd --players 60 --simulated 3 --seconds 3"));
+    assert_eq!((faults_in(&result), &result["frames_per_s"]), (vec![], &json!(20.0)), "{result}");
+    assert!(result["busiest_by_role"]["proxy"].as_f64() > Some(0.0), "{result}");
+}
+
+#[test]
+fn a_policy_from_another_crate_runs_in_a_benchmark() {
+    let example = Path::new(env!("CARGO_BIN_EXE_pvw")).with_file_name("examples").join("policy");
+    let arguments = "bench crowd --players 12 --seconds 3 --sims 1 --policy two-rings";
+    let result = json_of(Command::new(example).args(arguments.split(' ')));
+    assert_eq!((faults_in(&result), &result["staleness_ms"]["bound"]), (vec![], &json!(2000.0)), "{result}");
+    assert!(failure_of(&mut pvw(arguments)).contains("there is no policy \"two-rings\""));
 }
 
 #[test]

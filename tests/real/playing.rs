@@ -120,3 +120,24 @@ fn a_client_passes_over_a_proxy_that_hangs() {
         assert!(!matches!(client.poll_event(), Some(pvw_client::Event::Disconnected { .. })));
     }
 }
+
+#[test]
+fn an_operator_switches_the_policy_under_a_player() {
+    let dev = Dev::start("--sims 1");
+    let (mut ann, _) = dev.join("ann");
+    for (command, policy, switched) in [("", "graded", false), ("is", "is", true), ("--reset", "graded", false)] {
+        let answer = dev.admin(&format!("policy {command}"));
+        assert_eq!((&answer["policy"], &answer["switched"]), (&json!(policy), &json!(switched)));
+        ann.chat("still here");
+    }
+    assert!(failure_of(&mut pvw(&format!("admin --addr {} policy all", dev.address("admin")))).contains("use one of"));
+}
+
+#[test]
+fn a_bad_link_delays_every_round_trip_by_at_least_its_latency() {
+    let dev = Dev::start("--sims 1 --latency 400 --jitter 100");
+    let (mut ann, _) = dev.join("ann");
+    let started = Instant::now();
+    ["one", "two", "three"].into_iter().for_each(|text| ann.chat(text));
+    assert!(started.elapsed() >= Duration::from_millis(1200));
+}

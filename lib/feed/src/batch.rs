@@ -1,17 +1,48 @@
 //! The parts of a batch that its writer and its reader must agree on. `docs/protocol.md` has the whole format.
 
-use crate::Appearance;
 use crate::wire::{Cursor, Malformed, Put};
-use bytes::Bytes;
-use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation};
+use crate::{Appearance, Readers};
+use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, Patch};
 
 pub(crate) const SNAPSHOT: u8 = 1;
 pub(crate) const CLOSE: u8 = 2;
-pub(crate) const EVENTS: u8 = 4;
-pub(crate) const MOVES: u8 = 8;
-/// Set for each axis on which anything moved. Most crowds save a third, since y stays.
-pub(crate) const AXES: [u8; 3] = [16, 32, 64];
-pub(crate) const TURNS: u8 = 128;
+pub(crate) const RETIER: u8 = 4;
+pub(crate) const EVENTS: u8 = 8;
+pub(crate) const SOME_MOVE: u8 = 16;
+pub(crate) const ALL_MOVE: u8 = 32;
+pub(crate) const TURNS: u8 = 64;
+
+/// Starts batches. Each names its patch by the way from the one before, which along a row takes one byte.
+pub(crate) struct Batches<'a> {
+    out: &'a mut Vec<u8>,
+    last: Patch,
+}
+
+impl<'a> Batches<'a> {
+    pub fn new(out: &'a mut Vec<u8>) -> Self {
+        Self { out, last: Patch::default() }
+    }
+
+    pub fn start(&mut self, patch: Patch, flags: u8) -> &mut Vec<u8> {
+        let last = std::mem::replace(&mut self.last, patch);
+        if patch.z == last.z && patch.x > last.x {
+            self.out.unsigned((patch.x - last.x) as u64);
+        } else {
+            self.out.push(0);
+            self.out.patch(Patch { x: patch.x - last.x, z: patch.z - last.z });
+        }
+        self.out.push(flags);
+        self.out
+    }
+}
+
+pub(crate) fn read_next_patch(last: Patch, from: &mut Cursor<'_>) -> Result<Patch, Malformed> {
+    let (x, z) = match from.small()? {
+        0 => (from.signed()?, from.signed()?),
+        along => (along.into(), 0),
+    };
+    Ok(Patch::new(x.saturating_add(last.x.into()), z.saturating_add(last.z.into())))
+}
 
 /// One entity as a feed shows it.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,31 +56,51 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    pub(crate) fn write(&self, readers: Readers, corner: GridPoint, out: &mut Vec<u8>) {
+        self.placing().write(corner, out);
+        self.appearance.write(readers, out);
+        if readers == Readers::Servers {
+            out.unsigned(self.handoffs);
+        }
+    }
+
+    pub(crate) fn read(readers: Readers, corner: GridPoint, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        let (Placing { id, point, orientation }, appearance) =
+            (Placing::read(corner, from)?, Appearance::read(readers, from)?);
+        let handoffs = if readers == Readers::Servers { from.unsigned()? } else { 0 };
+        Ok(Self { id, handoffs, point, orientation, appearance })
+    }
+
+    pub fn placing(&self) -> Placing {
+        Placing { id: self.id, point: self.point, orientation: self.orientation }
+    }
+}
+
+/// Where an entity is that the reader already has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placing {
+    pub id: EntityId,
+    pub point: GridPoint,
+    pub orientation: PackedOrientation,
+}
+
+impl Placing {
     pub(crate) fn write(&self, corner: GridPoint, out: &mut Vec<u8>) {
         out.unsigned(self.id.to_bits());
-        out.unsigned(self.handoffs);
         out.offset(self.point.offset_from(corner));
         out.unsigned(self.orientation.0.into());
-        out.bytes(&self.appearance.0);
     }
 
     pub(crate) fn read(corner: GridPoint, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
         Ok(Self {
-            id: EntityId::from_bits(from.unsigned()?),
-            handoffs: from.unsigned()?,
+            id: from.entity()?,
             point: corner.offset_by(from.offset()?),
             orientation: PackedOrientation(from.small()?),
-            appearance: read_appearance(from)?,
         })
     }
 }
 
-/// Copies, because a slice would keep the whole message alive for as long as the entity is in view.
-fn read_appearance(from: &mut Cursor<'_>) -> Result<Appearance, Malformed> {
-    from.bytes().map(|bytes| Appearance(Bytes::copy_from_slice(bytes)))
-}
-
-/// Why an entity is no longer in a feed.
+/// Why an entity is no longer in a feed. Clients are not told.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Departure {
     Despawned,
@@ -65,42 +116,55 @@ pub enum Departure {
 pub(crate) enum Event {
     /// Takes the next slot.
     Enter(Sighting),
+    /// The same, from another patch that the reader takes.
+    Cross(Placing),
     Change(usize, Appearance),
     /// The last slot's entity takes this one's place.
     Leave(usize, Departure),
 }
 
 impl Event {
-    pub fn write(&self, corner: GridPoint, out: &mut Vec<u8>) {
-        let (slot, kind) = match *self {
-            Self::Enter(_) => (0, 0),
-            Self::Change(slot, _) => (slot, 1),
-            Self::Leave(slot, Departure::Despawned) => (slot, 2),
-            Self::Leave(slot, Departure::Moved(_)) => (slot, 3),
-            Self::Leave(slot, Departure::HandedOff(_)) => (slot, 4),
-            Self::Leave(slot, Departure::Unlisted) => (slot, 5),
-        };
-        out.unsigned((slot as u64) << 3 | kind);
-        match self {
-            Self::Enter(sighting) => sighting.write(corner, out),
-            Self::Change(_, appearance) => out.bytes(&appearance.0),
-            Self::Leave(_, Departure::Moved(to)) => out.offset(to.offset_from(corner)),
-            Self::Leave(_, Departure::HandedOff(to)) => out.unsigned(to.0),
-            Self::Leave(..) => {}
+    pub fn write(&self, readers: Readers, corner: GridPoint, out: &mut Vec<u8>) {
+        let mut head = |slot: usize, kind: u64| out.unsigned((slot as u64) << 3 | kind);
+        match *self {
+            Self::Enter(ref sighting) => {
+                head(0, 0);
+                sighting.write(readers, corner, out);
+            }
+            Self::Cross(placing) => {
+                head(0, 1);
+                placing.write(corner, out);
+            }
+            Self::Change(slot, ref appearance) => {
+                head(slot, 2);
+                appearance.write(readers, out);
+            }
+            Self::Leave(slot, _) if readers == Readers::Clients => head(slot, 3),
+            Self::Leave(slot, Departure::Unlisted) => head(slot, 3),
+            Self::Leave(slot, Departure::Despawned) => head(slot, 4),
+            Self::Leave(slot, Departure::Moved(to)) => {
+                head(slot, 5);
+                out.offset(to.offset_from(corner));
+            }
+            Self::Leave(slot, Departure::HandedOff(to)) => {
+                head(slot, 6);
+                out.unsigned(to.0);
+            }
         }
     }
 
-    pub fn read(corner: GridPoint, slots: usize, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
+    pub fn read(readers: Readers, corner: GridPoint, slots: usize, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
         let head = from.small()?;
         let slot = (head >> 3) as usize;
         Ok(match head & 7 {
-            0 => Self::Enter(Sighting::read(corner, from)?),
+            0 => Self::Enter(Sighting::read(readers, corner, from)?),
+            1 => Self::Cross(Placing::read(corner, from)?),
             _ if slot >= slots => return Err(Malformed("an event names an empty slot")),
-            1 => Self::Change(slot, read_appearance(from)?),
-            2 => Self::Leave(slot, Departure::Despawned),
-            3 => Self::Leave(slot, Departure::Moved(corner.offset_by(from.offset()?))),
-            4 => Self::Leave(slot, Departure::HandedOff(CellId(from.unsigned()?))),
-            5 => Self::Leave(slot, Departure::Unlisted),
+            2 => Self::Change(slot, Appearance::read(readers, from)?),
+            3 => Self::Leave(slot, Departure::Unlisted),
+            4 => Self::Leave(slot, Departure::Despawned),
+            5 => Self::Leave(slot, Departure::Moved(corner.offset_by(from.offset()?))),
+            6 => Self::Leave(slot, Departure::HandedOff(CellId(from.unsigned()?))),
             _ => return Err(Malformed("an event is of no known kind")),
         })
     }

@@ -7,6 +7,8 @@ use pvw_world::{DVec3, EntityId, GridPoint, Patch, Tick};
 pub const VERSION: u64 = 1;
 pub const CLIENT_MESSAGE_BYTES_MAX: usize = 64 << 10;
 pub const SERVER_MESSAGE_BYTES_MAX: usize = 64 << 20;
+/// A frame's batches, and its asides, are cut into messages of at most this much.
+pub const PIECE_BYTES_MAX: usize = 64 << 10;
 /// What fits in a message beside an input's numbers, or a name.
 pub const BODY_BYTES_MAX: usize = 60 << 10;
 pub const NAME_BYTES_MAX: usize = 64;
@@ -70,7 +72,7 @@ impl Ticket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Welcome<'a> {
+pub struct Welcome {
     pub capabilities: u64,
     pub entity: EntityId,
     pub position: DVec3,
@@ -78,13 +80,12 @@ pub struct Welcome<'a> {
     pub last_input: u64,
     pub tick_us: u64,
     pub view_radius: u32,
-    pub policy: &'a str,
     pub ticket: Ticket,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ToClient<'a> {
-    Welcome(Welcome<'a>),
+    Welcome(Welcome),
     /// Ends a tick's messages.
     Frame {
         tick: Tick,
@@ -119,6 +120,14 @@ pub enum ToClient<'a> {
         at: Patch,
         blocks: &'a [u8],
     },
+    /// The first of the next frame's batches, or more of them.
+    Part(&'a [u8]),
+    /// The same of its [asides](crate::Aside), which take effect after its batches.
+    Asides(&'a [u8]),
+    /// The [plan](crate::Plan) that the next frames keep to.
+    Bounds(&'a [u8]),
+    /// Its place among those who wait to join, from 1.
+    Queued(u64),
 }
 
 /// Writes the length, the kind, and whatever `body` adds.
@@ -239,6 +248,24 @@ impl<'a> ToClient<'a> {
     const PROXIES: u8 = 12 | REPLACEABLE;
     const UNDONE: u8 = 13;
     const CHUNK: u8 = 14;
+    const PART: u8 = 15;
+    const ASIDES: u8 = 16;
+    const BOUNDS: u8 = 17;
+    const QUEUED: u8 = 18 | REPLACEABLE;
+
+    /// Passes over one whole message, and says whether a fresh view would make it needless.
+    pub fn skip(stream: &mut &[u8]) -> Option<bool> {
+        let (kind, _) = split(stream, usize::MAX).ok()??;
+        Some(matches!(kind, Self::FRAME | Self::PART | Self::ASIDES | Self::VIEW | Self::YOU | Self::BOUNDS))
+    }
+
+    /// In as many messages as it takes.
+    pub fn write_frame(tick: Tick, batches: &[u8], out: &mut Vec<u8>) {
+        let mut pieces = batches.chunks(PIECE_BYTES_MAX);
+        let last = pieces.next_back().unwrap_or_default();
+        pieces.for_each(|piece| ToClient::Part(piece).write(out));
+        ToClient::Frame { tick, batches: last }.write(out);
+    }
 
     pub fn write(&self, out: &mut Vec<u8>) {
         let numbered = |number: u64, bytes: &'a [u8]| {
@@ -256,7 +283,6 @@ impl<'a> ToClient<'a> {
                 [welcome.last_input, welcome.tick_us, welcome.view_radius.into()]
                     .into_iter()
                     .for_each(|value| out.unsigned(value));
-                out.bytes(welcome.policy.as_bytes());
                 welcome.ticket.write(out);
             }),
             Self::Frame { tick, batches } => message(Self::FRAME, out, |out| {
@@ -280,6 +306,10 @@ impl<'a> ToClient<'a> {
                 out.patch(at);
                 out.bytes(blocks);
             }),
+            Self::Part(piece) => message(Self::PART, out, |out| out.raw(piece)),
+            Self::Asides(piece) => message(Self::ASIDES, out, |out| out.raw(piece)),
+            Self::Bounds(plan) => message(Self::BOUNDS, out, |out| out.raw(plan)),
+            Self::Queued(place) => message(Self::QUEUED, out, |out| out.unsigned(place)),
             Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
         }
     }
@@ -295,7 +325,6 @@ impl<'a> ToClient<'a> {
                 last_input: from.unsigned()?,
                 tick_us: from.unsigned()?,
                 view_radius: from.small()?,
-                policy: from.text()?,
                 ticket: Ticket::read(&mut from)?,
             }),
             Self::FRAME => Self::Frame { tick: Tick(from.unsigned()?), batches: from.0 },
@@ -311,6 +340,10 @@ impl<'a> ToClient<'a> {
             Self::PROXIES => Self::Proxies(from.text()?),
             Self::UNDONE => Self::Undone,
             Self::CHUNK => Self::Chunk { at: from.patch()?, blocks: from.bytes()? },
+            Self::PART => Self::Part(from.0),
+            Self::ASIDES => Self::Asides(from.0),
+            Self::BOUNDS => Self::Bounds(from.0),
+            Self::QUEUED => Self::Queued(from.unsigned()?),
             _ => return Err(FrameError::Foreign),
         }))
     }

@@ -2,6 +2,7 @@
 
 use crate::Tier;
 use pvw_world::{Patch, PatchRect};
+use std::collections::BTreeMap;
 
 /// Patches side by side in one row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,10 +27,15 @@ pub struct Interest {
 impl Interest {
     /// Where rectangles overlap, the tightest tier wins.
     pub fn of(rects: impl IntoIterator<Item = (PatchRect, Tier)>) -> Self {
+        Self::default().with(rects)
+    }
+
+    /// With more, or tighter.
+    pub fn with(&self, rects: impl IntoIterator<Item = (PatchRect, Tier)>) -> Self {
         let rows = |(rect, tier): (PatchRect, Tier)| {
             (rect.min.z..=rect.max.z).map(move |z| Run { first: Patch { z, x: rect.min.x }, last_x: rect.max.x, tier })
         };
-        Self::from_runs(rects.into_iter().flat_map(rows))
+        Self::from_runs(self.runs.iter().copied().chain(rects.into_iter().flat_map(rows)))
     }
 
     fn from_runs(runs: impl Iterator<Item = Run>) -> Self {
@@ -67,6 +73,17 @@ impl Interest {
     pub fn tier_of(&self, patch: Patch) -> Option<Tier> {
         let run = self.runs.get(self.runs.partition_point(|run| run.last() < patch))?;
         (run.first <= patch).then_some(run.tier)
+    }
+
+    /// The entries whose patch it takes, each with its tier.
+    pub(crate) fn among<'a, T: Copy>(&'a self, all: &'a BTreeMap<Patch, T>) -> impl Iterator<Item = (Patch, T, Tier)> {
+        self.runs.chunk_by(|one, next| one.first.z == next.first.z && one.last_x + 1 == next.first.x).flat_map(|row| {
+            let mut run = 0;
+            all.range(row[0].first..=row[row.len() - 1].last()).map(move |(&patch, &value)| {
+                run += row[run..].iter().take_while(|run| run.last_x < patch.x).count();
+                (patch, value, row[run].tier)
+            })
+        })
     }
 
     pub fn touches(&self, rect: PatchRect) -> bool {

@@ -5,12 +5,15 @@
 //! protocol that carries the same batches. Internal to pvw.
 
 mod appearance;
+mod aside;
 mod batch;
+mod columns;
 pub mod frame;
 mod interest;
 #[cfg(feature = "mirror")]
 mod mirror;
 mod movement;
+mod plan;
 mod policy;
 mod publisher;
 mod reader;
@@ -18,14 +21,16 @@ mod reader;
 mod tests;
 mod wire;
 
-pub use appearance::{Appearance, ComponentRef};
-pub use batch::{Departure, Sighting};
+pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
+pub use aside::Aside;
+pub use batch::{Departure, Placing, Sighting};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;
 #[cfg(feature = "mirror")]
 pub use mirror::{Mark, Mirror, Seen};
 pub use movement::{Movement, RoutedMovement};
-pub use policy::{Policy, ViewRules};
-pub use publisher::{Handle, Publisher};
+pub use plan::{NEAREST_EVERY_TICKS, Plan};
+pub use policy::{InterestSet, PRESSURE_MAX, Policies, Policy, Tolerance};
+pub use publisher::{Delay, Handle, Publisher, SecretNews};
 pub use reader::{Claim, FeedReader, Sink};
 pub use wire::Malformed;

@@ -3,7 +3,7 @@
 mod source;
 mod table;
 
-use crate::{Interest, Publisher, Sighting};
+use crate::{Handle, Interest, Publisher, Sighting};
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, PatchRect, Tick, Time, Topology};
 use source::Source;
@@ -18,6 +18,7 @@ pub struct Mark(u64);
 #[derive(Clone, Copy, Debug)]
 pub struct Seen<'a> {
     pub sighting: &'a Sighting,
+    pub handle: Handle,
     /// The cell whose feed showed it last, and its handoff count there.
     pub cell: CellId,
     pub handoffs: u64,
@@ -58,6 +59,10 @@ impl Mirror {
         }
     }
 
+    pub fn interest(&self) -> &Interest {
+        &self.interest
+    }
+
     /// Takes effect at the next [`maintain`](Self::maintain).
     pub fn set_interest(&mut self, interest: Interest) {
         if self.interest != interest {
@@ -87,6 +92,12 @@ impl Mirror {
     /// Whether every cell that is keeping up has delivered `tick`.
     pub fn has_tick(&self, tick: Tick) -> bool {
         self.sources.values().all(|source| source.tick >= tick || !source.is_keeping_up(tick))
+    }
+
+    /// The highest that any cell in `rect` reports.
+    pub fn pressure_in(&self, rect: PatchRect) -> u8 {
+        let pressed = self.sources.values().filter(|source| source.pressure > 0 && source.may_have(rect));
+        pressed.map(|source| source.pressure).max().unwrap_or(0)
     }
 
     pub fn is_idle(&self) -> bool {

@@ -1,8 +1,9 @@
 //! Decodes the batches of one publisher.
 
-use crate::batch::{AXES, CLOSE, EVENTS, Event, MOVES, SNAPSHOT, TURNS};
+use crate::batch::{ALL_MOVE, CLOSE, EVENTS, Event, RETIER, SNAPSHOT, SOME_MOVE, TURNS, read_next_patch};
+use crate::columns::{Columns, read_bitmap, read_columns};
 use crate::wire::{Cursor, Malformed};
-use crate::{Appearance, Departure, Sighting};
+use crate::{Appearance, Departure, Placing, Readers, Sighting, Tier};
 use pvw_world::{GridPoint, PackedOrientation, Patch};
 use std::collections::BTreeMap;
 
@@ -14,37 +15,53 @@ pub struct Claim {
     pub serial: u64,
 }
 
-/// Whoever keeps the entities. `staleness` is the feed's bound, in ticks.
+/// Whoever keeps the entities. `tier` is the feed's.
 pub trait Sink {
     fn enter(&mut self, sighting: Sighting) -> Claim;
-    fn moved(&mut self, claim: Claim, point: GridPoint, staleness: u64);
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, staleness: u64);
+    /// Enters one that it had when the frame began. `None` if it did not.
+    fn cross(&mut self, _placing: Placing) -> Option<Claim> {
+        None
+    }
+    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier);
+    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier);
     fn changed(&mut self, claim: Claim, appearance: Appearance);
     fn leave(&mut self, claim: Claim, why: Departure);
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
+struct Slot {
+    claim: Claim,
+    base: GridPoint,
+    step: [i32; 3],
+}
+
+#[derive(Debug)]
 struct Feed {
-    staleness: u64,
-    slots: Vec<(Claim, GridPoint)>,
+    tier: Tier,
+    slots: Vec<Slot>,
 }
 
 #[derive(Debug, Default)]
 pub struct FeedReader {
+    readers: Readers,
     feeds: BTreeMap<Patch, Feed>,
+    columns: Columns,
+    marked: Vec<usize>,
 }
 
 impl FeedReader {
+    pub fn new(readers: Readers) -> Self {
+        Self { readers, ..Self::default() }
+    }
+
     /// After an error the feeds are of no more use: [`close`](Self::close) them.
     pub fn read(&mut self, batches: &[u8], sink: &mut impl Sink) -> Result<(), Malformed> {
-        let mut from = Cursor(batches);
+        let (mut from, mut patch) = (Cursor(batches), Patch::default());
         while !from.0.is_empty() {
-            let (patch, flags) = (from.patch()?, from.byte()?);
-            let feed = self.feeds.entry(patch).or_default();
-            if flags & (SNAPSHOT | CLOSE) != 0 {
-                feed.close(sink);
-            }
-            feed.read(GridPoint::corner_of(patch), flags, &mut from, sink)?;
+            patch = read_next_patch(patch, &mut from)?;
+            let feed = self.feeds.entry(patch).or_insert(Feed { tier: Tier::ZERO, slots: Vec::new() });
+            let (readers, corner, columns) = (self.readers, GridPoint::corner_of(patch), &mut self.columns);
+            Batch { feed, readers, corner, from: &mut from, sink, columns, marked: &mut self.marked }.read()?;
             if feed.slots.is_empty() {
                 self.feeds.remove(&patch);
             }
@@ -59,58 +76,113 @@ impl FeedReader {
 
 impl Feed {
     fn close(&mut self, sink: &mut impl Sink) {
-        self.slots.drain(..).for_each(|(claim, _)| sink.leave(claim, Departure::Unlisted));
+        self.slots.drain(..).for_each(|slot| sink.leave(slot.claim, Departure::Unlisted));
     }
 
-    fn read(
-        &mut self,
-        corner: GridPoint,
-        flags: u8,
-        from: &mut Cursor<'_>,
-        sink: &mut impl Sink,
-    ) -> Result<(), Malformed> {
+    fn push(&mut self, base: GridPoint, claim: Claim) {
+        self.slots.push(Slot { claim, base, step: [0; 3] });
+    }
+}
+
+fn rows([x, y, z]: &Columns) -> impl Iterator<Item = [i32; 3]> {
+    x.iter().zip(y).zip(z).map(|((&x, &y), &z)| [x, y, z])
+}
+
+/// One batch being read.
+struct Batch<'a, 'b, S> {
+    feed: &'a mut Feed,
+    readers: Readers,
+    corner: GridPoint,
+    from: &'a mut Cursor<'b>,
+    sink: &'a mut S,
+    columns: &'a mut Columns,
+    marked: &'a mut Vec<usize>,
+}
+
+impl<S: Sink> Batch<'_, '_, S> {
+    fn read(mut self) -> Result<(), Malformed> {
+        let flags = self.from.byte()?;
+        if flags & (SNAPSHOT | CLOSE) != 0 {
+            self.feed.close(self.sink);
+        }
         if flags & SNAPSHOT != 0 {
-            self.staleness = from.unsigned()?;
-            for _ in 0..from.unsigned()? {
-                let sighting = Sighting::read(corner, from)?;
-                let base = sighting.point.offset_by(from.offset()?);
-                self.slots.push((sink.enter(sighting), base));
+            self.feed.tier = self.from.tier()?;
+            for _ in 0..self.from.unsigned()? {
+                let sighting = Sighting::read(self.readers, self.corner, self.from)?;
+                self.feed.push(sighting.point, self.sink.enter(sighting));
             }
+            self.read_bases()?;
+        }
+        if flags & RETIER != 0 {
+            self.read_retier()?;
         }
         if flags & EVENTS != 0 {
-            for _ in 0..from.unsigned()? {
-                match Event::read(corner, self.slots.len(), from)? {
-                    Event::Enter(sighting) => {
-                        let base = sighting.point;
-                        self.slots.push((sink.enter(sighting), base));
-                    }
-                    Event::Change(slot, appearance) => sink.changed(self.slots[slot].0, appearance),
-                    Event::Leave(slot, why) => sink.leave(self.slots.swap_remove(slot).0, why),
-                }
-            }
+            (0..self.from.unsigned()?).try_for_each(|_| self.read_event())?;
         }
-        if flags & MOVES != 0 {
-            for (claim, base) in marked(&mut self.slots, from)? {
-                for axis in (0..3).filter(|&axis| flags & AXES[axis] != 0) {
-                    base.0[axis] = base.0[axis].wrapping_add(from.signed()?);
-                }
-                sink.moved(*claim, *base, self.staleness);
-            }
+        if flags & (SOME_MOVE | ALL_MOVE) != 0 {
+            self.read_moves(flags & ALL_MOVE != 0)?;
         }
         if flags & TURNS != 0 {
-            for (claim, _) in marked(&mut self.slots, from)? {
-                sink.turned(*claim, PackedOrientation(u32::from_le_bytes(from.array()?)), self.staleness);
+            read_bitmap(self.feed.slots.len(), self.from, self.marked)?;
+            for &slot in self.marked.iter() {
+                let orientation = PackedOrientation(u32::from_le_bytes(self.from.array()?));
+                self.sink.turned(self.feed.slots[slot].claim, orientation, self.feed.tier);
             }
         }
         Ok(())
     }
-}
 
-/// Reads a bitmap, and gives the slots whose bits are set.
-fn marked<'s, 'b, T>(
-    slots: &'s mut [T],
-    from: &mut Cursor<'b>,
-) -> Result<impl Iterator<Item = &'s mut T> + use<'s, 'b, T>, Malformed> {
-    let bitmap = from.take(slots.len().div_ceil(8))?;
-    Ok(slots.iter_mut().enumerate().filter(|(slot, _)| bitmap[slot / 8] >> (slot % 8) & 1 == 1).map(|(_, slot)| slot))
+    fn for_every_slot(&mut self, mut apply: impl FnMut(&mut Slot, [i32; 3], &mut S)) -> Result<(), Malformed> {
+        read_columns(self.feed.slots.len(), self.from, self.columns)?;
+        self.feed.slots.iter_mut().zip(rows(self.columns)).for_each(|(slot, row)| apply(slot, row, self.sink));
+        Ok(())
+    }
+
+    fn read_bases(&mut self) -> Result<(), Malformed> {
+        self.for_every_slot(|slot, offset, _| slot.base = slot.base.offset_by(offset.map(i64::from)))?;
+        self.for_every_slot(|slot, step, _| slot.step = step)
+    }
+
+    fn read_retier(&mut self) -> Result<(), Malformed> {
+        let next = self.from.tier()?;
+        let last = std::mem::replace(&mut self.feed.tier, next);
+        // What comes now was held back under the last tier, and the next may hold back more.
+        let both = Tier::new(last.staleness, last.numerical.max(next.numerical));
+        self.for_every_slot(|slot, offset, sink| {
+            slot.base = slot.base.offset_by(offset.map(i64::from));
+            sink.moved(slot.claim, slot.base, both);
+        })?;
+        self.read_bases()
+    }
+
+    fn read_event(&mut self) -> Result<(), Malformed> {
+        match Event::read(self.readers, self.corner, self.feed.slots.len(), self.from)? {
+            Event::Enter(sighting) => self.feed.push(sighting.point, self.sink.enter(sighting)),
+            Event::Cross(placing) => {
+                self.feed.push(placing.point, self.sink.cross(placing).ok_or(Malformed("an unknown entity crosses"))?)
+            }
+            Event::Change(slot, appearance) => self.sink.changed(self.feed.slots[slot].claim, appearance),
+            Event::Leave(slot, why) => self.sink.leave(self.feed.slots.swap_remove(slot).claim, why),
+        }
+        Ok(())
+    }
+
+    fn read_moves(&mut self, all: bool) -> Result<(), Malformed> {
+        let tier = self.feed.tier;
+        let step = |slot: &mut Slot, residual: [i32; 3], sink: &mut S| {
+            slot.step = [0, 1, 2].map(|axis| slot.step[axis].wrapping_add(residual[axis]));
+            slot.base = slot.base.offset_by(slot.step.map(i64::from));
+            sink.moved(slot.claim, slot.base, tier);
+        };
+        if all {
+            return self.for_every_slot(step);
+        }
+        read_bitmap(self.feed.slots.len(), self.from, self.marked)?;
+        read_columns(self.marked.len(), self.from, self.columns)?;
+        self.marked
+            .iter()
+            .zip(rows(self.columns))
+            .for_each(|(&slot, row)| step(&mut self.feed.slots[slot], row, self.sink));
+        Ok(())
+    }
 }

@@ -1,4 +1,7 @@
-use crate::frame::{Ticket, ToClient, ToServer, Welcome};
+mod golden;
+
+use crate::columns::{Columns, read_columns, write_columns};
+use crate::frame::{ToClient, ToServer};
 use crate::*;
 use proptest::prelude::*;
 use pvw_world::{DVec3, EntityId, GridPoint, PackedOrientation, Patch, PatchRect, Tick};
@@ -9,6 +12,8 @@ use std::time::Duration;
 #[derive(Default)]
 struct Copies {
     claims: BTreeMap<u64, Sighting>,
+    /// How each looked when the frame began.
+    looks: BTreeMap<EntityId, Appearance>,
     serials: u64,
 }
 
@@ -18,6 +23,11 @@ impl Copies {
         assert_eq!(by_id.len(), self.claims.len(), "an entity is in two feeds");
         by_id
     }
+
+    fn read(&mut self, reader: &mut FeedReader, batches: &[u8]) {
+        self.looks = self.claims.values().map(|sighting| (sighting.id, sighting.appearance.clone())).collect();
+        reader.read(batches, self).unwrap();
+    }
 }
 
 impl Sink for Copies {
@@ -26,10 +36,13 @@ impl Sink for Copies {
         self.claims.insert(self.serials, sighting);
         Claim { index: 0, serial: self.serials }
     }
-    fn moved(&mut self, claim: Claim, point: GridPoint, _: u64) {
+    fn cross(&mut self, Placing { id, point, orientation }: Placing) -> Option<Claim> {
+        Some(self.enter(Sighting { id, handoffs: 0, point, orientation, appearance: self.looks.get(&id)?.clone() }))
+    }
+    fn moved(&mut self, claim: Claim, point: GridPoint, _: Tier) {
         self.claims.get_mut(&claim.serial).unwrap().point = point;
     }
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: u64) {
+    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
         self.claims.get_mut(&claim.serial).unwrap().orientation = orientation;
     }
     fn changed(&mut self, claim: Claim, appearance: Appearance) {
@@ -38,6 +51,14 @@ impl Sink for Copies {
     fn leave(&mut self, claim: Claim, _: Departure) {
         self.claims.remove(&claim.serial).unwrap();
     }
+}
+
+fn at(tick: u64) -> Delay {
+    Delay::Within(Tick(tick), Tier::ZERO)
+}
+
+fn plan(policy: &str, pressure: u8, radius: u32) -> Plan {
+    Plan::new(&**Policies::default().get(policy).unwrap(), pressure, radius, Duration::from_millis(50))
 }
 
 fn named(name: &str) -> Appearance {
@@ -54,12 +75,12 @@ fn sighting(id: u64, point: GridPoint) -> Sighting {
     }
 }
 
-/// Viewers wander among entities that come, go, turn and jump. Height counts the ticks, so it dates every copy.
+/// Viewers wander, and change policy, among entities that come, go, turn and jump. Height counts the ticks, so it
+/// dates every copy.
 fn watch_a_crowd(seed: u64) {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let rules = ViewRules { policy: Policy::Aoi, radius: 2, tick: Duration::from_millis(200) };
     let mut publisher = Publisher::default();
-    let mut handles = Vec::new();
+    let (mut handles, mut walked) = (Vec::new(), BTreeMap::<(EntityId, i64), f64>::new());
     let mut viewers: Vec<(Interest, FeedReader, Copies, BTreeMap<EntityId, i64>)> =
         (0..3).map(|_| Default::default()).collect();
     for tick in 1..200 {
@@ -71,10 +92,13 @@ fn watch_a_crowd(seed: u64) {
             publisher.remove(handles.swap_remove(rng.usize(..handles.len())), Departure::Despawned);
         }
         for &handle in handles.iter().chain(&handles) {
-            let [x, _, z] = publisher.get(handle).point.0;
-            let step = GridPoint([x + rng.i64(-90..90), tick, z + rng.i64(-90..90)]);
-            publisher.set_point(handle, if rng.u8(..40) == 0 { anywhere(&mut rng) } else { step }, Tick(tick as u64));
-            publisher.set_orientation(handle, PackedOrientation(tick as u32), Tick(tick as u64));
+            let (&Sighting { id, point: old, .. }, stride) = (publisher.get(handle), [3, 20, 90][seed as usize % 3]);
+            let step = GridPoint([old.0[0] + rng.i64(-stride..stride), tick, old.0[2] + rng.i64(-stride..stride)]);
+            let point = if rng.u8(..40) == 0 { anywhere(&mut rng) } else { step };
+            let before = walked.get(&(id, old.0[1])).unwrap_or(&0.0);
+            walked.insert((id, tick), before + old.metres().distance(point.metres()));
+            publisher.set_point(handle, point, at(tick as u64));
+            publisher.set_orientation(handle, PackedOrientation(tick as u32), at(tick as u64));
             if rng.u8(..50) == 0 {
                 publisher.set_appearance(handle, named(&tick.to_string()));
             }
@@ -82,12 +106,13 @@ fn watch_a_crowd(seed: u64) {
         publisher.publish(Tick(tick as u64));
         for (interest, reader, copies, heights) in &mut viewers {
             let before = interest.clone();
-            if tick == 1 || rng.u8(..6) == 0 {
-                *interest = Interest::of(rules.rects(anywhere(&mut rng).patch(), 0));
+            if tick == 1 || rng.u8(..12) == 0 {
+                let plan = plan(rng.choice(Policies::default().names()).unwrap(), rng.u8(..4), 2);
+                *interest = Interest::of(plan.view(anywhere(&mut rng).patch()));
             }
             let mut batches = Vec::new();
             publisher.write(&before, interest, &mut batches);
-            reader.read(&batches, copies).unwrap();
+            copies.read(reader, &batches);
 
             let mut seen = copies.by_id();
             for truth in handles.iter().map(|&handle| publisher.get(handle)) {
@@ -96,6 +121,8 @@ fn watch_a_crowd(seed: u64) {
                 let (Some(copy), Some(tier)) = (copy, tier) else { continue };
                 let height = copy.point.0[1];
                 assert!((tick - height) as u64 <= tier.staleness, "seed {seed}: too stale");
+                let error = walked[&(truth.id, tick)] - walked[&(truth.id, height)];
+                assert!(error <= f64::from(tier.numerical) + 1e-4, "seed {seed}: {error} m off, at {tier:?}");
                 assert!(heights.insert(truth.id, height) <= Some(height), "seed {seed}: stepped back");
                 assert_eq!(
                     (&copy.appearance, i64::from(copy.orientation.0)),
@@ -121,12 +148,12 @@ fn walk_from(start: DVec3) -> (usize, Vec<DVec3>) {
     let handle = publisher.insert(sighting(1, GridPoint::nearest(start)));
     let (mut before, mut sent) = (Interest::default(), 0);
     let step = |n: u64| {
-        publisher.set_point(handle, GridPoint::nearest(start + DVec3::new(0.013, 0.001, -0.021) * n as f64), Tick(n));
+        publisher.set_point(handle, GridPoint::nearest(start + DVec3::new(0.013, 0.001, -0.021) * n as f64), at(n));
         publisher.publish(Tick(n));
         let mut batches = Vec::new();
         publisher.write(&std::mem::replace(&mut before, interest.clone()), &interest, &mut batches);
         sent += batches.len();
-        reader.read(&batches, &mut copies).unwrap();
+        copies.read(&mut reader, &batches);
         copies.by_id()[&EntityId::from_bits(1)].point.metres() - start
     };
     let path = (1..1000).map(step).collect();
@@ -141,12 +168,77 @@ fn small_steps_look_the_same_at_the_origin_and_30000_km_out() {
     assert!(far_bytes < 14_000, "{far_bytes}");
 }
 
+#[test]
+fn graded_error_is_at_most_a_64th_of_the_distance_and_doubles_with_each_step_of_pressure() {
+    let tier = |pressure, ring| plan("graded", pressure, 64).tier(Patch::default(), Patch::new(ring, 0)).unwrap();
+    assert_eq!([0, 1, 2, 3, 5, 9].map(|ring| tier(0, ring).numerical), [0.125, 0.125, 0.25, 0.5, 1.0, 2.0]);
+    assert!((2..=64).all(|ring| f64::from(tier(0, ring).numerical) <= (ring - 1) as f64 * 16.0 / 64.0));
+    assert_eq!(
+        [0, 1, 2, 3].map(|pressure| tier(pressure, 5)),
+        [(20, 1.0), (40, 2.0), (40, 4.0), (40, 8.0)].map(|(ticks, metres)| Tier::new(ticks, metres))
+    );
+}
+
+#[test]
+fn no_client_is_written_a_secret() {
+    let secrets = Secrets {
+        groups: vec!["hush".into()],
+        for_groups: b"hush".into(),
+        for_owner: b"hush".into(),
+        ..Default::default()
+    };
+    let appearance = Appearance { secrets: Some(secrets.into()), ..named("ann") };
+    let has_secret = |readers| {
+        let (mut publisher, mut batches) = (Publisher::new(readers), Vec::new());
+        publisher.insert(Sighting { appearance: appearance.clone(), ..sighting(1, GridPoint([0; 3])) });
+        publisher.publish(Tick(1));
+        publisher.write(&Interest::default(), &Interest::of(plan("zero", 0, 1).view(Patch::default())), &mut batches);
+        batches.windows(4).any(|bytes| bytes == b"hush")
+    };
+    assert_eq!([Readers::Servers, Readers::Clients].map(has_secret), [true, false]);
+}
+
+fn residual() -> impl Strategy<Value = i32> {
+    prop_oneof![20 => -1..=1, 4 => -8..=8, 1 => any::<i32>()]
+}
+
 fn rect() -> impl Strategy<Value = (PatchRect, Tier)> {
-    (-6..6i64, -6..6i64, 0..3u32, 0..3u64)
-        .prop_map(|(x, z, radius, staleness)| (PatchRect::around(Patch::new(x, z), radius), Tier::staleness(staleness)))
+    (-6..6i64, -6..6i64, 0..3u32, 0..3u64).prop_map(|(x, z, radius, staleness)| {
+        (PatchRect::around(Patch::new(x, z), radius), Tier::new(staleness, f32::INFINITY))
+    })
 }
 
 proptest! {
+    #[test]
+    fn columns_come_back_as_they_went(rows in prop::collection::vec((residual(), 0..1, -9..9), 0..70)) {
+        let (x, y, z) = rows.iter().copied().collect();
+        let (columns, mut read, mut bytes): (Columns, _, _) = ([x, y, z], Columns::default(), Vec::new());
+        write_columns(&columns, &mut bytes);
+        let mut from = wire::Cursor(&bytes);
+        read_columns(rows.len(), &mut from, &mut read).unwrap();
+        prop_assert_eq!((read, from.0.len()), (columns, 0));
+    }
+
+    #[test]
+    fn the_nearest_are_those_that_sorting_everyone_finds(
+        points in prop::collection::vec([-5000..5000_i64, -300..300, -5000..5000], 1..200),
+        (count, radius) in (0..9_usize, 0..6_u32),
+    ) {
+        let mut publisher = Publisher::default();
+        let handles: Vec<_> = (0..).zip(points).map(|(id, point)| publisher.insert(sighting(id, GridPoint(point)))).collect();
+        publisher.publish(Tick(1));
+        let (own, mut found) = (publisher.get(handles[0]).point, Vec::new());
+        let rect = PatchRect::around(own.patch(), radius);
+        publisher.nearest(handles[0], rect, count, &mut found);
+        let points = handles[1..].iter().map(|&handle| publisher.get(handle).point);
+        let mut all: Vec<_> = points.filter(|point| rect.contains(point.patch())).map(|point| point.metres().distance(own.metres())).collect();
+        all.sort_by(f64::total_cmp);
+        prop_assert_eq!(found.len(), all.len().min(count));
+        for (&(_, handle), expected) in found.iter().zip(all) {
+            prop_assert!((publisher.get(handle).point.metres().distance(own.metres()) - expected).abs() < 1e-4);
+        }
+    }
+
     #[test]
     fn an_interest_has_the_tightest_tier_that_anyone_needs(rects in prop::collection::vec(rect(), 0..8), (clip, _) in rect()) {
         let interest = Interest::of(rects.iter().copied());
@@ -164,84 +256,9 @@ proptest! {
         let _ = reader.read(&noise, &mut copies);
         reader.close(&mut copies);
         prop_assert!(copies.claims.is_empty());
+        let _ = (Aside::read_all(Patch::default(), &noise, drop), Plan::from_bytes(&noise));
         let (mut up, mut down) = (&noise[..], &noise[..]);
         prop_assert!(!matches!(ToServer::read(&mut up), Ok(Some(_))) || up.len() < noise.len());
         prop_assert!(!matches!(ToClient::read(&mut down), Ok(Some(_))) || down.len() < noise.len());
     }
-}
-
-fn golden(name: &str) -> Vec<u8> {
-    let line = include_str!("../golden-frames.txt").lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-    line.unwrap().split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect()
-}
-
-#[test]
-fn messages_match_the_golden_frames() {
-    let (position, ticket) = (DVec3::new(1.0, 64.0, -2.0), Ticket { world: 1, session: 2 });
-    for (name, message) in [
-        ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
-        ("resume", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) }),
-        ("ping-up", ToServer::Ping),
-        ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
-        ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
-        ("input", ToServer::Input { number: 8, acknowledged: 7, seen: Tick(u64::MAX), body: &[0x2a] }),
-        ("leave", ToServer::Leave),
-    ] {
-        let mut written = Vec::new();
-        message.write(&mut written);
-        assert_eq!(written, golden(name), "{name}");
-        assert_eq!(ToServer::read(&mut &written[..]), Ok(Some(message)));
-        assert_eq!(ToServer::read(&mut &written[..written.len() - 1]), Ok(None));
-    }
-    let entity = EntityId::from_bits(17);
-    let welcome = Welcome {
-        capabilities: 0,
-        entity,
-        position,
-        last_input: 7,
-        tick_us: 50_000,
-        view_radius: 8,
-        policy: "aoi",
-        ticket,
-    };
-    for (name, message) in [
-        ("welcome", ToClient::Welcome(welcome)),
-        ("frame", ToClient::Frame { tick: Tick(5), batches: &[] }),
-        ("view", ToClient::View { centre: Patch::new(0, -1), fresh: true }),
-        ("you", ToClient::You(GridPoint::nearest(position))),
-        ("applied", ToClient::Applied(8)),
-        ("committed", ToClient::Committed { number: 8, reply: &[0xc0] }),
-        ("refused", ToClient::Refused { number: 8, reason: "no" }),
-        ("event", ToClient::Event(&[0x2a])),
-        ("ping-down", ToClient::Ping),
-        ("go-elsewhere", ToClient::GoElsewhere),
-        ("proxies", ToClient::Proxies("a:1")),
-        ("undone", ToClient::Undone),
-        ("chunk", ToClient::Chunk { at: Patch::new(0, -1), blocks: &pvw_world::Chunk::default().to_bytes() }),
-        ("goodbye", ToClient::Goodbye("bye")),
-    ] {
-        let mut written = Vec::new();
-        message.write(&mut written);
-        assert_eq!(written, golden(name), "{name}");
-        assert_eq!(ToClient::read(&mut &written[..]), Ok(Some(message)));
-    }
-}
-
-#[test]
-fn batches_match_the_golden_frames() {
-    let interest = Interest::of([(PatchRect::around(Patch::new(0, -1), 0), Tier::ZERO)]);
-    let mut publisher = Publisher::default();
-    let ann = publisher.insert(sighting(17, GridPoint([64, 4096, -128])));
-    let expect = |publisher: &mut Publisher, tick, before: &Interest, name| {
-        let mut batches = Vec::new();
-        publisher.publish(Tick(tick));
-        publisher.write(before, &interest, &mut batches);
-        assert_eq!(batches, golden(name), "{name}");
-    };
-    expect(&mut publisher, 1, &Interest::default(), "batch-snapshot");
-    publisher.set_point(ann, GridPoint([74, 4096, -129]), Tick(2));
-    publisher.set_orientation(ann, PackedOrientation(0x102), Tick(2));
-    expect(&mut publisher, 2, &interest, "batch-step");
-    publisher.remove(ann, Departure::Despawned);
-    expect(&mut publisher, 3, &interest, "batch-despawn");
 }

@@ -1,6 +1,7 @@
 //! The numbers and strings that batches and frames are made of.
 
-use pvw_world::{DVec3, Patch};
+use crate::Tier;
+use pvw_world::{DVec3, EntityId, Patch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -23,6 +24,11 @@ pub(crate) trait Put {
     fn patch(&mut self, patch: Patch) {
         self.signed(patch.x.into());
         self.signed(patch.z.into());
+    }
+
+    fn tier(&mut self, tier: Tier) {
+        self.unsigned(tier.staleness);
+        self.raw(&tier.numerical.to_le_bytes());
     }
 
     fn position(&mut self, position: DVec3) {
@@ -89,6 +95,14 @@ impl<'a> Cursor<'a> {
 
     pub fn patch(&mut self) -> Result<Patch, Malformed> {
         Ok(Patch::new(self.signed()?, self.signed()?))
+    }
+
+    pub fn entity(&mut self) -> Result<EntityId, Malformed> {
+        self.unsigned().map(EntityId::from_bits)
+    }
+
+    pub fn tier(&mut self) -> Result<Tier, Malformed> {
+        Ok(Tier::new(self.unsigned()?, f32::from_le_bytes(self.array()?)))
     }
 
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {

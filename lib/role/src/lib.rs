@@ -4,12 +4,14 @@
 //! sleeps until its deadline; the simulator does the same for a whole cluster. Internal to pvw.
 
 mod clock;
+mod gauge;
 mod post;
 pub mod settings;
 mod steady;
 mod uplink;
 
 pub use clock::GridClock;
+pub use gauge::{Gauge, Room};
 pub use post::Post;
 pub use settings::Settings;
 pub use steady::SteadyClock;
@@ -70,11 +72,16 @@ pub trait Meter: Send {
     /// CPU time of the core's thread.
     fn cost(&self) -> Duration;
 
-    /// Real time, for statistics only.
+    /// Real time, for statistics and pressure only.
     fn elapsed(&self) -> Duration;
 
     /// CPU time of the whole process, and a number that tells it from other processes.
     fn process(&self) -> (Duration, u64);
+
+    /// What the process has resident.
+    fn memory_bytes(&self) -> u64 {
+        0
+    }
 
     /// Notes work done on so many entities. The simulator has nothing else to go by.
     fn count(&self, _entities: usize) {}

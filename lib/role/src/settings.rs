@@ -1,6 +1,6 @@
 //! The settings that the cores go by, with their defaults. `docs/settings.md` explains each.
 
-use pvw_feed::Policy;
+use pvw_feed::{PRESSURE_MAX, Policies};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,6 +12,10 @@ pub struct Settings {
     pub journal: Journal,
     pub view: View,
     pub session: Session,
+    pub proxy: Proxy,
+    /// What `view.policy` may name.
+    #[serde(skip)]
+    pub policies: Policies,
 }
 
 macro_rules! section {
@@ -39,9 +43,22 @@ section!(Failover { timeout_ms: u32 = 2000 });
 
 section!(Journal { interval_ms: u32 = 10 });
 
-section!(View { policy: Policy = Policy::Aoi, distance_m: u32 = 128 });
+section!(View {
+    policy: String = "graded".into(),
+    distance_m: u32 = 128,
+    pressure_max: u8 = PRESSURE_MAX,
+    busy_share: f64 = 0.9
+});
 
-section!(Session { timeout_ms: u32 = 30_000, clients_max: u32 = 50_000, shed_above: u32 = 2000 });
+section!(Session {
+    timeout_ms: u32 = 30_000,
+    clients_max: u32 = 50_000,
+    queue_max: u32 = 10_000,
+    joins_per_tick: u32 = 50,
+    shed_above: u32 = 2000
+});
+
+section!(Proxy { threads: u16 = 0 });
 
 impl Settings {
     /// One line for each setting that is out of range.
@@ -52,10 +69,17 @@ impl Settings {
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),
+            ("view.pressure_max", self.view.pressure_max.into(), 0.0, PRESSURE_MAX.into()),
+            ("view.busy_share", self.view.busy_share, 0.0, 1.0),
+            ("session.joins_per_tick", self.session.joins_per_tick.into(), 1.0, 10_000.0),
+            ("proxy.threads", self.proxy.threads.into(), 0.0, 256.0),
             ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),
         ];
         let outside = ranges.into_iter().filter(|(_, value, min, max)| !(min..=max).contains(&value));
-        outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}")).collect()
+        let faults = outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}"));
+        faults
+            .chain(self.policies.get(&self.view.policy).err().map(|unknown| format!("view.policy: {unknown}")))
+            .collect()
     }
 }
 

@@ -145,6 +145,7 @@ impl Uplink {
             process,
             process_cpu_us: cpu.as_micros() as u64,
             topology: self.topology.version,
+            memory_bytes: meter.memory_bytes(),
             ..report
         };
         let listed = self.topology.members_in(Role::Coordinator).map(|(_, member)| &member.address);

@@ -58,8 +58,11 @@ impl Pose {
 pub struct GridPoint(pub [i64; 3]);
 
 impl GridPoint {
+    #[inline]
     pub fn nearest(position: DVec3) -> Self {
-        Self((position / QUANTUM).round().to_array().map(|quanta| quanta as i64))
+        // The same as `round`, which is a library call on baseline x86-64. This is a few vector instructions.
+        let quanta = position / QUANTUM;
+        Self((quanta + DVec3::splat(0.5_f64.next_down()).copysign(quanta)).to_array().map(|quanta| quanta as i64))
     }
 
     pub fn metres(self) -> DVec3 {

@@ -72,6 +72,8 @@ pub struct Topology {
     /// The number of the latest backup. While it is open, nothing that it needs is deleted.
     pub backup: u64,
     pub backup_open: bool,
+    /// What an operator has switched to. Empty leaves it to the proxies' settings.
+    pub policy: String,
 }
 
 impl Default for Topology {
@@ -88,6 +90,7 @@ impl Default for Topology {
             group: 0,
             backup: 0,
             backup_open: false,
+            policy: String::new(),
         }
     }
 }

@@ -13,6 +13,12 @@ const READ_BYTES: usize = 32 << 10;
 /// One pump reads at most this many times, so that it returns however much is coming.
 const READS_MAX: usize = 64;
 
+thread_local! {
+    /// Shared by a thread's clients, so that thousands of bots neither clear one each tick nor push each other's out of
+    /// the cache.
+    static BUFFER: std::cell::Cell<Vec<u8>> = const { std::cell::Cell::new(Vec::new()) };
+}
+
 struct Connection {
     link: u64,
     address: String,
@@ -69,9 +75,12 @@ impl<G: Game> Client<G> {
             self.wait(wait);
         }
         for connection in &mut self.connections {
-            if let Some(Err(error)) =
-                connection.socket.as_mut().map(|socket| read(socket, connection.link, &mut self.session, after_frame))
-            {
+            let Some(socket) = &mut connection.socket else { continue };
+            let mut buffer = BUFFER.take();
+            buffer.resize(READ_BYTES, 0);
+            let outcome = read(socket, connection.link, &mut buffer, &mut self.session, after_frame);
+            BUFFER.set(buffer);
+            if let Err(error) = outcome {
                 self.session.lose(connection.link, &format!("{}: {error}", connection.address));
             }
         }
@@ -87,6 +96,12 @@ impl<G: Game> Client<G> {
                 self.session.sent(*link, bytes);
             }
         }
+    }
+
+    /// Closes its sockets, as a network fault would. Internal to pvw.
+    #[doc(hidden)]
+    pub fn hang_up(&mut self) {
+        self.connections.drain(..).for_each(|connection| self.session.lose(connection.link, "it hung up"));
     }
 
     fn keep_connected(&mut self) {
@@ -130,15 +145,15 @@ impl<G: Game> Client<G> {
 fn read<G: Game>(
     socket: &mut TcpStream,
     link: u64,
+    buffer: &mut [u8],
     session: &mut Session<G>,
     after_frame: &mut dyn FnMut(&mut Session<G>),
 ) -> io::Result<()> {
-    let mut buffer = [0; READ_BYTES];
     for _ in 0..READS_MAX {
         if !session.wants_more() {
             break;
         }
-        match socket.read(&mut buffer) {
+        match socket.read(buffer) {
             Ok(0) => return Err(io::Error::other("the server closed the connection")),
             Ok(bytes) => {
                 session.receive(link, &buffer[..bytes], &mut *after_frame);

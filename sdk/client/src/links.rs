@@ -99,6 +99,11 @@ impl Links {
         self.all().filter(move |link| link.outgoing.is_empty() && now.saturating_sub(link.spoke) > PING_AFTER)
     }
 
+    /// Waiting in line is no failure to connect.
+    pub fn note_progress(&mut self, now: Duration) {
+        self.connected_until = now;
+    }
+
     pub fn is_hopeless(&mut self, now: Duration) -> bool {
         if self.current.is_some() {
             self.connected_until = now;

@@ -7,19 +7,25 @@ use crate::links::Links;
 use crate::view::{Change, Moment};
 use crate::{Error, View};
 use pvw_feed::frame::{BODY_BYTES_MAX, FrameError, Ticket, ToClient, ToServer};
-use pvw_feed::{Movement, Policy, ViewRules};
+use pvw_feed::{Movement, Plan};
 use pvw_game::host::{decode, encode};
 use pvw_game::{DVec3, EntityId, Game, Pose, Refusal};
 use pvw_world::{BlockPos, Chunk, PackedOrientation, Patch};
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// With this much unsent, movements are dropped: the next one replaces them anyway.
 const MOVEMENT_BACKLOG_BYTES_MAX: usize = 64 << 10;
 
+/// All the messages of one frame together.
+const FRAME_BYTES_MAX: usize = 1 << 30;
+
 /// Something that has happened.
 #[non_exhaustive]
 pub enum Event<G: Game> {
+    /// The proxy is full or busy, and this is the client's place in line, from 1. It joins when its turn comes.
+    Queued(u64),
     /// The avatar is in the world. Inputs and movements can be sent from now on.
     Joined,
     /// The view is whole for the first time.
@@ -64,12 +70,18 @@ pub struct Session<G: Game> {
     now: Duration,
     /// The avatar, and where the server last had it.
     avatar: Option<(EntityId, DVec3)>,
-    rules: Option<ViewRules>,
+    tick_length: Duration,
+    /// What the proxy says that the view keeps to.
+    plan: Option<Arc<Plan>>,
     is_over: bool,
     last_movement: u64,
     inputs: Inputs,
     view: View,
     keeps_view: bool,
+    /// What has come of the next frame's batches, and of its asides.
+    pieces: [Vec<u8>; 2],
+    fresh_views: u64,
+    place_in_line: u64,
     /// When the last frame came, and how many have.
     last_frame: Duration,
     frames: u64,
@@ -109,8 +121,7 @@ impl<G: Game> Session<G> {
 
     /// The time to draw the view at, as of the last pump.
     pub fn moment(&self) -> Moment {
-        let ticks_on =
-            self.rules.map_or(0.0, |rules| (self.now.saturating_sub(self.last_frame)).div_duration_f64(rules.tick));
+        let ticks_on = self.now.saturating_sub(self.last_frame).div_duration_f64(self.tick_length);
         Moment { tick: self.view.tick(), ticks_on }
     }
 
@@ -147,7 +158,7 @@ impl<G: Game> Session<G> {
     /// current for as long as it is in view.
     pub fn block(&mut self, position: [i64; 3]) -> Result<Option<&str>, Error> {
         let BlockPos { chunk, index } = BlockPos::new(position).map_err(Refusal::from)?;
-        let radius = self.rules.filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius;
+        let radius = self.plan.as_ref().filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius();
         if self.view.centre().distance(chunk) > radius {
             return Err(Refusal::from("that block is out of view").into());
         }
@@ -201,13 +212,7 @@ impl<G: Game> Session<G> {
                 }
             }
             ToClient::Welcome(welcome) => {
-                // A policy from a later version changes what is sent, and not how it is read.
-                let policy = welcome.policy.parse().unwrap_or(Policy::Zero);
-                self.rules = Some(ViewRules {
-                    policy,
-                    radius: welcome.view_radius,
-                    tick: Duration::from_micros(welcome.tick_us.max(1)),
-                });
+                self.tick_length = Duration::from_micros(welcome.tick_us.max(1));
                 self.avatar = Some((welcome.entity, welcome.position));
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
                 self.ticket = welcome.ticket;
@@ -219,21 +224,22 @@ impl<G: Game> Session<G> {
                     self.resume();
                 }
                 self.view.recentre(centre, fresh);
+                self.pieces.iter_mut().for_each(Vec::clear);
+                self.fresh_views += u64::from(fresh);
                 // A request that crossed this message may have been out of view when it came, so it is made again.
-                let radius = self.rules.map_or(0, |rules| rules.radius);
+                let radius = self.plan.as_ref().map_or(0, |plan| plan.radius());
                 self.chunks.retain(|&at, held| held.is_some() && !fresh && centre.distance(at) <= radius);
             }
             ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
-            ToClient::Frame { tick, batches } => {
-                let changes = self.view.apply(tick, if self.keeps_view { batches } else { &[] }, self.id());
-                self.events.extend(changes.map_err(|fault| FrameError::from(fault).to_string())?.map(|change| {
-                    match change {
-                        Change::Spawned(id) => Event::Spawned(id),
-                        Change::Despawned(id) => Event::Despawned(id),
-                    }
-                }));
-                self.events.extend((self.frames == 0).then_some(Event::Ready));
-                (self.last_frame, self.frames) = (self.now, self.frames + 1);
+            ToClient::Bounds(plan) => self.plan = Some(Plan::from_bytes(plan).map_err(malformed)?.into()),
+            ToClient::Part(piece) => self.keep_piece(0, piece)?,
+            ToClient::Asides(piece) => self.keep_piece(1, piece)?,
+            ToClient::Frame { tick, batches } => self.take_frame(tick, if self.keeps_view { batches } else { &[] })?,
+            ToClient::Queued(place) => {
+                self.links.note_progress(self.now);
+                self.events.extend(
+                    (std::mem::replace(&mut self.place_in_line, place) != place).then_some(Event::Queued(place)),
+                );
             }
             ToClient::Applied(number) => self.events.push_back(Event::Applied(number)),
             ToClient::Committed { number, reply } => self.settle(number, Ok(reply.into()))?,
@@ -241,6 +247,34 @@ impl<G: Game> Session<G> {
             ToClient::Event(event) => self.events.push_back(Event::Game(decode("an event", event).map_err(mismatch)?)),
             ToClient::Goodbye(reason) => return Err(reason.into()),
         }
+        Ok(())
+    }
+
+    fn keep_piece(&mut self, which: usize, piece: &[u8]) -> Result<(), String> {
+        if self.pieces[which].len() + piece.len() > FRAME_BYTES_MAX {
+            return Err(format!("a frame is over the limit of {FRAME_BYTES_MAX} bytes"));
+        }
+        self.pieces[which].extend_from_slice(if self.keeps_view { piece } else { &[] });
+        Ok(())
+    }
+
+    fn take_frame(&mut self, tick: pvw_world::Tick, last_piece: &[u8]) -> Result<(), String> {
+        let [earlier, asides] = &mut self.pieces;
+        let mut whole = std::mem::take(earlier);
+        let batches = if whole.is_empty() {
+            last_piece
+        } else {
+            whole.extend_from_slice(last_piece);
+            &whole
+        };
+        let changes = self.view.apply(tick, batches, asides, self.avatar).map_err(malformed)?;
+        asides.clear();
+        self.events.extend(changes.map(|change| match change {
+            Change::Spawned(id) => Event::Spawned(id),
+            Change::Despawned(id) => Event::Despawned(id),
+        }));
+        self.events.extend((self.frames == 0).then_some(Event::Ready));
+        (self.last_frame, self.frames) = (self.now, self.frames + 1);
         Ok(())
     }
 
@@ -256,6 +290,10 @@ impl<G: Game> Session<G> {
     }
 }
 
+fn malformed(fault: pvw_feed::Malformed) -> String {
+    FrameError::from(fault).to_string()
+}
+
 fn mismatch(cause: Refusal) -> String {
     format!("{cause}; is this client for another game?")
 }
@@ -268,12 +306,16 @@ impl<G: Game> Session<G> {
         Ok(Self {
             now: Duration::ZERO,
             avatar: None,
-            rules: None,
+            tick_length: Duration::MAX,
+            plan: None,
             is_over: false,
             last_movement: 0,
             inputs: Inputs::default(),
             view: View::default(),
             keeps_view: true,
+            pieces: Default::default(),
+            fresh_views: 0,
+            place_in_line: 0,
             last_frame: Duration::ZERO,
             frames: 0,
             received_bytes: 0,
@@ -296,8 +338,17 @@ impl<G: Game> Session<G> {
         self.keeps_view = false;
     }
 
-    pub fn rules(&self) -> Option<ViewRules> {
-        self.rules
+    pub fn plan(&self) -> Option<&Arc<Plan>> {
+        self.plan.as_ref()
+    }
+
+    pub fn tick_length(&self) -> Duration {
+        self.tick_length
+    }
+
+    /// It rises whenever the client may have missed frames.
+    pub fn fresh_views(&self) -> u64 {
+        self.fresh_views
     }
 
     /// Frames and bytes so far.

@@ -1,6 +1,6 @@
 //! The client's copy of the world around it.
 
-use pvw_feed::{Appearance, Claim, Departure, FeedReader, Malformed, Sighting, Sink};
+use pvw_feed::{Appearance, Aside, Claim, Departure, FeedReader, Malformed, Placing, Sighting, Sink, Tier};
 use pvw_game::{Component, DVec3, EntityId, Quat};
 use pvw_world::{GridPoint, PackedOrientation, Patch, Tick};
 use rustc_hash::FxHashMap;
@@ -8,6 +8,9 @@ use slab::Slab;
 
 /// A move of more metres than this in a tick is shown as a jump.
 const GLIDE_METRES_MAX: f64 = 8.0;
+
+/// However seldom an entity is sent, it is drawn in its new place within this many ticks.
+const GLIDE_TICKS_MAX: u64 = 40;
 
 /// A time to draw at, which may lie between two ticks.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,9 @@ pub struct Entity {
     /// The serial of the feed's claim that is believed, and how many feeds have one.
     serial: u64,
     claims: u32,
+    is_pinned: bool,
+    /// Packed components that others may not see.
+    private: Box<[u8]>,
 }
 
 impl Entity {
@@ -66,15 +72,15 @@ impl Entity {
         self.sighting.orientation.unpack()
     }
 
-    /// One of its public components.
+    /// One of its components that this client may see.
     pub fn get<C: Component>(&self) -> Option<C> {
-        pvw_game::host::shown(&self.sighting.appearance)
+        pvw_game::host::shown(&self.sighting.appearance, &self.private)
     }
 
     fn glide_to(&mut self, tick: u64, point: GridPoint, staleness: u64) {
         if point != self.sighting.point {
             self.from = self.position_at(Moment { tick, ticks_on: 0.0 });
-            self.glide_ticks = tick.saturating_sub(self.moved).clamp(1, staleness.max(1));
+            self.glide_ticks = tick.saturating_sub(self.moved).clamp(1, staleness.clamp(1, GLIDE_TICKS_MAX));
             (self.sighting.point, self.moved) = (point, tick);
             if self.from.distance_squared(self.position()) > (GLIDE_METRES_MAX * self.glide_ticks as f64).powi(2) {
                 self.glide_ticks = 0;
@@ -128,6 +134,10 @@ impl View {
         self.centre = centre;
         if fresh {
             self.feeds.close(&mut self.table);
+            for (index, entity) in &mut self.table.entities {
+                (entity.is_pinned, entity.private) = Default::default();
+                self.table.doubted.push(index);
+            }
         }
     }
 
@@ -136,12 +146,19 @@ impl View {
         &mut self,
         tick: Tick,
         batches: &[u8],
-        own: Option<EntityId>,
-    ) -> Result<impl Iterator<Item = Change>, Malformed> {
+        asides: &[u8],
+        own: Option<(EntityId, DVec3)>,
+    ) -> Result<impl Iterator<Item = Change> + use<>, Malformed> {
         let table = &mut self.table;
         table.tick = tick.0;
         self.feeds.read(batches, table)?;
-        let is_gone = move |entity: &Entity| entity.claims == 0 && Some(entity.id()) != own;
+        Aside::read_all(self.centre, asides, |aside| table.take(aside))?;
+        if let Some((index, position)) = own.and_then(|(id, position)| Some((*table.by_id.get(&id)?, position))) {
+            table.updates += u64::from(table.entities[index].position() != position);
+            table.entities[index].glide_to(tick.0, GridPoint::nearest(position), 0);
+        }
+        let own = own.map(|(id, _)| id);
+        let is_gone = move |entity: &Entity| entity.claims == 0 && !entity.is_pinned && Some(entity.id()) != own;
         let mut changes: Vec<_> = table.entered.drain(..).map(Change::Spawned).collect();
         for index in table.doubted.drain(..) {
             if table.entities.get(index).is_some_and(is_gone) {
@@ -173,6 +190,64 @@ impl View {
 }
 
 impl Table {
+    /// Takes in how it looks, and returns its index.
+    fn learn(&mut self, sighting: Sighting) -> usize {
+        let index = *self.by_id.entry(sighting.id).or_insert_with(|| {
+            self.entered.push(sighting.id);
+            let (from, sighting) = (sighting.point.metres(), sighting.clone());
+            let (glide_ticks, serial, claims, is_pinned, private) = Default::default();
+            self.entities.insert(Entity {
+                sighting,
+                from,
+                moved: self.tick,
+                glide_ticks,
+                serial,
+                claims,
+                is_pinned,
+                private,
+            })
+        });
+        self.entities[index].sighting.appearance = sighting.appearance;
+        index
+    }
+
+    fn place(&mut self, index: usize, placing: Placing, staleness: u64) -> &mut Entity {
+        self.updates += 1;
+        let entity = &mut self.entities[index];
+        entity.glide_to(self.tick, placing.point, staleness);
+        entity.sighting.orientation = placing.orientation;
+        entity
+    }
+
+    fn claim(&mut self, index: usize, placing: Placing) -> Claim {
+        self.serials += 1;
+        let (serial, entity) = (self.serials, self.place(index, placing, self.entities[index].glide_ticks));
+        (entity.serial, entity.claims) = (serial, entity.claims + 1);
+        Claim { index, serial }
+    }
+
+    fn take(&mut self, aside: Aside<'_>) {
+        match aside {
+            Aside::Exact(placing) if let Some(&index) = self.by_id.get(&placing.id) => {
+                _ = self.place(index, placing, 0)
+            }
+            Aside::Pinned(sighting) => {
+                let (placing, index) = (sighting.placing(), self.learn(sighting));
+                self.place(index, placing, 0).is_pinned = true;
+            }
+            Aside::Unpinned(id) if let Some(&index) = self.by_id.get(&id) => {
+                self.entities[index].is_pinned = false;
+                self.doubted.push(index);
+            }
+            Aside::Private(id, lists) if let Some(&index) = self.by_id.get(&id) => {
+                self.entities[index].private = lists.concat().into()
+            }
+            Aside::ForgetPrivate => self.entities.iter_mut().for_each(|(_, entity)| entity.private = Box::default()),
+            // Of an entity that the client does not have.
+            Aside::Exact(_) | Aside::Unpinned(_) | Aside::Private(..) => {}
+        }
+    }
+
     fn believed(&mut self, claim: Claim) -> Option<&mut Entity> {
         self.entities.get_mut(claim.index).filter(|entity| entity.serial == claim.serial)
     }
@@ -180,27 +255,23 @@ impl Table {
 
 impl Sink for Table {
     fn enter(&mut self, sighting: Sighting) -> Claim {
-        let index = *self.by_id.entry(sighting.id).or_insert_with(|| {
-            self.entered.push(sighting.id);
-            let (from, sighting) = (sighting.point.metres(), sighting.clone());
-            self.entities.insert(Entity { sighting, from, moved: self.tick, glide_ticks: 0, serial: 0, claims: 0 })
-        });
-        (self.serials, self.updates) = (self.serials + 1, self.updates + 1);
-        let entity = &mut self.entities[index];
-        entity.glide_to(self.tick, sighting.point, entity.glide_ticks);
-        (entity.sighting, entity.serial, entity.claims) = (sighting, self.serials, entity.claims + 1);
-        Claim { index, serial: self.serials }
+        let (placing, index) = (sighting.placing(), self.learn(sighting));
+        self.claim(index, placing)
     }
 
-    fn moved(&mut self, claim: Claim, point: GridPoint, staleness: u64) {
+    fn cross(&mut self, placing: Placing) -> Option<Claim> {
+        Some(self.claim(*self.by_id.get(&placing.id)?, placing))
+    }
+
+    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier) {
         let tick = self.tick;
         self.updates += 1;
         if let Some(entity) = self.believed(claim) {
-            entity.glide_to(tick, point, staleness);
+            entity.glide_to(tick, point, tier.staleness);
         }
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: u64) {
+    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
         if let Some(entity) = self.believed(claim) {
             entity.sighting.orientation = orientation;
         }
@@ -232,7 +303,7 @@ mod tests {
             [(20, 2, 0.0), (20, 2, 5.0), (40, 4, 0.0), (40, 4, 10.0), (40, 4, 50.0), (60, 900, 0.0)]
         {
             table.tick = tick;
-            table.moved(claim, GridPoint([metres * 64, 0, 0]), 20);
+            table.moved(claim, GridPoint([metres * 64, 0, 0]), Tier::staleness(20));
             shown.push(table.entities[claim.index].position_at(Moment { tick, ticks_on }).x);
         }
         assert_eq!(shown, [0.0, 0.5, 2.0, 3.0, 4.0, 900.0]);

@@ -4,16 +4,20 @@ use crate::host::{Stored, decode, encode};
 use crate::{Data, Result};
 use pvw_feed::{Appearance, ComponentRef};
 
-const PUBLIC_BYTES_MAX: usize = 4 << 10;
+const SHOWN_BYTES_MAX: usize = 4 << 10;
 const SERVER_BYTES_MAX: usize = 64 << 10;
 
-/// Who may see a component.
+/// Who may see a component. Encoded, one that any client may see has at most 4 KiB, and others 64 KiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Audience {
-    /// Every client and entity in sight of it. At most 4 KiB, encoded.
+    /// Every client and entity in sight of it.
     Public,
-    /// Only the entity's own handlers. At most 64 KiB, encoded.
+    /// Its owner, and the players in sight of it whose avatars share a [group](crate::Context::join_group) with it.
+    Group,
+    /// An avatar's own player, or the player whose avatar [owns](crate::Context::set_owner) the entity.
+    Owner,
+    /// Only the entity's own handlers.
     Server,
 }
 
@@ -28,9 +32,13 @@ pub trait Component: Data {
 }
 
 pub(crate) fn store<C: Component>(component: &C) -> Result<Stored> {
-    let public = C::AUDIENCE == Audience::Public;
-    let value = encode(C::NAME, component, if public { PUBLIC_BYTES_MAX } else { SERVER_BYTES_MAX })?;
-    Ok(Stored { name: C::NAME.into(), version: C::VERSION, public, value })
+    let limit = if C::AUDIENCE == Audience::Server { SERVER_BYTES_MAX } else { SHOWN_BYTES_MAX };
+    Ok(Stored {
+        name: C::NAME.into(),
+        version: C::VERSION,
+        audience: C::AUDIENCE,
+        value: encode(C::NAME, component, limit)?,
+    })
 }
 
 pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
@@ -42,7 +50,7 @@ pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
     decode(C::NAME, found.value)
 }
 
-/// A public component, if the entity has it and it can be read.
-pub fn shown<C: Component>(appearance: &Appearance) -> Option<C> {
-    load(appearance.component(C::NAME)?).ok()
+/// A public component, or one of the packed `private` ones, if the entity has it and it can be read.
+pub fn shown<C: Component>(appearance: &Appearance, private: &[u8]) -> Option<C> {
+    load(appearance.component(C::NAME).or_else(|| ComponentRef::find(private, C::NAME))?).ok()
 }

@@ -1,7 +1,7 @@
 //! What a handler can do.
 
 use crate::component::{load, store};
-use crate::host::{Body, Effects, PLAYER, Stored, Surroundings, encode};
+use crate::host::{Body, Effects, PLAYER, Stored, Surroundings, Ties, encode};
 use crate::{Component, EntityId, Game, Neighbour, Pose, Result};
 use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
 use pvw_world::{BLOCK_NAME_BYTES_MAX, BlockPos};
@@ -9,6 +9,8 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 const COMPONENTS_MAX: usize = 64;
+const GROUPS_MAX: usize = 16;
+const PINS_MAX: usize = 64;
 /// Messages, events, edits and spawns together, in one call of a handler.
 const EFFECTS_MAX: usize = 1024;
 
@@ -33,6 +35,22 @@ fn put(components: &mut Vec<Stored>, component: Stored) -> Result {
     Ok(())
 }
 
+fn add_group(groups: &mut Vec<String>, group: &str) -> Result {
+    if !(1..=NAME_BYTES_MAX).contains(&group.len()) {
+        return Err(format!("a group's name has 1 to {NAME_BYTES_MAX} bytes").into());
+    }
+    add_once(groups, group.into(), GROUPS_MAX, "groups")
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T, limit: usize, what: &str) -> Result {
+    match list.contains(&item) {
+        true => {}
+        false if list.len() < limit => list.push(item),
+        false => return Err(format!("an entity has at most {limit} {what}").into()),
+    }
+    Ok(())
+}
+
 impl NewEntity {
     /// `kind` tells clients what it is.
     pub fn new(kind: &str, pose: Pose) -> Self {
@@ -42,6 +60,17 @@ impl NewEntity {
     /// Adds a component.
     pub fn with<C: Component>(mut self, component: &C) -> Result<Self> {
         put(&mut self.0.components, store(component)?).map(|()| self)
+    }
+
+    /// As [`Context::join_group`].
+    pub fn in_group(mut self, group: &str) -> Result<Self> {
+        add_group(&mut self.0.ties.groups, group).map(|()| self)
+    }
+
+    /// As [`Context::set_owner`].
+    pub fn owned_by(mut self, avatar: EntityId) -> Self {
+        self.0.ties.owner = Some(avatar);
+        self
     }
 
     /// [`Game::tick`] will run for it.
@@ -111,6 +140,58 @@ impl<'a, G: Game> Context<'a, G> {
 
     fn staged_components(&mut self) -> &mut Vec<Stored> {
         self.effects.components.get_or_insert_with(|| self.body.components.clone())
+    }
+
+    fn ties(&self) -> &Ties {
+        self.effects.ties.as_ref().unwrap_or(&self.body.ties)
+    }
+
+    fn staged_ties(&mut self) -> &mut Ties {
+        self.effects.ties.get_or_insert_with(|| self.body.ties.clone())
+    }
+
+    /// The groups that it is in.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.ties().groups.iter().map(String::as_str)
+    }
+
+    /// Players see the [group](crate::Audience::Group) components of all that share a group with their avatar.
+    /// An entity is in at most 16, and a name has 1 to 64 bytes.
+    pub fn join_group(&mut self, group: &str) -> Result {
+        add_group(&mut self.staged_ties().groups, group)
+    }
+
+    /// Clients that may no longer see a component forget it.
+    pub fn leave_group(&mut self, group: &str) {
+        self.staged_ties().groups.retain(|each| each != group);
+    }
+
+    /// The avatar whose player sees its [owner](crate::Audience::Owner) components. At first, that is itself.
+    pub fn owner(&self) -> EntityId {
+        self.ties().owner.unwrap_or(self.body.id)
+    }
+
+    /// Gives it to an avatar, or back to itself.
+    pub fn set_owner(&mut self, owner: EntityId) {
+        self.staged_ties().owner = Some(owner).filter(|&owner| owner != self.body.id);
+    }
+
+    /// The entities that this avatar has pinned.
+    pub fn pins(&self) -> impl Iterator<Item = EntityId> {
+        self.ties().pins.iter().copied()
+    }
+
+    /// Has this avatar's player see an entity exactly, at any distance, whenever it is in the world. At most 64.
+    pub fn pin(&mut self, entity: EntityId) -> Result {
+        if self.body.kind != PLAYER {
+            return Err("only an avatar can pin an entity".into());
+        }
+        add_once(&mut self.staged_ties().pins, entity, PINS_MAX, "pins")
+    }
+
+    /// The entity is then seen like any other.
+    pub fn unpin(&mut self, entity: EntityId) {
+        self.staged_ties().pins.retain(|&each| each != entity);
     }
 
     /// Whether [`Game::tick`] runs for it.

@@ -3,10 +3,10 @@
 #![allow(missing_docs)]
 
 pub use crate::component::shown;
-use crate::{Context, DVec3, EntityId, Game, Parting, Pose, Result};
+use crate::{Audience, Context, DVec3, EntityId, Game, Parting, Pose, Result};
 use bytes::Bytes;
 use pvw_feed::frame::BODY_BYTES_MAX;
-use pvw_feed::{Appearance, ComponentRef, Sighting};
+use pvw_feed::{Appearance, ComponentRef, Secrets, Sighting};
 use pvw_world::{Chunk, Patch, Tick};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -38,7 +38,7 @@ pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
 pub struct Stored {
     pub name: String,
     pub version: u32,
-    pub public: bool,
+    pub audience: Audience,
     pub value: Bytes,
 }
 
@@ -46,6 +46,15 @@ impl Stored {
     pub fn as_ref(&self) -> ComponentRef<'_> {
         ComponentRef { name: &self.name, version: self.version, value: &self.value }
     }
+}
+
+/// Who sees what of an entity, and what its player follows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ties {
+    /// `None` if it is its own.
+    pub owner: Option<EntityId>,
+    pub groups: Vec<String>,
+    pub pins: Vec<EntityId>,
 }
 
 /// The part of an entity that a game sees.
@@ -56,12 +65,22 @@ pub struct Body {
     pub name: String,
     pub pose: Pose,
     pub components: Vec<Stored>,
+    pub ties: Ties,
     pub ticking: bool,
 }
 
 impl Body {
     pub fn appearance(&self) -> Appearance {
-        Appearance::new(&self.kind, &self.name, self.components.iter().filter(|each| each.public).map(Stored::as_ref))
+        let meant_for =
+            |audience| self.components.iter().filter(move |each| each.audience == audience).map(Stored::as_ref);
+        let mut appearance = Appearance::new(&self.kind, &self.name, meant_for(Audience::Public));
+        let [for_groups, for_owner] = [Audience::Group, Audience::Owner].map(|few| ComponentRef::pack(meant_for(few)));
+        let Ties { owner, groups, pins } = self.ties.clone();
+        if !(for_groups.is_empty() && for_owner.is_empty() && groups.is_empty() && pins.is_empty()) {
+            appearance.secrets =
+                Some(Secrets { owner: owner.unwrap_or(self.id), groups, pins, for_groups, for_owner }.into());
+        }
+        appearance
     }
 }
 
@@ -70,6 +89,7 @@ impl Body {
 pub struct Effects {
     pub pose: Option<Pose>,
     pub components: Option<Vec<Stored>>,
+    pub ties: Option<Ties>,
     pub ticking: Option<bool>,
     pub despawn: bool,
     pub spawns: Vec<Body>,

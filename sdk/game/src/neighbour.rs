@@ -38,7 +38,7 @@ impl Neighbour {
 
     /// One of its public components.
     pub fn get<C: Component>(&self) -> Option<C> {
-        crate::component::shown(&self.sighting.appearance)
+        crate::component::shown(&self.sighting.appearance, &[])
     }
 
     /// How many ticks old this is: zero on the same machine, and normally at most two across a border.

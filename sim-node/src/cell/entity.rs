@@ -1,7 +1,8 @@
 //! The entities that a cell has.
 
 use pvw_feed::{Handle, Movement, Sighting};
-use pvw_game::host::{Body, Stored};
+use pvw_game::Audience;
+use pvw_game::host::{Body, Stored, Ties};
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, GridPoint, PackedOrientation, SessionId, Tick, Time};
 use rustc_hash::FxHashMap;
@@ -73,6 +74,25 @@ impl Avatar {
     }
 }
 
+/// Whatever is not here is for the server alone.
+const AUDIENCES: [(Audience, v1::Audience); 3] = [
+    (Audience::Public, v1::Audience::Public),
+    (Audience::Group, v1::Audience::Group),
+    (Audience::Owner, v1::Audience::Owner),
+];
+
+fn read_component(record: v1::Component) -> Stored {
+    let audience =
+        AUDIENCES.into_iter().find(|each| each.1 == record.audience()).map_or(Audience::Server, |each| each.0);
+    Stored { name: record.name, version: record.version, audience, value: record.value }
+}
+
+fn write_component(Stored { name, version, audience, value }: Stored) -> v1::Component {
+    let audience =
+        AUDIENCES.into_iter().find(|each| each.0 == audience).map_or(v1::Audience::Unspecified, |each| each.1);
+    v1::Component { name, version, audience: audience.into(), value }
+}
+
 impl Entity {
     pub fn new(body: Body) -> Self {
         Self {
@@ -90,7 +110,6 @@ impl Entity {
 
     /// A handoff that is on record counts as sent, since it may have been.
     pub fn from_record(record: v1::Entity, pose: Option<&v1::Pose>, now: Time, tick: Tick) -> Self {
-        let component = |v1::Component { name, version, public, value }| Stored { name, version, public, value };
         let avatar = |avatar: v1::Avatar| Avatar {
             session: SessionId(avatar.session),
             proxy: avatar.proxy.as_str().into(),
@@ -111,7 +130,12 @@ impl Entity {
             kind: record.kind,
             name: record.name,
             pose: pose.map(v1::Pose::to_pose).unwrap_or_default(),
-            components: record.components.into_iter().map(component).collect(),
+            components: record.components.into_iter().map(read_component).collect(),
+            ties: Ties {
+                owner: record.owner.map(EntityId::from_bits),
+                groups: record.groups,
+                pins: record.pins.into_iter().map(EntityId::from_bits).collect(),
+            },
             ticking: record.ticking,
         };
         Self {
@@ -125,7 +149,6 @@ impl Entity {
     }
 
     pub fn record(&self) -> v1::Entity {
-        let component = |Stored { name, version, public, value }| v1::Component { name, version, public, value };
         let avatar = |avatar: &Avatar| v1::Avatar {
             session: avatar.session.0,
             proxy: avatar.proxy.to_string(),
@@ -141,7 +164,10 @@ impl Entity {
             handoffs: self.handoffs,
             kind: self.body.kind.clone(),
             name: self.body.name.clone(),
-            components: self.body.components.iter().cloned().map(component).collect(),
+            components: self.body.components.iter().cloned().map(write_component).collect(),
+            owner: self.body.ties.owner.map(EntityId::to_bits),
+            groups: self.body.ties.groups.clone(),
+            pins: self.body.ties.pins.iter().map(|pin| pin.to_bits()).collect(),
             ticking: self.body.ticking,
             avatar: self.avatar.as_deref().map(avatar),
             leaving_for: self.destination().map(|to| to.0),

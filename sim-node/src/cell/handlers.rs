@@ -4,7 +4,7 @@ use super::entity::Entity;
 use super::{Cell, SERIALS_UNSTORED_MAX};
 use crate::env::Env;
 use bytes::Bytes;
-use pvw_feed::{Departure, Sighting};
+use pvw_feed::{Delay, Departure, Sighting, Tier};
 use pvw_game::Refusal;
 use pvw_game::host::{Call, Effects, Surroundings};
 use pvw_proto::v1;
@@ -47,6 +47,11 @@ impl Surroundings for Around<'_> {
     }
 }
 
+/// Says whether that changed anything.
+fn change<T: PartialEq>(value: &mut T, staged: Option<T>) -> bool {
+    staged.is_some_and(|staged| std::mem::replace(value, staged) != *value)
+}
+
 impl Cell {
     pub(super) fn surroundings(&self, env: &Env<'_>) -> Around<'_> {
         Around { cell: self, tick: env.tick(), tick_length: env.clock.tick_length() }
@@ -69,18 +74,17 @@ impl Cell {
     }
 
     fn apply(&mut self, index: usize, effects: Effects, is_input: bool, env: &mut Env<'_>) -> Bytes {
-        let Effects { pose, components, ticking, despawn, spawns, messages, events, edits, reply } = effects;
+        let Effects { pose, components, ties, ticking, despawn, spawns, messages, events, edits, reply } = effects;
         if let Some(pose) = pose {
             self.set_pose(index, pose);
         }
         let Some(Entity { body, handoffs, shown, .. }) = self.entities.at_mut(index) else { return reply };
         let (id, handoffs) = (body.id, *handoffs);
-        let mut changed = ticking.is_some_and(|ticking| std::mem::replace(&mut body.ticking, ticking) != ticking);
-        if let Some(components) = components.filter(|components| *components != body.components) {
-            (body.components, changed) = (components, true);
-            shown.inspect(|&shown| self.audience.publisher.set_appearance(shown, body.appearance()));
+        let is_restyled = change(&mut body.components, components) | change(&mut body.ties, ties);
+        if let Some(shown) = shown.filter(|_| is_restyled) {
+            self.audience.publisher.set_appearance(shown, body.appearance());
         }
-        if changed {
+        if change(&mut body.ticking, ticking) || is_restyled {
             self.touch(id);
         }
         if despawn {
@@ -108,9 +112,10 @@ impl Cell {
         entity.pose_unstored = true;
         self.recorder.touch_poses();
         if let Some(shown) = entity.shown {
-            self.audience.publisher.set_point(shown, GridPoint::nearest(pose.position), self.tick);
+            let delay = Delay::Within(self.tick, Tier::ZERO);
+            self.audience.publisher.set_point(shown, GridPoint::nearest(pose.position), delay);
             if turned {
-                self.audience.publisher.set_orientation(shown, PackedOrientation::pack(pose.orientation), self.tick);
+                self.audience.publisher.set_orientation(shown, PackedOrientation::pack(pose.orientation), delay);
             }
         }
     }

@@ -116,15 +116,18 @@ impl Cell {
         self.recorder.touch(Key::Whereabouts(id));
     }
 
+    /// With the entity's count of handoffs there. `None` if it is gone.
+    pub(super) fn last_known_owner(&self, id: EntityId, env: &Env<'_>) -> Option<(CellId, u64)> {
+        match self.home.whereabouts.get(&id) {
+            Some(at) => (!at.gone).then_some((CellId(at.owner), at.handoffs)),
+            None => env.topology.cells.contains_key(&id.birth_cell()).then_some((id.birth_cell(), 0)),
+        }
+    }
+
     /// Sends a letter on to the entity's owner. A cell that no longer has the entity sends its notice before it sends
     /// the letter back, so a letter that returns with nothing new learnt is for an entity that is gone.
     pub(super) fn direct(&mut self, letter: v1::Letter, env: &Env<'_>) {
-        let id = EntityId::from_bits(letter.to);
-        let birth = id.birth_cell();
-        let owner = match self.home.whereabouts.get(&id) {
-            Some(at) => (!at.gone).then_some((CellId(at.owner), at.handoffs)),
-            None => env.topology.cells.contains_key(&birth).then_some((birth, 0)),
-        };
+        let owner = self.last_known_owner(EntityId::from_bits(letter.to), env);
         match owner.filter(|&(cell, handoffs)| cell != self.id && letter.tried < Some(handoffs)) {
             Some((cell, handoffs)) => {
                 self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env)

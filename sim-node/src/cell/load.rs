@@ -2,7 +2,7 @@
 
 use super::entity::Entities;
 use pvw_proto::v1;
-use pvw_role::REPORT_EVERY;
+use pvw_role::{Gauge, REPORT_EVERY, Room};
 use pvw_world::{Tick, Time};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ const SAMPLE_MAX: usize = 128;
 #[derive(Debug)]
 pub(crate) struct Load {
     pub(super) handoffs: u64,
+    pub(super) gauge: Gauge,
     ticks: Vec<v1::TickSample>,
     spent: Duration,
     since: Time,
@@ -20,7 +21,14 @@ pub(crate) struct Load {
 
 impl Load {
     pub fn new(now: Time) -> Self {
-        Self { handoffs: 0, ticks: Vec::new(), spent: Duration::ZERO, since: now, per_tick: Duration::ZERO }
+        Self {
+            handoffs: 0,
+            gauge: Gauge::default(),
+            ticks: Vec::new(),
+            spent: Duration::ZERO,
+            since: now,
+            per_tick: Duration::ZERO,
+        }
     }
 
     /// All of a cell's work counts, between ticks too.
@@ -32,11 +40,12 @@ impl Load {
         self.ticks.push(v1::TickSample { tick: tick.0, duration_us: duration.as_micros() as u64 });
     }
 
-    pub fn report(&mut self, now: Time, tick: Duration) -> v1::CellReport {
+    pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
         // A report that comes early covers too few ticks to judge by.
         if now - self.since >= REPORT_EVERY / 2 {
             let window = now - std::mem::replace(&mut self.since, now);
             self.per_tick = std::mem::take(&mut self.spent).mul_f64(tick.div_duration_f64(window));
+            self.gauge.note(now, Room::of(self.per_tick, tick.mul_f64(busy_share)));
         }
         v1::CellReport {
             cost_ns: self.per_tick.as_nanos() as u64,

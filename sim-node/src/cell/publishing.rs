@@ -2,7 +2,7 @@
 
 use super::Cell;
 use crate::env::Env;
-use pvw_feed::{Interest, Publisher, Tier};
+use pvw_feed::{Interest, Publisher, Readers, Tier};
 use pvw_proto::{Message, v1};
 use pvw_world::{Address, CellId, DVec3, GridPoint, PATCH_METRES, Patch, PatchRect, Tick, Time};
 use std::collections::BTreeMap;
@@ -25,7 +25,7 @@ struct Subscription {
     renewed: Time,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Audience {
     pub publisher: Publisher,
     /// By process, and by the cell there whose ghosts it is for.
@@ -36,6 +36,11 @@ pub(super) struct Audience {
 }
 
 impl Audience {
+    pub fn new() -> Self {
+        let (subscriptions, referrals, watched_from) = Default::default();
+        Self { publisher: Publisher::new(Readers::Servers), subscriptions, referrals, watched_from }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.subscriptions.is_empty()
     }
@@ -74,6 +79,7 @@ impl Cell {
             epoch: self.epoch.0,
             tick: self.tick.0,
             recovered: self.follows_crash,
+            pressure: self.load.gauge.level().into(),
             in_transit: self.handoffs.in_transit.iter().map(|id| id.to_bits()).collect(),
             extent: publisher
                 .occupied()

@@ -1,12 +1,19 @@
 //! Compares what the watching bots saw of others with what each of those was told of itself in the same tick.
 
+use crate::inconsistency::Inconsistency;
+use crate::truth::Truth;
 use pvw_client::{Session, View};
-use pvw_feed::{Policy, ViewRules};
+use pvw_feed::{NEAREST_EVERY_TICKS, Plan, Policy};
 use pvw_sandbox::Sandbox;
-use pvw_world::{GridPoint, Patch};
-use rustc_hash::FxHashSet;
+use pvw_world::{EntityId, GridPoint, PATCH_METRES, Patch};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{Value, json};
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+/// How many pairs of a watcher and a person are checked in each tick. It sets how many bots decode their frames.
+const CHECKS_PER_TICK: usize = 12_000;
+const WATCHERS_MIN: usize = 4;
 /// Someone who has been in view this many ticks either side of a frame must be in it. The margin is for a join or a
 /// jump to reach the other bots' records, and catches a blink of a single frame.
 const SURE_TICKS: u64 = 10;
@@ -14,7 +21,17 @@ const SURE_TICKS: u64 = 10;
 const LINGER_TICKS: u64 = 100;
 /// Frames are judged this long after they came, by when every bot has read its own.
 const JUDGE_AFTER_TICKS: u64 = 2 * SURE_TICKS;
-const HISTORY_TICKS: u64 = 256;
+/// One frame in so many is also checked for its interest set. It has no factor in common with any period.
+const NEAREST_CHECKED_EVERY: u64 = 7;
+/// Someone whose own record has a gap may be this much nearer than they are shown.
+const UNSURE_METRES: f64 = 8.0;
+/// The proxy adds weights as 32-bit floats.
+const ROUNDING_METRES: f64 = 1e-4;
+
+/// How many of so many players decode their frames.
+pub(crate) fn watchers_among(players: usize) -> usize {
+    (CHECKS_PER_TICK / players.max(1)).max(WATCHERS_MIN)
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Faults {
@@ -24,25 +41,20 @@ pub(crate) struct Faults {
     pub bound_violations: u64,
 }
 
-/// One person's own position.
-#[derive(Debug, Default)]
-struct Truth {
-    /// At each of the last ticks, the latest first.
-    positions: VecDeque<GridPoint>,
-    /// Where it asked to be, when that was in another patch. A jump there and back may be over before it is told.
-    trips: VecDeque<(u64, GridPoint)>,
-    /// The ticks of its first and latest frames.
-    span: Option<(u64, u64)>,
-    has_left: bool,
+impl Faults {
+    pub fn to_json(self) -> Value {
+        let Self { disconnects, lost, duplicated, bound_violations } = self;
+        json!({"disconnects": disconnects, "lost": lost, "duplicated": duplicated, "bound_violations": bound_violations})
+    }
 }
 
-impl Truth {
-    /// Its positions from `last` back to `first`.
-    fn between(&self, first: u64, last: u64) -> impl Iterator<Item = GridPoint> {
-        let latest = self.span.map_or(0, |(_, latest)| latest);
-        let index = |tick: u64| latest.saturating_sub(tick).min(self.positions.len().saturating_sub(1) as u64) as usize;
-        (index(last)..=index(first)).filter_map(|index| self.positions.get(index).copied())
-    }
+#[derive(Debug)]
+struct Shown {
+    /// `None` if it is no bot.
+    person: Option<u32>,
+    point: GridPoint,
+    /// It was in more than one feed.
+    is_doubled: bool,
 }
 
 #[derive(Debug)]
@@ -50,18 +62,19 @@ struct Sight {
     watcher: usize,
     tick: u64,
     centre: Patch,
-    rules: ViewRules,
-    /// Each person, and whether that entity was in more than one feed.
-    people: Vec<(usize, GridPoint, bool)>,
+    plan: Arc<Plan>,
+    entities: Vec<Shown>,
 }
 
-#[derive(Debug)]
 pub(crate) struct Audit {
     pub faults: Faults,
+    pub inconsistency: Inconsistency,
+    pub truths: Vec<Truth>,
     prefix: String,
-    /// What the cluster is held to, if not what it says of itself.
-    policy: Option<Policy>,
-    truths: Vec<Truth>,
+    people: FxHashMap<EntityId, Option<u32>>,
+    /// What the cluster is held to, if not what it says of itself, and that at each pressure that it has announced.
+    policy: Option<Arc<dyn Policy>>,
+    plans: FxHashMap<u8, Arc<Plan>>,
     sights: VecDeque<Sight>,
     latest: u64,
     /// Watchers and people already counted as lost or doubled, so that one fault is not counted in every frame.
@@ -70,17 +83,10 @@ pub(crate) struct Audit {
 
 impl Audit {
     /// A person's name is `prefix` and their index.
-    pub fn new(prefix: &str, people: usize, policy: Option<Policy>) -> Self {
+    pub fn new(prefix: &str, people: usize, policy: Option<Arc<dyn Policy>>) -> Self {
         let (truths, prefix) = ((0..people).map(|_| Truth::default()).collect(), prefix.into());
-        Self {
-            faults: Faults::default(),
-            prefix,
-            policy,
-            truths,
-            sights: VecDeque::new(),
-            latest: 0,
-            counted: FxHashSet::default(),
-        }
+        let (faults, inconsistency, people, plans, sights, counted) = Default::default();
+        Self { faults, inconsistency, truths, prefix, people, policy, plans, sights, latest: 0, counted }
     }
 
     pub fn is_ours(&self, name: &str) -> bool {
@@ -88,41 +94,37 @@ impl Audit {
     }
 
     pub fn note_own(&mut self, person: usize, tick: u64, point: GridPoint) {
-        let truth = &mut self.truths[person];
-        let (first, before) = truth.span.unwrap_or((tick, tick));
-        // Until this frame it was where the last one left it.
-        let was = truth.positions.front().copied().unwrap_or(point);
-        (1..tick.saturating_sub(before).min(HISTORY_TICKS)).for_each(|_| truth.positions.push_front(was));
-        truth.positions.push_front(point);
-        truth.positions.truncate(HISTORY_TICKS as usize);
-        truth.span = Some((first, tick));
+        self.truths[person].note(tick, point);
         self.latest = self.latest.max(tick);
     }
 
-    pub fn note_trip(&mut self, person: usize, tick: u64, to: GridPoint) {
-        let trips = &mut self.truths[person].trips;
-        trips.pop_front_if(|&mut (asked, _)| asked + HISTORY_TICKS < tick);
-        trips.push_back((tick, to));
-    }
-
-    pub fn note_left(&mut self, person: usize) {
-        self.truths[person].has_left = true;
-    }
-
     pub fn note_view(&mut self, watcher: usize, session: &Session<Sandbox>) {
-        let (view, Some(rules)) = (session.view(), session.rules()) else { return };
+        let (view, Some(announced)) = (session.view(), session.plan()) else { return };
         let person_of =
-            |name: &str| name.strip_prefix(&self.prefix)?.parse().ok().filter(|&person| person < self.truths.len());
-        let seen = view.entities().filter_map(|entity| {
-            Some((person_of(entity.name())?, GridPoint::nearest(entity.position()), View::copies_of(entity) > 1))
+            |name: &str| name.strip_prefix(&self.prefix)?.parse().ok().filter(|&n| (n as usize) < self.truths.len());
+        let shown = |entity: &pvw_client::Entity| Shown {
+            person: *self.people.entry(entity.id()).or_insert_with(|| person_of(entity.name())),
+            point: GridPoint::nearest(entity.position()),
+            is_doubled: View::copies_of(entity) > 1,
+        };
+        let entities = view.entities().map(shown).collect();
+        let plan = self.policy.as_deref().map_or(announced, |policy| {
+            let plan = || {
+                Plan::new(
+                    policy,
+                    announced.pressure.min(pvw_feed::PRESSURE_MAX),
+                    announced.radius(),
+                    session.tick_length(),
+                )
+            };
+            self.plans.entry(announced.pressure).or_insert_with(|| plan().into())
         });
-        let rules = ViewRules { policy: self.policy.unwrap_or(rules.policy), ..rules };
         self.sights.push_back(Sight {
             watcher,
             tick: view.tick(),
             centre: view.centre(),
-            rules,
-            people: seen.collect(),
+            plan: plan.clone(),
+            entities,
         });
     }
 
@@ -133,37 +135,80 @@ impl Audit {
             self.sights.pop_front_if(|sight| is_end || sight.tick + JUDGE_AFTER_TICKS <= self.latest)
         {
             shown.clear();
-            shown.resize(self.truths.len(), false);
-            for &(person, point, is_doubled) in sight.people.iter().filter(|(person, ..)| *person != sight.watcher) {
-                let is_doubled = std::mem::replace(&mut shown[person], true) || is_doubled;
-                self.judge_shown(&sight, person, point, is_doubled);
+            shown.resize(self.truths.len(), None);
+            self.inconsistency.views += 1;
+            self.inconsistency.pressure_max = self.inconsistency.pressure_max.max(sight.plan.pressure);
+            for entity in &sight.entities {
+                if let Some(person) =
+                    entity.person.map(|person| person as usize).filter(|&person| person != sight.watcher)
+                {
+                    let is_doubled = shown[person].replace(entity.point).is_some() || entity.is_doubled;
+                    self.judge_shown(&sight, person, entity.point, is_doubled);
+                }
             }
-            for person in (0..shown.len()).filter(|&person| !shown[person] && person != sight.watcher) {
+            for person in (0..shown.len()).filter(|&person| shown[person].is_none() && person != sight.watcher) {
                 self.judge_missing(&sight, person);
+            }
+            if sight.plan.nearest > 0 && (sight.tick + sight.watcher as u64).is_multiple_of(NEAREST_CHECKED_EVERY) {
+                let is_off =
+                    |&person: &usize| shown[person].is_some_and(|at| Some(at) != self.truths[person].at(sight.tick));
+                self.faults.bound_violations += self.surely_nearest(&sight).into_iter().filter(is_off).count() as u64;
             }
         }
     }
 
     fn judge_shown(&mut self, sight: &Sight, person: usize, point: GridPoint, is_doubled: bool) {
         let truth = &self.truths[person];
-        let Some((first, last)) = truth.span else { return };
+        let Some((_, last)) = truth.span else { return };
         if is_doubled || (truth.has_left && last + LINGER_TICKS < sight.tick) {
             self.faults.duplicated += u64::from(self.counted.insert((sight.watcher, person)));
-        } else if (first..=last).contains(&sight.tick) {
-            let Some(now) = truth.between(sight.tick, sight.tick).next().filter(|&now| now != point) else { return };
-            let staleness = sight.rules.tier(sight.centre, now.patch()).map_or(0, |tier| tier.staleness);
-            let is_recent = truth.between(sight.tick.saturating_sub(staleness), sight.tick).any(|was| was == point);
-            self.faults.bound_violations += u64::from(!is_recent);
+        } else if let Some(now) = truth.at(sight.tick).filter(|_| truth.covers(sight.tick, sight.tick)) {
+            let (lag, tier) = (truth.lag(sight.tick, point), sight.plan.tier(sight.centre, now.patch()));
+            let tier = tier.unwrap_or(pvw_feed::Tier::ZERO);
+            self.inconsistency.note(lag, tier);
+            let is_beyond = lag.ticks > tier.staleness || lag.metres > f64::from(tier.numerical) + ROUNDING_METRES;
+            self.faults.bound_violations += u64::from(is_beyond);
         }
     }
 
     fn judge_missing(&mut self, sight: &Sight, person: usize) {
         let (truth, from, to) = (&self.truths[person], sight.tick.saturating_sub(SURE_TICKS), sight.tick + SURE_TICKS);
-        let is_in_view = |point: GridPoint| sight.rules.tier(sight.centre, point.patch()).is_some();
-        let trips = truth.trips.iter().filter(|(asked, _)| (from..sight.tick).contains(asked)).map(|&(_, to)| to);
-        let is_present = truth.span.is_some_and(|(first, last)| first <= from && to <= last);
-        if is_present && truth.between(from, to).chain(trips).all(is_in_view) {
+        let is_in_view = |point: GridPoint| sight.plan.tier(sight.centre, point.patch()).is_some();
+        if truth.covers(from, to) && truth.whereabouts(from, to).all(is_in_view) {
             self.faults.lost += u64::from(self.counted.insert((sight.watcher, person)));
         }
+    }
+
+    /// Those who were among the watcher's nearest at every tick at which its interest set may have been chosen.
+    fn surely_nearest(&self, sight: &Sight) -> Vec<usize> {
+        let (first, last, own) =
+            (sight.tick.saturating_sub(NEAREST_EVERY_TICKS), sight.tick, &self.truths[sight.watcher]);
+        let places: Vec<_> = (first..=last).filter_map(|tick| Some((tick, own.at(tick)?))).collect();
+        if !own.covers(first, last) || places.iter().any(|(_, place)| place.patch() != sight.centre) {
+            return Vec::new();
+        }
+        let range = |at: &dyn Fn(u64) -> Option<GridPoint>| {
+            let distances = places.iter().filter_map(|&(tick, own)| Some(at(tick)?.metres().distance(own.metres())));
+            distances.fold((f64::INFINITY, 0.0_f64), |(least, most), metres| (least.min(metres), most.max(metres)))
+        };
+        let unsure = |(least, _): (f64, f64)| (least - UNSURE_METRES, f64::INFINITY, 0);
+        let mut others = Vec::new();
+        for (person, truth) in self.truths.iter().enumerate().filter(|&(person, _)| person != sight.watcher) {
+            let (least, most) = range(&|tick| truth.at(tick));
+            if truth.covers(first, last) {
+                others.push((least, most, person));
+            } else if truth.span.is_some_and(|(began, ended)| began <= last && first <= ended + LINGER_TICKS) {
+                others.push(unsure((least, most)));
+            }
+        }
+        let is_unsure =
+            |entity: &&Shown| entity.person.is_none_or(|person| !self.truths[person as usize].covers(first, last));
+        others.extend(sight.entities.iter().filter(is_unsure).map(|entity| unsure(range(&|_| Some(entity.point)))));
+
+        let (count, mut limit) = (sight.plan.nearest, f64::from(sight.plan.nearest_radius) * PATCH_METRES);
+        if others.len() > count {
+            limit = limit.min(others.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0)).1.0);
+        }
+        others.into_iter().filter(|&(_, most, _)| most + ROUNDING_METRES < limit).map(|(.., person)| person).collect()
     }
 }

@@ -21,7 +21,9 @@ const PARTING_WAIT: Duration = Duration::from_secs(10);
 pub(crate) struct Tally {
     pub frames: u64,
     pub bytes: u64,
+    /// Of the watchers alone, who decode them.
     pub updates: u64,
+    pub watched_bytes: u64,
     pub playing: Duration,
     pub watching: Duration,
     pub responses_ms: Vec<f64>,
@@ -40,11 +42,18 @@ struct Own {
     /// Its position, and the last tick at which that changed or was what it wanted.
     confirmed: Option<(GridPoint, u64)>,
     view_behind: usize,
+    fresh_views: u64,
+    /// It has stopped reading, so what it is told of itself afterwards is old.
+    has_stalled: bool,
 }
 
 impl Own {
     fn take_frame(&mut self, session: &Session<Sandbox>, audit: &mut Audit, tally: &mut Tally) {
         let (tick, point) = (session.view().tick(), GridPoint::nearest(session.position().unwrap_or_default()));
+        if std::mem::replace(&mut self.fresh_views, session.fresh_views()) != self.fresh_views {
+            audit.truths[self.person].start_again();
+            self.confirmed = None;
+        }
         audit.note_own(self.person, tick, point);
         if self.is_watcher {
             audit.note_view(self.person, session);
@@ -63,7 +72,7 @@ impl Own {
             self.view_behind + 1
         };
         let is_lagging = !self.asked.iter().rev().any(|&asked| asked == point) || self.view_behind > LAG_TICKS_MAX;
-        audit.faults.bound_violations += u64::from(is_lagging);
+        audit.faults.bound_violations += u64::from(is_lagging && !self.has_stalled);
     }
 }
 
@@ -80,6 +89,8 @@ pub(crate) struct Bot {
     chatting: Option<(u64, Instant)>,
     parting_since: Option<Instant>,
     has_said_goodbye: bool,
+    /// It has lost its connection, and has no other yet.
+    pub is_resuming: bool,
     pub ended: Option<String>,
 }
 
@@ -92,7 +103,15 @@ impl Bot {
         }
         Ok(Self {
             client,
-            own: Own { person, is_watcher, asked: [GridPoint::nearest(start)].into(), confirmed: None, view_behind: 0 },
+            own: Own {
+                person,
+                is_watcher,
+                asked: [GridPoint::nearest(start)].into(),
+                confirmed: None,
+                view_behind: 0,
+                fresh_views: 0,
+                has_stalled: false,
+            },
             path,
             counted_until: None,
             counted: (0, 0, 0),
@@ -101,6 +120,7 @@ impl Bot {
             chatting: None,
             parting_since: None,
             has_said_goodbye: false,
+            is_resuming: false,
             ended: None,
         })
     }
@@ -126,8 +146,22 @@ impl Bot {
         self.client.view().tick()
     }
 
-    pub fn rules(&self) -> Option<pvw_feed::ViewRules> {
-        self.client.rules()
+    pub fn session(&self) -> &Session<Sandbox> {
+        &self.client
+    }
+
+    /// It goes on walking, and reads nothing until it is about to leave.
+    pub fn stall(&mut self) {
+        self.own.has_stalled = true;
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.own.has_stalled && self.parting_since.is_none()
+    }
+
+    pub fn hang_up(&mut self) {
+        self.client.hang_up();
+        self.is_resuming = true;
     }
 
     pub fn chat(&mut self, number: u64) {
@@ -139,6 +173,9 @@ impl Bot {
 
     /// Takes in what has come, waiting up to `wait` for something.
     pub fn read(&mut self, wait: Duration, audit: &mut Audit, tally: &mut Tally) {
+        if self.is_stalled() {
+            return;
+        }
         self.client.pump_with(wait, &mut |session| self.own.take_frame(session, audit, tally));
         while let Some(event) = self.client.poll_event() {
             self.take(event, audit, tally);
@@ -151,7 +188,8 @@ impl Bot {
                 tally.people += 1;
                 self.client.position().into_iter().for_each(|start| self.path.start_from(start));
             }
-            Event::Resumed => (tally.resumes, self.last_chat) = (tally.resumes + 1, None),
+            Event::Resumed => (tally.resumes, self.last_chat, self.is_resuming) = (tally.resumes + 1, None, false),
+            Event::Interrupted => self.is_resuming = true,
             Event::Ready => self.counted_until = Some(Instant::now()),
             Event::Committed { reply: Reply::Waved(waves), .. } => {
                 audit.faults.duplicated += u64::from(waves > self.waves + 1);
@@ -170,7 +208,7 @@ impl Bot {
             }
             Event::Disconnected { reason } => {
                 audit.faults.disconnects += u64::from(!self.has_said_goodbye);
-                audit.note_left(self.own.person);
+                audit.truths[self.own.person].has_left = true;
                 self.ended = Some(reason);
             }
             _ => {}
@@ -179,22 +217,25 @@ impl Bot {
 
     /// Adds what it has received since the last call.
     pub fn count(&mut self, now: Instant, tally: &mut Tally) {
-        let Some(since) = self.counted_until.filter(|_| self.is_playing()) else { return };
+        let Some(since) = self.counted_until.filter(|_| self.is_playing() && !self.own.has_stalled) else { return };
         let ((frames, bytes), updates) = (self.client.traffic(), self.client.view().updates());
         let before = std::mem::replace(&mut self.counted, (frames, bytes, updates));
         self.counted_until = Some(now);
         // The first frame marks the start of its time, and is not part of it.
         if before.0 > 0 {
-            (tally.frames, tally.bytes, tally.updates) =
-                (tally.frames + frames - before.0, tally.bytes + bytes - before.1, tally.updates + updates - before.2);
+            (tally.frames, tally.bytes) = (tally.frames + frames - before.0, tally.bytes + bytes - before.1);
             tally.playing += now - since;
-            tally.watching += if self.own.is_watcher { now - since } else { Duration::ZERO };
+            if self.own.is_watcher {
+                (tally.updates, tally.watched_bytes) =
+                    (tally.updates + updates - before.2, tally.watched_bytes + bytes - before.1);
+                tally.watching += now - since;
+            }
         }
     }
 
     /// One tick's doings. `must_leave` ends its visit early.
     pub fn act(&mut self, elapsed: Duration, must_leave: bool, audit: &mut Audit) {
-        if !self.is_playing() {
+        if !self.is_playing() || self.is_resuming {
             return;
         }
         let last_asked = self.own.asked.back().copied().unwrap_or_default();
@@ -215,7 +256,7 @@ impl Bot {
         let asked = GridPoint::nearest(position);
         self.own.asked.push_back(asked);
         if asked.patch() != last_asked.patch() {
-            audit.note_trip(self.own.person, self.client.view().tick(), asked);
+            audit.truths[self.own.person].note_trip(self.client.view().tick(), asked);
         }
         // Neither can fail while it is playing, except for a full window of inputs, which `lost` counts at the end.
         let _ = self.client.move_to(Pose::at(position));

@@ -1,7 +1,7 @@
 //! The least that any server could cost: one read and one write for each client in each tick, and nothing else.
 
+use crate::run::check_not_stopped;
 use crate::statistics::{rounded, summary};
-use crate::workload::check_not_stopped;
 use crate::{Child, progress};
 use anyhow::{Context, Result};
 use cpu_time::ProcessTime;

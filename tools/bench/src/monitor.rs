@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 pub(crate) struct Monitor {
@@ -17,6 +17,7 @@ pub(crate) struct Monitor {
     finish: oneshot::Sender<()>,
     watching: JoinHandle<Result<Seen>>,
     reshaping: Option<JoinHandle<Result<()>>>,
+    clients_behind: watch::Receiver<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -24,6 +25,8 @@ pub(crate) struct Seen {
     /// The first and the latest report of each process, by name.
     processes: BTreeMap<String, [v1::WatchLoadResponse; 2]>,
     ticks: BTreeMap<u64, Vec<v1::TickSample>>,
+    /// The longest that any proxy took over each tick.
+    proxy_ticks: BTreeMap<u64, u64>,
     handoffs: u64,
     leaves: BTreeSet<u64>,
     interior: BTreeSet<u64>,
@@ -42,6 +45,7 @@ impl Monitor {
             anyhow::Ok((trees.into_inner(), loads.into_inner()))
         })?;
         let (finish, mut finished) = oneshot::channel();
+        let (tell_behind, clients_behind) = watch::channel(0);
         let watching = runtime.spawn(async move {
             let mut seen = Seen::default();
             loop {
@@ -50,9 +54,10 @@ impl Monitor {
                     load = loads.message() => seen.note_load(load?.context("it stopped")?),
                     _ = &mut finished => return Ok(seen),
                 }
+                tell_behind.send_replace(seen.proxies().filter_map(|load| Some(load.proxy.as_ref()?.behind)).sum());
             }
         });
-        Ok(Self { runtime, address: address.into(), finish, watching, reshaping: None })
+        Ok(Self { runtime, address: address.into(), finish, watching, reshaping: None, clients_behind })
     }
 
     /// Splits a leaf and merges it again, `times` times, spread over `window` if they are quick enough.
@@ -77,6 +82,10 @@ impl Monitor {
             }
             Ok(())
         }));
+    }
+
+    pub fn clients_behind(&self) -> u64 {
+        *self.clients_behind.borrow()
     }
 
     pub fn is_reshaping(&self) -> bool {
@@ -113,11 +122,20 @@ impl Seen {
             self.processes.insert(load.name.clone(), [load.clone(), load]);
             return;
         };
+        for sample in load.proxy.iter().flat_map(|proxy| &proxy.ticks) {
+            let longest = self.proxy_ticks.entry(sample.tick).or_default();
+            *longest = sample.duration_us.max(*longest);
+        }
         *latest = load;
         for cell in cells {
             self.handoffs += cell.handoffs;
             self.ticks.entry(cell.cell).or_default().extend(cell.ticks);
         }
+    }
+
+    /// The latest report of each.
+    fn proxies(&self) -> impl Iterator<Item = &v1::WatchLoadResponse> {
+        self.processes.values().map(|[_, latest]| latest).filter(|load| load.role() == v1::Role::Proxy)
     }
 
     /// The share of a core that each role used. `None` for a role that shares its process with another.
@@ -137,7 +155,7 @@ impl Seen {
         (by_process.values().sum(), of_role)
     }
 
-    pub fn to_json(&self, tick: Duration) -> Value {
+    pub fn to_json(&self, tick: Duration, players: usize) -> Value {
         let (tick_ms, in_ms) =
             (tick.as_secs_f64() * 1000.0, |sample: &v1::TickSample| sample.duration_us as f64 / 1000.0);
         let span = |first: Option<u64>, last: Option<u64>| {
@@ -161,6 +179,8 @@ impl Seen {
         json!({
             "ticks": ticks,
             "tick_ms": summary(slowest.into_values().collect()),
+            "proxy_tick_ms": summary(self.proxy_ticks.values().map(|&us| us as f64 / 1000.0).collect()),
+            "proxy_bytes_per_client": proxy.map(|_| self.proxies().map(|load| load.memory_bytes).sum::<u64>() / players.max(1) as u64),
             "isr": isr.fold(0.0, f64::max),
             "cpu_ms_per_tick": {"total": per_tick(total), "sim": sim, "proxy": proxy, "shadow": 0.0, "coordinator": coordinator},
             "splits": self.splits,

@@ -13,7 +13,7 @@ const WALKED_SECONDS_MAX: f64 = 5.0;
 #[derive(Debug)]
 pub(crate) enum Path {
     /// Toward random waypoints in a square.
-    Wander { corner: DVec3, side: f64, position: DVec3, goal: DVec3, rng: fastrand::Rng },
+    Wander { corner: DVec3, side: f64, position: DVec3, goal: DVec3, rng: fastrand::Rng, stay: (Duration, Duration) },
     /// Times are those of the trace, in which `speed` seconds pass for each of ours.
     Track { rows: Vec<(f64, DVec3)>, speed: f64 },
 }
@@ -22,12 +22,23 @@ impl Path {
     pub fn wander(corner_xz: f64, side: f64, seed: u64) -> Self {
         let (corner, mut rng) = (DVec3::new(corner_xz, GROUND_Y, corner_xz), fastrand::Rng::with_seed(seed));
         let position = waypoint(corner, side, &mut rng);
-        Self::Wander { corner, side, position, goal: position, rng }
+        Self::Wander { corner, side, position, goal: position, rng, stay: (Duration::ZERO, Duration::MAX) }
+    }
+
+    /// A track keeps its own times.
+    pub fn during(mut self, times: (Duration, Duration)) -> Self {
+        if let Self::Wander { stay, .. } = &mut self {
+            *stay = times;
+        }
+        self
     }
 
     /// When it joins, and when it leaves.
     pub fn stay(&self) -> (Duration, Duration) {
-        let Self::Track { rows, speed } = self else { return (Duration::ZERO, Duration::MAX) };
+        let (rows, speed) = match self {
+            Self::Wander { stay, .. } => return *stay,
+            Self::Track { rows, speed } => (rows, speed),
+        };
         let time = |row: Option<&(f64, DVec3)>| {
             Duration::try_from_secs_f64(row.map_or(0.0, |row| row.0) / speed).unwrap_or(Duration::MAX)
         };
@@ -37,7 +48,7 @@ impl Path {
     /// Call it once a tick.
     pub fn next(&mut self, elapsed: Duration) -> DVec3 {
         match self {
-            Self::Wander { corner, side, position, goal, rng } => {
+            Self::Wander { corner, side, position, goal, rng, .. } => {
                 while position.distance(*goal) < STEP_METRES {
                     *goal = waypoint(*corner, *side, rng);
                 }

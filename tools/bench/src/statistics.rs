@@ -6,6 +6,12 @@ pub(crate) fn rounded(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
 }
 
+/// One object with the fields of all.
+pub(crate) fn joined(parts: impl IntoIterator<Item = Value>) -> Value {
+    let fields = |part| if let Value::Object(fields) = part { fields } else { Default::default() };
+    Value::Object(parts.into_iter().flat_map(fields).collect())
+}
+
 /// Percentiles are by nearest rank. With no samples, every field is null.
 pub(crate) fn summary(mut samples: Vec<f64>) -> Value {
     samples.sort_by(f64::total_cmp);

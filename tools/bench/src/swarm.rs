@@ -1,15 +1,13 @@
 //! Runs many bots on one thread: it waits for a tick's frames, then sweeps every socket once.
 
-use crate::audit::Audit;
+use crate::audit::{Audit, watchers_among};
 use crate::bot::{Bot, Tally};
 use crate::path::Path;
 use anyhow::{Result, bail};
-use pvw_feed::{Policy, ViewRules};
+use pvw_feed::{Plan, Policy};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How many pairs of a watcher and a person are checked in each tick. It sets how many bots decode their frames.
-const CHECKS_PER_TICK: usize = 50_000;
-const WATCHERS_MIN: usize = 8;
 const JOINS_PER_SWEEP_MAX: usize = 200;
 /// If no frame comes in this long, the bots act anyway.
 const FRAME_WAIT: Duration = Duration::from_millis(75);
@@ -21,9 +19,11 @@ pub(crate) struct Swarm {
     pub audit: Audit,
     pub tally: Tally,
     pub peak: usize,
-    pub rules: Option<ViewRules>,
+    /// The first that the server announced.
+    pub policy: Option<String>,
+    tick_length: Duration,
     /// Whether to time a chat line each second.
-    pub is_probing: bool,
+    is_probing: bool,
     /// The first reason that the server gave for disconnecting a bot.
     pub complaint: Option<String>,
     address: String,
@@ -41,7 +41,7 @@ pub(crate) struct Swarm {
 
 impl Swarm {
     /// With `checks` off the bots only walk, and may be slower than they ask to be.
-    pub fn new(address: &str, prefix: &str, paths: Vec<Path>, policy: Option<Policy>, checks: bool) -> Self {
+    pub fn new(address: &str, prefix: &str, paths: Vec<Path>, policy: Option<Arc<dyn Policy>>, checks: bool) -> Self {
         let mut changes: Vec<_> = paths.iter().map(Path::stay).flat_map(|(from, to)| [(from, -1), (to, 1)]).collect();
         changes.sort_unstable();
         let at_once =
@@ -53,7 +53,8 @@ impl Swarm {
             audit,
             tally: Tally::default(),
             peak: 0,
-            rules: None,
+            policy: None,
+            tick_length: Duration::ZERO,
             is_probing: false,
             complaint: None,
             address: address.into(),
@@ -61,11 +62,7 @@ impl Swarm {
             started: Instant::now(),
             waiting,
             bots: Vec::new(),
-            watchers_max: if checks {
-                (CHECKS_PER_TICK / at_once.unwrap_or(1).max(1) as usize).max(WATCHERS_MIN)
-            } else {
-                0
-            },
+            watchers_max: if checks { watchers_among(at_once.unwrap_or(0) as usize) } else { 0 },
             swept: 0,
             chats: 0,
             next_chat: Instant::now(),
@@ -80,6 +77,36 @@ impl Swarm {
         !self.waiting.is_empty() || self.playing() < self.bots.len()
     }
 
+    pub fn tick_length(&self) -> Duration {
+        self.tick_length
+    }
+
+    /// What the oldest bot's view keeps to now.
+    pub fn plan(&self) -> Option<&Arc<Plan>> {
+        self.bots.iter().find_map(|bot| bot.session().plan())
+    }
+
+    pub fn start_measuring(&mut self) {
+        (self.tally, self.is_probing) = (Tally { people: self.tally.people, ..Tally::default() }, true);
+        self.audit.inconsistency = Default::default();
+    }
+
+    /// Has up to `count` bots, evenly chosen, stop reading. Returns how many that was: never the last, nor a watcher.
+    pub fn stall(&mut self, count: usize) -> usize {
+        let others = self.bots.split_last_mut().map_or(&mut [][..], |(_, others)| others);
+        let mut able: Vec<_> = others.iter_mut().filter(|bot| !bot.is_watcher()).collect();
+        let stride = (able.len() / count.max(1)).max(1);
+        able.iter_mut().step_by(stride).take(count).map(|bot| bot.stall()).count()
+    }
+
+    pub fn hang_up(&mut self) {
+        self.bots.iter_mut().for_each(Bot::hang_up);
+    }
+
+    pub fn is_resuming(&self) -> bool {
+        self.bots.iter().any(|bot| bot.is_resuming)
+    }
+
     pub fn is_over(&self) -> bool {
         self.waiting.is_empty() && self.bots.is_empty()
     }
@@ -87,10 +114,10 @@ impl Swarm {
     /// One tick. With `must_leave`, nobody else joins and everyone makes ready to go.
     pub fn sweep(&mut self, must_leave: bool) -> Result<()> {
         self.wait_for_frame(must_leave);
-        let elapsed = self.started.elapsed();
+        let (elapsed, now) = (self.started.elapsed(), Instant::now());
         for bot in &mut self.bots {
             bot.read(Duration::ZERO, &mut self.audit, &mut self.tally);
-            bot.count(Instant::now(), &mut self.tally);
+            bot.count(now, &mut self.tally);
             if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_where_it_asked() {
                 bail!(
                     "the cluster does not let bots choose where they join; start it with --set sandbox.creative=true"
@@ -103,7 +130,11 @@ impl Swarm {
         }
         self.bots.retain(|bot| bot.ended.is_none());
         self.peak = self.peak.max(self.playing());
-        self.rules = self.rules.or_else(|| self.bots.iter().find_map(Bot::rules));
+        if let Some(session) =
+            self.bots.iter().map(Bot::session).find(|session| self.policy.is_none() && session.plan().is_some())
+        {
+            (self.policy, self.tick_length) = (session.plan().map(|plan| plan.policy.clone()), session.tick_length());
+        }
         self.audit.judge(false);
         if must_leave {
             self.waiting.clear();
@@ -128,7 +159,8 @@ impl Swarm {
 
     /// Waits on the newest bot alone: a proxy writes to it last, and no other socket has a reader to wake.
     fn wait_for_frame(&mut self, must_leave: bool) {
-        let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing()) else {
+        let Some(bot) = self.bots.iter_mut().rfind(|bot| bot.is_playing() && !bot.is_resuming && !bot.is_stalled())
+        else {
             return std::thread::sleep(IDLE_WAIT);
         };
         let deadline = Instant::now() + FRAME_WAIT;

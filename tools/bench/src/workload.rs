@@ -1,49 +1,92 @@
-//! What the bots do, and the result of their doing it.
+//! What the bots do.
 
-use crate::bot::Tally;
-use crate::monitor::Monitor;
+use crate::Trace;
 use crate::path::Path;
-use crate::statistics::{rounded, summary};
-use crate::swarm::Swarm;
-use crate::{Cluster, Trace, progress};
-use anyhow::{Context, Result, ensure};
-use pvw_feed::Policy;
+use anyhow::{Context, Result};
 use pvw_sandbox::GROUND_Y;
 use pvw_world::{DVec3, Pose};
-use serde_json::{Value, json};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const CROWD_SIDE_METRES: f64 = 128.0;
-/// Below this many frames in twenty, a crowd was not held and its run does not count.
-const FRAMES_OF_20_MIN: f64 = 19.8;
+pub(crate) const CROWD_SIDE_METRES: f64 = 128.0;
+/// The box that the bots of the Dyconits paper walk in, and how they join: so many, this often.
+const PAPER_SIDE_METRES: f64 = 32.0;
+const PAPER_GROUP: usize = 25;
+const PAPER_JOIN_EVERY: Duration = Duration::from_secs(5);
+/// Its spike comes after half of this, and lasts a sixth.
+pub const SPIKE_LASTS: Duration = Duration::from_secs(360);
 /// Between copies of a trace, as a share of its width.
 const COPY_MARGIN: f64 = 0.1;
-const LEAVING_WAIT: Duration = Duration::from_secs(20);
-/// Long enough for every process to have reported twice.
-const WINDOW_MIN: Duration = Duration::from_millis(1500);
+
+/// What is done to a crowd while it is measured.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trials {
+    /// How often the root is split and merged again.
+    pub reshapes: u32,
+    /// How many bots stop reading, before the window begins.
+    pub stalls: usize,
+    /// All hang up at once, a quarter into the window.
+    pub reconnects: bool,
+}
 
 #[derive(Debug)]
 pub struct Workload {
-    name: &'static str,
-    paths: Vec<Path>,
+    pub(crate) name: &'static str,
+    pub(crate) paths: Vec<Path>,
     /// Measuring starts once all are in, and not with the first.
-    gathers_first: bool,
+    pub(crate) gathers_first: bool,
     /// `None` measures until the last has left.
-    window: Option<Duration>,
-    reshapes: u32,
+    pub(crate) window: Option<Duration>,
+    /// How often a row is added to the result's series, if it has one.
+    pub(crate) series_every: Option<Duration>,
+    /// It ends when the crowd is no longer held.
+    pub(crate) seeks_limit: bool,
+    pub trials: Trials,
 }
 
-pub(crate) fn check_not_stopped(stop: &AtomicBool) -> Result<()> {
-    ensure!(!stop.load(Relaxed), "stopped before the run was over, so there is no result");
-    Ok(())
+fn walkers(stays: impl Iterator<Item = (Duration, Duration)>) -> Vec<Path> {
+    (0..).zip(stays).map(|(seed, stay)| Path::wander(0.0, PAPER_SIDE_METRES, seed).during(stay)).collect()
+}
+
+fn arrivals(players: usize, group: usize, every: Duration) -> impl Iterator<Item = Duration> {
+    (0..players).map(move |nth| every * (nth / group) as u32)
 }
 
 impl Workload {
-    pub fn crowd(players: usize, window: Duration, reshapes: u32) -> Self {
+    fn new(name: &'static str, paths: Vec<Path>, window: Option<Duration>) -> Self {
+        Self {
+            name,
+            paths,
+            gathers_first: false,
+            window,
+            series_every: None,
+            seeks_limit: false,
+            trials: Trials::default(),
+        }
+    }
+
+    pub fn crowd(players: usize, window: Duration, trials: Trials) -> Self {
         let paths = (0..players as u64).map(|seed| Path::wander(0.0, CROWD_SIDE_METRES, seed)).collect();
-        Self { name: "crowd", paths, gathers_first: true, window: Some(window), reshapes }
+        Self { gathers_first: true, trials, ..Self::new("crowd", paths, Some(window)) }
+    }
+
+    pub fn fixed(players: usize, window: Duration) -> Self {
+        let paths = walkers(arrivals(players, PAPER_GROUP, PAPER_JOIN_EVERY).map(|joins| (joins, Duration::MAX)));
+        Self { gathers_first: true, ..Self::new("fixed", paths, Some(window)) }
+    }
+
+    pub fn increasing(players: usize, step: usize, window: Option<Duration>) -> Self {
+        let paths = walkers(arrivals(players, step, PAPER_JOIN_EVERY).map(|joins| (joins, Duration::MAX)));
+        let window = window.unwrap_or(PAPER_JOIN_EVERY * players.div_ceil(step) as u32);
+        Self { series_every: Some(PAPER_JOIN_EVERY), seeks_limit: true, ..Self::new("increasing", paths, Some(window)) }
+    }
+
+    /// The paper's timeline, stretched to `window`. All of `base` join in its first sixth.
+    pub fn spike(base: usize, extra: usize, window: Duration) -> Self {
+        let every = PAPER_JOIN_EVERY.mul_f64(window.div_duration_f64(SPIKE_LASTS));
+        let staying = arrivals(base, base.div_ceil(12), every).map(|joins| (joins, Duration::MAX));
+        let visiting = arrivals(extra, extra.div_ceil(4), every).map(|joins| (window / 2 + joins, window * 2 / 3));
+        let series_every = Some(every.max(Duration::from_secs(1)));
+        Self { series_every, ..Self::new("spike", walkers(staying.chain(visiting)), Some(window)) }
     }
 
     pub fn replay(trace: &Trace, speed: f64, copies: usize, window: Option<Duration>) -> Result<Self> {
@@ -62,99 +105,6 @@ impl Workload {
             };
             paths.extend(trace.people.iter().map(|rows| Path::Track { rows: shifted(rows), speed }));
         }
-        Ok(Self { name: "replay", paths, gathers_first: false, window, reshapes: 0 })
+        Ok(Self::new("replay", paths, window))
     }
-
-    pub fn reshapes(&self) -> bool {
-        self.reshapes > 0
-    }
-
-    /// `policy` is what the cluster is held to, if not what it says of itself.
-    pub fn run(self, cluster: &Cluster, policy: Option<Policy>, stop: &AtomicBool) -> Result<Value> {
-        let (people, last_leaves) =
-            (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max().unwrap_or_default());
-        let mut swarm = Swarm::new(&cluster.proxy, &format!("{}-", self.name), self.paths, policy, true);
-        let bar = progress::bar("joining", people as u64, "players");
-        while self.gathers_first && swarm.is_joining() {
-            check_not_stopped(stop)?;
-            swarm.sweep(false)?;
-            bar.set_position(swarm.playing() as u64);
-        }
-        drop(bar);
-
-        let mut monitor = Monitor::start(&cluster.admin)?;
-        if let Some(window) = self.window.filter(|_| self.reshapes > 0) {
-            monitor.reshape(self.reshapes, window);
-        }
-        (swarm.tally, swarm.is_probing) = (Tally { people: swarm.tally.people, ..Tally::default() }, true);
-        let (started, window) = (Instant::now(), self.window.unwrap_or(Duration::MAX));
-        let bar = progress::bar("measuring", window.min(last_leaves).as_secs(), "s");
-        while (started.elapsed() < window && !swarm.is_over())
-            || started.elapsed() < WINDOW_MIN
-            || monitor.is_reshaping()
-        {
-            check_not_stopped(stop)?;
-            swarm.sweep(false)?;
-            bar.set_position(started.elapsed().as_secs());
-            bar.set_message(format!("with {} players", swarm.playing()));
-        }
-        drop(bar);
-        let (seconds, tally) = (started.elapsed(), std::mem::take(&mut swarm.tally));
-        // The window's last ticks are in the server's next reports.
-        while started.elapsed() < seconds + pvw_role::REPORT_EVERY {
-            swarm.sweep(false)?;
-        }
-        let seen = monitor.finish()?;
-
-        leave(&mut swarm)?;
-        swarm.audit.judge(true);
-        let rules = swarm.rules.with_context(|| {
-            format!("no bot could join: {}", swarm.complaint.as_deref().unwrap_or("no answer came"))
-        })?;
-        if let Some(reason) = &swarm.complaint {
-            eprintln!("a bot was disconnected: {}", reason.escape_debug());
-        }
-        let per_second = |count: u64, time: Duration| rounded(count as f64 / time.as_secs_f64());
-        let (frames_per_s, faults) = (per_second(tally.frames, tally.playing), swarm.audit.faults);
-        let of_bots = json!({
-            "workload": self.name,
-            "policy": policy.unwrap_or(rules.policy),
-            "seconds": rounded(seconds.as_secs_f64()),
-            "players": swarm.peak,
-            "people": tally.people + swarm.tally.people,
-            "frames_per_s": frames_per_s,
-            "held": frames_per_s * rules.tick.as_secs_f64() * 20.0 >= FRAMES_OF_20_MIN,
-            "response_ms": summary(tally.responses_ms),
-            "bytes_per_client_s": per_second(tally.bytes, tally.playing),
-            "updates_per_client_s": per_second(tally.updates, tally.watching),
-            "stop_ticks_max": tally.longest_stop,
-        });
-        let of_faults = json!({
-            "resumes": tally.resumes,
-            "disconnects": faults.disconnects,
-            "lost": faults.lost,
-            "duplicated": faults.duplicated,
-            "bound_violations": faults.bound_violations,
-        });
-        let parts = [of_bots, seen.to_json(rules.tick), of_faults];
-        Ok(Value::Object(parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()))
-    }
-}
-
-fn leave(swarm: &mut Swarm) -> Result<()> {
-    let deadline = Instant::now() + LEAVING_WAIT;
-    while !swarm.is_over() && Instant::now() < deadline {
-        swarm.sweep(true)?;
-    }
-    Ok(())
-}
-
-/// Has bots walk about the spawn point until `stop` is set, or all have been disconnected.
-pub fn stroll(proxy: &str, bots: usize, stop: &AtomicBool) -> Result<()> {
-    let paths = (0..bots as u64).map(|seed| Path::wander(-CROWD_SIDE_METRES / 2.0, CROWD_SIDE_METRES, seed)).collect();
-    let mut swarm = Swarm::new(proxy, "bot-", paths, None, false);
-    while !stop.load(Relaxed) && !swarm.is_over() {
-        swarm.sweep(false)?;
-    }
-    Ok(())
 }

@@ -12,7 +12,6 @@ use backups::Backups;
 use faults::Saboteur;
 use player::{Player, Town};
 use pvw_coordinator::{Call, CallError, CallId};
-use pvw_feed::Policy;
 use pvw_proto::v1;
 use pvw_world::{Role, Tick};
 use std::time::Duration;
@@ -64,7 +63,9 @@ impl Run {
         setup.settings.partition.max_entities = rng.u32(3..10);
         setup.settings.partition.merge_after_ms = 1000;
         setup.settings.failover.timeout_ms = if undoes { 1500 } else { 60_000 };
-        setup.settings.view.policy = Policy::ALL[rng.usize(..Policy::ALL.len())];
+        setup.settings.view.policy = rng.choice(setup.settings.policies.names()).unwrap_or_default().into();
+        // The lower share puts cells and proxies under pressure, and out of it again, as players come and go.
+        setup.settings.view.busy_share = [0.9, 0.0001][rng.usize(..2)];
         setup.settings.view.distance_m = rng.u32(16..=64);
 
         let town = Town { half_width: [4.0, 40.0, 150.0][rng.usize(..3)], proxies, undoes, ..Town::default() };

@@ -7,8 +7,8 @@ mod engine;
 use crate::Visitor;
 use crate::network::Network;
 use crate::owners::Owners;
+use crate::pipes::Pipe;
 use crate::process::{AnyCore, Process};
-use crate::visitor::Pipe;
 use engine::Happening;
 use pvw_coordinator::{Answer, Call, CallError, CallId, News};
 use pvw_game::Game;
@@ -38,6 +38,8 @@ pub struct Setup {
     pub zones: usize,
     /// There will be crashes, so clients may see things undone.
     pub undoes: bool,
+    /// Times each process in place of checking the world after each step, which a large crowd makes too slow.
+    pub measures: bool,
 }
 
 impl Default for Setup {
@@ -47,6 +49,7 @@ impl Default for Setup {
             coordinators: 1,
             zones: 3,
             undoes: false,
+            measures: false,
             sims: 3,
             proxies: 1,
             settings: Settings::default(),
@@ -234,6 +237,11 @@ impl<G: Game> Cluster<G> {
     pub fn take_loads(&mut self) -> Vec<v1::CellLoad> {
         let load = |news| if let News::Load(load) = news { load.cells } else { Vec::new() };
         self.news.drain(..).flat_map(load).collect()
+    }
+
+    /// The CPU time of each process since the last call, without its sockets and its store, if the run measures.
+    pub fn take_costs(&mut self) -> Vec<(Role, Duration)> {
+        self.processes.iter_mut().map(|process| (process.role, std::mem::take(&mut process.spent))).collect()
     }
 
     /// How far apart the processes will start the same tick.

@@ -30,6 +30,23 @@ impl Component for Tally {
     const NAME: &'static str = "tally";
 }
 
+/// What a team may know of a member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Orders(pub String);
+
+impl Component for Orders {
+    const NAME: &'static str = "orders";
+    const AUDIENCE: Audience = Audience::Group;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diary(pub String);
+
+impl Component for Diary {
+    const NAME: &'static str = "diary";
+    const AUDIENCE: Audience = Audience::Owner;
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Ballast(String);
 
@@ -67,7 +84,17 @@ pub enum Action {
     },
     /// Spawns this many things of 64 KB, which stand still, a metre apart along x.
     Hoard(u32),
+    /// Spawns this many things, in a square of that side.
+    Scatter(u32, f64),
     Shout(u64),
+    /// Leaves any team, and joins this one.
+    Enlist(Option<String>),
+    /// Writes this word in a component for each audience but the public, with the audience's name before it.
+    Confide(String),
+    /// Spawns a chest with a diary, for this avatar.
+    Bury(EntityId, String),
+    /// Pins these alone.
+    Follow(Vec<EntityId>),
     /// Sets so many blocks, in a row along x from this one.
     Build {
         from: [i64; 3],
@@ -148,6 +175,29 @@ impl Game for Coins {
             }
             Action::Build { from: [x, y, z], count, block } => {
                 (0..i64::from(count)).try_for_each(|n| avatar.set_block([x + n, y, z], &block))?
+            }
+            Action::Scatter(count, side) => {
+                let mut rng = fastrand::Rng::with_seed(reply.tally);
+                for _ in 0..count {
+                    let offset = DVec3::new(rng.f64(), 0.0, rng.f64()) * side;
+                    avatar.spawn(NewEntity::new("pebble", Pose::at(avatar.pose().position + offset)))?;
+                }
+            }
+            Action::Enlist(team) => {
+                avatar.groups().map(String::from).collect::<Vec<_>>().iter().for_each(|old| avatar.leave_group(old));
+                team.iter().try_for_each(|team| avatar.join_group(team))?;
+            }
+            Action::Confide(word) => {
+                avatar.set(&Orders(format!("group {word}")))?;
+                avatar.set(&Diary(format!("owner {word}")))?;
+                avatar.set(&Ballast(format!("server {word}")))?;
+            }
+            Action::Bury(owner, word) => {
+                avatar.spawn(NewEntity::new("chest", avatar.pose()).with(&Diary(word))?.owned_by(owner))?;
+            }
+            Action::Follow(entities) => {
+                avatar.pins().collect::<Vec<_>>().into_iter().for_each(|old| avatar.unpin(old));
+                entities.into_iter().try_for_each(|entity| avatar.pin(entity))?;
             }
             Action::Shout(word) => avatar.broadcast(&word)?,
             Action::Look => {

@@ -8,6 +8,7 @@ mod cluster;
 pub mod coins;
 mod network;
 mod owners;
+mod pipes;
 mod process;
 mod visitor;
 

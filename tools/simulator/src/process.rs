@@ -94,6 +94,7 @@ pub(crate) struct Process {
     pub is_cut_off: bool,
     /// It has been terminated, and goes once it has handed over.
     pub is_ending: bool,
+    pub spent: Duration,
 }
 
 impl Process {
@@ -113,6 +114,7 @@ impl Process {
             paused_until,
             is_cut_off: false,
             is_ending: false,
+            spent: Duration::ZERO,
         }
     }
 }

@@ -3,7 +3,6 @@
 use crate::owners::Owners;
 use pvw_client::{Event, Session, View};
 use pvw_game::Game;
-use pvw_proxy::{ConnectionId, Sockets};
 use pvw_world::{EntityId, GridPoint};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,6 +20,10 @@ pub struct Visitor<G: Game> {
     pub ended: Option<String>,
     /// While false, the proxy's writes find no room.
     pub is_reading: bool,
+    /// The most that one write finds room for.
+    pub bytes_per_write: usize,
+    /// All that has come from the socket, if a scenario has set it.
+    pub wiretap: Option<Vec<u8>>,
     /// The most frames in a row, or ticks without one, in which its avatar did not move. A scenario may reset it.
     pub longest_stop: u64,
     moved: Option<(u64, GridPoint)>,
@@ -44,6 +47,8 @@ impl<G: Game> Visitor<G> {
             despawns,
             ended: None,
             is_reading: true,
+            bytes_per_write: usize::MAX,
+            wiretap: None,
             longest_stop: 0,
             moved: None,
             heights,
@@ -110,7 +115,7 @@ fn check_frame<G: Game>(
     heights: &mut BTreeMap<EntityId, i64>,
     owners: Option<&Owners>,
 ) -> Result<(), String> {
-    let (view, radius) = (session.view(), session.rules().map_or(0, |rules| rules.radius));
+    let (view, radius) = (session.view(), session.plan().map_or(0, |plan| plan.radius()));
     for (id, owners) in despawned.iter().zip(owners.into_iter().cycle()) {
         let since = owners.stays(*id).iter().filter(|stay| Some(&stay.height) >= heights.get(id));
         if since.clone().count() > 0
@@ -133,51 +138,4 @@ fn check_frame<G: Game>(
         }
     }
     Ok(())
-}
-
-#[derive(Debug)]
-pub(crate) struct Pipe {
-    pub visitor: VisitorId,
-    pub link: u64,
-    /// Set once it is severed: how much more gets through to the client.
-    pub bytes_left: Option<usize>,
-}
-
-/// One proxy's connections.
-pub(crate) struct Pipes<'a, G: Game> {
-    pub connections: &'a mut BTreeMap<ConnectionId, Pipe>,
-    pub visitors: &'a mut [Visitor<G>],
-    /// Those that have been written to.
-    pub touched: Vec<VisitorId>,
-}
-
-impl<G: Game> Sockets for Pipes<'_, G> {
-    fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
-        let &Pipe { visitor, link, bytes_left: None } = self.connections.get(&connection)? else { return Some(0) };
-        let session = &mut self.visitors[visitor.0].session;
-        let bytes = session.outgoing(link).len().min(buffer.len());
-        buffer[..bytes].copy_from_slice(&session.outgoing(link)[..bytes]);
-        session.sent(link, bytes);
-        session.uses(link).then_some(bytes)
-    }
-
-    fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize> {
-        let pipe = self.connections.get_mut(&connection)?;
-        let (visitor, mut bytes) = (&mut self.visitors[pipe.visitor.0], [own, shared].concat());
-        if !visitor.is_reading {
-            return Some(0);
-        }
-        bytes.truncate(pipe.bytes_left.as_mut().map_or(usize::MAX, std::mem::take));
-        if !bytes.is_empty() {
-            visitor.arrived.push((pipe.link, bytes));
-            self.touched.push(pipe.visitor);
-        }
-        Some(own.len() + shared.len())
-    }
-
-    fn close(&mut self, connection: ConnectionId) {
-        if let Some(Pipe { visitor, link, bytes_left: None }) = self.connections.remove(&connection) {
-            self.visitors[visitor.0].closed.push(link);
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::Mark;
 use super::table::Table;
-use crate::{FeedReader, Interest};
+use crate::{FeedReader, Interest, PRESSURE_MAX, Readers};
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, PatchRect, Tick, Time, Topology};
 use std::time::Duration;
@@ -19,6 +19,7 @@ pub(super) struct Source {
     /// The last tick delivered.
     pub tick: Tick,
     pub epoch: Epoch,
+    pub pressure: u8,
     /// The epoch that the topology named when the stream was chosen.
     placed: Epoch,
     /// `None` when a new one is needed.
@@ -116,7 +117,7 @@ impl Source {
         }
         let mut feeding = table.feeding(now, CellId(publication.cell), tick);
         if publication.previous.is_none() {
-            self.feeds.close(&mut feeding);
+            std::mem::replace(&mut self.feeds, FeedReader::new(Readers::Servers)).close(&mut feeding);
         }
         if self.feeds.read(&publication.batches, &mut feeding).is_err() {
             self.stream = None;
@@ -125,6 +126,7 @@ impl Source {
         publication.in_transit.iter().for_each(|&id| table.hold(pvw_world::EntityId::from_bits(id), tick));
 
         (self.epoch, self.tick, self.flowing) = (epoch, tick, true);
+        self.pressure = publication.pressure.min(PRESSURE_MAX.into()) as u8;
         self.extent = publication.extent.map(Into::into);
         let answered = Mark(publication.revision);
         self.unanswered = self.unanswered.filter(|_| answered < self.revision).map(|old| old.max(Mark(answered.0 + 1)));

@@ -1,7 +1,7 @@
 //! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
 
 use super::{Mark, Seen};
-use crate::{Appearance, Claim, Departure, Handle, Interest, Publisher, Sighting, Sink};
+use crate::{Appearance, Claim, Delay, Departure, Handle, Interest, Publisher, Sighting, Sink, Tier};
 use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -48,7 +48,8 @@ impl Table {
 
     pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
         let row = &self.rows[*self.by_id.get(&id)?];
-        Some(Seen { sighting: self.publisher.get(row.shown?), cell: row.cell, handoffs: row.handoffs })
+        let handle = row.shown?;
+        Some(Seen { sighting: self.publisher.get(handle), handle, cell: row.cell, handoffs: row.handoffs })
     }
 
     pub fn feeding(&mut self, now: Time, cell: CellId, tick: Tick) -> Feeding<'_> {
@@ -109,7 +110,7 @@ impl Feeding<'_> {
         for (claim, why) in self.left {
             let Some(handle) = self.table.believed(claim) else { continue };
             if let Departure::Moved(to) = why {
-                self.table.publisher.set_point(handle, to, Tick(0));
+                self.table.publisher.set_point(handle, to, Delay::Unknown);
             }
             let patch = self.table.publisher.get(handle).point.patch();
             if why == Departure::Despawned || interest.tier_of(patch).is_none() {
@@ -121,10 +122,6 @@ impl Feeding<'_> {
             self.table.limbo.insert(claim.index, Limbo { began: self.now, tick: self.tick, mark: None });
         }
         leads
-    }
-
-    fn since(&self, staleness: u64) -> Tick {
-        Tick(self.tick.0.saturating_sub(staleness))
     }
 }
 
@@ -139,12 +136,11 @@ impl Sink for Feeding<'_> {
             (row.handoffs, row.cell, row.serial) = (handoffs, cell, *serials);
             limbo.remove(&index);
             match row.shown {
-                // Those who read on from here see one world, and need no count.
-                None => row.shown = Some(publisher.insert(Sighting { handoffs: 0, ..sighting })),
+                None => row.shown = Some(publisher.insert(sighting)),
                 // The old feed may have used up any slack, so what differs goes on at once.
                 Some(handle) => {
-                    publisher.set_point(handle, sighting.point, Tick(0));
-                    publisher.set_orientation(handle, sighting.orientation, Tick(0));
+                    publisher.set_point(handle, sighting.point, Delay::Unknown);
+                    publisher.set_orientation(handle, sighting.orientation, Delay::Unknown);
                     publisher.set_appearance(handle, sighting.appearance);
                 }
             }
@@ -152,15 +148,16 @@ impl Sink for Feeding<'_> {
         Claim { index, serial: *serials }
     }
 
-    fn moved(&mut self, claim: Claim, point: GridPoint, staleness: u64) {
+    #[inline]
+    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier) {
         if let Some(handle) = self.table.believed(claim) {
-            self.table.publisher.set_point(handle, point, self.since(staleness));
+            self.table.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
         }
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, staleness: u64) {
+    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier) {
         if let Some(handle) = self.table.believed(claim) {
-            self.table.publisher.set_orientation(handle, orientation, self.since(staleness));
+            self.table.publisher.set_orientation(handle, orientation, Delay::Within(self.tick, tier));
         }
     }
 

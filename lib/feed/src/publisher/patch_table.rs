@@ -1,182 +1,204 @@
 //! The entities of one patch, and its open feeds.
 
-use super::{Entry, Handle};
-use crate::batch::{AXES, CLOSE, EVENTS, Event, MOVES, SNAPSHOT, TURNS};
+use super::feed::{Feed, Scratch};
+use super::{Delay, Entry, Handle};
+use crate::batch::{Batches, CLOSE, EVENTS, Event, SNAPSHOT};
+use crate::columns::Columns;
 use crate::wire::Put;
-use crate::{Appearance, Departure, Sighting, Tier};
-use dyconit::Dyconit;
-use pvw_world::{GridPoint, Patch, Tick};
+use crate::{Appearance, Departure, Interest, Readers, Sighting, Tier};
+use pvw_world::{GridPoint, Patch, PatchRect, Tick};
 use slab::Slab;
 
-/// What a feed's readers were last told of one entity.
-#[derive(Clone, Copy, Debug)]
-struct Told {
-    point: GridPoint,
-    turned_since: bool,
-}
-
-#[derive(Debug)]
-struct Feed {
-    tier: Tier,
-    told: Vec<Told>,
-    /// This tick's bytes. `None` in the tick that opened the feed, when every reader needs a snapshot.
-    batch: Option<Vec<u8>>,
-    /// Empty until a reader needs it in this tick.
-    snapshot: Vec<u8>,
-    read: bool,
+/// One tick's events, for all tiers.
+#[derive(Debug, Default)]
+struct Events {
+    count: u64,
+    full: Vec<u8>,
+    /// For clients that take every patch in `crossed_from`, and so know how those who come from there look.
+    brief: Vec<u8>,
+    crossed_from: Vec<Patch>,
 }
 
 /// All feeds of a patch number its entities alike, so they share their events.
 #[derive(Debug)]
 pub(super) struct PatchTable {
     pub patch: Patch,
+    readers: Readers,
     pub rows: Vec<Handle>,
-    dyconit: Dyconit,
+    /// The low 32 bits of each row's position.
+    pub points: Columns,
+    /// How many rows have secrets.
+    pub secretive: usize,
+    dyconits: dyconit::Table,
     feeds: Vec<Feed>,
-    events: Vec<u8>,
-    event_count: u64,
-    /// Scratch space: the slots that are due, and how far each has moved.
-    due: Vec<(usize, [i64; 3])>,
+    gathering: Events,
+    published: Events,
 }
 
 impl PatchTable {
-    pub fn new(patch: Patch) -> Self {
+    pub fn new(patch: Patch, readers: Readers) -> Self {
         // The same at a leaf and at a proxy, and different for neighbours, so that slow tiers take turns.
         let phase = (i64::from(patch.x) * 7 + i64::from(patch.z) * 11).rem_euclid(1 << 20) as u64;
-        let (rows, feeds, events, due) = Default::default();
-        Self { patch, rows, dyconit: Dyconit::new(phase), feeds, events, event_count: 0, due }
+        let (dyconits, (rows, points, feeds, gathering, published)) = (dyconit::Table::new(phase), Default::default());
+        Self { patch, readers, rows, points, secretive: 0, dyconits, feeds, gathering, published }
     }
 
-    fn record(&mut self, event: impl FnOnce() -> Event) {
-        if !self.feeds.is_empty() {
-            event().write(GridPoint::corner_of(self.patch), &mut self.events);
-            self.event_count += 1;
+    fn record(&mut self, event: Event, known_in: Option<Patch>) {
+        if self.feeds.is_empty() {
+            return;
+        }
+        let (Events { count, full, brief, crossed_from }, corner) =
+            (&mut self.gathering, GridPoint::corner_of(self.patch));
+        *count += 1;
+        event.write(self.readers, corner, full);
+        // Only a step counts, so that the list stays short, and one jump does not cost everyone the brief form.
+        match (event, known_in.filter(|&from| PatchRect::around(self.patch, 1).contains(from))) {
+            _ if self.readers == Readers::Servers => {}
+            (Event::Enter(sighting), Some(from)) => {
+                crossed_from.extend((!crossed_from.contains(&from)).then_some(from));
+                Event::Cross(sighting.placing()).write(self.readers, corner, brief);
+            }
+            (event, _) => event.write(self.readers, corner, brief),
         }
     }
 
-    pub fn enter(&mut self, handle: Handle, sighting: &Sighting) -> usize {
-        self.record(|| Event::Enter(sighting.clone()));
-        self.feeds.iter_mut().for_each(|feed| feed.told.push(Told { point: sighting.point, turned_since: false }));
+    /// `known_in` is a patch whose readers know how it looks.
+    pub fn enter(&mut self, handle: Handle, sighting: &Sighting, known_in: Option<Patch>) -> usize {
+        self.record(Event::Enter(sighting.clone()), known_in);
+        let point = sighting.point.0.map(|quanta| quanta as i32);
+        self.feeds.iter_mut().for_each(|feed| feed.push(point));
+        self.points.iter_mut().zip(point).for_each(|(axis, at)| axis.push(at));
+        self.secretive += usize::from(sighting.appearance.secrets.is_some());
         self.rows.push(handle);
-        self.dyconit.push()
+        self.dyconits.push()
     }
 
     /// Returns the entity that takes over the slot.
-    pub fn leave(&mut self, slot: usize, why: Departure) -> Option<Handle> {
-        self.record(|| Event::Leave(slot, why));
-        for feed in &mut self.feeds {
-            feed.told.swap_remove(slot);
-        }
-        self.dyconit.swap_remove(slot);
+    pub fn leave(&mut self, slot: usize, sighting: &Sighting, why: Departure) -> Option<Handle> {
+        self.record(Event::Leave(slot, why), None);
+        self.feeds.iter_mut().for_each(|feed| feed.swap_remove(slot));
+        self.points.iter_mut().for_each(|axis| _ = axis.swap_remove(slot));
+        self.secretive -= usize::from(sighting.appearance.secrets.is_some());
+        self.dyconits.swap_remove(slot);
         self.rows.swap_remove(slot);
         self.rows.get(slot).copied()
     }
 
-    pub fn moved(&mut self, slot: usize, metres: f32, since: Tick) {
-        self.dyconit.update(slot, metres, since.0);
+    #[inline]
+    pub fn set_point(&mut self, slot: usize, point: GridPoint) {
+        self.points.iter_mut().zip(point.0).for_each(|(axis, quanta)| axis[slot] = quanta as i32);
     }
 
-    pub fn turned(&mut self, slot: usize, since: Tick) {
-        self.feeds.iter_mut().for_each(|feed| feed.told[slot].turned_since = true);
-        self.moved(slot, 0.0, since);
+    pub fn turned(&mut self, slot: usize) {
+        self.feeds.iter_mut().for_each(|feed| feed.turned(slot));
+    }
+
+    /// A peer's tick may be ahead, and must not put off what is owed here.
+    #[inline]
+    pub fn owe(&mut self, slot: usize, metres: f32, delay: Delay, last_published: Tick) {
+        match delay {
+            Delay::Within(tick, upstream) => {
+                let since = tick.0.saturating_sub(upstream.staleness).min(last_published.0.saturating_add(1));
+                self.dyconits.update(slot, metres + upstream.numerical, since);
+            }
+            Delay::Unknown => self.dyconits.hurry(slot),
+        }
     }
 
     /// An event flushes its own entity's pose, and no other.
     pub fn changed(&mut self, slot: usize, appearance: Appearance) {
-        self.record(|| Event::Change(slot, appearance));
-        self.moved(slot, f32::INFINITY, Tick(0));
+        self.record(Event::Change(slot, appearance), None);
+        self.dyconits.hurry(slot);
     }
 
     /// False if the table is empty and has nothing more to tell.
-    pub fn publish(&mut self, tick: Tick, entries: &Slab<Entry>) -> bool {
-        for unread in self.feeds.extract_if(.., |feed| !feed.read) {
-            self.dyconit.unsubscribe(unread.tier);
+    pub fn publish(&mut self, tick: Tick, entries: &Slab<Entry>, scratch: &mut Scratch) -> bool {
+        self.feeds.extract_if(.., |feed| !feed.is_read).for_each(|unread| self.dyconits.unsubscribe(unread.tier));
+        let orientation = |slot: usize| entries[self.rows[slot].0 as usize].sighting.orientation;
+        for feed in &mut self.feeds {
+            feed.encode(self.dyconits.flush(feed.tier, tick.0), &self.points, orientation, scratch);
         }
-        for index in 0..self.feeds.len() {
-            self.encode(index, tick, entries);
-        }
-        self.events.clear();
-        std::mem::take(&mut self.event_count) > 0 || !self.rows.is_empty()
+        std::mem::swap(&mut self.gathering, &mut self.published);
+        let Events { count, full, brief, crossed_from } = &mut self.gathering;
+        *count = 0;
+        [full, brief].into_iter().for_each(Vec::clear);
+        crossed_from.clear();
+        self.published.count > 0 || !self.rows.is_empty()
     }
 
-    fn encode(&mut self, feed: usize, tick: Tick, entries: &Slab<Entry>) {
-        let Feed { tier, told, batch, snapshot, read } = &mut self.feeds[feed];
-        let sighting = |slot: usize| &entries[self.rows[slot].0].sighting;
-        let out = batch.get_or_insert_default();
-        *read = false;
-        snapshot.clear();
-        out.clear();
+    fn feed_at(&self, tier: Tier) -> Option<usize> {
+        self.feeds.iter().position(|feed| feed.tier == tier)
+    }
 
-        let mut flags = if self.event_count > 0 { EVENTS } else { 0 };
-        self.due.clear();
-        self.dyconit.flush(*tier, tick.0, |slot| {
-            let point = sighting(slot).point;
-            let step = point.offset_from(std::mem::replace(&mut told[slot].point, point));
-            flags |= (0..3).filter(|&axis| step[axis] != 0).fold(MOVES, |flags, axis| flags | AXES[axis]);
-            flags |= if told[slot].turned_since { TURNS } else { 0 };
-            self.due.push((slot, step));
+    pub fn was_sent(&self, slot: usize, tier: Tier) -> bool {
+        self.feed_at(tier).is_some_and(|feed| self.feeds[feed].sent.get(slot) == Some(&true))
+    }
+
+    /// For a reader that `had` this patch, among all in `before`, at the last tick.
+    pub fn write(
+        &mut self,
+        had: Option<Tier>,
+        tier: Tier,
+        before: &Interest,
+        entries: &Slab<Entry>,
+        out: &mut Batches<'_>,
+    ) {
+        let running = had.and_then(|had| self.feed_at(had)).filter(|&feed| self.feeds[feed].flags.is_some());
+        match running {
+            Some(feed) => self.write_batch(feed, before, out),
+            None if had.is_some() && self.rows.is_empty() => drop(out.start(self.patch, CLOSE)),
+            None => {}
+        }
+        // Readers forget an empty feed, so whoever enters next must come in a snapshot.
+        if self.rows.is_empty() {
+            return;
+        }
+        let index = running.filter(|_| had == Some(tier)).or_else(|| self.feed_at(tier)).unwrap_or_else(|| {
+            self.feeds.push(Feed::new(tier, &self.points));
+            self.dyconits.subscribe(tier);
+            self.feeds.len() - 1
         });
+        self.feeds[index].is_read = true;
+        if running != Some(index) {
+            self.write_entrance(running, index, entries, out);
+        }
+    }
+
+    fn write_batch(&self, feed: usize, before: &Interest, out: &mut Batches<'_>) {
+        let (feed, Events { count, full, brief, crossed_from }) = (&self.feeds[feed], &self.published);
+        let flags = feed.flags.unwrap_or(0) | if *count > 0 { EVENTS } else { 0 };
         if flags == 0 {
             return;
         }
-        out.patch(self.patch);
-        out.push(flags);
-        if flags & EVENTS != 0 {
-            out.unsigned(self.event_count);
-            out.raw(&self.events);
+        let out = out.start(self.patch, flags);
+        if *count > 0 {
+            let knows_all = !crossed_from.is_empty() && crossed_from.iter().all(|&from| before.tier_of(from).is_some());
+            out.unsigned(*count);
+            out.raw(if knows_all { brief } else { full });
         }
-        if flags & MOVES != 0 {
-            write_bitmap(self.rows.len(), self.due.iter().map(|&(slot, _)| slot), out);
-            for (_, step) in &self.due {
-                (0..3).filter(|&axis| flags & AXES[axis] != 0).for_each(|axis| out.signed(step[axis]));
-            }
-        }
-        if flags & TURNS != 0 {
-            self.due.retain(|&(slot, _)| std::mem::take(&mut told[slot].turned_since));
-            write_bitmap(self.rows.len(), self.due.iter().map(|&(slot, _)| slot), out);
-            self.due.iter().for_each(|&(slot, _)| out.raw(&sighting(slot).orientation.0.to_le_bytes()));
-        }
+        out.raw(&feed.poses);
     }
 
-    pub fn write(&mut self, had: Option<Tier>, tier: Tier, entries: &Slab<Entry>, out: &mut Vec<u8>) {
-        let open = self.feeds.iter().position(|feed| feed.tier == tier);
-        if self.rows.is_empty() && (had != Some(tier) || open.is_none()) {
-            if had.is_some() {
-                out.patch(self.patch);
-                out.push(CLOSE);
+    fn write_entrance(&mut self, from: Option<usize>, to: usize, entries: &Slab<Entry>, out: &mut Batches<'_>) {
+        let (key, feed) = (from.map(|from| self.feeds[from].tier), &self.feeds[to]);
+        if let Some((_, flags, bytes)) = feed.entrances.iter().find(|(from, ..)| *from == key) {
+            return out.start(self.patch, *flags).raw(bytes);
+        }
+        let (sighting, mut bytes) = (|slot: usize| &entries[self.rows[slot].0 as usize].sighting, Vec::new());
+        let flags = match from {
+            Some(from) => {
+                self.feeds[from].write_retier(feed, &self.points, |slot| sighting(slot).orientation, &mut bytes)
             }
-            return;
-        }
-        let sightings = self.rows.iter().map(|handle| &entries[handle.0].sighting);
-        let index = open.unwrap_or_else(|| {
-            let told = sightings.clone().map(|sighting| Told { point: sighting.point, turned_since: false }).collect();
-            self.feeds.push(Feed { tier, told, batch: None, snapshot: Vec::new(), read: false });
-            self.dyconit.subscribe(tier);
-            self.feeds.len() - 1
-        });
-        let feed = &mut self.feeds[index];
-        // Readers forget an empty feed, so whoever enters next must come in a snapshot.
-        feed.read = !self.rows.is_empty();
-        if let Some(batch) = feed.batch.as_ref().filter(|_| had == Some(tier)) {
-            return out.raw(batch);
-        }
-        if feed.snapshot.is_empty() {
-            feed.snapshot.patch(self.patch);
-            feed.snapshot.push(SNAPSHOT);
-            feed.snapshot.unsigned(tier.staleness);
-            feed.snapshot.unsigned(self.rows.len() as u64);
-            // The true pose, so that changing tier never steps back; then what the next batch is coded against.
-            for (sighting, told) in sightings.zip(&feed.told) {
-                sighting.write(GridPoint::corner_of(self.patch), &mut feed.snapshot);
-                feed.snapshot.offset(told.point.offset_from(sighting.point));
+            None => {
+                bytes.tier(feed.tier);
+                bytes.unsigned(self.rows.len() as u64);
+                let corner = GridPoint::corner_of(self.patch);
+                (0..self.rows.len()).for_each(|slot| sighting(slot).write(self.readers, corner, &mut bytes));
+                feed.write_bases(&self.points, &mut bytes);
+                SNAPSHOT
             }
-        }
-        out.raw(&feed.snapshot);
+        };
+        out.start(self.patch, flags).raw(&bytes);
+        self.feeds[to].entrances.push((key, flags, bytes));
     }
-}
-
-fn write_bitmap(slots: usize, set: impl Iterator<Item = usize>, out: &mut Vec<u8>) {
-    let start = out.len();
-    out.resize(start + slots.div_ceil(8), 0);
-    set.for_each(|slot| out[start + slot / 8] |= 1 << (slot % 8));
 }

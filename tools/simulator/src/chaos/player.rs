@@ -1,8 +1,9 @@
 //! A player who walks, jumps, pays, builds, shouts, leaves and comes back, and checks every answer.
 
-use crate::coins::{Action, Coins, Tally, component};
+use crate::coins::{Action, Coins, Diary, Orders, Tally, component};
 use crate::{Cluster, VisitorId};
-use pvw_client::Event;
+use pvw_client::{Event, View};
+use pvw_game::host::Body;
 use pvw_world::{DVec3, EntityId, Pose, QUANTUM};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -128,7 +129,10 @@ impl Player {
                 town.shouts += 1;
                 Action::Shout(town.shouts)
             }
-            5..10 => Action::Nothing,
+            5 | 6 => Action::Nothing,
+            7 => Action::Enlist([Some("red"), Some("blue"), None][self.rng.usize(..3)].map(String::from)),
+            8 => Action::Confide(self.rng.u32(..).to_string()),
+            9 => Action::Follow((0..self.rng.u8(..3)).filter_map(|_| self.rng.choice(&town.known).copied()).collect()),
             10..15 => {
                 // Four rows of one chunk hold enough edits for it to be stored as an object.
                 let (from, count) = ([self.rng.i64(-16..0), self.height, self.rng.i64(-3..3)], self.rng.u32(1..=16));
@@ -193,6 +197,23 @@ impl Player {
         if !tallies.map(Option::unwrap_or_default).eq([Tally(self.tally)]) {
             return Err(format!("{name} does not have one avatar with {} inputs", self.tally));
         }
+        let bodies: Vec<_> = entities.iter().map(|(_, entity)| entity.body.clone()).collect();
+        check_secrets(name, &bodies, cluster.visitor(id).session.view())?;
         cluster.compare_view(id)
     }
+}
+
+/// Fails unless the player has exactly the private components that it may, of all that it sees.
+fn check_secrets(name: &str, bodies: &[Body], view: &View) -> Result<(), String> {
+    let own = bodies.iter().find(|body| body.name == name).ok_or("it has no avatar")?;
+    for (body, seen) in bodies.iter().filter_map(|body| Some((body, view.get(body.id)?))) {
+        let is_teammate = body.id == own.id || body.ties.groups.iter().any(|team| own.ties.groups.contains(team));
+        let due =
+            (component::<Orders>(body).filter(|_| is_teammate), component::<Diary>(body).filter(|_| body.id == own.id));
+        let has = (seen.get::<Orders>(), seen.get::<Diary>());
+        if has != due {
+            return Err(format!("{name} has {has:?} of entity {}, and should have {due:?}", body.id));
+        }
+    }
+    Ok(())
 }

@@ -1,12 +1,13 @@
 //! Connects simulated clients to proxies, and runs their timers.
 
 use super::Cluster;
+use crate::pipes::Pipe;
 use crate::process::AnyCore;
-use crate::visitor::Pipe;
 use crate::{Visitor, VisitorId};
 use pvw_client::Session;
 use pvw_game::Game;
-use pvw_world::{GridPoint, Patch};
+use pvw_game::host::Body;
+use pvw_world::{DVec3, GridPoint, Patch};
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
@@ -53,9 +54,9 @@ impl<G: Game> Cluster<G> {
     }
 
     fn dial(&mut self, id: VisitorId, address: Option<String>) {
-        let proxies: Vec<_> = (1..=self.setup.proxies).map(|n| format!("proxy-{n}")).collect();
         let visitor = &mut self.visitors[id.0];
         let Some(link) = visitor.session.poll_dial() else { return };
+        let proxies: Vec<_> = (1..=self.setup.proxies).map(|n| format!("proxy-{n}")).collect();
         visitor.proxy = address.unwrap_or_else(|| visitor.session.choose_address(&proxies, &visitor.proxy));
         let index = self.index_of(&self.visitors[id.0].proxy);
         let process = &mut self.processes[index];
@@ -76,18 +77,30 @@ impl<G: Game> Cluster<G> {
     pub(super) fn read(&mut self, id: VisitorId) {
         let visitor = &mut self.visitors[id.0];
         visitor.arrived.hash(&mut self.trace);
-        let outcome = visitor.read(self.now, (!self.setup.undoes).then_some(&self.owners));
+        let outcome = visitor.read(self.now, (!self.setup.undoes && !self.setup.measures).then_some(&self.owners));
         self.check(outcome.map_err(|fault| format!("for {id:?}, {fault}")));
     }
 
-    /// Fails unless the client sees exactly what is in its view, exactly where it is.
+    /// Fails unless the client sees exactly what is in its view or pinned, where it is.
     pub fn compare_view(&self, id: VisitorId) -> Result<(), String> {
         let session = &self.visitors[id.0].session;
-        let (view, radius) = (session.view(), session.rules().ok_or("it has not joined")?.radius);
-        let placed = self.entities().into_iter().filter(|(cell, _)| !cell.is_home());
-        let truth = placed.map(|(_, copy)| (copy.body.id, GridPoint::nearest(copy.body.pose.position)));
-        let in_view = truth.filter(|(_, point)| point.patch().distance(view.centre()) <= radius);
-        let expected: BTreeMap<_, _> = in_view.map(|(id, point)| (id, point.metres())).collect();
+        let (view, plan) = (session.view(), session.plan().ok_or("it has not joined")?);
+        let placed: Vec<_> =
+            self.entities().into_iter().filter(|(cell, _)| !cell.is_home()).map(|(_, copy)| copy.body).collect();
+        let own = placed.iter().find(|body| Some(body.id) == session.id()).ok_or("its avatar is not in the world")?;
+        let is_seen = |body: &&&Body| {
+            own.ties.pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
+        };
+        // A numerical bound alone lets a copy stay that far off for ever.
+        let slack = |position| plan.tier(view.centre(), Patch::of(position)).filter(|tier| tier.staleness == u64::MAX);
+        let shown = |body: &&Body| {
+            let truth = GridPoint::nearest(body.pose.position).metres();
+            let is_near = |seen: &DVec3| {
+                slack(truth).is_some_and(|tier| seen.distance(truth) <= f64::from(tier.numerical) + 1e-6)
+            };
+            (body.id, view.get(body.id).map(|entity| entity.position()).filter(is_near).unwrap_or(truth))
+        };
+        let expected: BTreeMap<_, _> = placed.iter().filter(is_seen).map(shown).collect();
         let seen: BTreeMap<_, _> = view.entities().map(|entity| (entity.id(), entity.position())).collect();
         let is_centred = session.position().map(Patch::of) == Some(view.centre());
         if seen == expected && is_centred {

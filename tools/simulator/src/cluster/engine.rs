@@ -2,8 +2,9 @@
 
 use super::{Cluster, sims};
 use crate::network::{Planted, pick};
+use crate::pipes::Pipes;
 use crate::process::AnyCore;
-use crate::visitor::Pipes;
+use cpu_time::ThreadTime;
 use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
@@ -33,6 +34,13 @@ enum What {
     Reply(Ticket, Result<Reply, StoreError>),
     /// One that has been answered already, and is lost if the process dies.
     LateWrite(Request),
+}
+
+/// What a real link does with a packet, so that a run that measures counts it.
+fn encode_and_decode(output: &Output) {
+    if let Output::Send { packet, .. } = output {
+        drop(std::hint::black_box(v1::Packet::decode(bytes::Bytes::from(packet.encode_to_vec()))));
+    }
 }
 
 impl<G: Game> Cluster<G> {
@@ -140,14 +148,15 @@ impl<G: Game> Cluster<G> {
         let process = &mut self.processes[index];
         let Some(core) = &mut process.core else { return };
         let now = process.steady.wake(process.clock.read(self.now), process.deadline);
+        let started = self.setup.measures.then(ThreadTime::now);
         input(core, now);
-        let mut touched = Vec::new();
+        let (mut touched, mut in_sockets) = (Vec::new(), started.map(|_| Duration::ZERO));
         let has_stopped = match core {
             AnyCore::Proxy(proxy) => {
                 let connections = self.connections.entry(index).or_default();
-                let mut pipes = Pipes { connections, visitors: &mut self.visitors, touched };
+                let mut pipes = Pipes { connections, visitors: &mut self.visitors, touched, spent: in_sockets };
                 proxy.sweep(now, &mut pipes);
-                touched = pipes.touched;
+                (touched, in_sockets) = (pipes.touched, pipes.spent);
                 proxy.has_stopped()
             }
             AnyCore::Coordinator(coordinator) => {
@@ -166,13 +175,17 @@ impl<G: Game> Cluster<G> {
             }
         };
         let outputs: Vec<_> = std::iter::from_fn(|| core.as_core().poll_output()).collect();
+        if let Some((started, in_sockets)) = started.zip(in_sockets) {
+            outputs.iter().for_each(encode_and_decode);
+            process.spent += started.elapsed().saturating_sub(in_sockets);
+        }
         process.deadline = core.as_core().poll_timeout().max(now);
         process.wake = process.clock.when(process.steady.system(process.deadline)).max(self.now + STEP);
         let (is_sim, has_ended) = (process.role == Role::Sim, process.is_ending && has_stopped);
 
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
         touched.into_iter().for_each(|visitor| self.read(visitor));
-        if is_sim && !self.visitors.is_empty() {
+        if is_sim && !self.visitors.is_empty() && !self.setup.measures {
             let copies = self.check(self.owners.true_copies(sims(&self.processes)));
             if let Some(id) = self.owners.follow(&copies, self.setup.undoes).filter(|_| self.is_whole()) {
                 self.check::<()>(Err(format!("entity {id} has no owner")));

@@ -1,0 +1,59 @@
+//! What one client alone is told of the entities in a frame.
+
+use crate::wire::{Cursor, Malformed, Put};
+use crate::{Placing, Readers, Sighting};
+use pvw_world::{EntityId, GridPoint, Patch};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aside<'a> {
+    /// Sooner than its feed would say.
+    Exact(Placing),
+    /// It stays, with or without a feed, until it is unpinned.
+    Pinned(Sighting),
+    Unpinned(EntityId),
+    /// All of its components that this client may see and others may not, in two packed lists.
+    Private(EntityId, [&'a [u8]; 2]),
+    ForgetPrivate,
+}
+
+impl<'a> Aside<'a> {
+    /// `centre` is the view's.
+    pub fn write(&self, centre: Patch, out: &mut Vec<u8>) {
+        match self {
+            Self::Exact(placing) => {
+                out.push(0);
+                placing.write(GridPoint::corner_of(centre), out);
+            }
+            Self::Pinned(sighting) => {
+                out.push(1);
+                sighting.write(Readers::Clients, GridPoint::corner_of(centre), out);
+            }
+            Self::Unpinned(id) => {
+                out.push(2);
+                out.unsigned(id.to_bits());
+            }
+            Self::Private(id, lists) => {
+                out.push(3);
+                out.unsigned(id.to_bits());
+                out.unsigned((lists[0].len() + lists[1].len()) as u64);
+                lists.iter().for_each(|list| out.raw(list));
+            }
+            Self::ForgetPrivate => out.push(4),
+        }
+    }
+
+    pub fn read_all(centre: Patch, bytes: &'a [u8], mut each: impl FnMut(Self)) -> Result<(), Malformed> {
+        let (corner, from) = (GridPoint::corner_of(centre), &mut Cursor(bytes));
+        while let Ok(kind) = from.byte() {
+            each(match kind {
+                0 => Self::Exact(Placing::read(corner, from)?),
+                1 => Self::Pinned(Sighting::read(Readers::Clients, corner, from)?),
+                2 => Self::Unpinned(from.entity()?),
+                3 => Self::Private(from.entity()?, [from.bytes()?, &[]]),
+                4 => Self::ForgetPrivate,
+                _ => return Err(Malformed("an aside is of no known kind")),
+            });
+        }
+        Ok(())
+    }
+}

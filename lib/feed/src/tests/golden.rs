@@ -1,0 +1,101 @@
+use super::*;
+use crate::frame::{Ticket, Welcome};
+
+fn golden(name: &str) -> Vec<u8> {
+    let line =
+        include_str!("../../golden-frames.txt").lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    line.unwrap().split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect()
+}
+
+#[test]
+fn messages_match_the_golden_frames() {
+    let (position, ticket) = (DVec3::new(1.0, 64.0, -2.0), Ticket { world: 1, session: 2 });
+    for (name, message) in [
+        ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
+        ("resume", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) }),
+        ("ping-up", ToServer::Ping),
+        ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
+        ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
+        ("input", ToServer::Input { number: 8, acknowledged: 7, seen: Tick(u64::MAX), body: &[0x2a] }),
+        ("leave", ToServer::Leave),
+    ] {
+        let mut written = Vec::new();
+        message.write(&mut written);
+        assert_eq!(written, golden(name), "{name}");
+        assert_eq!(ToServer::read(&mut &written[..]), Ok(Some(message)));
+        assert_eq!(ToServer::read(&mut &written[..written.len() - 1]), Ok(None));
+    }
+    let entity = EntityId::from_bits(17);
+    let welcome = Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, ticket };
+    for (name, message) in [
+        ("welcome", ToClient::Welcome(welcome)),
+        ("frame", ToClient::Frame { tick: Tick(5), batches: &[] }),
+        ("view", ToClient::View { centre: Patch::new(0, -1), fresh: true }),
+        ("you", ToClient::You(GridPoint::nearest(position))),
+        ("applied", ToClient::Applied(8)),
+        ("committed", ToClient::Committed { number: 8, reply: &[0xc0] }),
+        ("refused", ToClient::Refused { number: 8, reason: "no" }),
+        ("event", ToClient::Event(&[0x2a])),
+        ("ping-down", ToClient::Ping),
+        ("go-elsewhere", ToClient::GoElsewhere),
+        ("proxies", ToClient::Proxies("a:1")),
+        ("undone", ToClient::Undone),
+        ("chunk", ToClient::Chunk { at: Patch::new(0, -1), blocks: &pvw_world::Chunk::default().to_bytes() }),
+        ("part", ToClient::Part(&[0, 0])),
+        ("asides", ToClient::Asides(&[4])),
+        ("bounds", ToClient::Bounds(&plan("is", 0, 1).to_bytes())),
+        ("queued", ToClient::Queued(3)),
+        ("goodbye", ToClient::Goodbye("bye")),
+    ] {
+        let mut written = Vec::new();
+        message.write(&mut written);
+        assert_eq!(written, golden(name), "{name}");
+        assert_eq!(ToClient::read(&mut &written[..]), Ok(Some(message)));
+    }
+}
+
+#[test]
+fn batches_match_the_golden_frames() {
+    let rect = PatchRect { min: Patch::new(0, -1), max: Patch::new(1, -1) };
+    let (exact, loose) = (Interest::of([(rect, Tier::ZERO)]), Interest::of([(rect, Tier::new(20, 0.5))]));
+    let (mut publisher, mut before, mut tick) = (Publisher::default(), Interest::default(), 0);
+    let ann = publisher.insert(sighting(17, GridPoint([64, 4096, -128])));
+    let bob = publisher.insert(sighting(18, GridPoint([1024, 0, -1024])));
+    let mut expect = |publisher: &mut Publisher, now: &Interest, name| {
+        let mut batches = Vec::new();
+        tick += 1;
+        publisher.publish(Tick(tick));
+        publisher.write(&std::mem::replace(&mut before, now.clone()), now, &mut batches);
+        assert_eq!(batches, golden(name), "{name}");
+    };
+    expect(&mut publisher, &exact, "batch-snapshot");
+    publisher.set_point(ann, GridPoint([74, 4096, -129]), at(2));
+    publisher.set_orientation(ann, PackedOrientation(0x102), at(2));
+    expect(&mut publisher, &exact, "batch-step");
+    publisher.set_point(ann, GridPoint([85, 4096, -130]), at(3));
+    publisher.set_point(bob, GridPoint([1023, 0, -1024]), at(3));
+    expect(&mut publisher, &exact, "batch-cross");
+    expect(&mut publisher, &loose, "batch-retier");
+    publisher.remove(ann, Departure::Despawned);
+    expect(&mut publisher, &loose, "batch-despawn");
+    expect(&mut publisher, &Interest::default(), "batch-close");
+}
+
+#[test]
+fn asides_match_the_golden_frames() {
+    let (ann, centre) = (sighting(17, GridPoint([64, 4096, -128])), Patch::new(0, -1));
+    let purse = ComponentRef::pack([ComponentRef { name: "p", version: 1, value: &[0x2a] }].into_iter());
+    for (name, aside) in [
+        ("aside-exact", Aside::Exact(ann.placing())),
+        ("aside-pinned", Aside::Pinned(ann.clone())),
+        ("aside-unpinned", Aside::Unpinned(ann.id)),
+        ("aside-private", Aside::Private(ann.id, [&purse, &[]])),
+        ("aside-forget", Aside::ForgetPrivate),
+    ] {
+        let (mut written, mut read) = (Vec::new(), Vec::new());
+        aside.write(centre, &mut written);
+        assert_eq!(written, golden(name), "{name}");
+        Aside::read_all(centre, &written, |aside| read.push(aside)).unwrap();
+        assert_eq!(read, [aside]);
+    }
+}

@@ -1,0 +1,82 @@
+//! Lets clients in at a pace that delays nobody, those who resume first, and keeps the rest waiting in line.
+
+use crate::ConnectionId;
+use crate::clients::Clients;
+use crate::uploads::Uploads;
+use pvw_role::settings::Session as Limits;
+use pvw_world::{SessionId, Time};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+const TELL_PLACES_EVERY: Duration = Duration::from_secs(1);
+/// However many resume at once, all are let in within this many ticks, long before their sessions lapse.
+const RESUMING_TICKS_MAX: usize = 100;
+
+#[derive(Debug, Default)]
+pub(crate) struct Admission {
+    pub sessions: FxHashMap<SessionId, ConnectionId>,
+    resuming: VecDeque<ConnectionId>,
+    joining: VecDeque<ConnectionId>,
+    places_told: Time,
+}
+
+impl Admission {
+    pub fn queued(&self) -> usize {
+        self.joining.len()
+    }
+
+    /// A client has said hello. `world` is `None` while this proxy takes no clients.
+    pub fn knock(&mut self, now: Time, id: ConnectionId, world: Option<u64>, limits: &Limits, clients: &mut Clients) {
+        let Some(ticket) = clients.get_mut(id).and_then(|client| client.ticket()) else { return };
+        let holder = self.sessions.get(&SessionId(ticket.session)).and_then(|&holder| clients.get_mut(holder));
+        // A load balancer may bring back one that was just sent away. It keeps its old connection, and tries again.
+        let (has_seat, was_sent_away) = (holder.is_some(), holder.is_some_and(|holder| holder.is_on_its_way(now)));
+        let (seats, Some(client)) = (limits.clients_max as usize, clients.get_mut(id)) else { return };
+        match ticket.world {
+            _ if world.is_none() || was_sent_away => client.let_go(now),
+            of if of != 0 && Some(of) != world => client.part(now, "the world was restored or replaced; join again"),
+            _ if has_seat => self.resuming.push_back(id),
+            // Whoever has dropped is still in the world, and need not find a seat free.
+            1.. if self.sessions.len() + self.resuming.len() <= seats + seats / 10 => self.resuming.push_back(id),
+            1.. => client.let_go(now),
+            0 if self.sessions.len() + self.joining.len() >= seats + limits.queue_max as usize => {
+                client.part(now, &format!("the server is full, at {seats} players, and so is its queue; try later"));
+            }
+            0 => self.joining.push_back(id),
+        }
+    }
+
+    /// Call it once a tick.
+    pub fn admit(
+        &mut self,
+        now: Time,
+        limits: &Limits,
+        rng: &mut fastrand::Rng,
+        clients: &mut Clients,
+        uploads: &mut Uploads,
+    ) {
+        let pace = limits.joins_per_tick as usize;
+        for admitted in 0..pace.max(clients.len() / RESUMING_TICKS_MAX) {
+            let may_join = admitted < pace && self.sessions.len() < limits.clients_max as usize;
+            let Some(id) = self.resuming.pop_front().or_else(|| self.joining.pop_front_if(|_| may_join)) else { break };
+            let session = clients.get_mut(id).and_then(|client| client.admit(now, rng, uploads));
+            let superseded = session.and_then(|session| self.sessions.insert(session, id));
+            superseded.and_then(|old| clients.get_mut(old)).into_iter().for_each(|old| old.supersede(now));
+        }
+        if !self.joining.is_empty() && now - self.places_told >= TELL_PLACES_EVERY {
+            self.places_told = now;
+            for (place, &id) in (1..).zip(&self.joining) {
+                clients.get_mut(id).into_iter().for_each(|client| client.tell_place(place));
+            }
+        }
+    }
+
+    /// Before their numbers are used again.
+    pub fn forget(&mut self, finished: &[(ConnectionId, Option<SessionId>)], clients: &mut Clients) {
+        finished.iter().filter_map(|(_, session)| *session).for_each(|session| _ = self.sessions.remove(&session));
+        for line in [&mut self.resuming, &mut self.joining].into_iter().filter(|_| !finished.is_empty()) {
+            line.retain(|&id| clients.get_mut(id).is_some());
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! What waits to be written to one client, and what gives way when it does not keep up.
+
+use crate::{ConnectionId, Sockets};
+use pvw_feed::frame::ToClient;
+use pvw_role::{Gauge, Room};
+use pvw_world::Time;
+
+/// With more than this unwritten, beyond its largest tick, a client's frames are dropped for a fresh view later.
+const FRAME_BACKLOG_BYTES_MAX: usize = 64 << 10;
+/// The same for what cannot be dropped. Past it, the client is.
+const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
+/// Chunks wait while more than this is unwritten.
+const CHUNK_BACKLOG_BYTES_MAX: usize = 32 << 10;
+/// A client that keeps up holds no more buffer than this.
+const SPARE_BYTES_MAX: usize = 2 << 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Outflow {
+    /// Whole messages, of whose bytes the first `sent` have been written.
+    queue: Vec<u8>,
+    sent: usize,
+    /// What the last write left.
+    backlog: usize,
+    /// The most that one tick has added since the backlog was last small. A first view may be far above the limit.
+    largest_tick: usize,
+    /// Its frames have been dropped, and it gets none until all else is written.
+    is_behind: bool,
+    pub gauge: Gauge,
+}
+
+impl Outflow {
+    pub fn tell(&mut self, message: ToClient<'_>) {
+        message.write(&mut self.queue);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    pub fn has_room_for_chunks(&self) -> bool {
+        self.queue.len() - self.sent <= CHUNK_BACKLOG_BYTES_MAX
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        self.backlog > MESSAGE_BACKLOG_BYTES_MAX + self.largest_tick
+    }
+
+    /// Writes what waits and then `frame`. Returns how many bytes went, or `None` if the connection has ended.
+    pub fn write(&mut self, now: Time, id: ConnectionId, frame: &[u8], sockets: &mut dyn Sockets) -> Option<usize> {
+        let due = self.queue.len() - self.sent + frame.len();
+        let written = if due == 0 { 0 } else { sockets.write(id, &self.queue[self.sent..], frame)? };
+        if self.backlog <= FRAME_BACKLOG_BYTES_MAX {
+            self.largest_tick = 0;
+        }
+        self.largest_tick = self.largest_tick.max(due - self.backlog);
+        if written == due {
+            self.queue.clear();
+            self.queue.shrink_to(SPARE_BYTES_MAX);
+            (self.sent, self.backlog, self.is_behind) = (0, 0, false);
+        } else {
+            self.queue.extend_from_slice(frame);
+            self.keep_from(self.sent + written);
+        }
+        self.gauge.note(now, if self.backlog == 0 { Room::Ample } else { Room::Short });
+        Some(written)
+    }
+
+    /// Each message with where it ends.
+    fn messages(&self) -> impl Iterator<Item = (usize, bool)> {
+        let mut rest = &self.queue[..];
+        std::iter::from_fn(move || {
+            ToClient::skip(&mut rest).map(|is_of_view| (self.queue.len() - rest.len(), is_of_view))
+        })
+    }
+
+    fn keep_from(&mut self, sent: usize) {
+        let done = self.messages().map(|(end, _)| end).take_while(|&end| end <= sent).last().unwrap_or(0);
+        self.queue.drain(..done);
+        self.sent = sent - done;
+        if self.queue.len() - self.sent > FRAME_BACKLOG_BYTES_MAX + self.largest_tick && !self.is_behind {
+            self.drop_frames();
+        }
+        self.backlog = self.queue.len() - self.sent;
+    }
+
+    fn drop_frames(&mut self) {
+        let (mut kept, mut start) = (Vec::new(), 0);
+        for (end, is_of_view) in self.messages() {
+            if !is_of_view || start < self.sent {
+                kept.extend_from_slice(&self.queue[start..end]);
+            }
+            start = end;
+        }
+        (self.queue, self.is_behind) = (kept, true);
+        // So that it counts as caught up only once its socket takes something again.
+        self.tell(ToClient::Ping);
+    }
+}

@@ -1,0 +1,139 @@
+//! One client's view: where it is laid, and what goes into its next write.
+
+use crate::chunks::Chunks;
+use crate::client::Scene;
+use crate::clients::Scratch;
+use crate::focus::Focus;
+use crate::outflow::Outflow;
+use crate::pins::Pins;
+use crate::private::Confidant;
+use crate::session::Session;
+use crate::views::{Sight, Views};
+use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
+use pvw_feed::{Handle, Mirror, Plan};
+use pvw_world::{GridPoint, Patch, PatchRect, Tick, Time};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What all viewers share, while they take turns to change it.
+pub(crate) struct Stage<'a> {
+    pub now: Time,
+    pub tick: Tick,
+    pub mirror: &'a mut Mirror,
+    pub views: &'a mut Views,
+    pub pins: &'a mut Pins,
+    pub chunks: &'a mut Chunks,
+}
+
+/// One tick's frame for one client.
+pub(crate) struct Shot<'a> {
+    pub centre: Patch,
+    /// `None` if the view is fresh.
+    pub last_centre: Option<Patch>,
+    pub plan: &'a Plan,
+    pub avatar: Option<Handle>,
+}
+
+impl Shot<'_> {
+    pub fn rect(&self) -> PatchRect {
+        PatchRect::around(self.centre, self.plan.radius())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Viewer {
+    sight: Option<Sight>,
+    /// Of this tick's frame and of the last tick's, if it has one.
+    framed: Option<Sight>,
+    last_framed: Option<Sight>,
+    /// Among the shared frames.
+    pub frame: Range<usize>,
+    plan: Option<Arc<Plan>>,
+    avatar: Option<Handle>,
+    told_position: Option<GridPoint>,
+    focus: Focus,
+    confidant: Confidant,
+    /// Those that it has asked for, each with the edition that it has been sent.
+    chunks: BTreeMap<Patch, u64>,
+}
+
+impl Viewer {
+    pub fn has_frame(&self) -> bool {
+        self.framed.is_some()
+    }
+
+    fn rect(&self) -> Option<PatchRect> {
+        self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| PatchRect::around(sight.centre, plan.radius()))
+    }
+
+    pub fn sees(&self, rect: PatchRect) -> bool {
+        self.rect().is_some_and(|view| view.intersects(rect))
+    }
+
+    pub fn want_chunk(&mut self, at: Patch) {
+        if self.sees(PatchRect::around(at, 0)) {
+            self.chunks.insert(at, 0);
+        }
+    }
+
+    /// Chooses this tick's frame, and adds the messages that go before it.
+    pub fn aim(&mut self, session: &mut Session, stage: &mut Stage<'_>, out: &mut Outflow) {
+        let avatar = session.locate(stage.now, stage.mirror);
+        let position = avatar.map(|avatar| avatar.sighting.point);
+        self.avatar = avatar.map(|avatar| avatar.handle);
+        self.focus.choose_pins(avatar.map(|avatar| avatar.sighting), stage.pins);
+        self.sight = session.patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
+
+        let before = self.framed.take();
+        let sight = self.sight.filter(|_| !out.is_behind());
+        let frame = sight.and_then(|sight| stage.views.frame(stage.tick, before, sight, stage.mirror));
+        (self.last_framed, self.framed) = (before, sight.filter(|_| frame.is_some()));
+        self.frame = frame.unwrap_or_default();
+        if let Some(sight) = self.framed {
+            if before.is_none_or(|before| before.centre != sight.centre) {
+                out.tell(ToClient::View { centre: sight.centre, fresh: before.is_none() });
+            }
+            if before.is_none_or(|before| before.plan != sight.plan) {
+                self.plan = stage.views.plan(sight).cloned();
+                self.plan.iter().for_each(|plan| out.tell(ToClient::Bounds(&plan.to_bytes())));
+            }
+            self.told_position.take_if(|_| before.is_none());
+            if let Some(position) = position.filter(|&position| self.told_position.replace(position) != Some(position))
+            {
+                out.tell(ToClient::You(position));
+            }
+        }
+        self.add_chunks(stage.chunks, out);
+    }
+
+    /// Those that it has asked for and that have changed, as far as it keeps up.
+    fn add_chunks(&mut self, chunks: &mut Chunks, out: &mut Outflow) {
+        if self.chunks.is_empty() {
+            return;
+        }
+        let view = self.rect();
+        self.chunks.retain(|&at, sent| {
+            let is_in_view = view.is_some_and(|view| view.contains(at));
+            if let Some((edition, blocks)) = is_in_view.then(|| chunks.want(at)).flatten()
+                && *sent != edition
+                && out.has_room_for_chunks()
+            {
+                *sent = edition;
+                out.tell(ToClient::Chunk { at, blocks });
+            }
+            is_in_view
+        });
+    }
+
+    pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {
+        let Some((sight, plan)) = self.framed.zip(self.plan.as_deref()) else { return };
+        let last_centre = self.last_framed.map(|sight| sight.centre);
+        let shot = Shot { centre: sight.centre, last_centre, plan, avatar: self.avatar };
+        scratch.asides.clear();
+        self.focus.add_nearest(&shot, self.last_framed.is_none_or(|last| last.plan != sight.plan), scene, scratch);
+        self.focus.add_pinned(&shot, scene, &mut scratch.asides);
+        self.confidant.add_private(&shot, &self.focus, scene, &mut scratch.asides);
+        scratch.asides.chunks(PIECE_BYTES_MAX).for_each(|piece| out.tell(ToClient::Asides(piece)));
+    }
+}

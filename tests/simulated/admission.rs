@@ -1,0 +1,64 @@
+use super::*;
+
+fn knock(world: &mut World, names: std::ops::Range<u32>) -> Vec<VisitorId> {
+    names.map(|n| world.connect(0, &format!("p{n}"), &None)).collect()
+}
+
+fn places(world: &mut World, player: VisitorId) -> Vec<u64> {
+    let place = |event: &Event<Coins>| if let Event::Queued(place) = event { Some(*place) } else { None };
+    world.visitor(player).events.iter().filter_map(place).collect()
+}
+
+fn playing(world: &mut Cluster<Coins>, players: &[VisitorId]) -> usize {
+    players.iter().filter(|&&player| world.visitor(player).is_playing()).count()
+}
+
+#[test]
+fn a_full_proxy_tells_each_its_place_lets_them_in_in_order_and_refuses_beyond_its_queue() {
+    let mut world =
+        World::with(|setup| (setup.settings.session.clients_max, setup.settings.session.queue_max) = (2, 2));
+    let players = knock(&mut world, 0..5);
+    // Longer than any wait for a welcome.
+    world.run_for(seconds(90));
+    assert_eq!((playing(&mut world, &players), playing(&mut world, &players[..2])), (2, 2));
+    assert!(world.visitor(players[4]).ended.as_ref().unwrap().contains("full, at 2 players, and so is its queue"));
+
+    for (leaver, next) in [(0, 2), (1, 3)] {
+        world.leave(players[leaver]);
+        world.run_for(seconds(2));
+        assert!(world.visitor(players[next]).is_playing() && playing(&mut world, &players) == 2);
+    }
+    assert_eq!([2, 3].map(|nth| places(&mut world, players[nth])), [vec![1], vec![2, 1]]);
+}
+
+#[test]
+fn one_who_gives_up_waiting_loses_its_place() {
+    let mut world = World::with(|setup| setup.settings.session.clients_max = 1);
+    let players = knock(&mut world, 0..3);
+    world.run_for(seconds(2));
+    world.visitor(players[1]).session.leave();
+    world.run_for(seconds(2));
+    assert_eq!(places(&mut world, players[2]), [2, 1]);
+}
+
+#[test]
+fn joins_are_paced_and_one_who_resumes_goes_before_them() {
+    let mut world = World::with(|setup| (setup.proxies, setup.settings.session.joins_per_tick) = (2, 1));
+    let ann = world.join(1, "ann", &None);
+    let crowd = knock(&mut world, 0..100);
+    world.kill("proxy-2");
+    world.run_for(seconds(2));
+    assert!(world.visitor(ann).events.iter().any(|event| matches!(event, Event::Resumed)));
+    assert!((30..=40).contains(&playing(&mut world, &crowd)));
+    world.run_until("all were in", |world| playing(world, &crowd) == 100);
+}
+
+#[test]
+fn one_who_resumes_gets_into_a_proxy_that_is_full() {
+    let mut world = World::with(|setup| (setup.proxies, setup.settings.session.clients_max) = (2, 10));
+    let ann = world.join(1, "ann", &None);
+    let crowd = knock(&mut world, 0..12);
+    world.run_for(seconds(2));
+    world.kill("proxy-2");
+    assert_eq!((world.act(ann, Action::Nothing).unwrap().tally, playing(&mut world, &crowd)), (1, 10));
+}

@@ -1,0 +1,206 @@
+//! Plays a workload on a cluster, and gathers the result.
+
+use crate::bot::Tally;
+use crate::monitor::Monitor;
+use crate::path::Path;
+use crate::statistics::{joined, rounded, summary};
+use crate::swarm::Swarm;
+use crate::workload::CROWD_SIDE_METRES;
+use crate::{Cluster, Workload, progress};
+use anyhow::{Context, Result, ensure};
+use pvw_feed::Policy;
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+/// Below this many frames in twenty, a crowd was not held and its run does not count.
+const FRAMES_OF_20_MIN: f64 = 19.8;
+const LEAVING_WAIT: Duration = Duration::from_secs(20);
+/// Long enough for every process to have reported twice.
+const WINDOW_MIN: Duration = Duration::from_millis(1500);
+/// For the sockets of bots that have stopped reading to fill.
+const FILLING_WAIT: Duration = Duration::from_secs(600);
+/// So many rows in a row that are not held end a search for the limit.
+const UNHELD_ROWS_MAX: usize = 3;
+
+pub(crate) fn check_not_stopped(stop: &AtomicBool) -> Result<()> {
+    ensure!(!stop.load(Relaxed), "stopped before the run was over, so there is no result");
+    Ok(())
+}
+
+fn per_second(count: u64, time: Duration) -> f64 {
+    rounded(count as f64 / time.as_secs_f64())
+}
+
+fn is_held(frames_per_s: f64, tick: Duration) -> bool {
+    frames_per_s * tick.as_secs_f64() * 20.0 >= FRAMES_OF_20_MIN
+}
+
+struct Run<'a> {
+    workload: Workload,
+    swarm: Swarm,
+    cluster: &'a Cluster,
+    stop: &'a AtomicBool,
+    series: Vec<Value>,
+    /// From when all hung up until the last had a view again.
+    reconnected_in: Option<Duration>,
+}
+
+impl Workload {
+    /// `policy` is what the cluster is held to, if not what it says of itself.
+    pub fn run(mut self, cluster: &Cluster, policy: Option<Arc<dyn Policy>>, stop: &AtomicBool) -> Result<Value> {
+        let (people, last_leaves) = (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max());
+        let held_to = policy.as_ref().map(|policy| policy.name().to_owned());
+        let swarm =
+            Swarm::new(&cluster.proxy, &format!("{}-", self.name), std::mem::take(&mut self.paths), policy, true);
+        let mut run = Run { workload: self, swarm, cluster, stop, series: Vec::new(), reconnected_in: None };
+        run.gather(people)?;
+        run.stall()?;
+        let mut result = run.measure(last_leaves.unwrap_or_default())?;
+        held_to.into_iter().for_each(|name| result["policy"] = name.into());
+        Ok(result)
+    }
+}
+
+impl Run<'_> {
+    fn sweep(&mut self) -> Result<()> {
+        check_not_stopped(self.stop)?;
+        self.swarm.sweep(false)
+    }
+
+    fn gather(&mut self, people: usize) -> Result<()> {
+        let bar = progress::bar("joining", people as u64, "players");
+        while self.workload.gathers_first && self.swarm.is_joining() {
+            self.sweep()?;
+            bar.set_position(self.swarm.playing() as u64);
+        }
+        Ok(())
+    }
+
+    fn stall(&mut self) -> Result<()> {
+        let stalls = self.swarm.stall(self.workload.trials.stalls) as u64;
+        if stalls == 0 {
+            return Ok(());
+        }
+        let (monitor, started) = (Monitor::start(&self.cluster.admin)?, Instant::now());
+        let bar = progress::bar("filling", stalls, "sockets");
+        while monitor.clients_behind() < stalls {
+            ensure!(started.elapsed() < FILLING_WAIT, "the sockets did not fill; use more players, or --policy zero");
+            self.sweep()?;
+            bar.set_position(monitor.clients_behind());
+        }
+        monitor.finish().map(drop)
+    }
+
+    fn add_row(&mut self, elapsed: Duration, since: &mut Tally) {
+        let (now, tick) = (&self.swarm.tally, self.swarm.tick_length());
+        let frames_per_s = per_second(now.frames - since.frames, now.playing - since.playing);
+        self.series.push(json!({
+            "seconds": rounded(elapsed.as_secs_f64()),
+            "players": self.swarm.playing(),
+            "frames_per_s": frames_per_s,
+            "held": is_held(frames_per_s, tick),
+            "updates_per_client_s": per_second(now.updates - since.updates, now.watching - since.watching),
+            "pressure": self.swarm.plan().map(|plan| plan.pressure),
+        }));
+        *since = Tally { responses_ms: Vec::new(), ..*now };
+    }
+
+    fn play(&mut self, last_leaves: Duration, monitor: &Monitor) -> Result<Duration> {
+        let (started, window) = (Instant::now(), self.workload.window.unwrap_or(Duration::MAX));
+        let bar = progress::bar("measuring", window.min(last_leaves).as_secs(), "s");
+        let (mut last_row, mut hung_up) = (Tally::default(), None::<Instant>);
+        while (started.elapsed() < window && !self.swarm.is_over())
+            || started.elapsed() < WINDOW_MIN
+            || monitor.is_reshaping()
+        {
+            self.sweep()?;
+            bar.set_position(started.elapsed().as_secs());
+            bar.set_message(format!("with {} players", self.swarm.playing()));
+            if self.workload.trials.reconnects && hung_up.is_none() && started.elapsed() >= window / 4 {
+                hung_up = Some(Instant::now());
+                self.swarm.hang_up();
+            } else if let Some(since) = hung_up.filter(|_| self.reconnected_in.is_none() && !self.swarm.is_resuming()) {
+                self.reconnected_in = Some(since.elapsed());
+            }
+            if self
+                .workload
+                .series_every
+                .is_some_and(|every| started.elapsed() >= every * (self.series.len() as u32 + 1))
+            {
+                self.add_row(started.elapsed(), &mut last_row);
+            }
+            let unheld = self.series.iter().rev().take_while(|row| row["held"] == false).count();
+            if self.workload.seeks_limit && unheld >= UNHELD_ROWS_MAX {
+                break;
+            }
+        }
+        Ok(started.elapsed())
+    }
+
+    fn measure(mut self, last_leaves: Duration) -> Result<Value> {
+        let mut monitor = Monitor::start(&self.cluster.admin)?;
+        if let Some(window) = self.workload.window.filter(|_| self.workload.trials.reshapes > 0) {
+            monitor.reshape(self.workload.trials.reshapes, window);
+        }
+        self.swarm.start_measuring();
+        let seconds = self.play(last_leaves, &monitor)?;
+        let (tally, inconsistency, ended) =
+            (std::mem::take(&mut self.swarm.tally), self.swarm.audit.inconsistency, Instant::now());
+        // The window's last ticks are in the server's next reports.
+        while ended.elapsed() < pvw_role::REPORT_EVERY {
+            self.swarm.sweep(false)?;
+        }
+        let seen = monitor.finish()?;
+
+        let Self { workload, mut swarm, series, reconnected_in, .. } = self;
+        while !swarm.is_over() && ended.elapsed() < LEAVING_WAIT {
+            swarm.sweep(true)?;
+        }
+        swarm.audit.judge(true);
+        let complaint = swarm.complaint.as_deref();
+        let policy = swarm
+            .policy
+            .as_ref()
+            .with_context(|| format!("no bot could join: {}", complaint.unwrap_or("no answer came")))?;
+        complaint.into_iter().for_each(|reason| eprintln!("a bot was disconnected: {}", reason.escape_debug()));
+        let (frames_per_s, tick) = (per_second(tally.frames, tally.playing), swarm.tick_length());
+        let mut of_bots = json!({
+            "workload": workload.name,
+            "policy": policy,
+            "seconds": rounded(seconds.as_secs_f64()),
+            "players": swarm.peak,
+            "people": tally.people + swarm.tally.people,
+            "frames_per_s": frames_per_s,
+            "held": is_held(frames_per_s, tick),
+            "response_ms": summary(tally.responses_ms),
+            "bytes_per_client_s": per_second(tally.bytes, tally.playing),
+            "updates_per_client_s": per_second(tally.updates, tally.watching),
+            "bytes_per_update": rounded(tally.watched_bytes as f64 / tally.updates as f64),
+            "stop_ticks_max": tally.longest_stop,
+            "resumes": tally.resumes,
+        });
+        if workload.trials.reconnects {
+            of_bots["reconnect_s"] = reconnected_in.map(|time| rounded(time.as_secs_f64())).into();
+        }
+        if workload.seeks_limit {
+            let held = series.iter().filter(|row| row["held"] == true).filter_map(|row| row["players"].as_u64());
+            of_bots["players_held"] = held.max().into();
+        }
+        let series = workload.series_every.map_or(Value::Null, |_| json!({"series": series}));
+        let (lags, faults) = (inconsistency.to_json(swarm.peak, tick), swarm.audit.faults.to_json());
+        Ok(joined([of_bots, seen.to_json(tick, swarm.peak), lags, faults, series]))
+    }
+}
+
+/// Has bots walk about the spawn point until `stop` is set, or all have been disconnected.
+pub fn stroll(proxy: &str, bots: usize, stop: &AtomicBool) -> Result<()> {
+    let paths = (0..bots as u64).map(|seed| Path::wander(-CROWD_SIDE_METRES / 2.0, CROWD_SIDE_METRES, seed)).collect();
+    let mut swarm = Swarm::new(proxy, "bot-", paths, None, false);
+    while !stop.load(Relaxed) && !swarm.is_over() {
+        swarm.sweep(false)?;
+    }
+    Ok(())
+}
