@@ -1,16 +1,17 @@
 //! One client's connection, from its hello to its goodbye.
 
-use crate::clients::Scratch;
+use crate::clients::{Scratch, Sweep};
 use crate::outflow::Outflow;
 use crate::pins::Pins;
 use crate::private::Disclosures;
 use crate::session::Session;
+use crate::sockets::Transfer;
 use crate::uploads::Uploads;
 use crate::viewer::{self, Viewer};
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
-use pvw_feed::Mirror;
 use pvw_feed::frame::{INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
+use pvw_feed::{Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
@@ -53,7 +54,7 @@ pub(crate) struct Client {
     pub session: Option<Session>,
     unread: Vec<u8>,
     out: Outflow,
-    viewer: Viewer,
+    pub viewer: Viewer,
     /// When it was last told to go elsewhere.
     sent_away: Option<Time>,
 }
@@ -132,24 +133,22 @@ impl Client {
         self.viewer.sees(rect)
     }
 
-    /// Returns how much of `buffer` to [`take`](Self::take).
-    pub fn receive(&mut self, now: Time, sockets: &mut dyn Sockets, buffer: &mut [u8]) -> usize {
-        if self.stage == Stage::Closed {
-            return 0;
-        }
-        match sockets.read(self.id, buffer) {
+    /// `None` if the connection has ended.
+    pub fn settle_read(&mut self, bytes: Option<&[u8]>, intake: &mut Intake<'_>, sockets: &mut dyn Sockets) {
+        let now = intake.now;
+        match bytes {
+            _ if self.stage == Stage::Closed => {}
             None => self.close(now, sockets),
-            Some(0) if now - self.heard > SILENCE_MAX && (self.is_playing() || self.is_queued()) => {
+            Some([]) if now - self.heard > SILENCE_MAX && (self.is_playing() || self.is_queued()) => {
                 self.close(now, sockets)
             }
             // A parting client is still read, since closing a socket with unread bytes would discard the goodbye.
-            Some(_) if self.stage == Stage::Parting => {}
-            Some(bytes) => return bytes,
+            Some(bytes) if bytes.is_empty() || self.stage == Stage::Parting => {}
+            Some(bytes) => self.take(bytes, intake),
         }
-        0
     }
 
-    pub fn take(&mut self, bytes: &[u8], intake: &mut Intake<'_>) {
+    fn take(&mut self, bytes: &[u8], intake: &mut Intake<'_>) {
         self.heard = intake.now;
         let mut unread = std::mem::take(&mut self.unread);
         match reassemble(&mut unread, bytes, |stream| self.take_messages(stream, intake)) {
@@ -303,15 +302,16 @@ impl Client {
         }
     }
 
-    pub fn aim(&mut self, stage: &mut viewer::Stage<'_>) {
-        match &mut self.session {
-            Some(session) if self.stage == Stage::Playing => self.viewer.aim(session, stage, &mut self.out),
-            _ => self.viewer = Viewer::default(),
-        }
+    pub fn avatar(&self) -> Option<EntityId> {
+        self.session.as_ref()?.avatar()
     }
 
-    pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch) {
-        self.viewer.add_asides(scene, scratch, &mut self.out);
+    /// `found` is what the mirror has of its avatar.
+    pub fn aim(&mut self, found: Option<Found>, stage: &mut viewer::Stage<'_>) {
+        match &mut self.session {
+            Some(session) if self.stage == Stage::Playing => self.viewer.aim(session, found, stage, &mut self.out),
+            _ => self.viewer = Viewer::default(),
+        }
     }
 
     /// Repeats whatever it has had no answer to.
@@ -322,18 +322,34 @@ impl Client {
         }
     }
 
-    /// The tick's one write.
-    pub fn write(&mut self, now: Time, scene: Option<&Scene<'_>>, sockets: &mut dyn Sockets) {
+    fn frame<'a>(&self, sweep: &Sweep<'a>) -> &'a [u8] {
+        sweep.scene.map_or(&[], |scene| &scene.frames[self.viewer.frame.clone()])
+    }
+
+    pub fn prepare<'a>(&'a mut self, sweep: &Sweep<'a>, scratch: &mut Scratch) -> Transfer<'a> {
+        let (connection, reads) = (self.id, sweep.reads && self.is_connected());
+        if !(sweep.writes && self.is_connected()) {
+            return Transfer { connection, reads, own: &[], shared: &[] };
+        }
+        let shared = self.frame(sweep);
+        if let Some(scene) = sweep.scene {
+            self.viewer.add_asides(scene, scratch, &mut self.out);
+            let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && shared.is_empty();
+            if is_waiting && self.out.is_empty() && scene.tick.0.is_multiple_of(PING_EVERY_TICKS) {
+                self.out.tell(ToClient::Ping);
+            }
+        }
+        Transfer { connection, reads, own: self.out.unsent(), shared }
+    }
+
+    /// `None` if the connection has ended.
+    pub fn settle_write(&mut self, sweep: &Sweep<'_>, written: Option<usize>, sockets: &mut dyn Sockets) {
+        let now = sweep.now;
         if self.stage == Stage::Closed {
             return;
         }
-        let frame = scene.map_or(&[][..], |scene| &scene.frames[self.viewer.frame.clone()]);
-        let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && frame.is_empty();
-        if is_waiting && self.out.is_empty() && scene.is_some_and(|scene| scene.tick.0.is_multiple_of(PING_EVERY_TICKS))
-        {
-            self.out.tell(ToClient::Ping);
-        }
-        let Some(written) = self.out.write(now, self.id, frame, sockets) else { return self.close(now, sockets) };
+        let Some(written) = written else { return self.close(now, sockets) };
+        self.out.settle(now, self.frame(sweep), written);
         let is_overdue = self.deadline <= now;
         match self.stage {
             Stage::Parting if self.out.is_empty() || is_overdue => self.close(now, sockets),

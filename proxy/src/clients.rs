@@ -1,137 +1,131 @@
-//! All clients, in shards that can be swept at the same time.
+//! All clients, and the sweeps over their sockets, which several threads may share.
 
 use crate::client::{Client, Intake, Scene};
+use crate::sockets::Outcomes;
 use crate::uploads::Uploads;
 use crate::{ConnectionId, Crew, Sockets};
 use pvw_feed::Handle;
 use pvw_world::{SessionId, Tick, Time};
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-/// Within a shard, all socket calls are made in one run and all other work in another. A call leaves the caches and
-/// the branch predictors cold, and work between two calls pays for that every time.
-const SHARD_CLIENTS: usize = 128;
-/// One read of this much a tick is all that a client can send.
-const READ_BYTES: usize = 16 << 10;
+/// Another thread is woken for each so many, which take it about a fifth of a tick. Fewer do not repay the waking.
+const CLIENTS_PER_HAND: usize = 1024;
 
-/// Reused from client to client, so that a tick allocates nothing.
+/// Reused from client to client.
 #[derive(Debug, Default)]
 pub(crate) struct Scratch {
     pub asides: Vec<u8>,
     pub nearest: Vec<(f32, Handle)>,
 }
 
+/// What one sweep does with every socket.
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep<'a> {
+    pub now: Time,
+    pub tick: Tick,
+    pub reads: bool,
+    pub writes: bool,
+    /// `None` if there are no frames to write.
+    pub scene: Option<&'a Scene<'a>>,
+}
+
 #[derive(Debug, Default)]
-struct Shard {
-    clients: Vec<Option<Client>>,
-    received: Vec<u8>,
-    /// The clients whose bytes are in `received`, and where.
-    reads: Vec<(usize, Range<usize>)>,
+pub(crate) struct Swept {
+    /// The connections that have said hello.
+    pub knocks: Vec<ConnectionId>,
+    /// Those that are over, each with any session that it had.
+    pub finished: Vec<(ConnectionId, Option<SessionId>)>,
+}
+
+/// What one thread works with.
+#[derive(Debug, Default)]
+struct Hand {
     scratch: Scratch,
+    outcomes: Outcomes,
     uploads: Uploads,
-    knocks: Vec<ConnectionId>,
-    finished: Vec<(ConnectionId, Option<SessionId>)>,
+    swept: Swept,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Clients {
-    shards: Vec<Shard>,
+    places: Vec<Option<Client>>,
     vacant: BTreeSet<usize>,
-    len: usize,
+    hands: Vec<Hand>,
 }
 
 impl Clients {
     pub fn len(&self) -> usize {
-        self.len
+        self.places.len() - self.vacant.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     pub fn insert(&mut self, now: Time) -> ConnectionId {
-        let index = self.vacant.pop_first().unwrap_or(self.len);
-        self.shards.resize_with(self.shards.len().max(index / SHARD_CLIENTS + 1), Shard::default);
-        let (clients, place) = (&mut self.shards[index / SHARD_CLIENTS].clients, index % SHARD_CLIENTS);
-        clients.resize_with(clients.len().max(place + 1), || None);
-        clients[place] = Some(Client::new(now, ConnectionId(index)));
-        self.len += 1;
+        let index = self.vacant.pop_first().unwrap_or(self.places.len());
+        self.places.resize_with(self.places.len().max(index + 1), || None);
+        self.places[index] = Some(Client::new(now, ConnectionId(index)));
         ConnectionId(index)
     }
 
     pub fn get_mut(&mut self, ConnectionId(index): ConnectionId) -> Option<&mut Client> {
-        self.shards.get_mut(index / SHARD_CLIENTS)?.clients.get_mut(index % SHARD_CLIENTS)?.as_mut()
+        self.places.get_mut(index)?.as_mut()
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Client> {
-        self.shards.iter_mut().flat_map(|shard| shard.clients.iter_mut().flatten())
+        self.places.iter_mut().flatten()
     }
 
-    fn sweep(
-        &mut self,
-        crew: &mut impl Crew,
-        uploads: &mut Uploads,
-        work: impl Fn(&mut Shard, &mut dyn Sockets) + Sync,
-    ) {
-        crew.run(self.shards.iter_mut().collect(), work);
-        self.shards.iter_mut().for_each(|shard| uploads.take_from(&mut shard.uploads));
-    }
+    pub fn sweep(&mut self, sweep: Sweep<'_>, crew: &mut impl Crew, uploads: &mut Uploads) -> Swept {
+        self.hands.resize_with(self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands()), Hand::default);
+        let share = self.places.len().div_ceil(self.hands.len()).max(1);
+        let jobs = self.hands.iter_mut().zip(self.places.chunks_mut(share)).collect();
+        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, places, sockets));
 
-    /// Reads every socket once. Returns the connections that have said hello.
-    pub fn read(&mut self, now: Time, tick: Tick, crew: &mut impl Crew, uploads: &mut Uploads) -> Vec<ConnectionId> {
-        self.sweep(crew, uploads, |shard, sockets| shard.read(now, tick, sockets));
-        self.shards.iter_mut().flat_map(|shard| shard.knocks.drain(..)).collect()
-    }
-
-    /// Writes every socket once. Returns the connections that are over, each with any session that it had.
-    pub fn write(
-        &mut self,
-        now: Time,
-        scene: Option<&Scene<'_>>,
-        crew: &mut impl Crew,
-        uploads: &mut Uploads,
-    ) -> Vec<(ConnectionId, Option<SessionId>)> {
-        self.sweep(crew, uploads, |shard, sockets| shard.write(now, scene, sockets));
-        let finished: Vec<_> = self.shards.iter_mut().flat_map(|shard| shard.finished.drain(..)).collect();
-        self.vacant.extend(finished.iter().map(|(ConnectionId(index), _)| index));
-        self.len -= finished.len();
-        finished
+        let mut swept = Swept::default();
+        for hand in &mut self.hands {
+            uploads.take_from(&mut hand.uploads);
+            swept.knocks.append(&mut hand.swept.knocks);
+            swept.finished.append(&mut hand.swept.finished);
+        }
+        self.vacant.extend(swept.finished.iter().map(|(ConnectionId(index), _)| index));
+        while self.places.pop_if(|place| place.is_none()).is_some() {
+            self.vacant.remove(&self.places.len());
+        }
+        swept
     }
 }
 
-impl Shard {
-    fn read(&mut self, now: Time, tick: Tick, sockets: &mut dyn Sockets) {
-        self.received.resize(READ_BYTES * 3 / 2, 0);
-        let mut filled = 0;
-        for place in 0..self.clients.len() {
-            let Some(client) = &mut self.clients[place] else { continue };
-            let bytes = client.receive(now, sockets, &mut self.received[filled..][..READ_BYTES]);
-            self.reads.extend((bytes > 0).then_some((place, filled..filled + bytes)));
-            filled += bytes;
-            if self.received.len() - filled < READ_BYTES {
-                self.take_messages(now, tick);
-                filled = 0;
+impl Hand {
+    fn sweep(&mut self, sweep: Sweep<'_>, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
+        let (Self { scratch, outcomes, uploads, swept }, now) = (self, sweep.now);
+        if let Some(scene) = sweep.scene {
+            scene.mirror.entities().warm(places.iter().flatten().flat_map(|client| client.viewer.nearest()));
+        }
+        let mut transfers = Vec::with_capacity(places.len());
+        transfers.extend(places.iter_mut().flatten().map(|client| client.prepare(&sweep, scratch)));
+        sockets.transfer(&transfers, outcomes);
+
+        let mut received = &outcomes.received[..];
+        for (place, &[read, written]) in places.iter_mut().filter(|place| place.is_some()).zip(&outcomes.counts) {
+            let Some(client) = place else { continue };
+            if sweep.writes {
+                client.settle_write(&sweep, written, sockets);
             }
-        }
-        self.take_messages(now, tick);
-    }
-
-    fn take_messages(&mut self, now: Time, tick: Tick) {
-        let mut intake = Intake { now, tick, uploads: &mut self.uploads, knocks: &mut self.knocks };
-        for (place, bytes) in self.reads.drain(..) {
-            self.clients[place].iter_mut().for_each(|client| client.take(&self.received[bytes.clone()], &mut intake));
-        }
-    }
-
-    fn write(&mut self, now: Time, scene: Option<&Scene<'_>>, sockets: &mut dyn Sockets) {
-        if let Some(scene) = scene {
-            self.clients.iter_mut().flatten().for_each(|client| client.add_asides(scene, &mut self.scratch));
-        }
-        self.clients.iter_mut().flatten().for_each(|client| client.write(now, scene, sockets));
-        for place in &mut self.clients {
-            place.iter_mut().for_each(|client| client.pursue(now, &mut self.uploads));
-            let finished = place.take_if(|client| client.is_finished(now));
-            self.finished.extend(finished.map(|client| (client.id, client.session.map(|session| session.id))));
+            if sweep.reads {
+                let bytes = read.and_then(|bytes| received.split_off(..bytes));
+                client.settle_read(
+                    bytes,
+                    &mut Intake { now, tick: sweep.tick, uploads, knocks: &mut swept.knocks },
+                    sockets,
+                );
+            }
+            if sweep.writes {
+                client.pursue(now, uploads);
+                let finished = place.take_if(|client| client.is_finished(now));
+                swept.finished.extend(finished.map(|client| (client.id, client.session.map(|session| session.id))));
+            }
         }
     }
 }

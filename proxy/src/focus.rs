@@ -4,98 +4,124 @@ use crate::client::Scene;
 use crate::clients::Scratch;
 use crate::pins::Pins;
 use crate::viewer::Shot;
-use pvw_feed::{Appearance, Aside, Handle, NEAREST_EVERY_TICKS, Placing, Publisher, Sighting, Tier};
+use pvw_feed::{Appearance, Aside, Handle, NEAREST_EVERY_TICKS, Placing, Publisher, SEATS, Sighting, Tier};
 use pvw_world::{EntityId, PatchRect, Tick};
 
+/// One entity that the client follows.
 #[derive(Debug)]
-struct Near {
+struct Seat {
+    number: u8,
     id: EntityId,
-    handle: Handle,
-    /// What the client has of it.
+    /// What the client has of it, and what it was last told in this seat, which the next step is added to.
     told: Option<Placing>,
+    base: Option<Placing>,
 }
 
 #[derive(Debug)]
 struct Pin {
-    id: EntityId,
+    seat: Seat,
     is_wanted: bool,
-    /// What the client has of it, if it has it pinned.
-    told: Option<(Option<Placing>, Appearance)>,
+    /// How the client has it look, if it has it pinned.
+    looks: Option<Appearance>,
     is_new: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Focus {
-    nearest: Vec<Near>,
+    nearest: Vec<(Seat, Handle)>,
     chosen: Tick,
     pins: Vec<Pin>,
 }
 
-/// Unless the shared frame has it already.
-fn add_exact(handle: Handle, told: &mut Option<Placing>, shot: &Shot<'_>, all: &Publisher, out: &mut Vec<u8>) {
-    let placing = all.get(handle).placing();
-    let is_shared = |tier| tier == Tier::ZERO || all.was_sent(handle, tier);
-    if told.replace(placing) != Some(placing)
-        && !shot.plan.tier(shot.centre, placing.point.patch()).is_some_and(is_shared)
-    {
-        Aside::Exact(placing).write(shot.centre, out);
+impl Seat {
+    /// `None` if all are taken, as for a tick when an avatar replaces all its pins at once.
+    fn new(id: EntityId, taken: u128) -> Option<Self> {
+        let number = taken.trailing_ones() as u8;
+        (number < SEATS).then_some(Self { number, id, told: None, base: None })
+    }
+
+    /// Unless the shared frame has it already.
+    fn add_exact(&mut self, handle: Handle, shot: &Shot<'_>, all: &Publisher, out: &mut Vec<u8>) {
+        let placing = all.get(handle).placing();
+        let is_shared = |tier| tier == Tier::ZERO || all.was_sent(handle, tier);
+        self.base.take_if(|_| shot.last_centre.is_none());
+        if self.told.replace(placing) == Some(placing)
+            || shot.plan.tier(shot.centre, placing.point.patch()).is_some_and(is_shared)
+        {
+            return;
+        }
+        match self.base.replace(placing).filter(|base| base.orientation == placing.orientation) {
+            Some(base) => Aside::Step(self.number, placing.point.offset_from(base.point)).write(shot.centre, out),
+            None => Aside::Exact(self.number, placing).write(shot.centre, out),
+        }
     }
 }
 
 impl Focus {
+    fn seats_taken(&self) -> u128 {
+        let seats = self.nearest.iter().map(|(seat, _)| seat).chain(self.pins.iter().map(|pin| &pin.seat));
+        seats.fold(0, |taken, seat| taken | 1 << seat.number)
+    }
+
+    pub fn nearest(&self) -> impl Iterator<Item = Handle> {
+        self.nearest.iter().map(|&(_, handle)| handle)
+    }
+
     pub fn add_nearest(&mut self, shot: &Shot<'_>, must_choose: bool, scene: &Scene<'_>, scratch: &mut Scratch) {
         let all = scene.mirror.entities();
-        self.nearest.retain(|near| shot.plan.nearest > 0 && all.find(near.handle, near.id).is_some());
+        self.nearest.retain(|(seat, handle)| shot.plan.nearest > 0 && all.find(*handle, seat.id).is_some());
         let is_due = must_choose || scene.tick - self.chosen >= NEAREST_EVERY_TICKS;
         if let Some(avatar) = shot.avatar.filter(|_| is_due && shot.plan.nearest > 0) {
             let rect = PatchRect::around(shot.centre, shot.plan.nearest_radius);
             all.nearest(avatar, rect, shot.plan.nearest, &mut scratch.nearest);
-            self.nearest.retain(|near| scratch.nearest.iter().any(|&(_, handle)| handle == near.handle));
+            self.nearest.retain(|(_, near)| scratch.nearest.iter().any(|(_, handle)| handle == near));
             for &(_, handle) in &scratch.nearest {
-                if self.nearest.iter().all(|near| near.handle != handle) {
-                    self.nearest.push(Near { id: all.get(handle).id, handle, told: None });
+                if self.nearest().all(|near| near != handle) {
+                    self.nearest.extend(Seat::new(all.get(handle).id, self.seats_taken()).map(|seat| (seat, handle)));
                 }
             }
             self.chosen = scene.tick;
         }
-        self.nearest.iter_mut().for_each(|near| add_exact(near.handle, &mut near.told, shot, all, &mut scratch.asides));
+        self.nearest.iter_mut().for_each(|(seat, handle)| seat.add_exact(*handle, shot, all, &mut scratch.asides));
     }
 
     /// While the avatar is out of sight, its last pins stand.
     pub fn choose_pins(&mut self, avatar: Option<&Sighting>, all: &mut Pins) {
         if let Some(avatar) = avatar {
             let wanted = avatar.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins);
-            self.pins.iter_mut().for_each(|pin| pin.is_wanted = wanted.contains(&pin.id));
+            self.pins.iter_mut().for_each(|pin| pin.is_wanted = wanted.contains(&pin.seat.id));
             for &id in wanted {
-                if self.pins.iter().all(|pin| pin.id != id) {
-                    self.pins.push(Pin { id, is_wanted: true, told: None, is_new: false });
+                if self.pins.iter().all(|pin| pin.seat.id != id) {
+                    let seat = Seat::new(id, self.seats_taken());
+                    self.pins.extend(seat.map(|seat| Pin { seat, is_wanted: true, looks: None, is_new: false }));
                 }
             }
         }
-        self.pins.retain(|pin| pin.is_wanted || pin.told.is_some());
-        self.pins.iter().filter(|pin| pin.is_wanted).for_each(|pin| all.want(pin.id));
+        self.pins.retain(|pin| pin.is_wanted || pin.looks.is_some());
+        self.pins.iter().filter(|pin| pin.is_wanted).for_each(|pin| all.want(pin.seat.id));
     }
 
     pub fn add_pinned(&mut self, shot: &Shot<'_>, scene: &Scene<'_>, out: &mut Vec<u8>) {
-        for pin in &mut self.pins {
-            pin.told.take_if(|_| shot.last_centre.is_none());
-            pin.is_new = pin.told.is_none();
-            match (scene.mirror.get(pin.id).filter(|_| pin.is_wanted), &mut pin.told) {
-                (Some(seen), Some((told, looks))) if looks.looks_like(&seen.sighting.appearance) => {
-                    add_exact(seen.handle, told, shot, scene.mirror.entities(), out);
+        for Pin { seat, is_wanted, looks, is_new } in &mut self.pins {
+            looks.take_if(|_| shot.last_centre.is_none());
+            *is_new = looks.is_none();
+            match scene.mirror.get(seat.id).filter(|_| *is_wanted) {
+                Some(seen) if looks.as_ref().is_some_and(|looks| looks.looks_like(&seen.sighting.appearance)) => {
+                    seat.add_exact(seen.handle, shot, scene.mirror.entities(), out);
                 }
-                (Some(seen), told) => {
-                    *told = Some((Some(seen.sighting.placing()), seen.sighting.appearance.clone()));
+                Some(seen) => {
+                    (seat.told, seat.base) = (Some(seen.sighting.placing()), None);
+                    *looks = Some(seen.sighting.appearance.clone());
                     Aside::Pinned(seen.sighting.clone()).write(shot.centre, out);
                 }
-                (None, _) if pin.is_wanted && scene.pins.is_expected(pin.id) => {}
-                (None, told) => told.take().into_iter().for_each(|_| Aside::Unpinned(pin.id).write(shot.centre, out)),
+                None if *is_wanted && scene.pins.is_expected(seat.id) => {}
+                None => looks.take().into_iter().for_each(|_| Aside::Unpinned(seat.id).write(shot.centre, out)),
             }
         }
     }
 
     /// Those that the client has pinned, each with whether that began in this tick.
     pub fn pinned(&self) -> impl Iterator<Item = (EntityId, bool)> {
-        self.pins.iter().filter(|pin| pin.told.is_some()).map(|pin| (pin.id, pin.is_new))
+        self.pins.iter().filter(|pin| pin.looks.is_some()).map(|pin| (pin.seat.id, pin.is_new))
     }
 }

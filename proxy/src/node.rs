@@ -1,9 +1,9 @@
-//! Routes the proxy's inputs, and sweeps its clients twice a tick.
+//! Routes the proxy's inputs, and sweeps its clients every tick.
 
 use crate::admission::Admission;
 use crate::chunks::Chunks;
 use crate::client::{Scene, Terms};
-use crate::clients::Clients;
+use crate::clients::{Clients, Sweep, Swept};
 use crate::events::EventStreams;
 use crate::load::Load;
 use crate::pins::Pins;
@@ -116,8 +116,8 @@ impl Proxy {
     /// The world is not up yet. Clients try again, here or elsewhere.
     fn turn_away(&mut self, now: Time, crew: &mut impl Crew) {
         self.clients.iter_mut().for_each(|client| client.let_go(now));
-        self.clients.read(now, Tick::default(), crew, &mut self.uploads);
-        self.clients.write(now, None, crew, &mut self.uploads);
+        let sweep = Sweep { now, tick: Tick::default(), reads: true, writes: true, scene: None };
+        self.clients.sweep(sweep, crew, &mut self.uploads);
     }
 
     fn tick_length(&self) -> Duration {
@@ -135,13 +135,22 @@ impl Proxy {
     }
 
     fn read_inputs(&mut self, now: Time, crew: &mut impl Crew) {
-        let Uplink { topology, member, .. } = &self.uplink;
-        let (world, limits) =
-            ((topology.version > 0 && !member.draining).then_some(topology.world), &self.settings.session);
-        for id in self.clients.read(now, self.schedule.tick, crew, &mut self.uploads) {
-            self.admission.knock(now, id, world, limits, &mut self.clients);
+        self.schedule.sweeps_once = self.clients.len() > self.settings.proxy.one_sweep_above as usize;
+        if !self.schedule.sweeps_once {
+            let sweep = Sweep { now, tick: self.schedule.tick, reads: true, writes: false, scene: None };
+            let swept = self.clients.sweep(sweep, crew, &mut self.uploads);
+            self.line_up(now, swept);
         }
-        self.admission.admit(now, limits, &mut self.rng, &mut self.clients, &mut self.uploads);
+        self.admission.admit(now, &self.settings.session, &mut self.rng, &mut self.clients, &mut self.uploads);
+    }
+
+    fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
+        let Uplink { topology, member, .. } = &self.uplink;
+        let world = (topology.version > 0 && !member.draining).then_some(topology.world);
+        self.admission.forget(&finished, &mut self.clients);
+        knocks
+            .into_iter()
+            .for_each(|id| self.admission.knock(now, id, world, &self.settings.session, &mut self.clients));
     }
 
     fn follow_policy(&mut self) {
@@ -171,12 +180,15 @@ impl Proxy {
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         mirror.publisher().publish(tick);
         views.start_tick(now, mirror, self.load.gauge.level());
+        // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
+        let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
+        let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
         let mut stage = Stage { now, tick, mirror, views, pins, chunks };
-        clients.iter_mut().for_each(|client| client.aim(&mut stage));
+        clients.iter_mut().zip(found).for_each(|(client, found)| client.aim(found, &mut stage));
 
         let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
-        let finished = clients.write(now, Some(&scene), crew, &mut self.uploads);
-        self.admission.forget(&finished, clients);
+        let sweep = Sweep { now, tick, reads: self.schedule.sweeps_once, writes: true, scene: Some(&scene) };
+        let swept = clients.sweep(sweep, crew, &mut self.uploads);
 
         let have_pins_moved = pins.finish_tick(now, mirror, uplink);
         views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
@@ -184,6 +196,7 @@ impl Proxy {
         let Uplink { topology, post, .. } = uplink;
         mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
         views.note_asked(mirror.mark());
+        self.line_up(now, swept);
     }
 
     fn take_answers(&mut self, now: Time, answers: Vec<v1::Answer>) {

@@ -1,6 +1,5 @@
 //! What waits to be written to one client, and what gives way when it does not keep up.
 
-use crate::{ConnectionId, Sockets};
 use pvw_feed::frame::ToClient;
 use pvw_role::{Gauge, Room};
 use pvw_world::Time;
@@ -42,17 +41,20 @@ impl Outflow {
     }
 
     pub fn has_room_for_chunks(&self) -> bool {
-        self.queue.len() - self.sent <= CHUNK_BACKLOG_BYTES_MAX
+        self.unsent().len() <= CHUNK_BACKLOG_BYTES_MAX
     }
 
     pub fn is_hopeless(&self) -> bool {
         self.backlog > MESSAGE_BACKLOG_BYTES_MAX + self.largest_tick
     }
 
-    /// Writes what waits and then `frame`. Returns how many bytes went, or `None` if the connection has ended.
-    pub fn write(&mut self, now: Time, id: ConnectionId, frame: &[u8], sockets: &mut dyn Sockets) -> Option<usize> {
-        let due = self.queue.len() - self.sent + frame.len();
-        let written = if due == 0 { 0 } else { sockets.write(id, &self.queue[self.sent..], frame)? };
+    pub fn unsent(&self) -> &[u8] {
+        &self.queue[self.sent..]
+    }
+
+    /// So many bytes went, of what was unsent and then `frame`.
+    pub fn settle(&mut self, now: Time, frame: &[u8], written: usize) {
+        let due = self.unsent().len() + frame.len();
         if self.backlog <= FRAME_BACKLOG_BYTES_MAX {
             self.largest_tick = 0;
         }
@@ -66,7 +68,6 @@ impl Outflow {
             self.keep_from(self.sent + written);
         }
         self.gauge.note(now, if self.backlog == 0 { Room::Ample } else { Room::Short });
-        Some(written)
     }
 
     /// Each message with where it ends.
@@ -81,10 +82,10 @@ impl Outflow {
         let done = self.messages().map(|(end, _)| end).take_while(|&end| end <= sent).last().unwrap_or(0);
         self.queue.drain(..done);
         self.sent = sent - done;
-        if self.queue.len() - self.sent > FRAME_BACKLOG_BYTES_MAX + self.largest_tick && !self.is_behind {
+        if self.unsent().len() > FRAME_BACKLOG_BYTES_MAX + self.largest_tick && !self.is_behind {
             self.drop_frames();
         }
-        self.backlog = self.queue.len() - self.sent;
+        self.backlog = self.unsent().len();
     }
 
     fn drop_frames(&mut self) {

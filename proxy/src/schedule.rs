@@ -16,6 +16,8 @@ pub(crate) struct Schedule {
     pub tick: Tick,
     /// Inputs have been read for it, and its frames are not written yet.
     pub is_open: bool,
+    /// Sockets are read in the sweep that writes them, and not before the tick.
+    pub sweeps_once: bool,
     first_batch: Option<Time>,
 }
 
@@ -39,7 +41,7 @@ impl Schedule {
     /// A proxy that has fallen behind skips to the present.
     pub fn open(&mut self, now: Time, clock: &GridClock, clients: usize) {
         let tick = clock.tick(now + Self::lead(clock, clients)).max(self.tick + 1);
-        *self = Self { tick, is_open: true, first_batch: None };
+        (self.tick, self.is_open, self.first_batch) = (tick, true, None);
     }
 
     pub fn note_batches(&mut self, now: Time, tick: Tick) {

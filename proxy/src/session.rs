@@ -3,7 +3,7 @@
 use crate::uploads::Uploads;
 use bytes::Bytes;
 use pvw_feed::frame::Ticket;
-use pvw_feed::{Mirror, Movement, RoutedMovement, Seen};
+use pvw_feed::{Movement, RoutedMovement, Seen};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
 use pvw_world::{CellId, EntityId, Patch, SessionId, Tick, Time};
@@ -88,12 +88,15 @@ impl Session {
         }
     }
 
-    /// Where the mirror has the avatar, which also says what cell it is in.
-    pub fn locate<'m>(&mut self, now: Time, mirror: &'m Mirror) -> Option<Seen<'m>> {
+    pub fn avatar(&self) -> Option<EntityId> {
+        self.route.map(|route| route.entity)
+    }
+
+    /// Takes in what the mirror has of the avatar, which also says what cell it is in. Returns it if it is current.
+    pub fn locate<'m>(&mut self, now: Time, seen: Option<Seen<'m>>) -> Option<Seen<'m>> {
         let route = self.route.as_mut()?;
         // What is two handoffs behind may be the avatar of the player's last visit.
-        let Some(seen) = mirror.get(route.entity).filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2)
-        else {
+        let Some(seen) = seen.filter(|seen| route.handoffs.saturating_sub(seen.handoffs) < 2) else {
             self.missing_since.get_or_insert(now);
             return None;
         };

@@ -10,7 +10,7 @@ use crate::private::Confidant;
 use crate::session::Session;
 use crate::views::{Sight, Views};
 use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
-use pvw_feed::{Handle, Mirror, Plan};
+use pvw_feed::{Found, Handle, Mirror, Plan};
 use pvw_world::{GridPoint, Patch, PatchRect, Tick, Time};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -67,6 +67,10 @@ impl Viewer {
         self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| PatchRect::around(sight.centre, plan.radius()))
     }
 
+    pub fn nearest(&self) -> impl Iterator<Item = Handle> {
+        self.focus.nearest()
+    }
+
     pub fn sees(&self, rect: PatchRect) -> bool {
         self.rect().is_some_and(|view| view.intersects(rect))
     }
@@ -78,8 +82,8 @@ impl Viewer {
     }
 
     /// Chooses this tick's frame, and adds the messages that go before it.
-    pub fn aim(&mut self, session: &mut Session, stage: &mut Stage<'_>, out: &mut Outflow) {
-        let avatar = session.locate(stage.now, stage.mirror);
+    pub fn aim(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>, out: &mut Outflow) {
+        let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
         let position = avatar.map(|avatar| avatar.sighting.point);
         self.avatar = avatar.map(|avatar| avatar.handle);
         self.focus.choose_pins(avatar.map(|avatar| avatar.sighting), stage.pins);

@@ -81,8 +81,11 @@ fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settin
             Cluster::at(proxy, admin)
         }
         None => {
+            // The bots need a core, and a proxy's thread that competes for it only slows both.
+            let threads = (std::thread::available_parallelism()?.get() - 1).clamp(1, 256);
             let needs = ["sandbox.creative=true".into()]
                 .into_iter()
+                .chain((settings.proxy.threads == 0).then(|| format!("proxy.threads={threads}")))
                 .chain((workload.trials.reshapes > 0).then(|| "partition.auto=false".into()));
             let chosen = target.policy.as_ref().map(|name| format!("view.policy={name}"));
             let set = needs.chain(common.set.clone()).chain(chosen).collect();

@@ -6,8 +6,8 @@ use anyhow::Result;
 use pvw_proxy::{ConnectionId, Crew, Proxy, Sockets};
 use pvw_role::Core;
 use pvw_world::Time;
-use rayon::prelude::*;
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use rustix::net::{RecvFlags, SendFlags};
+use std::io::{self, ErrorKind, IoSlice, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -15,8 +15,6 @@ use std::time::Duration;
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(200);
 /// Up to this size, copying a write's two parts together is cheaper than a vectored call.
 const JOINED_BYTES_MAX: usize = 8 << 10;
-/// Fewer jobs than this are done before other threads have woken.
-const PARALLEL_JOBS_MIN: usize = 4;
 
 pub struct HostedProxy {
     proxy: Proxy,
@@ -25,7 +23,7 @@ pub struct HostedProxy {
 
 struct Streams {
     by_connection: Vec<Option<TcpStream>>,
-    /// `None` if there is only the proxy's own thread.
+    /// The threads beside the proxy's own.
     pool: Option<rayon::ThreadPool>,
 }
 
@@ -33,9 +31,10 @@ struct Streams {
 struct Lent<'a> {
     by_connection: &'a [Option<TcpStream>],
     joined: Vec<u8>,
-    closed: Vec<ConnectionId>,
+    closed: &'a mut Vec<ConnectionId>,
 }
 
+#[inline]
 fn outcome(result: io::Result<usize>) -> Option<usize> {
     match result {
         Ok(bytes) => (bytes > 0).then_some(bytes),
@@ -44,10 +43,14 @@ fn outcome(result: io::Result<usize>) -> Option<usize> {
 }
 
 impl Sockets for Lent<'_> {
+    // Inlined, and through rustix, so that no return has to be predicted between one system call and the next.
+    #[inline(always)]
     fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
-        outcome(self.by_connection.get(connection.0)?.as_ref()?.read(buffer))
+        let stream = self.by_connection.get(connection.0)?.as_ref()?;
+        outcome(rustix::net::recv(stream, buffer, RecvFlags::empty()).map(|(bytes, _)| bytes).map_err(Into::into))
     }
 
+    #[inline(always)]
     fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize> {
         let mut stream = self.by_connection.get(connection.0)?.as_ref()?;
         if own.len() + shared.len() > JOINED_BYTES_MAX {
@@ -56,7 +59,7 @@ impl Sockets for Lent<'_> {
         self.joined.clear();
         self.joined.extend_from_slice(own);
         self.joined.extend_from_slice(shared);
-        outcome(stream.write(&self.joined))
+        outcome(rustix::net::send(stream, &self.joined, SendFlags::empty()).map_err(Into::into))
     }
 
     fn close(&mut self, connection: ConnectionId) {
@@ -65,29 +68,32 @@ impl Sockets for Lent<'_> {
 }
 
 impl Crew for Streams {
+    fn hands(&self) -> usize {
+        1 + self.pool.as_ref().map_or(0, rayon::ThreadPool::current_num_threads)
+    }
+
     fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
-        let by_connection = &self.by_connection[..];
-        let lend = || Lent { by_connection, joined: Vec::new(), closed: Vec::new() };
-        let run = |mut lent, job| {
-            work(job, &mut lent);
-            lent
-        };
-        let closed: Vec<_> = match self.pool.as_ref().filter(|_| jobs.len() >= PARALLEL_JOBS_MIN) {
-            Some(pool) => {
-                pool.install(|| jobs.into_par_iter().fold(lend, run).flat_map_iter(|lent| lent.closed).collect())
-            }
-            None => jobs.into_iter().fold(lend(), run).closed,
-        };
-        closed.into_iter().for_each(|ConnectionId(index)| self.by_connection[index] = None);
+        let (by_connection, mut closed) = (&self.by_connection[..], vec![Vec::new(); jobs.len()]);
+        let run = |(job, closed)| work(job, &mut Lent { by_connection, joined: Vec::new(), closed });
+        let mut jobs = jobs.into_iter().zip(&mut closed);
+        match self.pool.as_ref().filter(|_| jobs.len() > 1) {
+            Some(pool) => pool.in_place_scope(|scope| {
+                let own = jobs.next_back();
+                jobs.for_each(|job| scope.spawn(|_| run(job)));
+                own.into_iter().for_each(run);
+            }),
+            None => jobs.for_each(run),
+        }
+        closed.into_iter().flatten().for_each(|ConnectionId(index)| self.by_connection[index] = None);
     }
 }
 
 impl HostedProxy {
     /// With `threads` at 0, it has one for each core.
     pub fn new(proxy: Proxy, threads: usize) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "sockets".into()).build()?;
-        let pool = Some(pool).filter(|pool| pool.current_num_threads() > 1);
-        Ok(Self { proxy, streams: Streams { by_connection: Vec::new(), pool } })
+        let helpers = if threads == 0 { std::thread::available_parallelism()?.get() } else { threads } - 1;
+        let pool = || rayon::ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "sockets".into()).build();
+        Ok(Self { proxy, streams: Streams { by_connection: Vec::new(), pool: (helpers > 0).then(pool).transpose()? } })
     }
 }
 

@@ -4,10 +4,15 @@ use crate::wire::{Cursor, Malformed, Put};
 use crate::{Placing, Readers, Sighting};
 use pvw_world::{EntityId, GridPoint, Patch};
 
+/// How many entities a client can be following exactly.
+pub const SEATS: u8 = 128;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Aside<'a> {
-    /// Sooner than its feed would say.
-    Exact(Placing),
+    /// Sooner than its feed would say. It takes the seat with this number, which is below [`SEATS`].
+    Exact(u8, Placing),
+    /// The entity in this seat has moved by so many quanta since the seat's last aside.
+    Step(u8, [i64; 3]),
     /// It stays, with or without a feed, until it is unpinned.
     Pinned(Sighting),
     Unpinned(EntityId),
@@ -20,8 +25,12 @@ impl<'a> Aside<'a> {
     /// `centre` is the view's.
     pub fn write(&self, centre: Patch, out: &mut Vec<u8>) {
         match self {
-            Self::Exact(placing) => {
-                out.push(0);
+            Self::Step(seat, by) => {
+                out.push(SEATS | seat);
+                out.offset(*by);
+            }
+            Self::Exact(seat, placing) => {
+                out.extend([0, *seat]);
                 placing.write(GridPoint::corner_of(centre), out);
             }
             Self::Pinned(sighting) => {
@@ -46,11 +55,12 @@ impl<'a> Aside<'a> {
         let (corner, from) = (GridPoint::corner_of(centre), &mut Cursor(bytes));
         while let Ok(kind) = from.byte() {
             each(match kind {
-                0 => Self::Exact(Placing::read(corner, from)?),
+                0 => Self::Exact(from.byte()? % SEATS, Placing::read(corner, from)?),
                 1 => Self::Pinned(Sighting::read(Readers::Clients, corner, from)?),
                 2 => Self::Unpinned(from.entity()?),
                 3 => Self::Private(from.entity()?, [from.bytes()?, &[]]),
                 4 => Self::ForgetPrivate,
+                SEATS.. => Self::Step(kind % SEATS, from.offset()?),
                 _ => return Err(Malformed("an aside is of no known kind")),
             });
         }

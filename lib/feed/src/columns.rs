@@ -8,7 +8,9 @@ pub(crate) type Columns = [Vec<i32>; 3];
 const ZEROS: u8 = 0;
 const TWO_BITS: u8 = 1;
 const FOUR_BITS: u8 = 2;
-const WHOLE: u8 = 3;
+const EIGHT_BITS: u8 = 3;
+/// So many values are handled at once, in loops that vectorise.
+const LANES: usize = 32;
 
 /// The lowest value of a field is kept to say that the true one follows.
 const fn escape(bits: usize) -> i32 {
@@ -21,24 +23,35 @@ fn fits<const BITS: usize>(value: i32) -> bool {
 }
 
 fn shortest_width(values: &[i32]) -> u8 {
-    let (mut any, mut over_two, mut over_four) = (0, 0_u32, 0_u32);
-    for &value in values {
-        any |= value;
-        over_two += u32::from(!fits::<2>(value));
-        over_four += u32::from(!fits::<4>(value));
+    if values.iter().fold(0, |any, value| any | value) == 0 {
+        return ZEROS;
     }
     let count = values.len() as u32;
-    let sizes = [(count.div_ceil(4) + over_two, TWO_BITS), (count.div_ceil(2) + over_four, FOUR_BITS), (count, WHOLE)];
-    sizes.into_iter().min().filter(|_| any != 0).map_or(ZEROS, |(_, width)| width)
+    let (mut two, mut four) = (count.div_ceil(4), count.div_ceil(2));
+    for &value in values {
+        two += u32::from(!fits::<2>(value));
+        four += u32::from(!fits::<4>(value));
+    }
+    (two, TWO_BITS).min((four, FOUR_BITS)).min((count, EIGHT_BITS)).1
 }
 
 fn pack<const BITS: usize, const PER_BYTE: usize>(values: &[i32], out: &mut Vec<u8>) {
-    let field = |value: i32| (if fits::<BITS>(value) { value } else { escape(BITS) }) as u8 & ((1 << BITS) - 1);
-    let byte = |group: &[i32]| group.iter().rev().fold(0, |byte, &value| byte << BITS | field(value));
-    let (groups, rest) = values.as_chunks::<PER_BYTE>();
-    out.extend(groups.iter().map(|group| byte(group)));
-    out.extend((!rest.is_empty()).then(|| byte(rest)));
-    values.iter().filter(|&&value| !fits::<BITS>(value)).for_each(|&value| out.signed(value.into()));
+    let start = out.len();
+    out.resize(start + values.len().div_ceil(PER_BYTE), 0);
+    for (nth, group) in values.chunks(LANES).enumerate() {
+        let (mut fields, mut has_escapes) = ([0; LANES], false);
+        for (field, &value) in fields.iter_mut().zip(group) {
+            *field = (if fits::<BITS>(value) { value } else { escape(BITS) } & ((1 << BITS) - 1)) as u8;
+            has_escapes |= !fits::<BITS>(value);
+        }
+        let bytes = &mut out[start + nth * LANES / PER_BYTE..][..group.len().div_ceil(PER_BYTE)];
+        for (byte, fields) in bytes.iter_mut().zip(fields.as_chunks::<PER_BYTE>().0) {
+            *byte = (0..PER_BYTE).fold(0, |byte, nth| byte | fields[nth] << (nth * BITS));
+        }
+        if has_escapes {
+            group.iter().filter(|&&value| !fits::<BITS>(value)).for_each(|&value| out.signed(value.into()));
+        }
+    }
 }
 
 fn unpack<const BITS: usize, const PER_BYTE: usize>(
@@ -51,22 +64,21 @@ fn unpack<const BITS: usize, const PER_BYTE: usize>(
             *value = ((byte << (8 - BITS - nth * BITS)) as i8 >> (8 - BITS)).into();
         }
     }
-    values.iter_mut().filter(|value| **value == escape(BITS)).try_for_each(|value| read_whole(value, from))
-}
-
-fn read_whole(value: &mut i32, from: &mut Cursor<'_>) -> Result<(), Malformed> {
-    from.signed().map(|whole| *value = whole as i32)
+    let mut escapes = values.iter_mut().filter(|value| **value == escape(BITS));
+    escapes.try_for_each(|value| from.signed().map(|whole| *value = whole as i32))
 }
 
 pub(crate) fn write_columns(columns: &Columns, out: &mut Vec<u8>) {
-    let widths = columns.each_ref().map(|values| shortest_width(values));
-    out.push(widths[0] | widths[1] << 2 | widths[2] << 4);
-    for (values, width) in columns.iter().zip(widths) {
+    let head = out.len();
+    out.push(0);
+    for (axis, values) in columns.iter().enumerate() {
+        let width = shortest_width(values);
+        out[head] |= width << (2 * axis);
         match width {
             ZEROS => {}
             TWO_BITS => pack::<2, 4>(values, out),
             FOUR_BITS => pack::<4, 2>(values, out),
-            _ => values.iter().for_each(|&value| out.signed(value.into())),
+            _ => pack::<8, 1>(values, out),
         }
     }
 }
@@ -80,15 +92,19 @@ pub(crate) fn read_columns(count: usize, from: &mut Cursor<'_>, columns: &mut Co
             ZEROS => {}
             TWO_BITS => unpack::<2, 4>(values, from)?,
             FOUR_BITS => unpack::<4, 2>(values, from)?,
-            _ => values.iter_mut().try_for_each(|value| read_whole(value, from))?,
+            _ => unpack::<8, 1>(values, from)?,
         }
     }
     Ok(())
 }
 
-/// `to - from`, wrapping.
-pub(crate) fn difference(to: &Columns, from: &Columns) -> Columns {
-    [0, 1, 2].map(|axis| to[axis].iter().zip(&from[axis]).map(|(to, from)| to.wrapping_sub(*from)).collect())
+/// Writes `to - from`, wrapping.
+pub(crate) fn write_difference(to: &Columns, from: &Columns, scratch: &mut Columns, out: &mut Vec<u8>) {
+    for ((difference, to), from) in scratch.iter_mut().zip(to).zip(from) {
+        difference.clear();
+        difference.extend(to.iter().zip(from).map(|(to, from)| to.wrapping_sub(*from)));
+    }
+    write_columns(scratch, out);
 }
 
 pub(crate) fn write_bitmap(bits: &[bool], out: &mut Vec<u8>) {
@@ -100,14 +116,21 @@ pub(crate) fn write_bitmap(bits: &[bool], out: &mut Vec<u8>) {
     out.extend((!rest.is_empty()).then(|| rest.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit))));
 }
 
-/// Gives the numbers of the bits that are set.
-pub(crate) fn read_bitmap(count: usize, from: &mut Cursor<'_>, set: &mut Vec<usize>) -> Result<(), Malformed> {
+pub(crate) fn list_set_bits(bitmap: &[u8], set: &mut Vec<u32>) {
     set.clear();
-    for (nth, mut byte) in from.take(count.div_ceil(8))?.iter().copied().enumerate() {
-        while byte != 0 {
-            set.push(nth * 8 + byte.trailing_zeros() as usize);
-            byte &= byte - 1;
-        }
+    for (first, bytes) in (0..).step_by(64).zip(bitmap.chunks(8)) {
+        let mut word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        set.extend((0..word.count_ones()).map(|_| {
+            let bit = word.trailing_zeros();
+            word &= word - 1;
+            first + bit
+        }));
     }
-    if set.last().is_some_and(|&last| last >= count) { Err(Malformed("a bitmap names an empty slot")) } else { Ok(()) }
+}
+
+/// Gives the numbers of the bits that are set.
+pub(crate) fn read_bitmap(count: usize, from: &mut Cursor<'_>, set: &mut Vec<u32>) -> Result<(), Malformed> {
+    list_set_bits(from.take(count.div_ceil(8))?, set);
+    let is_beyond = set.last().is_some_and(|&last| last as usize >= count);
+    if is_beyond { Err(Malformed("a bitmap names an empty slot")) } else { Ok(()) }
 }

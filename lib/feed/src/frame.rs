@@ -285,10 +285,13 @@ impl<'a> ToClient<'a> {
                     .for_each(|value| out.unsigned(value));
                 welcome.ticket.write(out);
             }),
-            Self::Frame { tick, batches } => message(Self::FRAME, out, |out| {
+            Self::Frame { tick, batches } => {
+                // Its length is worked out first, since making room for it afterwards would move the batches.
+                out.unsigned(u64::from(2 + tick.0.max(1).ilog2() / 7) + batches.len() as u64);
+                out.push(Self::FRAME);
                 out.unsigned(tick.0);
                 out.raw(batches);
-            }),
+            }
             Self::View { centre, fresh } => message(Self::VIEW, out, |out| {
                 out.patch(centre);
                 out.push(fresh.into());

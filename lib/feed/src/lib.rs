@@ -22,12 +22,12 @@ mod tests;
 mod wire;
 
 pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
-pub use aside::Aside;
+pub use aside::{Aside, SEATS};
 pub use batch::{Departure, Placing, Sighting};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;
 #[cfg(feature = "mirror")]
-pub use mirror::{Mark, Mirror, Seen};
+pub use mirror::{Found, Mark, Mirror, Seen};
 pub use movement::{Movement, RoutedMovement};
 pub use plan::{NEAREST_EVERY_TICKS, Plan};
 pub use policy::{InterestSet, PRESSURE_MAX, Policies, Policy, Tolerance};

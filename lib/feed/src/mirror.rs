@@ -24,6 +24,14 @@ pub struct Seen<'a> {
     pub handoffs: u64,
 }
 
+/// Where a mirror has an entity, until it next takes a publication or is maintained.
+#[derive(Clone, Copy, Debug)]
+pub struct Found {
+    handle: Handle,
+    cell: CellId,
+    handoffs: u64,
+}
+
 #[derive(Debug)]
 pub struct Mirror {
     /// The cell whose ghosts these are, or the default for a proxy.
@@ -70,8 +78,20 @@ impl Mirror {
         }
     }
 
+    #[inline]
     pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
-        self.table.get(id)
+        self.find(id).map(|found| self.seen(found))
+    }
+
+    /// The first half of [`get`](Self::get).
+    #[inline]
+    pub fn find(&self, id: EntityId) -> Option<Found> {
+        self.table.find(id)
+    }
+
+    #[inline]
+    pub fn seen(&self, Found { handle, cell, handoffs }: Found) -> Seen<'_> {
+        Seen { sighting: self.table.publisher.get(handle), handle, cell, handoffs }
     }
 
     /// The entities, by place.

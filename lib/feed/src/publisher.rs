@@ -80,16 +80,25 @@ impl Publisher {
         handle
     }
 
+    #[inline]
     pub fn get(&self, handle: Handle) -> &Sighting {
         &self.entries[handle.0 as usize].sighting
     }
 
     /// `None` if the handle is no longer that entity's.
+    #[inline]
     pub fn find(&self, handle: Handle, id: EntityId) -> Option<&Sighting> {
         self.entries.get(handle.0 as usize).map(|entry| &entry.sighting).filter(|sighting| sighting.id == id)
     }
 
-    #[inline]
+    /// Brings their entries into the cache. So short a loop waits for many misses at once.
+    pub fn warm(&self, handles: impl Iterator<Item = Handle>) {
+        let touch = |entry: &Entry| entry.sighting.point.0[0] as u32 ^ entry.place.map_or(0, |(_, slot)| slot);
+        let entries = handles.filter_map(|handle| self.entries.get(handle.0 as usize));
+        std::hint::black_box(entries.fold(0, |sum, entry| sum ^ touch(entry)));
+    }
+
+    #[inline(always)]
     pub fn set_point(&mut self, handle: Handle, point: GridPoint, delay: Delay) {
         let entry = &mut self.entries[handle.0 as usize];
         let old = std::mem::replace(&mut entry.sighting.point, point);
@@ -193,7 +202,7 @@ impl Publisher {
         let (unchanged, out) = (std::ptr::eq(before, now) || before == now, &mut Batches::new(out));
         for (patch, table, tier) in now.among(&self.patches) {
             let had = if unchanged { Some(tier) } else { before.tier_of(patch) };
-            self.tables[table as usize].write(had, tier, before, &self.entries, out);
+            self.tables[table as usize].write(had, tier, before, &self.entries, &mut self.scratch, out);
         }
         if !unchanged {
             for (patch, ..) in before.among(&self.patches).filter(|&(patch, ..)| now.tier_of(patch).is_none()) {
@@ -203,6 +212,7 @@ impl Publisher {
     }
 
     /// Whether readers at `tier` were sent the entity's pose with the last tick.
+    #[inline]
     pub fn was_sent(&self, handle: Handle, tier: Tier) -> bool {
         let place = self.entries[handle.0 as usize].place;
         place.is_some_and(|(table, slot)| self.tables[table as usize].was_sent(slot as usize, tier))

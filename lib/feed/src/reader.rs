@@ -23,6 +23,10 @@ pub trait Sink {
         None
     }
     fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier);
+    /// The same for all of a batch.
+    fn moved_all(&mut self, moves: &[(Claim, GridPoint)], tier: Tier) {
+        moves.iter().for_each(|&(claim, point)| self.moved(claim, point, tier));
+    }
     fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier);
     fn changed(&mut self, claim: Claim, appearance: Appearance);
     fn leave(&mut self, claim: Claim, why: Departure);
@@ -33,6 +37,15 @@ struct Slot {
     claim: Claim,
     base: GridPoint,
     step: [i32; 3],
+}
+
+impl Slot {
+    #[inline]
+    fn advance(&mut self, [x, y, z]: [i32; 3]) -> (Claim, GridPoint) {
+        let [x, y, z] = [self.step[0].wrapping_add(x), self.step[1].wrapping_add(y), self.step[2].wrapping_add(z)];
+        (self.step, self.base) = ([x, y, z], self.base.offset_by([x.into(), y.into(), z.into()]));
+        (self.claim, self.base)
+    }
 }
 
 #[derive(Debug)]
@@ -46,7 +59,8 @@ pub struct FeedReader {
     readers: Readers,
     feeds: BTreeMap<Patch, Feed>,
     columns: Columns,
-    marked: Vec<usize>,
+    marked: Vec<u32>,
+    moves: Vec<(Claim, GridPoint)>,
 }
 
 impl FeedReader {
@@ -61,7 +75,17 @@ impl FeedReader {
             patch = read_next_patch(patch, &mut from)?;
             let feed = self.feeds.entry(patch).or_insert(Feed { tier: Tier::ZERO, slots: Vec::new() });
             let (readers, corner, columns) = (self.readers, GridPoint::corner_of(patch), &mut self.columns);
-            Batch { feed, readers, corner, from: &mut from, sink, columns, marked: &mut self.marked }.read()?;
+            Batch {
+                feed,
+                readers,
+                corner,
+                from: &mut from,
+                sink,
+                columns,
+                marked: &mut self.marked,
+                moves: &mut self.moves,
+            }
+            .read()?;
             if feed.slots.is_empty() {
                 self.feeds.remove(&patch);
             }
@@ -96,7 +120,8 @@ struct Batch<'a, 'b, S> {
     from: &'a mut Cursor<'b>,
     sink: &'a mut S,
     columns: &'a mut Columns,
-    marked: &'a mut Vec<usize>,
+    marked: &'a mut Vec<u32>,
+    moves: &'a mut Vec<(Claim, GridPoint)>,
 }
 
 impl<S: Sink> Batch<'_, '_, S> {
@@ -126,7 +151,7 @@ impl<S: Sink> Batch<'_, '_, S> {
             read_bitmap(self.feed.slots.len(), self.from, self.marked)?;
             for &slot in self.marked.iter() {
                 let orientation = PackedOrientation(u32::from_le_bytes(self.from.array()?));
-                self.sink.turned(self.feed.slots[slot].claim, orientation, self.feed.tier);
+                self.sink.turned(self.feed.slots[slot as usize].claim, orientation, self.feed.tier);
             }
         }
         Ok(())
@@ -168,21 +193,18 @@ impl<S: Sink> Batch<'_, '_, S> {
     }
 
     fn read_moves(&mut self, all: bool) -> Result<(), Malformed> {
-        let tier = self.feed.tier;
-        let step = |slot: &mut Slot, residual: [i32; 3], sink: &mut S| {
-            slot.step = [0, 1, 2].map(|axis| slot.step[axis].wrapping_add(residual[axis]));
-            slot.base = slot.base.offset_by(slot.step.map(i64::from));
-            sink.moved(slot.claim, slot.base, tier);
-        };
+        let slots = &mut self.feed.slots;
+        self.moves.clear();
         if all {
-            return self.for_every_slot(step);
+            read_columns(slots.len(), self.from, self.columns)?;
+            self.moves.extend(slots.iter_mut().zip(rows(self.columns)).map(|(slot, row)| slot.advance(row)));
+        } else {
+            read_bitmap(slots.len(), self.from, self.marked)?;
+            read_columns(self.marked.len(), self.from, self.columns)?;
+            let marked = self.marked.iter().zip(rows(self.columns));
+            self.moves.extend(marked.map(|(&slot, row)| slots[slot as usize].advance(row)));
         }
-        read_bitmap(self.feed.slots.len(), self.from, self.marked)?;
-        read_columns(self.marked.len(), self.from, self.columns)?;
-        self.marked
-            .iter()
-            .zip(rows(self.columns))
-            .for_each(|(&slot, row)| step(&mut self.feed.slots[slot], row, self.sink));
+        self.sink.moved_all(self.moves, self.feed.tier);
         Ok(())
     }
 }

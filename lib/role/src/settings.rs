@@ -58,7 +58,7 @@ section!(Session {
     shed_above: u32 = 2000
 });
 
-section!(Proxy { threads: u16 = 0 });
+section!(Proxy { threads: u16 = 0, one_sweep_above: u32 = 2000 });
 
 impl Settings {
     /// One line for each setting that is out of range.

@@ -65,24 +65,29 @@ impl GridPoint {
         Self((quanta + DVec3::splat(0.5_f64.next_down()).copysign(quanta)).to_array().map(|quanta| quanta as i64))
     }
 
+    #[inline]
     pub fn metres(self) -> DVec3 {
         DVec3::from_array(self.0.map(|quanta| quanta as f64)) * QUANTUM
     }
 
+    #[inline]
     pub fn patch(self) -> Patch {
         Patch::new(self.0[0].div_euclid(QUANTA_PER_PATCH), self.0[2].div_euclid(QUANTA_PER_PATCH))
     }
 
     /// The patch's lowest corner, at y = 0.
+    #[inline]
     pub fn corner_of(patch: Patch) -> Self {
         Self([i64::from(patch.x) * QUANTA_PER_PATCH, 0, i64::from(patch.z) * QUANTA_PER_PATCH])
     }
 
     /// Wraps, because a peer chooses the numbers.
+    #[inline]
     pub fn offset_from(self, base: Self) -> [i64; 3] {
         std::array::from_fn(|axis| self.0[axis].wrapping_sub(base.0[axis]))
     }
 
+    #[inline]
     pub fn offset_by(self, offset: [i64; 3]) -> Self {
         Self(std::array::from_fn(|axis| self.0[axis].wrapping_add(offset[axis])))
     }
@@ -103,14 +108,13 @@ impl PackedOrientation {
         Self(others.fold(largest as u32, |bits, part| bits << 10 | (part as u32 & 0x3ff)))
     }
 
+    #[inline]
     pub fn unpack(self) -> Quat {
         let largest = (self.0 >> 30) as usize;
-        let mut parts = [0.0; 4];
-        for (i, shift) in (0..4).filter(|&i| i != largest).zip([2, 12, 22]) {
-            parts[i] = ((self.0 << shift) as i32 >> 22) as f32 / Self::SCALE;
-        }
-        parts[largest] = (1.0 - parts.iter().map(|part| part * part).sum::<f32>()).max(0.0).sqrt();
-        Quat::from_xyzw(parts[1], parts[2], parts[3], parts[0]).normalize()
+        let [a, b, c] = [2, 12, 22].map(|shift| ((self.0 << shift) as i32 >> 22) as f32 / Self::SCALE);
+        let rest = (1.0 - (a * a + b * b + c * c)).max(0.0).sqrt();
+        let [w, x, y, z] = [[rest, a, b, c], [a, rest, b, c], [a, b, rest, c], [a, b, c, rest]][largest];
+        Quat::from_xyzw(x, y, z, w).normalize()
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Patch {
 }
 
 impl Patch {
+    #[inline]
     pub fn new(x: i64, z: i64) -> Self {
         let index = |value: i64| value.clamp(-INDEX_MAX, INDEX_MAX) as i32;
         Self { x: index(x), z: index(z) }

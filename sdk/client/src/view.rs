@@ -110,6 +110,7 @@ struct Table {
     serials: u64,
     updates: u64,
     entered: Vec<EntityId>,
+    seats: Vec<Option<Placing>>,
     /// Those that lost a claim. They go only if the frame ends without another.
     doubted: Vec<usize>,
 }
@@ -228,8 +229,13 @@ impl Table {
 
     fn take(&mut self, aside: Aside<'_>) {
         match aside {
-            Aside::Exact(placing) if let Some(&index) = self.by_id.get(&placing.id) => {
-                _ = self.place(index, placing, 0)
+            Aside::Exact(seat, placing) => {
+                self.seats.resize(self.seats.len().max(usize::from(seat) + 1), None);
+                self.seats[usize::from(seat)] = Some(placing);
+                self.by_id.get(&placing.id).copied().into_iter().for_each(|index| _ = self.place(index, placing, 0));
+            }
+            Aside::Step(seat, by) if let Some(&Some(last)) = self.seats.get(usize::from(seat)) => {
+                self.take(Aside::Exact(seat, Placing { point: last.point.offset_by(by), ..last }));
             }
             Aside::Pinned(sighting) => {
                 let (placing, index) = (sighting.placing(), self.learn(sighting));
@@ -244,7 +250,7 @@ impl Table {
             }
             Aside::ForgetPrivate => self.entities.iter_mut().for_each(|(_, entity)| entity.private = Box::default()),
             // Of an entity that the client does not have.
-            Aside::Exact(_) | Aside::Unpinned(_) | Aside::Private(..) => {}
+            Aside::Step(..) | Aside::Unpinned(_) | Aside::Private(..) => {}
         }
     }
 

@@ -55,8 +55,11 @@ impl Cell {
         let mut onward = BTreeMap::<CellId, Early>::new();
         let next_cell =
             |cell: &Self, id| cell.handoffs.recently_sent.get(&id).filter(|_| !batch.forwarded).map(|to| to.0);
-        for movement in RoutedMovement::read_all(&batch.movements) {
-            if !self.take_movement(movement, env) {
+        // Two short loops wait for many cache misses at once, where one long loop would wait for each in turn.
+        let movements: Vec<_> = RoutedMovement::read_all(&batch.movements).collect();
+        let indices: Vec<_> = movements.iter().map(|movement| self.entities.index_of(movement.entity)).collect();
+        for (movement, index) in movements.into_iter().zip(indices) {
+            if !self.take_movement(index, movement, env) {
                 let kept = next_cell(self, movement.entity).map_or(&mut self.early, |to| onward.entry(to).or_default());
                 kept.movements.extend((kept.movements.len() < EARLY_MAX).then_some(movement));
             }
@@ -78,7 +81,7 @@ impl Cell {
     pub(super) fn admit_early_commands(&mut self, env: &mut Env<'_>) {
         let Early { movements, commands } = std::mem::take(&mut self.early);
         for movement in movements {
-            self.take_movement(movement, env);
+            self.take_movement(self.entities.index_of(movement.entity), movement, env);
         }
         for command in commands {
             self.take_command(command, env);
@@ -86,8 +89,11 @@ impl Cell {
     }
 
     /// False if the entity is not here.
-    fn take_movement(&mut self, RoutedMovement { entity, session, movement }: RoutedMovement, env: &Env<'_>) -> bool {
-        let Some(entity) = self.entities.get_mut(entity).filter(|entity| !entity.is_in_transit()) else { return false };
+    #[inline]
+    fn take_movement(&mut self, index: Option<usize>, routed: RoutedMovement, env: &Env<'_>) -> bool {
+        let (RoutedMovement { session, movement, .. }, entity) =
+            (routed, index.and_then(|at| self.entities.at_mut(at)));
+        let Some(entity) = entity.filter(|entity| !entity.is_in_transit()) else { return false };
         let applied = entity.movement;
         if let Some(avatar) = entity.avatar_in(session) {
             avatar.heard = env.now;

@@ -1,7 +1,7 @@
 //! Compares what the watching bots saw of others with what each of those was told of itself in the same tick.
 
 use crate::inconsistency::Inconsistency;
-use crate::truth::Truth;
+use crate::truth::{Lag, Truth};
 use pvw_client::{Session, View};
 use pvw_feed::{NEAREST_EVERY_TICKS, Plan, Policy};
 use pvw_sandbox::Sandbox;
@@ -66,6 +66,14 @@ struct Sight {
     entities: Vec<Shown>,
 }
 
+/// What a watcher was last judged to have of someone.
+#[derive(Clone, Copy, Debug, Default)]
+struct Judged {
+    tick: u64,
+    point: GridPoint,
+    lag: Lag,
+}
+
 pub(crate) struct Audit {
     pub faults: Faults,
     pub inconsistency: Inconsistency,
@@ -76,6 +84,8 @@ pub(crate) struct Audit {
     policy: Option<Arc<dyn Policy>>,
     plans: FxHashMap<u8, Arc<Plan>>,
     sights: VecDeque<Sight>,
+    /// By person, for each watcher of the latest frames.
+    judged: FxHashMap<usize, (u64, Vec<Judged>)>,
     latest: u64,
     /// Watchers and people already counted as lost or doubled, so that one fault is not counted in every frame.
     counted: FxHashSet<(usize, usize)>,
@@ -85,8 +95,8 @@ impl Audit {
     /// A person's name is `prefix` and their index.
     pub fn new(prefix: &str, people: usize, policy: Option<Arc<dyn Policy>>) -> Self {
         let (truths, prefix) = ((0..people).map(|_| Truth::default()).collect(), prefix.into());
-        let (faults, inconsistency, people, plans, sights, counted) = Default::default();
-        Self { faults, inconsistency, truths, prefix, people, policy, plans, sights, latest: 0, counted }
+        let (faults, inconsistency, people, plans, sights, judged, counted) = Default::default();
+        Self { faults, inconsistency, truths, prefix, people, policy, plans, sights, judged, latest: 0, counted }
     }
 
     pub fn is_ours(&self, name: &str) -> bool {
@@ -136,6 +146,8 @@ impl Audit {
         {
             shown.clear();
             shown.resize(self.truths.len(), None);
+            let (_, mut judged) = self.judged.remove(&sight.watcher).unwrap_or_default();
+            judged.resize(self.truths.len(), Judged::default());
             self.inconsistency.views += 1;
             self.inconsistency.pressure_max = self.inconsistency.pressure_max.max(sight.plan.pressure);
             for entity in &sight.entities {
@@ -143,7 +155,7 @@ impl Audit {
                     entity.person.map(|person| person as usize).filter(|&person| person != sight.watcher)
                 {
                     let is_doubled = shown[person].replace(entity.point).is_some() || entity.is_doubled;
-                    self.judge_shown(&sight, person, entity.point, is_doubled);
+                    self.judge_shown(&sight, person, entity.point, is_doubled, &mut judged[person]);
                 }
             }
             for person in (0..shown.len()).filter(|&person| shown[person].is_none() && person != sight.watcher) {
@@ -154,17 +166,31 @@ impl Audit {
                     |&person: &usize| shown[person].is_some_and(|at| Some(at) != self.truths[person].at(sight.tick));
                 self.faults.bound_violations += self.surely_nearest(&sight).into_iter().filter(is_off).count() as u64;
             }
+            self.judged.insert(sight.watcher, (sight.tick, judged));
         }
+        self.judged.retain(|_, (tick, _)| *tick + 2 * JUDGE_AFTER_TICKS > self.latest);
     }
 
-    fn judge_shown(&mut self, sight: &Sight, person: usize, point: GridPoint, is_doubled: bool) {
+    fn judge_shown(
+        &mut self,
+        sight: &Sight,
+        person: usize,
+        point: GridPoint,
+        is_doubled: bool,
+        last_judged: &mut Judged,
+    ) {
         let truth = &self.truths[person];
         let Some((_, last)) = truth.span else { return };
         if is_doubled || (truth.has_left && last + LINGER_TICKS < sight.tick) {
             self.faults.duplicated += u64::from(self.counted.insert((sight.watcher, person)));
         } else if let Some(now) = truth.at(sight.tick).filter(|_| truth.covers(sight.tick, sight.tick)) {
-            let (lag, tier) = (truth.lag(sight.tick, point), sight.plan.tier(sight.centre, now.patch()));
-            let tier = tier.unwrap_or(pvw_feed::Tier::ZERO);
+            let lag = if (last_judged.tick + 1, last_judged.point) == (sight.tick, point) {
+                truth.lag_a_tick_later(sight.tick, point, last_judged.lag)
+            } else {
+                truth.lag(sight.tick, point)
+            };
+            *last_judged = Judged { tick: sight.tick, point, lag };
+            let tier = sight.plan.tier(sight.centre, now.patch()).unwrap_or(pvw_feed::Tier::ZERO);
             self.inconsistency.note(lag, tier);
             let is_beyond = lag.ticks > tier.staleness || lag.metres > f64::from(tier.numerical) + ROUNDING_METRES;
             self.faults.bound_violations += u64::from(is_beyond);

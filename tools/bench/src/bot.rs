@@ -234,7 +234,7 @@ impl Bot {
     }
 
     /// One tick's doings. `must_leave` ends its visit early.
-    pub fn act(&mut self, elapsed: Duration, must_leave: bool, audit: &mut Audit) {
+    pub fn act(&mut self, elapsed: Duration, must_leave: bool, waves: bool, audit: &mut Audit) {
         if !self.is_playing() || self.is_resuming {
             return;
         }
@@ -260,7 +260,8 @@ impl Bot {
         }
         // Neither can fail while it is playing, except for a full window of inputs, which `lost` counts at the end.
         let _ = self.client.move_to(Pose::at(position));
-        if self.own.is_watcher
+        if waves
+            && self.own.is_watcher
             && self.parting_since.is_none()
             && (self.frames() + self.own.person as u64).is_multiple_of(WAVE_EVERY_FRAMES)
         {

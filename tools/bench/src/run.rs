@@ -53,8 +53,9 @@ impl Workload {
     pub fn run(mut self, cluster: &Cluster, policy: Option<Arc<dyn Policy>>, stop: &AtomicBool) -> Result<Value> {
         let (people, last_leaves) = (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max());
         let held_to = policy.as_ref().map(|policy| policy.name().to_owned());
-        let swarm =
+        let mut swarm =
             Swarm::new(&cluster.proxy, &format!("{}-", self.name), std::mem::take(&mut self.paths), policy, true);
+        swarm.waves = self.waves;
         let mut run = Run { workload: self, swarm, cluster, stop, series: Vec::new(), reconnected_in: None };
         run.gather(people)?;
         run.stall()?;

@@ -19,6 +19,8 @@ pub(crate) struct Swarm {
     pub audit: Audit,
     pub tally: Tally,
     pub peak: usize,
+    /// Whether watchers send counted inputs.
+    pub waves: bool,
     /// The first that the server announced.
     pub policy: Option<String>,
     tick_length: Duration,
@@ -32,6 +34,7 @@ pub(crate) struct Swarm {
     /// Those who have yet to join, the next last.
     waiting: Vec<(usize, Path)>,
     bots: Vec<Bot>,
+    playing: usize,
     watchers_max: usize,
     /// The tick whose frame set off the last sweep.
     swept: u64,
@@ -53,6 +56,7 @@ impl Swarm {
             audit,
             tally: Tally::default(),
             peak: 0,
+            waves: false,
             policy: None,
             tick_length: Duration::ZERO,
             is_probing: false,
@@ -62,6 +66,7 @@ impl Swarm {
             started: Instant::now(),
             waiting,
             bots: Vec::new(),
+            playing: 0,
             watchers_max: if checks { watchers_among(at_once.unwrap_or(0) as usize) } else { 0 },
             swept: 0,
             chats: 0,
@@ -70,7 +75,7 @@ impl Swarm {
     }
 
     pub fn playing(&self) -> usize {
-        self.bots.iter().filter(|bot| bot.is_playing()).count()
+        self.playing
     }
 
     pub fn is_joining(&self) -> bool {
@@ -115,23 +120,27 @@ impl Swarm {
     pub fn sweep(&mut self, must_leave: bool) -> Result<()> {
         self.wait_for_frame(must_leave);
         let (elapsed, now) = (self.started.elapsed(), Instant::now());
+        let (mut playing, mut have_ended) = (0, false);
         for bot in &mut self.bots {
             bot.read(Duration::ZERO, &mut self.audit, &mut self.tally);
             bot.count(now, &mut self.tally);
-            if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_where_it_asked() {
+            if self.watchers_max > 0 && bot.frames() < 3 && !bot.is_stalled() && !bot.is_where_it_asked() {
                 bail!(
                     "the cluster does not let bots choose where they join; start it with --set sandbox.creative=true"
                 );
             }
-            bot.act(elapsed, must_leave, &mut self.audit);
+            bot.act(elapsed, must_leave, self.waves, &mut self.audit);
+            (playing, have_ended) = (playing + usize::from(bot.is_playing()), have_ended || bot.ended.is_some());
         }
         if self.audit.faults.disconnects > 0 && self.complaint.is_none() {
             self.complaint = self.bots.iter().find_map(|bot| bot.ended.clone());
         }
-        self.bots.retain(|bot| bot.ended.is_none());
-        self.peak = self.peak.max(self.playing());
-        if let Some(session) =
-            self.bots.iter().map(Bot::session).find(|session| self.policy.is_none() && session.plan().is_some())
+        if have_ended {
+            self.bots.retain(|bot| bot.ended.is_none());
+        }
+        (self.playing, self.peak) = (playing, self.peak.max(playing));
+        if self.policy.is_none()
+            && let Some(session) = self.bots.iter().map(Bot::session).find(|session| session.plan().is_some())
         {
             (self.policy, self.tick_length) = (session.plan().map(|plan| plan.policy.clone()), session.tick_length());
         }
@@ -139,7 +148,7 @@ impl Swarm {
         if must_leave {
             self.waiting.clear();
         }
-        self.join(elapsed)
+        if self.waiting.is_empty() { Ok(()) } else { self.join(elapsed) }
     }
 
     fn join(&mut self, elapsed: Duration) -> Result<()> {

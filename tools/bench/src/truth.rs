@@ -18,6 +18,8 @@ pub(crate) struct Lag {
 pub(crate) struct Truth {
     /// At each of the last ticks, the latest first, with how far it had come by then.
     positions: VecDeque<(GridPoint, f64)>,
+    /// The first of those, where it is cheaper to reach.
+    latest: Option<(GridPoint, f64)>,
     /// Where it asked to be, when that was in another patch. A jump there and back may be over before it is told.
     trips: VecDeque<(u64, GridPoint)>,
     /// The ticks of its first and latest frames, with none missed between.
@@ -29,17 +31,17 @@ impl Truth {
     pub fn note(&mut self, tick: u64, point: GridPoint) {
         let (first, before) = self.span.unwrap_or((tick, tick));
         // Until this frame it was where the last one left it.
-        let was = self.positions.front().copied().unwrap_or((point, 0.0));
+        let was = self.latest.unwrap_or((point, 0.0));
         self.positions.truncate(HISTORY_TICKS.saturating_sub(tick.saturating_sub(before).max(1)) as usize);
         (1..tick.saturating_sub(before).min(HISTORY_TICKS)).for_each(|_| self.positions.push_front(was));
-        self.positions.push_front((point, was.1 + was.0.metres().distance(point.metres())));
+        self.positions.push_front(*self.latest.insert((point, was.1 + was.0.metres().distance(point.metres()))));
         self.span = Some((first, tick));
     }
 
     /// It has missed frames, so nothing is known of the time since its last.
     pub fn start_again(&mut self) {
         self.positions.clear();
-        self.span = None;
+        (self.span, self.latest) = (None, None);
     }
 
     pub fn note_trip(&mut self, tick: u64, to: GridPoint) {
@@ -65,6 +67,18 @@ impl Truth {
     pub fn whereabouts(&self, first: u64, last: u64) -> impl Iterator<Item = GridPoint> {
         let trips = self.trips.iter().filter(move |(asked, _)| (first..last).contains(asked)).map(|&(_, to)| to);
         (first..=last).filter_map(|tick| self.at(tick)).chain(trips)
+    }
+
+    /// The same as [`lag`](Self::lag), and far cheaper, for a copy that has not changed since it lagged by `before`.
+    pub fn lag_a_tick_later(&self, tick: u64, shown: GridPoint, before: Lag) -> Lag {
+        let index = self.index(tick);
+        match (self.positions.get(index), self.positions.get(index + 1)) {
+            (Some(&(now, _)), _) if now == shown => Lag::default(),
+            (Some((_, walked)), Some((_, then))) => {
+                Lag { ticks: before.ticks + 1, metres: before.metres + walked - then }
+            }
+            _ => self.lag(tick, shown),
+        }
     }
 
     /// If `shown` is not in what is remembered, the lag is at least what this returns.
@@ -95,5 +109,10 @@ mod tests {
             .for_each(|(tick, x)| truth.note(tick, GridPoint([x, 0, 0])));
         let lags = [(15, 128), (14, 64), (13, 0), (11, 640)].map(|(tick, x)| truth.lag(tick, GridPoint([x, 0, 0])));
         assert_eq!(lags.map(|lag| (lag.ticks, lag.metres)), [(0, 0.0), (2, 1.0), (3, 1.5), (2, 9.0)]);
+        let stale = GridPoint([64, 0, 0]);
+        assert!(
+            (12..=15)
+                .all(|tick| truth.lag_a_tick_later(tick, stale, truth.lag(tick - 1, stale)) == truth.lag(tick, stale))
+        );
     }
 }

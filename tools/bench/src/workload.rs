@@ -40,6 +40,8 @@ pub struct Workload {
     pub(crate) series_every: Option<Duration>,
     /// It ends when the crowd is no longer held.
     pub(crate) seeks_limit: bool,
+    /// The bots of the paper only walk.
+    pub(crate) waves: bool,
     pub trials: Trials,
 }
 
@@ -60,13 +62,14 @@ impl Workload {
             window,
             series_every: None,
             seeks_limit: false,
+            waves: false,
             trials: Trials::default(),
         }
     }
 
     pub fn crowd(players: usize, window: Duration, trials: Trials) -> Self {
         let paths = (0..players as u64).map(|seed| Path::wander(0.0, CROWD_SIDE_METRES, seed)).collect();
-        Self { gathers_first: true, trials, ..Self::new("crowd", paths, Some(window)) }
+        Self { gathers_first: true, waves: true, trials, ..Self::new("crowd", paths, Some(window)) }
     }
 
     pub fn fixed(players: usize, window: Duration) -> Self {
@@ -105,6 +108,6 @@ impl Workload {
             };
             paths.extend(trace.people.iter().map(|rows| Path::Track { rows: shifted(rows), speed }));
         }
-        Ok(Self::new("replay", paths, window))
+        Ok(Self { waves: true, ..Self::new("replay", paths, window) })
     }
 }

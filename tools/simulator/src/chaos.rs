@@ -66,6 +66,7 @@ impl Run {
         setup.settings.view.policy = rng.choice(setup.settings.policies.names()).unwrap_or_default().into();
         // The lower share puts cells and proxies under pressure, and out of it again, as players come and go.
         setup.settings.view.busy_share = [0.9, 0.0001][rng.usize(..2)];
+        setup.settings.proxy.one_sweep_above = if seed.is_multiple_of(3) { 0 } else { u32::MAX };
         setup.settings.view.distance_m = rng.u32(16..=64);
 
         let town = Town { half_width: [4.0, 40.0, 150.0][rng.usize(..3)], proxies, undoes, ..Town::default() };

@@ -77,6 +77,10 @@ impl<G: Game> Sockets for Pipes<'_, G> {
 }
 
 impl<G: Game> Crew for Pipes<'_, G> {
+    fn hands(&self) -> usize {
+        2
+    }
+
     fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
         jobs.into_iter().for_each(|job| work(job, self));
     }

@@ -1,6 +1,6 @@
 //! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
 
-use super::{Mark, Seen};
+use super::{Found, Mark};
 use crate::{Appearance, Claim, Delay, Departure, Handle, Interest, Publisher, Sighting, Sink, Tier};
 use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
 use rustc_hash::FxHashMap;
@@ -39,6 +39,8 @@ pub(super) struct Table {
     by_id: FxHashMap<EntityId, usize>,
     limbo: BTreeMap<usize, Limbo>,
     serials: u64,
+    /// Reused from batch to batch.
+    moving: Vec<Option<Handle>>,
 }
 
 impl Table {
@@ -46,10 +48,10 @@ impl Table {
         self.rows.is_empty()
     }
 
-    pub fn get(&self, id: EntityId) -> Option<Seen<'_>> {
+    #[inline]
+    pub fn find(&self, id: EntityId) -> Option<Found> {
         let row = &self.rows[*self.by_id.get(&id)?];
-        let handle = row.shown?;
-        Some(Seen { sighting: self.publisher.get(handle), handle, cell: row.cell, handoffs: row.handoffs })
+        Some(Found { handle: row.shown?, cell: row.cell, handoffs: row.handoffs })
     }
 
     pub fn feeding(&mut self, now: Time, cell: CellId, tick: Tick) -> Feeding<'_> {
@@ -89,6 +91,7 @@ impl Table {
         });
     }
 
+    #[inline]
     fn believed(&self, claim: Claim) -> Option<Handle> {
         self.rows.get(claim.index).filter(|row| row.serial == claim.serial)?.shown
     }
@@ -127,7 +130,7 @@ impl Feeding<'_> {
 
 impl Sink for Feeding<'_> {
     fn enter(&mut self, sighting: Sighting) -> Claim {
-        let Table { publisher, rows, by_id, limbo, serials } = &mut *self.table;
+        let Table { publisher, rows, by_id, limbo, serials, .. } = &mut *self.table;
         let (id, handoffs, cell) = (sighting.id, sighting.handoffs, self.cell);
         let index = *by_id.entry(id).or_insert_with(|| rows.insert(Row { id, handoffs, cell, serial: 0, shown: None }));
         *serials += 1;
@@ -153,6 +156,18 @@ impl Sink for Feeding<'_> {
         if let Some(handle) = self.table.believed(claim) {
             self.table.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
         }
+    }
+
+    fn moved_all(&mut self, moves: &[(Claim, GridPoint)], tier: Tier) {
+        let mut handles = std::mem::take(&mut self.table.moving);
+        handles.extend(moves.iter().map(|&(claim, _)| self.table.believed(claim)));
+        self.table.publisher.warm(handles.iter().copied().flatten());
+        for (handle, &(_, point)) in handles.drain(..).zip(moves) {
+            if let Some(handle) = handle {
+                self.table.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
+            }
+        }
+        self.table.moving = handles;
     }
 
     fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier) {

@@ -2,7 +2,7 @@
 
 use crate::Tier;
 use crate::batch::{ALL_MOVE, RETIER, SOME_MOVE, TURNS};
-use crate::columns::{Columns, difference, write_bitmap, write_columns};
+use crate::columns::{Columns, list_set_bits, write_bitmap, write_columns, write_difference};
 use crate::wire::Put;
 use pvw_world::PackedOrientation;
 
@@ -11,6 +11,7 @@ use pvw_world::PackedOrientation;
 pub(super) struct Scratch {
     residuals: Columns,
     turns: Vec<bool>,
+    due_slots: Vec<u32>,
 }
 
 #[derive(Debug)]
@@ -57,7 +58,7 @@ impl Feed {
         due: &[bool],
         points: &Columns,
         orientation: impl Fn(usize) -> PackedOrientation,
-        Scratch { residuals, turns }: &mut Scratch,
+        Scratch { residuals, turns, due_slots }: &mut Scratch,
     ) {
         (self.is_read, self.flags) = (false, Some(0));
         self.entrances.clear();
@@ -66,14 +67,24 @@ impl Feed {
         if due.is_empty() {
             return;
         }
-        let count = due.iter().map(|&due| u32::from(due)).sum::<u32>() as usize;
-        for (axis, residuals) in residuals.iter_mut().enumerate() {
-            advance(due, count, &points[axis], &mut self.told[axis], &mut self.steps[axis], residuals);
-        }
-        let moves = if count == due.len() { ALL_MOVE } else { SOME_MOVE };
-        if moves == SOME_MOVE {
+        let are_all_due = due.iter().fold(true, |all, &due| all & due);
+        if !are_all_due {
             write_bitmap(due, &mut self.poses);
+            list_set_bits(&self.poses, due_slots);
         }
+        for (axis, residuals) in residuals.iter_mut().enumerate() {
+            let (points, told, steps) = (&points[axis], &mut self.told[axis], &mut self.steps[axis]);
+            residuals.clear();
+            if are_all_due {
+                residuals.extend(
+                    points.iter().zip(told).zip(steps).map(|((point, told), step)| advance(*point, told, step)),
+                );
+            } else {
+                let slots = due_slots.iter().map(|&slot| slot as usize);
+                residuals.extend(slots.map(|slot| advance(points[slot], &mut told[slot], &mut steps[slot])));
+            }
+        }
+        let moves = if are_all_due { ALL_MOVE } else { SOME_MOVE };
         write_columns(residuals, &mut self.poses);
 
         turns.clear();
@@ -83,8 +94,8 @@ impl Feed {
     }
 
     /// Follows the true poses in a snapshot or a change of tier: what the next batch is coded against.
-    pub fn write_bases(&self, points: &Columns, out: &mut Vec<u8>) {
-        write_columns(&difference(&self.told, points), out);
+    pub fn write_bases(&self, points: &Columns, scratch: &mut Scratch, out: &mut Vec<u8>) {
+        write_difference(&self.told, points, &mut scratch.residuals, out);
         write_columns(&self.steps, out);
     }
 
@@ -94,34 +105,21 @@ impl Feed {
         next: &Self,
         points: &Columns,
         orientation: impl Fn(usize) -> PackedOrientation,
+        scratch: &mut Scratch,
         out: &mut Vec<u8>,
     ) -> u8 {
         out.tier(next.tier);
-        write_columns(&difference(points, &self.told), out);
-        next.write_bases(points, out);
+        write_difference(points, &self.told, &mut scratch.residuals, out);
+        next.write_bases(points, scratch, out);
         RETIER | write_turns(&self.owes_turn, orientation, out)
     }
 }
 
-/// Tells the `count` slots that are due, on one axis. Both loops are free of branches, and the first vectorises.
-fn advance(due: &[bool], count: usize, points: &[i32], told: &mut [i32], steps: &mut [i32], residuals: &mut Vec<i32>) {
-    residuals.resize(due.len(), 0);
-    let mut any = 0;
-    for ((((&due, point), told), step), residual) in due.iter().zip(points).zip(told).zip(steps).zip(&mut *residuals) {
-        let mask = -i32::from(due);
-        let moved = point.wrapping_sub(*told) & mask;
-        *residual = moved.wrapping_sub(*step) & mask;
-        (*told, *step) = (told.wrapping_add(moved), step.wrapping_add(*residual));
-        any |= *residual;
-    }
-    if any != 0 && count < due.len() {
-        let mut kept = 0;
-        for (slot, &due) in due.iter().enumerate() {
-            residuals[kept] = residuals[slot];
-            kept += usize::from(due);
-        }
-    }
-    residuals.truncate(count);
+/// Tells one slot on one axis, and returns how its move differs from its last.
+#[inline]
+fn advance(point: i32, told: &mut i32, step: &mut i32) -> i32 {
+    let moved = point.wrapping_sub(std::mem::replace(told, point));
+    moved.wrapping_sub(std::mem::replace(step, moved))
 }
 
 /// Returns the flag, if there were any.

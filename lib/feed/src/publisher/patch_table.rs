@@ -130,6 +130,7 @@ impl PatchTable {
         self.feeds.iter().position(|feed| feed.tier == tier)
     }
 
+    #[inline]
     pub fn was_sent(&self, slot: usize, tier: Tier) -> bool {
         self.feed_at(tier).is_some_and(|feed| self.feeds[feed].sent.get(slot) == Some(&true))
     }
@@ -141,6 +142,7 @@ impl PatchTable {
         tier: Tier,
         before: &Interest,
         entries: &Slab<Entry>,
+        scratch: &mut Scratch,
         out: &mut Batches<'_>,
     ) {
         let running = had.and_then(|had| self.feed_at(had)).filter(|&feed| self.feeds[feed].flags.is_some());
@@ -160,7 +162,7 @@ impl PatchTable {
         });
         self.feeds[index].is_read = true;
         if running != Some(index) {
-            self.write_entrance(running, index, entries, out);
+            self.write_entrance(running, index, entries, scratch, out);
         }
     }
 
@@ -179,22 +181,34 @@ impl PatchTable {
         out.raw(&feed.poses);
     }
 
-    fn write_entrance(&mut self, from: Option<usize>, to: usize, entries: &Slab<Entry>, out: &mut Batches<'_>) {
+    fn write_entrance(
+        &mut self,
+        from: Option<usize>,
+        to: usize,
+        entries: &Slab<Entry>,
+        scratch: &mut Scratch,
+        out: &mut Batches<'_>,
+    ) {
         let (key, feed) = (from.map(|from| self.feeds[from].tier), &self.feeds[to]);
         if let Some((_, flags, bytes)) = feed.entrances.iter().find(|(from, ..)| *from == key) {
             return out.start(self.patch, *flags).raw(bytes);
         }
-        let (sighting, mut bytes) = (|slot: usize| &entries[self.rows[slot].0 as usize].sighting, Vec::new());
+        let (sighting, mut bytes) =
+            (|slot: usize| &entries[self.rows[slot].0 as usize].sighting, Vec::with_capacity(8 * self.rows.len()));
         let flags = match from {
-            Some(from) => {
-                self.feeds[from].write_retier(feed, &self.points, |slot| sighting(slot).orientation, &mut bytes)
-            }
+            Some(from) => self.feeds[from].write_retier(
+                feed,
+                &self.points,
+                |slot| sighting(slot).orientation,
+                scratch,
+                &mut bytes,
+            ),
             None => {
                 bytes.tier(feed.tier);
                 bytes.unsigned(self.rows.len() as u64);
                 let corner = GridPoint::corner_of(self.patch);
                 (0..self.rows.len()).for_each(|slot| sighting(slot).write(self.readers, corner, &mut bytes));
-                feed.write_bases(&self.points, &mut bytes);
+                feed.write_bases(&self.points, scratch, &mut bytes);
                 SNAPSHOT
             }
         };

@@ -86,7 +86,8 @@ fn asides_match_the_golden_frames() {
     let (ann, centre) = (sighting(17, GridPoint([64, 4096, -128])), Patch::new(0, -1));
     let purse = ComponentRef::pack([ComponentRef { name: "p", version: 1, value: &[0x2a] }].into_iter());
     for (name, aside) in [
-        ("aside-exact", Aside::Exact(ann.placing())),
+        ("aside-exact", Aside::Exact(2, ann.placing())),
+        ("aside-step", Aside::Step(2, [10, 0, -1])),
         ("aside-pinned", Aside::Pinned(ann.clone())),
         ("aside-unpinned", Aside::Unpinned(ann.id)),
         ("aside-private", Aside::Private(ann.id, [&purse, &[]])),

@@ -1,0 +1,66 @@
+//! What the proxy needs of whoever has its clients' sockets.
+
+/// One read of this much a tick is all that a client can send.
+const READ_BYTES: usize = 16 << 10;
+
+/// A client's connection. The number is used again once the proxy has closed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConnectionId(pub usize);
+
+/// What one sweep does with one socket: a read, a write, or both.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer<'a> {
+    pub(crate) connection: ConnectionId,
+    pub(crate) reads: bool,
+    pub(crate) own: &'a [u8],
+    pub(crate) shared: &'a [u8],
+}
+
+/// What came of a sweep.
+#[derive(Debug, Default)]
+pub struct Outcomes {
+    /// For each transfer, the bytes read and written. `None` if the connection has ended.
+    pub(crate) counts: Vec<[Option<usize>; 2]>,
+    /// All that was read, end to end, and then spare room.
+    pub(crate) received: Vec<u8>,
+}
+
+/// The clients' sockets, lent to the proxy for one job. No call waits.
+pub trait Sockets {
+    /// How many bytes were read, or `None` if the connection has ended.
+    fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize>;
+
+    /// Writes the client's own bytes and then those that it shares with others, as far as there is room.
+    /// Returns how many that was, or `None` if the connection has ended.
+    fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize>;
+
+    fn close(&mut self, connection: ConnectionId);
+
+    /// A system call leaves the caches and the branch predictors cold, so they are all made in this one flat loop.
+    fn transfer(&mut self, transfers: &[Transfer<'_>], Outcomes { counts, received }: &mut Outcomes) {
+        counts.clear();
+        let mut filled = 0;
+        for &Transfer { connection, reads, own, shared } in transfers {
+            if received.len() < filled + READ_BYTES {
+                received.resize(filled + 2 * READ_BYTES, 0);
+            }
+            let read = if reads { self.read(connection, &mut received[filled..][..READ_BYTES]) } else { Some(0) };
+            let written = if own.len() + shared.len() > 0 { self.write(connection, own, shared) } else { Some(0) };
+            filled += read.unwrap_or(0);
+            counts.push([read, written]);
+        }
+        if received.len() > 2 * filled + 4 * READ_BYTES {
+            received.truncate(filled);
+            received.shrink_to_fit();
+        }
+    }
+}
+
+/// Whoever has the sockets and the threads.
+pub trait Crew {
+    /// How many jobs it can do at once.
+    fn hands(&self) -> usize;
+
+    /// Does `work` on every job, in any order or at once. No two jobs use the same connection.
+    fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync);
+}
