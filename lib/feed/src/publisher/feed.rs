@@ -26,16 +26,17 @@ pub(super) struct Feed {
     /// This tick's moves and turns. `None` in the tick that opened the feed, when nobody can have the last.
     pub flags: Option<u8>,
     pub poses: Vec<u8>,
-    /// What brings a reader here in this tick: from nothing, or from another tier. Each is made on first need.
-    pub entrances: Vec<(Option<Tier>, u8, Vec<u8>)>,
+    /// For readers who come to this tier in this tick, or leave it. Each is made on first need.
+    bases: Vec<u8>,
+    catch_up: Vec<u8>,
     pub is_read: bool,
 }
 
 impl Feed {
     pub fn new(tier: Tier, points: &Columns) -> Self {
-        let (slots, (sent, poses, entrances)) = (points[0].len(), Default::default());
+        let (slots, (sent, poses, bases, catch_up)) = (points[0].len(), Default::default());
         let (told, steps, owes_turn) = (points.clone(), [(); 3].map(|()| vec![0; slots]), vec![false; slots]);
-        Self { tier, told, steps, owes_turn, sent, flags: None, poses, entrances, is_read: false }
+        Self { tier, told, steps, owes_turn, sent, flags: None, poses, bases, catch_up, is_read: false }
     }
 
     pub fn push(&mut self, point: [i32; 3]) {
@@ -61,8 +62,7 @@ impl Feed {
         Scratch { residuals, turns, due_slots }: &mut Scratch,
     ) {
         (self.is_read, self.flags) = (false, Some(0));
-        self.entrances.clear();
-        self.poses.clear();
+        [&mut self.poses, &mut self.bases, &mut self.catch_up].into_iter().for_each(Vec::clear);
         due.clone_into(&mut self.sent);
         if due.is_empty() {
             return;
@@ -94,25 +94,41 @@ impl Feed {
     }
 
     /// Follows the true poses in a snapshot or a change of tier: what the next batch is coded against.
-    pub fn write_bases(&self, points: &Columns, scratch: &mut Scratch, out: &mut Vec<u8>) {
-        write_difference(&self.told, points, &mut scratch.residuals, out);
-        write_columns(&self.steps, out);
+    pub fn bases(&mut self, points: &Columns, scratch: &mut Scratch) -> &[u8] {
+        if self.bases.is_empty() {
+            write_difference(&self.told, points, &mut scratch.residuals, &mut self.bases);
+            write_columns(&self.steps, &mut self.bases);
+        }
+        &self.bases
     }
 
     /// Brings this feed's readers to the true poses, so that a change of tier never steps back, and on to `next`.
     pub fn write_retier(
-        &self,
-        next: &Self,
+        &mut self,
+        next: &mut Self,
         points: &Columns,
         orientation: impl Fn(usize) -> PackedOrientation,
         scratch: &mut Scratch,
         out: &mut Vec<u8>,
-    ) -> u8 {
+    ) {
+        if self.catch_up.is_empty() {
+            write_difference(points, &self.told, &mut scratch.residuals, &mut self.catch_up);
+        }
         out.tier(next.tier);
-        write_difference(points, &self.told, &mut scratch.residuals, out);
-        next.write_bases(points, scratch, out);
-        RETIER | write_turns(&self.owes_turn, orientation, out)
+        out.raw(&self.catch_up);
+        out.raw(next.bases(points, scratch));
+        write_turns(&self.owes_turn, orientation, out);
     }
+
+    /// Of the batch that [`write_retier`](Self::write_retier) writes.
+    pub fn retier_flags(&self) -> u8 {
+        RETIER | if any(&self.owes_turn) { TURNS } else { 0 }
+    }
+}
+
+/// Without stopping early, so that it vectorises.
+fn any(marks: &[bool]) -> bool {
+    marks.iter().fold(false, |any, &mark| any | mark)
 }
 
 /// Tells one slot on one axis, and returns how its move differs from its last.
@@ -124,7 +140,7 @@ fn advance(point: i32, told: &mut i32, step: &mut i32) -> i32 {
 
 /// Returns the flag, if there were any.
 fn write_turns(turns: &[bool], orientation: impl Fn(usize) -> PackedOrientation, out: &mut Vec<u8>) -> u8 {
-    if !turns.iter().fold(false, |any, &turn| any | turn) {
+    if !any(turns) {
         return 0;
     }
     write_bitmap(turns, out);

@@ -33,6 +33,8 @@ pub(super) struct PatchTable {
     feeds: Vec<Feed>,
     gathering: Events,
     published: Events,
+    /// Every row as of this tick, once a reader has needed that.
+    snapshot: Vec<u8>,
 }
 
 impl PatchTable {
@@ -40,7 +42,7 @@ impl PatchTable {
         // The same at a leaf and at a proxy, and different for neighbours, so that slow tiers take turns.
         let phase = (i64::from(patch.x) * 7 + i64::from(patch.z) * 11).rem_euclid(1 << 20) as u64;
         let (dyconits, (rows, points, feeds, gathering, published)) = (dyconit::Table::new(phase), Default::default());
-        Self { patch, readers, rows, points, secretive: 0, dyconits, feeds, gathering, published }
+        Self { patch, readers, rows, points, secretive: 0, dyconits, feeds, gathering, published, snapshot: Vec::new() }
     }
 
     fn record(&mut self, event: Event, known_in: Option<Patch>) {
@@ -118,6 +120,7 @@ impl PatchTable {
         for feed in &mut self.feeds {
             feed.encode(self.dyconits.flush(feed.tier, tick.0), &self.points, orientation, scratch);
         }
+        self.snapshot = Vec::new();
         std::mem::swap(&mut self.gathering, &mut self.published);
         let Events { count, full, brief, crossed_from } = &mut self.gathering;
         *count = 0;
@@ -189,30 +192,19 @@ impl PatchTable {
         scratch: &mut Scratch,
         out: &mut Batches<'_>,
     ) {
-        let (key, feed) = (from.map(|from| self.feeds[from].tier), &self.feeds[to]);
-        if let Some((_, flags, bytes)) = feed.entrances.iter().find(|(from, ..)| *from == key) {
-            return out.start(self.patch, *flags).raw(bytes);
+        let sighting = |slot: usize| &entries[self.rows[slot].0 as usize].sighting;
+        if let Some([from, to]) = from.and_then(|from| self.feeds.get_disjoint_mut([from, to]).ok()) {
+            let out = out.start(self.patch, from.retier_flags());
+            return from.write_retier(to, &self.points, |slot| sighting(slot).orientation, scratch, out);
         }
-        let (sighting, mut bytes) =
-            (|slot: usize| &entries[self.rows[slot].0 as usize].sighting, Vec::with_capacity(8 * self.rows.len()));
-        let flags = match from {
-            Some(from) => self.feeds[from].write_retier(
-                feed,
-                &self.points,
-                |slot| sighting(slot).orientation,
-                scratch,
-                &mut bytes,
-            ),
-            None => {
-                bytes.tier(feed.tier);
-                bytes.unsigned(self.rows.len() as u64);
-                let corner = GridPoint::corner_of(self.patch);
-                (0..self.rows.len()).for_each(|slot| sighting(slot).write(self.readers, corner, &mut bytes));
-                feed.write_bases(&self.points, scratch, &mut bytes);
-                SNAPSHOT
-            }
-        };
-        out.start(self.patch, flags).raw(&bytes);
-        self.feeds[to].entrances.push((key, flags, bytes));
+        if self.snapshot.is_empty() {
+            let corner = GridPoint::corner_of(self.patch);
+            self.snapshot.unsigned(self.rows.len() as u64);
+            (0..self.rows.len()).for_each(|slot| sighting(slot).write(self.readers, corner, &mut self.snapshot));
+        }
+        let (feed, out) = (&mut self.feeds[to], out.start(self.patch, SNAPSHOT));
+        out.tier(feed.tier);
+        out.raw(&self.snapshot);
+        out.raw(feed.bases(&self.points, scratch));
     }
 }
