@@ -13,6 +13,7 @@ mod processes;
 #[cfg(unix)]
 mod servers;
 mod site;
+mod sockets;
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};

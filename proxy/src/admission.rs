@@ -12,10 +12,14 @@ use std::time::Duration;
 const TELL_PLACES_EVERY: Duration = Duration::from_secs(1);
 /// However many resume at once, all are let in within this many ticks, long before their sessions lapse.
 const RESUMING_TICKS_MAX: usize = 100;
+/// How long the seat of one who has dropped is kept from those in line.
+const SEAT_KEPT_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub(crate) struct Admission {
     pub sessions: FxHashMap<SessionId, ConnectionId>,
+    /// With when each dropped.
+    kept_seats: FxHashMap<SessionId, Time>,
     resuming: VecDeque<ConnectionId>,
     joining: VecDeque<ConnectionId>,
     places_told: Time,
@@ -26,21 +30,26 @@ impl Admission {
         self.joining.len()
     }
 
+    fn seated(&self) -> usize {
+        self.sessions.len() + self.kept_seats.len()
+    }
+
     /// A client has said hello. `world` is `None` while this proxy takes no clients.
     pub fn knock(&mut self, now: Time, id: ConnectionId, world: Option<u64>, limits: &Limits, clients: &mut Clients) {
         let Some(ticket) = clients.get_mut(id).and_then(|client| client.ticket()) else { return };
         let holder = self.sessions.get(&SessionId(ticket.session)).and_then(|&holder| clients.get_mut(holder));
         // A load balancer may bring back one that was just sent away. It keeps its old connection, and tries again.
-        let (has_seat, was_sent_away) = (holder.is_some(), holder.is_some_and(|holder| holder.is_on_its_way(now)));
+        let has_seat = holder.is_some() || self.kept_seats.contains_key(&SessionId(ticket.session));
+        let was_sent_away = holder.is_some_and(|holder| holder.is_on_its_way(now));
         let (seats, Some(client)) = (limits.clients_max as usize, clients.get_mut(id)) else { return };
         match ticket.world {
             _ if world.is_none() || was_sent_away => client.let_go(now),
             of if of != 0 && Some(of) != world => client.part(now, "the world was restored or replaced; join again"),
             _ if has_seat => self.resuming.push_back(id),
             // Whoever has dropped is still in the world, and need not find a seat free.
-            1.. if self.sessions.len() + self.resuming.len() <= seats + seats / 10 => self.resuming.push_back(id),
+            1.. if self.seated() + self.resuming.len() < seats + seats.div_ceil(10) => self.resuming.push_back(id),
             1.. => client.let_go(now),
-            0 if self.sessions.len() + self.joining.len() >= seats + limits.queue_max as usize => {
+            0 if self.seated() + self.joining.len() >= seats + limits.queue_max as usize => {
                 client.part(now, &format!("the server is full, at {seats} players, and so is its queue; try later"));
             }
             0 => self.joining.push_back(id),
@@ -56,11 +65,17 @@ impl Admission {
         clients: &mut Clients,
         uploads: &mut Uploads,
     ) {
+        self.kept_seats.retain(|_, dropped| now - *dropped < SEAT_KEPT_FOR);
         let pace = limits.joins_per_tick as usize;
         for admitted in 0..pace.max(clients.len() / RESUMING_TICKS_MAX) {
-            let may_join = admitted < pace && self.sessions.len() < limits.clients_max as usize;
+            let may_join = admitted < pace && self.seated() < limits.clients_max as usize;
             let Some(id) = self.resuming.pop_front().or_else(|| self.joining.pop_front_if(|_| may_join)) else { break };
+            if self.is_stale(id, clients) {
+                clients.get_mut(id).into_iter().for_each(|client| client.let_go(now));
+                continue;
+            }
             let session = clients.get_mut(id).and_then(|client| client.admit(now, rng, uploads));
+            session.iter().for_each(|session| _ = self.kept_seats.remove(session));
             let superseded = session.and_then(|session| self.sessions.insert(session, id));
             superseded.and_then(|old| clients.get_mut(old)).into_iter().for_each(|old| old.supersede(now));
         }
@@ -72,9 +87,19 @@ impl Admission {
         }
     }
 
+    /// Its client has since opened a later connection, which is here already.
+    fn is_stale(&self, id: ConnectionId, clients: &mut Clients) -> bool {
+        let Some((session, connection)) = clients.get_mut(id).and_then(|client| client.claim()) else { return false };
+        let holder = self.sessions.get(&session).and_then(|&holder| clients.get_mut(holder)?.claim());
+        holder.is_some_and(|(_, held)| held > connection)
+    }
+
     /// Before their numbers are used again.
-    pub fn forget(&mut self, finished: &[(ConnectionId, Option<SessionId>)], clients: &mut Clients) {
-        finished.iter().filter_map(|(_, session)| *session).for_each(|session| _ = self.sessions.remove(&session));
+    pub fn forget(&mut self, now: Time, finished: &[(ConnectionId, Option<SessionId>)], clients: &mut Clients) {
+        for session in finished.iter().filter_map(|(_, session)| *session) {
+            self.sessions.remove(&session);
+            self.kept_seats.insert(session, now);
+        }
         for line in [&mut self.resuming, &mut self.joining].into_iter().filter(|_| !finished.is_empty()) {
             line.retain(|&id| clients.get_mut(id).is_some());
         }

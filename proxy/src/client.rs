@@ -202,6 +202,12 @@ impl Client {
         self.application.as_ref().filter(|_| self.is_queued()).map(|application| application.0)
     }
 
+    /// The session that it has or asks for, and the number of its connection.
+    pub fn claim(&self) -> Option<(SessionId, u64)> {
+        let session = self.session.as_ref().or(self.application.as_ref().map(|application| &application.1))?;
+        Some((session.id, session.connection))
+    }
+
     /// Begins its session, if it is still waiting for that.
     pub fn admit(&mut self, now: Time, rng: &mut fastrand::Rng, uploads: &mut Uploads) -> Option<SessionId> {
         let (_, mut session) = *self.application.take().filter(|_| self.is_queued())?;

@@ -23,6 +23,8 @@ struct Pin {
     is_wanted: bool,
     /// How the client has it look, if it has it pinned.
     looks: Option<Appearance>,
+    /// The mirror has lacked it since the client was last told of it.
+    was_missing: bool,
     is_new: bool,
 }
 
@@ -93,7 +95,13 @@ impl Focus {
             for &id in wanted {
                 if self.pins.iter().all(|pin| pin.seat.id != id) {
                     let seat = Seat::new(id, self.seats_taken());
-                    self.pins.extend(seat.map(|seat| Pin { seat, is_wanted: true, looks: None, is_new: false }));
+                    self.pins.extend(seat.map(|seat| Pin {
+                        seat,
+                        is_wanted: true,
+                        looks: None,
+                        was_missing: false,
+                        is_new: false,
+                    }));
                 }
             }
         }
@@ -102,10 +110,11 @@ impl Focus {
     }
 
     pub fn add_pinned(&mut self, shot: &Shot<'_>, scene: &Scene<'_>, out: &mut Vec<u8>) {
-        for Pin { seat, is_wanted, looks, is_new } in &mut self.pins {
+        for Pin { seat, is_wanted, looks, was_missing, is_new } in &mut self.pins {
             looks.take_if(|_| shot.last_centre.is_none());
-            *is_new = looks.is_none();
-            match scene.mirror.get(seat.id).filter(|_| *is_wanted) {
+            let seen = scene.mirror.get(seat.id).filter(|_| *is_wanted);
+            *is_new = std::mem::replace(was_missing, seen.is_none()) || looks.is_none();
+            match seen {
                 Some(seen) if looks.as_ref().is_some_and(|looks| looks.looks_like(&seen.sighting.appearance)) => {
                     seat.add_exact(seen.handle, shot, scene.mirror.entities(), out);
                 }
@@ -120,7 +129,7 @@ impl Focus {
         }
     }
 
-    /// Those that the client has pinned, each with whether that began in this tick.
+    /// Those that the client has pinned, each with whether any news of it may have been missed.
     pub fn pinned(&self) -> impl Iterator<Item = (EntityId, bool)> {
         self.pins.iter().filter(|pin| pin.looks.is_some()).map(|pin| (pin.seat.id, pin.is_new))
     }

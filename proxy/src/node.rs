@@ -147,7 +147,7 @@ impl Proxy {
     fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
         let Uplink { topology, member, .. } = &self.uplink;
         let world = (topology.version > 0 && !member.draining).then_some(topology.world);
-        self.admission.forget(&finished, &mut self.clients);
+        self.admission.forget(now, &finished, &mut self.clients);
         knocks
             .into_iter()
             .for_each(|id| self.admission.knock(now, id, world, &self.settings.session, &mut self.clients));

@@ -1,11 +1,13 @@
 //! What waits to be written to one client, and what gives way when it does not keep up.
 
-use pvw_feed::frame::ToClient;
+use pvw_feed::frame::{Skipped, ToClient};
 use pvw_role::{Gauge, Room};
 use pvw_world::Time;
 
 /// With more than this unwritten, beyond its largest tick, a client's frames are dropped for a fresh view later.
 const FRAME_BACKLOG_BYTES_MAX: usize = 64 << 10;
+/// The same with more frames than this, which may be far fewer bytes.
+const FRAME_BACKLOG_MAX: usize = 40;
 /// The same for what cannot be dropped. Past it, the client is.
 const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
 /// Chunks wait while more than this is unwritten.
@@ -20,7 +22,7 @@ pub(crate) struct Outflow {
     sent: usize,
     /// What the last write left.
     backlog: usize,
-    /// The most that one tick has added since the backlog was last small. A first view may be far above the limit.
+    /// The most that one tick has added since there was last no backlog. A first view may be far above the limit.
     largest_tick: usize,
     /// Its frames have been dropped, and it gets none until all else is written.
     is_behind: bool,
@@ -55,7 +57,7 @@ impl Outflow {
     /// So many bytes went, of what was unsent and then `frame`.
     pub fn settle(&mut self, now: Time, frame: &[u8], written: usize) {
         let due = self.unsent().len() + frame.len();
-        if self.backlog <= FRAME_BACKLOG_BYTES_MAX {
+        if self.backlog == 0 {
             self.largest_tick = 0;
         }
         self.largest_tick = self.largest_tick.max(due - self.backlog);
@@ -71,18 +73,18 @@ impl Outflow {
     }
 
     /// Each message with where it ends.
-    fn messages(&self) -> impl Iterator<Item = (usize, bool)> {
+    fn messages(&self) -> impl Iterator<Item = (usize, Skipped)> {
         let mut rest = &self.queue[..];
-        std::iter::from_fn(move || {
-            ToClient::skip(&mut rest).map(|is_of_view| (self.queue.len() - rest.len(), is_of_view))
-        })
+        std::iter::from_fn(move || ToClient::skip(&mut rest).map(|kind| (self.queue.len() - rest.len(), kind)))
     }
 
     fn keep_from(&mut self, sent: usize) {
         let done = self.messages().map(|(end, _)| end).take_while(|&end| end <= sent).last().unwrap_or(0);
         self.queue.drain(..done);
         self.sent = sent - done;
-        if self.unsent().len() > FRAME_BACKLOG_BYTES_MAX + self.largest_tick && !self.is_behind {
+        let excess = self.unsent().len().saturating_sub(self.largest_tick);
+        let frames = || self.messages().filter(|&(_, kind)| kind == Skipped::EndOfFrame).count();
+        if !self.is_behind && (excess > FRAME_BACKLOG_BYTES_MAX || (excess > 0 && frames() > FRAME_BACKLOG_MAX)) {
             self.drop_frames();
         }
         self.backlog = self.unsent().len();
@@ -90,8 +92,8 @@ impl Outflow {
 
     fn drop_frames(&mut self) {
         let (mut kept, mut start) = (Vec::new(), 0);
-        for (end, is_of_view) in self.messages() {
-            if !is_of_view || start < self.sent {
+        for (end, kind) in self.messages() {
+            if kind == Skipped::Other || start < self.sent {
                 kept.extend_from_slice(&self.queue[start..end]);
             }
             start = end;

@@ -68,7 +68,7 @@ impl Confidant {
             tell(avatar, false);
         }
         let pinned = focus.pinned().filter(|&(_, is_new)| is_new || last_view.is_none());
-        pinned.filter_map(|(id, _)| scene.mirror.get(id)).for_each(|seen| tell(seen.sighting, false));
+        pinned.filter_map(|(id, _)| scene.mirror.get(id)).for_each(|seen| tell(seen.sighting, true));
 
         let Disclosures { by_owner, by_group } = &scene.disclosures;
         let Some(last_view) = last_view.filter(|_| !by_owner.is_empty()) else { return };

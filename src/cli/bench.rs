@@ -30,7 +30,7 @@ pub struct Target {
     /// That cluster's admin address
     #[arg(long, value_name = "ADMIN", requires = "addr")]
     pub admin: Option<String>,
-    /// The policy to run, and to hold the cluster to: graded, zero, aoi, is, isn or zero-is [default: the cluster's]
+    /// The policy to run: graded, zero, aoi, is, isn or zero-is. With --addr, the one to hold the cluster to
     #[arg(long, value_name = "P")]
     pub policy: Option<String>,
 }
@@ -61,12 +61,15 @@ pub enum Bench {
         /// Have this many stop reading, and measure the others once those sockets are full
         #[arg(long, value_name = "N", default_value_t = 0)]
         stalls: u32,
+        /// How many chat lines to time each second. Each goes to every player
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=20))]
+        probes: u32,
         /// Have all hang up at once, and time their return
         #[arg(long)]
         reconnect: bool,
         /// Simulate a cluster with this many proxies in one thread, and time each of its processes
         #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
-        #[arg(conflicts_with_all = ["addr", "sims", "reshapes", "stalls", "reconnect"])]
+        #[arg(conflicts_with_all = ["addr", "sims", "reshapes", "stalls", "probes", "reconnect"])]
         simulated: Option<u8>,
         #[command(flatten)]
         target: Target,

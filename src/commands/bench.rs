@@ -43,8 +43,9 @@ pub fn run(bench: Bench, common: &Common, settings: &Settings, stop: &Stop) -> R
             target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
             pvw_bench::simulate_crowd(*players as usize, (*proxies).into(), settings, window, &stop.flag)?
         }
-        Bench::Crowd { players, reshapes, stalls, reconnect, target, .. } => {
-            let trials = Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect };
+        Bench::Crowd { players, reshapes, stalls, probes, reconnect, target, .. } => {
+            let trials =
+                Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect, probes: *probes };
             drive(Workload::crowd(*players as usize, window, trials), target)?
         }
         Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,

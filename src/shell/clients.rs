@@ -15,6 +15,11 @@ use std::time::Duration;
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(200);
 /// Up to this size, copying a write's two parts together is cheaper than a vectored call.
 const JOINED_BYTES_MAX: usize = 8 << 10;
+/// Linux heeds its limit on unsent bytes only when it starts a new segment, and this makes each write start one.
+#[cfg(target_os = "linux")]
+const SEND_FLAGS: SendFlags = SendFlags::EOR;
+#[cfg(not(target_os = "linux"))]
+const SEND_FLAGS: SendFlags = SendFlags::empty();
 
 pub struct HostedProxy {
     proxy: Proxy,
@@ -59,7 +64,7 @@ impl Sockets for Lent<'_> {
         self.joined.clear();
         self.joined.extend_from_slice(own);
         self.joined.extend_from_slice(shared);
-        outcome(rustix::net::send(stream, &self.joined, SendFlags::empty()).map_err(Into::into))
+        outcome(rustix::net::send(stream, &self.joined, SEND_FLAGS).map_err(Into::into))
     }
 
     fn close(&mut self, connection: ConnectionId) {
@@ -131,7 +136,7 @@ fn prepare(stream: tokio::net::TcpStream) -> io::Result<TcpStream> {
     stream.set_nodelay(true)?;
     // The kernel would otherwise take megabytes for a slow client, and the proxy could neither notice nor drop them.
     #[cfg(target_os = "linux")]
-    socket2::SockRef::from(&stream).set_tcp_notsent_lowat(64 << 10)?;
+    socket2::SockRef::from(&stream).set_tcp_notsent_lowat(8 << 10)?;
     stream.into_std()
 }
 

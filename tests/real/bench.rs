@@ -137,6 +137,22 @@ fn a_crowd_that_hangs_up_comes_back_whole() {
 }
 
 #[test]
+fn a_run_that_cannot_stall_as_many_as_asked_gives_no_result() {
+    assert!(
+        failure_of(&mut pvw("bench crowd --players 10 --stalls 5 --sims 1")).contains("only 0 of 5 bots can stall")
+    );
+}
+
+#[test]
+fn responses_that_overlap_are_all_timed() {
+    let dev = Dev::start("--sims 1 --latency 400 --set sandbox.creative=true");
+    let (proxy, admin) = (dev.address("proxy"), dev.address("admin"));
+    let result =
+        json_of(&mut pvw(&format!("bench crowd --players 2 --seconds 3 --probes 10 --addr {proxy} --admin {admin}")));
+    assert!(result["responses"].as_u64() > Some(0) && result["response_ms"]["p50"].as_f64() >= Some(400.0), "{result}");
+}
+
+#[test]
 fn a_simulated_crowd_times_each_process() {
     let result = json_of(&mut pvw("bench crowd --players 60 --simulated 3 --seconds 3"));
     assert_eq!((faults_in(&result), &result["frames_per_s"]), (vec![], &json!(20.0)), "{result}");

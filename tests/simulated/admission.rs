@@ -62,3 +62,23 @@ fn one_who_resumes_gets_into_a_proxy_that_is_full() {
     world.kill("proxy-2");
     assert_eq!((world.act(ann, Action::Nothing).unwrap().tally, playing(&mut world, &crowd)), (1, 10));
 }
+
+#[test]
+fn the_seats_of_those_who_drop_are_kept_for_them_for_a_while() {
+    let mut world = World::with(|setup| setup.settings.session.clients_max = 10);
+    let (seated, waiting) = (knock(&mut world, 0..10), knock(&mut world, 10..20));
+    world.run_for(seconds(2));
+    for &player in &seated {
+        let visitor = world.visitor(player);
+        visitor.session.lose(1, "a fault");
+        visitor.is_running = false;
+    }
+    world.run_for(seconds(1));
+    seated[1..].iter().for_each(|&player| world.visitor(player).is_running = true);
+    world.run_for(seconds(3));
+    let has_resumed =
+        |&&player: &&VisitorId| world.visitor(player).events.iter().any(|event| matches!(event, Event::Resumed));
+    assert_eq!((seated.iter().filter(has_resumed).count(), playing(&mut world, &waiting)), (9, 0));
+    world.run_for(seconds(8));
+    assert_eq!(playing(&mut world, &waiting), 1);
+}

@@ -78,3 +78,15 @@ fn a_thing_shows_its_owner_alone_what_is_in_it_whenever_it_is_in_view() {
     }
     assert_eq!(overheard(&mut world, ann, "gold"), [""; 0]);
 }
+
+#[test]
+fn a_pinned_ally_who_jumps_away_as_it_leaves_the_group_takes_its_orders_along() {
+    let mut world = World::new();
+    let (ann, bob) = (world.enter("ann", 0.0), world.enter("bob", 1.0));
+    let id = world.id(ann);
+    [ann, bob].into_iter().for_each(|player| _ = world.act(player, Action::Enlist(Some("red".into()))).unwrap());
+    world.act(ann, Action::Confide("plan".into())).and(world.act(bob, Action::Follow(vec![id]))).unwrap();
+    assert_eq!(orders(&mut world, bob, id).unwrap(), "group plan");
+    world.act(ann, Action::Desert(DVec3::X * 9000.0)).unwrap();
+    assert_eq!(orders(&mut world, bob, id), None);
+}

@@ -75,3 +75,15 @@ fn joining_beside_10000_entities_passes_no_limit_and_the_view_is_whole_when_it_s
     let largest = std::iter::from_fn(size).max().unwrap();
     assert!(bytes.len() > 2 * PIECE_BYTES_MAX && largest <= PIECE_BYTES_MAX + 16, "{largest} of {}", bytes.len());
 }
+
+#[test]
+fn a_link_too_narrow_for_any_tier_stays_within_seconds_of_the_present() {
+    let (mut world, slow, other) = among_sheep("zero");
+    world.visitor(slow).bytes_per_write = 150;
+    for _ in 0..30 {
+        world.run_for(seconds(1));
+        let ticks = [slow, other].map(|player| world.visitor(player).session.view().tick());
+        assert!(ticks[1] - ticks[0] < 200, "{ticks:?}");
+    }
+    assert!(world.visitor(slow).session.fresh_views() > 2);
+}

@@ -130,6 +130,14 @@ pub enum ToClient<'a> {
     Queued(u64),
 }
 
+/// A fresh view makes all of a frame needless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skipped {
+    PartOfFrame,
+    EndOfFrame,
+    Other,
+}
+
 /// Writes the length, the kind, and whatever `body` adds.
 fn message(kind: u8, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();
@@ -253,10 +261,13 @@ impl<'a> ToClient<'a> {
     const BOUNDS: u8 = 17;
     const QUEUED: u8 = 18 | REPLACEABLE;
 
-    /// Passes over one whole message, and says whether a fresh view would make it needless.
-    pub fn skip(stream: &mut &[u8]) -> Option<bool> {
-        let (kind, _) = split(stream, usize::MAX).ok()??;
-        Some(matches!(kind, Self::FRAME | Self::PART | Self::ASIDES | Self::VIEW | Self::YOU | Self::BOUNDS))
+    /// Passes over one whole message.
+    pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
+        Some(match split(stream, usize::MAX).ok()??.0 {
+            Self::FRAME => Skipped::EndOfFrame,
+            Self::PART | Self::ASIDES | Self::VIEW | Self::YOU | Self::BOUNDS => Skipped::PartOfFrame,
+            _ => Skipped::Other,
+        })
     }
 
     /// In as many messages as it takes.

@@ -85,8 +85,8 @@ pub(crate) struct Bot {
     counted: (u64, u64, u64),
     waves: u64,
     last_chat: Option<u64>,
-    /// The number of its own chat line that is on the way, and when it was sent.
-    chatting: Option<(u64, Instant)>,
+    /// The numbers of its own chat lines that are on the way, and when each was sent.
+    chatting: Vec<(u64, Instant)>,
     parting_since: Option<Instant>,
     has_said_goodbye: bool,
     /// It has lost its connection, and has no other yet.
@@ -117,7 +117,7 @@ impl Bot {
             counted: (0, 0, 0),
             waves: 0,
             last_chat: None,
-            chatting: None,
+            chatting: Vec::new(),
             parting_since: None,
             has_said_goodbye: false,
             is_resuming: false,
@@ -166,7 +166,7 @@ impl Bot {
 
     pub fn chat(&mut self, number: u64) {
         if self.client.send(&Input::Chat(number.to_string())).is_ok() {
-            self.chatting = Some((number, Instant::now()));
+            self.chatting.push((number, Instant::now()));
             self.client.flush();
         }
     }
@@ -202,7 +202,7 @@ impl Bot {
                 if let Some(last) = self.last_chat.replace(number).filter(|&last| number != last + 1) {
                     *(if number <= last { &mut audit.faults.duplicated } else { &mut audit.faults.lost }) += 1;
                 }
-                if let Some((_, sent)) = self.chatting.take_if(|(own, _)| *own == number) {
+                for (_, sent) in self.chatting.extract_if(.., |(own, _)| *own == number) {
                     tally.responses_ms.push(sent.elapsed().as_secs_f64() * 1000.0);
                 }
             }

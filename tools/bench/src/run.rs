@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 
 /// Below this many frames in twenty, a crowd was not held and its run does not count.
 const FRAMES_OF_20_MIN: f64 = 19.8;
+/// For the next bot to get in.
+const JOINING_WAIT: Duration = Duration::from_secs(40);
 const LEAVING_WAIT: Duration = Duration::from_secs(20);
 /// Long enough for every process to have reported twice.
 const WINDOW_MIN: Duration = Duration::from_millis(1500);
@@ -60,7 +62,7 @@ impl Workload {
         run.gather(people)?;
         run.stall()?;
         let mut result = run.measure(last_leaves.unwrap_or_default())?;
-        held_to.into_iter().for_each(|name| result["policy"] = name.into());
+        held_to.into_iter().for_each(|name| result["held_to"] = name.into());
         Ok(result)
     }
 }
@@ -73,8 +75,17 @@ impl Run<'_> {
 
     fn gather(&mut self, people: usize) -> Result<()> {
         let bar = progress::bar("joining", people as u64, "players");
+        let mut last_join = (0, Instant::now());
         while self.workload.gathers_first && self.swarm.is_joining() {
             self.sweep()?;
+            if self.swarm.peak > last_join.0 {
+                last_join = (self.swarm.peak, Instant::now());
+            }
+            let (players, since) = last_join;
+            ensure!(
+                since.elapsed() < JOINING_WAIT,
+                "only {players} of {people} bots got in; is session.clients_max that low?"
+            );
             bar.set_position(self.swarm.playing() as u64);
         }
         Ok(())
@@ -82,6 +93,11 @@ impl Run<'_> {
 
     fn stall(&mut self) -> Result<()> {
         let stalls = self.swarm.stall(self.workload.trials.stalls) as u64;
+        let asked = self.workload.trials.stalls as u64;
+        ensure!(
+            stalls == asked,
+            "only {stalls} of {asked} bots can stall, since the rest check frames; use more players"
+        );
         if stalls == 0 {
             return Ok(());
         }
@@ -146,7 +162,7 @@ impl Run<'_> {
         if let Some(window) = self.workload.window.filter(|_| self.workload.trials.reshapes > 0) {
             monitor.reshape(self.workload.trials.reshapes, window);
         }
-        self.swarm.start_measuring();
+        self.swarm.start_measuring(self.workload.trials.probes.max(1));
         let seconds = self.play(last_leaves, &monitor)?;
         let (tally, inconsistency, ended) =
             (std::mem::take(&mut self.swarm.tally), self.swarm.audit.inconsistency, Instant::now());
@@ -176,6 +192,7 @@ impl Run<'_> {
             "people": tally.people + swarm.tally.people,
             "frames_per_s": frames_per_s,
             "held": is_held(frames_per_s, tick),
+            "responses": tally.responses_ms.len(),
             "response_ms": summary(tally.responses_ms),
             "bytes_per_client_s": per_second(tally.bytes, tally.playing),
             "updates_per_client_s": per_second(tally.updates, tally.watching),

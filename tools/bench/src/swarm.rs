@@ -24,8 +24,8 @@ pub(crate) struct Swarm {
     /// The first that the server announced.
     pub policy: Option<String>,
     tick_length: Duration,
-    /// Whether to time a chat line each second.
-    is_probing: bool,
+    /// How often to time a chat line, if at all.
+    chat_every: Option<Duration>,
     /// The first reason that the server gave for disconnecting a bot.
     pub complaint: Option<String>,
     address: String,
@@ -59,7 +59,7 @@ impl Swarm {
             waves: false,
             policy: None,
             tick_length: Duration::ZERO,
-            is_probing: false,
+            chat_every: None,
             complaint: None,
             address: address.into(),
             prefix: prefix.into(),
@@ -91,8 +91,9 @@ impl Swarm {
         self.bots.iter().find_map(|bot| bot.session().plan())
     }
 
-    pub fn start_measuring(&mut self) {
-        (self.tally, self.is_probing) = (Tally { people: self.tally.people, ..Tally::default() }, true);
+    pub fn start_measuring(&mut self, probes: u32) {
+        self.tally = Tally { people: self.tally.people, ..Tally::default() };
+        self.chat_every = Some(CHAT_EVERY / probes);
         self.audit.inconsistency = Default::default();
     }
 
@@ -173,14 +174,14 @@ impl Swarm {
             return std::thread::sleep(IDLE_WAIT);
         };
         let deadline = Instant::now() + FRAME_WAIT;
-        let is_probing = self.is_probing && !must_leave;
+        let chat_every = self.chat_every.filter(|_| !must_leave);
         while bot.tick() <= self.swept && bot.is_playing() && Instant::now() < deadline {
-            if is_probing && self.next_chat <= Instant::now() {
+            if let Some(every) = chat_every.filter(|_| self.next_chat <= Instant::now()) {
                 (self.chats, self.next_chat) =
-                    (self.chats + 1, (self.next_chat + CHAT_EVERY).max(Instant::now() + CHAT_EVERY / 2));
+                    (self.chats + 1, (self.next_chat + every).max(Instant::now() + every / 2));
                 bot.chat(self.chats);
             }
-            let until = if is_probing { deadline.min(self.next_chat) } else { deadline };
+            let until = if chat_every.is_some() { deadline.min(self.next_chat) } else { deadline };
             bot.read((until - Instant::now()).max(Duration::from_micros(100)), &mut self.audit, &mut self.tally);
         }
         self.swept = bot.tick();

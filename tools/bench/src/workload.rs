@@ -26,6 +26,8 @@ pub struct Trials {
     pub stalls: usize,
     /// All hang up at once, a quarter into the window.
     pub reconnects: bool,
+    /// Chat lines that are timed each second, if more than one.
+    pub probes: u32,
 }
 
 #[derive(Debug)]

@@ -89,6 +89,8 @@ pub enum Action {
     Shout(u64),
     /// Leaves any team, and joins this one.
     Enlist(Option<String>),
+    /// Leaves its team, and jumps there in the same tick.
+    Desert(DVec3),
     /// Writes this word in a component for each audience but the public, with the audience's name before it.
     Confide(String),
     /// Spawns a chest with a diary, for this avatar.
@@ -186,6 +188,10 @@ impl Game for Coins {
             Action::Enlist(team) => {
                 avatar.groups().map(String::from).collect::<Vec<_>>().iter().for_each(|old| avatar.leave_group(old));
                 team.iter().try_for_each(|team| avatar.join_group(team))?;
+            }
+            Action::Desert(to) => {
+                avatar.groups().map(String::from).collect::<Vec<_>>().iter().for_each(|old| avatar.leave_group(old));
+                avatar.set_pose(Pose::at(to))?;
             }
             Action::Confide(word) => {
                 avatar.set(&Orders(format!("group {word}")))?;
