@@ -31,6 +31,7 @@ pub(super) struct Source {
     pub reach: Option<PatchRect>,
     share: Interest,
     revision: Mark,
+    answered: Mark,
     /// No revision before this is still unanswered.
     unanswered: Option<Mark>,
     asked: Option<Time>,
@@ -108,10 +109,10 @@ impl Source {
         if self.stream != Some(publication.stream) || (epoch, tick) <= (self.epoch, self.tick) {
             return None;
         }
-        if publication
-            .previous
-            .is_some_and(|previous| !self.flowing || (epoch, Tick(previous)) != (self.epoch, self.tick))
-        {
+        let follows_gap = |previous| !self.flowing || (epoch, Tick(previous)) != (self.epoch, self.tick);
+        // Requests that were overtaken can start the stream again, with a share that is out of date.
+        let answered = Mark(publication.revision);
+        if publication.previous.is_some_and(follows_gap) || answered < self.answered {
             self.stream = None;
             return None;
         }
@@ -128,7 +129,7 @@ impl Source {
         (self.epoch, self.tick, self.flowing) = (epoch, tick, true);
         self.pressure = publication.pressure.min(PRESSURE_MAX.into()) as u8;
         self.extent = publication.extent.map(Into::into);
-        let answered = Mark(publication.revision);
+        self.answered = answered;
         self.unanswered = self.unanswered.filter(|_| answered < self.revision).map(|old| old.max(Mark(answered.0 + 1)));
         Some(leads)
     }
@@ -137,5 +138,23 @@ impl Source {
         let mut feeding = table.feeding(now, CellId::default(), self.tick);
         self.feeds.close(&mut feeding);
         feeding.finish(interest);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_that_goes_back_to_an_older_request_is_replaced() {
+        let (mut source, mut table, mut streams) = (Source::default(), Table::default(), 0);
+        source.revise(Mark(2));
+        let stream = source.poll_subscribe(Time::ZERO, &mut streams).unwrap().stream;
+        let is_taken = |(tick, revision)| {
+            let publication = v1::Publication { epoch: 1, tick, stream, revision, ..Default::default() };
+            source.receive(Time::ZERO, &publication, &Interest::default(), &mut table).is_some()
+        };
+        assert_eq!([(1, 2), (2, 1)].map(is_taken), [true, false]);
+        assert_ne!(source.poll_subscribe(Time::ZERO, &mut streams).unwrap().stream, stream);
     }
 }
