@@ -10,6 +10,7 @@ pub(crate) struct Load {
     pub gauge: Gauge,
     /// On the tick being served, so far.
     spent: Duration,
+    last: Duration,
     ticks: Vec<v1::TickSample>,
     /// How many clients there were when the pressure last rose.
     clients_at_rise: usize,
@@ -21,8 +22,12 @@ impl Load {
     }
 
     pub fn finish_tick(&mut self, tick: Tick) {
-        let duration_us = std::mem::take(&mut self.spent).as_micros() as u64;
-        self.ticks.push(v1::TickSample { tick: tick.0, duration_us });
+        self.last = std::mem::take(&mut self.spent);
+        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: self.last.as_micros() as u64 });
+    }
+
+    pub fn had_time_to_spare(&self, budget: Duration) -> bool {
+        self.last < budget * 4 / 5
     }
 
     /// Judges the ticks since the last call, and returns them.

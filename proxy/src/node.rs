@@ -124,6 +124,11 @@ impl Proxy {
         self.clock().map(GridClock::tick_length).unwrap_or_default()
     }
 
+    /// What it may take of each tick.
+    fn budget(&self) -> Duration {
+        self.tick_length().mul_f64(self.settings.view.busy_share)
+    }
+
     fn view_radius(&self) -> u32 {
         Patch::radius_for(self.settings.view.distance_m.into())
     }
@@ -176,10 +181,11 @@ impl Proxy {
     fn write_frames(&mut self, now: Time, tick: Tick, crew: &mut impl Crew) {
         self.follow_policy();
         self.meter.count(self.clients.len());
+        let had_time_to_spare = self.load.had_time_to_spare(self.budget());
         let Self { uplink, clients, mirror, views, pins, chunks, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         mirror.publisher().publish(tick);
-        views.start_tick(now, mirror, self.load.gauge.level());
+        views.start_tick(now, mirror, self.load.gauge.level(), had_time_to_spare);
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
         let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
         let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
@@ -227,9 +233,8 @@ impl Proxy {
     fn report(&mut self, now: Time) {
         let mut count = |test: fn(&crate::client::Client) -> bool| self.clients.iter_mut().filter(|c| test(c)).count();
         let (clients, behind) = (count(|client| client.is_connected()), count(|client| client.is_behind()));
-        let budget = self.tick_length().mul_f64(self.settings.view.busy_share);
         let proxy = Some(v1::ProxyLoad {
-            ticks: self.load.judge(now, budget, clients),
+            ticks: self.load.judge(now, self.budget(), clients),
             queued: self.admission.queued() as u64,
             behind: behind as u64,
             pressure: self.load.gauge.level().into(),

@@ -12,8 +12,10 @@ use std::time::Duration;
 const WHOLE_WAIT: Duration = Duration::from_secs(1);
 /// The mirror lets go of what no view needs only this often, since that takes a pass over all of them.
 const SHRINK_EVERY: Duration = Duration::from_secs(1);
-/// Once a tick's fresh views have come to this much, the rest wait for the next. It keeps a rush from delaying anyone.
-const FRESH_BYTES_PER_TICK_MAX: usize = 4 << 20;
+/// Once a tick's fresh views have come to its allowance, the rest wait for the next, so that a rush delays nobody.
+/// The allowance grows by a step after a tick that used it with time to spare, and halves after one that was nearly full.
+const FRESH_BYTES_STEP: usize = 256 << 10;
+const FRESH_BYTES_MAX: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sight {
@@ -48,6 +50,7 @@ pub(crate) struct Views {
     surplus_since: Option<Time>,
     frame_bytes: Vec<u8>,
     fresh_bytes: usize,
+    fresh_allowance: usize,
     batches: Vec<u8>,
 }
 
@@ -66,7 +69,12 @@ impl Views {
         }
     }
 
-    pub fn start_tick(&mut self, now: Time, mirror: &Mirror, own_pressure: u8) {
+    pub fn start_tick(&mut self, now: Time, mirror: &Mirror, own_pressure: u8, had_time_to_spare: bool) {
+        let allowance = match had_time_to_spare {
+            true => self.fresh_allowance.min(self.fresh_bytes.max(FRESH_BYTES_STEP)) + FRESH_BYTES_STEP,
+            false => self.fresh_allowance / 2,
+        };
+        self.fresh_allowance = allowance.clamp(FRESH_BYTES_STEP, FRESH_BYTES_MAX);
         self.frame_bytes.clear();
         self.fresh_bytes = 0;
         for (sight, anchor) in &mut self.anchors {
@@ -126,7 +134,7 @@ impl Views {
         mirror: &mut Mirror,
     ) -> Option<Range<usize>> {
         let anchor =
-            self.anchors.get(&sight).filter(|_| before.is_some() || self.fresh_bytes < FRESH_BYTES_PER_TICK_MAX)?;
+            self.anchors.get(&sight).filter(|_| before.is_some() || self.fresh_bytes < self.fresh_allowance)?;
         let range = match anchor.frames.iter().find(|(from, _)| *from == before) {
             Some((_, range)) => range.clone(),
             None => {
