@@ -1,10 +1,12 @@
 //! The command line. The comments here are its help.
 
+mod admin;
 mod bench;
 
+pub use admin::{Admin, AdminCommand, Axis};
 pub use bench::{Bench, Run, Target};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -48,17 +50,23 @@ impl Common {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Write a new game, with a bot and a test, into a folder of its name
+    New { name: PathBuf },
     /// Run a whole cluster on this machine
     Dev(Dev),
     /// Look at a running cluster, or reshape it
     Admin(Admin),
-    /// Play the sandbox from a script: one JSON object a line, in and out
+    /// Play from a script: one JSON object a line, in and out
     Client(Client),
     /// Measure a cluster under a workload of bots
     #[command(subcommand)]
     Bench(Bench),
     /// Verify a stopped world: checksums, and one owner for everything
     Check(Place),
+    /// Read every value in a stopped world or a backup as this build would, migrations and all, and change nothing
+    DryRun(Place),
+    /// Print the game's components, inputs and events as JSON, to generate clients from
+    Schema,
     /// Make a consistent copy of a world, running or stopped
     Backup(Backup),
     /// Make a world from a backup
@@ -94,7 +102,7 @@ pub struct Dev {
     /// The clients' port. The admin API and HTTP take the next two; 0 picks free ones
     #[arg(long, value_name = "P", default_value_t = 7400, value_parser = clap::value_parser!(u16).range(..=65500))]
     pub port: u16,
-    /// How many bots walk about
+    /// How many of the game's bots play
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub bots: u16,
     /// Delay all that clients send and get, by this much for a round trip
@@ -219,74 +227,6 @@ pub struct Proxy {
 }
 
 #[derive(Debug, Args)]
-pub struct Admin {
-    /// The coordinator's admin address
-    #[arg(long, global = true, value_name = "ADMIN", default_value = "127.0.0.1:7401")]
-    pub addr: String,
-    #[command(subcommand)]
-    pub command: AdminCommand,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Axis {
-    X,
-    Y,
-    Z,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum AdminCommand {
-    /// Draw the tree of cells
-    Tree,
-    /// List the processes and their load
-    Nodes,
-    /// Print each change to the tree as it happens (with --json, one object a line)
-    Watch,
-    /// Say which cell owns a place
-    #[command(allow_negative_numbers = true)]
-    Locate { x: f64, y: f64, z: f64 },
-    /// Split a leaf in two, and wait until that is done
-    #[command(allow_negative_numbers = true)]
-    Split {
-        cell: u64,
-        /// [default: the one along which its entities spread most]
-        #[arg(long, ignore_case = true)]
-        axis: Option<Axis>,
-        /// Where on that axis, in metres [default: where it halves them]
-        #[arg(long, value_name = "N", requires = "axis")]
-        at: Option<f64>,
-        /// How far the two overlap, in metres; negative leaves a gap [default: to suit the crowd]
-        #[arg(long, value_name = "N")]
-        overlap: Option<f64>,
-    },
-    /// Merge all below a cell into it, or two sibling leaves into their parent, and wait until that is done
-    Merge { cell: u64 },
-    /// Move the border between a cell's children, and wait until that is done
-    #[command(allow_negative_numbers = true)]
-    Border {
-        cell: u64,
-        /// Where on its axis, in metres
-        #[arg(long, value_name = "N")]
-        at: f64,
-        /// [default: as it is]
-        #[arg(long, value_name = "N")]
-        overlap: Option<f64>,
-    },
-    /// Move every cell off a sim, and wait until that is done. It takes no more until it is restarted
-    Drain { sim: String },
-    /// Show the policy that clients' views keep to, or switch it while they play
-    Policy {
-        /// graded, zero, aoi, is, isn, zero-is, or one of the game's. It stays through restarts
-        name: Option<String>,
-        /// Go back to the setting view.policy
-        #[arg(long, conflicts_with = "name")]
-        reset: bool,
-    },
-    /// Take a coordinator that is gone for good out of the quorum
-    RemoveVoter { name: String },
-}
-
-#[derive(Debug, Args)]
 pub struct Client {
     /// A proxy's address, or several parted by commas
     #[arg(long, value_name = "PROXY", default_value = "127.0.0.1:7400")]
@@ -294,4 +234,7 @@ pub struct Client {
     /// The player's name
     #[arg(long)]
     pub name: String,
+    /// The game's options for joining [default: none]
+    #[arg(long, value_name = "JSON")]
+    pub join: Option<String>,
 }

@@ -5,25 +5,30 @@ mod admin_output;
 mod bench;
 mod client;
 mod dev;
+mod dry_run;
+mod game_admin;
 mod keeping;
+mod new;
+mod play;
 mod shelf;
 
 pub use admin_output::draw_tree;
 
-use crate::cli::{Cli, Command};
+use crate::Program;
+use crate::cli::{Bench, Cli, Command};
 use crate::config;
 use crate::shell::{Running, Shell};
 use anyhow::{Result, bail};
-use pvw_feed::Policies;
 use pvw_game::Game;
 use pvw_sandbox::Sandbox;
 use serde_json::Value;
 use std::io::Write;
-use std::sync::Arc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G, policies: Policies) -> Result<()> {
+const NO_BOTS: &str = "this game has no bots; give it some with Program::bots";
+
+pub fn run<G: Game>(Cli { command, mut common }: Cli, Program { mut game, policies, bots }: Program<G>) -> Result<()> {
     let libraries =
         ["h2", "hyper_util", "tower", "tonic", "reqwest", "object_store"].map(|library| (library, LevelFilter::WARN));
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -37,21 +42,30 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, mut game: G, policies: Pol
     }
     let (settings, game_settings) = config::load::<G>(&mut common, policies)?;
     game.configure(game_settings);
-    let shell = Shell::new(settings, Arc::new(game), common.tethered)?;
+    let shell = Shell::new(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
 
-    let plays_sandbox =
-        matches!(&command, Command::Client(_) | Command::Bench(_) | Command::Dev(crate::cli::Dev { bots: 1.., .. }));
-    if plays_sandbox && G::NAME != Sandbox::NAME {
-        bail!(
-            "the scripted client and the bots play the sandbox, and this game is {}; use the pvw-client crate",
-            G::NAME
-        );
-    }
+    let (is_sandbox, bots) = (G::NAME == Sandbox::NAME, bots.as_deref());
     match command {
-        Command::Dev(args) => dev::run(&shell, &args, &common),
+        Command::New { name } => new::run(&name, common.json),
+        Command::Schema => print(format_args!("{:#}", shell.logic.schema().map_err(anyhow::Error::msg)?)),
+        Command::Dev(args) => match bots.filter(|_| args.bots > 0) {
+            Some(bots) => dev::run(&shell, &args, &common, &|proxy| {
+                pvw_bench::Troupe::new(proxy, args.bots.into(), bots).play(&shell.stop.flag)
+            }),
+            None if args.bots == 0 => dev::run(&shell, &args, &common, &|_| Ok(())),
+            None if is_sandbox => {
+                dev::run(&shell, &args, &common, &|proxy| pvw_bench::stroll(proxy, args.bots.into(), &shell.stop.flag))
+            }
+            None => bail!(NO_BOTS),
+        },
         Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),
-        Command::Client(args) => client::run(&args, &shell.stop),
-        Command::Bench(args) => bench::run(args, &common, &shell.settings, &shell.stop),
+        Command::Client(args) if is_sandbox => client::run(&args, &shell.stop),
+        Command::Client(args) => play::run::<G>(&args, &shell.stop),
+        Command::Bench(args) if is_sandbox || matches!(args, Bench::Bots { .. } | Bench::Floor { .. }) => {
+            bench::run(args, bots, &common, &shell.settings, &shell.stop)
+        }
+        Command::Bench(_) => bail!("that workload plays the sandbox, and this game is {}; use `bench bots`", G::NAME),
+        Command::DryRun(place) => until_stopped(&shell, dry_run::run(&place, &*shell.logic, common.json)),
         Command::Check(place) => until_stopped(&shell, keeping::check(&place, common.json)),
         Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
         Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),

@@ -46,6 +46,10 @@ pub fn load<G: Game>(common: &mut Common, policies: Policies) -> Result<(Setting
 
 fn resolve<G: Game>(given: &[Given], policies: Policies) -> Result<(Settings, G::Settings)> {
     let mut all = json!(Settings::default());
+    if all.get(G::NAME).is_some() {
+        bail!("pvw has settings of its own under {:?}; give the game another NAME", G::NAME);
+    }
+    all["world"]["tick_ms"] = u32::try_from(G::TICK.as_millis()).unwrap_or(u32::MAX).into();
     all[G::NAME] = serde_json::to_value(G::Settings::default())?;
     let typed = |all: &Value| {
         anyhow::Ok((serde_json::from_value::<Settings>(all.clone())?, serde_json::from_value(all[G::NAME].clone())?))

@@ -7,9 +7,20 @@
 mod cli;
 mod commands;
 mod config;
+pub mod http;
 mod shell;
+pub mod testing;
 
+pub use pvw_client as client;
 pub use pvw_game::*;
+
+/// What nearly every game needs: `use pvw::prelude::*;`.
+pub mod prelude {
+    pub use crate::{
+        Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Listeners, Message, Motion,
+    };
+    pub use crate::{Neighbour, NewEntity, Parting, Pose, Quat, Ray, Recipient, Result, Returned, Rules, Thing, Vec3};
+}
 
 /// How far behind a client's view may be. Add a policy of your own with [`Program::policy`].
 pub mod view {
@@ -26,9 +37,10 @@ pub fn main<G: Game>(game: G) -> ExitCode {
 
 /// The command line for a game, with more than the defaults.
 #[must_use]
-pub struct Program<G> {
+pub struct Program<G: Game> {
     game: G,
     policies: pvw_feed::Policies,
+    bots: Option<Box<pvw_bench::BotMaker<G>>>,
 }
 
 impl Program<pvw_sandbox::Sandbox> {
@@ -41,7 +53,7 @@ impl Program<pvw_sandbox::Sandbox> {
 impl<G: Game> Program<G> {
     /// With the built-in policies.
     pub fn new(game: G) -> Self {
-        Self { game, policies: Default::default() }
+        Self { game, policies: Default::default(), bots: None }
     }
 
     /// Makes a policy known by its name to `view.policy`, `pvw admin policy` and `pvw bench --policy`.
@@ -50,9 +62,14 @@ impl<G: Game> Program<G> {
         self
     }
 
+    /// How to make each bot, from its number, for `dev --bots` and `bench bots`.
+    pub fn bots<B: client::Bot<G>>(self, make: impl Fn(usize) -> B + 'static) -> Self {
+        Self { bots: Some(Box::new(move |number| Box::new(make(number)))), ..self }
+    }
+
     /// Does what the command line says.
     pub fn run(self) -> ExitCode {
-        match commands::run(cli::Cli::parse(), self.game, self.policies) {
+        match commands::run(cli::Cli::parse(), self) {
             Ok(()) => ExitCode::SUCCESS,
             // Whoever was reading the output has had enough.
             Err(error)

@@ -12,6 +12,7 @@ mod links;
 mod meter;
 mod roles;
 mod signals;
+mod sims;
 
 pub use bad_link::BadLink;
 pub use directories::{

@@ -1,4 +1,8 @@
 //! Whole-cluster tests, in one binary: simulated, and with real processes and sockets.
 
 mod real;
+mod sdk;
 mod simulated;
+#[path = "games/workshop.rs"]
+#[allow(dead_code, reason = "its program uses the rest")]
+mod workshop;

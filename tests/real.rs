@@ -6,6 +6,7 @@ mod bench;
 mod crashes;
 #[cfg(unix)]
 mod fleet;
+mod games;
 mod keeping;
 mod playing;
 #[cfg(unix)]

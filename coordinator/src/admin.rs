@@ -34,6 +34,13 @@ pub enum Call {
     RemoveVoter(v1::RemoveVoterRequest),
     HoldBackup(v1::HoldBackupRequest),
     SetPolicy(v1::SetPolicyRequest),
+    Metrics,
+    Quarantine,
+    Release(v1::ReleaseRequest),
+    SendMessage(v1::SendMessageRequest),
+    RunCommand(v1::RunCommandRequest),
+    /// With its hash.
+    PutBlob(([u8; 32], prost::bytes::Bytes)),
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +56,12 @@ pub enum Answer {
     HoldBackup(v1::HoldBackupResponse),
     Policy(v1::GetPolicyResponse),
     SetPolicy(v1::SetPolicyResponse),
+    Metrics(v1::ListMetricsResponse),
+    Quarantine(v1::ListQuarantineResponse),
+    Release(v1::ReleaseResponse),
+    SendMessage(v1::SendMessageResponse),
+    RunCommand(v1::RunCommandResponse),
+    PutBlob(v1::PutBlobResponse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -288,8 +301,9 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             draft.topology.policy = policy;
             Ok((Goal::Stored, Answer::SetPolicy(v1::SetPolicyResponse {})))
         }
-        Call::Tree | Call::Nodes | Call::Policy | Call::Locate(_) | Call::RemoveVoter(_) => {
-            Err("this call changes no topology".into())
+        Call::Release(v1::ReleaseRequest { number }) => {
+            Ok((Goal::Stored, Answer::Release(v1::ReleaseResponse { released: draft.release_suspects(number)? })))
         }
+        _ => Err("this call changes no topology".into()),
     }
 }

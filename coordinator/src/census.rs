@@ -17,6 +17,9 @@ pub(crate) struct Presence {
     pub member: Member,
     pub heard: Time,
     pub clients: u64,
+    pub metrics: Vec<v1::Metric>,
+    /// The leader takes these. The sim repeats them until they are listed.
+    pub accused: Vec<v1::Suspect>,
     clock_ns: u64,
     cells: BTreeMap<CellId, v1::CellReport>,
 }
@@ -63,6 +66,22 @@ impl Census {
         let open = topology.members_in(Role::Proxy).filter(|(_, proxy)| !proxy.draining);
         let counts: Vec<_> = open.filter_map(|(name, _)| self.present.get(name)).map(|proxy| proxy.clients).collect();
         counts.iter().fold(0, |sum: u64, count| sum.saturating_add(*count)) / counts.len().max(1) as u64
+    }
+
+    /// Counters are summed, and of each gauge the latest is taken.
+    pub fn metrics(&self, topology: &Topology) -> Vec<v1::Metric> {
+        let mut all = BTreeMap::<&str, v1::Metric>::new();
+        for metric in
+            topology.members_in(Role::Sim).filter_map(|(name, _)| self.present.get(name)).flat_map(|sim| &sim.metrics)
+        {
+            let merge = |sum: &mut v1::Metric| match metric.set_at {
+                None => sum.value += metric.value,
+                later if later > sum.set_at => sum.clone_from(metric),
+                _ => {}
+            };
+            all.entry(&metric.name).and_modify(merge).or_insert_with(|| metric.clone());
+        }
+        all.into_values().collect()
     }
 
     /// Why the cell cannot run, or cannot commit.
@@ -112,7 +131,15 @@ impl Census {
         let cells = report.cells.iter().map(|cell| (CellId(cell.cell), cell.clone())).collect();
         self.present.insert(
             name.into(),
-            Presence { member, heard: now, clients: report.clients, clock_ns: report.clock_ns, cells },
+            Presence {
+                member,
+                heard: now,
+                clients: report.clients,
+                metrics: report.metrics.clone(),
+                accused: report.accused.clone(),
+                clock_ns: report.clock_ns,
+                cells,
+            },
         );
         true
     }

@@ -130,6 +130,8 @@ impl Leader {
         }
         let mut draft = Draft::after(current);
         draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());
+        let accused = census.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.accused));
+        accused.for_each(|suspect| draft.quarantine(suspect.into()));
         draft.admit(*now, census);
         if current.version == 0 {
             draft.found_world(office.rng.u64(1..));

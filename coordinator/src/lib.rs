@@ -11,6 +11,8 @@ mod leader;
 mod node;
 mod partitioner;
 mod peers;
+mod petitions;
+mod quarantine;
 mod raft_log;
 mod relay;
 mod upkeep;

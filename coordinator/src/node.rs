@@ -5,6 +5,7 @@ use crate::census::Census;
 use crate::consensus::{self, Consensus};
 use crate::leader::{FOUNDING_WAIT, Leader, Office};
 use crate::peers::{FRESH_FOR, Peers};
+use crate::petitions::Petitions;
 use crate::relay::{Outcome, Relay, leader_changed};
 use crate::views;
 use pvw_proto::{Message, v1};
@@ -51,6 +52,7 @@ pub struct Coordinator {
     shown: Topology,
     census: Census,
     relay: Relay,
+    petitions: Petitions,
     next_round: Time,
     post: Post,
     outputs: VecDeque<Output>,
@@ -80,6 +82,7 @@ impl Coordinator {
             shown: Topology::default(),
             census: Census::new(now),
             relay: Relay::default(),
+            petitions: Petitions::default(),
             next_round: now,
             post: Post::default(),
             outputs: VecDeque::new(),
@@ -132,6 +135,17 @@ impl Coordinator {
                 let cell = || views::cell(topology, census, topology.tree.locate(point));
                 let checked = Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()));
                 checked.map(|()| Answer::Locate(v1::LocateResponse { cell: cell() }))
+            }
+            Call::Metrics => Ok(Answer::Metrics(v1::ListMetricsResponse { metrics: census.metrics(topology) })),
+            Call::Quarantine => {
+                let suspects = topology.quarantine.iter().cloned().map(Into::into).collect();
+                Ok(Answer::Quarantine(v1::ListQuarantineResponse { suspects }))
+            }
+            Call::SendMessage(_) | Call::RunCommand(_) | Call::PutBlob(..) => {
+                match self.petitions.start(now, id, call, self.rng.u64(..)) {
+                    Ok(()) => return self.step(now),
+                    Err(error) => Err(error),
+                }
             }
             change => match self.relay.start(now, id, change, self.rng.u64(..)) {
                 Ok(()) => return self.step(now),
@@ -259,6 +273,7 @@ impl Coordinator {
             |id| if id == self.consensus.id { Some(&self.member.address) } else { self.peers.address_of(id) };
         let leader = self.consensus.leader().and_then(|id| Some((id, address_of(id)?)));
         self.answers.extend(self.relay.step(now, leader, &mut self.post));
+        self.answers.extend(self.petitions.step(now, &self.shown, &mut self.post));
         for message in self.consensus.outgoing.drain(..) {
             self.peers
                 .address_of(message.to)
@@ -337,6 +352,7 @@ impl Core for Coordinator {
                     self.clock.follow(Time::from_nanos(echo_ns), now, time)
                 }
                 Message::Hello(hello) => self.receive_hello(now, &from, hello),
+                Message::Ruling(ruling) => self.answers.extend(self.petitions.receive(ruling)),
                 Message::Raft(message) => self.consensus.receive(message),
                 Message::Relayed(relayed) => self.receive_relayed(now, &from, relayed),
                 _ => {}

@@ -137,5 +137,5 @@ macro_rules! conversions {
 
 conversions!(
     Split => WasSplit, Merge => Merged, MoveBorder => BorderMoved, Drain => Drained, RemoveVoter => VoterRemoved,
-    HoldBackup => BackupHeld, SetPolicy => PolicySet; Refused, Unavailable, Unfinished
+    HoldBackup => BackupHeld, SetPolicy => PolicySet, Release => Released; Refused, Unavailable, Unfinished
 );

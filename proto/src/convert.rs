@@ -2,8 +2,8 @@
 
 use crate::v1;
 use pvw_world::{
-    Axis, CellId, DVec3, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split, Topology, Tree,
-    Vec3,
+    Axis, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split,
+    Suspect, Topology, Tree, Vec3,
 };
 
 impl From<DVec3> for v1::Point {
@@ -25,6 +25,7 @@ impl v1::Pose {
             orientation: if pose.orientation == Quat::IDENTITY { vec![] } else { pose.orientation.to_array().into() },
             velocity: if pose.velocity == Vec3::ZERO { vec![] } else { pose.velocity.to_array().into() },
             movement,
+            ..Self::default()
         }
     }
 
@@ -117,6 +118,18 @@ impl v1::Member {
     }
 }
 
+impl From<Suspect> for v1::Suspect {
+    fn from(Suspect { number, handler, kind, entity, name, cause, stalls }: Suspect) -> Self {
+        Self { number, handler, kind, entity: entity.map(EntityId::to_bits), name, cause, stalls }
+    }
+}
+
+impl From<v1::Suspect> for Suspect {
+    fn from(v1::Suspect { number, handler, kind, entity, name, cause, stalls }: v1::Suspect) -> Self {
+        Self { number, handler, kind, entity: entity.map(EntityId::from_bits), name, cause, stalls }
+    }
+}
+
 impl From<&Topology> for v1::Topology {
     fn from(topology: &Topology) -> Self {
         let branch = |(cell, Split { planes, children: [left, right] }): (CellId, Split)| v1::Branch {
@@ -148,6 +161,8 @@ impl From<&Topology> for v1::Topology {
             backup: topology.backup,
             backup_open: topology.backup_open,
             policy: topology.policy.clone(),
+            quarantine: topology.quarantine.iter().cloned().map(Into::into).collect(),
+            suspects: topology.suspects,
         }
     }
 }
@@ -180,6 +195,8 @@ impl v1::Topology {
             backup: self.backup,
             backup_open: self.backup_open,
             policy: self.policy,
+            quarantine: self.quarantine.into_iter().map(Into::into).collect(),
+            suspects: self.suspects,
         })
     }
 }

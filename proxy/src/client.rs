@@ -1,6 +1,7 @@
 //! One client's connection, from its hello to its goodbye.
 
 use crate::clients::{Scratch, Sweep};
+use crate::errands::Errands;
 use crate::outflow::Outflow;
 use crate::pins::Pins;
 use crate::private::Disclosures;
@@ -10,8 +11,8 @@ use crate::uploads::Uploads;
 use crate::viewer::{self, Viewer};
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
-use pvw_feed::frame::{INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
-use pvw_feed::{Found, Mirror};
+use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
+use pvw_feed::{Course, Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
@@ -55,6 +56,7 @@ pub(crate) struct Client {
     unread: Vec<u8>,
     out: Outflow,
     pub viewer: Viewer,
+    errands: Option<Box<Errands>>,
     /// When it was last told to go elsewhere.
     sent_away: Option<Time>,
 }
@@ -94,9 +96,9 @@ fn check_name(name: &str) -> Result<(), String> {
 
 impl Client {
     pub fn new(now: Time, id: ConnectionId) -> Self {
-        let (application, session, unread, out, viewer, sent_away) = Default::default();
+        let (application, session, unread, out, viewer, errands, sent_away) = Default::default();
         let (stage, deadline) = (Stage::Greeting, now + HELLO_WAIT);
-        Self { id, stage, deadline, heard: now, application, session, unread, out, viewer, sent_away }
+        Self { id, stage, deadline, heard: now, application, session, unread, out, viewer, errands, sent_away }
     }
 
     fn is_playing(&self) -> bool {
@@ -164,7 +166,7 @@ impl Client {
         if self.stage == Stage::Greeting {
             ToServer::check_opening(stream).map_err(|error| error.to_string())?;
         }
-        let mut inputs = 0;
+        let (mut inputs, mut course) = (0, None);
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
             match (message, self.stage, &mut self.session) {
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
@@ -181,12 +183,20 @@ impl Client {
                 }
                 (ToServer::Ping, ..) => {}
                 (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.want_chunk(at),
-                (ToServer::Input { number, acknowledged, seen, body }, Stage::Playing, Some(session)) => {
+                (ToServer::WatchThing(path, is_wanted), Stage::Playing, _) => {
+                    self.errands.get_or_insert_default().watch(path, is_wanted)?
+                }
+                (ToServer::WantBlob(id), Stage::Playing, _) => self.errands.get_or_insert_default().fetch(id)?,
+                (ToServer::Steer(entity, bytes), Stage::Playing, _) => {
+                    Course::from_bytes(bytes).map_err(|fault| FrameError::from(fault).to_string())?;
+                    course = Some((entity, bytes));
+                }
+                (ToServer::Input { number, acknowledged, seen, lag, body }, Stage::Playing, Some(session)) => {
                     inputs += 1;
                     // Any more are repeats, or beyond what the avatar would take.
                     if inputs <= INPUTS_OPEN_MAX {
                         let input =
-                            v1::Input { number, acknowledged, seen: seen.0, body: Bytes::copy_from_slice(body) };
+                            v1::Input { number, acknowledged, seen: seen.0, lag, body: Bytes::copy_from_slice(body) };
                         session.send(Kind::Input(input), intake.uploads);
                     }
                 }
@@ -194,6 +204,10 @@ impl Client {
                 _ => return Err("a message came out of turn: say hello once, and wait for the welcome".into()),
             }
         }
+        self.session
+            .iter()
+            .zip(course)
+            .for_each(|(session, (entity, bytes))| session.steer(entity, bytes, intake.uploads));
         Ok(())
     }
 
@@ -228,6 +242,12 @@ impl Client {
     pub fn tell(&mut self, message: ToClient<'_>) {
         if self.is_playing() {
             self.out.tell(message);
+        }
+    }
+
+    pub fn pass_on(&mut self, event: &v1::Event) {
+        if self.session.as_ref().is_some_and(|session| session.is_told(event)) {
+            self.tell(ToClient::Event(&event.body));
         }
     }
 
@@ -301,6 +321,15 @@ impl Client {
             Answer::Outcome(v1::Outcome { number, body, .. }) => {
                 self.tell(ToClient::Refused { number, reason: &String::from_utf8_lossy(&body) });
             }
+            Answer::Stepped(v1::Stepped { entity, pose }) => {
+                let (entity, pose) = (EntityId::from_bits(entity), pose.unwrap_or_default());
+                self.tell(ToClient::Stepped { entity, number: pose.movement, pose: pose.to_pose() });
+            }
+            Answer::Redirected(address) => {
+                self.out.tell(ToClient::Redirect(&address));
+                self.part(now, &format!("join the world at {address} instead"));
+                self.session = None;
+            }
             Answer::Ended(reason) => {
                 self.part(now, &reason);
                 self.session = None;
@@ -315,7 +344,12 @@ impl Client {
     /// `found` is what the mirror has of its avatar.
     pub fn aim(&mut self, found: Option<Found>, stage: &mut viewer::Stage<'_>) {
         match &mut self.session {
-            Some(session) if self.stage == Stage::Playing => self.viewer.aim(session, found, stage, &mut self.out),
+            Some(session) if self.stage == Stage::Playing => {
+                self.viewer.aim(session, found, stage, &mut self.out);
+                self.errands
+                    .iter_mut()
+                    .for_each(|errands| errands.run(stage.now, stage.things, stage.blobs, &mut self.out));
+            }
             _ => self.viewer = Viewer::default(),
         }
     }

@@ -1,6 +1,5 @@
 //! Takes each sim's events once and in order.
 
-use bytes::Bytes;
 use pvw_proto::v1;
 use pvw_world::{Time, Topology};
 use std::collections::BTreeMap;
@@ -15,7 +14,7 @@ pub(crate) struct EventStreams(BTreeMap<u64, (u64, Time)>);
 
 impl EventStreams {
     /// Returns the events that are new, and what to tell the sim.
-    pub fn receive(&mut self, now: Time, mut batch: v1::Events) -> (Vec<Bytes>, v1::EventsHeard) {
+    pub fn receive(&mut self, now: Time, mut batch: v1::Events) -> (Vec<v1::Event>, v1::EventsHeard) {
         let (next, seen) = self.0.entry(batch.incarnation).or_default();
         (*next, *seen) = (batch.floor.max(*next), now);
         let known = next.checked_sub(batch.first).map_or(usize::MAX, |known| known as usize);
@@ -38,7 +37,7 @@ mod tests {
 
     #[test]
     fn a_late_copy_from_a_sim_that_has_gone_is_not_news() {
-        let batch = |incarnation| v1::Events { incarnation, floor: 0, first: 0, events: vec!["hi".into()] };
+        let batch = |incarnation| v1::Events { incarnation, floor: 0, first: 0, events: vec![v1::Event::default()] };
         let (mut streams, now) = (EventStreams::default(), Time::ZERO + Duration::from_secs(1000));
         let news = [1, 2, 1, 2].map(|incarnation| {
             streams.forget_departed(now, &Topology::default());

@@ -3,9 +3,11 @@
 //! It runs no game logic and owns no entity. Internal to pvw.
 
 mod admission;
+mod blobs;
 mod chunks;
 mod client;
 mod clients;
+mod errands;
 mod events;
 mod focus;
 mod load;

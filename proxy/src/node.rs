@@ -1,6 +1,7 @@
 //! Routes the proxy's inputs, and sweeps its clients every tick.
 
 use crate::admission::Admission;
+use crate::blobs::Blobs;
 use crate::chunks::Chunks;
 use crate::client::{Scene, Terms};
 use crate::clients::{Clients, Sweep, Swept};
@@ -16,8 +17,9 @@ use crate::views::Views;
 use crate::{ConnectionId, Crew};
 use pvw_feed::Mirror;
 use pvw_feed::frame::ToClient;
+use pvw_proto::v1::event::Listeners;
 use pvw_proto::{Message, v1};
-use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink};
+use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink};
 use pvw_world::{Address, Patch, Role, SessionId, Tick, Time};
 use std::time::Duration;
 
@@ -35,6 +37,8 @@ pub struct Proxy {
     switched_to: Option<String>,
     pins: Pins,
     chunks: Chunks,
+    things: ThingCopies,
+    blobs: Blobs,
     uploads: Uploads,
     events: EventStreams,
     schedule: Schedule,
@@ -63,6 +67,8 @@ impl Proxy {
             switched_to: None,
             pins: Pins::default(),
             chunks: Chunks::default(),
+            things: ThingCopies::default(),
+            blobs: Blobs::default(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
             schedule: Schedule::default(),
@@ -182,14 +188,14 @@ impl Proxy {
         self.follow_policy();
         self.meter.count(self.clients.len());
         let had_time_to_spare = self.load.had_time_to_spare(self.budget());
-        let Self { uplink, clients, mirror, views, pins, chunks, .. } = self;
+        let Self { uplink, clients, mirror, views, pins, chunks, things, blobs, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         mirror.publisher().publish(tick);
         views.start_tick(now, mirror, self.load.gauge.level(), had_time_to_spare);
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
         let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
         let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
-        let mut stage = Stage { now, tick, mirror, views, pins, chunks };
+        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs };
         clients.iter_mut().zip(found).for_each(|(client, found)| client.aim(found, &mut stage));
 
         let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
@@ -199,6 +205,8 @@ impl Proxy {
         let have_pins_moved = pins.finish_tick(now, mirror, uplink);
         views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
         chunks.finish_tick(now, uplink);
+        things.renew(now, uplink);
+        blobs.finish_tick(now, uplink);
         let Uplink { topology, post, .. } = uplink;
         mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
         views.note_asked(mirror.mark());
@@ -230,6 +238,24 @@ impl Proxy {
         }
     }
 
+    /// Events for single players are sorted by player first, so that they cost each other client one look in all.
+    fn pass_on(&mut self, events: &[v1::Event]) {
+        let key = |event: &v1::Event| if let Some(Listeners::Avatar(id)) = event.listeners { Some(id) } else { None };
+        let mut order: Vec<_> = events.iter().map(key).zip(0..).collect();
+        order.sort_unstable();
+        let (shared, single) = order.split_at(order.partition_point(|(avatar, _)| avatar.is_none()));
+        let mut due = Vec::<usize>::new();
+        for client in self.clients.iter_mut().filter(|_| !events.is_empty()) {
+            let own = client.avatar().map(|id| id.to_bits());
+            let from_own = &single[single.partition_point(|&(avatar, _)| avatar < own)..];
+            due.extend(
+                shared.iter().chain(from_own.iter().take_while(|&&(avatar, _)| avatar == own)).map(|&(_, index)| index),
+            );
+            due.sort_unstable();
+            due.drain(..).for_each(|index| client.pass_on(&events[index]));
+        }
+    }
+
     fn report(&mut self, now: Time) {
         let mut count = |test: fn(&crate::client::Client) -> bool| self.clients.iter_mut().filter(|c| test(c)).count();
         let (clients, behind) = (count(|client| client.is_connected()), count(|client| client.is_behind()));
@@ -252,13 +278,13 @@ impl Core for Proxy {
                 Message::Publication(publication) => self.take_publication(now, topology, &publication),
                 Message::Answers(batch) => self.take_answers(now, batch.answers),
                 Message::Chunk(copy) => self.chunks.receive(copy, &self.uplink.topology),
+                Message::Thing(copy) => self.things.receive(copy),
+                Message::Blob(copy) => self.blobs.receive(copy),
                 Message::Sought(sought) => self.pins.receive(now, sought),
                 Message::Events(batch) => {
                     let (events, heard) = self.events.receive(now, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));
-                    for client in self.clients.iter_mut() {
-                        events.iter().for_each(|event| client.tell(ToClient::Event(event)));
-                    }
+                    self.pass_on(&events);
                 }
                 _ => {}
             }

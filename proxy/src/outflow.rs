@@ -10,8 +10,8 @@ const FRAME_BACKLOG_BYTES_MAX: usize = 64 << 10;
 const FRAME_BACKLOG_MAX: usize = 40;
 /// The same for what cannot be dropped. Past it, the client is.
 const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
-/// Chunks wait while more than this is unwritten.
-const CHUNK_BACKLOG_BYTES_MAX: usize = 32 << 10;
+/// Chunks, things and blobs wait while more than this is unwritten.
+const EXTRAS_BACKLOG_BYTES_MAX: usize = 32 << 10;
 /// A client that keeps up holds no more buffer than this.
 const SPARE_BYTES_MAX: usize = 2 << 10;
 
@@ -42,8 +42,8 @@ impl Outflow {
         self.is_behind
     }
 
-    pub fn has_room_for_chunks(&self) -> bool {
-        self.unsent().len() <= CHUNK_BACKLOG_BYTES_MAX
+    pub fn has_room_for_extras(&self) -> bool {
+        self.unsent().len() <= EXTRAS_BACKLOG_BYTES_MAX
     }
 
     pub fn is_hopeless(&self) -> bool {
@@ -63,7 +63,10 @@ impl Outflow {
         self.largest_tick = self.largest_tick.max(due - self.backlog);
         if written == due {
             self.queue.clear();
-            self.queue.shrink_to(SPARE_BYTES_MAX);
+            // Shrinking in place would leave a gap that is just too small for the next client's first view.
+            if self.queue.capacity() > SPARE_BYTES_MAX {
+                self.queue = Vec::new();
+            }
             (self.sent, self.backlog, self.is_behind) = (0, 0, false);
         } else {
             self.queue.extend_from_slice(frame);

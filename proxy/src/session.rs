@@ -3,10 +3,12 @@
 use crate::uploads::Uploads;
 use bytes::Bytes;
 use pvw_feed::frame::Ticket;
-use pvw_feed::{Movement, RoutedMovement, Seen};
+use pvw_feed::{Mirror, Movement, RoutedMovement, Secrets, Seen};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
-use pvw_world::{CellId, EntityId, Patch, SessionId, Tick, Time};
+use pvw_proto::v1::event::Listeners;
+use pvw_world::{CellId, DVec3, EntityId, GridPoint, Patch, SessionId, Tick, Time};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How often a question that has had no answer is asked again, of the avatar's cell and of its home.
@@ -37,6 +39,13 @@ pub(crate) struct Session {
     route: Option<Route>,
     /// The patch that the avatar was last known to be in.
     pub patch: Option<Patch>,
+    /// As the mirror last had them.
+    point: Option<GridPoint>,
+    secrets: Option<Arc<Secrets>>,
+    /// What the player moves in place of the avatar, and that one's cell.
+    controls: Option<(EntityId, CellId)>,
+    /// What the client takes it to be. `None` after it has resumed.
+    told_control: Option<Option<EntityId>>,
     /// Since when the mirror has not had the avatar, or the player has wanted to leave.
     missing_since: Option<Time>,
     pub is_leaving: bool,
@@ -59,6 +68,10 @@ impl Session {
             options: Some(Bytes::copy_from_slice(options)),
             route: None,
             patch: None,
+            point: None,
+            secrets: None,
+            controls: None,
+            told_control: resume.is_none_or(|(ticket, _)| ticket.world == 0).then_some(None),
             missing_since: None,
             is_leaving: false,
             told_cell: None,
@@ -104,7 +117,53 @@ impl Session {
             (route.cell, route.handoffs) = (seen.cell, seen.handoffs);
         }
         (self.patch, self.missing_since) = (Some(seen.sighting.point.patch()), None);
+        self.point = Some(seen.sighting.point);
+        let secrets = &seen.sighting.appearance.secrets;
+        if self.secrets.as_ref().map(Arc::as_ptr) != secrets.as_ref().map(Arc::as_ptr) {
+            self.secrets.clone_from(secrets);
+        }
         Some(seen)
+    }
+
+    /// Returns what the player moves, if that has changed. It is pinned, so the mirror soon has it.
+    #[inline]
+    pub fn follow_control(&mut self, mirror: &Mirror) -> Option<EntityId> {
+        let wanted = self.point.map(|_| self.secrets.as_ref()?.controls)?;
+        match wanted.map(|id| (id, mirror.get(id))) {
+            None => self.controls = None,
+            Some((id, Some(seen))) => self.controls = Some((id, seen.cell)),
+            Some((_, None)) => return None,
+        }
+        (self.told_control.replace(wanted) != Some(wanted)).then(|| wanted.or(self.avatar()))?
+    }
+
+    pub fn is_told(&self, event: &v1::Event) -> bool {
+        match &event.listeners {
+            None => true,
+            Some(Listeners::Avatar(id)) => self.avatar() == Some(EntityId::from_bits(*id)),
+            Some(Listeners::Channel(name)) => {
+                self.secrets.as_ref().is_some_and(|secrets| secrets.channels.contains(name))
+            }
+            Some(Listeners::Near(centre)) => {
+                self.point.is_some_and(|own| own.metres().distance(DVec3::from(*centre)) <= event.metres)
+            }
+        }
+    }
+
+    /// A course for anything but the avatar or what it controls is dropped.
+    pub fn steer(&self, entity: EntityId, course: &[u8], uploads: &mut Uploads) {
+        let Some(route) = self.route else { return };
+        if let Some((_, cell)) =
+            self.controls.into_iter().chain([(route.entity, route.cell)]).find(|&(id, _)| id == entity)
+        {
+            let steer = v1::Steer { avatar: route.entity.to_bits(), course: Bytes::copy_from_slice(course) };
+            uploads.command(cell, self.command(entity, Kind::Steer(steer)));
+        }
+    }
+
+    fn command(&self, entity: EntityId, kind: Kind) -> v1::Command {
+        let (session, connection) = (self.id.0, self.connection);
+        v1::Command { entity: entity.to_bits(), session, proxy: String::new(), connection, kind: Some(kind) }
     }
 
     pub fn send_movement(&self, movement: Movement, uploads: &mut Uploads) {
@@ -115,16 +174,7 @@ impl Session {
 
     pub fn send(&self, kind: Kind, uploads: &mut Uploads) {
         if let Some(Route { entity, cell, .. }) = self.route {
-            uploads.command(
-                cell,
-                v1::Command {
-                    entity: entity.to_bits(),
-                    session: self.id.0,
-                    proxy: String::new(),
-                    connection: self.connection,
-                    kind: Some(kind),
-                },
-            );
+            uploads.command(cell, self.command(entity, kind));
         }
     }
 

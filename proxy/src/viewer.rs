@@ -24,6 +24,8 @@ pub(crate) struct Stage<'a> {
     pub views: &'a mut Views,
     pub pins: &'a mut Pins,
     pub chunks: &'a mut Chunks,
+    pub things: &'a mut pvw_role::ThingCopies,
+    pub blobs: &'a mut crate::blobs::Blobs,
 }
 
 /// One tick's frame for one client.
@@ -86,6 +88,7 @@ impl Viewer {
         let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
         let position = avatar.map(|avatar| avatar.sighting.point);
         self.avatar = avatar.map(|avatar| avatar.handle);
+        session.follow_control(stage.mirror).into_iter().for_each(|entity| out.tell(ToClient::Controls(entity)));
         self.focus.choose_pins(avatar.map(|avatar| avatar.sighting), stage.pins);
         self.sight = session.patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
 
@@ -121,7 +124,7 @@ impl Viewer {
             let is_in_view = view.is_some_and(|view| view.contains(at));
             if let Some((edition, blocks)) = is_in_view.then(|| chunks.want(at)).flatten()
                 && *sent != edition
-                && out.has_room_for_chunks()
+                && out.has_room_for_extras()
             {
                 *sent = edition;
                 out.tell(ToClient::Chunk { at, blocks });

@@ -1,6 +1,8 @@
 //! The reference game: players join, walk, build, chat and leave. It uses the public `Game` API and nothing else.
 
-use pvw_game::{Audience, Chunk, Component, Context, DVec3, Game, Pose, Result};
+mod critters;
+
+use pvw_game::{Audience, Chunk, Component, Context, DVec3, Game, Listeners, Neighbour, Pose, Result, Rules};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -50,6 +52,11 @@ pub enum Input {
         pos: [i64; 3],
         block: String,
     },
+    /// In creative mode: up to 1,000 critters, which wander for ever over this much ground around the player.
+    Release {
+        count: u32,
+        size: [f32; 2],
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +65,7 @@ pub enum Reply {
     Said,
     Built,
     Pong,
+    Released,
     /// How often the player has waved in this visit.
     Waved(u64),
 }
@@ -75,6 +83,18 @@ pub struct Waves(pub u64);
 impl Component for Waves {
     const NAME: &'static str = "waves";
     const AUDIENCE: Audience = Audience::Public;
+}
+
+impl Settings {
+    fn follow(&self, pose: &mut Pose, mut wanted: Pose, elapsed: Duration) {
+        if !self.creative {
+            if self.terrain == Terrain::Flat {
+                wanted.position.y = GROUND_Y;
+            }
+            wanted.position = pose.position.move_towards(wanted.position, SPEED_MAX * elapsed.as_secs_f64());
+        }
+        *pose = wanted;
+    }
 }
 
 impl Sandbox {
@@ -96,8 +116,11 @@ impl Game for Sandbox {
     type Join = Join;
     type Input = Input;
     type Reply = Reply;
-    type Message = ();
     type Event = Event;
+
+    fn declare(rules: &mut Rules<Self>) {
+        rules.component::<Waves>().component::<critters::Wander>();
+    }
 
     fn configure(&mut self, settings: Settings) {
         self.settings = settings;
@@ -120,14 +143,12 @@ impl Game for Sandbox {
         }
     }
 
-    fn movement(&self, pose: &mut Pose, mut wanted: Pose, elapsed: Duration) {
-        if !self.settings.creative {
-            if self.settings.terrain == Terrain::Flat {
-                wanted.position.y = GROUND_Y;
-            }
-            wanted.position = pose.position.move_towards(wanted.position, SPEED_MAX * elapsed.as_secs_f64());
-        }
-        *pose = wanted;
+    fn movement(&self, _: Neighbour<'_>, pose: &mut Pose, wanted: Pose, elapsed: Duration) {
+        self.settings.follow(pose, wanted, elapsed);
+    }
+
+    fn tick(&self, critter: &mut Context<'_, Self>) -> Result {
+        critters::wander(critter)
     }
 
     fn input(&self, player: &mut Context<'_, Self>, input: Input) -> Result<Reply> {
@@ -136,7 +157,7 @@ impl Game for Sandbox {
                 Err(format!("a chat line has at most {CHAT_CHARS_MAX} characters").into())
             }
             Input::Chat(text) => {
-                player.broadcast(&Event::Chat { from: player.name().into(), text })?;
+                player.tell(Listeners::Everyone, &Event::Chat { from: player.name().into(), text })?;
                 Ok(Reply::Said)
             }
             Input::SetBlock { pos, .. } if !self.can_reach(player.pose().position, pos) => {
@@ -146,6 +167,10 @@ impl Game for Sandbox {
                 Err("a block's name is in lower case letters, digits and _, with no prefix, such as stone".into())
             }
             Input::SetBlock { pos, block } => player.set_block(pos, &block).map(|()| Reply::Built),
+            Input::Release { .. } if !self.settings.creative => {
+                Err("only creative players can release critters".into())
+            }
+            Input::Release { count, size } => critters::release(player, count, size).map(|()| Reply::Released),
             Input::Ping => Ok(Reply::Pong),
             Input::Wave => {
                 let waves = player.get::<Waves>()?.unwrap_or_default().0 + 1;
@@ -165,11 +190,7 @@ mod tests {
         let reached = |terrain, creative| {
             let mut pose = Pose::at(DVec3::Y * GROUND_Y);
             let wanted = Pose::at(DVec3::new(40.0, GROUND_Y - 30.0, 0.0));
-            Sandbox { settings: Settings { terrain, creative } }.movement(
-                &mut pose,
-                wanted,
-                Duration::from_millis(500),
-            );
+            Settings { terrain, creative }.follow(&mut pose, wanted, Duration::from_millis(500));
             pose.position.round().to_array()
         };
         assert_eq!(reached(Terrain::Flat, false), [5.0, 64.0, 0.0]);

@@ -1,6 +1,5 @@
 //! Brings the game's events to every proxy, once each and in order.
 
-use bytes::Bytes;
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
 use pvw_world::{Address, Role, Time};
@@ -10,7 +9,7 @@ use std::time::Duration;
 /// Beyond this the oldest events are dropped, and a proxy that was cut off for that long misses them.
 const BACKLOG_BYTES_MAX: usize = 16 << 20;
 /// What an event counts for beside its body, so that empty ones are bounded too.
-const OVERHEAD_BYTES: usize = 64;
+const OVERHEAD_BYTES: usize = 128;
 const MESSAGE_BYTES: usize = 1 << 20;
 const RESEND_AFTER: Duration = Duration::from_millis(200);
 
@@ -25,7 +24,7 @@ struct Listener {
 #[derive(Debug, Default)]
 pub(crate) struct Broadcaster {
     first: u64,
-    backlog: VecDeque<Bytes>,
+    backlog: VecDeque<v1::Event>,
     backlog_bytes: usize,
     listeners: BTreeMap<Address, Listener>,
 }
@@ -45,12 +44,12 @@ impl Broadcaster {
         self.listeners.values().filter(|listener| listener.heard < self.end()).map(|listener| listener.resend_at).min()
     }
 
-    pub fn step(&mut self, now: Time, events: Vec<Bytes>, uplink: &mut Uplink) {
+    pub fn step(&mut self, now: Time, events: Vec<v1::Event>, uplink: &mut Uplink) {
         if events.is_empty() && self.backlog.is_empty() {
             return;
         }
         let start = self.end();
-        self.backlog_bytes += events.iter().map(|event| event.len() + OVERHEAD_BYTES).sum::<usize>();
+        self.backlog_bytes += events.iter().map(|event| event.body.len() + OVERHEAD_BYTES).sum::<usize>();
         self.backlog.extend(events);
         let proxies = uplink.topology.members_in(Role::Proxy).map(|(_, proxy)| proxy.address.clone());
         let mut known = std::mem::take(&mut self.listeners);
@@ -63,7 +62,7 @@ impl Broadcaster {
         while let Some(event) =
             self.backlog.pop_front_if(|_| self.first < needed || self.backlog_bytes > BACKLOG_BYTES_MAX)
         {
-            self.backlog_bytes -= event.len() + OVERHEAD_BYTES;
+            self.backlog_bytes -= event.body.len() + OVERHEAD_BYTES;
             self.first += 1;
         }
         for (proxy, listener) in &mut self.listeners {
@@ -72,8 +71,8 @@ impl Broadcaster {
                 (listener.sent, listener.resend_at) = (listener.heard, now + RESEND_AFTER);
             }
             let mut bytes = 0;
-            let fits = |event: &&Bytes| {
-                bytes += event.len() + OVERHEAD_BYTES;
+            let fits = |event: &&v1::Event| {
+                bytes += event.body.len() + OVERHEAD_BYTES;
                 bytes <= MESSAGE_BYTES
             };
             let events: Vec<_> =

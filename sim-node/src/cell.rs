@@ -1,7 +1,12 @@
 //! A running cell. This file is its clockwork; each module below adds one of its duties.
 
+mod agenda;
+mod blobs;
+mod calls;
 mod chunks;
+mod deals;
 mod durable;
+mod entities;
 mod entity;
 mod handlers;
 mod handoff;
@@ -9,22 +14,30 @@ mod home;
 mod land;
 mod letters;
 mod load;
+mod mounts;
 mod outbox;
+mod petitions;
 mod promises;
 mod publishing;
 mod recording;
+mod records;
 mod retiring;
 mod seeking;
 mod sessions;
+mod steering;
+mod surroundings;
+mod things;
+mod trails;
 
 pub use durable::Durable;
 pub use entity::Holding;
+pub use records::read_parcel;
 
 use crate::env::Env;
 use durable::Key;
-use entity::Entities;
+use entities::Entities;
 use pvw_feed::Mirror;
-use pvw_game::host::Call;
+use pvw_game::host::HostedEngine;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{Errands, Journal, JournalError, Reply, Request, StoreError, Ticket};
@@ -41,10 +54,19 @@ pub(crate) struct Cell {
     pub load: load::Load,
     /// The last tick that ran.
     tick: Tick,
-    next_serial: u64,
+    mint: surroundings::Mint,
     entities: Entities,
-    /// Empty unless this is a home.
+    agenda: agenda::Agenda,
+    mounts: mounts::Mounts,
+    drivers: BTreeMap<EntityId, steering::Driver>,
+    trails: trails::Trails,
+    engine: Option<Box<dyn HostedEngine>>,
+    /// These five are empty unless this is a home.
     home: home::Registers,
+    things: things::Things,
+    calls: calls::Calls,
+    petitions: petitions::Petitions,
+    blobs: blobs::Blobs,
     outbox: outbox::Outbox,
     inbox: BTreeMap<CellId, promises::Inflow>,
     /// Letters to be routed before this step ends.
@@ -71,7 +93,7 @@ pub(crate) struct Cell {
 impl Cell {
     pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
         let territory = durable.territory(id, env.topology);
-        let Durable { header, entities, poses, promises, home, chunks, edits } = durable;
+        let Durable { header, entities, poses, promises, home, chunks, edits, calls, heard, blobs } = durable;
         let testaments = journal.side_errands();
         env.clock.pass(env.now, Tick(header.tick));
         env.outlet.news = true;
@@ -83,9 +105,18 @@ impl Cell {
             epoch,
             load: load::Load::new(env.now),
             tick: env.tick(),
-            next_serial,
+            mint: surroundings::Mint::new(next_serial),
             entities: Entities::default(),
+            agenda: agenda::Agenda::default(),
+            mounts: mounts::Mounts::default(),
+            drivers: BTreeMap::new(),
+            trails: trails::Trails::default(),
+            engine: (env.logic.nature().has_engine && !id.is_home()).then(|| env.logic.engine()),
             home,
+            things: things::Things::default(),
+            calls: calls::Calls::new(calls),
+            petitions: petitions::Petitions::new(heard),
+            blobs: blobs::Blobs::new(blobs, testaments.sibling::<()>().sibling()),
             outbox: outbox::Outbox::restore(&header, promises),
             inbox: header.applied.iter().map(inflow).collect(),
             letters: VecDeque::new(),
@@ -106,6 +137,7 @@ impl Cell {
             cell.restore(record, poses.get(&entity), env);
         }
         cell.follow(env);
+        cell.begin_world(env);
         cell
     }
 
@@ -135,6 +167,9 @@ impl Cell {
             Message::Commands(commands) => self.receive_commands(commands, env),
             Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
             Message::Seek(seek) => self.seek(seek, env),
+            Message::Petition(petition) => self.receive_petition(from, petition, env),
+            Message::WatchThing(watch) => self.watch_thing(from, watch, env),
+            Message::WantBlob(want) => self.serve_blob(from, &want.id, env),
             Message::Join(join) => self.receive_join(join, env),
             _ => {}
         }
@@ -150,6 +185,9 @@ impl Cell {
             Ok(self.handle_testament(ticket, result, env)?)
         } else if self.chunks.errands.awaits(ticket) {
             Ok(self.handle_chunk(ticket, result, env)?)
+        } else if self.blobs.errands.awaits(ticket) {
+            self.handle_blob(ticket, result, env);
+            Ok(())
         } else {
             self.handle_record(ticket, result, env)
         }
@@ -162,6 +200,10 @@ impl Cell {
             self.tick = env.tick();
             self.run_tick(env);
             self.load.ticked(self.tick, env.meter.elapsed().saturating_sub(started));
+        } else if self.id.is_home() && !self.stopped && self.agenda.next_tick().is_some_and(|due| due <= env.tick()) {
+            self.tick = self.tick.max(env.tick());
+            self.run_agenda(env);
+            self.run_deferred(env);
         }
     }
 
@@ -174,20 +216,22 @@ impl Cell {
     fn run_tick(&mut self, env: &mut Env<'_>) {
         self.admit_early_commands(env);
         env.meter.count(self.entities.len());
-        for index in 0..self.entities.slots() {
+        self.run_drivers(env);
+        for index in self.entities.lively().ones() {
             self.run_avatar(index, env);
-            if self.entities.at(index).is_some_and(|entity| entity.body.ticking && entity.is_resident())
-                && self.has_room()
-            {
-                self.run_logged(index, Call::Tick, env);
-            }
+            self.run_tick_handler(index, env);
         }
+        self.run_agenda(env);
         self.route_letters(env);
-        self.find_misplaced(env);
+        self.run_engine(env);
+        self.carry_riders(env);
+        self.confirm_steps(env);
         self.start_handoffs(env);
         self.publish(env);
+        self.extend_trails(env);
         self.release_handoffs(env);
         self.watch_neighbours(env);
+        self.run_deferred(env);
     }
 
     /// Does whatever has become possible. It follows every input.
@@ -197,8 +241,11 @@ impl Cell {
             self.hand_over_land(env);
             self.serve_chunks(env);
             if self.id.is_home() {
+                self.make_calls(env);
                 self.start_handoffs(env);
                 self.release_handoffs(env);
+                self.show_things(env);
+                self.answer_petitions(env);
             }
             self.send_promises(env);
             self.note_settled(env);
@@ -209,6 +256,7 @@ impl Cell {
 
     pub fn stop(&mut self) {
         self.stopped = true;
+        self.note_time_for_timers();
         self.recorder.hurry();
     }
 
@@ -223,18 +271,22 @@ impl Cell {
             .poll_request(now)
             .or_else(|| self.testaments.poll_request(now))
             .or_else(|| self.chunks.errands.poll_request(now))
+            .or_else(|| self.blobs.errands.poll_request(now))
     }
 
     pub fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
         let active = !self.stopped;
-        // A home has no tick on which to try a waiting handoff again.
-        let waiting = (self.id.is_home() && active).then(|| self.handoffs.next_try()).flatten();
+        // A home has no tick on which to look at these again.
+        let due = [self.agenda.next_tick(), self.calls.next_tick()].map(|tick| Some(clock.start_of(tick?)));
+        let waiting =
+            earliest(due.into_iter().chain([self.handoffs.next_try()])).filter(|_| self.id.is_home() && active);
         earliest([
             self.is_ticking().then(|| clock.start_of(self.tick + 1)),
             waiting,
             self.outbox.poll_timeout().filter(|_| active),
             self.recorder.poll_timeout(),
             self.testaments.poll_timeout(),
+            self.blobs.errands.poll_timeout(),
             self.land.next_try.filter(|_| active),
             self.chunks.poll_timeout(active),
         ])

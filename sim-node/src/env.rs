@@ -1,11 +1,11 @@
 //! What a cell may use of its sim during one step.
 
-use bytes::Bytes;
-use pvw_game::host::Logic;
+use pvw_game::host::{Guard, Logic, Metric, ServiceCall};
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, Meter, Post, Settings};
 use pvw_world::{Address, CellId, SessionId, Tick, Time, Topology};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub(crate) struct Env<'a> {
     pub now: Time,
@@ -13,21 +13,39 @@ pub(crate) struct Env<'a> {
     pub topology: &'a Topology,
     pub settings: &'a Settings,
     pub logic: &'a dyn Logic,
+    pub guard: &'a Guard,
+    /// The public components of the world's own thing.
+    pub world: &'a [u8],
     pub meter: &'a dyn Meter,
     pub post: &'a mut Post,
     pub outlet: &'a mut Outlet,
 }
 
 /// What the cells of one step leave for the sim to send.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Outlet {
     pub answers: BTreeMap<Address, Vec<v1::Answer>>,
-    pub events: Vec<Bytes>,
+    pub events: Vec<v1::Event>,
+    pub metrics: Vec<(&'static str, Metric)>,
+    pub calls: Vec<OutsideCall>,
     /// Something has happened that the coordinator waits for.
     pub news: bool,
 }
 
+/// One try of a call to a service, for the shell to run.
+pub struct OutsideCall {
+    /// What its outcome is handed back with.
+    pub ticket: (CellId, u64),
+    pub work: ServiceCall,
+    /// After this, nobody waits for it.
+    pub timeout: Duration,
+}
+
 impl Env<'_> {
+    pub fn ticks_in(&self, time: Duration) -> u64 {
+        time.div_duration_f64(self.clock.tick_length()).ceil() as u64
+    }
+
     pub fn tick(&self) -> Tick {
         self.clock.tick(self.now)
     }

@@ -3,8 +3,10 @@
 mod broadcast;
 mod cell;
 mod env;
+mod metrics;
 mod node;
 mod tenure;
 
-pub use cell::{Durable, Holding};
+pub use cell::{Durable, Holding, read_parcel};
+pub use env::OutsideCall;
 pub use node::SimNode;

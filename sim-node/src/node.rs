@@ -2,26 +2,35 @@
 
 use crate::Holding;
 use crate::broadcast::Broadcaster;
-use crate::env::{Env, Outlet};
+use crate::env::{Env, Outlet, OutsideCall};
+use crate::metrics::Metrics;
 use crate::tenure::Tenure;
-use pvw_game::host::Logic;
+use bytes::Bytes;
+use pvw_game::host::{Beacon, Guard, Logic, WORLD};
 use pvw_proto::{Message, v1};
-use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, Uplink, Volume, earliest};
+use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink, Volume, earliest};
 use pvw_store::{Archive, Reply, StoreError, Ticket};
-use pvw_world::{Address, CellId, Epoch, Role, Time};
+use pvw_world::{Address, CellId, Epoch, Role, Suspect, Time};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Promises that wait for a topology. Beyond this some are dropped, and their senders repeat them.
 const PARKED_MAX: usize = 64;
 /// As the version that is followed: no topology is newer.
 const STOPPED: u64 = u64::MAX;
 const ARCHIVE_TICKETS: u64 = 0;
+/// Panics that are further apart than this may not add up to a quarantine.
+const FORGIVE_EVERY: Duration = Duration::from_secs(60);
 
 pub struct SimNode {
     uplink: Uplink,
     settings: Settings,
     logic: Arc<dyn Logic>,
+    guard: Guard,
+    forgiven: Time,
+    things: ThingCopies,
+    metrics: Metrics,
     meter: Box<dyn Meter>,
     rng: fastrand::Rng,
     /// Read once, to make sure that this sim was given the world's own store.
@@ -50,6 +59,10 @@ impl SimNode {
             uplink: Uplink::new(now, Role::Sim, identity, coordinators),
             settings,
             logic,
+            guard: Guard::default(),
+            forgiven: now,
+            things: ThingCopies::default(),
+            metrics: Metrics::default(),
             meter,
             archive: None,
             tenures: BTreeMap::new(),
@@ -63,6 +76,26 @@ impl SimNode {
 
     pub fn clock(&self) -> Option<&GridClock> {
         self.uplink.clock.as_ref()
+    }
+
+    /// Shows a watchdog which of the game's handlers is running.
+    pub fn beacon(&self) -> Arc<Beacon> {
+        self.guard.beacon.clone()
+    }
+
+    /// Quarantines a handler that stalled this sim's predecessor.
+    pub fn accuse(&mut self, suspect: Suspect) {
+        self.guard.accuse(suspect);
+    }
+
+    /// Drain this as [`Core::poll_output`] is drained.
+    pub fn poll_call(&mut self) -> Option<OutsideCall> {
+        self.outlet.calls.pop()
+    }
+
+    pub fn handle_reply(&mut self, now: Time, (cell, number): (CellId, u64), reply: Result<Bytes, String>) {
+        self.with_tenure(now, cell, |tenure, env| tenure.handle_reply(number, reply, env));
+        self.finish_step(now);
     }
 
     /// Every cell whose state is here, with its entities.
@@ -106,6 +139,8 @@ impl SimNode {
             topology: &self.uplink.topology,
             settings: &self.settings,
             logic: &*self.logic,
+            guard: &self.guard,
+            world: self.things.get(WORLD).map_or(&[], |(_, components)| components),
             meter: &*self.meter,
             post: &mut self.uplink.post,
             outlet: &mut self.outlet,
@@ -142,6 +177,8 @@ impl SimNode {
             return;
         }
         self.followed = self.uplink.topology.version;
+        self.guard.follow(&self.uplink.topology.quarantine);
+        self.watch_world(now);
         // A sim that the topology no longer lists has no part in any cell.
         let me = if self.uplink.is_admitted() { self.uplink.name.clone() } else { String::new() };
         let topology = &self.uplink.topology;
@@ -160,6 +197,13 @@ impl SimNode {
         }
     }
 
+    fn watch_world(&mut self, now: Time) {
+        if self.logic.nature().beginning.is_some() {
+            self.things.want(WORLD);
+            self.things.renew(now, &mut self.uplink);
+        }
+    }
+
     fn dispatch(&mut self, now: Time, topology: u64, from: &Address, message: Message) {
         let cell = match message {
             // Judged by an older tree, an entity would be handed straight back, and a backup's cut would be torn.
@@ -172,7 +216,11 @@ impl SimNode {
             Message::EventsHeard(heard) if heard.incarnation == self.uplink.member.incarnation => {
                 return self.broadcaster.heard(from, heard.next);
             }
+            Message::Thing(copy) => return self.things.receive(copy),
+            Message::WatchThing(ref watch) => CellId::home_of_path(&watch.path),
+            Message::WantBlob(ref want) => CellId::home_of_blob(&want.id),
             Message::Promises(v1::Promises { to: cell, .. })
+            | Message::Petition(v1::Petition { cell, .. })
             | Message::Receipt(v1::Receipt { to: cell, .. })
             | Message::Yielded(v1::Yielded { cell, .. })
             | Message::Stored(v1::Stored { cell })
@@ -195,7 +243,10 @@ impl SimNode {
         if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
-        let Outlet { answers, events, news } = std::mem::take(&mut self.outlet);
+        let Outlet { answers, events, news, metrics, calls } = std::mem::take(&mut self.outlet);
+        self.outlet.calls = calls;
+        let tick = self.uplink.clock.as_ref().map(|clock| clock.tick(now)).unwrap_or_default();
+        metrics.into_iter().for_each(|(name, metric)| self.metrics.note(tick, name, metric));
         for (proxy, answers) in answers {
             self.uplink.post.send(&proxy, Message::Answers(v1::Answers { answers }));
         }
@@ -239,7 +290,14 @@ impl Core for SimNode {
             let tick = self.uplink.clock.as_ref().map(GridClock::tick_length).unwrap_or_default();
             let busy_share = self.settings.view.busy_share;
             let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick, busy_share)).collect();
-            self.uplink.report(now, &*self.meter, v1::Report { cells, ..Default::default() });
+            let (accused, metrics) =
+                (self.guard.accused().into_iter().map(Into::into).collect(), self.metrics.report());
+            self.uplink.report(now, &*self.meter, v1::Report { cells, accused, metrics, ..Default::default() });
+            self.watch_world(now);
+        }
+        if now - self.forgiven >= FORGIVE_EVERY {
+            self.forgiven = now;
+            self.guard.forgive();
         }
     }
 

@@ -146,6 +146,12 @@ impl Tenure {
         };
     }
 
+    pub fn handle_reply(&mut self, number: u64, reply: Result<bytes::Bytes, String>, env: &mut Env<'_>) {
+        if let Phase::Running(cell) = &mut self.phase {
+            cell.handle_reply(number, reply, env);
+        }
+    }
+
     pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
         if let Phase::Running(cell) = &mut self.phase {
             cell.handle_timeout(env);

@@ -110,6 +110,27 @@ pub enum Bench {
         #[command(flatten)]
         run: Run,
     },
+    /// The game's own bots
+    Bots {
+        #[arg(long, value_name = "N", value_parser = players())]
+        players: u32,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// Simulated: wandering entities spread evenly, with one leaf on each sim
+    Scale {
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+        entities: u32,
+        #[arg(long, value_name = "M", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+        sims: u16,
+        /// Run real processes on a real store, which also gives their memory
+        #[arg(long)]
+        processes: bool,
+        #[command(flatten)]
+        run: Run,
+    },
     /// A bare server that only reads and writes as many sockets
     Floor {
         #[arg(long, value_name = "N", value_parser = players())]

@@ -101,5 +101,6 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             admin.drain(v1::DrainRequest { sim: sim.clone() }).await?;
             show(json!({"sim": sim}), format!("{sim} hosts nothing now, and can be stopped"))
         }
+        command => super::game_admin::call(&mut admin, command).await.and_then(|(json, text)| show(json, text)),
     }
 }

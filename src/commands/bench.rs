@@ -4,19 +4,30 @@ use super::print;
 use crate::cli::{Bench, Common, Run, Target};
 use crate::shell::{Stop, make_directory};
 use anyhow::{Context, Result, ensure};
-use pvw_bench::{Child, Cluster, SPIKE_LASTS, Trials, Workload};
+use pvw_bench::{BotMaker, Child, Cluster, Herd, SPIKE_LASTS, Trials, Troupe, Workload};
+use pvw_game::Game;
 use pvw_role::Settings;
 use serde_json::Value;
 use std::time::Duration;
 
 const DEFAULT_SECONDS: u32 = 20;
+const CREATIVE: &str = "sandbox.creative=true";
+const FIXED_TREE: &str = "partition.auto=false";
 
-pub fn run(bench: Bench, common: &Common, settings: &Settings, stop: &Stop) -> Result<()> {
+pub fn run<G: Game>(
+    bench: Bench,
+    bots: Option<&BotMaker<G>>,
+    common: &Common,
+    settings: &Settings,
+    stop: &Stop,
+) -> Result<()> {
     let (Bench::Replay { run: Run { seconds, out }, .. }
     | Bench::Crowd { run: Run { seconds, out }, .. }
     | Bench::Fixed { run: Run { seconds, out }, .. }
     | Bench::Increasing { run: Run { seconds, out }, .. }
     | Bench::Spike { run: Run { seconds, out }, .. }
+    | Bench::Bots { run: Run { seconds, out }, .. }
+    | Bench::Scale { run: Run { seconds, out }, .. }
     | Bench::Floor { run: Run { seconds, out }, .. }) = &bench;
     out.as_deref().map(make_directory).transpose()?;
     let limit = seconds.map(|seconds| Duration::from_secs(seconds.into()));
@@ -48,6 +59,21 @@ pub fn run(bench: Bench, common: &Common, settings: &Settings, stop: &Stop) -> R
                 Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect, probes: *probes };
             drive(Workload::crowd(*players as usize, window, trials), target)?
         }
+        Bench::Bots { players, target, .. } => {
+            let bots = bots.context(super::NO_BOTS)?;
+            let cluster = cluster_of(target, &[], common, settings)?;
+            Troupe::new(&cluster.proxy, *players as usize, bots).measure(&cluster, window, &stop.flag)?
+        }
+        &Bench::Scale { entities, sims, processes, .. } => {
+            let (herd, target) = (
+                Herd { entities, sims, window, stop: &stop.flag },
+                Target { sims, addr: None, admin: None, policy: None },
+            );
+            match processes {
+                true => herd.measure(&cluster_of(&target, &[CREATIVE, FIXED_TREE], common, settings)?)?,
+                false => herd.simulate(settings.clone())?,
+            }
+        }
         Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
         Bench::Increasing { players, step, target, .. } => {
             drive(Workload::increasing(*players as usize, *step as usize, limit), target)?
@@ -73,7 +99,13 @@ fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settin
     let own = target.addr.is_none().then_some(&settings.view.policy);
     let policy = target.policy.as_ref().or(own).map(|name| settings.policies.get(name).cloned());
     let policy = policy.transpose().map_err(anyhow::Error::msg)?;
-    let cluster = match target.addr.clone().zip(target.admin.clone()) {
+    let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FIXED_TREE] } else { &[CREATIVE] };
+    workload.run(&cluster_of(target, needs, common, settings)?, policy, &stop.flag)
+}
+
+/// `needs` are settings for a cluster of its own.
+fn cluster_of(target: &Target, needs: &[&str], common: &Common, settings: &Settings) -> Result<Cluster> {
+    Ok(match target.addr.clone().zip(target.admin.clone()) {
         Some((proxy, admin)) => {
             ensure!(
                 common.set.is_empty() && common.config.is_none(),
@@ -84,17 +116,14 @@ fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settin
         None => {
             // The bots need a core, and a proxy's thread that competes for it only slows both.
             let threads = (std::thread::available_parallelism()?.get() - 1).clamp(1, 256);
-            let needs = ["sandbox.creative=true".into()]
-                .into_iter()
-                .chain((settings.proxy.threads == 0).then(|| format!("proxy.threads={threads}")))
-                .chain((workload.trials.reshapes > 0).then(|| "partition.auto=false".into()));
+            let threads = (settings.proxy.threads == 0).then(|| format!("proxy.threads={threads}"));
+            let needs = needs.iter().map(|&need| need.into()).chain(threads);
             let chosen = target.policy.as_ref().map(|name| format!("view.policy={name}"));
             let set = needs.chain(common.set.clone()).chain(chosen).collect();
             let log = if common.log == tracing::Level::INFO { tracing::Level::WARN } else { common.log };
             Cluster::start(target.sims, Common { set, log, ..common.clone() }.for_child())?
         }
-    };
-    workload.run(&cluster, policy, &stop.flag)
+    })
 }
 
 fn as_text(result: &Value) -> String {

@@ -50,7 +50,7 @@ struct Script {
 }
 
 pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
-    let client = Client::connect(&args.addr, &args.name, &Join::default())?;
+    let client = Client::connect(&args.addr, &args.name, &super::play::options::<Join>(args)?)?;
     let mut script = Script {
         client,
         is_ready: false,
@@ -82,7 +82,7 @@ pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
     }
 }
 
-fn read_lines() -> Receiver<Vec<u8>> {
+pub(super) fn read_lines() -> Receiver<Vec<u8>> {
     let (sender, lines) = sync_channel(1);
     std::thread::spawn(move || {
         let mut input = std::io::stdin().lock();
@@ -99,7 +99,7 @@ fn read_lines() -> Receiver<Vec<u8>> {
     lines
 }
 
-fn describe(entity: &Entity) -> Value {
+pub(super) fn describe(entity: &Entity) -> Value {
     json!({"id": entity.id().to_string(), "kind": entity.kind(), "name": entity.name(), "pos": entity.position()})
 }
 

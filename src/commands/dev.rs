@@ -78,7 +78,8 @@ struct Cluster<'a> {
     parts: Vec<Part>,
 }
 
-pub fn run(shell: &Shell, args: &Dev, common: &Common) -> Result<()> {
+/// `play_bots` is given the proxy's address, and returns when they are done.
+pub fn run(shell: &Shell, args: &Dev, common: &Common, play_bots: &dyn Fn(&str) -> Result<()>) -> Result<()> {
     let addresses = [0, 1, 2].map(|next| format!("127.0.0.1:{}", if args.port == 0 { 0 } else { args.port + next }));
     // Checked here, so that a busy port is one clear message and nothing has been started.
     shell.network.block_on(async { addresses.iter().try_for_each(|address| listen(address, "--port").map(drop)) })?;
@@ -89,7 +90,7 @@ pub fn run(shell: &Shell, args: &Dev, common: &Common) -> Result<()> {
         let _ = std::fs::remove_file(file);
     }
     let mut cluster = Cluster { shell, args, common, parts: Vec::new() };
-    let outcome = cluster.start(addresses).and_then(|()| cluster.serve());
+    let outcome = cluster.start(addresses).and_then(|()| cluster.serve(play_bots));
     cluster.stop().and(outcome)
 }
 
@@ -198,7 +199,7 @@ impl Cluster<'_> {
         Ok(self.parts.iter().all(is_listed) && cells.iter().all(|cell| cell.running))
     }
 
-    fn serve(&mut self) -> Result<()> {
+    fn serve(&mut self, play_bots: &dyn Fn(&str) -> Result<()>) -> Result<()> {
         let (stop, deadline) = (&self.shell.stop, Instant::now() + READY_WAIT);
         while !self.is_ready()? {
             for part in &mut self.parts {
@@ -219,9 +220,7 @@ impl Cluster<'_> {
             std::thread::sleep(POLL_EVERY);
         }
         self.announce()?;
-        if self.args.bots > 0 {
-            pvw_bench::stroll(&self.address("proxy"), self.args.bots.into(), &stop.flag)?;
-        }
+        play_bots(&self.address("proxy"))?;
         self.shell.network.block_on(stop.raised());
         Ok(())
     }
@@ -254,7 +253,7 @@ impl Cluster<'_> {
              Its cells: {program} admin --addr {admin} tree\n  \
              Split it:  {program} admin --addr {admin} split 1\n  \
              Join it:   {program} client --addr {proxy} --name ann\n             \
-             and type {{\"op\": \"entities\"}} or {{\"op\": \"chat\", \"text\": \"hi\"}}",
+             and type {{\"op\": \"entities\"}}",
             data.display()
         ))
     }

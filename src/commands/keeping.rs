@@ -26,11 +26,11 @@ impl Place {
     }
 
     /// Fails if `pvw dev` is running on it. Whether a fleet is running on a store cannot be told from here.
-    fn lock(&self) -> Result<Option<File>> {
+    pub(super) fn lock(&self) -> Result<Option<File>> {
         self.data.as_deref().map(claim_directory).transpose()
     }
 
-    fn open_existing(&self) -> Result<ObjectBackend> {
+    pub(super) fn open_existing(&self) -> Result<ObjectBackend> {
         open_existing(&self.location())
     }
 }

@@ -18,6 +18,8 @@ use tonic::{Request, Response, Status};
 
 /// A watcher that falls further behind than this is cut off.
 const NEWS_BACKLOG_MAX: usize = 256;
+/// Enough for a blob that is too large to be refused in words.
+const REQUEST_BYTES_MAX: usize = 8 << 20;
 
 type Asked = (Call, oneshot::Sender<Result<Answer, CallError>>);
 type Outcome<T> = Result<Response<T>, Status>;
@@ -109,7 +111,9 @@ impl AdminApi {
                 .register_encoded_file_descriptor_set(pvw_proto::ADMIN_DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let services = grpc_server().add_service(AdminServer::new(self)).add_service(health_service);
+        let services = grpc_server()
+            .add_service(AdminServer::new(self).max_decoding_message_size(REQUEST_BYTES_MAX))
+            .add_service(health_service);
         let services = services.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
         Ok(services.serve_with_incoming(incoming(listener)).await?)
     }
@@ -196,6 +200,31 @@ impl Admin for AdminApi {
 
     async fn set_policy(&self, request: Request<SetPolicyRequest>) -> Outcome<SetPolicyResponse> {
         relay!(self, SetPolicy, request)
+    }
+
+    async fn send_message(&self, request: Request<SendMessageRequest>) -> Outcome<SendMessageResponse> {
+        relay!(self, SendMessage, request)
+    }
+
+    async fn run_command(&self, request: Request<RunCommandRequest>) -> Outcome<RunCommandResponse> {
+        relay!(self, RunCommand, request)
+    }
+
+    async fn put_blob(&self, request: Request<PutBlobRequest>) -> Outcome<PutBlobResponse> {
+        let content = request.into_inner().content;
+        relay!(self, PutBlob, Request::new((pvw_game::BlobId::of(&content).0, content)))
+    }
+
+    async fn list_metrics(&self, _: Request<ListMetricsRequest>) -> Outcome<ListMetricsResponse> {
+        relay!(self, Metrics)
+    }
+
+    async fn list_quarantine(&self, _: Request<ListQuarantineRequest>) -> Outcome<ListQuarantineResponse> {
+        relay!(self, Quarantine)
+    }
+
+    async fn release(&self, request: Request<ReleaseRequest>) -> Outcome<ReleaseResponse> {
+        relay!(self, Release, request)
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Outcome<DrainResponse> {

@@ -9,6 +9,7 @@ use pvw_role::{Core, Output, SteadyClock, Volume};
 use pvw_store::{ObjectBackend, Reply, StoreError, Ticket};
 use pvw_world::{Address, Time};
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::runtime::Handle;
@@ -78,7 +79,11 @@ pub trait Hosted: Send + 'static {
 
 pub struct Driver<H: Hosted> {
     pub inbox: Inbox<H::Own>,
-    inputs: Receiver<Input<H::Own>>,
+    /// Locked only while it is read, so that a successor can take over from a thread that is stuck.
+    inputs: Arc<Mutex<Receiver<Input<H::Own>>>>,
+    /// What discovery last found, for a successor.
+    coordinators: Arc<Mutex<Option<Vec<Address>>>>,
+    network: Handle,
     links: Links<H::Own>,
     clock: SteadyClock,
     address: Address,
@@ -117,9 +122,11 @@ impl<H: Hosted> Driver<H> {
     pub fn new(address: Address, network: Handle, storage: Handle) -> Self {
         let (inbox, inputs) = sync_channel(INBOX_MAX);
         Self {
-            links: Links::new(network, Inbox(inbox.clone())),
+            links: Links::new(network.clone(), Inbox(inbox.clone())),
             inbox: Inbox(inbox),
-            inputs,
+            inputs: Arc::new(inputs.into()),
+            coordinators: Arc::default(),
+            network,
             clock: SteadyClock::default(),
             address,
             storage,
@@ -128,12 +135,37 @@ impl<H: Hosted> Driver<H> {
         }
     }
 
+    /// Another for the same inbox and stores.
+    pub fn successor(&self) -> Self {
+        Self {
+            inbox: self.inbox.clone(),
+            inputs: self.inputs.clone(),
+            coordinators: self.coordinators.clone(),
+            network: self.network.clone(),
+            links: Links::new(self.network.clone(), self.inbox.clone()),
+            clock: SteadyClock::default(),
+            address: self.address.clone(),
+            storage: self.storage.clone(),
+            world: self.world.clone(),
+            local: self.local.clone(),
+        }
+    }
+
     pub fn spawn(self, name: String, hosted: H, stop: Stop) -> Result<Running> {
+        self.spawn_with(name, stop, |driver| driver.run(hosted))
+    }
+
+    pub fn spawn_with(
+        self,
+        name: String,
+        stop: Stop,
+        work: impl FnOnce(Self) -> Result<()> + Send + 'static,
+    ) -> Result<Running> {
         let inbox = self.inbox.clone();
         let span = tracing::error_span!("", message = %name);
         let thread = std::thread::Builder::new().name(name.replace('\0', "")).spawn(move || {
             let (_in_span, _guard) = (span.entered(), RaiseOnDrop(stop));
-            self.run(hosted).map_err(|error| error.context(name))
+            work(self).map_err(|error| error.context(name))
         })?;
         Ok(Running {
             ask_to_stop: Box::new(move |drains| drop(inbox.0.send(if drains { Input::Drain } else { Input::Stop }))),
@@ -145,23 +177,28 @@ impl<H: Hosted> Driver<H> {
         self.clock.read(now())
     }
 
-    fn run(mut self, mut hosted: H) -> Result<()> {
-        let (mut drain_by, mut stop_by) = (None, None);
+    pub fn run(mut self, mut hosted: H) -> Result<()> {
+        let (mut drain_by, mut stop_by, mut inputs) = (None, None, Vec::new());
+        if let Some(addresses) = self.coordinators.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+            hosted.core().set_coordinators(self.now(), addresses);
+        }
         loop {
             let deadline = hosted.core().poll_timeout().max(self.now());
-            let first = self.inputs.recv_timeout(deadline - self.now()).ok();
+            let inbox = self.inputs.lock().unwrap_or_else(PoisonError::into_inner);
+            inputs.extend(inbox.recv_timeout(deadline - self.now()));
             let woke = self.clock.wake(now(), deadline);
-            let is_overdue = drain_by.take_if(|by| *by <= woke).is_some();
-            for input in first
-                .into_iter()
-                .chain(is_overdue.then_some(Input::Stop))
-                .chain(self.inputs.try_iter().take(INPUTS_PER_TURN_MAX))
-            {
+            inputs.extend(drain_by.take_if(|by| *by <= woke).map(|_| Input::Stop));
+            inputs.extend(inbox.try_iter().take(INPUTS_PER_TURN_MAX));
+            drop(inbox);
+            for input in inputs.drain(..) {
                 let now = self.now();
                 match input {
                     Input::Packet(packet) => hosted.core().handle_packet(now, packet),
                     Input::Stored(ticket, result) => hosted.core().handle_store(now, ticket, result),
-                    Input::Coordinators(addresses) => hosted.core().set_coordinators(now, addresses),
+                    Input::Coordinators(addresses) => {
+                        *self.coordinators.lock().unwrap_or_else(PoisonError::into_inner) = Some(addresses.clone());
+                        hosted.core().set_coordinators(now, addresses);
+                    }
                     Input::Refused(address) => hosted.core().handle_refusal(now, &address),
                     Input::Own(input) => hosted.take(now, input),
                     Input::Drain => {

@@ -5,20 +5,21 @@ use super::clients::{self, HostedProxy};
 use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
 use super::meter::{SystemMeter, now};
+use super::sims::{HostedSim, supervise};
 use super::{Running, Stop, claim_directory, links, locate_store, open_store};
 use crate::cli;
 use anyhow::{Context, Result, bail};
 use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::host::Logic;
 use pvw_proxy::Proxy;
-use pvw_role::{Core, Identity, Settings};
+use pvw_role::{Identity, Settings};
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Role, Tick, Time};
+use pvw_world::{Address, Role, Tick};
 use serde_json::{Value, json};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 /// Connections that may wait to be accepted, as when a crowd logs in at once.
 const ACCEPT_BACKLOG: u32 = 4096;
@@ -32,7 +33,9 @@ pub struct Shell {
     pub network: Runtime,
     /// Apart from the network, so that merging a checkpoint delays no packet.
     storage: Runtime,
-    logic: Arc<dyn Logic>,
+    /// For the game's own async code, which may block. Made with the first sim.
+    services: std::sync::OnceLock<Handle>,
+    pub logic: Arc<dyn Logic>,
     locks: std::sync::Mutex<Vec<std::fs::File>>,
 }
 
@@ -59,28 +62,6 @@ fn yield_to_ticks() {
     let _ = rustix::process::nice(10);
 }
 
-impl Hosted for SimNode {
-    type Own = std::convert::Infallible;
-
-    fn core(&mut self) -> &mut dyn Core {
-        self
-    }
-
-    fn take(&mut self, _: Time, _: Self::Own) {}
-
-    fn stop(&mut self, now: Time) {
-        SimNode::stop(self, now);
-    }
-
-    fn drain(&mut self, now: Time) {
-        SimNode::drain(self, now);
-    }
-
-    fn has_stopped(&self) -> bool {
-        SimNode::has_stopped(self)
-    }
-}
-
 impl Shell {
     pub fn new(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
@@ -92,9 +73,19 @@ impl Shell {
             stop: Stop::listen(network.handle(), tethered)?,
             network,
             storage,
+            services: Default::default(),
             logic,
             locks: Default::default(),
         })
+    }
+
+    fn services(&self) -> Result<Handle> {
+        if let Some(handle) = self.services.get() {
+            return Ok(handle.clone());
+        }
+        let runtime = Builder::new_multi_thread().worker_threads(2).thread_name("services").enable_all().build()?;
+        // Never dropped, since that would wait for a service that blocks.
+        Ok(self.services.get_or_init(|| Box::leak(Box::new(runtime)).handle().clone()).clone())
     }
 
     fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) {
@@ -175,15 +166,22 @@ impl Shell {
         driver.world = Some(world);
         let (name, card) =
             (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
-        let sim = SimNode::new(
-            now(),
-            identity,
-            coordinators,
-            self.settings.clone(),
-            self.logic.clone(),
-            Box::new(SystemMeter),
-        );
-        Ok((driver.spawn(name, sim, self.stop.clone())?, card))
+        let (settings, logic, services, stop) =
+            (self.settings.clone(), self.logic.clone(), self.services()?, self.stop.clone());
+        let inbox = driver.inbox.clone();
+        let make = move || {
+            let identity = Identity { seed: fastrand::u64(..), ..identity.clone() };
+            let sim = SimNode::new(
+                now(),
+                identity,
+                coordinators.clone(),
+                settings.clone(),
+                logic.clone(),
+                Box::new(SystemMeter),
+            );
+            HostedSim { sim, inbox: inbox.clone(), services: services.clone() }
+        };
+        Ok((driver.spawn_with(name, self.stop.clone(), move |driver| supervise(&driver, &stop, make))?, card))
     }
 
     pub fn start_proxy(&self, args: &cli::Proxy) -> Result<(Running, Value)> {

@@ -23,10 +23,15 @@ impl<'a> ComponentRef<'a> {
         out
     }
 
-    pub fn find(packed: &'a [u8], name: &str) -> Option<Self> {
+    pub fn all(packed: &'a [u8]) -> impl Iterator<Item = Self> {
         let mut rest = Cursor(packed);
-        let next = || Some(Self { name: rest.text().ok()?, version: rest.small().ok()?, value: rest.bytes().ok()? });
-        std::iter::from_fn(next).find(|component| component.name == name)
+        std::iter::from_fn(move || {
+            Some(Self { name: rest.text().ok()?, version: rest.small().ok()?, value: rest.bytes().ok()? })
+        })
+    }
+
+    pub fn find(packed: &'a [u8], name: &str) -> Option<Self> {
+        Self::all(packed).find(|component| component.name == name)
     }
 }
 
@@ -35,7 +40,10 @@ impl<'a> ComponentRef<'a> {
 pub struct Secrets {
     /// The avatar whose player sees all of it that any client may.
     pub owner: EntityId,
+    /// What an avatar's player moves, if not the avatar.
+    pub controls: Option<EntityId>,
     pub groups: Vec<String>,
+    pub channels: Vec<String>,
     /// What an avatar's player follows exactly, at any distance.
     pub pins: Vec<EntityId>,
     /// Packed components.
@@ -78,6 +86,10 @@ impl Appearance {
         ComponentRef::find(self.parts().2, name)
     }
 
+    pub fn components(&self) -> impl Iterator<Item = ComponentRef<'_>> {
+        ComponentRef::all(self.parts().2)
+    }
+
     pub fn looks_like(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.public, &other.public) || self.public == other.public
     }
@@ -107,8 +119,11 @@ pub enum Readers {
 
 impl Secrets {
     fn write(&self, out: &mut Vec<u8>) {
-        [self.owner.to_bits(), self.groups.len() as u64].into_iter().for_each(|number| out.unsigned(number));
-        self.groups.iter().for_each(|group| out.bytes(group.as_bytes()));
+        [self.owner, self.controls.unwrap_or_default()].into_iter().for_each(|id| out.unsigned(id.to_bits()));
+        for names in [&self.groups, &self.channels] {
+            out.unsigned(names.len() as u64);
+            names.iter().for_each(|name| out.bytes(name.as_bytes()));
+        }
         out.unsigned(self.pins.len() as u64);
         self.pins.iter().for_each(|pin| out.unsigned(pin.to_bits()));
         out.bytes(&self.for_groups);
@@ -116,9 +131,14 @@ impl Secrets {
     }
 
     fn read(from: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        let names = |from: &mut Cursor<'_>| -> Result<_, Malformed> {
+            (0..from.unsigned()?).map(|_| from.text().map(String::from)).collect()
+        };
         Ok(Self {
             owner: from.entity()?,
-            groups: (0..from.unsigned()?).map(|_| from.text().map(String::from)).collect::<Result<_, _>>()?,
+            controls: Some(from.entity()?).filter(|&id| id != EntityId::default()),
+            groups: names(from)?,
+            channels: names(from)?,
             pins: (0..from.unsigned()?).map(|_| from.entity()).collect::<Result<_, _>>()?,
             for_groups: from.bytes()?.into(),
             for_owner: from.bytes()?.into(),

@@ -8,6 +8,7 @@ mod appearance;
 mod aside;
 mod batch;
 mod columns;
+mod course;
 pub mod frame;
 mod interest;
 #[cfg(feature = "mirror")]
@@ -24,6 +25,7 @@ mod wire;
 pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
 pub use aside::{Aside, SEATS};
 pub use batch::{Departure, Placing, Sighting};
+pub use course::{Controls, Course, STEPS_OPEN_MAX, Step};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;
 #[cfg(feature = "mirror")]

@@ -240,6 +240,10 @@ impl Publisher {
         self.tables_in(rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Sighting> {
+        self.entries.iter().map(|(_, entry)| &entry.sighting)
+    }
+
     /// The entities with secrets that are in `rect` and not in `except`.
     pub fn secretive(&self, rect: PatchRect, except: Option<PatchRect>) -> impl Iterator<Item = &Sighting> {
         let counts =

@@ -182,6 +182,8 @@ fn graded_error_is_at_most_a_64th_of_the_distance_and_doubles_with_each_step_of_
 #[test]
 fn no_client_is_written_a_secret() {
     let secrets = Secrets {
+        controls: Some(EntityId::from_bits(3)),
+        channels: vec!["a channel".into()],
         groups: vec!["hush".into()],
         for_groups: b"hush".into(),
         for_owner: b"hush".into(),

@@ -8,6 +8,7 @@ mod gauge;
 mod post;
 pub mod settings;
 mod steady;
+mod things;
 mod uplink;
 
 pub use clock::GridClock;
@@ -15,6 +16,7 @@ pub use gauge::{Gauge, Room};
 pub use post::Post;
 pub use settings::Settings;
 pub use steady::SteadyClock;
+pub use things::ThingCopies;
 pub use uplink::{Identity, REPORT_EVERY, Uplink};
 
 use pvw_proto::{Lane, v1};

@@ -35,7 +35,7 @@ macro_rules! section {
 
 section!(Cluster { name: String = "pvw".into() });
 
-section!(World { tick_ms: u32 = 50 });
+section!(World { tick_ms: u32 = 50, deferred_ms: f64 = 5.0, seed: u64 = 0 });
 
 section!(Partition { auto: bool = true, max_cost_ms: f64 = 20.0, max_entities: u32 = 0, merge_after_ms: u32 = 5000 });
 
@@ -65,6 +65,7 @@ impl Settings {
     pub fn faults(&self) -> Vec<String> {
         let ranges = [
             ("world.tick_ms", self.world.tick_ms.into(), 5.0, 1000.0),
+            ("world.deferred_ms", self.world.deferred_ms, 0.01, 1000.0),
             ("partition.max_cost_ms", self.partition.max_cost_ms, 0.01, 1000.0),
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),

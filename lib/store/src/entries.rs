@@ -12,6 +12,10 @@ use std::collections::BTreeMap;
 pub struct Entries(Vec<u8>);
 
 impl Entries {
+    pub fn reserve(&mut self, bytes: usize) {
+        self.0.reserve(bytes);
+    }
+
     pub fn set(&mut self, key: &[u8], value: &impl prost::Message) {
         self.start(key, Some(value.encoded_len()));
         value.encode_raw(&mut self.0);

@@ -25,6 +25,13 @@ pub fn chunk(at: Patch, cell: CellId, epoch: Epoch, number: u64) -> String {
     format!("{CHUNKS}/{}.{}/{}.{}-{}-{}-{number}", at.x >> 5, at.z >> 5, at.x, at.z, cell.0, epoch.0)
 }
 
+pub const BLOBS: &str = "blobs";
+
+/// `id` is in hex.
+pub fn blob(id: &str) -> String {
+    format!("{BLOBS}/{id}")
+}
+
 pub fn testament(cell: CellId) -> String {
     format!("{TESTAMENTS}/{}", cell.0)
 }

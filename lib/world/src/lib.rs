@@ -6,6 +6,7 @@ mod chunk;
 mod geometry;
 mod id;
 mod patch;
+mod suspect;
 mod time;
 mod topology;
 mod tree;
@@ -15,6 +16,7 @@ pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrienta
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};
 pub use patch::{PATCH_METRES, Patch, PatchRect};
+pub use suspect::{QUARANTINE_MAX, Suspect};
 pub use time::{Tick, Time};
 pub use topology::{HOMES, Member, Placement, Role, Topology};
 pub use tree::{Planes, Split, Tree, TreeError};

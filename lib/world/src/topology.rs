@@ -2,6 +2,7 @@
 
 use crate::id::{Address, CellId, EntityId, Epoch};
 use crate::patch::PatchRect;
+use crate::suspect::Suspect;
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -74,6 +75,9 @@ pub struct Topology {
     pub backup_open: bool,
     /// What an operator has switched to. Empty leaves it to the proxies' settings.
     pub policy: String,
+    pub quarantine: Vec<Suspect>,
+    /// The highest number that any suspect has had.
+    pub suspects: u64,
 }
 
 impl Default for Topology {
@@ -91,6 +95,8 @@ impl Default for Topology {
             backup: 0,
             backup_open: false,
             policy: String::new(),
+            quarantine: Vec::new(),
+            suspects: 0,
         }
     }
 }
@@ -109,6 +115,15 @@ impl CellId {
         let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, step);
         Self(FIRST_HOME + (hash ^ hash >> 32) % HOMES)
+    }
+
+    /// Of `player/NAME`, or of a thing's `KIND/NAME`.
+    pub fn home_of_path(path: &str) -> Self {
+        Self::home_of_name(path.strip_prefix("player/").unwrap_or(path))
+    }
+
+    pub fn home_of_blob(id: &[u8]) -> Self {
+        Self(FIRST_HOME + id.first().map_or(0, |&byte| u64::from(byte) % HOMES))
     }
 
     /// An avatar is born in its player's home, and stays on its books.

@@ -1,6 +1,6 @@
 //! A session on TCP sockets.
 
-use crate::{Error, Session};
+use crate::{Builder, Error, Session};
 use pvw_game::Game;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -8,7 +8,6 @@ use std::ops::{Deref, DerefMut};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-const CONNECT_WAIT: Duration = Duration::from_secs(2);
 const READ_BYTES: usize = 32 << 10;
 /// One pump reads at most this many times, so that it returns however much is coming.
 const READS_MAX: usize = 64;
@@ -33,28 +32,35 @@ pub struct Client<G: Game> {
     session: Session<G>,
     addresses: Vec<String>,
     last_address: String,
+    connect_wait: Duration,
     connections: Vec<Connection>,
     started: Instant,
 }
 
 impl<G: Game> Client<G> {
-    /// Connects to a proxy at `host:port`, or to the first that answers of several parted by commas, and asks to join.
-    /// [`Event::Joined`](crate::Event::Joined) follows.
-    pub fn connect(address: &str, name: &str, options: &G::Join) -> Result<Self, Error> {
-        let mut session = Session::new(name, options, fastrand::u64(..))?;
-        let addresses: Vec<String> = address.split(',').map(|one| one.trim().into()).collect();
+    pub(crate) fn open(
+        mut session: Session<G>,
+        Builder { addresses, connect_wait, .. }: Builder<G>,
+    ) -> Result<Self, Error> {
         session.addresses_given = addresses.len();
         let none = Err(io::Error::other("no address was given"));
-        let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one)?, one.clone()))));
-        let (socket, address) = opened.map_err(|cause| Error::Connect { address: address.into(), cause })?;
+        let opened =
+            addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one, connect_wait)?, one.clone()))));
+        let (socket, address) = opened.map_err(|cause| Error::Connect { address: addresses.join(","), cause })?;
         let first = Connection {
             link: session.poll_dial().unwrap_or_default(),
             address: address.clone(),
             opening: None,
             socket: Some(socket),
         };
-        let mut client =
-            Self { session, addresses, last_address: address, connections: vec![first], started: Instant::now() };
+        let mut client = Self {
+            session,
+            addresses,
+            last_address: address,
+            connect_wait,
+            connections: vec![first],
+            started: Instant::now(),
+        };
         client.flush();
         Ok(client)
     }
@@ -113,14 +119,17 @@ impl<G: Game> Client<G> {
             }
             self.session.uses(connection.link)
         });
+        if let Some(address) = self.session.take_redirect() {
+            self.addresses = vec![address];
+        }
         if let Some(link) = self.session.poll_dial() {
             let address = self.session.choose_address(&self.addresses, &self.last_address);
             self.last_address.clone_from(&address);
-            let target = address.clone();
+            let (target, wait) = (address.clone(), self.connect_wait);
             self.connections.push(Connection {
                 link,
                 address,
-                opening: std::thread::Builder::new().spawn(move || open(&target)).ok(),
+                opening: std::thread::Builder::new().spawn(move || open(&target, wait)).ok(),
                 socket: None,
             });
         }
@@ -168,13 +177,13 @@ fn read<G: Game>(
     Ok(())
 }
 
-fn open(address: &str) -> io::Result<TcpStream> {
+fn open(address: &str, wait: Duration) -> io::Result<TcpStream> {
     let mut candidates: Vec<_> = address.to_socket_addrs()?.collect();
     fastrand::shuffle(&mut candidates);
     let none = Err(io::Error::other("the name has no address"));
     let socket = candidates
         .iter()
-        .fold(none, |opened, candidate| opened.or_else(|_| TcpStream::connect_timeout(candidate, CONNECT_WAIT)))?;
+        .fold(none, |opened, candidate| opened.or_else(|_| TcpStream::connect_timeout(candidate, wait)))?;
     socket.set_nodelay(true)?;
     socket.set_nonblocking(true)?;
     Ok(socket)

@@ -16,6 +16,7 @@ pub(crate) type Outcome = Result<Vec<u8>, String>;
 #[derive(Debug)]
 struct Open {
     seen: Tick,
+    lag: u64,
     body: Bytes,
     /// It came ahead of an earlier input's.
     outcome: Option<Outcome>,
@@ -35,7 +36,7 @@ impl Inputs {
     }
 
     /// `None` if too many are open.
-    pub fn send(&mut self, now: Duration, seen: Tick, body: Bytes, out: &mut Vec<u8>) -> Option<u64> {
+    pub fn send(&mut self, now: Duration, (seen, lag): (Tick, u64), body: Bytes, out: &mut Vec<u8>) -> Option<u64> {
         let number = self.finished.checked_add(self.open.len() as u64 + 1)?;
         if number - self.finished > INPUTS_OPEN_MAX {
             return None;
@@ -43,8 +44,8 @@ impl Inputs {
         if self.open.is_empty() {
             self.resend_at = now + RESEND_AFTER;
         }
-        ToServer::Input { number, acknowledged: self.finished, seen, body: &body }.write(out);
-        self.open.push_back(Open { seen, body, outcome: None });
+        ToServer::Input { number, acknowledged: self.finished, seen, lag, body: &body }.write(out);
+        self.open.push_back(Open { seen, lag, body, outcome: None });
         Some(number)
     }
 
@@ -57,9 +58,10 @@ impl Inputs {
             return;
         }
         self.resend_at = now + RESEND_AFTER;
-        for (offset, Open { seen, body, .. }) in (1..).zip(&self.open).filter(|(_, open)| open.outcome.is_none()) {
-            ToServer::Input { number: self.finished + offset, acknowledged: self.finished, seen: *seen, body }
-                .write(out);
+        for (offset, &Open { seen, lag, ref body, .. }) in
+            (1..).zip(&self.open).filter(|(_, open)| open.outcome.is_none())
+        {
+            ToServer::Input { number: self.finished + offset, acknowledged: self.finished, seen, lag, body }.write(out);
         }
     }
 

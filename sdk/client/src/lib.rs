@@ -1,7 +1,8 @@
 //! The Rust client for pvw worlds.
 //!
 //! A [`Client`] is one visit, whatever happens to the cluster behind it or to its connection. Call
-//! [`Client::pump`] once a frame, then drain [`Session::poll_event`] and draw the [`View`].
+//! [`Client::pump`] once a frame, then drain [`Session::poll_event`] and draw the [`View`]; or let it run as a
+//! [`Task`].
 //!
 //! ```no_run
 //! # fn play<G: pvw_game::Game>(join: G::Join, input: G::Input) -> Result<(), pvw_client::Error> {
@@ -19,7 +20,7 @@
 //!         }
 //!     }
 //!     for entity in client.view().entities() {
-//!         println!("{} is at {}", entity.name(), entity.position_at(client.moment()));
+//!         println!("{} is at {}", entity.name(), client.drawn(entity).position);
 //!     }
 //! }
 //! # }
@@ -27,15 +28,27 @@
 
 #![warn(missing_docs)]
 
+mod bot;
+mod builder;
+mod callbacks;
 mod client;
+mod entity;
+mod event;
 mod inputs;
 mod links;
+mod prediction;
 mod session;
+mod task;
 mod view;
 
+pub use bot::Bot;
+pub use builder::Builder;
 pub use client::Client;
-pub use session::{Event, Session};
-pub use view::{Entity, Moment, View};
+pub use entity::{Entity, Moment};
+pub use event::Event;
+pub use session::Session;
+pub use task::Task;
+pub use view::View;
 
 /// Why the client did not do what it was asked.
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +67,10 @@ pub enum Error {
     /// The session has not been welcomed yet, or is over.
     #[error("the client is not in the world")]
     NotJoined,
-    /// Too many inputs are waiting for their outcome.
-    #[error("256 inputs are waiting for their outcome; send more once some have one")]
+    /// It has 256 inputs that wait for their outcome, 64 blobs on their way, or 64 things that it watches.
+    #[error(
+        "too much is open: at most 256 inputs may wait for their outcome, 64 blobs be fetched and 64 things be watched"
+    )]
     Busy,
     /// A value cannot be sent: it is too large, or a position is not a finite number.
     #[error(transparent)]

@@ -7,7 +7,7 @@ const SILENCE_MAX: Duration = Duration::from_secs(3);
 const PING_AFTER: Duration = Duration::from_secs(1);
 /// The wait before each attempt is random, up to a limit that doubles from the first of these to the second.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(2));
-const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
+pub(crate) const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct Link {
@@ -28,6 +28,7 @@ pub(crate) struct Links {
     attempts: u32,
     dial_at: Duration,
     connected_until: Duration,
+    pub patience: Duration,
     pub rng: fastrand::Rng,
 }
 
@@ -42,8 +43,14 @@ impl Links {
             attempts: 0,
             dial_at,
             connected_until,
+            patience: GIVE_UP_AFTER,
             rng: fastrand::Rng::with_seed(seed),
         }
+    }
+
+    /// For another world.
+    pub fn start_over(&mut self, now: Duration) {
+        (self.current, self.next, self.attempts, self.dial_at, self.connected_until) = (None, None, 0, now, now);
     }
 
     pub fn all(&mut self) -> impl Iterator<Item = &mut Link> {
@@ -108,6 +115,6 @@ impl Links {
         if self.current.is_some() {
             self.connected_until = now;
         }
-        now.saturating_sub(self.connected_until) > GIVE_UP_AFTER
+        now.saturating_sub(self.connected_until) > self.patience
     }
 }

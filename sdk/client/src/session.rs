@@ -1,69 +1,23 @@
 //! The client's side of the protocol, with no I/O.
 
+mod extras;
+mod moving;
+mod receiving;
 mod transport;
 
-use crate::inputs::{Inputs, Outcome};
+use crate::callbacks::{Hook, Watcher, watcher};
+use crate::inputs::Inputs;
 use crate::links::Links;
-use crate::view::{Change, Moment};
-use crate::{Error, View};
-use pvw_feed::frame::{BODY_BYTES_MAX, FrameError, Ticket, ToClient, ToServer};
-use pvw_feed::{Movement, Plan};
-use pvw_game::host::{decode, encode};
-use pvw_game::{DVec3, EntityId, Game, Pose, Refusal};
-use pvw_world::{BlockPos, Chunk, PackedOrientation, Patch};
-use std::collections::{BTreeMap, VecDeque};
+use crate::prediction::Prediction;
+use crate::{Entity, Error, Event, Moment, View};
+use pvw_feed::Plan;
+use pvw_feed::frame::{BODY_BYTES_MAX, LAG_PER_TICK, Ticket, ToServer};
+use pvw_game::host::encode;
+use pvw_game::{Component, DVec3, EntityId, Game, Ray};
+use pvw_world::Tick;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// With this much unsent, movements are dropped: the next one replaces them anyway.
-const MOVEMENT_BACKLOG_BYTES_MAX: usize = 64 << 10;
-
-/// All the messages of one frame together.
-const FRAME_BYTES_MAX: usize = 1 << 30;
-
-/// Something that has happened.
-#[non_exhaustive]
-pub enum Event<G: Game> {
-    /// The proxy is full or busy, and this is the client's place in line, from 1. It joins when its turn comes.
-    Queued(u64),
-    /// The avatar is in the world. Inputs and movements can be sent from now on.
-    Joined,
-    /// The view is whole for the first time.
-    Ready,
-    /// An entity has come into the view.
-    Spawned(EntityId),
-    /// An entity has left the view, or the world.
-    Despawned(EntityId),
-    /// The inputs up to this number have been carried out. A crash could still undo that.
-    Applied(u64),
-    /// An input has been carried out, once, and stored.
-    Committed {
-        /// What [`Session::send`] returned.
-        number: u64,
-        /// The game's answer.
-        reply: G::Reply,
-    },
-    /// An input changed nothing.
-    Refused {
-        /// What [`Session::send`] returned.
-        number: u64,
-        /// The game's reason.
-        reason: String,
-    },
-    /// The game has told everyone.
-    Game(G::Event),
-    /// The connection was lost, and the client is trying to resume. Inputs wait, and movements are dropped.
-    Interrupted,
-    /// The visit goes on over a new connection. What the game told everyone meanwhile is not repeated.
-    Resumed,
-    /// A server has crashed, which may have undone movements and uncommitted inputs in view. The view corrects itself.
-    Undone,
-    /// The visit is over. This is the last event.
-    Disconnected {
-        /// Why, for a person.
-        reason: String,
-    },
-}
 
 /// One visit to a world. [`Client`](crate::Client) runs it on a socket.
 pub struct Session<G: Game> {
@@ -75,6 +29,9 @@ pub struct Session<G: Game> {
     plan: Option<Arc<Plan>>,
     is_over: bool,
     last_movement: u64,
+    /// What the player moves, if not the avatar.
+    controls: Option<EntityId>,
+    prediction: Option<Box<Prediction>>,
     inputs: Inputs,
     view: View,
     keeps_view: bool,
@@ -98,8 +55,11 @@ pub struct Session<G: Game> {
     last_failure: String,
     /// Where the world has said that it may resume.
     proxies: String,
-    /// `None` for those that have been asked for.
-    chunks: BTreeMap<Patch, Option<Chunk>>,
+    /// How many more it follows, and where the last one leads until the transport has taken that.
+    redirects: u8,
+    redirect: Option<String>,
+    extras: extras::Extras,
+    watchers: Vec<Watcher>,
     events: VecDeque<Event<G>>,
 }
 
@@ -130,44 +90,57 @@ impl<G: Game> Session<G> {
         self.events.pop_front()
     }
 
-    /// Asks for the avatar to be at `pose`. Only the newest counts and any one may be lost, so call it every tick
-    /// until [`position`](Self::position) agrees.
-    pub fn move_to(&mut self, pose: Pose) -> Result<(), Error> {
-        self.check_joined()?;
-        pose.check().map_err(Refusal::from)?;
-        if let Some(link) = self.links.current.as_mut().filter(|link| link.outgoing.len() <= MOVEMENT_BACKLOG_BYTES_MAX)
-        {
-            self.last_movement = self.last_movement.saturating_add(1);
-            let (number, orientation) = (self.last_movement, PackedOrientation::pack(pose.orientation));
-            ToServer::Move(Movement { number, position: pose.position, orientation }).write(&mut link.outgoing);
-        }
-        Ok(())
-    }
-
     /// Sends an input of at most 60 KiB, and returns its number. Inputs take effect once each, in order.
     pub fn send(&mut self, input: &G::Input) -> Result<u64, Error> {
-        self.check_joined()?;
-        let (seen, body) = (pvw_world::Tick(self.view.tick()), encode("the input", input, BODY_BYTES_MAX)?);
-        let mut unsent = Vec::new();
-        self.inputs
-            .send(self.now, seen, body, self.links.current.as_mut().map_or(&mut unsent, |link| &mut link.outgoing))
-            .ok_or(Error::Busy)
+        self.send_lagging(input, 1.0 - self.moment().ticks_on)
     }
 
-    /// A block in view, or `None` until its chunk has come. The first look asks for the chunk, which is then kept
-    /// current for as long as it is in view.
-    pub fn block(&mut self, position: [i64; 3]) -> Result<Option<&str>, Error> {
-        let BlockPos { chunk, index } = BlockPos::new(position).map_err(Refusal::from)?;
-        let radius = self.plan.as_ref().filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius();
-        if self.view.centre().distance(chunk) > radius {
-            return Err(Refusal::from("that block is out of view").into());
+    /// The same for a shot along `ray`. Distant entities are drawn further in the past than near ones, so the input is
+    /// dated by the one that the ray meets on the screen, and `cast_as_seen` meets the same.
+    pub fn send_aimed(&mut self, input: &G::Input, ray: Ray) -> Result<u64, Error> {
+        match self.cast(ray).map(|(target, _)| self.bottom_of(target).lag_at(self.moment())) {
+            Some(lag) => self.send_lagging(input, lag),
+            None => self.send(input),
         }
-        let Some(link) = &mut self.links.current else { return Ok(None) };
-        let held = self.chunks.entry(chunk).or_insert_with(|| {
-            ToServer::WantChunk(chunk).write(&mut link.outgoing);
-            None
-        });
-        Ok(held.as_ref().map(|blocks| blocks.get(index)))
+    }
+
+    fn send_lagging(&mut self, input: &G::Input, ticks: f64) -> Result<u64, Error> {
+        self.check_joined()?;
+        let (seen, body) =
+            ((Tick(self.view.tick()), (ticks * LAG_PER_TICK) as u64), encode("the input", input, BODY_BYTES_MAX)?);
+        let mut unsent = Vec::new();
+        let out = self.links.current.as_mut().map_or(&mut unsent, |link| &mut link.outgoing);
+        self.inputs.send(self.now, seen, body, out).ok_or(Error::Busy)
+    }
+
+    /// Calls back whenever an entity in view gains a `C` or comes into view with one, and now for those that have one.
+    pub fn on_add<C: Component>(&mut self, callback: impl FnMut(&Entity, &C) + Send + 'static) {
+        self.add_watcher(watcher(Hook::Add(Box::new(callback))));
+    }
+
+    /// Calls back with the old value and the new whenever a `C` in view changes.
+    pub fn on_change<C: Component>(&mut self, callback: impl FnMut(&Entity, &C, &C) + Send + 'static) {
+        self.add_watcher(watcher(Hook::Change(Box::new(callback))));
+    }
+
+    /// Calls back with the last value whenever an entity loses its `C`, or leaves the view with one.
+    pub fn on_remove<C: Component>(&mut self, callback: impl FnMut(EntityId, &C) + Send + 'static) {
+        self.add_watcher(watcher(Hook::Remove(Box::new(callback))));
+    }
+
+    fn add_watcher(&mut self, mut watcher: Watcher) {
+        self.view.entities().for_each(|entity| watcher(&self.view, entity.id()));
+        self.watchers.push(watcher);
+    }
+
+    /// The view has been whole, as [`Event::Ready`] said.
+    pub fn is_ready(&self) -> bool {
+        self.frames > 0
+    }
+
+    /// The visit has ended, as [`Event::Disconnected`] says.
+    pub fn is_over(&self) -> bool {
+        self.is_over
     }
 
     /// How many inputs have no outcome yet.
@@ -187,115 +160,6 @@ impl<G: Game> Session<G> {
     fn check_joined(&self) -> Result<(), Error> {
         if self.avatar.is_some() && !self.is_over { Ok(()) } else { Err(Error::NotJoined) }
     }
-
-    fn resume(&mut self) {
-        self.links.promote();
-        self.inputs.resend_soon();
-        self.chunks.clear();
-        self.events.push_back(Event::Resumed);
-    }
-
-    fn take(&mut self, link: u64, message: ToClient<'_>) -> Result<(), String> {
-        let is_current = self.links.is_current(link);
-        match message {
-            ToClient::Ping => {}
-            ToClient::GoElsewhere if is_current => self.links.is_moving = true,
-            ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
-            ToClient::Proxies(addresses) => self.proxies = addresses.into(),
-            // The old connection serves until the new one has a view.
-            ToClient::Welcome(_) if self.avatar.is_some() => {}
-            ToClient::Event(_) | ToClient::Undone if !is_current => {}
-            ToClient::Undone => self.events.push_back(Event::Undone),
-            ToClient::Chunk { at, blocks } => {
-                if let Some(held) = self.chunks.get_mut(&at) {
-                    *held = Some(Chunk::from_bytes(blocks).ok_or("a chunk is malformed")?);
-                }
-            }
-            ToClient::Welcome(welcome) => {
-                self.tick_length = Duration::from_micros(welcome.tick_us.max(1));
-                self.avatar = Some((welcome.entity, welcome.position));
-                (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
-                self.ticket = welcome.ticket;
-                self.links.promote();
-                self.events.push_back(Event::Joined);
-            }
-            ToClient::View { centre, fresh } => {
-                if !is_current {
-                    self.resume();
-                }
-                self.view.recentre(centre, fresh);
-                self.pieces.iter_mut().for_each(Vec::clear);
-                self.fresh_views += u64::from(fresh);
-                // A request that crossed this message may have been out of view when it came, so it is made again.
-                let radius = self.plan.as_ref().map_or(0, |plan| plan.radius());
-                self.chunks.retain(|&at, held| held.is_some() && !fresh && centre.distance(at) <= radius);
-            }
-            ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
-            ToClient::Bounds(plan) => self.plan = Some(Plan::from_bytes(plan).map_err(malformed)?.into()),
-            ToClient::Part(piece) => self.keep_piece(0, piece)?,
-            ToClient::Asides(piece) => self.keep_piece(1, piece)?,
-            ToClient::Frame { tick, batches } => self.take_frame(tick, if self.keeps_view { batches } else { &[] })?,
-            ToClient::Queued(place) => {
-                self.links.note_progress(self.now);
-                self.events.extend(
-                    (std::mem::replace(&mut self.place_in_line, place) != place).then_some(Event::Queued(place)),
-                );
-            }
-            ToClient::Applied(number) => self.events.push_back(Event::Applied(number)),
-            ToClient::Committed { number, reply } => self.settle(number, Ok(reply.into()))?,
-            ToClient::Refused { number, reason } => self.settle(number, Err(reason.into()))?,
-            ToClient::Event(event) => self.events.push_back(Event::Game(decode("an event", event).map_err(mismatch)?)),
-            ToClient::Goodbye(reason) => return Err(reason.into()),
-        }
-        Ok(())
-    }
-
-    fn keep_piece(&mut self, which: usize, piece: &[u8]) -> Result<(), String> {
-        if self.pieces[which].len() + piece.len() > FRAME_BYTES_MAX {
-            return Err(format!("a frame is over the limit of {FRAME_BYTES_MAX} bytes"));
-        }
-        self.pieces[which].extend_from_slice(if self.keeps_view { piece } else { &[] });
-        Ok(())
-    }
-
-    fn take_frame(&mut self, tick: pvw_world::Tick, last_piece: &[u8]) -> Result<(), String> {
-        let [earlier, asides] = &mut self.pieces;
-        let mut whole = std::mem::take(earlier);
-        let batches = if whole.is_empty() {
-            last_piece
-        } else {
-            whole.extend_from_slice(last_piece);
-            &whole
-        };
-        let changes = self.view.apply(tick, batches, asides, self.avatar).map_err(malformed)?;
-        asides.clear();
-        self.events.extend(changes.map(|change| match change {
-            Change::Spawned(id) => Event::Spawned(id),
-            Change::Despawned(id) => Event::Despawned(id),
-        }));
-        self.events.extend((self.frames == 0).then_some(Event::Ready));
-        (self.last_frame, self.frames) = (self.now, self.frames + 1);
-        Ok(())
-    }
-
-    fn settle(&mut self, number: u64, outcome: Outcome) -> Result<(), String> {
-        self.inputs.settle(number, outcome);
-        while let Some((number, outcome)) = self.inputs.poll_outcome(self.now) {
-            self.events.push_back(match outcome {
-                Ok(reply) => Event::Committed { number, reply: decode("a reply", &reply).map_err(mismatch)? },
-                Err(reason) => Event::Refused { number, reason },
-            });
-        }
-        Ok(())
-    }
-}
-
-fn malformed(fault: pvw_feed::Malformed) -> String {
-    FrameError::from(fault).to_string()
-}
-
-fn mismatch(cause: Refusal) -> String {
-    format!("{cause}; is this client for another game?")
 }
 
 /// For transports, the simulator and the benchmark. Internal to pvw, and not kept compatible.
@@ -310,6 +174,8 @@ impl<G: Game> Session<G> {
             plan: None,
             is_over: false,
             last_movement: 0,
+            controls: None,
+            prediction: (G::MOTION == pvw_game::Motion::Steps).then(Box::default),
             inputs: Inputs::default(),
             view: View::default(),
             keeps_view: true,
@@ -328,9 +194,29 @@ impl<G: Game> Session<G> {
             is_leaving: false,
             last_failure: String::new(),
             proxies: String::new(),
-            chunks: BTreeMap::new(),
+            redirects: 0,
+            redirect: None,
+            extras: extras::Extras::default(),
+            watchers: Vec::new(),
             events: VecDeque::new(),
         })
+    }
+
+    pub fn set_patience(&mut self, resume_wait: Duration, redirects: u8) {
+        (self.links.patience, self.redirects) = (resume_wait, redirects);
+    }
+
+    pub fn take_redirect(&mut self) -> Option<String> {
+        self.redirect.take()
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
+    /// The number of the last input that was sent, and of the last that has its outcome.
+    pub fn input_numbers(&self) -> (u64, u64) {
+        (self.inputs.finished.saturating_add(self.inputs.open() as u64), self.inputs.finished)
     }
 
     /// Reads frames without decoding their batches, which makes a bot cheap.

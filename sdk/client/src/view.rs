@@ -1,96 +1,15 @@
 //! The client's copy of the world around it.
 
+use crate::Entity;
 use pvw_feed::{Appearance, Aside, Claim, Departure, FeedReader, Malformed, Placing, Sighting, Sink, Tier};
-use pvw_game::{Component, DVec3, EntityId, Quat};
+use pvw_game::{Component, DVec3, EntityId};
 use pvw_world::{GridPoint, PackedOrientation, Patch, Tick};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-/// A move of more metres than this in a tick is shown as a jump.
-const GLIDE_METRES_MAX: f64 = 8.0;
-
-/// However seldom an entity is sent, it is drawn in its new place within this many ticks.
-const GLIDE_TICKS_MAX: u64 = 40;
-
-/// A time to draw at, which may lie between two ticks.
-#[derive(Clone, Copy, Debug)]
-pub struct Moment {
-    pub(crate) tick: u64,
-    pub(crate) ticks_on: f64,
-}
-
-/// An entity in view.
-#[derive(Debug)]
-pub struct Entity {
-    sighting: Sighting,
-    /// Where it was being shown when its last move came, at which tick that was, and how many the glide takes.
-    from: DVec3,
-    moved: u64,
-    glide_ticks: u64,
-    /// The serial of the feed's claim that is believed, and how many feeds have one.
-    serial: u64,
-    claims: u32,
-    is_pinned: bool,
-    /// Packed components that others may not see.
-    private: Box<[u8]>,
-}
-
-impl Entity {
-    /// It stays the same wherever the entity goes.
-    pub fn id(&self) -> EntityId {
-        self.sighting.id
-    }
-
-    /// `player` for an avatar, or what the game spawned it as.
-    pub fn kind(&self) -> &str {
-        self.sighting.appearance.kind()
-    }
-
-    /// Its player's name, or empty.
-    pub fn name(&self) -> &str {
-        self.sighting.appearance.name()
-    }
-
-    /// The latest that the server has told, to within 1/64 m.
-    pub fn position(&self) -> DVec3 {
-        self.sighting.point.metres()
-    }
-
-    /// Where to draw it. It glides to each new position over the time until the next is due, so one that is updated
-    /// once a second still moves evenly.
-    pub fn position_at(&self, moment: Moment) -> DVec3 {
-        let ticks = moment.tick.saturating_sub(self.moved) as f64 + moment.ticks_on;
-        if ticks >= self.glide_ticks as f64 {
-            self.position()
-        } else {
-            self.from.lerp(self.position(), ticks / self.glide_ticks as f64)
-        }
-    }
-
-    /// The latest that the server has told, to within a third of a degree.
-    pub fn orientation(&self) -> Quat {
-        self.sighting.orientation.unpack()
-    }
-
-    /// One of its components that this client may see.
-    pub fn get<C: Component>(&self) -> Option<C> {
-        pvw_game::host::shown(&self.sighting.appearance, &self.private)
-    }
-
-    fn glide_to(&mut self, tick: u64, point: GridPoint, staleness: u64) {
-        if point != self.sighting.point {
-            self.from = self.position_at(Moment { tick, ticks_on: 0.0 });
-            self.glide_ticks = tick.saturating_sub(self.moved).clamp(1, staleness.clamp(1, GLIDE_TICKS_MAX));
-            (self.sighting.point, self.moved) = (point, tick);
-            if self.from.distance_squared(self.position()) > (GLIDE_METRES_MAX * self.glide_ticks as f64).powi(2) {
-                self.glide_ticks = 0;
-            }
-        }
-    }
-}
-
 pub(crate) enum Change {
     Spawned(EntityId),
+    Changed(EntityId),
     Despawned(EntityId),
 }
 
@@ -110,6 +29,7 @@ struct Table {
     serials: u64,
     updates: u64,
     entered: Vec<EntityId>,
+    changed: Vec<EntityId>,
     seats: Vec<Option<Placing>>,
     /// Those that lost a claim. They go only if the frame ends without another.
     doubted: Vec<usize>,
@@ -126,6 +46,11 @@ impl View {
         self.table.entities.iter().map(|(_, entity)| entity)
     }
 
+    /// Those that have a component which this client may see, each with it.
+    pub fn with<C: Component>(&self) -> impl Iterator<Item = (&Entity, C)> {
+        self.entities().filter_map(|entity| Some((entity, entity.get()?)))
+    }
+
     /// One entity, if it is in view.
     pub fn get(&self, id: EntityId) -> Option<&Entity> {
         self.table.entities.get(*self.table.by_id.get(&id)?)
@@ -136,9 +61,10 @@ impl View {
         if fresh {
             self.feeds.close(&mut self.table);
             for (index, entity) in &mut self.table.entities {
-                (entity.is_pinned, entity.private) = Default::default();
+                entity.is_pinned = false;
                 self.table.doubted.push(index);
             }
+            self.table.take(Aside::ForgetPrivate);
         }
     }
 
@@ -160,7 +86,13 @@ impl View {
         }
         let own = own.map(|(id, _)| id);
         let is_gone = move |entity: &Entity| entity.claims == 0 && !entity.is_pinned && Some(entity.id()) != own;
-        let mut changes: Vec<_> = table.entered.drain(..).map(Change::Spawned).collect();
+        let mut changes: Vec<_> = table.entered.iter().copied().map(Change::Spawned).collect();
+        table.entered.sort_unstable();
+        table.changed.sort_unstable();
+        table.changed.dedup();
+        changes
+            .extend(table.changed.drain(..).filter(|id| table.entered.binary_search(id).is_err()).map(Change::Changed));
+        table.entered.clear();
         for index in table.doubted.drain(..) {
             if table.entities.get(index).is_some_and(is_gone) {
                 let id = table.entities.remove(index).id();
@@ -195,34 +127,31 @@ impl Table {
     fn learn(&mut self, sighting: Sighting) -> usize {
         let index = *self.by_id.entry(sighting.id).or_insert_with(|| {
             self.entered.push(sighting.id);
-            let (from, sighting) = (sighting.point.metres(), sighting.clone());
-            let (glide_ticks, serial, claims, is_pinned, private) = Default::default();
-            self.entities.insert(Entity {
-                sighting,
-                from,
-                moved: self.tick,
-                glide_ticks,
-                serial,
-                claims,
-                is_pinned,
-                private,
-            })
+            self.entities.insert(Entity::new(self.tick, sighting.clone()))
         });
-        self.entities[index].sighting.appearance = sighting.appearance;
+        self.restyle(index, sighting.appearance);
         index
+    }
+
+    fn restyle(&mut self, index: usize, appearance: Appearance) {
+        let Sighting { id, appearance: old, .. } = &mut self.entities[index].sighting;
+        if !old.looks_like(&appearance) {
+            *old = appearance;
+            self.changed.push(*id);
+        }
     }
 
     fn place(&mut self, index: usize, placing: Placing, staleness: u64) -> &mut Entity {
         self.updates += 1;
         let entity = &mut self.entities[index];
         entity.glide_to(self.tick, placing.point, staleness);
-        entity.sighting.orientation = placing.orientation;
+        entity.turn_to(self.tick, placing.orientation);
         entity
     }
 
     fn claim(&mut self, index: usize, placing: Placing) -> Claim {
         self.serials += 1;
-        let (serial, entity) = (self.serials, self.place(index, placing, self.entities[index].glide_ticks));
+        let (serial, entity) = (self.serials, self.place(index, placing, self.entities[index].pace()));
         (entity.serial, entity.claims) = (serial, entity.claims + 1);
         Claim { index, serial }
     }
@@ -246,9 +175,14 @@ impl Table {
                 self.doubted.push(index);
             }
             Aside::Private(id, lists) if let Some(&index) = self.by_id.get(&id) => {
-                self.entities[index].private = lists.concat().into()
+                self.entities[index].private = lists.concat().into();
+                self.changed.push(id);
             }
-            Aside::ForgetPrivate => self.entities.iter_mut().for_each(|(_, entity)| entity.private = Box::default()),
+            Aside::ForgetPrivate => {
+                let all =
+                    self.entities.iter_mut().map(|(_, entity)| (std::mem::take(&mut entity.private), entity.id()));
+                self.changed.extend(all.filter(|(private, _)| !private.is_empty()).map(|(_, id)| id));
+            }
             // Of an entity that the client does not have.
             Aside::Step(..) | Aside::Unpinned(_) | Aside::Private(..) => {}
         }
@@ -278,14 +212,15 @@ impl Sink for Table {
     }
 
     fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
+        let tick = self.tick;
         if let Some(entity) = self.believed(claim) {
-            entity.sighting.orientation = orientation;
+            entity.turn_to(tick, orientation);
         }
     }
 
     fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if let Some(entity) = self.believed(claim) {
-            entity.sighting.appearance = appearance;
+        if self.believed(claim).is_some() {
+            self.restyle(claim.index, appearance);
         }
     }
 
@@ -298,6 +233,7 @@ impl Sink for Table {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Moment;
 
     #[test]
     fn seldom_updates_glide_evenly_and_jumps_do_not() {

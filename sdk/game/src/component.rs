@@ -1,8 +1,10 @@
 //! The typed state of entities.
 
-use crate::host::{Stored, decode, encode};
-use crate::{Data, Result};
+use crate::host::Components;
+use crate::versions::Format;
+use crate::{Data, EntityId, Old, Result, Vec3};
 use pvw_feed::{Appearance, ComponentRef};
+use serde::{Deserialize, Serialize};
 
 const SHOWN_BYTES_MAX: usize = 4 << 10;
 const SERVER_BYTES_MAX: usize = 64 << 10;
@@ -21,36 +23,70 @@ pub enum Audience {
     Server,
 }
 
-/// One piece of an entity's state. It is stored, and travels with the entity.
+/// One piece of an entity's state. It is stored, and travels with the entity. [Declare](crate::Rules::component) each.
 pub trait Component: Data {
-    /// What it is stored and sent under. Keep it when you rename the type.
+    /// What it is stored and sent under, in 1 to 64 bytes. Keep it when you rename the type.
     const NAME: &'static str;
-    /// Stored with each value. A value from a later version than this is never read.
-    const VERSION: u32 = 1;
     /// Who may see it.
     const AUDIENCE: Audience = Audience::Server;
-}
+    /// Raise it with every change to the fields. An older program reads the fields that it knows, and keeps the rest.
+    const VERSION: u32 = 1;
+    /// Fields that have been renamed, as `(old, new)`. They are written under both names, for older programs.
+    const RENAMED: &'static [(&'static str, &'static str)] = &[];
 
-pub(crate) fn store<C: Component>(component: &C) -> Result<Stored> {
-    let limit = if C::AUDIENCE == Audience::Server { SERVER_BYTES_MAX } else { SHOWN_BYTES_MAX };
-    Ok(Stored {
-        name: C::NAME.into(),
-        version: C::VERSION,
-        audience: C::AUDIENCE,
-        value: encode(C::NAME, component, limit)?,
-    })
-}
-
-pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
-    if found.version > C::VERSION {
-        return Err(
-            format!("{} has version {}, but this game knows only {}", C::NAME, found.version, C::VERSION).into()
-        );
+    /// Reads a value of an earlier version. The default does for fields that were renamed, removed, or added with
+    /// `#[serde(default)]`.
+    fn migrate(old: Old<'_>) -> Result<Self> {
+        old.read()
     }
-    decode(C::NAME, found.value)
+}
+
+/// What an entity is [attached](crate::Context::attach) to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mount {
+    /// What carries it.
+    pub parent: EntityId,
+    /// From the parent's position, in metres along the parent's own axes.
+    pub offset: Vec3,
+}
+
+impl Component for Mount {
+    const NAME: &'static str = "pvw.mount";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+impl Mount {
+    pub(crate) fn new(parent: EntityId, offset: Vec3) -> Result<Self> {
+        if offset.is_finite() { Ok(Self { parent, offset }) } else { Err("an offset must be finite".into()) }
+    }
+}
+
+fn format<C: Component>() -> Format<C> {
+    Format { name: C::NAME, version: C::VERSION, renamed: C::RENAMED, migrate: C::migrate }
+}
+
+#[inline]
+pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
+    format::<C>().read(found.version, found.value)
+}
+
+/// `all`, with this one added or replaced.
+pub(crate) fn store<C: Component>(all: &Components, component: &C) -> Result<Components> {
+    let limit = if C::AUDIENCE == Audience::Server { SERVER_BYTES_MAX } else { SHOWN_BYTES_MAX };
+    let (mut version, mut value) = (C::VERSION, format::<C>().write(component, limit)?);
+    if let Some(newer) = all.get(C::NAME).filter(|stored| stored.version > C::VERSION) {
+        (version, value) = (newer.version, format::<C>().keep_unknown(newer.value, &value)?);
+    }
+    all.with(C::AUDIENCE, ComponentRef { name: C::NAME, version, value: &value })
 }
 
 /// A public component, or one of the packed `private` ones, if the entity has it and it can be read.
 pub fn shown<C: Component>(appearance: &Appearance, private: &[u8]) -> Option<C> {
     load(appearance.component(C::NAME).or_else(|| ComponentRef::find(private, C::NAME))?).ok()
+}
+
+/// One of some packed components, if it is there and can be read.
+pub fn unpacked<C: Component>(packed: &[u8]) -> Option<C> {
+    load(ComponentRef::find(packed, C::NAME)?).ok()
 }

@@ -1,88 +1,74 @@
-//! What a handler can do.
+//! What a handler can do. This file has the entity's own state; each module below adds another part.
+
+mod sending;
+mod sensing;
+mod ties;
+mod timers;
+
+pub use sending::Listeners;
 
 use crate::component::{load, store};
-use crate::host::{Body, Effects, PLAYER, Stored, Surroundings, Ties, encode};
-use crate::{Component, EntityId, Game, Neighbour, Pose, Result};
-use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
-use pvw_world::{BLOCK_NAME_BYTES_MAX, BlockPos};
-use std::marker::PhantomData;
+use crate::host::{Body, Changes, Components, Effects, Extras, Outgoing, PLAYER, Surroundings};
+use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Result, Rules};
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
-const COMPONENTS_MAX: usize = 64;
-const GROUPS_MAX: usize = 16;
-const PINS_MAX: usize = 64;
-/// Messages, events, edits and spawns together, in one call of a handler.
+/// Messages, events, edits, spawns and the like together, in one call of a handler.
 const EFFECTS_MAX: usize = 1024;
 
 /// One entity, handed to a handler.
-pub struct Context<'a, G> {
+pub struct Context<'a, G: Game> {
     body: &'a Body,
+    rules: &'a Rules<G>,
     surroundings: &'a dyn Surroundings,
+    random: Option<Random>,
     pub(crate) effects: Effects,
-    game: PhantomData<G>,
-}
-
-/// An entity to [spawn](Context::spawn).
-#[derive(Clone, Debug)]
-pub struct NewEntity(Body);
-
-fn put(components: &mut Vec<Stored>, component: Stored) -> Result {
-    match components.iter().position(|each| each.name == component.name) {
-        Some(index) => components[index] = component,
-        None if components.len() < COMPONENTS_MAX => components.push(component),
-        None => return Err(format!("an entity has at most {COMPONENTS_MAX} components").into()),
-    }
-    Ok(())
-}
-
-fn add_group(groups: &mut Vec<String>, group: &str) -> Result {
-    if !(1..=NAME_BYTES_MAX).contains(&group.len()) {
-        return Err(format!("a group's name has 1 to {NAME_BYTES_MAX} bytes").into());
-    }
-    add_once(groups, group.into(), GROUPS_MAX, "groups")
-}
-
-fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T, limit: usize, what: &str) -> Result {
-    match list.contains(&item) {
-        true => {}
-        false if list.len() < limit => list.push(item),
-        false => return Err(format!("an entity has at most {limit} {what}").into()),
-    }
-    Ok(())
-}
-
-impl NewEntity {
-    /// `kind` tells clients what it is.
-    pub fn new(kind: &str, pose: Pose) -> Self {
-        Self(Body { kind: kind.into(), pose, ..Body::default() })
-    }
-
-    /// Adds a component.
-    pub fn with<C: Component>(mut self, component: &C) -> Result<Self> {
-        put(&mut self.0.components, store(component)?).map(|()| self)
-    }
-
-    /// As [`Context::join_group`].
-    pub fn in_group(mut self, group: &str) -> Result<Self> {
-        add_group(&mut self.0.ties.groups, group).map(|()| self)
-    }
-
-    /// As [`Context::set_owner`].
-    pub fn owned_by(mut self, avatar: EntityId) -> Self {
-        self.0.ties.owner = Some(avatar);
-        self
-    }
-
-    /// [`Game::tick`] will run for it.
-    pub fn ticking(mut self) -> Self {
-        self.0.ticking = true;
-        self
-    }
+    pub(crate) sender: Option<EntityId>,
+    /// The time that the client was looking at, in ticks before the present.
+    pub(crate) lag: f64,
+    pub(crate) is_away: bool,
 }
 
 impl<'a, G: Game> Context<'a, G> {
-    pub(crate) fn new(body: &'a Body, surroundings: &'a dyn Surroundings) -> Self {
-        Self { body, surroundings, effects: Effects::default(), game: PhantomData }
+    #[inline]
+    pub(crate) fn new(body: &'a Body, rules: &'a Rules<G>, surroundings: &'a dyn Surroundings) -> Self {
+        Self {
+            body,
+            rules,
+            surroundings,
+            random: None,
+            effects: Effects::default(),
+            sender: None,
+            lag: 0.0,
+            is_away: false,
+        }
+    }
+
+    pub(crate) fn changes(&mut self) -> &mut Changes {
+        self.effects.changes.get_or_insert_default()
+    }
+
+    #[inline]
+    fn components(&self) -> &Components {
+        self.effects.changes.as_ref().and_then(|changes| changes.components.as_ref()).unwrap_or(&self.body.components)
+    }
+
+    fn extras(&self) -> &Extras {
+        self.effects.changes.as_ref().and_then(|changes| changes.extras.as_ref()).unwrap_or(self.body.extras())
+    }
+
+    fn staged_extras(&mut self) -> &mut Extras {
+        let body = self.body;
+        self.changes().extras.get_or_insert_with(|| body.extras().clone())
+    }
+
+    fn stage(&mut self, one: Outgoing) -> Result {
+        let all = &mut self.changes().outgoing;
+        if all.len() >= EFFECTS_MAX {
+            return Err(format!("one handler makes at most {EFFECTS_MAX} messages, events, edits and spawns").into());
+        }
+        all.push(one);
+        Ok(())
     }
 
     /// The entity's id.
@@ -90,14 +76,19 @@ impl<'a, G: Game> Context<'a, G> {
         self.body.id
     }
 
-    /// `player` for an avatar, or what it was spawned as.
-    pub fn kind(&self) -> &str {
+    /// `player` for an avatar, or what it was spawned as, or a [thing's](crate::Thing) kind.
+    pub fn kind(&self) -> &'a str {
         &self.body.kind
     }
 
-    /// Its player's name, or empty.
-    pub fn name(&self) -> &str {
-        &self.body.name
+    /// Its player's name, a thing's name, or empty.
+    pub fn name(&self) -> &'a str {
+        self.body.name()
+    }
+
+    /// It is an avatar whose player is not in the world. Only deals and commands run for those.
+    pub fn is_away(&self) -> bool {
+        self.is_away
     }
 
     /// The world's tick number. It only rises, and may skip.
@@ -110,165 +101,110 @@ impl<'a, G: Game> Context<'a, G> {
         self.surroundings.tick_length()
     }
 
+    /// Different for each run of each handler, and the same whenever a test is run again.
+    #[inline]
+    pub fn random(&mut self) -> &mut Random {
+        self.random.get_or_insert_with(|| {
+            let mut seed = rustc_hash::FxHasher::default();
+            (self.surroundings.seed(), self.body.id).hash(&mut seed);
+            Random::new(seed.finish())
+        })
+    }
+
     /// Where it is.
+    #[inline]
     pub fn pose(&self) -> Pose {
         self.effects.pose.unwrap_or(self.body.pose)
     }
 
-    /// Moves it, any distance.
+    /// Moves it, any distance. Of an [attached](Self::attach) entity, only the orientation is taken.
+    #[inline]
     pub fn set_pose(&mut self, pose: Pose) -> Result {
         pose.check()?;
         self.effects.pose = Some(pose);
         Ok(())
     }
 
-    /// One of its components. Fails if the stored value is not a `C`.
-    pub fn get<C: Component>(&self) -> Result<Option<C>> {
-        let components = self.effects.components.as_ref().unwrap_or(&self.body.components);
-        components.iter().find(|each| each.name == C::NAME).map(|found| load(found.as_ref())).transpose()
+    /// Detaches it and moves it, any distance. A player who controls it is told, and their movements that are still
+    /// on the way are dropped.
+    pub fn teleport(&mut self, pose: Pose) -> Result {
+        self.set_pose(pose)?;
+        self.detach();
+        self.changes().teleports = true;
+        Ok(())
     }
 
-    /// Adds or replaces a component. An entity has at most 64.
+    /// The space that it takes up.
+    pub fn extent(&self) -> Extent {
+        self.get().ok().flatten().unwrap_or_default()
+    }
+
+    /// Gives it a shape for rays to hit.
+    pub fn set_extent(&mut self, extent: Extent) -> Result {
+        self.set(&extent.check()?)
+    }
+
+    /// One of its components. Fails if the stored value cannot be read as a `C`.
+    #[inline]
+    pub fn get<C: Component>(&self) -> Result<Option<C>> {
+        self.components().get(C::NAME).map(load).transpose()
+    }
+
+    /// The same, and fails if it has none.
+    #[inline]
+    pub fn need<C: Component>(&self) -> Result<C> {
+        self.get()?.ok_or_else(|| format!("this {} has no {}", self.kind(), C::NAME).into())
+    }
+
+    /// Whether it has such a component.
+    pub fn has<C: Component>(&self) -> bool {
+        self.components().get(C::NAME).is_some()
+    }
+
+    /// Adds or replaces a component. An entity has at most 64, of 256 KiB together.
     pub fn set<C: Component>(&mut self, component: &C) -> Result {
-        put(self.staged_components(), store(component)?)
+        self.rules.check_component(C::NAME)?;
+        self.changes().components = Some(store(self.components(), component)?);
+        Ok(())
+    }
+
+    /// Changes a component, which starts as its default, and gives what `change` returns.
+    pub fn update<C: Component + Default, T>(&mut self, change: impl FnOnce(&mut C) -> T) -> Result<T> {
+        let mut component = self.get()?.unwrap_or_default();
+        let outcome = change(&mut component);
+        self.set(&component).map(|()| outcome)
     }
 
     /// Removes a component, if it is there.
     pub fn remove<C: Component>(&mut self) {
-        self.staged_components().retain(|each| each.name != C::NAME);
-    }
-
-    fn staged_components(&mut self) -> &mut Vec<Stored> {
-        self.effects.components.get_or_insert_with(|| self.body.components.clone())
-    }
-
-    fn ties(&self) -> &Ties {
-        self.effects.ties.as_ref().unwrap_or(&self.body.ties)
-    }
-
-    fn staged_ties(&mut self) -> &mut Ties {
-        self.effects.ties.get_or_insert_with(|| self.body.ties.clone())
-    }
-
-    /// The groups that it is in.
-    pub fn groups(&self) -> impl Iterator<Item = &str> {
-        self.ties().groups.iter().map(String::as_str)
-    }
-
-    /// Players see the [group](crate::Audience::Group) components of all that share a group with their avatar.
-    /// An entity is in at most 16, and a name has 1 to 64 bytes.
-    pub fn join_group(&mut self, group: &str) -> Result {
-        add_group(&mut self.staged_ties().groups, group)
-    }
-
-    /// Clients that may no longer see a component forget it.
-    pub fn leave_group(&mut self, group: &str) {
-        self.staged_ties().groups.retain(|each| each != group);
-    }
-
-    /// The avatar whose player sees its [owner](crate::Audience::Owner) components. At first, that is itself.
-    pub fn owner(&self) -> EntityId {
-        self.ties().owner.unwrap_or(self.body.id)
-    }
-
-    /// Gives it to an avatar, or back to itself.
-    pub fn set_owner(&mut self, owner: EntityId) {
-        self.staged_ties().owner = Some(owner).filter(|&owner| owner != self.body.id);
-    }
-
-    /// The entities that this avatar has pinned.
-    pub fn pins(&self) -> impl Iterator<Item = EntityId> {
-        self.ties().pins.iter().copied()
-    }
-
-    /// Has this avatar's player see an entity exactly, at any distance, whenever it is in the world. At most 64.
-    pub fn pin(&mut self, entity: EntityId) -> Result {
-        if self.body.kind != PLAYER {
-            return Err("only an avatar can pin an entity".into());
+        if self.has::<C>() {
+            self.changes().components = Some(self.components().without(C::NAME));
         }
-        add_once(&mut self.staged_ties().pins, entity, PINS_MAX, "pins")
     }
 
-    /// The entity is then seen like any other.
-    pub fn unpin(&mut self, entity: EntityId) {
-        self.staged_ties().pins.retain(|&each| each != entity);
-    }
-
-    /// Whether [`Game::tick`] runs for it.
-    pub fn set_ticking(&mut self, ticking: bool) {
-        self.effects.ticking = Some(ticking);
+    /// Whether [`Game::tick`] runs for it. It never does for a [thing](crate::Thing), which has timers.
+    pub fn set_ticking(&mut self, ticking: bool) -> Result {
+        self.changes().ticking = Some(ticking);
+        Ok(())
     }
 
     /// Removes it from the world for good. An avatar cannot be despawned.
     pub fn despawn(&mut self) -> Result {
-        if self.body.kind == PLAYER {
+        if self.kind() == PLAYER {
             return Err("an avatar cannot be despawned".into());
         }
-        self.effects.despawn = true;
+        self.changes().despawn = true;
         Ok(())
     }
 
-    /// Makes an entity, anywhere.
-    pub fn spawn(&mut self, NewEntity(body): NewEntity) -> Result<EntityId> {
-        self.check_room()?;
-        body.pose.check()?;
-        if body.kind == PLAYER || body.kind.len() > NAME_BYTES_MAX {
-            return Err(format!("a kind has at most {NAME_BYTES_MAX} bytes, and `{PLAYER}` is kept for avatars").into());
+    /// Makes an entity, anywhere. One machine makes at most 16,384 in a tick.
+    pub fn spawn(&mut self, NewEntity { body, timers }: NewEntity) -> Result<EntityId> {
+        let mut body = body?;
+        body.components.iter().try_for_each(|(_, component)| self.rules.check_component(component.name))?;
+        for (delay, timer) in timers {
+            body.extras.get_or_insert_default().add_timer(self.schedule(delay, timer)?)?;
         }
-        let id = self.surroundings.fresh_id(self.effects.spawns.len() as u64);
-        let id = id.ok_or("too many entities were spawned here since the store last answered")?;
-        self.effects.spawns.push(Body { id, ..body });
-        Ok(id)
-    }
-
-    /// Sends a message of at most 60 KiB, which arrives exactly once or is [returned](Game::returned).
-    pub fn send(&mut self, to: EntityId, message: &G::Message) -> Result {
-        self.check_room()?;
-        self.effects.messages.push((to, encode("the message", message, BODY_BYTES_MAX)?));
-        Ok(())
-    }
-
-    /// Tells every client that is connected now, at once. At most 60 KiB.
-    pub fn broadcast(&mut self, event: &G::Event) -> Result {
-        self.check_room()?;
-        self.effects.events.push(encode("the event", event, BODY_BYTES_MAX)?);
-        Ok(())
-    }
-
-    /// Changes a block, anywhere, exactly once. Its name has 1 to 64 bytes. An input is committed only once all its
-    /// edits are, and the player's next input waits for that, so a player's edits take effect in order.
-    pub fn set_block(&mut self, position: [i64; 3], block: &str) -> Result {
-        self.check_room()?;
-        BlockPos::new(position)?;
-        if !(1..=BLOCK_NAME_BYTES_MAX).contains(&block.len()) {
-            return Err(format!("a block's name has 1 to {BLOCK_NAME_BYTES_MAX} bytes").into());
-        }
-        // Edits that cross a seam may overtake each other, so only the last to one block is kept.
-        self.effects.edits.retain(|(earlier, _)| *earlier != position);
-        self.effects.edits.push((position, block.into()));
-        Ok(())
-    }
-
-    fn check_room(&self) -> Result {
-        let Effects { spawns, messages, events, edits, .. } = &self.effects;
-        if spawns.len() + messages.len() + events.len() + edits.len() >= EFFECTS_MAX {
-            return Err(format!("one handler makes at most {EFFECTS_MAX} messages, events, edits and spawns").into());
-        }
-        Ok(())
-    }
-
-    /// The other entities within `metres`, which is capped at [`Game::RANGE`], in order of id.
-    /// An avatar has no neighbours yet in [`Game::join`].
-    pub fn nearby(&self, metres: f64) -> Vec<Neighbour> {
-        let (centre, metres) = (self.pose().position, metres.min(G::RANGE));
-        let mut found = Vec::new();
-        self.surroundings.visit(centre, metres, &mut |sighting, age| {
-            if sighting.id != self.body.id && sighting.point.metres().distance(centre) <= metres {
-                found.push(Neighbour { sighting: sighting.clone(), age });
-            }
-        });
-        found.sort_by_key(|neighbour| (neighbour.id(), neighbour.age));
-        found.dedup_by_key(|neighbour| neighbour.id());
-        found
+        let id = self.surroundings.fresh_id()?;
+        self.stage(Outgoing::Spawn(Body { id, ..body })).map(|()| id)
     }
 }

@@ -1,31 +1,51 @@
 //! The API that a pvw game is written against.
 //!
 //! A game implements [`Game`] as if for one server. Each handler is given one entity, through a [`Context`]: it may
-//! change that entity, read those near it, and affect any other by a message. It never names a cell.
+//! change that entity, read those near it, and affect any other by a [`Message`]. It never names a cell.
 
 #![warn(missing_docs)]
 
+mod blob;
 mod component;
 mod context;
+mod engine;
 #[doc(hidden)]
 pub mod host;
+mod message;
 mod neighbour;
+mod new_entity;
+mod random;
 mod refusal;
+mod rules;
+mod schema;
+mod service;
+mod shape;
+mod versions;
 
-pub use component::{Audience, Component};
-pub use context::{Context, NewEntity};
-pub use neighbour::Neighbour;
+pub use blob::BlobId;
+pub use component::{Audience, Component, Mount};
+pub use context::{Context, Listeners};
+pub use engine::{Engine, Scene};
+pub use message::{Message, Recipient, Returned, Thing};
+pub use neighbour::{Hit, Neighbour};
+pub use new_entity::NewEntity;
+pub use pvw_feed::Controls;
 pub use pvw_world::{BadPose, Chunk, DVec3, EntityId, Pose, Quat, Vec3};
+pub use random::Random;
 pub use refusal::{Refusal, Result};
+pub use rules::Rules;
+pub use service::{Answer, Key, Request};
+pub use shape::{Extent, Ray};
+pub use versions::Old;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::time::Duration;
 
 /// Anything that serde can write and read back.
-pub trait Data: Serialize + DeserializeOwned {}
+pub trait Data: Serialize + DeserializeOwned + Send + 'static {}
 
-impl<T: Serialize + DeserializeOwned> Data for T {}
+impl<T: Serialize + DeserializeOwned + Send + 'static> Data for T {}
 
 /// Why a session is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +59,16 @@ pub enum Parting {
     Replaced,
 }
 
+/// How players move what they control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Motion {
+    /// The client says where it is. The newest wins, after [`Game::movement`] has checked it.
+    Positions,
+    /// The client sends its [`Controls`] for each tick. Both ends run [`Game::step`] on them, in order.
+    Steps,
+}
+
 /// The rules of a world. Handlers keep no state in `self`: any of many processes may run the next one.
 ///
 /// What a handler writes and sends is staged, and dropped if it returns an error or panics.
@@ -46,8 +76,14 @@ pub enum Parting {
 pub trait Game: Send + Sync + Sized + 'static {
     /// Also the section that its settings are in.
     const NAME: &'static str;
-    /// How far [`Context::nearby`] can see, in metres.
+    /// How far a handler can see, in metres, from its entity's position to another's.
     const RANGE: f64 = 16.0;
+    /// How long a tick is, unless the setting `world.tick_ms` says otherwise.
+    const TICK: Duration = Duration::from_millis(50);
+    /// How players move.
+    const MOTION: Motion = Motion::Positions;
+    /// How far back [`Context::cast_as_seen`] can look. Allow for a round trip and 300 ms. At most 5 s.
+    const REWIND: Duration = Duration::ZERO;
 
     /// Read from the command line, the environment and the config file.
     type Settings: Data + Default;
@@ -57,15 +93,17 @@ pub trait Game: Send + Sync + Sized + 'static {
     type Input: Data;
     /// What it gets back once that is stored.
     type Reply: Data;
-    /// What entities send each other.
-    type Message: Data;
-    /// What every client is told.
+    /// What clients are told.
     type Event: Data;
+
+    /// Lists the game's components, and gives each kind of message its handler.
+    fn declare(rules: &mut Rules<Self>) {}
 
     /// Called once, before any handler.
     fn configure(&mut self, settings: Self::Settings) {}
 
-    /// A player enters. One who has been here before is where they left, with what they had.
+    /// A player enters. One who has been here before is where they left, with what they had. An error turns them
+    /// away, or [to another world](Refusal::redirect).
     fn join(&self, avatar: &mut Context<'_, Self>, options: Self::Join, first_visit: bool) -> Result;
 
     /// The player's session is over. The avatar is put away until they return.
@@ -78,32 +116,32 @@ pub trait Game: Send + Sync + Sized + 'static {
         Ok(())
     }
 
-    /// The untouched land of the 16 x 16 m column at `[x, z]`, counted in chunks. It must always be the same.
-    fn ground(&self, chunk: [i32; 2]) -> Chunk {
-        Chunk::default()
-    }
-
-    /// Decides how far to follow the newest pose that the client wants, `elapsed` (at most a second) after the last.
-    fn movement(&self, pose: &mut Pose, wanted: Pose, elapsed: Duration) {
-        *pose = wanted;
-    }
-
     /// Runs once for each input, in the order sent.
     fn input(&self, avatar: &mut Context<'_, Self>, input: Self::Input) -> Result<Self::Reply>;
 
-    /// Runs once for each message, wherever the entity has gone. An absent player's messages wait for their return.
-    fn message(&self, entity: &mut Context<'_, Self>, from: EntityId, message: Self::Message) -> Result {
-        Ok(())
-    }
-
-    /// A message that this entity sent has come back, because `to` is gone or its mail is full.
-    fn returned(&self, entity: &mut Context<'_, Self>, to: EntityId, message: Self::Message) -> Result {
-        Ok(())
-    }
-
-    /// Runs every tick for each entity that is [ticking](Context::set_ticking). While the entity is changing
-    /// machines, which normally takes a tick or two, it is skipped.
+    /// Runs every tick for each entity that is [ticking](Context::set_ticking). While the entity is changing machines
+    /// or in a deal, normally for a tick or two, a run that does more than move it is dropped.
     fn tick(&self, entity: &mut Context<'_, Self>) -> Result {
         Ok(())
+    }
+
+    /// It has fallen off `from`, which is gone, out of range, or would be carried by it in turn.
+    fn detached(&self, entity: &mut Context<'_, Self>, from: EntityId) -> Result {
+        Ok(())
+    }
+
+    /// With [`Motion::Positions`]: decides how far to follow the newest pose that the client wants, `elapsed` (at
+    /// most a second) after the last.
+    fn movement(&self, entity: Neighbour<'_>, pose: &mut Pose, wanted: Pose, elapsed: Duration) {
+        *pose = wanted;
+    }
+
+    /// With [`Motion::Steps`]: one tick of movement. The client predicts with it, so it has only what both ends know:
+    /// the entity's kind and public components.
+    fn step(entity: Neighbour<'_>, pose: &mut Pose, controls: Controls, seconds: f32) {}
+
+    /// The untouched land of the 16 x 16 m column at `[x, z]`, counted in chunks. It must always be the same.
+    fn ground(&self, chunk: [i32; 2]) -> Chunk {
+        Chunk::default()
     }
 }

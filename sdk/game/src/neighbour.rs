@@ -1,28 +1,43 @@
 //! Another entity, as a handler sees it.
 
-use crate::{Component, DVec3, EntityId, Quat};
+use crate::{Component, DVec3, EntityId, Extent, Mount, Pose, Quat};
 use pvw_feed::Sighting;
 
 /// What is public of an entity nearby, on this machine or another.
-#[derive(Clone, Debug)]
-pub struct Neighbour {
-    pub(crate) sighting: Sighting,
-    pub(crate) age: u64,
+#[derive(Clone, Copy, Debug)]
+pub struct Neighbour<'a> {
+    sighting: &'a Sighting,
+    age: u64,
 }
 
-impl Neighbour {
+/// Where a ray met an entity.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Hit<'a> {
+    /// What it met, as that is now.
+    pub entity: Neighbour<'a>,
+    /// How far along the ray, in metres.
+    pub distance: f64,
+}
+
+impl<'a> Neighbour<'a> {
+    #[doc(hidden)]
+    pub fn new(sighting: &'a Sighting, age: u64) -> Self {
+        Self { sighting, age }
+    }
+
     /// Send it messages by this.
     pub fn id(&self) -> EntityId {
         self.sighting.id
     }
 
     /// `player` for an avatar, or what it was spawned as.
-    pub fn kind(&self) -> &str {
+    pub fn kind(&self) -> &'a str {
         self.sighting.appearance.kind()
     }
 
     /// Its player's name, or empty.
-    pub fn name(&self) -> &str {
+    pub fn name(&self) -> &'a str {
         self.sighting.appearance.name()
     }
 
@@ -34,6 +49,21 @@ impl Neighbour {
     /// To within a third of a degree.
     pub fn orientation(&self) -> Quat {
         self.sighting.orientation.unpack()
+    }
+
+    /// Its position and orientation. Its velocity is not public, and is zero here.
+    pub fn pose(&self) -> Pose {
+        Pose { orientation: self.orientation(), ..Pose::at(self.position()) }
+    }
+
+    /// The space that it takes up.
+    pub fn extent(&self) -> Extent {
+        self.get().unwrap_or_default()
+    }
+
+    /// What it is attached to.
+    pub fn mount(&self) -> Option<Mount> {
+        self.get()
     }
 
     /// One of its public components.

@@ -4,19 +4,34 @@ use crate::BadPose;
 use std::fmt;
 
 /// What handlers return.
-pub type Result<T = ()> = std::result::Result<T, Refusal>;
+pub type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
 /// Why something was not done. The client whose join or input it was gets the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal(String);
+pub struct Refusal {
+    reason: Box<str>,
+    is_redirect: bool,
+}
 
 /// A reason often repeats what a client sent, and is stored until the client has it.
 const REASON_BYTES_MAX: usize = 1024;
 
+impl Refusal {
+    /// From [`Game::join`](crate::Game::join): has the client join the world behind this proxy, `host:port`, instead.
+    pub fn redirect(address: &str) -> Self {
+        Self { is_redirect: true, ..address.into() }
+    }
+
+    #[doc(hidden)]
+    pub fn is_redirect(&self) -> bool {
+        self.is_redirect
+    }
+}
+
 impl From<String> for Refusal {
     fn from(mut reason: String) -> Self {
         reason.truncate(reason.floor_char_boundary(REASON_BYTES_MAX));
-        Self(reason)
+        Self { reason: reason.into(), is_redirect: false }
     }
 }
 
@@ -34,7 +49,7 @@ impl From<BadPose> for Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.reason)
     }
 }
 

@@ -115,7 +115,7 @@ impl Cell {
         if self.chunks.residents.entry(at).or_default().blocks.is_none()
             && entry.is_none_or(|entry| entry.object.is_none())
         {
-            self.install_chunk(at, env.logic.untouched(at));
+            self.install_chunk(at, env.logic.untouched(at, env.guard));
         }
         let (entry, Chunks { residents, errands, counter, .. }) = (self.land.index.get(&at), &mut self.chunks);
         let resident = residents.entry(at).or_default();

@@ -3,6 +3,7 @@
 use super::home::Registers;
 use bytes::Bytes;
 use prost::{DecodeError, Message};
+use pvw_game::BlobId;
 use pvw_proto::v1;
 use pvw_store::Image;
 use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
@@ -21,20 +22,33 @@ pub(super) enum Key {
     Chunk(Patch),
     /// One that waits for its land.
     Edit(u64),
+    Call(u64),
+    Heard(String),
+    Blob(BlobId),
 }
 
 impl Key {
+    /// With no allocation, since a cell may write a great many.
+    pub fn of_pose(id: EntityId) -> [u8; 9] {
+        let mut key = [b'p'; 9];
+        key[1..].copy_from_slice(&id.to_bits().to_be_bytes());
+        key
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let with_id = |kind: &[u8], id: &EntityId| [kind, &id.to_bits().to_be_bytes()].concat();
         match self {
             Self::Header => b"h".into(),
             Self::Entity(id) => with_id(b"e", id),
-            Self::Pose(id) => with_id(b"p", id),
+            Self::Pose(id) => Self::of_pose(*id).into(),
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
             Self::Whereabouts(id) => with_id(b"w", id),
             Self::Chunk(at) => [&b"c"[..], &i64::from(at.x).to_be_bytes(), &i64::from(at.z).to_be_bytes()].concat(),
             Self::Edit(number) => [&b"d"[..], &number.to_be_bytes()].concat(),
+            Self::Call(number) => [&b"s"[..], &number.to_be_bytes()].concat(),
+            Self::Heard(key) => [b"k", key.as_bytes()].concat(),
+            Self::Blob(id) => [&b"b"[..], &id.0].concat(),
         }
     }
 
@@ -43,6 +57,9 @@ impl Key {
         let id = |bytes: &[u8; 8]| EntityId::from_bits(u64::from_be_bytes(*bytes));
         Some(match (kind, rest.as_chunks::<8>()) {
             (b'n', _) => Self::Player(str::from_utf8(rest).ok()?.into()),
+            (b'k', _) => Self::Heard(str::from_utf8(rest).ok()?.into()),
+            (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
+            (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
             (b'h', ([], [])) => Self::Header,
             (b'e', ([entity], [])) => Self::Entity(id(entity)),
             (b'p', ([entity], [])) => Self::Pose(id(entity)),
@@ -65,6 +82,9 @@ pub struct Durable {
     pub promises: BTreeMap<(CellId, u64), v1::Promise>,
     pub chunks: BTreeMap<Patch, v1::ChunkEntry>,
     pub edits: BTreeMap<u64, v1::Edit>,
+    pub calls: BTreeMap<u64, v1::ServiceCall>,
+    pub blobs: BTreeMap<BlobId, v1::Blob>,
+    pub(super) heard: BTreeMap<String, v1::Heard>,
     pub(super) home: Registers,
 }
 
@@ -107,6 +127,9 @@ impl Image for Durable {
             Key::Player(name) => set(&mut self.home.players, name, value),
             Key::Chunk(at) => set(&mut self.chunks, at, value),
             Key::Edit(number) => set(&mut self.edits, number, value),
+            Key::Call(number) => set(&mut self.calls, number, value),
+            Key::Heard(key) => set(&mut self.heard, key, value),
+            Key::Blob(id) => set(&mut self.blobs, id, value),
             Key::Whereabouts(id) => set(&mut self.home.whereabouts, id, value),
         }
         .map_err(|error| error.to_string())

@@ -1,12 +1,11 @@
-//! The entities that a cell has.
+//! One entity, as its cell has it.
 
 use pvw_feed::{Handle, Movement, Sighting};
-use pvw_game::Audience;
-use pvw_game::host::{Body, Stored, Ties};
+use pvw_game::host::Body;
 use pvw_proto::v1;
-use pvw_world::{Address, CellId, EntityId, GridPoint, PackedOrientation, SessionId, Tick, Time};
-use rustc_hash::FxHashMap;
-use slab::Slab;
+use pvw_world::{
+    Aabb, Address, CellId, DVec3, EntityId, GridPoint, PATCH_METRES, PackedOrientation, SessionId, Tick, Time,
+};
 use std::collections::{BTreeMap, VecDeque};
 
 /// An entity as the simulator's checks see it.
@@ -18,7 +17,9 @@ pub struct Holding<'a> {
     pub in_transit: bool,
     /// It is an avatar whose session is over.
     pub is_offline: bool,
-    /// Messages that wait for its player.
+    pub is_placeless: bool,
+    pub is_locked: bool,
+    /// Letters that it cannot take yet.
     pub mail: &'a [v1::Letter],
 }
 
@@ -36,14 +37,27 @@ pub(super) struct Entity {
     pub handoffs: u64,
     pub status: Status,
     pub avatar: Option<Box<Avatar>>,
-    pub mail: Vec<v1::Letter>,
+    pub rare: Option<Box<Rare>>,
     /// The number of the last movement applied.
     pub movement: u64,
-    pub pose_unstored: bool,
-    /// When it last came from a cell of the tree.
-    pub arrived: Option<Time>,
+    /// Until then, a leaf keeps it wherever it goes.
+    pub newcomer_until: Time,
     /// Its place in the cell's feeds.
     pub shown: Option<Handle>,
+    /// Both follow from its components.
+    pub is_mounted: bool,
+    pub is_large: bool,
+}
+
+/// What most entities have none of.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Rare {
+    pub mail: Vec<v1::Letter>,
+    pub lock: Option<u64>,
+    pub is_placeless: bool,
+    pub is_untouched: bool,
+    pub driver: SessionId,
+    pub stepped: Tick,
 }
 
 #[derive(Debug, Default)]
@@ -74,109 +88,42 @@ impl Avatar {
     }
 }
 
-/// Whatever is not here is for the server alone.
-const AUDIENCES: [(Audience, v1::Audience); 3] = [
-    (Audience::Public, v1::Audience::Public),
-    (Audience::Group, v1::Audience::Group),
-    (Audience::Owner, v1::Audience::Owner),
-];
-
-fn read_component(record: v1::Component) -> Stored {
-    let audience =
-        AUDIENCES.into_iter().find(|each| each.1 == record.audience()).map_or(Audience::Server, |each| each.0);
-    Stored { name: record.name, version: record.version, audience, value: record.value }
-}
-
-fn write_component(Stored { name, version, audience, value }: Stored) -> v1::Component {
-    let audience =
-        AUDIENCES.into_iter().find(|each| each.0 == audience).map_or(v1::Audience::Unspecified, |each| each.1);
-    v1::Component { name, version, audience: audience.into(), value }
-}
-
 impl Entity {
     pub fn new(body: Body) -> Self {
+        let (handoffs, avatar, rare, movement, newcomer_until, shown, is_mounted, is_large) = Default::default();
         Self {
             body,
-            handoffs: 0,
+            handoffs,
             status: Status::Resident,
-            avatar: None,
-            mail: Vec::new(),
-            movement: 0,
-            pose_unstored: false,
-            arrived: None,
-            shown: None,
+            avatar,
+            rare,
+            movement,
+            newcomer_until,
+            shown,
+            is_mounted,
+            is_large,
         }
     }
 
-    /// A handoff that is on record counts as sent, since it may have been.
-    pub fn from_record(record: v1::Entity, pose: Option<&v1::Pose>, now: Time, tick: Tick) -> Self {
-        let avatar = |avatar: v1::Avatar| Avatar {
-            session: SessionId(avatar.session),
-            proxy: avatar.proxy.as_str().into(),
-            online: avatar.online,
-            last_input: avatar.last_input,
-            outcomes: avatar.outcomes.into(),
-            connection: avatar.connection,
-            dropped: avatar.dropped,
-            edits_open: avatar.edits_open,
-            stored_input: avatar.last_input.saturating_sub((avatar.edits_open > 0).into()),
-            // One that had dropped stays so until it is heard from.
-            heard: if avatar.dropped { now - super::sessions::DROPPED_AFTER * 11 / 10 } else { now },
-            moved: Tick(tick.0.saturating_sub(1)),
-            ..Avatar::default()
-        };
-        let body = Body {
-            id: EntityId::from_bits(record.id),
-            kind: record.kind,
-            name: record.name,
-            pose: pose.map(v1::Pose::to_pose).unwrap_or_default(),
-            components: record.components.into_iter().map(read_component).collect(),
-            ties: Ties {
-                owner: record.owner.map(EntityId::from_bits),
-                groups: record.groups,
-                pins: record.pins.into_iter().map(EntityId::from_bits).collect(),
-            },
-            ticking: record.ticking,
-        };
-        Self {
-            handoffs: record.handoffs,
-            status: record.leaving_for.map_or(Status::Resident, |to| Status::InTransit(CellId(to))),
-            avatar: record.avatar.map(avatar).map(Box::new),
-            mail: record.mail,
-            movement: pose.map_or(0, |pose| pose.movement),
-            ..Self::new(body)
-        }
+    pub fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
     }
 
-    pub fn record(&self) -> v1::Entity {
-        let avatar = |avatar: &Avatar| v1::Avatar {
-            session: avatar.session.0,
-            proxy: avatar.proxy.to_string(),
-            online: avatar.online,
-            last_input: avatar.last_input,
-            outcomes: avatar.outcomes.iter().cloned().collect(),
-            connection: avatar.connection,
-            dropped: avatar.dropped,
-            edits_open: avatar.edits_open,
-        };
-        v1::Entity {
-            id: self.body.id.to_bits(),
-            handoffs: self.handoffs,
-            kind: self.body.kind.clone(),
-            name: self.body.name.clone(),
-            components: self.body.components.iter().cloned().map(write_component).collect(),
-            owner: self.body.ties.owner.map(EntityId::to_bits),
-            groups: self.body.ties.groups.clone(),
-            pins: self.body.ties.pins.iter().map(|pin| pin.to_bits()).collect(),
-            ticking: self.body.ticking,
-            avatar: self.avatar.as_deref().map(avatar),
-            leaving_for: self.destination().map(|to| to.0),
-            mail: self.mail.clone(),
-        }
+    pub fn mail(&self) -> &[v1::Letter] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.mail)
     }
 
-    pub fn pose_record(&self) -> v1::Pose {
-        v1::Pose::new(&self.body.pose, self.movement)
+    pub fn take_mail(&mut self) -> Vec<v1::Letter> {
+        self.rare.as_mut().map(|rare| std::mem::take(&mut rare.mail)).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Option<u64> {
+        self.rare.as_ref()?.lock
+    }
+
+    pub fn is_placeless(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_placeless)
     }
 
     pub fn sighting(&self) -> Sighting {
@@ -195,14 +142,24 @@ impl Entity {
             handoffs: self.handoffs,
             in_transit: self.is_in_transit(),
             is_offline: self.is_offline(),
-            mail: &self.mail,
+            is_placeless: self.is_placeless(),
+            is_locked: self.lock().is_some(),
+            mail: self.mail(),
         }
     }
 
+    #[inline]
     pub fn is_resident(&self) -> bool {
         self.status == Status::Resident
     }
 
+    /// More than its pose may change.
+    #[inline]
+    pub fn is_free(&self) -> bool {
+        self.is_resident() && self.lock().is_none()
+    }
+
+    #[inline]
     pub fn is_in_transit(&self) -> bool {
         matches!(self.status, Status::InTransit(_))
     }
@@ -218,70 +175,26 @@ impl Entity {
         }
     }
 
+    fn radius(&self) -> f64 {
+        self.body.get::<pvw_game::Extent>().unwrap_or_default().radius()
+    }
+
+    pub fn note_size(&mut self) {
+        self.is_large = self.radius() > PATCH_METRES / 2.0;
+    }
+
+    /// What its owner must enclose. A small one counts as a point, or each border would cost it two handoffs.
+    pub fn bounds(&self) -> Aabb {
+        let (centre, reach) = (self.body.pose.position, DVec3::splat(if self.is_large { self.radius() } else { 0.0 }));
+        Aabb { min: centre - reach, max: centre + reach }
+    }
+
+    pub fn id(&self) -> EntityId {
+        self.body.id
+    }
+
     /// Roughly what it takes to store or send.
     pub fn size(&self) -> usize {
-        200 + self.body.components.iter().map(|component| component.value.len()).sum::<usize>()
-    }
-}
-
-/// An entity keeps its index for as long as it is here, so handlers may add and remove others during a tick.
-#[derive(Debug, Default)]
-pub(super) struct Entities {
-    slab: Slab<Entity>,
-    by_id: FxHashMap<EntityId, usize>,
-    slots: usize,
-}
-
-impl Entities {
-    pub fn len(&self) -> usize {
-        self.slab.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.slab.is_empty()
-    }
-
-    /// Every index is below this.
-    pub fn slots(&self) -> usize {
-        self.slots
-    }
-
-    pub fn index_of(&self, id: EntityId) -> Option<usize> {
-        self.by_id.get(&id).copied()
-    }
-
-    pub fn at(&self, index: usize) -> Option<&Entity> {
-        self.slab.get(index)
-    }
-
-    pub fn at_mut(&mut self, index: usize) -> Option<&mut Entity> {
-        self.slab.get_mut(index)
-    }
-
-    pub fn get(&self, id: EntityId) -> Option<&Entity> {
-        self.at(self.index_of(id)?)
-    }
-
-    pub fn get_mut(&mut self, id: EntityId) -> Option<&mut Entity> {
-        self.at_mut(self.index_of(id)?)
-    }
-
-    pub fn insert(&mut self, entity: Entity) -> usize {
-        let (id, index) = (entity.body.id, self.slab.insert(entity));
-        assert!(self.by_id.insert(id, index).is_none(), "entity {id} would be in one cell twice");
-        self.slots = self.slots.max(index + 1);
-        index
-    }
-
-    pub fn remove(&mut self, id: EntityId) -> Option<Entity> {
-        self.by_id.remove(&id).map(|index| self.slab.remove(index))
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Entity> {
-        self.slab.iter().map(|(_, entity)| entity)
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Entity> {
-        self.slab.iter_mut().map(|(_, entity)| entity)
+        200 + self.body.components.bytes()
     }
 }

@@ -1,122 +1,210 @@
 //! Runs the game's handlers, and applies what they staged.
 
+use super::Cell;
 use super::entity::Entity;
-use super::{Cell, SERIALS_UNSTORED_MAX};
+use super::records::{write_parcel, write_party};
 use crate::env::Env;
 use bytes::Bytes;
-use pvw_feed::{Delay, Departure, Sighting, Tier};
-use pvw_game::Refusal;
-use pvw_game::host::{Call, Effects, Surroundings};
+use pvw_feed::{Delay, Departure, Tier};
+use pvw_game::host::{Call, Changes, Effects, Fault, Outgoing};
+use pvw_game::{BlobId, Listeners, Refusal};
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
-use pvw_world::{DVec3, EntityId, GridPoint, PackedOrientation, Patch, PatchRect, Pose, Tick};
-use std::time::Duration;
-
-pub(super) struct Around<'a> {
-    cell: &'a Cell,
-    tick: Tick,
-    tick_length: Duration,
-}
-
-impl Surroundings for Around<'_> {
-    fn tick(&self) -> Tick {
-        self.tick
-    }
-
-    fn tick_length(&self) -> Duration {
-        self.tick_length
-    }
-
-    fn fresh_id(&self, nth: u64) -> Option<EntityId> {
-        let serial = self.cell.next_serial.checked_add(nth)?;
-        EntityId::born_in(self.cell.id, serial)
-            .filter(|_| serial - self.cell.recorder.stored_serial < SERIALS_UNSTORED_MAX)
-    }
-
-    fn visit(&self, centre: DVec3, metres: f64, each: &mut dyn FnMut(&Sighting, u64)) {
-        let Cell { audience, ghosts, entities, .. } = self.cell;
-        // Entities are filed by where they were a tick ago, so look one patch further.
-        let rect = PatchRect::around(Patch::of(centre), Patch::radius_for(metres) + 1);
-        audience.publisher.within(rect).for_each(|own| each(own, 0));
-        for ghost in ghosts.entities().within(rect) {
-            if entities.get(ghost.id).is_none_or(Entity::is_in_transit) {
-                let shown_at = ghosts.get(ghost.id).and_then(|seen| ghosts.tick_of(seen.cell));
-                each(ghost, shown_at.map_or(1, |tick| self.tick - tick));
-            }
-        }
-    }
-}
+use pvw_proto::v1::promise::Kind;
+use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, Pose};
 
 /// Says whether that changed anything.
 fn change<T: PartialEq>(value: &mut T, staged: Option<T>) -> bool {
     staged.is_some_and(|staged| std::mem::replace(value, staged) != *value)
 }
 
+fn event(listeners: Listeners, body: Bytes) -> v1::Event {
+    use v1::event::Listeners as To;
+    let (listeners, metres) = match listeners {
+        Listeners::Player(avatar) => (Some(To::Avatar(avatar.to_bits())), 0.0),
+        Listeners::Near(centre, metres) => (Some(To::Near(centre.into())), metres),
+        Listeners::Channel(name) => (Some(To::Channel(name)), 0.0),
+        _ => (None, 0.0),
+    };
+    v1::Event { body, listeners, metres }
+}
+
+pub(super) fn log_failure(id: EntityId, reason: &Refusal) {
+    tracing::debug!("a handler of entity {id} failed: {:?}", reason.to_string());
+}
+
 impl Cell {
-    pub(super) fn surroundings(&self, env: &Env<'_>) -> Around<'_> {
-        Around { cell: self, tick: env.tick(), tick_length: env.clock.tick_length() }
-    }
-
     /// Returns the handler's reply.
-    pub(super) fn run(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) -> Result<Bytes, Refusal> {
-        let entity = self.entities.at(index).ok_or("the entity is gone")?;
-        assert!(entity.is_resident(), "a handler would change entity {}, which is frozen", entity.body.id);
-        let effects = env.logic.run(call, &entity.body, &self.surroundings(env))?;
-        Ok(self.apply(index, effects, matches!(call, Call::Input(_)), env))
+    pub(super) fn run(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) -> Result<Bytes, Fault> {
+        let (entity, serial) =
+            (self.entities.at(index).ok_or(Refusal::from("the entity is gone"))?, self.mint.next_serial.get());
+        assert!(entity.is_free(), "a handler would change entity {}, which is frozen", entity.id());
+        let outcome = env.logic.run(call, &entity.body, &self.surroundings(env, env.tick()));
+        let effects = outcome.inspect_err(|_| self.mint.next_serial.set(serial))?;
+        Ok(self.apply(index, effects, matches!(call, Call::Input(..)), env))
     }
 
-    /// For handlers whose refusal no client waits for.
+    /// For handlers whose refusal nobody waits for.
     pub(super) fn run_logged(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) {
-        if let Err(refusal) = self.run(index, call, env) {
-            let id = self.entities.at(index).map(|entity| entity.body.id).unwrap_or_default();
-            tracing::debug!("a handler of entity {id} failed: {:?}", refusal.to_string());
+        if let Err(fault) = self.run(index, call, env) {
+            log_failure(self.entities.at(index).map(Entity::id).unwrap_or_default(), &fault.into());
         }
     }
 
-    fn apply(&mut self, index: usize, effects: Effects, is_input: bool, env: &mut Env<'_>) -> Bytes {
-        let Effects { pose, components, ties, ticking, despawn, spawns, messages, events, edits, reply } = effects;
-        if let Some(pose) = pose {
-            self.set_pose(index, pose);
+    #[inline]
+    pub(super) fn run_tick_handler(&mut self, index: usize, env: &mut Env<'_>) {
+        let runs = |entity: &&Entity| entity.body.ticking && !entity.is_in_transit() && self.has_room();
+        let (Some(entity), serial) = (self.entities.at(index).filter(runs), self.mint.next_serial.get()) else {
+            return;
+        };
+        match env.logic.tick(&entity.body, &self.surroundings(env, self.tick)) {
+            Ok(Effects { pose, changes: None }) => pose.into_iter().for_each(|pose| self.steer_to(index, pose)),
+            Ok(effects) if entity.is_free() => drop(self.apply(index, effects, false, env)),
+            outcome => {
+                self.mint.next_serial.set(serial);
+                outcome.err().into_iter().for_each(|fault| log_failure(entity.id(), &fault.into()));
+            }
         }
-        let Some(Entity { body, handoffs, shown, .. }) = self.entities.at_mut(index) else { return reply };
-        let (id, handoffs) = (body.id, *handoffs);
-        let is_restyled = change(&mut body.components, components) | change(&mut body.ties, ties);
+    }
+
+    pub(super) fn run_engine(&mut self, env: &mut Env<'_>) {
+        let has_room = self.has_room();
+        let Some(mut engine) = self.engine.take_if(|_| has_room) else { return };
+        let ghosts = self.ghosts.entities().all().map(|ghost| (ghost.id, false));
+        let present = ghosts.chain(self.audience.publisher.all().map(|own| (own.id, true))).collect();
+        let staged = engine.tick(present, &self.surroundings(env, self.tick));
+        self.engine = Some(engine);
+        for (id, effects) in staged {
+            self.entities
+                .index_of(id)
+                .into_iter()
+                .zip([effects])
+                .for_each(|(index, effects)| drop(self.apply(index, effects, false, env)));
+        }
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        index: usize,
+        Effects { pose, changes }: Effects,
+        is_input: bool,
+        env: &mut Env<'_>,
+    ) -> Bytes {
+        let Some(changes) = changes else {
+            pose.into_iter().for_each(|pose| self.steer_to(index, pose));
+            return Bytes::new();
+        };
+        let Changes { components, extras, ticking, teleports, despawn, outgoing, reply } = *changes;
+        let Some(Entity { body, shown, rare, .. }) = self.entities.at_mut(index) else { return reply };
+        let id = body.id;
+        let is_restyled =
+            change(&mut body.components, components) | change(&mut body.extras, extras.map(|extras| extras.boxed()));
         if let Some(shown) = shown.filter(|_| is_restyled) {
             self.audience.publisher.set_appearance(shown, body.appearance());
         }
-        if change(&mut body.ticking, ticking) || is_restyled {
+        let has_acted = is_restyled || !outgoing.is_empty();
+        let is_first_act = has_acted && rare.as_mut().is_some_and(|rare| std::mem::take(&mut rare.is_untouched));
+        if change(&mut body.ticking, ticking) || is_restyled || is_first_act {
             self.touch(id);
+            self.take_note(index, env);
+        }
+        match pose {
+            Some(pose) if teleports => self.teleport(index, pose, env),
+            Some(pose) => self.steer_to(index, pose),
+            None => {}
         }
         if despawn {
-            self.forget(id, Departure::Despawned);
-            if handoffs > 0 {
-                self.tell_home(v1::Notice { id: id.to_bits(), handoffs, owner: None }, env);
-            }
+            self.despawn(id, env);
         }
-        for body in spawns {
-            self.next_serial += 1;
-            self.touch(body.id);
-            self.install(Entity::new(body), env);
-        }
-        messages.into_iter().for_each(|(to, message)| self.post_letter(id, to, Content::Message(message), env));
-        edits
-            .into_iter()
-            .for_each(|(position, block)| self.start_edit(position, block, is_input.then_some(index), env));
-        env.outlet.events.extend(events);
+        outgoing.into_iter().for_each(|one| self.send_out(id, one, is_input.then_some(index), env));
         reply
     }
 
-    pub(super) fn set_pose(&mut self, index: usize, pose: Pose) {
+    /// Brings all that follows from an entity's state up to date.
+    pub(super) fn take_note(&mut self, index: usize, env: &Env<'_>) {
+        self.entities.note_liveliness(index);
+        self.entities.at_mut(index).into_iter().for_each(Entity::note_size);
+        self.note_mount(index);
+        self.note_thing(index);
+        self.book_timers(index);
+        self.check_place(index, env);
+    }
+
+    pub(super) fn despawn(&mut self, id: EntityId, env: &mut Env<'_>) {
+        let Some((handoffs, mail)) = self.entities.get_mut(id).map(|entity| (entity.handoffs, entity.take_mail()))
+        else {
+            return;
+        };
+        self.forget(id, Departure::Despawned);
+        self.orphan_riders(id, env);
+        if handoffs > 0 {
+            self.tell_home(v1::Notice { id: id.to_bits(), handoffs, owner: None }, env);
+        }
+        // A letter by name brings a thing back into being.
+        for letter in mail {
+            self.letters.push_back(v1::Letter { to: if letter.path.is_empty() { letter.to } else { 0 }, ..letter });
+        }
+    }
+
+    /// `input_of` is the avatar whose input it is part of.
+    pub(super) fn send_out(&mut self, from: EntityId, one: Outgoing, input_of: Option<usize>, env: &mut Env<'_>) {
+        match one {
+            Outgoing::Spawn(body) => {
+                self.touch(body.id);
+                self.install(Entity::new(body), env);
+            }
+            Outgoing::Message(to, parcel) => {
+                self.post_to(from, write_party(to), Content::Message(write_parcel(parcel)), env)
+            }
+            Outgoing::Deal { id, parties, parcel, deadline } => {
+                let seats =
+                    parties.into_iter().map(|party| v1::Seat { party: Some(write_party(party)), ..Default::default() });
+                let parcel = Some(write_parcel(parcel));
+                self.advance_deal(
+                    v1::Deal { id: id.to_bits(), parcel, deadline: deadline.0, seats: seats.collect() },
+                    env,
+                );
+            }
+            Outgoing::Call { key, parcel, ticks } => {
+                let call = v1::ServiceCall {
+                    key,
+                    caller: from.to_bits(),
+                    request: Some(write_parcel(parcel)),
+                    ticks,
+                    deadline: 0,
+                };
+                self.promise(CellId::home_of_entity(from), Kind::Call(call), env);
+            }
+            Outgoing::Blob(bytes) => self.promise(CellId::home_of_blob(&BlobId::of(&bytes).0), Kind::Blob(bytes), env),
+            Outgoing::Event(listeners, body) => env.outlet.events.push(event(listeners, body)),
+            Outgoing::Edit(position, block) => self.start_edit(position, block, input_of, env),
+            Outgoing::Metric(name, metric) => env.outlet.metrics.push((name, metric)),
+        }
+    }
+
+    /// Moves it as far as it may move itself: one that is carried can only turn.
+    #[inline]
+    pub(super) fn steer_to(&mut self, index: usize, pose: Pose) {
+        match self.entities.at(index).filter(|entity| entity.is_mounted) {
+            Some(rider) => self.set_pose(index, Pose { orientation: pose.orientation, ..rider.body.pose }, false),
+            None => self.set_pose(index, pose, false),
+        }
+    }
+
+    /// A leap is shown to all at once, whatever their bounds.
+    #[inline]
+    pub(super) fn set_pose(&mut self, index: usize, pose: Pose, leaps: bool) {
         let Some(entity) = self.entities.at_mut(index).filter(|entity| entity.body.pose != pose) else { return };
         let turned = std::mem::replace(&mut entity.body.pose, pose).orientation != pose.orientation;
-        entity.pose_unstored = true;
-        self.recorder.touch_poses();
         if let Some(shown) = entity.shown {
-            let delay = Delay::Within(self.tick, Tier::ZERO);
+            let delay = if leaps { Delay::Unknown } else { Delay::Within(self.tick, Tier::ZERO) };
             self.audience.publisher.set_point(shown, GridPoint::nearest(pose.position), delay);
             if turned {
                 self.audience.publisher.set_orientation(shown, PackedOrientation::pack(pose.orientation), delay);
             }
         }
+        self.handoffs.note_move(entity);
+        self.entities.note_moved(index);
+        self.recorder.touch_poses();
     }
 }

@@ -4,7 +4,8 @@
 //! record is stored it is sent, with its latest pose, and the receiver runs it from the very next tick.
 
 use super::Cell;
-use super::entity::{Entities, Entity, Status};
+use super::entities::Entities;
+use super::entity::{Entity, Status};
 use super::outbox::PROBE_EVERY;
 use crate::env::Env;
 use pvw_feed::Departure;
@@ -25,7 +26,9 @@ const FORWARD_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Handoffs {
-    /// Residents that belong elsewhere.
+    /// All that stays here without a look at the tree: a leaf's box.
+    kept: Option<Aabb>,
+    /// Residents that may belong elsewhere.
     misplaced: BTreeSet<EntityId>,
     /// Frozen, and not yet sent.
     leaving: usize,
@@ -39,6 +42,13 @@ pub(super) struct Handoffs {
 }
 
 impl Handoffs {
+    #[inline]
+    pub fn note_move(&mut self, entity: &Entity) {
+        if entity.is_large || !self.kept.is_some_and(|kept| kept.contains(entity.body.pose.position)) {
+            self.misplaced.insert(entity.id());
+        }
+    }
+
     pub fn next_try(&self) -> Option<Time> {
         (!self.misplaced.is_empty()).then_some(self.tried + PROBE_EVERY)
     }
@@ -64,28 +74,37 @@ impl Entities {
 
 impl Cell {
     fn rightful_owner(&self, entity: &Entity, env: &Env<'_>) -> CellId {
-        if entity.is_offline() {
-            CellId::home_of_entity(entity.body.id)
-        } else {
-            env.topology.tree.next_owner(self.id, &Aabb::point(entity.body.pose.position))
+        match self.cell_of_parent(entity) {
+            _ if entity.is_placeless() => self.id,
+            _ if entity.is_offline() => CellId::home_of_entity(entity.id()),
+            Some(cell) if cell == self.id || env.topology.tree.contains(cell) => cell,
+            _ => env.topology.tree.next_owner(self.id, &entity.bounds()),
         }
     }
 
     /// Adds an entity to the cell.
     pub(super) fn install(&mut self, mut entity: Entity, env: &Env<'_>) -> usize {
-        let id = entity.body.id;
         if entity.is_in_transit() {
-            self.handoffs.in_transit.insert(id);
+            self.handoffs.in_transit.insert(entity.id());
         } else if !self.id.is_home() {
-            entity.shown = Some(self.audience.publisher.insert(entity.sighting()));
+            let mut sighting = entity.sighting();
+            self.entities.share(&mut entity.body.kind, &mut sighting.appearance);
+            entity.shown = Some(self.audience.publisher.insert(sighting));
         }
         let index = self.entities.insert(entity);
-        self.check_place(index, env);
+        self.take_note(index, env);
+        self.book_mail(index, env);
         index
     }
 
+    fn revive(record: v1::Entity, pose: Option<&v1::Pose>, env: &Env<'_>) -> Entity {
+        let mut entity = Entity::from_record(record, pose, env.now, env.tick());
+        env.logic.upgrade(&mut entity.body, env.guard);
+        entity
+    }
+
     pub(super) fn restore(&mut self, record: v1::Entity, pose: Option<&v1::Pose>, env: &Env<'_>) {
-        self.install(Entity::from_record(record, pose, env.now, env.tick()), env);
+        self.install(Self::revive(record, pose, env), env);
     }
 
     pub(super) fn check_place(&mut self, index: usize, env: &Env<'_>) {
@@ -95,21 +114,14 @@ impl Cell {
         }
     }
 
-    pub(super) fn find_misplaced(&mut self, env: &Env<'_>) {
-        let tree = &env.topology.tree;
-        let kept = tree.bounds(self.id).filter(|_| tree.is_leaf(self.id));
-        for index in 0..self.entities.slots() {
-            let stays = |entity: &Entity| kept.is_some_and(|kept| kept.contains(entity.body.pose.position));
-            if !self.entities.at(index).is_none_or(stays) {
-                self.check_place(index, env);
-            }
-        }
-    }
-
     /// Notes what a new topology takes from this cell.
     pub(super) fn take_stock(&mut self, env: &Env<'_>) {
         if !self.id.is_home() {
-            self.find_misplaced(env);
+            let tree = &env.topology.tree;
+            let kept = tree.bounds(self.id).filter(|_| tree.is_leaf(self.id));
+            if std::mem::replace(&mut self.handoffs.kept, kept) != kept || kept.is_none() {
+                self.entities.indices().into_iter().for_each(|index| self.check_place(index, env));
+            }
             let going = |entity: &&Entity| !entity.is_resident() || self.handoffs.misplaced.contains(&entity.body.id);
             self.handoffs.owed = self.entities.iter().filter(going).map(|entity| entity.body.id).collect();
         }
@@ -139,15 +151,26 @@ impl Cell {
             }
             let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
             let (to, size) = (self.rightful_owner(entity, env), entity.size());
-            let is_newcomer = is_leaf && !to.is_home() && entity.arrived.is_some_and(|at| env.now - at < STAY_MIN);
+            let is_newcomer = is_leaf && !to.is_home() && !entity.is_mounted && env.now < entity.newcomer_until;
             if to == self.id || is_newcomer || !self.is_receptive(to, env) {
                 return to != self.id;
             }
             (starts, bytes) = (starts + 1, bytes + size);
-            self.start_handoff(id, to, env);
+            self.start_handoffs_of_stack(id, to, env);
             false
         });
         self.handoffs.misplaced = misplaced;
+    }
+
+    /// One record holds them all, so they leave together.
+    fn start_handoffs_of_stack(&mut self, bottom: EntityId, to: CellId, env: &Env<'_>) {
+        let mut stack = vec![bottom];
+        while let Some(id) = stack.pop() {
+            self.start_handoff(id, to, env);
+            let goes_along =
+                |id: &EntityId| self.entities.get(*id).is_some_and(|rider| rider.is_resident() && !rider.is_offline());
+            stack.extend(self.mounts.riders_of(id).filter(|id| !to.is_home() && goes_along(id)));
+        }
     }
 
     fn start_handoff(&mut self, id: EntityId, to: CellId, env: &Env<'_>) {
@@ -209,6 +232,9 @@ impl Cell {
         self.handoffs.leaving -= usize::from(matches!(entity.status, Status::Leaving(_)));
         self.handoffs.in_transit.remove(&id);
         self.handoffs.misplaced.remove(&id);
+        self.agenda.cancel(id);
+        self.mounts.remove(id);
+        self.things.remove(&entity);
         if let Some(shown) = entity.shown {
             self.audience.publisher.remove(shown, why);
         }
@@ -217,12 +243,9 @@ impl Cell {
 
     pub(super) fn arrive(&mut self, from: CellId, handoff: v1::Handoff, env: &mut Env<'_>) {
         let Some(record) = handoff.entity else { return };
-        let mut entity = Entity::from_record(record, handoff.pose.as_ref(), env.now, env.tick());
+        let mut entity = Self::revive(record, handoff.pose.as_ref(), env);
         let id = entity.body.id;
-        entity.arrived = (!from.is_home()).then_some(env.now);
-        if !self.id.is_home() {
-            self.letters.extend(std::mem::take(&mut entity.mail));
-        }
+        entity.newcomer_until = if from.is_home() { Time::ZERO } else { env.now + STAY_MIN };
         // It may be back before the receipt for its leaving.
         self.forget(id, Departure::Unlisted);
         self.handoffs.recently_sent.remove(&id);
@@ -230,5 +253,6 @@ impl Cell {
         self.touch(id);
         let index = self.install(entity, env);
         self.announce_avatar(index, env);
+        self.open_mail(id, env);
     }
 }

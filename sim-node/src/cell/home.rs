@@ -3,9 +3,10 @@
 use super::Cell;
 use super::durable::Key;
 use super::entity::{Avatar, Entity};
+use super::letters::GONE;
 use super::sessions::SESSION_OVER;
 use crate::env::Env;
-use pvw_game::host::{Body, Call, PLAYER, Surroundings};
+use pvw_game::host::{Body, Call, Extras, PLAYER, Surroundings};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::letter::Content;
@@ -27,7 +28,7 @@ impl Cell {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
         let Some(player) = self.home.players.get(&join.name).copied() else {
             return if join.admitted {
-                self.recorder.bid_farewell(session, proxy, SESSION_OVER)
+                self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into())
             } else {
                 self.admit(join, None, env)
             };
@@ -40,7 +41,9 @@ impl Cell {
                 env.answer(&proxy, session, Answer::Route(route));
             }
         } else if player.session == join.session || join.admitted {
-            self.recorder.bid_farewell(session, proxy, SESSION_OVER);
+            self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into());
+        } else if self.entities.get(id).is_some_and(|avatar| avatar.lock().is_some()) {
+            // The deal is soon settled, and the proxy asks again.
         } else if join.asked > player.asked && is_here {
             self.admit(join, Some(id), env);
         } else if join.asked > player.asked && self.home.evicting.insert(id) {
@@ -50,18 +53,13 @@ impl Cell {
 
     fn admit(&mut self, join: v1::Join, returning: Option<EntityId>, env: &mut Env<'_>) {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
-        let Some(id) = returning.or_else(|| self.surroundings(env).fresh_id(0)) else { return };
         if !self.recorder.is_healthy(env.now) {
             return;
         }
+        let Some(id) = returning.or_else(|| self.surroundings(env, env.tick()).fresh_id().ok()) else { return };
         let index = self.entities.index_of(id).unwrap_or_else(|| {
-            self.next_serial += 1;
-            self.entities.insert(Entity::new(Body {
-                id,
-                kind: PLAYER.into(),
-                name: join.name.clone(),
-                ..Body::default()
-            }))
+            let extras = Extras { name: join.name.clone(), ..Extras::default() }.boxed();
+            self.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), extras, ..Body::default() }))
         });
         if let Err(refusal) =
             self.run(index, Call::Join { options: &join.options, first_visit: returning.is_none() }, env)
@@ -69,7 +67,7 @@ impl Cell {
             if returning.is_none() {
                 self.entities.remove(id);
             }
-            return self.recorder.bid_farewell(session, proxy, &refusal.to_string());
+            return self.recorder.bid_farewell(session, proxy, &refusal.into());
         }
         let Some(entity) = self.entities.at_mut(index) else { return };
         // Any first number will do, and the tick differs from visit to visit.
@@ -86,7 +84,7 @@ impl Cell {
             ..Avatar::default()
         }));
         self.touch(id);
-        self.check_place(index, env);
+        self.take_note(index, env);
         self.home.evicting.remove(&id);
         self.home
             .players
@@ -126,13 +124,13 @@ impl Cell {
 
     /// Sends a letter on to the entity's owner. A cell that no longer has the entity sends its notice before it sends
     /// the letter back, so a letter that returns with nothing new learnt is for an entity that is gone.
-    pub(super) fn direct(&mut self, letter: v1::Letter, env: &Env<'_>) {
+    pub(super) fn direct(&mut self, letter: v1::Letter, env: &mut Env<'_>) {
         let owner = self.last_known_owner(EntityId::from_bits(letter.to), env);
         match owner.filter(|&(cell, handoffs)| cell != self.id && letter.tried < Some(handoffs)) {
             Some((cell, handoffs)) => {
                 self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env)
             }
-            None => self.send_back(letter, env),
+            None => self.send_back(letter, GONE.into(), env),
         }
     }
 }

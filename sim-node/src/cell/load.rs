@@ -1,6 +1,6 @@
 //! What a cell costs, for the coordinator.
 
-use super::entity::Entities;
+use super::entities::Entities;
 use pvw_proto::v1;
 use pvw_role::{Gauge, REPORT_EVERY, Room};
 use pvw_world::{Tick, Time};

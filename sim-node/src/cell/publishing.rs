@@ -126,7 +126,7 @@ impl Cell {
         let Audience { publisher, watched_from, .. } = &mut self.audience;
         if !publisher.occupied().eq(watched_from.iter().copied()) {
             *watched_from = publisher.occupied().collect();
-            let radius = Patch::radius_for(env.logic.range()) + 1;
+            let radius = Patch::radius_for(env.logic.nature().range) + 1;
             let rects = watched_from.iter().map(|&patch| (PatchRect::around(patch, radius), Tier::ZERO));
             self.ghosts.set_interest(Interest::of(rects));
         }

@@ -4,6 +4,7 @@ use super::Cell;
 use super::durable::Key;
 use super::retiring::Closing;
 use crate::env::Env;
+use pvw_game::Refusal;
 use pvw_proto::{Message, v1};
 use pvw_role::earliest;
 use pvw_role::settings::millis;
@@ -18,6 +19,8 @@ const LAZY_RECORD_AFTER: Duration = Duration::from_secs(1);
 const HEALTHY_WRITE: Duration = Duration::from_secs(1);
 /// How often a standby is told to read on, while there is anything new.
 const STANDBY_READS_EVERY: Duration = Duration::from_secs(2);
+/// About what one takes in a record.
+const POSE_BYTES: usize = 44;
 /// More are dropped, and their proxies ask again.
 const FAREWELLS_MAX: usize = 4096;
 
@@ -25,6 +28,7 @@ const FAREWELLS_MAX: usize = 4096;
 #[derive(Debug)]
 struct Flight {
     started: Time,
+    number: u64,
     next_serial: u64,
     promised: Vec<(CellId, u64)>,
     applied: Vec<(CellId, u64)>,
@@ -34,14 +38,17 @@ struct Flight {
     missing: Option<String>,
 }
 
-/// Sessions to be told that they are over, with the proxy and the reason.
-type Farewells = BTreeMap<SessionId, (Address, String)>;
+/// Sessions to be told that they are over, with the proxy and how.
+type Farewells = BTreeMap<SessionId, (Address, v1::answer::Kind)>;
 
 #[derive(Debug)]
 pub(super) struct Recorder {
     pub journal: Journal,
     /// The first serial that was unused in the last stored record.
     pub stored_serial: u64,
+    /// How many records this tenure has drafted, and how many of those are stored.
+    drafted: u64,
+    stored: u64,
     changed: BTreeSet<Key>,
     poses_changed: bool,
     /// Someone waits for the next record.
@@ -72,6 +79,8 @@ impl Recorder {
             cuts: VecDeque::new(),
             standby_told: None,
             stored_serial,
+            drafted: 0,
+            stored: 0,
             changed: BTreeSet::new(),
             poses_changed: false,
             urgent: false,
@@ -86,6 +95,7 @@ impl Recorder {
         self.changed.insert(key);
     }
 
+    #[inline]
     pub fn touch_poses(&mut self) {
         self.poses_changed = true;
     }
@@ -114,12 +124,23 @@ impl Recorder {
     }
 
     /// Ending a session is a promise, so that a deposed owner cannot end one.
-    pub fn bid_farewell(&mut self, session: SessionId, proxy: Address, reason: &str) {
+    pub fn bid_farewell(&mut self, session: SessionId, proxy: Address, reason: &Refusal) {
+        let how = if reason.is_redirect() { v1::answer::Kind::Redirected } else { v1::answer::Kind::Ended };
         if self.farewells.len() < FAREWELLS_MAX {
-            self.farewells.entry(session).or_insert((proxy, reason.into()));
+            self.farewells.entry(session).or_insert((proxy, how(reason.to_string())));
         }
+        self.next_record();
+    }
+
+    /// Has a record written soon, and gives its number.
+    pub fn next_record(&mut self) -> u64 {
         self.touch(Key::Header);
         self.hurry();
+        self.drafted + 1
+    }
+
+    pub fn has_stored(&self, record: u64) -> bool {
+        record <= self.stored
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
@@ -161,9 +182,11 @@ impl Cell {
 
     fn draft_record(&mut self, env: &Env<'_>) -> (Entries, Flight) {
         let now = env.now;
+        self.recorder.drafted += 1;
         let flight = Flight {
             started: now,
-            next_serial: self.next_serial,
+            number: self.recorder.drafted,
+            next_serial: self.mint.next_serial.get(),
             promised: self.outbox.promised().collect(),
             applied: self.inbox.iter().map(|(&sender, inflow)| (sender, inflow.applied)).collect(),
             inputs: Vec::new(),
@@ -176,7 +199,7 @@ impl Cell {
             epoch: self.epoch.0,
             tick: self.tick.max(env.tick()).0,
             numbered: self.outbox.numbered,
-            next_serial: self.next_serial,
+            next_serial: self.mint.next_serial.get(),
             closed: self.closing != Closing::Open,
             applied: numbers(&flight.applied),
             promised: numbers(&flight.promised),
@@ -187,9 +210,10 @@ impl Cell {
         let inputs = self.record_changes(&mut entries);
         if self.stopped || self.recorder.poses_stored.is_none_or(|last| now - last >= LAZY_RECORD_AFTER) {
             (self.recorder.poses_changed, self.recorder.poses_stored) = (false, Some(now));
-            for entity in self.entities.iter_mut().filter(|entity| entity.pose_unstored) {
-                entity.pose_unstored = false;
-                entries.set(&Key::Pose(entity.body.id).to_bytes(), &entity.pose_record());
+            let moved = self.entities.take_moved();
+            entries.reserve(moved.count_ones(..) * POSE_BYTES);
+            for entity in moved.ones().filter_map(|index| self.entities.at(index)) {
+                entries.set(&Key::of_pose(entity.id()), &entity.pose_record());
             }
         }
         self.recorder.urgent = false;
@@ -214,6 +238,9 @@ impl Cell {
                 Key::Whereabouts(id) => entries.set_or_remove(&name, self.home.whereabouts.get(&id)),
                 Key::Chunk(at) => entries.set_or_remove(&name, self.land.index.get(&at)),
                 Key::Edit(number) => entries.set_or_remove(&name, self.land.waiting.get(&number)),
+                Key::Call(number) => entries.set_or_remove(&name, self.calls.get(number)),
+                Key::Heard(key) => entries.set_or_remove(&name, self.petitions.heard.get(&key)),
+                Key::Blob(id) => entries.set_or_remove(&name, self.blobs.index.get(&id)),
                 Key::Header | Key::Pose(_) => {}
             }
         }
@@ -228,12 +255,12 @@ impl Cell {
     ) -> Result<(), JournalError> {
         let stored = self.recorder.journal.handle(env.now, ticket, result)?;
         let Some(flight) = self.recorder.flight.take_if(|_| stored) else { return Ok(()) };
-        self.recorder.stored_serial = flight.next_serial;
+        (self.recorder.stored, self.recorder.stored_serial) = (flight.number, flight.next_serial);
         flight.promised.into_iter().for_each(|(to, number)| self.outbox.stored(to, number));
         flight.applied.into_iter().for_each(|(sender, number)| self.confirm(sender, number, env));
         flight.inputs.into_iter().for_each(|(avatar, number)| self.commit_inputs(avatar, number, env));
-        for (session, (proxy, reason)) in flight.farewells {
-            env.answer(&proxy, session, v1::answer::Kind::Ended(reason));
+        for (session, (proxy, how)) in flight.farewells {
+            env.answer(&proxy, session, how);
         }
         self.recorder.journal.delete(flight.obsolete);
         let standby = env.topology.standby_of(self.id).and_then(|sim| env.topology.members.get(sim));

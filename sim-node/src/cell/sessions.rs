@@ -3,11 +3,12 @@
 use super::Cell;
 use super::durable::Key;
 use super::entity::{Avatar, Entity};
+use super::steering::LEAP;
 use crate::env::Env;
 use pvw_feed::RoutedMovement;
-use pvw_feed::frame::INPUTS_OPEN_MAX;
-use pvw_game::Parting;
+use pvw_feed::frame::{INPUTS_OPEN_MAX, LAG_PER_TICK};
 use pvw_game::host::Call;
+use pvw_game::{Parting, Refusal};
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
 use pvw_proto::{Message, v1};
@@ -23,7 +24,6 @@ const EARLY_MAX: usize = 4096;
 const INPUTS_PER_TICK_MAX: usize = 32;
 /// A proxy vouches for each client every two seconds.
 pub(super) const DROPPED_AFTER: Duration = Duration::from_secs(5);
-const MOVEMENT_ELAPSED_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Early {
@@ -90,7 +90,7 @@ impl Cell {
 
     /// False if the entity is not here.
     #[inline]
-    fn take_movement(&mut self, index: Option<usize>, routed: RoutedMovement, env: &Env<'_>) -> bool {
+    fn take_movement(&mut self, index: Option<usize>, routed: RoutedMovement, env: &mut Env<'_>) -> bool {
         let (RoutedMovement { session, movement, .. }, entity) =
             (routed, index.and_then(|at| self.entities.at_mut(at)));
         let Some(entity) = entity.filter(|entity| !entity.is_in_transit()) else { return false };
@@ -99,6 +99,8 @@ impl Cell {
             avatar.heard = env.now;
             if movement.number > avatar.wanted.map_or(applied, |wanted| wanted.number) {
                 avatar.wanted = Some(movement);
+            } else if applied.saturating_sub(movement.number) > LEAP / 2 {
+                index.into_iter().for_each(|index| self.tell_of_teleport(index, env));
             }
         }
         true
@@ -112,8 +114,12 @@ impl Cell {
             return Some(command);
         };
         let session = SessionId(command.session);
+        if let Some(Kind::Steer(steer)) = &command.kind {
+            self.take_course(index?, session, &command.proxy, steer, env);
+            return None;
+        }
         let Some(avatar) = entity.avatar_in(session) else {
-            self.recorder.bid_farewell(session, command.proxy.as_str().into(), SESSION_OVER);
+            self.recorder.bid_farewell(session, command.proxy.as_str().into(), &SESSION_OVER.into());
             return None;
         };
         avatar.heard = env.now;
@@ -132,6 +138,7 @@ impl Cell {
                     avatar.inputs.insert(input.number, input);
                 }
             }
+            Kind::Steer(_) => {}
             Kind::Find(_) => self.announce_avatar(index?, env),
             Kind::Leave(_) => avatar.wants_to_leave = true,
         }
@@ -139,32 +146,30 @@ impl Cell {
     }
 
     /// One tick's worth of what the entity's player has sent.
+    #[inline]
     pub(super) fn run_avatar(&mut self, index: usize, env: &mut Env<'_>) {
-        let Some(entity) = self.entities.at_mut(index).filter(|entity| !entity.is_in_transit()) else { return };
-        let (pose, is_resident) = (entity.body.pose, entity.is_resident());
+        let is_avatar = |entity: &&mut Entity| entity.avatar.is_some() && !entity.is_in_transit();
+        let Some(entity) = self.entities.at_mut(index).filter(is_avatar) else { return };
+        let is_free = entity.is_free();
         let Some(avatar) = entity.avatar.as_deref_mut().filter(|avatar| avatar.online) else { return };
         let (has_inputs, wants_to_leave) = (!avatar.inputs.is_empty(), avatar.wants_to_leave);
         let is_silent = env.now - avatar.heard > millis(env.settings.session.timeout_ms);
         let is_dropped = env.now - avatar.heard > DROPPED_AFTER;
-        let has_changed = is_resident && std::mem::replace(&mut avatar.dropped, is_dropped) != is_dropped;
+        let has_changed = is_free && std::mem::replace(&mut avatar.dropped, is_dropped) != is_dropped;
         let id = entity.body.id;
 
-        if let Some((number, wanted)) = avatar.wanted.take().map(|movement| (movement.number, movement.pose())) {
-            let ticks = (self.tick - std::mem::replace(&mut avatar.moved, self.tick)).clamp(1, 1000) as u32;
-            let elapsed = (env.clock.tick_length() * ticks).min(MOVEMENT_ELAPSED_MAX);
-            entity.movement = number;
-            if wanted.check().is_ok() {
-                self.set_pose(index, env.logic.step(pose, wanted, elapsed));
-            }
+        if let Some(movement) = avatar.wanted.take() {
+            let last = std::mem::replace(&mut avatar.moved, self.tick);
+            self.follow_movement(index, movement, last, env);
         }
         if has_changed {
             self.touch(id);
             self.run_logged(index, Call::Connection(!is_dropped), env);
         }
-        if has_inputs && is_resident {
+        if has_inputs && is_free {
             self.run_inputs(index, env);
         }
-        if (wants_to_leave || is_silent) && is_resident {
+        if (wants_to_leave || is_silent) && is_free {
             self.end_session(index, if wants_to_leave { Parting::Left } else { Parting::Dropped }, env);
         }
     }
@@ -183,9 +188,10 @@ impl Cell {
                 break;
             };
             let Some(input) = avatar.inputs.remove(&avatar.last_input.saturating_add(1)) else { break };
-            let (refused, body) = match self.run(index, Call::Input(&input.body), env) {
+            let lag = self.tick.0.saturating_sub(input.seen) as f64 + input.lag as f64 / LAG_PER_TICK;
+            let (refused, body) = match self.run(index, Call::Input(&input.body, lag), env) {
                 Ok(reply) => (false, reply),
-                Err(refusal) => (true, refusal.to_string().into()),
+                Err(fault) => (true, Refusal::from(fault).to_string().into()),
             };
             let Some((id, avatar)) = self.avatar_at(index) else { break };
             avatar.last_input = input.number;
@@ -197,6 +203,15 @@ impl Cell {
         }
         if let Some((number, (_, avatar))) = applied.zip(self.avatar_at(index)) {
             env.answer(&avatar.proxy, avatar.session, Answer::Applied(number));
+        }
+    }
+
+    /// One of its edits in another cell has been carried out.
+    pub(super) fn note_edited(&mut self, index: usize, session: SessionId) {
+        if let Some((id, avatar)) = self.avatar_at(index).filter(|(_, avatar)| avatar.session == session) {
+            avatar.edits_open = avatar.edits_open.saturating_sub(1);
+            self.touch(id);
+            self.recorder.hurry();
         }
     }
 
@@ -221,9 +236,11 @@ impl Cell {
             Parting::Dropped => "nothing was heard from you for too long",
             _ => "you left",
         };
-        self.recorder.bid_farewell(session, proxy, reason);
+        self.recorder.bid_farewell(session, proxy, &reason.into());
         self.touch(id);
         self.run_logged(index, Call::Leave(why), env);
+        self.unmount(index, env);
+        self.orphan_riders(id, env);
         self.check_place(index, env);
     }
 

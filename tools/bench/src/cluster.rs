@@ -12,7 +12,7 @@ const CONNECT_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Cluster {
-    pub(crate) proxy: String,
+    pub proxy: String,
     pub(crate) admin: String,
     /// The processes go first, then their directory.
     _own: Option<(Child, TempDir)>,

@@ -27,6 +27,7 @@ pub(crate) struct Seen {
     ticks: BTreeMap<u64, Vec<v1::TickSample>>,
     /// The longest that any proxy took over each tick.
     proxy_ticks: BTreeMap<u64, u64>,
+    memory_peaks: BTreeMap<String, u64>,
     handoffs: u64,
     leaves: BTreeSet<u64>,
     interior: BTreeSet<u64>,
@@ -103,7 +104,22 @@ impl Monitor {
     }
 }
 
+/// The share of a core that a process used between two reports.
+fn rate([first, last]: &[v1::WatchLoadResponse; 2]) -> f64 {
+    last.process_cpu_us.saturating_sub(first.process_cpu_us) as f64
+        / last.clock_us.saturating_sub(first.clock_us).max(1) as f64
+}
+
 impl Seen {
+    /// The share of a core that each sim used, and the sum of the most that each had resident.
+    pub fn sims(&self) -> (Vec<f64>, u64) {
+        let sims = || self.processes.iter().filter(|(_, [first, _])| first.role() == v1::Role::Sim);
+        (
+            sims().map(|(_, reports)| rate(reports)).collect(),
+            sims().filter_map(|(name, _)| self.memory_peaks.get(name)).sum(),
+        )
+    }
+
     fn note_tree(&mut self, tree: v1::GetTreeResponse) {
         let ids =
             |test: fn(&&v1::Cell) -> bool| tree.cells.iter().filter(test).map(|cell| cell.id).collect::<BTreeSet<_>>();
@@ -127,6 +143,8 @@ impl Seen {
             *longest = sample.duration_us.max(*longest);
         }
         *latest = load;
+        let peak = self.memory_peaks.entry(latest.name.clone()).or_default();
+        *peak = latest.memory_bytes.max(*peak);
         for cell in cells {
             self.handoffs += cell.handoffs;
             self.ticks.entry(cell.cell).or_default().extend(cell.ticks);
@@ -140,10 +158,6 @@ impl Seen {
 
     /// The share of a core that each role used. `None` for a role that shares its process with another.
     fn cores_used(&self) -> (f64, impl Fn(v1::Role) -> Option<f64>) {
-        let rate = |[first, last]: &[v1::WatchLoadResponse; 2]| {
-            last.process_cpu_us.saturating_sub(first.process_cpu_us) as f64
-                / last.clock_us.saturating_sub(first.clock_us).max(1) as f64
-        };
         let by_process: BTreeMap<_, _> =
             self.processes.values().map(|reports| (reports[0].process, rate(reports))).collect();
         let are_apart = by_process.len() == self.processes.len();

@@ -32,11 +32,11 @@ pub(crate) fn check_not_stopped(stop: &AtomicBool) -> Result<()> {
     Ok(())
 }
 
-fn per_second(count: u64, time: Duration) -> f64 {
+pub(crate) fn per_second(count: u64, time: Duration) -> f64 {
     rounded(count as f64 / time.as_secs_f64())
 }
 
-fn is_held(frames_per_s: f64, tick: Duration) -> bool {
+pub(crate) fn is_held(frames_per_s: f64, tick: Duration) -> bool {
     frames_per_s * tick.as_secs_f64() * 20.0 >= FRAMES_OF_20_MIN
 }
 

@@ -55,6 +55,9 @@ impl Copier {
             for object in durable.chunks.values().chain(granted).filter_map(|entry| entry.object.as_ref()) {
                 copy_object(from, to, object).await?;
             }
+            for id in durable.blobs.keys() {
+                copy_object(from, to, &names::blob(&id.to_string())).await?;
+            }
         }
         Ok(())
     }

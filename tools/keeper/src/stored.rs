@@ -98,6 +98,12 @@ impl StoredWorld {
                 outcome => faults.extend(outcome.err().map(|error| error.to_string())),
             }
         }
+        for (id, _) in self.cells.values().flat_map(|cell| &cell.blobs).filter(|(_, blob)| blob.pending.is_none()) {
+            match fetch(store, &names::blob(&id.to_string())).await {
+                Err(error @ StoreError::Unavailable(_)) => return Err(error.into()),
+                outcome => faults.extend(outcome.err().map(|error| error.to_string())),
+            }
+        }
         Ok(faults)
     }
 

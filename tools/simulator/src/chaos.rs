@@ -160,7 +160,14 @@ impl Run {
         let (entities, tree) = (self.cluster.entities(), &self.cluster.topology().tree);
         for (cell, entity) in &entities {
             let extent = pvw_world::Aabb::point(entity.body.pose.position);
-            if entity.body.ticking || entity.in_transit || tree.next_owner(*cell, &extent) != *cell {
+            let is_placed = match entity.body.get::<pvw_game::Mount>() {
+                Some(mount) => entities.iter().any(|(with, parent)| {
+                    (parent.body.id, with, parent.body.pose.position) == (mount.parent, cell, entity.body.pose.position)
+                }),
+                None => entity.is_placeless || tree.next_owner(*cell, &extent) == *cell,
+            };
+            let is_busy = entity.body.ticking || entity.is_locked || !entity.body.extras().timers.is_empty();
+            if is_busy || entity.in_transit || !is_placed {
                 return Err(format!(
                     "entity {} has not come to rest in {cell}, with {:?}",
                     entity.body.id,

@@ -12,6 +12,7 @@ use crate::process::{AnyCore, Process};
 use engine::Happening;
 use pvw_coordinator::{Answer, Call, CallError, CallId, News};
 use pvw_game::Game;
+use pvw_game::host::{Logic, host};
 use pvw_proto::v1;
 use pvw_proxy::ConnectionId;
 use pvw_role::Settings;
@@ -38,6 +39,8 @@ pub struct Setup {
     pub zones: usize,
     /// There will be crashes, so clients may see things undone.
     pub undoes: bool,
+    /// Any entity may be despawned, and none need rise as it moves. Clients keep all their events.
+    pub is_any_game: bool,
     /// Times each process in place of checking the world after each step, which a large crowd makes too slow.
     pub measures: bool,
 }
@@ -49,6 +52,7 @@ impl Default for Setup {
             coordinators: 1,
             zones: 3,
             undoes: false,
+            is_any_game: false,
             measures: false,
             sims: 3,
             proxies: 1,
@@ -67,7 +71,10 @@ pub struct Cluster<G: Game> {
     /// How many requests the world's store has had.
     pub store_requests: u64,
     setup: Setup,
-    game: Arc<G>,
+    /// What sims run from their next start on.
+    pub logic: Arc<dyn Logic>,
+    /// For the game's services, once one is called.
+    runtime: Option<tokio::runtime::Runtime>,
     rng: fastrand::Rng,
     now: Duration,
     /// By time, then in the order scheduled.
@@ -95,7 +102,8 @@ impl<G: Game> Cluster<G> {
         let mut cluster = Self {
             network: Network::default(),
             news: Vec::new(),
-            game: Arc::new(game),
+            logic: host(game).unwrap_or_else(|fault| panic!("{fault}")),
+            runtime: None,
             rng: fastrand::Rng::with_seed(setup.seed),
             now: Duration::ZERO,
             agenda: BTreeMap::new(),
@@ -178,6 +186,10 @@ impl<G: Game> Cluster<G> {
 
     pub fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
+        self.visitors
+            .iter_mut()
+            .filter(|_| !self.network.client_latency.is_zero())
+            .for_each(|visitor| visitor.flush(self.now));
         while self.step(end) {}
         self.now = end;
     }

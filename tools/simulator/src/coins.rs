@@ -2,7 +2,8 @@
 
 use crate::owners::MORTAL;
 use pvw_game::host::{Body, decode};
-use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, NewEntity, Parting, Pose, Result};
+use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, Listeners, Message, NewEntity, Parting, Pose};
+use pvw_game::{Recipient, Result, Returned, Rules, Thing, Vec3};
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
 use pvw_sim_node::Holding;
@@ -73,10 +74,32 @@ impl Component for Creature {
     const NAME: &'static str = "creature";
 }
 
+/// So many coins, on their way.
+#[derive(Serialize, Deserialize)]
+struct Payment(u64);
+
+impl Message for Payment {
+    const NAME: &'static str = "payment";
+}
+
+/// The first party gives each other a coin.
+#[derive(Serialize, Deserialize)]
+struct Treat;
+
+impl Message for Treat {
+    const NAME: &'static str = "treat";
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     Nothing,
     Pay(EntityId),
+    /// A deal with these, and with those of two banks whose bits are set.
+    Treat(Vec<EntityId>, u8),
+    /// Puts coins in a timer for so many ticks.
+    Lend(u64),
+    /// Spawns a bag that is attached to it.
+    Pack,
     /// A mortal one leaves its coins to its maker when its ticks are up. Any other just stops.
     Summon {
         ticks: u64,
@@ -130,7 +153,7 @@ fn withdraw(entity: &mut Context<'_, Coins>, coins: u64) -> Result<u64> {
 
 fn pay(entity: &mut Context<'_, Coins>, to: EntityId, coins: u64) -> Result {
     let coins = withdraw(entity, coins)?;
-    entity.send(to, &coins)
+    entity.send(to, &Payment(coins))
 }
 
 impl Game for Coins {
@@ -141,8 +164,18 @@ impl Game for Coins {
     type Join = Option<DVec3>;
     type Input = Action;
     type Reply = Reply;
-    type Message = u64;
     type Event = u64;
+
+    fn declare(rules: &mut Rules<Self>) {
+        rules.component::<Purse>().component::<Tally>().component::<Orders>().component::<Diary>();
+        rules.component::<Ballast>().component::<Presence>().component::<Creature>();
+        rules.message(|_, entity, Payment(coins)| earn(entity, coins));
+        rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
+        rules.deal(|_, parties, Treat| {
+            (1..parties.len())
+                .try_for_each(|other| withdraw(&mut parties[0], 1).and_then(|coin| earn(&mut parties[other], coin)))
+        });
+    }
 
     fn join(&self, avatar: &mut Context<'_, Self>, at: Option<DVec3>, first_visit: bool) -> Result {
         earn(avatar, if first_visit { FORTUNE } else { 0 })?;
@@ -163,16 +196,29 @@ impl Game for Coins {
         match action {
             Action::Nothing => {}
             Action::Pay(to) => pay(avatar, to, 3)?,
+            Action::Treat(others, banks) => {
+                let banks = [1, 2]
+                    .into_iter()
+                    .filter(|bit| banks & bit != 0)
+                    .map(|bit| Thing::new("bank", bit.to_string()).into());
+                avatar.deal(banks.chain(others.into_iter().map(Recipient::from)), &Treat)?;
+            }
+            Action::Lend(_) if avatar.time_left::<Payment>().is_some() => {}
+            Action::Lend(ticks) => {
+                let coins = withdraw(avatar, 5)?;
+                avatar.after(avatar.tick_length() * ticks as u32, &Payment(coins))?;
+            }
+            Action::Pack => drop(avatar.spawn(NewEntity::new("bag", avatar.pose()).attached(avatar.id(), Vec3::ZERO))?),
             Action::Summon { ticks, is_mortal } => {
                 let creature = NewEntity::new(if is_mortal { MORTAL } else { "sheep" }, avatar.pose()).ticking();
-                let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks })?;
+                let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks });
                 let coins = withdraw(avatar, 20)?;
-                avatar.spawn(creature.with(&Purse(coins))?)?;
+                avatar.spawn(creature.with(&Purse(coins)))?;
             }
             Action::Hoard(count) => {
                 for metres in 0..count {
                     let place = Pose::at(avatar.pose().position + DVec3::X * f64::from(metres));
-                    avatar.spawn(NewEntity::new("hoard", place).with(&Ballast("x".repeat(65_530)))?)?;
+                    avatar.spawn(NewEntity::new("hoard", place).with(&Ballast("x".repeat(65_530))))?;
                 }
             }
             Action::Build { from: [x, y, z], count, block } => {
@@ -199,13 +245,13 @@ impl Game for Coins {
                 avatar.set(&Ballast(format!("server {word}")))?;
             }
             Action::Bury(owner, word) => {
-                avatar.spawn(NewEntity::new("chest", avatar.pose()).with(&Diary(word))?.owned_by(owner))?;
+                avatar.spawn(NewEntity::new("chest", avatar.pose()).with(&Diary(word)).owned_by(owner))?;
             }
             Action::Follow(entities) => {
                 avatar.pins().collect::<Vec<_>>().into_iter().for_each(|old| avatar.unpin(old));
                 entities.into_iter().try_for_each(|entity| avatar.pin(entity))?;
             }
-            Action::Shout(word) => avatar.broadcast(&word)?,
+            Action::Shout(word) => avatar.tell(Listeners::Everyone, &word)?,
             Action::Look => {
                 reply.neighbours = avatar
                     .nearby(Self::RANGE)
@@ -214,7 +260,7 @@ impl Game for Coins {
                     .collect();
             }
             Action::Botch { panics } => {
-                avatar.send(avatar.id(), &FORTUNE)?;
+                avatar.send(avatar.id(), &Payment(FORTUNE))?;
                 assert!(!panics, "a planted panic");
                 return Err("botched".into());
             }
@@ -222,19 +268,11 @@ impl Game for Coins {
         Ok(reply)
     }
 
-    fn message(&self, entity: &mut Context<'_, Self>, _: EntityId, coins: u64) -> Result {
-        earn(entity, coins)
-    }
-
-    fn returned(&self, entity: &mut Context<'_, Self>, _: EntityId, coins: u64) -> Result {
-        earn(entity, coins)
-    }
-
     fn tick(&self, entity: &mut Context<'_, Self>) -> Result {
         let creature: Creature = entity.get()?.ok_or("only creatures tick")?;
         let is_mortal = entity.kind() == MORTAL;
         if entity.tick() >= creature.until {
-            entity.set_ticking(false);
+            entity.set_ticking(false)?;
             return if is_mortal {
                 pay(entity, creature.maker, u64::MAX).and_then(|()| entity.despawn())
             } else {
@@ -253,29 +291,48 @@ impl Game for Coins {
 }
 
 pub fn component<C: Component>(body: &Body) -> Option<C> {
-    decode(C::NAME, &body.components.iter().find(|each| each.name == C::NAME)?.value).ok()
+    body.get()
 }
 
-fn coins_in(letter: &v1::Letter) -> u64 {
-    let Some(Content::Message(coins) | Content::Returned(coins)) = &letter.content else { return 0 };
-    decode("coins", coins).unwrap_or_default()
+fn coins_in(name: &str, value: &[u8]) -> u64 {
+    if [Purse::NAME, Payment::NAME].contains(&name) { decode("coins", value).unwrap_or_default() } else { 0 }
 }
 
-/// In its purse and its mail.
+fn coins_in_letter(letter: &v1::Letter) -> u64 {
+    match &letter.content {
+        Some(Content::Message(parcel) | Content::Returned(v1::Returned { parcel: Some(parcel), .. })) => {
+            coins_in(&parcel.name, &parcel.value)
+        }
+        _ => 0,
+    }
+}
+
+/// In its purse, its timers and its mail.
 pub fn coins_of(entity: &Holding<'_>) -> u64 {
-    entity.mail.iter().map(coins_in).sum::<u64>() + component::<Purse>(entity.body).unwrap_or_default().0
+    let lent = entity.body.extras().timers.iter().map(|timer| coins_in(&timer.parcel.name, &timer.parcel.value));
+    lent.chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
+        + component::<Purse>(entity.body).unwrap_or_default().0
 }
 
-/// In every purse and all mail, and on their way.
+/// In every purse, timer and mailbox, and on their way. A settlement on its way stands for its entity.
 pub fn stored_coins(world: &pvw_keeper::StoredWorld) -> u64 {
-    let purses =
-        world.entities().flat_map(|(_, entity)| &entity.components).filter(|component| component.name == Purse::NAME);
-    let sent = world
-        .on_the_way()
-        .filter_map(|(_, kind)| if let v1::promise::Kind::Letter(letter) = kind { Some(letter) } else { None });
-    let letters = world.entities().flat_map(|(_, entity)| &entity.mail).chain(sent);
-    purses
-        .map(|purse| decode::<Purse>("a purse", &purse.value).unwrap_or_default().0)
-        .chain(letters.map(coins_in))
-        .sum()
+    let sent = || {
+        world
+            .on_the_way()
+            .filter_map(|(_, kind)| if let v1::promise::Kind::Letter(letter) = kind { Some(letter) } else { None })
+    };
+    let settled = |id: u64| {
+        sent().find_map(|letter| match &letter.content {
+            Some(Content::Settlement(settlement)) if letter.to == id => settlement.entity.as_ref(),
+            _ => None,
+        })
+    };
+    let held = world.entities().map(|(_, entity)| {
+        let state = settled(entity.id).unwrap_or(entity);
+        let lent =
+            state.timers.iter().flat_map(|timer| &timer.parcel).map(|parcel| coins_in(&parcel.name, &parcel.value));
+        let own = state.components.iter().map(|component| coins_in(&component.name, &component.value));
+        own.chain(lent).chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
+    });
+    held.chain(sent().map(coins_in_letter)).sum()
 }

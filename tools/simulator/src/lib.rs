@@ -6,6 +6,7 @@
 mod chaos;
 mod cluster;
 pub mod coins;
+mod lag;
 mod network;
 mod owners;
 mod pipes;

@@ -44,6 +44,11 @@ pub struct Network {
     pub latency: Range<Duration>,
     /// For a store request to take effect, and again for its reply to come back.
     pub store_latency: Range<Duration>,
+    /// For a call to one of the game's services, and how many in a hundred take effect and then fail.
+    pub service_latency: Range<Duration>,
+    pub service_errors: u8,
+    /// Each way, between clients and proxies.
+    pub client_latency: Duration,
     /// By sender and receiver, with the time at which each ends.
     faults: BTreeMap<(usize, usize), (LinkFault, Duration)>,
     last_arrival: BTreeMap<(usize, usize, Lane), Duration>,
@@ -60,6 +65,9 @@ impl Default for Network {
             store_latency: Duration::from_micros(500)..Duration::from_millis(4),
             store_faults: StoreFaults::default(),
             planted: None,
+            service_latency: Duration::from_millis(20)..Duration::from_millis(200),
+            service_errors: 0,
+            client_latency: Duration::ZERO,
             faults: BTreeMap::new(),
             last_arrival: BTreeMap::new(),
         }

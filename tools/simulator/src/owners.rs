@@ -70,10 +70,10 @@ impl Owners {
         let mut missing = None;
         self.checks += 1;
         for (cell, copy) in copies {
-            let life = self
-                .lives
-                .entry(copy.body.id)
-                .or_insert_with(|| Life { is_mortal: copy.body.kind == MORTAL, ..Life::default() });
+            let life = self.lives.entry(copy.body.id).or_insert_with(|| Life {
+                is_mortal: *copy.body.kind == *MORTAL || copy.is_placeless,
+                ..Life::default()
+            });
             // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its receipt.
             if copy.handoffs >= life.handoffs || undoes {
                 let point = GridPoint::nearest(copy.body.pose.position);

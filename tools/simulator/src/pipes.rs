@@ -15,6 +15,7 @@ pub(crate) struct Pipe {
 }
 
 pub(crate) struct Pipes<'a, G: Game> {
+    pub now: Duration,
     pub connections: &'a mut BTreeMap<ConnectionId, Pipe>,
     pub visitors: &'a mut [Visitor<G>],
     /// Those that have been written to.
@@ -33,7 +34,10 @@ impl<G: Game> Pipes<'_, G> {
 
     fn pull(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
         let &Pipe { visitor, link, bytes_left: None } = self.connections.get(&connection)? else { return Some(0) };
-        let session = &mut self.visitors[visitor.0].session;
+        let Visitor { session, lag, .. } = &mut self.visitors[visitor.0];
+        if let Some(lag) = lag {
+            return Some(lag.pull(self.now, link, buffer)).filter(|&bytes| bytes > 0 || session.uses(link));
+        }
         let bytes = session.outgoing(link).len().min(buffer.len());
         buffer[..bytes].copy_from_slice(&session.outgoing(link)[..bytes]);
         session.sent(link, bytes);

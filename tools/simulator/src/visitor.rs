@@ -1,5 +1,6 @@
 //! A simulated client, and the checks on what it sees.
 
+use crate::lag::Lag;
 use crate::owners::Owners;
 use pvw_client::{Event, Session, View};
 use pvw_game::Game;
@@ -30,9 +31,15 @@ pub struct Visitor<G: Game> {
     heights: BTreeMap<EntityId, i64>,
     /// While false, the client itself does not run.
     pub is_running: bool,
+    /// A scenario may raise it.
+    pub clock_ahead: Duration,
     /// The proxy that it last dialled.
     pub proxy: String,
     started: Duration,
+    pub(crate) keeps_all_events: bool,
+    pub(crate) lag: Option<Lag>,
+    /// The latest that it has opened.
+    pub(crate) link: u64,
     /// By connection.
     pub(crate) arrived: Vec<(u64, Vec<u8>)>,
     pub(crate) closed: Vec<u64>,
@@ -54,8 +61,12 @@ impl<G: Game> Visitor<G> {
             heights,
             arrived,
             is_running: true,
+            clock_ahead: Duration::ZERO,
             proxy: String::new(),
             started,
+            keeps_all_events: false,
+            lag: None,
+            link: 0,
             closed: Vec::new(),
         }
     }
@@ -69,18 +80,32 @@ impl<G: Game> Visitor<G> {
         (self.longest_stop, self.moved) = (0, None);
     }
 
+    /// Puts what the client has to say on its way, if its link lags. Otherwise the proxy takes it directly.
+    pub(crate) fn flush(&mut self, now: Duration) {
+        let Some(lag) = &mut self.lag else { return };
+        for link in self.link.saturating_sub(1)..=self.link {
+            let bytes = self.session.outgoing(link);
+            lag.send(now, link, bytes);
+            let sent = bytes.len();
+            self.session.sent(link, sent);
+        }
+    }
+
     /// Reads what the proxy has written, and checks each frame. Without `owners`, things may blink and step back.
     pub(crate) fn read(&mut self, now: Duration, owners: Option<&Owners>) -> Result<(), String> {
         // A client that does not read is one whose own program has stalled.
         if !self.is_reading {
             return Ok(());
         }
-        self.session.advance(now - self.started);
-        let Self { session, events, despawns, heights, moved, longest_stop, .. } = self;
+        self.session.advance(now - self.started + self.clock_ahead);
+        self.flush(now);
+        self.lag.iter_mut().for_each(|lag| lag.exchange(now, &mut self.arrived));
+        let Self { session, events, despawns, heights, moved, longest_stop, lag, .. } = self;
+        let keeps_all = self.keeps_all_events;
         let mut outcome = Ok(());
         let mut after_frame = |session: &mut Session<G>| {
             let gone = despawns.len();
-            sort_events(session, events, despawns);
+            sort_events(session, keeps_all, events, despawns);
             outcome = outcome.clone().and_then(|()| check_frame(session, &despawns[gone..], heights, owners));
             let (tick, position) = (session.view().tick(), GridPoint::nearest(session.position().unwrap_or_default()));
             let (since, was) = *moved.get_or_insert((tick, position));
@@ -90,8 +115,9 @@ impl<G: Game> Visitor<G> {
             }
         };
         self.arrived.drain(..).for_each(|(link, bytes)| session.receive(link, &bytes, &mut after_frame));
-        self.closed.drain(..).for_each(|link| session.lose(link, "the connection was closed"));
-        sort_events(session, events, despawns);
+        let closed = self.closed.extract_if(.., |link| !lag.as_ref().is_some_and(|lag| lag.is_carrying(*link)));
+        closed.for_each(|link| session.lose(link, "the connection was closed"));
+        sort_events(session, keeps_all, events, despawns);
         if let Some(Event::Disconnected { reason }) = self.events.last() {
             self.ended = Some(reason.clone());
         }
@@ -99,10 +125,16 @@ impl<G: Game> Visitor<G> {
     }
 }
 
-fn sort_events<G: Game>(session: &mut Session<G>, events: &mut Vec<Event<G>>, despawns: &mut Vec<EntityId>) {
+fn sort_events<G: Game>(
+    session: &mut Session<G>,
+    keeps_all: bool,
+    events: &mut Vec<Event<G>>,
+    despawns: &mut Vec<EntityId>,
+) {
     while let Some(event) = session.poll_event() {
         match event {
-            Event::Spawned(_) => {}
+            event if keeps_all => events.push(event),
+            Event::Spawned(_) | Event::Changed(_) => {}
             Event::Despawned(id) => despawns.push(id),
             event => events.push(event),
         }

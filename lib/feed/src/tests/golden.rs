@@ -10,13 +10,18 @@ fn golden(name: &str) -> Vec<u8> {
 #[test]
 fn messages_match_the_golden_frames() {
     let (position, ticket) = (DVec3::new(1.0, 64.0, -2.0), Ticket { world: 1, session: 2 });
+    let controls = crate::Controls { heading: pvw_world::Vec3::NEG_X, buttons: 5, ..Default::default() };
+    let steps = crate::Course::Steps(300, vec![crate::Step::pack(controls)]);
     for (name, message) in [
         ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
         ("resume", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) }),
         ("ping-up", ToServer::Ping),
         ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
         ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
-        ("input", ToServer::Input { number: 8, acknowledged: 7, seen: Tick(u64::MAX), body: &[0x2a] }),
+        ("input", ToServer::Input { number: 8, acknowledged: 7, seen: Tick(u64::MAX), lag: 128, body: &[0x2a] }),
+        ("steer", ToServer::Steer(EntityId::from_bits(9), &steps.to_bytes())),
+        ("watch-thing", ToServer::WatchThing("guild/red", true)),
+        ("want-blob", ToServer::WantBlob([7; 32])),
         ("leave", ToServer::Leave),
     ] {
         let mut written = Vec::new();
@@ -45,6 +50,14 @@ fn messages_match_the_golden_frames() {
         ("asides", ToClient::Asides(&[4])),
         ("bounds", ToClient::Bounds(&plan("is", 0, 1).to_bytes())),
         ("queued", ToClient::Queued(3)),
+        ("redirect", ToClient::Redirect("a:1")),
+        ("controls", ToClient::Controls(EntityId::from_bits(9))),
+        (
+            "stepped",
+            ToClient::Stepped { entity: EntityId::from_bits(9), number: 300, pose: pvw_world::Pose::at(position) },
+        ),
+        ("thing", ToClient::Thing { path: "guild/red", components: &[1, b'n', 1, 1, 0x2a] }),
+        ("blob", ToClient::Blob { id: [7; 32], size: Some(3), piece: &[1, 2] }),
         ("goodbye", ToClient::Goodbye("bye")),
     ] {
         let mut written = Vec::new();

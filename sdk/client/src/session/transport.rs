@@ -1,6 +1,7 @@
 //! What a transport does with a session: opens the connections that it asks for, and moves their bytes.
 
-use super::{Event, Session};
+use super::Session;
+use crate::Event;
 use pvw_feed::frame::{FrameError, ToClient, ToServer, reassemble};
 use pvw_game::Game;
 use std::time::Duration;
@@ -21,13 +22,15 @@ impl<G: Game> Session<G> {
         }
         if self.links.is_hopeless(now) {
             self.end(&format!(
-                "the world could not be reached for a minute; the last try ended with: {}",
+                "the world could not be reached for {} s; the last try ended with: {}",
+                self.links.patience.as_secs(),
                 self.last_failure
             ));
         }
         if let Some(link) = &mut self.links.current {
             self.inputs.resend_if_due(now, &mut link.outgoing);
         }
+        self.take_steps();
         self.links.needing_ping(now).for_each(|link| ToServer::Ping.write(&mut link.outgoing));
     }
 

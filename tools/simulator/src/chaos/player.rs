@@ -122,7 +122,7 @@ impl Player {
     }
 
     fn choose_action(&mut self, town: &mut Town) -> Action {
-        match self.rng.u32(..40) {
+        match self.rng.u32(..48) {
             0 | 1 => Action::Summon { ticks: self.rng.u64(..120), is_mortal: self.rng.u32(..4) > 0 },
             2 => Action::Botch { panics: false },
             3 | 4 => {
@@ -140,6 +140,12 @@ impl Player {
                 self.built.extend((0..i64::from(count)).map(|n| ([from[0] + n, from[1], from[2]], block.clone())));
                 Action::Build { from, count, block }
             }
+            40..45 => Action::Treat(
+                (0..self.rng.u8(..3)).filter_map(|_| self.rng.choice(&town.known).copied()).collect(),
+                self.rng.u8(..4),
+            ),
+            45 | 46 => Action::Lend(self.rng.u64(..60)),
+            47 => Action::Pack,
             // It names a cell that has never been.
             15 => Action::Pay(EntityId::from_bits(u64::MAX - self.rng.u64(..100))),
             _ => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Pay(to)),
@@ -192,7 +198,7 @@ impl Player {
         let entities = cluster.entities();
         let tallies = entities
             .iter()
-            .filter(|(_, entity)| entity.body.name == *name)
+            .filter(|(_, entity)| entity.body.name() == name)
             .map(|(_, avatar)| component::<Tally>(avatar.body));
         if !tallies.map(Option::unwrap_or_default).eq([Tally(self.tally)]) {
             return Err(format!("{name} does not have one avatar with {} inputs", self.tally));
@@ -205,9 +211,10 @@ impl Player {
 
 /// Fails unless the player has exactly the private components that it may, of all that it sees.
 fn check_secrets(name: &str, bodies: &[Body], view: &View) -> Result<(), String> {
-    let own = bodies.iter().find(|body| body.name == name).ok_or("it has no avatar")?;
+    let own = bodies.iter().find(|body| body.name() == name).ok_or("it has no avatar")?;
     for (body, seen) in bodies.iter().filter_map(|body| Some((body, view.get(body.id)?))) {
-        let is_teammate = body.id == own.id || body.ties.groups.iter().any(|team| own.ties.groups.contains(team));
+        let is_teammate =
+            body.id == own.id || body.extras().groups.iter().any(|team| own.extras().groups.contains(team));
         let due =
             (component::<Orders>(body).filter(|_| is_teammate), component::<Diary>(body).filter(|_| body.id == own.id));
         let has = (seen.get::<Orders>(), seen.get::<Diary>());

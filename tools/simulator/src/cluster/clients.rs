@@ -17,6 +17,7 @@ impl<G: Game> Cluster<G> {
         let (id, address) = (VisitorId(self.visitors.len()), format!("proxy-{}", proxy + 1));
         self.visitors
             .push(Visitor::new(Session::new(name, options, self.rng.u64(..)).expect("the options encode"), self.now));
+        self.visitors[id.0].keeps_all_events = self.setup.is_any_game;
         self.dial(id, Some(address));
         id
     }
@@ -56,6 +57,7 @@ impl<G: Game> Cluster<G> {
     fn dial(&mut self, id: VisitorId, address: Option<String>) {
         let visitor = &mut self.visitors[id.0];
         let Some(link) = visitor.session.poll_dial() else { return };
+        visitor.link = link;
         let proxies: Vec<_> = (1..=self.setup.proxies).map(|n| format!("proxy-{n}")).collect();
         visitor.proxy = address.unwrap_or_else(|| visitor.session.choose_address(&proxies, &visitor.proxy));
         let index = self.index_of(&self.visitors[id.0].proxy);
@@ -77,7 +79,13 @@ impl<G: Game> Cluster<G> {
     pub(super) fn read(&mut self, id: VisitorId) {
         let visitor = &mut self.visitors[id.0];
         visitor.arrived.hash(&mut self.trace);
-        let outcome = visitor.read(self.now, (!self.setup.undoes && !self.setup.measures).then_some(&self.owners));
+        if !self.network.client_latency.is_zero() || visitor.lag.is_some() {
+            visitor.lag.get_or_insert_default().each_way = self.network.client_latency;
+        }
+        let outcome = visitor.read(
+            self.now,
+            (!self.setup.undoes && !self.setup.measures && !self.setup.is_any_game).then_some(&self.owners),
+        );
         self.check(outcome.map_err(|fault| format!("for {id:?}, {fault}")));
     }
 
@@ -89,7 +97,7 @@ impl<G: Game> Cluster<G> {
             self.entities().into_iter().filter(|(cell, _)| !cell.is_home()).map(|(_, copy)| copy.body).collect();
         let own = placed.iter().find(|body| Some(body.id) == session.id()).ok_or("its avatar is not in the world")?;
         let is_seen = |body: &&&Body| {
-            own.ties.pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
+            own.extras().pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
         };
         // A numerical bound alone lets a copy stay that far off for ever.
         let slack = |position| plan.tier(view.centre(), Patch::of(position)).filter(|tier| tier.staleness == u64::MAX);

@@ -44,7 +44,7 @@ impl<G: Game> Cluster<G> {
                 };
                 AnyCore::Coordinator(Coordinator::new(now, identity, charter, settings, meter).into())
             }
-            Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.game.clone(), meter).into()),
+            Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.logic.clone(), meter).into()),
             Role::Proxy => AnyCore::Proxy(Proxy::new(now, identity, peers, settings, meter).into()),
         });
         (process.clock, process.steady, process.wake, process.deadline) =

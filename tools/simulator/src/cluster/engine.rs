@@ -9,8 +9,9 @@ use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
+use pvw_sim_node::OutsideCall;
 use pvw_store::{Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, Role, Time};
+use pvw_world::{Address, CellId, Role, Time};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -34,6 +35,7 @@ enum What {
     Reply(Ticket, Result<Reply, StoreError>),
     /// One that has been answered already, and is lost if the process dies.
     LateWrite(Request),
+    Served((CellId, u64), Result<bytes::Bytes, String>),
 }
 
 /// What a real link does with a packet, so that a run that measures counts it.
@@ -94,6 +96,11 @@ impl<G: Game> Cluster<G> {
             }
             What::LateWrite(request) => drop(self.store.execute(request)),
             What::Packet(packet) => self.step_process(process, |core, now| core.as_core().handle_packet(now, packet)),
+            What::Served(ticket, reply) => self.step_process(process, |core, now| {
+                if let AnyCore::Sim(sim) = core {
+                    sim.handle_reply(now, ticket, reply);
+                }
+            }),
             What::Refusal(address) => {
                 self.step_process(process, |core, now| core.as_core().handle_refusal(now, &address))
             }
@@ -134,6 +141,20 @@ impl<G: Game> Cluster<G> {
         }
     }
 
+    /// The service runs at once and in real time, and its reply comes in simulated time.
+    fn call_service(&mut self, process: usize, OutsideCall { ticket, work, timeout }: OutsideCall) {
+        let start = || tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
+        let run = async { tokio::time::timeout(timeout, tokio::spawn(work)).await };
+        let reply = match self.runtime.get_or_insert_with(start).block_on(run) {
+            _ if self.rng.u8(..100) < self.network.service_errors => Err("a simulated fault".into()),
+            Ok(Ok(reply)) => reply.map_err(|reason| reason.to_string()),
+            Ok(Err(_)) => Err("the service panicked".into()),
+            Err(_) => return,
+        };
+        let time = self.now + pick(&mut self.rng, &self.network.service_latency);
+        self.schedule(time, process, self.processes[process].life, What::Served(ticket, reply));
+    }
+
     fn store_delay(&mut self, volume: Volume) -> Duration {
         let faults = self.network.store_faults;
         match volume {
@@ -151,10 +172,12 @@ impl<G: Game> Cluster<G> {
         let started = self.setup.measures.then(ThreadTime::now);
         input(core, now);
         let (mut touched, mut in_sockets) = (Vec::new(), started.map(|_| Duration::ZERO));
+        let mut calls = Vec::new();
         let has_stopped = match core {
             AnyCore::Proxy(proxy) => {
                 let connections = self.connections.entry(index).or_default();
-                let mut pipes = Pipes { connections, visitors: &mut self.visitors, touched, spent: in_sockets };
+                let mut pipes =
+                    Pipes { now: self.now, connections, visitors: &mut self.visitors, touched, spent: in_sockets };
                 proxy.sweep(now, &mut pipes);
                 (touched, in_sockets) = (pipes.touched, pipes.spent);
                 proxy.has_stopped()
@@ -171,6 +194,7 @@ impl<G: Game> Cluster<G> {
             }
             AnyCore::Sim(sim) => {
                 self.owners.note_epochs(sim);
+                calls.extend(std::iter::from_fn(|| sim.poll_call()));
                 process.is_ending && sim.has_stopped()
             }
         };
@@ -184,10 +208,12 @@ impl<G: Game> Cluster<G> {
         let (is_sim, has_ended) = (process.role == Role::Sim, process.is_ending && has_stopped);
 
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
+        calls.into_iter().for_each(|call| self.call_service(index, call));
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() && !self.setup.measures {
             let copies = self.check(self.owners.true_copies(sims(&self.processes)));
-            if let Some(id) = self.owners.follow(&copies, self.setup.undoes).filter(|_| self.is_whole()) {
+            let missing = (!self.setup.is_any_game).then(|| self.owners.follow(&copies, self.setup.undoes)).flatten();
+            if let Some(id) = missing.filter(|_| self.is_whole()) {
                 self.check::<()>(Err(format!("entity {id} has no owner")));
             }
         }

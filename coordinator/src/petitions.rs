@@ -1,0 +1,104 @@
+//! Takes a backend's or an operator's request to the home that it concerns, and the ruling back. It needs no quorum.
+
+use crate::admin::{Answer, Call, CallError, CallId};
+use crate::relay::Outcome;
+use pvw_proto::v1::petition::Kind;
+use pvw_proto::{Message, v1};
+use pvw_role::Post;
+use pvw_world::{CellId, Time, Topology};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const OPEN_MAX: usize = 1024;
+const OPEN_BYTES_MAX: usize = 64 << 20;
+const JSON_BYTES_MAX: usize = 256 << 10;
+const BLOB_BYTES_MAX: usize = 4 << 20;
+const REPEAT_EVERY: Duration = Duration::from_millis(400);
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+struct Open {
+    call: CallId,
+    petition: v1::Petition,
+    since: Time,
+    sent: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Petitions(BTreeMap<u64, Open>);
+
+fn bytes_of(petition: &v1::Petition) -> usize {
+    petition.kind.as_ref().map_or(0, Kind::encoded_len)
+}
+
+fn petition(id: u64, call: Call) -> Result<v1::Petition, String> {
+    let (cell, kind) = match call {
+        Call::SendMessage(request) => (CellId::home_of_path(&request.to), Kind::Message(request)),
+        Call::RunCommand(mut request) => {
+            if request.to.is_empty() {
+                request.to = "world/".into();
+            }
+            if request.key.is_empty() {
+                request.key = format!("{id:x}");
+            }
+            (CellId::home_of_path(&request.to), Kind::Command(request))
+        }
+        Call::PutBlob((id, content)) if content.len() <= BLOB_BYTES_MAX => {
+            (CellId::home_of_blob(&id), Kind::Blob(content))
+        }
+        Call::PutBlob((_, content)) => {
+            return Err(format!("the blob has {} bytes, and the limit is {BLOB_BYTES_MAX}", content.len()));
+        }
+        _ => return Err("this call is not for a home".into()),
+    };
+    if !matches!(kind, Kind::Blob(_)) && kind.encoded_len() > JSON_BYTES_MAX {
+        return Err(format!("the request has {} bytes, and the limit is {JSON_BYTES_MAX}", kind.encoded_len()));
+    }
+    Ok(v1::Petition { id, cell: cell.0, kind: Some(kind) })
+}
+
+impl Petitions {
+    pub fn start(&mut self, now: Time, id: CallId, call: Call, nonce: u64) -> Result<(), CallError> {
+        if self.0.len() >= OPEN_MAX
+            || self.0.values().map(|open| bytes_of(&open.petition)).sum::<usize>() > OPEN_BYTES_MAX
+        {
+            return Err(CallError::Unavailable(
+                "too many messages, commands and blobs are under way; wait for some to end".into(),
+            ));
+        }
+        self.0.insert(
+            nonce,
+            Open { call: id, petition: petition(nonce, call).map_err(CallError::Refused)?, since: now, sent: None },
+        );
+        Ok(())
+    }
+
+    /// Returns the calls that have failed.
+    pub fn step(&mut self, now: Time, topology: &Topology, post: &mut Post) -> Vec<(CallId, Outcome)> {
+        for open in self.0.values_mut().filter(|open| open.sent.is_none_or(|last| now - last >= REPEAT_EVERY)) {
+            open.sent = Some(now);
+            if let Some(host) = topology.host_of(CellId(open.petition.cell)) {
+                post.send(host, Message::Petition(open.petition.clone()));
+            }
+        }
+        let late = || {
+            format!(
+                "there is no outcome after {} s, and it may yet take effect; repeat it with the same key",
+                PATIENCE.as_secs()
+            )
+        };
+        let overdue = self.0.extract_if(.., |_, open| now - open.since > PATIENCE);
+        overdue.map(|(_, open)| (open.call, Err(CallError::Unfinished(late())))).collect()
+    }
+
+    pub fn receive(&mut self, v1::Ruling { id, verdict, repeated }: v1::Ruling) -> Option<(CallId, Outcome)> {
+        let (v1::Verdict { refused, text, .. }, open) = (verdict?, self.0.remove(&id)?);
+        let outcome = match open.petition.kind? {
+            _ if refused => Err(CallError::Refused(text)),
+            Kind::Message(_) => Ok(Answer::SendMessage(v1::SendMessageResponse { repeated })),
+            Kind::Command(_) => Ok(Answer::RunCommand(v1::RunCommandResponse { json: text })),
+            Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
+        };
+        Some((open.call, outcome))
+    }
+}

@@ -1,0 +1,65 @@
+//! A trade is one atomic step over the buyer and the seller, who may be anywhere, or away.
+
+use crate::{Bag, Event, GOODS, Market};
+use pvw::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The price of each item that a player offers.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stall(pub BTreeMap<String, u64>);
+
+impl Component for Stall {
+    const NAME: &'static str = "stall";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// How many trades a player has made as the buyer.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Purchases(pub u64);
+
+impl Component for Purchases {
+    const NAME: &'static str = "purchases";
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Trade {
+    pub item: String,
+    pub price: u64,
+}
+
+impl Message for Trade {
+    const NAME: &'static str = "trade";
+}
+
+pub fn declare(rules: &mut Rules<Market>) {
+    rules.component::<Stall>().component::<Purchases>().deal(trade);
+    rules.returned(|_, buyer, failed: Returned<Trade>| {
+        buyer.tell(buyer.id(), &Event::Failed(failed.reason.to_string()))
+    });
+}
+
+pub fn offer(seller: &mut Context<Market>, item: String, price: u64) -> Result {
+    if !GOODS.contains(&item.as_str()) {
+        return Err(format!("there is only {}", GOODS.join(", ")).into());
+    }
+    seller.update(|Stall(prices)| _ = prices.insert(item, price))
+}
+
+fn trade(_: &Market, parties: &mut [Context<Market>], Trade { item, price }: Trade) -> Result {
+    let [buyer, seller] = parties else { return Err("it takes two".into()) };
+    let (mut buyers, mut sellers): (Bag, Bag) = (buyer.need()?, seller.need()?);
+    if seller.get::<Stall>()?.unwrap_or_default().0.get(&item) != Some(&price) {
+        return Err("that is not on offer at that price".into());
+    }
+    *sellers.items.get_mut(&item).filter(|left| **left > 0).ok_or("it is sold out")? -= 1;
+    *buyers.items.entry(item.clone()).or_default() += 1;
+    buyers.pay(price)?;
+    sellers.coins += price;
+    buyer.set(&buyers)?;
+    seller.set(&sellers)?;
+    buyer.update(|Purchases(count)| *count += 1)?;
+    buyer.count("trades", 1)?;
+    buyer.tell(buyer.id(), &Event::Bought(item.clone()))?;
+    seller.tell(seller.id(), &Event::Sold(item))
+}

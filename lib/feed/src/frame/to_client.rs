@@ -1,0 +1,246 @@
+//! What a proxy says.
+
+use super::{FrameError, PIECE_BYTES_MAX, REPLACEABLE, SERVER_MESSAGE_BYTES_MAX, Ticket, VERSION, message, split};
+use crate::wire::Put;
+use pvw_world::{DVec3, EntityId, GridPoint, Patch, Pose, Quat, Tick, Vec3};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Welcome {
+    pub capabilities: u64,
+    pub entity: EntityId,
+    pub position: DVec3,
+    /// Inputs and movements are both numbered on from this.
+    pub last_input: u64,
+    pub tick_us: u64,
+    pub view_radius: u32,
+    pub ticket: Ticket,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ToClient<'a> {
+    Welcome(Welcome),
+    /// Ends a tick's messages.
+    Frame {
+        tick: Tick,
+        batches: &'a [u8],
+    },
+    /// The patch that the view and its tiers are laid around. If `fresh`, the next frame replaces all feeds.
+    View {
+        centre: Patch,
+        fresh: bool,
+    },
+    /// Where the client's own avatar is.
+    You(GridPoint),
+    Applied(u64),
+    Committed {
+        number: u64,
+        reply: &'a [u8],
+    },
+    Refused {
+        number: u64,
+        reason: &'a str,
+    },
+    Event(&'a [u8]),
+    Goodbye(&'a str),
+    Ping,
+    /// The client should resume its session elsewhere. This connection serves it meanwhile, if it had begun to.
+    GoElsewhere,
+    /// The addresses that it may resume at, parted by commas.
+    Proxies(&'a str),
+    /// A crash may have undone some of what the client has seen. What follows corrects it.
+    Undone,
+    Chunk {
+        at: Patch,
+        blocks: &'a [u8],
+    },
+    /// The first of the next frame's batches, or more of them.
+    Part(&'a [u8]),
+    /// The same of its [asides](crate::Aside), which take effect after its batches.
+    Asides(&'a [u8]),
+    /// The [plan](crate::Plan) that the next frames keep to.
+    Bounds(&'a [u8]),
+    /// Its place among those who wait to join, from 1.
+    Queued(u64),
+    /// The visit is over, and the client should join the world behind this address.
+    Redirect(&'a str),
+    /// What the player now moves.
+    Controls(EntityId),
+    /// Exactly where an entity is after the movement with this number. A number beyond the client's last is a teleport.
+    Stepped {
+        entity: EntityId,
+        number: u64,
+        pose: Pose,
+    },
+    Thing {
+        path: &'a str,
+        components: &'a [u8],
+    },
+    /// The next piece of a blob of this size, or of none.
+    Blob {
+        id: [u8; 32],
+        size: Option<u64>,
+        piece: &'a [u8],
+    },
+}
+
+/// A fresh view makes all of a frame needless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skipped {
+    PartOfFrame,
+    EndOfFrame,
+    Other,
+}
+
+impl<'a> ToClient<'a> {
+    const WELCOME: u8 = 1;
+    const FRAME: u8 = 2;
+    const VIEW: u8 = 3;
+    const YOU: u8 = 4 | REPLACEABLE;
+    const APPLIED: u8 = 5 | REPLACEABLE;
+    const COMMITTED: u8 = 6;
+    const REFUSED: u8 = 7;
+    const EVENT: u8 = 8;
+    const GOODBYE: u8 = 9;
+    const PING: u8 = 10 | REPLACEABLE;
+    const GO_ELSEWHERE: u8 = 11;
+    const PROXIES: u8 = 12 | REPLACEABLE;
+    const UNDONE: u8 = 13;
+    const CHUNK: u8 = 14;
+    const PART: u8 = 15;
+    const ASIDES: u8 = 16;
+    const BOUNDS: u8 = 17;
+    const QUEUED: u8 = 18 | REPLACEABLE;
+    const REDIRECT: u8 = 19;
+    const CONTROLS: u8 = 20;
+    const STEPPED: u8 = 21 | REPLACEABLE;
+    const THING: u8 = 22;
+    const BLOB: u8 = 23;
+
+    /// Passes over one whole message.
+    pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
+        Some(match split(stream, usize::MAX).ok()??.0 {
+            Self::FRAME => Skipped::EndOfFrame,
+            Self::PART | Self::ASIDES | Self::VIEW | Self::YOU | Self::BOUNDS => Skipped::PartOfFrame,
+            _ => Skipped::Other,
+        })
+    }
+
+    /// In as many messages as it takes.
+    pub fn write_frame(tick: Tick, batches: &[u8], out: &mut Vec<u8>) {
+        let mut pieces = batches.chunks(PIECE_BYTES_MAX);
+        let last = pieces.next_back().unwrap_or_default();
+        pieces.for_each(|piece| ToClient::Part(piece).write(out));
+        ToClient::Frame { tick, batches: last }.write(out);
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let numbered = |number: u64, bytes: &'a [u8]| {
+            move |out: &mut Vec<u8>| {
+                out.unsigned(number);
+                out.bytes(bytes);
+            }
+        };
+        match *self {
+            Self::Welcome(welcome) => message(Self::WELCOME, out, |out| {
+                [VERSION, welcome.capabilities, welcome.entity.to_bits()]
+                    .into_iter()
+                    .for_each(|value| out.unsigned(value));
+                out.position(welcome.position);
+                [welcome.last_input, welcome.tick_us, welcome.view_radius.into()]
+                    .into_iter()
+                    .for_each(|value| out.unsigned(value));
+                welcome.ticket.write(out);
+            }),
+            Self::Frame { tick, batches } => {
+                // Its length is worked out first, since making room for it afterwards would move the batches.
+                out.unsigned(u64::from(2 + tick.0.max(1).ilog2() / 7) + batches.len() as u64);
+                out.push(Self::FRAME);
+                out.unsigned(tick.0);
+                out.raw(batches);
+            }
+            Self::View { centre, fresh } => message(Self::VIEW, out, |out| {
+                out.patch(centre);
+                out.push(fresh.into());
+            }),
+            Self::You(point) => message(Self::YOU, out, |out| out.offset(point.0)),
+            Self::Applied(number) => message(Self::APPLIED, out, |out| out.unsigned(number)),
+            Self::Committed { number, reply } => message(Self::COMMITTED, out, numbered(number, reply)),
+            Self::Refused { number, reason } => message(Self::REFUSED, out, numbered(number, reason.as_bytes())),
+            Self::Event(body) => message(Self::EVENT, out, |out| out.bytes(body)),
+            Self::Ping => message(Self::PING, out, |_| {}),
+            Self::GoElsewhere => message(Self::GO_ELSEWHERE, out, |_| {}),
+            Self::Proxies(addresses) => message(Self::PROXIES, out, |out| out.bytes(addresses.as_bytes())),
+            Self::Undone => message(Self::UNDONE, out, |_| {}),
+            Self::Chunk { at, blocks } => message(Self::CHUNK, out, |out| {
+                out.patch(at);
+                out.bytes(blocks);
+            }),
+            Self::Part(piece) => message(Self::PART, out, |out| out.raw(piece)),
+            Self::Asides(piece) => message(Self::ASIDES, out, |out| out.raw(piece)),
+            Self::Bounds(plan) => message(Self::BOUNDS, out, |out| out.raw(plan)),
+            Self::Queued(place) => message(Self::QUEUED, out, |out| out.unsigned(place)),
+            Self::Redirect(address) => message(Self::REDIRECT, out, |out| out.bytes(address.as_bytes())),
+            Self::Controls(entity) => message(Self::CONTROLS, out, |out| out.unsigned(entity.to_bits())),
+            Self::Stepped { entity, number, pose } => message(Self::STEPPED, out, |out| {
+                [entity.to_bits(), number].into_iter().for_each(|value| out.unsigned(value));
+                out.position(pose.position);
+                let parts = pose.orientation.to_array().into_iter().chain(pose.velocity.to_array());
+                parts.for_each(|part| out.raw(&part.to_le_bytes()));
+            }),
+            Self::Thing { path, components } => message(Self::THING, out, |out| {
+                [path.as_bytes(), components].into_iter().for_each(|bytes| out.bytes(bytes));
+            }),
+            Self::Blob { id, size, piece } => message(Self::BLOB, out, |out| {
+                out.raw(&id);
+                out.unsigned(size.map_or(0, |size| size + 1));
+                out.bytes(piece);
+            }),
+            Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
+        }
+    }
+
+    /// Takes one message off `stream`. Fields that a later version adds at the end are ignored.
+    pub fn read(stream: &mut &'a [u8]) -> Result<Option<Self>, FrameError> {
+        let Some((kind, mut from)) = split(stream, SERVER_MESSAGE_BYTES_MAX)? else { return Ok(None) };
+        Ok(Some(match kind {
+            Self::WELCOME if from.unsigned()? == VERSION => Self::Welcome(Welcome {
+                capabilities: from.unsigned()?,
+                entity: EntityId::from_bits(from.unsigned()?),
+                position: from.position()?,
+                last_input: from.unsigned()?,
+                tick_us: from.unsigned()?,
+                view_radius: from.small()?,
+                ticket: Ticket::read(&mut from)?,
+            }),
+            Self::FRAME => Self::Frame { tick: Tick(from.unsigned()?), batches: from.0 },
+            Self::VIEW => Self::View { centre: from.patch()?, fresh: from.byte()? != 0 },
+            Self::YOU => Self::You(GridPoint(from.offset()?)),
+            Self::APPLIED => Self::Applied(from.unsigned()?),
+            Self::COMMITTED => Self::Committed { number: from.unsigned()?, reply: from.bytes()? },
+            Self::REFUSED => Self::Refused { number: from.unsigned()?, reason: from.text()? },
+            Self::EVENT => Self::Event(from.bytes()?),
+            Self::GOODBYE => Self::Goodbye(from.text()?),
+            Self::PING => Self::Ping,
+            Self::GO_ELSEWHERE => Self::GoElsewhere,
+            Self::PROXIES => Self::Proxies(from.text()?),
+            Self::UNDONE => Self::Undone,
+            Self::CHUNK => Self::Chunk { at: from.patch()?, blocks: from.bytes()? },
+            Self::PART => Self::Part(from.0),
+            Self::ASIDES => Self::Asides(from.0),
+            Self::BOUNDS => Self::Bounds(from.0),
+            Self::QUEUED => Self::Queued(from.unsigned()?),
+            Self::REDIRECT => Self::Redirect(from.text()?),
+            Self::CONTROLS => Self::Controls(from.entity()?),
+            Self::STEPPED => {
+                let (entity, number, position) = (from.entity()?, from.unsigned()?, from.position()?);
+                let mut part = || from.array().map(f32::from_le_bytes);
+                let orientation = Quat::from_xyzw(part()?, part()?, part()?, part()?);
+                let velocity = Vec3::new(part()?, part()?, part()?);
+                Self::Stepped { entity, number, pose: Pose { position, orientation, velocity } }
+            }
+            Self::THING => Self::Thing { path: from.text()?, components: from.bytes()? },
+            Self::BLOB => Self::Blob { id: from.array()?, size: from.unsigned()?.checked_sub(1), piece: from.bytes()? },
+            _ => return Err(FrameError::Foreign),
+        }))
+    }
+}

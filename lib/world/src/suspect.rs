@@ -1,0 +1,46 @@
+//! A handler of the game's that is in quarantine.
+
+use crate::EntityId;
+use std::fmt;
+
+/// The list is part of every topology, so it is kept short.
+pub const QUARANTINE_MAX: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Suspect {
+    /// Zero until the coordinator has listed it.
+    pub number: u64,
+    pub handler: String,
+    /// Of the entity that it ran for.
+    pub kind: String,
+    /// `None` if it is kept from all of that kind.
+    pub entity: Option<EntityId>,
+    /// What that is called, if its id means nothing to an operator.
+    pub name: String,
+    pub cause: String,
+    /// It did not return.
+    pub stalls: bool,
+}
+
+impl Suspect {
+    pub fn is_akin(&self, other: &Self) -> bool {
+        (&self.handler, &self.kind) == (&other.handler, &other.kind)
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.is_akin(other) && (self.entity.is_none() || self.entity == other.entity)
+    }
+}
+
+/// Users' text is quoted.
+impl fmt::Display for Suspect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the handler `{}` for ", self.handler.escape_debug())?;
+        match self.entity {
+            None => write!(f, "every {}", self.kind.escape_debug())?,
+            Some(id) if self.name.is_empty() => write!(f, "{} {id}", self.kind.escape_debug())?,
+            Some(_) => write!(f, "{} {:?}", self.kind.escape_debug(), self.name)?,
+        }
+        write!(f, ": {}", self.cause.escape_debug())
+    }
+}

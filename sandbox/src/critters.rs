@@ -1,0 +1,48 @@
+//! Critters, which walk from one random waypoint to the next.
+
+use crate::Sandbox;
+use pvw_game::{Component, Context, DVec3, NewEntity, Pose, Result};
+use serde::{Deserialize, Serialize};
+
+const RELEASE_MAX: u32 = 1000;
+const METRES_PER_SECOND: f64 = 3.0;
+/// Each waypoint is at most this far from the last, along each axis.
+const STRIDE_METRES: f64 = 64.0;
+
+/// Along x and z.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Wander {
+    to: [f64; 2],
+}
+
+impl Component for Wander {
+    const NAME: &'static str = "wander";
+}
+
+fn waypoint(entity: &mut Context<'_, Sandbox>, from: DVec3) -> Wander {
+    Wander { to: [from.x, from.z].map(|at| at + entity.random().within(-STRIDE_METRES..STRIDE_METRES)) }
+}
+
+pub(crate) fn release(player: &mut Context<'_, Sandbox>, count: u32, size: [f32; 2]) -> Result {
+    if count > RELEASE_MAX {
+        return Err(format!("at most {RELEASE_MAX} critters are released at once").into());
+    }
+    for _ in 0..count {
+        let [x, z] = size.map(|side| player.random().within(-0.5..0.5) * f64::from(side));
+        let place = player.pose().position + DVec3::new(x, 0.0, z);
+        let critter = NewEntity::new("critter", Pose::at(place)).with(&waypoint(player, place)).ticking();
+        player.spawn(critter)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn wander(critter: &mut Context<'_, Sandbox>) -> Result {
+    let (Wander { to: [x, z] }, here) = (critter.need()?, critter.pose().position);
+    let goal = DVec3::new(x, here.y, z);
+    let next = here.move_towards(goal, METRES_PER_SECOND * critter.tick_length().as_secs_f64());
+    if next == goal {
+        let wander = waypoint(critter, goal);
+        critter.set(&wander)?;
+    }
+    critter.set_pose(Pose::at(next))
+}

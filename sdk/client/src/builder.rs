@@ -1,0 +1,60 @@
+//! How a visit is set up.
+
+use crate::{Client, Error, Session};
+use pvw_game::Game;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+/// From [`Client::builder`].
+#[must_use]
+pub struct Builder<G: Game> {
+    pub(crate) addresses: Vec<String>,
+    name: String,
+    pub(crate) connect_wait: Duration,
+    resume_wait: Duration,
+    redirects: u8,
+    game: PhantomData<G>,
+}
+
+impl<G: Game> Client<G> {
+    /// `address` is a proxy's `host:port`, or several parted by commas. `name` is the player's.
+    pub fn builder(address: &str, name: &str) -> Builder<G> {
+        Builder {
+            addresses: address.split(',').map(|one| one.trim().into()).collect(),
+            name: name.into(),
+            connect_wait: Duration::from_secs(2),
+            resume_wait: crate::links::GIVE_UP_AFTER,
+            redirects: 4,
+            game: PhantomData,
+        }
+    }
+
+    /// The [builder](Self::builder) with all its defaults.
+    pub fn connect(address: &str, name: &str, options: &G::Join) -> Result<Self, Error> {
+        Self::builder(address, name).connect(options)
+    }
+}
+
+impl<G: Game> Builder<G> {
+    /// How long to wait for each address to answer. By default, two seconds.
+    pub fn connect_timeout(self, connect_wait: Duration) -> Self {
+        Self { connect_wait, ..self }
+    }
+
+    /// How long to go on trying after the connection is lost. By default, a minute.
+    pub fn resume_timeout(self, resume_wait: Duration) -> Self {
+        Self { resume_wait, ..self }
+    }
+
+    /// How many [redirects](crate::Event::Redirected) to follow. By default, four.
+    pub fn redirects(self, redirects: u8) -> Self {
+        Self { redirects, ..self }
+    }
+
+    /// Connects to the first address that answers, and asks to join. [`Event::Joined`](crate::Event::Joined) follows.
+    pub fn connect(self, options: &G::Join) -> Result<Client<G>, Error> {
+        let mut session = Session::new(&self.name, options, fastrand::u64(..))?;
+        session.set_patience(self.resume_wait, self.redirects);
+        Client::open(session, self)
+    }
+}

@@ -1,0 +1,159 @@
+//! One entity as a client has it, and where to draw it between updates.
+
+use pvw_feed::{ComponentRef, Sighting};
+use pvw_game::{Component, DVec3, EntityId, Extent, Mount, Neighbour, Pose, Quat};
+use pvw_world::{GridPoint, PackedOrientation};
+
+/// A move of more metres than this in a tick is shown as a jump.
+const GLIDE_METRES_MAX: f64 = 8.0;
+
+/// However seldom an entity is sent, it is drawn in its new place within this many ticks.
+const GLIDE_TICKS_MAX: u64 = 40;
+
+/// A time to draw at, which may lie between two ticks.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub(crate) tick: u64,
+    pub(crate) ticks_on: f64,
+}
+
+/// An entity in view.
+#[derive(Debug)]
+pub struct Entity {
+    pub(crate) sighting: Sighting,
+    glide: Glide,
+    /// How it was turned before its last turn, and the tick of that.
+    turned: (PackedOrientation, u64),
+    /// The serial of the feed's claim that is believed, and how many feeds have one.
+    pub(crate) serial: u64,
+    pub(crate) claims: u32,
+    pub(crate) is_pinned: bool,
+    /// Packed components that others may not see.
+    pub(crate) private: Box<[u8]>,
+}
+
+/// The way to its latest position, which came at `tick`.
+#[derive(Clone, Copy, Debug)]
+struct Glide {
+    tick: u64,
+    /// Where it was being drawn then, and how many ticks ago it had really been there.
+    from: DVec3,
+    behind: f32,
+    ticks: u32,
+}
+
+impl Glide {
+    fn elapsed(&self, moment: Moment) -> f64 {
+        moment.tick.saturating_sub(self.tick) as f64 + moment.ticks_on
+    }
+
+    fn share(&self, moment: Moment) -> f64 {
+        (self.elapsed(moment) / f64::from(self.ticks)).min(1.0)
+    }
+}
+
+impl Entity {
+    /// It stays the same wherever the entity goes.
+    pub fn id(&self) -> EntityId {
+        self.sighting.id
+    }
+
+    /// `player` for an avatar, or what the game spawned it as.
+    pub fn kind(&self) -> &str {
+        self.sighting.appearance.kind()
+    }
+
+    /// Its player's name, or empty.
+    pub fn name(&self) -> &str {
+        self.sighting.appearance.name()
+    }
+
+    /// The latest that the server has told, to within 1/64 m.
+    pub fn position(&self) -> DVec3 {
+        self.sighting.point.metres()
+    }
+
+    /// It glides to each new position over the time until the next is due, so one that is updated once a second
+    /// still moves evenly. [`Session::drawn`](crate::Session::drawn) adds prediction and attachments.
+    pub fn position_at(&self, moment: Moment) -> DVec3 {
+        let share = self.glide.share(moment);
+        if share < 1.0 { self.glide.from.lerp(self.position(), share) } else { self.position() }
+    }
+
+    /// The latest that the server has told, to within a third of a degree.
+    pub fn orientation(&self) -> Quat {
+        self.sighting.orientation.unpack()
+    }
+
+    /// One of its components that this client may see.
+    pub fn get<C: Component>(&self) -> Option<C> {
+        pvw_game::host::shown(&self.sighting.appearance, &self.private)
+    }
+
+    /// The space that it takes up.
+    pub fn extent(&self) -> Extent {
+        self.get().unwrap_or_default()
+    }
+
+    /// What it is attached to.
+    pub fn mount(&self) -> Option<Mount> {
+        self.get()
+    }
+
+    pub(crate) fn new(tick: u64, sighting: Sighting) -> Self {
+        let (glide, turned) =
+            (Glide { tick, from: sighting.point.metres(), behind: 0.0, ticks: 0 }, (sighting.orientation, 0));
+        Self { sighting, glide, turned, serial: 0, claims: 0, is_pinned: false, private: Box::default() }
+    }
+
+    pub(crate) fn as_neighbour(&self) -> Neighbour<'_> {
+        Neighbour::new(&self.sighting, 0)
+    }
+
+    pub(crate) fn encoded(&self, name: &str) -> Option<&[u8]> {
+        self.sighting
+            .appearance
+            .component(name)
+            .or_else(|| ComponentRef::find(&self.private, name))
+            .map(|found| found.value)
+    }
+
+    pub(crate) fn pose_at(&self, moment: Moment) -> Pose {
+        let share = (moment.tick.saturating_sub(self.turned.1) as f64 + moment.ticks_on).min(1.0);
+        Pose {
+            orientation: self.turned.0.unpack().slerp(self.orientation(), share as f32),
+            ..Pose::at(self.position_at(moment))
+        }
+    }
+
+    /// How many ticks before the moment's own tick it really was where it is drawn.
+    pub(crate) fn lag_at(&self, moment: Moment) -> f64 {
+        moment.tick.saturating_sub(self.glide.tick) as f64
+            + f64::from(self.glide.behind) * (1.0 - self.glide.share(moment))
+    }
+
+    pub(crate) fn pace(&self) -> u64 {
+        self.glide.ticks.into()
+    }
+
+    pub(crate) fn turn_to(&mut self, tick: u64, orientation: PackedOrientation) {
+        if orientation != self.sighting.orientation {
+            self.turned = (std::mem::replace(&mut self.sighting.orientation, orientation), tick);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn glide_to(&mut self, tick: u64, point: GridPoint, staleness: u64) {
+        if point == self.sighting.point {
+            return;
+        }
+        let now = Moment { tick, ticks_on: 0.0 };
+        let ticks = tick.saturating_sub(self.glide.tick).clamp(1, staleness.clamp(1, GLIDE_TICKS_MAX)) as u32;
+        // One that had come to rest stayed there until about as long ago as its feed may hold it back.
+        let behind = if self.glide.share(now) < 1.0 { self.lag_at(now) as f32 } else { ticks as f32 };
+        let from = self.position_at(now);
+        let is_jump = from.distance_squared(point.metres()) > (GLIDE_METRES_MAX * f64::from(ticks)).powi(2);
+        (self.sighting.point, self.glide) =
+            (point, Glide { tick, from, behind, ticks: if is_jump { 0 } else { ticks } });
+    }
+}

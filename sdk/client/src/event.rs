@@ -1,0 +1,62 @@
+//! What a client is told.
+
+use pvw_game::{BlobId, EntityId, Game, Pose};
+
+/// Something that has happened.
+#[non_exhaustive]
+pub enum Event<G: Game> {
+    /// The proxy is full or busy, and this is the client's place in line, from 1. It joins when its turn comes.
+    Queued(u64),
+    /// The avatar is in the world. Inputs and movements can be sent from now on.
+    Joined,
+    /// The view is whole for the first time.
+    Ready,
+    /// An entity has come into the view.
+    Spawned(EntityId),
+    /// Its components may have changed.
+    Changed(EntityId),
+    /// An entity has left the view, or the world.
+    Despawned(EntityId),
+    /// The inputs up to this number have been carried out. A crash could still undo that.
+    Applied(u64),
+    /// An input has been carried out, once, and stored.
+    Committed {
+        /// What [`Session::send`] returned.
+        number: u64,
+        /// The game's answer.
+        reply: G::Reply,
+    },
+    /// An input changed nothing.
+    Refused {
+        /// What [`Session::send`] returned.
+        number: u64,
+        /// The game's reason.
+        reason: String,
+    },
+    /// The game has told it something.
+    Game(G::Event),
+    /// The player moves this entity from now on.
+    Controls(EntityId),
+    /// The game has put what the player moves here. A client that moves by position goes on from there.
+    Teleported(Pose),
+    /// What was [fetched](crate::Session::fetch).
+    Blob {
+        /// What was asked for.
+        id: BlobId,
+        /// `None` if the world has no such blob, or not yet.
+        content: Option<Vec<u8>>,
+    },
+    /// The game has sent the player to the world at this address, and the client is joining that.
+    Redirected(String),
+    /// The connection was lost, and the client is trying to resume. Inputs wait, and movements are dropped.
+    Interrupted,
+    /// The visit goes on over a new connection. What the game told it meanwhile is not repeated.
+    Resumed,
+    /// A server has crashed, which may have undone movements and uncommitted inputs in view. The view corrects itself.
+    Undone,
+    /// The visit is over. This is the last event.
+    Disconnected {
+        /// Why, for a person.
+        reason: String,
+    },
+}

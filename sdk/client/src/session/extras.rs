@@ -1,0 +1,129 @@
+//! What a client gets only by asking: blocks, things and blobs.
+
+use super::Session;
+use crate::Error;
+use pvw_feed::frame::{BLOB_BYTES_MAX, BLOBS_OPEN_MAX, THINGS_MAX, ToServer};
+use pvw_game::host::{Addressee, addressee, unpacked};
+use pvw_game::{BlobId, Component, Game, Refusal, Thing};
+use pvw_world::{BlockPos, Chunk, Patch};
+use std::collections::{BTreeMap, VecDeque};
+
+#[derive(Default)]
+pub(super) struct Extras {
+    /// `None` for those that have been asked for.
+    pub chunks: BTreeMap<Patch, Option<Chunk>>,
+    things: BTreeMap<String, Vec<u8>>,
+    /// In the order in which they will come, and what has come of the first.
+    blobs: VecDeque<BlobId>,
+    content: Vec<u8>,
+}
+
+impl Extras {
+    pub fn take_chunk(&mut self, at: Patch, blocks: &[u8]) -> Result<(), String> {
+        if let Some(held) = self.chunks.get_mut(&at) {
+            *held = Some(Chunk::from_bytes(blocks).ok_or("a chunk is malformed")?);
+        }
+        Ok(())
+    }
+
+    pub fn take_thing(&mut self, path: &str, components: &[u8]) {
+        self.things.get_mut(path).into_iter().for_each(|held| *held = components.into());
+    }
+
+    /// Gives the blob, or that there is none, with the last piece.
+    pub fn take_piece(
+        &mut self,
+        id: BlobId,
+        size: Option<u64>,
+        piece: &[u8],
+    ) -> Result<Option<Option<Vec<u8>>>, String> {
+        if self.blobs.front() != Some(&id) || size > Some(BLOB_BYTES_MAX as u64) {
+            return Err("a blob came that was not asked for, or is too large".into());
+        }
+        self.content.extend_from_slice(piece);
+        if size > Some(self.content.len() as u64) {
+            return Ok(None);
+        }
+        self.blobs.pop_front();
+        match size.and(Some(std::mem::take(&mut self.content))) {
+            Some(content) if BlobId::of(&content) != id => Err(format!("the blob {id} does not match its hash")),
+            content => Ok(Some(content)),
+        }
+    }
+}
+
+fn path_of(thing: &Thing) -> Result<String, Refusal> {
+    match addressee(thing.clone())? {
+        Addressee::Path(path) => Ok(path),
+        Addressee::Id(id) => Ok(id.to_string()),
+    }
+}
+
+impl<G: Game> Session<G> {
+    fn ask(&mut self, message: ToServer<'_>) {
+        self.links.current.iter_mut().for_each(|link| message.write(&mut link.outgoing));
+    }
+
+    /// Of a new connection.
+    pub(super) fn ask_again(&mut self) {
+        let Extras { chunks, things, blobs, content } = &mut self.extras;
+        chunks.clear();
+        content.clear();
+        let asks = things
+            .keys()
+            .map(|path| ToServer::WatchThing(path, true))
+            .chain(blobs.iter().map(|id| ToServer::WantBlob(id.0)));
+        if let Some(link) = &mut self.links.current {
+            asks.for_each(|message| message.write(&mut link.outgoing));
+        }
+    }
+
+    /// A block in view, or `None` until its chunk has come. The first look asks for the chunk, which is then kept
+    /// current for as long as it is in view.
+    pub fn block(&mut self, position: [i64; 3]) -> Result<Option<&str>, Error> {
+        let BlockPos { chunk, index } = BlockPos::new(position).map_err(Refusal::from)?;
+        let radius = self.plan.as_ref().filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius();
+        if self.view.centre().distance(chunk) > radius {
+            return Err(Refusal::from("that block is out of view").into());
+        }
+        let Some(link) = &mut self.links.current else { return Ok(None) };
+        let held = self.extras.chunks.entry(chunk).or_insert_with(|| {
+            ToServer::WantChunk(chunk).write(&mut link.outgoing);
+            None
+        });
+        Ok(held.as_ref().map(|blocks| blocks.get(index)))
+    }
+
+    /// A public component of a thing, or `None` until it has come. The first look asks for the thing, which is then
+    /// kept current until it is [forgotten](Self::forget_thing).
+    pub fn thing<C: Component>(&mut self, thing: &Thing) -> Result<Option<C>, Error> {
+        self.check_joined()?;
+        let path = path_of(thing)?;
+        if let Some(components) = self.extras.things.get(&path) {
+            return Ok(unpacked(components));
+        } else if self.extras.things.len() >= THINGS_MAX {
+            return Err(Error::Busy);
+        }
+        self.ask(ToServer::WatchThing(&path, true));
+        self.extras.things.insert(path, Vec::new());
+        Ok(None)
+    }
+
+    /// Stops watching it.
+    pub fn forget_thing(&mut self, thing: &Thing) {
+        if let Some((path, _)) = path_of(thing).ok().and_then(|path| self.extras.things.remove_entry(&path)) {
+            self.ask(ToServer::WatchThing(&path, false));
+        }
+    }
+
+    /// Asks for a blob. [`Event::Blob`](crate::Event::Blob) follows, checked against its hash. Keep it, since it never changes.
+    pub fn fetch(&mut self, id: BlobId) -> Result<(), Error> {
+        self.check_joined()?;
+        if self.extras.blobs.len() >= BLOBS_OPEN_MAX {
+            return Err(Error::Busy);
+        }
+        self.extras.blobs.push_back(id);
+        self.ask(ToServer::WantBlob(id.0));
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Takes in each message from the proxy.
+
+use super::Session;
+use crate::Event;
+use crate::inputs::Outcome;
+use crate::view::Change;
+use pvw_feed::Plan;
+use pvw_feed::frame::{FrameError, ToClient};
+use pvw_game::host::decode;
+use pvw_game::{BlobId, Game, Refusal};
+use std::time::Duration;
+
+/// All the messages of one frame together.
+const FRAME_BYTES_MAX: usize = 1 << 30;
+
+impl<G: Game> Session<G> {
+    fn resume(&mut self) {
+        self.links.promote();
+        self.inputs.resend_soon();
+        self.ask_again();
+        self.events.push_back(Event::Resumed);
+    }
+
+    pub(super) fn take(&mut self, link: u64, message: ToClient<'_>) -> Result<(), String> {
+        let is_current = self.links.is_current(link);
+        match message {
+            ToClient::Ping => {}
+            ToClient::GoElsewhere if is_current => self.links.is_moving = true,
+            ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
+            ToClient::Proxies(addresses) => self.proxies = addresses.into(),
+            // The old connection serves until the new one has a view.
+            ToClient::Welcome(_) if self.avatar.is_some() => {}
+            ToClient::Event(_) | ToClient::Undone if !is_current => {}
+            ToClient::Undone => self.events.push_back(Event::Undone),
+            ToClient::Chunk { at, blocks } => self.extras.take_chunk(at, blocks)?,
+            ToClient::Thing { path, components } => self.extras.take_thing(path, components),
+            ToClient::Blob { id, size, piece } if is_current => {
+                let id = BlobId(id);
+                self.events.extend(self.extras.take_piece(id, size, piece)?.map(|content| Event::Blob { id, content }));
+            }
+            ToClient::Blob { .. } => {}
+            ToClient::Controls(entity) => self.take_control(entity),
+            ToClient::Stepped { entity, number, pose } => self.take_confirmation(entity, number, pose),
+            ToClient::Redirect(address) if self.redirects > 0 && self.avatar.is_none() => {
+                (self.redirects, self.redirect, self.proxies) =
+                    (self.redirects - 1, Some(address.into()), String::new());
+                self.links.start_over(self.now);
+                self.events.push_back(Event::Redirected(address.into()));
+            }
+            // A goodbye follows, which names the address.
+            ToClient::Redirect(_) => {}
+            ToClient::Welcome(welcome) => {
+                self.tick_length = Duration::from_micros(welcome.tick_us.max(1));
+                self.avatar = Some((welcome.entity, welcome.position));
+                (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
+                self.ticket = welcome.ticket;
+                self.links.promote();
+                self.events.push_back(Event::Joined);
+            }
+            ToClient::View { centre, fresh } => {
+                if !is_current {
+                    self.resume();
+                }
+                self.view.recentre(centre, fresh);
+                self.pieces.iter_mut().for_each(Vec::clear);
+                self.fresh_views += u64::from(fresh);
+                // A request that crossed this message may have been out of view when it came, so it is made again.
+                let radius = self.plan.as_ref().map_or(0, |plan| plan.radius());
+                self.extras.chunks.retain(|&at, held| held.is_some() && !fresh && centre.distance(at) <= radius);
+            }
+            ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
+            ToClient::Bounds(plan) => self.plan = Some(Plan::from_bytes(plan).map_err(malformed)?.into()),
+            ToClient::Part(piece) => self.keep_piece(0, piece)?,
+            ToClient::Asides(piece) => self.keep_piece(1, piece)?,
+            ToClient::Frame { tick, batches } => self.take_frame(tick, if self.keeps_view { batches } else { &[] })?,
+            ToClient::Queued(place) => {
+                self.links.note_progress(self.now);
+                self.events.extend(
+                    (std::mem::replace(&mut self.place_in_line, place) != place).then_some(Event::Queued(place)),
+                );
+            }
+            ToClient::Applied(number) => self.events.push_back(Event::Applied(number)),
+            ToClient::Committed { number, reply } => self.settle(number, Ok(reply.into()))?,
+            ToClient::Refused { number, reason } => self.settle(number, Err(reason.into()))?,
+            // One that a later version of the game has added is passed over.
+            ToClient::Event(event) => self.events.extend(decode("an event", event).ok().map(Event::Game)),
+            ToClient::Goodbye(reason) => return Err(reason.into()),
+        }
+        Ok(())
+    }
+
+    fn keep_piece(&mut self, which: usize, piece: &[u8]) -> Result<(), String> {
+        if self.pieces[which].len() + piece.len() > FRAME_BYTES_MAX {
+            return Err(format!("a frame is over the limit of {FRAME_BYTES_MAX} bytes"));
+        }
+        self.pieces[which].extend_from_slice(if self.keeps_view { piece } else { &[] });
+        Ok(())
+    }
+
+    fn take_frame(&mut self, tick: pvw_world::Tick, last_piece: &[u8]) -> Result<(), String> {
+        let [earlier, asides] = &mut self.pieces;
+        let mut whole = std::mem::take(earlier);
+        let batches = if whole.is_empty() {
+            last_piece
+        } else {
+            whole.extend_from_slice(last_piece);
+            &whole
+        };
+        let changes = self.view.apply(tick, batches, asides, self.avatar).map_err(malformed)?;
+        asides.clear();
+        for change in changes {
+            let (Change::Spawned(id) | Change::Changed(id) | Change::Despawned(id)) = change;
+            self.watchers.iter_mut().for_each(|watcher| watcher(&self.view, id));
+            self.events.extend(match change {
+                Change::Spawned(_) => Some(Event::Spawned(id)),
+                Change::Changed(_) => self.view.get(id).map(|_| Event::Changed(id)),
+                Change::Despawned(_) => Some(Event::Despawned(id)),
+            });
+        }
+        self.events.extend((self.frames == 0).then_some(Event::Ready));
+        (self.last_frame, self.frames) = (self.now, self.frames + 1);
+        Ok(())
+    }
+
+    fn settle(&mut self, number: u64, outcome: Outcome) -> Result<(), String> {
+        self.inputs.settle(number, outcome);
+        while let Some((number, outcome)) = self.inputs.poll_outcome(self.now) {
+            self.events.push_back(match outcome {
+                Ok(reply) => Event::Committed { number, reply: decode("a reply", &reply).map_err(mismatch)? },
+                Err(reason) => Event::Refused { number, reason },
+            });
+        }
+        Ok(())
+    }
+}
+
+fn malformed(fault: pvw_feed::Malformed) -> String {
+    FrameError::from(fault).to_string()
+}
+
+fn mismatch(cause: Refusal) -> String {
+    format!("{cause}; is this client for another game?")
+}

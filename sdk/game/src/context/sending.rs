@@ -1,0 +1,119 @@
+//! All that a handler sends: to entities, to clients, to the land, and out of the world.
+
+use crate::host::{Metric, Outgoing, encode};
+use crate::message::{addressee, wrap};
+use crate::rules::Use;
+use crate::{BlobId, Context, DVec3, EntityId, Game, Key, Message, Pose, Recipient, Request, Result};
+use bytes::Bytes;
+use pvw_feed::frame::{BLOB_BYTES_MAX, BODY_BYTES_MAX, NAME_BYTES_MAX};
+use pvw_world::{BLOCK_NAME_BYTES_MAX, BlockPos};
+use std::time::Duration;
+
+const PARTIES_MAX: usize = 8;
+const DEAL_WAIT: Duration = Duration::from_secs(5);
+
+/// Which clients are told of an event.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Listeners {
+    /// All that are connected.
+    Everyone,
+    /// The player of this avatar.
+    Player(EntityId),
+    /// Those whose avatars are within so many metres of a place.
+    Near(DVec3, f64),
+    /// Those whose avatars [listen](Context::listen) to it.
+    Channel(String),
+}
+
+impl From<EntityId> for Listeners {
+    fn from(avatar: EntityId) -> Self {
+        Self::Player(avatar)
+    }
+}
+
+impl<G: Game> Context<'_, G> {
+    /// Who sent the message or proposed the deal that is being handled. `None` if it came from a backend.
+    pub fn sender(&self) -> Option<EntityId> {
+        self.sender
+    }
+
+    /// Sends a message of at most 60 KiB. It takes effect exactly once, wherever the addressee has gone, or else it is
+    /// [returned](crate::Rules::returned). An absent player's messages wait for their return.
+    pub fn send<M: Message>(&mut self, to: impl Into<Recipient>, message: &M) -> Result {
+        self.rules.check_message(M::NAME, Use::Message)?;
+        self.stage(Outgoing::Message(addressee(to)?, wrap(message, BODY_BYTES_MAX)?))
+    }
+
+    /// Proposes one atomic step over this entity and up to seven others, anywhere, absent players among them. Its
+    /// [handler](crate::Rules::deal) changes all of them or none. If it refuses, a party is gone, or they cannot all
+    /// be had within five seconds, the deal is [returned](crate::Rules::returned).
+    pub fn deal<M: Message>(&mut self, others: impl IntoIterator<Item: Into<Recipient>>, deal: &M) -> Result {
+        self.rules.check_message(M::NAME, Use::Deal)?;
+        let others = others.into_iter().take(PARTIES_MAX).map(addressee);
+        let parties = std::iter::once(addressee(self.id())).chain(others).collect::<Result<Vec<_>>>()?;
+        if parties.len() > PARTIES_MAX {
+            return Err(format!("a deal has at most {PARTIES_MAX} parties").into());
+        }
+        let (id, deadline) = (self.surroundings.fresh_id()?, self.surroundings.tick() + self.ticks_in(DEAL_WAIT));
+        self.stage(Outgoing::Deal { id, parties, parcel: wrap(deal, BODY_BYTES_MAX)?, deadline })
+    }
+
+    /// Tells clients that are connected now, at once, in at most 60 KiB. It is not stored, so a crash can undo its
+    /// cause, and it is then told again if the cause recurs.
+    pub fn tell(&mut self, listeners: impl Into<Listeners>, event: &G::Event) -> Result {
+        let listeners = listeners.into();
+        match &listeners {
+            Listeners::Near(centre, _) => Pose::at(*centre).check()?,
+            Listeners::Channel(name) if name.len() > NAME_BYTES_MAX => {
+                return Err(format!("a channel's name has 1 to {NAME_BYTES_MAX} bytes").into());
+            }
+            _ => {}
+        }
+        self.stage(Outgoing::Event(listeners, encode("the event", event, BODY_BYTES_MAX)?))
+    }
+
+    /// Calls a [service](crate::Rules::service), once this handler's work is stored. The [answer](crate::Answer) comes
+    /// to this entity.
+    pub fn call<R: Request>(&mut self, request: &R) -> Result<Key> {
+        let key = Key(format!("{:016x}-{}", self.surroundings.world_id(), self.surroundings.fresh_id()?));
+        self.call_again(&key, request).map(|()| key)
+    }
+
+    /// Repeats a call that timed out, under the same key. It gets an answer of its own.
+    pub fn call_again<R: Request>(&mut self, key: &Key, request: &R) -> Result {
+        self.rules.check_message(R::NAME, Use::Service)?;
+        let (key, ticks) = (key.0.clone(), self.ticks_in(R::TIMEOUT));
+        self.stage(Outgoing::Call { key, parcel: wrap(request, BODY_BYTES_MAX)?, ticks })
+    }
+
+    /// Keeps up to 4 MiB for good, for any client that has the id to fetch. Equal bytes are kept once.
+    pub fn store_blob(&mut self, bytes: &[u8]) -> Result<BlobId> {
+        if bytes.len() > BLOB_BYTES_MAX {
+            return Err(format!("the blob has {} bytes, and the limit is {BLOB_BYTES_MAX}", bytes.len()).into());
+        }
+        self.stage(Outgoing::Blob(Bytes::copy_from_slice(bytes))).map(|()| BlobId::of(bytes))
+    }
+
+    /// Changes a block, anywhere, exactly once. Its name has 1 to 64 bytes. An input is committed only once all its
+    /// edits are, and the player's next input waits for that, so a player's edits take effect in order.
+    pub fn set_block(&mut self, position: [i64; 3], block: &str) -> Result {
+        BlockPos::new(position)?;
+        if !(1..=BLOCK_NAME_BYTES_MAX).contains(&block.len()) {
+            return Err(format!("a block's name has 1 to {BLOCK_NAME_BYTES_MAX} bytes").into());
+        }
+        // Edits that cross a seam may overtake each other, so only the last to one block is kept.
+        self.changes().outgoing.retain(|one| !matches!(one, Outgoing::Edit(earlier, _) if *earlier == position));
+        self.stage(Outgoing::Edit(position, block.into()))
+    }
+
+    /// Adds to a counter that `pvw admin metrics` shows. A game has at most 256 metrics.
+    pub fn count(&mut self, counter: &'static str, amount: u64) -> Result {
+        self.stage(Outgoing::Metric(counter, Metric::Count(amount)))
+    }
+
+    /// Sets a gauge that `pvw admin metrics` shows. The latest value from any entity stands.
+    pub fn gauge(&mut self, gauge: &'static str, value: f64) -> Result {
+        self.stage(Outgoing::Metric(gauge, Metric::Gauge(value)))
+    }
+}

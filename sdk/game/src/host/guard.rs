@@ -1,0 +1,215 @@
+//! Stands between a sim and the game's code: it catches panics, shows a watchdog what is running, and keeps out what
+//! is quarantined.
+
+use crate::{EntityId, Refusal};
+use pvw_world::{QUARANTINE_MAX, Suspect};
+use rustc_hash::FxHashSet;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// So many panics of one handler for one entity, between two calls of [`Guard::forgive`], quarantine it.
+const STRIKES_MAX: u8 = 3;
+const STRUCK_MAX: usize = 4096;
+/// As the number of the call that is running.
+const ABANDONED: u64 = u64::MAX - 1;
+
+/// A handler's name, and that of the message or the variant that it handles, if any.
+pub(crate) type Name = [&'static str; 2];
+
+/// Why a handler left nothing behind.
+#[derive(Debug)]
+pub enum Fault {
+    Refused(Refusal),
+    /// It panicked, is quarantined, or cannot read what it was to handle. A later try, or a later build, may do better.
+    Unable(Refusal),
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Fault> for Refusal {
+    fn from((Fault::Refused(reason) | Fault::Unable(reason)): Fault) -> Self {
+        reason
+    }
+}
+
+/// What a handler runs for.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub id: EntityId,
+    pub kind: &'a Arc<str>,
+    /// Only where the id says nothing to an operator.
+    pub name: &'a str,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Label {
+    handler: Name,
+    kind: Arc<str>,
+    name: String,
+}
+
+impl Label {
+    fn of(handler: Name, subject: Subject<'_>) -> Self {
+        Self { handler, kind: subject.kind.clone(), name: subject.name.into() }
+    }
+
+    fn suspect(&self, entity: EntityId, cause: String, stalls: bool) -> Suspect {
+        let (handler, kind) = (self.handler.join(" ").trim_end().into(), self.kind.to_string());
+        Suspect { number: 0, handler, kind, entity: Some(entity), name: self.name.clone(), cause, stalls }
+    }
+}
+
+/// What another thread can see of the game's code.
+#[derive(Debug, Default)]
+pub struct Beacon {
+    /// Odd while a handler runs.
+    call: AtomicU64,
+    entity: AtomicU64,
+    label: Mutex<Label>,
+}
+
+/// What a thread unwinds with if its handler returns after all.
+pub struct Abandoned;
+
+impl Beacon {
+    /// The number of the call that is running.
+    pub fn running(&self) -> Option<u64> {
+        Some(self.call.load(Acquire)).filter(|call| call % 2 == 1)
+    }
+
+    /// Gives up on that call if it is still running, and names it.
+    pub fn abandon(&self, call: u64, cause: String) -> Option<Suspect> {
+        self.call.compare_exchange(call, ABANDONED, AcqRel, Relaxed).ok()?;
+        let label = self.label.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), cause, true))
+    }
+}
+
+#[derive(Debug, Default)]
+struct Books {
+    /// What the beacon has.
+    label: Label,
+    listed: Vec<Suspect>,
+    /// Not yet listed by the coordinator.
+    accused: Vec<Suspect>,
+    /// Of both lists, so that an entity that is in neither costs one look.
+    entities: FxHashSet<EntityId>,
+    whole_kinds: Vec<Suspect>,
+    strikes: BTreeMap<(EntityId, Name), u8>,
+}
+
+impl Books {
+    fn index(&mut self) {
+        let all = || self.listed.iter().chain(&self.accused);
+        self.entities = all().filter_map(|suspect| suspect.entity).collect();
+        self.whole_kinds = all().filter(|suspect| suspect.entity.is_none()).cloned().collect();
+    }
+
+    #[inline]
+    fn bans(&self, [handler, detail]: Name, subject: Subject<'_>) -> bool {
+        let applies = |suspect: &Suspect| {
+            suspect.handler.strip_prefix(handler).is_some_and(|rest| rest.trim_start() == detail)
+                && *suspect.kind == **subject.kind
+                && suspect.entity.is_none_or(|id| id == subject.id)
+        };
+        self.whole_kinds.iter().any(applies)
+            || (self.entities.contains(&subject.id) && self.listed.iter().chain(&self.accused).any(applies))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Guard {
+    pub beacon: Arc<Beacon>,
+    books: RefCell<Books>,
+}
+
+impl Guard {
+    /// Takes the coordinator's list.
+    pub fn follow(&self, listed: &[Suspect]) {
+        let books = &mut *self.books.borrow_mut();
+        books.accused.retain(|accused| !listed.iter().any(|suspect| suspect.covers(accused)));
+        books.listed = listed.into();
+        books.index();
+    }
+
+    /// Keeps it out here at once, and elsewhere once the coordinator has heard.
+    pub fn accuse(&self, suspect: Suspect) {
+        let books = &mut *self.books.borrow_mut();
+        if books.accused.len() < QUARANTINE_MAX {
+            tracing::error!("quarantining {suspect}");
+            books.accused.push(suspect);
+            books.index();
+        }
+    }
+
+    pub fn accused(&self) -> Vec<Suspect> {
+        self.books.borrow().accused.clone()
+    }
+
+    pub fn forgive(&self) {
+        self.books.borrow_mut().strikes.clear();
+    }
+
+    #[inline]
+    pub(crate) fn run<T>(&self, handler: Name, subject: Subject<'_>, work: impl FnOnce() -> T) -> Result<T, Fault> {
+        let call = self.enter(handler, subject)?;
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        if self.beacon.call.swap(call + 1, AcqRel) == ABANDONED {
+            resume_unwind(Box::new(Abandoned));
+        }
+        outcome.map_err(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            self.strike(handler, subject, text.unwrap_or("with no message"))
+        })
+    }
+
+    #[inline]
+    fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<u64, Fault> {
+        let books = &mut *self.books.borrow_mut();
+        if books.bans(handler, subject) {
+            return Err(Fault::Unable("the game's handler is quarantined".into()));
+        }
+        let Label { handler: [first, second], kind, name } = &books.label;
+        let is_same = std::ptr::eq(*first, handler[0]) && std::ptr::eq(*second, handler[1]);
+        if !(is_same && Arc::ptr_eq(kind, subject.kind) && name.is_empty() && subject.name.is_empty()) {
+            books.label = Label::of(handler, subject);
+            self.beacon.label.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&books.label);
+        }
+        let call = self.beacon.call.load(Relaxed) + 1;
+        self.beacon.entity.store(subject.id.to_bits(), Relaxed);
+        self.beacon.call.store(call, Release);
+        Ok(call)
+    }
+
+    #[cold]
+    fn strike(&self, handler: Name, subject: Subject<'_>, text: &str) -> Fault {
+        let suspect = Label::of(handler, subject).suspect(
+            subject.id,
+            Refusal::from(format!("it panicked: {text}")).to_string(),
+            false,
+        );
+        let is_out = {
+            let strikes = &mut self.books.borrow_mut().strikes;
+            if strikes.len() >= STRUCK_MAX {
+                strikes.pop_last();
+            }
+            let count = strikes.remove(&(subject.id, handler)).unwrap_or(0) + 1;
+            strikes.extend((count < STRIKES_MAX).then_some(((subject.id, handler), count)));
+            count >= STRIKES_MAX
+        };
+        if is_out {
+            self.accuse(suspect)
+        } else {
+            tracing::warn!("dropping the work of {suspect}")
+        }
+        Fault::Unable("the game's handler panicked".into())
+    }
+}

@@ -1,0 +1,275 @@
+//! A game behind an interface that has none of its types.
+
+use super::engines::{HostedEngine, Running};
+use super::guard::{Name, Subject};
+use super::{Addressee, BEGIN, Body, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings, decode, encode};
+use crate::rules::{Handled, Handler, Use};
+use crate::{Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules};
+use pvw_feed::ComponentRef;
+use pvw_feed::frame::BODY_BYTES_MAX;
+use pvw_world::{Chunk, Patch};
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+const REWIND_MAX: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Call<'a> {
+    Join {
+        options: &'a [u8],
+        first_visit: bool,
+    },
+    Leave(Parting),
+    Connection(bool),
+    /// With how many ticks ago the client saw the world.
+    Input(&'a [u8], f64),
+    Message(Option<EntityId>, &'a Parcel),
+    Returned {
+        to: &'a Addressee,
+        parcel: &'a Parcel,
+        reason: &'a str,
+    },
+    Answered {
+        key: &'a str,
+        request: &'a Parcel,
+        reply: Result<&'a [u8], &'a str>,
+    },
+    /// With whether its player is away. The reply is JSON.
+    Command(&'a Parcel, bool),
+    Detached(EntityId),
+}
+
+/// What a game asks of the cells that run it.
+#[derive(Clone, Debug)]
+pub struct Nature {
+    pub range: f64,
+    pub rewind: Duration,
+    pub motion: Motion,
+    pub has_engine: bool,
+    /// The message that begins a world, if the game has a handler for that.
+    pub beginning: Option<Parcel>,
+}
+
+pub trait Logic: Send + Sync {
+    fn nature(&self) -> &Nature;
+    /// Air if the game fails.
+    fn untouched(&self, chunk: Patch, guard: &Guard) -> Chunk;
+    fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
+    fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
+    /// Each party comes with whether its player is away.
+    fn deal(&self, deal: &Parcel, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
+    /// Both stay put if the game fails, or makes a pose that is not usable.
+    fn follow(&self, body: &Body, seen: Neighbour<'_>, wanted: Pose, elapsed: Duration, guard: &Guard) -> Pose;
+    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, tick: Duration, guard: &Guard) -> Pose;
+    /// Brings its components to their present versions, as far as that works.
+    fn upgrade(&self, body: &mut Body, guard: &Guard);
+    fn engine(&self) -> Box<dyn HostedEngine>;
+    fn serve(&self, key: String, request: Parcel) -> ServiceCall;
+    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel>;
+    /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
+    fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>>;
+    fn try_parcel(&self, parcel: &Parcel) -> Option<Result<u32>>;
+    fn schema(&self) -> Result<serde_json::Value, String>;
+}
+
+struct Hosted<G: Game> {
+    game: Arc<G>,
+    rules: Arc<Rules<G>>,
+    nature: Nature,
+    /// Stands as the kind where code runs for no entity.
+    world: Arc<str>,
+}
+
+/// Fails on a fault in what the game declares.
+pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
+    let rules = Rules::<G>::declared()?;
+    let nature = Nature {
+        range: G::RANGE,
+        rewind: G::REWIND.min(REWIND_MAX),
+        motion: G::MOTION,
+        has_engine: rules.engine.is_some(),
+        beginning: crate::rules::begin().ok().filter(|_| rules.messages.contains_key(BEGIN)),
+    };
+    Ok(Arc::new(Hosted { game: game.into(), rules: rules.into(), nature, world: "world".into() }))
+}
+
+#[inline]
+fn subject(body: &Body) -> Subject<'_> {
+    Subject { id: body.id, kind: &body.kind, name: "" }
+}
+
+/// For what has no id, or another at each try.
+pub(super) fn named<'a>(kind: &'a Arc<str>, name: &'a str) -> Subject<'a> {
+    let mut hasher = rustc_hash::FxHasher::default();
+    name.hash(&mut hasher);
+    Subject { id: EntityId::from_bits(hasher.finish()), kind, name }
+}
+
+fn unknown(parcel: &Parcel) -> Fault {
+    Fault::Unable(format!("this build of the game cannot handle {:?}", parcel.name).into())
+}
+
+fn settle<T>(outcome: Result<Handled<T>, Fault>) -> Result<T, Fault> {
+    Ok(outcome?.map_err(Fault::Unable)??)
+}
+
+impl<G: Game> Hosted<G> {
+    fn handler(&self, parcel: &Parcel) -> Result<(&'static str, &Handler<G>), Fault> {
+        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str()).ok_or_else(|| unknown(parcel))?;
+        Ok((name, &rule.handler))
+    }
+
+    fn dispatch(&self, call: Call<'_>, body: &Body, entity: &mut Context<'_, G>, guard: &Guard) -> Result<(), Fault> {
+        let is_thing = !body.name().is_empty() && *body.kind != *super::PLAYER;
+        let (game, it) =
+            (&*self.game, if is_thing { Subject { name: body.name(), ..subject(body) } } else { subject(body) });
+        match call {
+            Call::Join { options, first_visit } => {
+                let join = || game.join(entity, decode("the join", options)?, first_visit);
+                Ok(guard.run(["join", ""], named(&body.kind, body.name()), join)??)
+            }
+            Call::Leave(why) => Ok(guard.run(["leave", ""], it, || game.leave(entity, why))??),
+            Call::Connection(is_up) => Ok(guard.run(["connection", ""], it, || game.connection(entity, is_up))??),
+            Call::Detached(from) => Ok(guard.run(["detached", ""], it, || game.detached(entity, from))??),
+            Call::Input(input, lag) => {
+                let read =
+                    || decode("the input", input).map(|input| (serde_variant::to_variant_name(&input).ok(), input));
+                let (variant, input): (_, G::Input) = guard.run(["input", ""], it, read)??;
+                entity.lag = lag;
+                let handle = || encode("the reply", &game.input(entity, input)?, BODY_BYTES_MAX);
+                entity.changes().reply = guard.run(["input", variant.unwrap_or_default()], it, handle)??;
+                Ok(())
+            }
+            Call::Message(from, parcel) => {
+                let (name, Handler::Message(handler)) = self.handler(parcel)? else { return Err(unknown(parcel)) };
+                entity.sender = from;
+                settle(guard.run(["message", name], it, || handler(game, entity, parcel)))
+            }
+            Call::Returned { to, parcel, reason } => {
+                let (name, _) = self.handler(parcel)?;
+                let Some(handler) = self.rules.returns.get(name) else { return Ok(()) };
+                settle(guard.run(["returned", name], it, || {
+                    handler(game, entity, parcel, Recipient(to.clone()), reason.into())
+                }))
+            }
+            Call::Answered { key, request, reply } => {
+                let (name, Handler::Service(_, handler)) = self.handler(request)? else { return Err(unknown(request)) };
+                let handle = || handler(game, entity, Key(key.into()), request, reply.map_err(Into::into));
+                settle(guard.run(["answered", name], it, handle))
+            }
+            Call::Command(parcel, is_away) => {
+                let (name, Handler::Command(handler)) = self.handler(parcel)? else { return Err(unknown(parcel)) };
+                entity.is_away = is_away;
+                entity.changes().reply =
+                    settle(guard.run(["command", name], it, || handler(game, entity, parcel)))?.into();
+                Ok(())
+            }
+        }
+    }
+
+    fn rehearse(&self, name: &'static str, migrate: impl FnOnce() -> Result<u32>) -> Result<u32> {
+        Guard::default().run(["migrate", name], named(&self.world, ""), migrate)?
+    }
+
+    fn moved(&self, name: Name, body: &Body, guard: &Guard, change: impl FnOnce(&mut Pose)) -> Pose {
+        let mut next = body.pose;
+        if guard.run(name, subject(body), || change(&mut next)).is_ok() && next.check().is_ok() {
+            next
+        } else {
+            body.pose
+        }
+    }
+}
+
+impl<G: Game> Logic for Hosted<G> {
+    fn nature(&self) -> &Nature {
+        &self.nature
+    }
+
+    fn untouched(&self, Patch { x, z }: Patch, guard: &Guard) -> Chunk {
+        guard
+            .run(["ground", ""], named(&self.world, &format!("{x}, {z}")), || self.game.ground([x, z]))
+            .unwrap_or_default()
+    }
+
+    fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
+        let mut entity = Context::new(body, &self.rules, around);
+        self.dispatch(call, body, &mut entity, around.guard())?;
+        Ok(entity.effects)
+    }
+
+    fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
+        let mut entity = Context::new(body, &self.rules, around);
+        around.guard().run(["tick", ""], subject(body), || self.game.tick(&mut entity))??;
+        Ok(entity.effects)
+    }
+
+    fn deal(&self, deal: &Parcel, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>> {
+        let (name, Handler::Deal(handler)) = self.handler(deal)? else { return Err(unknown(deal).into()) };
+        let (proposer, _) = parties.first().ok_or("the deal has no parties")?;
+        let mut contexts: Vec<_> = parties.iter().map(|(body, _)| Context::new(body, &self.rules, around)).collect();
+        for (context, &(_, is_away)) in contexts.iter_mut().zip(parties) {
+            (context.sender, context.is_away) = (Some(proposer.id), is_away);
+        }
+        settle(around.guard().run(["deal", name], subject(proposer), || handler(&self.game, &mut contexts, deal)))?;
+        Ok(contexts.into_iter().map(|context| context.effects).collect())
+    }
+
+    fn follow(&self, body: &Body, seen: Neighbour<'_>, wanted: Pose, elapsed: Duration, guard: &Guard) -> Pose {
+        self.moved(["movement", ""], body, guard, |pose| self.game.movement(seen, pose, wanted, elapsed))
+    }
+
+    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, tick: Duration, guard: &Guard) -> Pose {
+        self.moved(["step", ""], body, guard, |pose| G::step(seen, pose, controls, tick.as_secs_f32()))
+    }
+
+    fn upgrade(&self, body: &mut Body, guard: &Guard) {
+        let mut upgraded = None;
+        for (audience, old) in body.components.iter() {
+            let Some((name, rule)) = self.rules.components.get_key_value(old.name) else { continue };
+            if old.version < rule.version || (old.version == rule.version && audience != rule.audience) {
+                let upgrade = || (rule.upgrade)(upgraded.as_ref().unwrap_or(&body.components), old);
+                upgraded = guard.run(["migrate", name], subject(body), upgrade).ok().and_then(Result::ok).or(upgraded);
+            }
+        }
+        upgraded.into_iter().for_each(|components| body.components = components);
+    }
+
+    fn engine(&self) -> Box<dyn HostedEngine> {
+        let (game, rules, kind) = (self.game.clone(), self.rules.clone(), self.world.clone());
+        Box::new(Running { game, rules, kind, state: None })
+    }
+
+    fn serve(&self, key: String, request: Parcel) -> ServiceCall {
+        let (game, rules) = (self.game.clone(), self.rules.clone());
+        // So that none of the game's code runs on the caller's thread.
+        Box::pin(async move {
+            match rules.messages.get(request.name.as_str()).map(|rule| &rule.handler) {
+                Some(Handler::Service(serve, _)) => serve(game, Key(key), &request)?.await,
+                _ => Err(unknown(&request).into()),
+            }
+        })
+    }
+
+    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel> {
+        self.rules.check_message(name, if is_command { Use::Command } else { Use::Message })?;
+        let (name, rule) =
+            self.rules.messages.get_key_value(name).filter(|(name, _)| **name != BEGIN).ok_or("that is pvw's own")?;
+        guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(json))?
+    }
+
+    fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>> {
+        let (name, rule) = self.rules.components.get_key_value(component.name)?;
+        Some(self.rehearse(name, || (rule.upgrade)(&Default::default(), component).map(|_| rule.version)))
+    }
+
+    fn try_parcel(&self, parcel: &Parcel) -> Option<Result<u32>> {
+        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str())?;
+        Some(self.rehearse(name, || (rule.check)(parcel).map(|()| rule.version)))
+    }
+
+    fn schema(&self) -> Result<serde_json::Value, String> {
+        self.rules.schema()
+    }
+}

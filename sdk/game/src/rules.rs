@@ -1,0 +1,232 @@
+//! What a game declares: its components, and the handler of each kind of message.
+
+use crate::component::{load, store};
+use crate::host::{BEGIN, Begun, Components, Parcel, ServiceCall, decode, encode};
+use crate::message::{unwrap, wrap};
+use crate::schema::{Trace, trace};
+use crate::{Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
+use crate::{Recipient, Refusal, Request, Result, Returned};
+use pvw_feed::ComponentRef;
+use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Holds a closure of this signature, for any thread.
+macro_rules! erased {
+    ($($signature:tt)*) => { Box<dyn Send + Sync + Fn $($signature)*> };
+}
+
+/// The outer error means that the parcel could not be read.
+pub(crate) type Handled<T = ()> = Result<Result<T>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Use {
+    Message,
+    Deal,
+    Service,
+    Command,
+}
+
+pub(crate) enum Handler<G: Game> {
+    Message(erased!((&G, &mut Context<'_, G>, &Parcel) -> Handled)),
+    Deal(erased!((&G, &mut [Context<'_, G>], &Parcel) -> Handled)),
+    Service(
+        erased!((Arc<G>, Key, &Parcel) -> Result<ServiceCall>),
+        erased!((&G, &mut Context<'_, G>, Key, &Parcel, Result<&[u8]>) -> Handled),
+    ),
+    Command(erased!((&G, &mut Context<'_, G>, &Parcel) -> Handled<String>)),
+}
+
+impl<G: Game> Handler<G> {
+    pub fn used_as(&self) -> Use {
+        match self {
+            Self::Message(_) => Use::Message,
+            Self::Deal(_) => Use::Deal,
+            Self::Service(..) => Use::Service,
+            Self::Command(_) => Use::Command,
+        }
+    }
+}
+
+pub(crate) struct MessageRule<G: Game> {
+    pub version: u32,
+    pub handler: Handler<G>,
+    pub check: fn(&Parcel) -> Result,
+    pub from_json: fn(&str) -> Result<Parcel>,
+    pub trace: Trace,
+}
+
+pub(crate) struct ComponentRule {
+    pub version: u32,
+    pub audience: Audience,
+    pub renamed: &'static [(&'static str, &'static str)],
+    /// Gives all of an entity's components, with this one in the present version.
+    pub upgrade: fn(&Components, ComponentRef<'_>) -> Result<Components>,
+    pub trace: Trace,
+}
+
+/// Filled in by [`Game::declare`]. A name that is used twice stops the program at its start.
+#[allow(clippy::type_complexity)]
+pub struct Rules<G: Game> {
+    pub(crate) components: BTreeMap<&'static str, ComponentRule>,
+    pub(crate) messages: BTreeMap<&'static str, MessageRule<G>>,
+    pub(crate) returns:
+        BTreeMap<&'static str, erased!((&G, &mut Context<'_, G>, &Parcel, Recipient, Refusal) -> Handled)>,
+    pub(crate) engine: Option<erased!((&G) -> Box<dyn Engine<G>>)>,
+    pub(crate) nested: Vec<Trace>,
+    faults: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Begin;
+
+impl Message for Begin {
+    const NAME: &'static str = BEGIN;
+}
+
+pub(crate) fn begin() -> Result<Parcel> {
+    wrap(&Begin, BODY_BYTES_MAX)
+}
+
+impl<G: Game> Rules<G> {
+    pub(crate) fn declared() -> Result<Self, String> {
+        let (components, messages, returns, engine, nested, faults) = Default::default();
+        let mut rules = Self { components, messages, returns, engine, nested, faults };
+        G::declare(rules.component::<Extent>().component::<Mount>().component::<Begun>());
+        let unhandled = rules.returns.keys().filter(|name| !rules.messages.contains_key(*name));
+        rules.faults.extend(unhandled.map(|name| format!("{name:?} can be returned, but has no handler")));
+        if rules.faults.is_empty() { Ok(rules) } else { Err(format!("in {}: {}", G::NAME, rules.faults.join("; "))) }
+    }
+
+    fn check_name(&mut self, what: &str, name: &str, is_taken: bool) -> &mut Self {
+        if is_taken {
+            self.faults.push(format!("two {what} are declared as {name:?}; give each its own NAME"));
+        } else if !(1..=NAME_BYTES_MAX).contains(&name.len()) {
+            self.faults.push(format!("the NAME {name:?} must have 1 to {NAME_BYTES_MAX} bytes"));
+        }
+        self
+    }
+
+    pub(crate) fn check_component(&self, name: &str) -> Result {
+        match self.components.contains_key(name) {
+            true => Ok(()),
+            false => Err(format!("the component {name:?} is not declared; add it with Rules::component").into()),
+        }
+    }
+
+    pub(crate) fn check_message(&self, name: &str, used_as: Use) -> Result {
+        if self.messages.get(name).is_some_and(|rule| rule.handler.used_as() == used_as) {
+            return Ok(());
+        }
+        let method = format!("{used_as:?}").to_lowercase();
+        let known = self.messages.iter().filter(|(name, rule)| rule.handler.used_as() == used_as && **name != BEGIN);
+        let known: Vec<_> = known.map(|(name, _)| *name).collect();
+        Err(format!("the game declares no {method} {name:?} with Rules::{method}; it has: {}", known.join(", ")).into())
+    }
+
+    /// A kind of component.
+    pub fn component<C: Component>(&mut self) -> &mut Self {
+        let upgrade = |all: &Components, found: ComponentRef<'_>| store(all, &load::<C>(found)?);
+        let rule = ComponentRule {
+            version: C::VERSION,
+            audience: C::AUDIENCE,
+            renamed: C::RENAMED,
+            upgrade,
+            trace: trace::<C>,
+        };
+        let is_taken = self.components.insert(C::NAME, rule).is_some();
+        self.check_name("components", C::NAME, is_taken)
+    }
+
+    fn handle<M: Message>(&mut self, handler: Handler<G>) -> &mut Self {
+        let check = |parcel: &Parcel| unwrap::<M>(parcel).map(drop);
+        let from_json = |json: &str| {
+            let message: M =
+                serde_json::from_str(json).map_err(|error| format!("that JSON is no {}: {error}", M::NAME))?;
+            wrap(&message, BODY_BYTES_MAX)
+        };
+        let rule = MessageRule { version: M::VERSION, handler, check, from_json, trace: trace::<M> };
+        let is_taken = self.messages.insert(M::NAME, rule).is_some();
+        self.check_name("messages", M::NAME, is_taken)
+    }
+
+    /// What an entity does with a message, from another, from a backend or from its own timer. An error
+    /// [returns](Self::returned) the message to its sender.
+    pub fn message<M: Message>(&mut self, handler: fn(&G, &mut Context<'_, G>, M) -> Result) -> &mut Self {
+        self.handle::<M>(Handler::Message(Box::new(move |game, entity, parcel| {
+            Ok(handler(game, entity, unwrap(parcel)?))
+        })))
+    }
+
+    /// What the sender does with a message or a deal that took no effect. Without this, it is dropped.
+    pub fn returned<M: Message>(&mut self, handler: fn(&G, &mut Context<'_, G>, Returned<M>) -> Result) -> &mut Self {
+        let erased = move |game: &G, entity: &mut Context<'_, G>, parcel: &Parcel, to, reason| {
+            Ok(handler(game, entity, Returned { message: unwrap(parcel)?, to, reason }))
+        };
+        let is_taken = self.returns.insert(M::NAME, Box::new(erased)).is_some();
+        self.check_name("handlers of returns", M::NAME, is_taken)
+    }
+
+    /// One atomic step. The handler is given the entity that [proposed](Context::deal) it, and then the others in the
+    /// order in which they were named.
+    pub fn deal<M: Message>(&mut self, handler: fn(&G, &mut [Context<'_, G>], M) -> Result) -> &mut Self {
+        self.handle::<M>(Handler::Deal(Box::new(move |game, parties, parcel| {
+            Ok(handler(game, parties, unwrap(parcel)?))
+        })))
+    }
+
+    /// Something outside the world that handlers can [call](Context::call). `serve` runs on tokio, away from the
+    /// ticks, and is tried again with the same key if it fails. `answered` then runs for the entity that called.
+    pub fn service<R: Request, F: Future<Output = Result<R::Reply>> + Send + 'static>(
+        &mut self,
+        serve: fn(Arc<G>, Key, R) -> F,
+        answered: fn(&G, &mut Context<'_, G>, Answer<R>) -> Result,
+    ) -> &mut Self {
+        self.handle::<R>(Handler::Service(
+            Box::new(move |game, key, parcel| {
+                let reply = serve(game, key, unwrap(parcel)?);
+                Ok(Box::pin(async { encode("the reply", &reply.await?, BODY_BYTES_MAX) }))
+            }),
+            Box::new(move |game, entity, key, parcel, reply| {
+                let reply = reply.and_then(|reply| decode("the reply", reply));
+                Ok(answered(game, entity, Answer { request: unwrap(parcel)?, key, reply }))
+            }),
+        ))
+    }
+
+    /// What `pvw admin run NAME` does, for a player, a thing or the world. The operator is shown the result as JSON.
+    pub fn command<M: Message, T: Serialize + 'static>(
+        &mut self,
+        handler: fn(&G, &mut Context<'_, G>, M) -> Result<T>,
+    ) -> &mut Self {
+        let print = |result: T| match serde_json::to_string(&result).map_err(|error| error.to_string())? {
+            json if json.len() <= BODY_BYTES_MAX => Ok(json),
+            json => Err(format!("the result takes {} bytes, and the limit is {BODY_BYTES_MAX}", json.len()).into()),
+        };
+        self.handle::<M>(Handler::Command(Box::new(move |game, entity, parcel| {
+            Ok(handler(game, entity, unwrap(parcel)?).and_then(print))
+        })))
+    }
+
+    /// Runs once in the life of a world, for [`Thing::WORLD`](crate::Thing::WORLD): the place to spawn what is there
+    /// from the start, and to start the world's own timers.
+    pub fn world(&mut self, handler: fn(&G, &mut Context<'_, G>) -> Result) -> &mut Self {
+        self.handle::<Begin>(Handler::Message(Box::new(move |game, world, _| {
+            Ok(if world.has::<Begun>() { Ok(()) } else { world.set(&Begun).and_then(|()| handler(game, world)) })
+        })))
+    }
+
+    /// How to make the game's [`Engine`].
+    pub fn engine<E: Engine<G>>(&mut self, make: fn(&G) -> E) -> &mut Self {
+        self.engine = Some(Box::new(move |game| Box::new(make(game))));
+        self
+    }
+
+    /// An enum that lies inside another type. `pvw schema` cannot find all its variants otherwise, and says so.
+    pub fn describe<T: Data>(&mut self) -> &mut Self {
+        self.nested.push(trace::<T>);
+        self
+    }
+}

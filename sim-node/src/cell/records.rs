@@ -1,0 +1,176 @@
+//! An entity as it is stored and sent.
+
+use super::entity::{Avatar, Entity, Rare, Status};
+use super::sessions::DROPPED_AFTER;
+use bytes::Bytes;
+use pvw_feed::ComponentRef;
+use pvw_game::Audience;
+use pvw_game::host::{Addressee, Body, Extras, Parcel, Timer};
+use pvw_proto::v1;
+use pvw_world::{CellId, EntityId, SessionId, Tick, Time};
+
+/// Whatever is not here is for the server alone.
+const AUDIENCES: [(Audience, v1::Audience); 3] = [
+    (Audience::Public, v1::Audience::Public),
+    (Audience::Group, v1::Audience::Group),
+    (Audience::Owner, v1::Audience::Owner),
+];
+
+fn read_component(record: &v1::Component) -> (Audience, ComponentRef<'_>) {
+    let audience =
+        AUDIENCES.into_iter().find(|each| each.1 == record.audience()).map_or(Audience::Server, |each| each.0);
+    (audience, ComponentRef { name: &record.name, version: record.version, value: &record.value })
+}
+
+fn write_component((audience, ComponentRef { name, version, value }): (Audience, ComponentRef<'_>)) -> v1::Component {
+    let audience =
+        AUDIENCES.into_iter().find(|each| each.0 == audience).map_or(v1::Audience::Unspecified, |each| each.1);
+    v1::Component { name: name.into(), version, audience: audience.into(), value: Bytes::copy_from_slice(value) }
+}
+
+/// A copy, so that it does not keep a whole packet in memory.
+pub fn read_parcel(record: &Option<v1::Parcel>) -> Parcel {
+    record.as_ref().map(read_message).unwrap_or_default()
+}
+
+pub(super) fn read_message(record: &v1::Parcel) -> Parcel {
+    Parcel { name: record.name.clone(), version: record.version, value: Bytes::copy_from_slice(&record.value) }
+}
+
+pub(super) fn write_parcel(Parcel { name, version, value }: Parcel) -> v1::Parcel {
+    v1::Parcel { name, version, value }
+}
+
+pub(super) fn read_party(party: &v1::Party) -> Addressee {
+    if party.path.is_empty() {
+        Addressee::Id(EntityId::from_bits(party.id))
+    } else {
+        Addressee::Path(party.path.clone())
+    }
+}
+
+pub(super) fn write_party(addressee: Addressee) -> v1::Party {
+    match addressee {
+        Addressee::Id(id) => by_id(id),
+        Addressee::Path(path) => v1::Party { id: 0, path },
+    }
+}
+
+pub(super) fn by_id(id: EntityId) -> v1::Party {
+    v1::Party { id: id.to_bits(), path: String::new() }
+}
+
+pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
+    let timer = |timer: &v1::Timer| Timer {
+        due: Tick(timer.due),
+        is_deferred: timer.deferred,
+        parcel: read_parcel(&timer.parcel),
+    };
+    let extras = Extras {
+        name: record.name.clone(),
+        owner: record.owner.map(EntityId::from_bits),
+        controls: record.controls.map(EntityId::from_bits),
+        groups: record.groups.clone(),
+        channels: record.channels.clone(),
+        pins: record.pins.iter().copied().map(EntityId::from_bits).collect(),
+        timers: record.timers.iter().map(timer).collect(),
+    };
+    Body {
+        id: EntityId::from_bits(record.id),
+        kind: record.kind.as_str().into(),
+        pose: pose.map(v1::Pose::to_pose).unwrap_or_default(),
+        components: record.components.iter().map(read_component).collect(),
+        extras: extras.boxed(),
+        ticking: record.ticking,
+    }
+}
+
+pub(super) fn write_body(body: &Body) -> v1::Entity {
+    let Extras { name, owner, controls, groups, channels, pins, timers } = body.extras().clone();
+    let timer = |Timer { due, is_deferred, parcel }| v1::Timer {
+        due: due.0,
+        deferred: is_deferred,
+        parcel: Some(write_parcel(parcel)),
+    };
+    v1::Entity {
+        id: body.id.to_bits(),
+        kind: body.kind.to_string(),
+        name,
+        components: body.components.iter().map(write_component).collect(),
+        owner: owner.map(EntityId::to_bits),
+        controls: controls.map(EntityId::to_bits),
+        groups,
+        channels,
+        pins: pins.into_iter().map(EntityId::to_bits).collect(),
+        timers: timers.into_iter().map(timer).collect(),
+        ticking: body.ticking,
+        ..Default::default()
+    }
+}
+
+impl Entity {
+    /// A handoff that is on record counts as sent, since it may have been.
+    pub fn from_record(record: v1::Entity, pose: Option<&v1::Pose>, now: Time, tick: Tick) -> Self {
+        let avatar = |avatar: v1::Avatar| Avatar {
+            session: SessionId(avatar.session),
+            proxy: avatar.proxy.as_str().into(),
+            online: avatar.online,
+            last_input: avatar.last_input,
+            outcomes: avatar.outcomes.into(),
+            connection: avatar.connection,
+            dropped: avatar.dropped,
+            edits_open: avatar.edits_open,
+            stored_input: avatar.last_input.saturating_sub((avatar.edits_open > 0).into()),
+            // One that had dropped stays so until it is heard from.
+            heard: if avatar.dropped { now - DROPPED_AFTER * 11 / 10 } else { now },
+            moved: Tick(tick.0.saturating_sub(1)),
+            ..Avatar::default()
+        };
+        let body = read_body(&record, pose);
+        let (movement, driver, stepped) = pose.map_or((0, 0, 0), |pose| (pose.movement, pose.driver, pose.stepped));
+        let rare = Rare {
+            mail: record.mail,
+            lock: record.lock,
+            is_placeless: record.placeless,
+            is_untouched: record.untouched,
+            driver: SessionId(driver),
+            stepped: Tick(stepped),
+        };
+        Self {
+            handoffs: record.handoffs,
+            status: record.leaving_for.map_or(Status::Resident, |to| Status::InTransit(CellId(to))),
+            avatar: record.avatar.map(avatar).map(Box::new),
+            rare: (rare != Rare::default()).then(|| rare.into()),
+            movement,
+            ..Self::new(body)
+        }
+    }
+
+    pub fn record(&self) -> v1::Entity {
+        let avatar = |avatar: &Avatar| v1::Avatar {
+            session: avatar.session.0,
+            proxy: avatar.proxy.to_string(),
+            online: avatar.online,
+            last_input: avatar.last_input,
+            outcomes: avatar.outcomes.iter().cloned().collect(),
+            connection: avatar.connection,
+            dropped: avatar.dropped,
+            edits_open: avatar.edits_open,
+        };
+        v1::Entity {
+            handoffs: self.handoffs,
+            avatar: self.avatar.as_deref().map(avatar),
+            leaving_for: self.destination().map(|to| to.0),
+            mail: self.mail().into(),
+            lock: self.lock(),
+            placeless: self.is_placeless(),
+            untouched: self.rare.as_ref().is_some_and(|rare| rare.is_untouched),
+            ..write_body(&self.body)
+        }
+    }
+
+    pub fn pose_record(&self) -> v1::Pose {
+        let (driver, stepped) = self.rare.as_ref().map_or((0, 0), |rare| (rare.driver.0, rare.stepped.0));
+        v1::Pose { driver, stepped, ..v1::Pose::new(&self.body.pose, self.movement) }
+    }
+}

@@ -1,0 +1,134 @@
+//! What a handler is shown of its cell.
+
+use super::entity::Entity;
+use super::{Cell, SERIALS_UNSTORED_MAX};
+use crate::env::Env;
+use pvw_feed::Sighting;
+use pvw_game::host::{Body, Guard, Surroundings};
+use pvw_game::{Neighbour, Result};
+use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, Tick};
+use std::any::Any;
+use std::time::Duration;
+
+const IDS_PER_TICK_MAX: u32 = 16_384;
+
+/// The numbers that handlers use up, while they can only read the cell.
+#[derive(Debug)]
+pub(super) struct Mint {
+    pub next_serial: std::cell::Cell<u64>,
+    issued: std::cell::Cell<(Tick, u32)>,
+    seeds: std::cell::Cell<u64>,
+}
+
+impl Mint {
+    pub fn new(next_serial: u64) -> Self {
+        Self { next_serial: next_serial.into(), issued: Default::default(), seeds: Default::default() }
+    }
+}
+
+pub(super) struct Around<'a> {
+    cell: &'a Cell,
+    env: &'a Env<'a>,
+    tick: Tick,
+    /// False where there are no neighbours to see.
+    pub is_placed: bool,
+}
+
+impl Cell {
+    #[inline]
+    pub(super) fn surroundings<'a>(&'a self, env: &'a Env<'_>, tick: Tick) -> Around<'a> {
+        Around { cell: self, env, tick, is_placed: !self.id.is_home() }
+    }
+
+    /// Of an entity that is shown here, or of its ghost, with how old that is.
+    pub(super) fn sight(&self, id: EntityId) -> Option<(&Sighting, Tick)> {
+        match self.entities.get(id).and_then(|entity| entity.shown) {
+            Some(shown) => Some((self.audience.publisher.get(shown), Tick(u64::MAX))),
+            None => {
+                let ghost = self.ghosts.get(id)?;
+                Some((ghost.sighting, self.ghosts.tick_of(ghost.cell).unwrap_or(Tick(self.tick.0.saturating_sub(1)))))
+            }
+        }
+    }
+
+    pub(super) fn is_ghost(&self, id: EntityId) -> bool {
+        self.entities.get(id).is_none_or(Entity::is_in_transit)
+    }
+}
+
+impl Surroundings for Around<'_> {
+    fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    fn tick_length(&self) -> Duration {
+        self.env.clock.tick_length()
+    }
+
+    fn guard(&self) -> &Guard {
+        self.env.guard
+    }
+
+    fn world_id(&self) -> u64 {
+        self.env.topology.world
+    }
+
+    fn seed(&self) -> u64 {
+        let (seeds, chosen) = (&self.cell.mint.seeds, self.env.settings.world.seed);
+        seeds.update(|count| count.wrapping_add(1));
+        let world = if chosen == 0 { self.world_id() } else { chosen };
+        world ^ self.tick.0.rotate_left(32) ^ seeds.get()
+    }
+
+    fn fresh_id(&self) -> Result<EntityId> {
+        let Mint { next_serial, issued, .. } = &self.cell.mint;
+        let (serial, count) = (next_serial.get(), if issued.get().0 == self.tick { issued.get().1 } else { 0 });
+        if count >= IDS_PER_TICK_MAX {
+            return Err(
+                format!("at most {IDS_PER_TICK_MAX} spawns, deals and calls are made in one place in a tick").into()
+            );
+        }
+        let id = EntityId::born_in(self.cell.id, serial)
+            .filter(|_| serial - self.cell.recorder.stored_serial < SERIALS_UNSTORED_MAX);
+        let id = id.ok_or("too many entities were spawned here since the store last answered")?;
+        next_serial.set(serial + 1);
+        issued.set((self.tick, count + 1));
+        Ok(id)
+    }
+
+    fn visit<'a>(&'a self, centre: DVec3, metres: f64, each: &mut dyn FnMut(Neighbour<'a>)) {
+        if !self.is_placed {
+            return;
+        }
+        // Entities are filed by where they were a tick ago, so look one patch further.
+        let rect = PatchRect::around(Patch::of(centre), Patch::radius_for(metres) + 1);
+        self.cell.audience.publisher.within(rect).for_each(|own| each(Neighbour::new(own, 0)));
+        let ghosts = self.cell.ghosts.entities().within(rect).filter(|ghost| self.cell.is_ghost(ghost.id));
+        ghosts.filter_map(|ghost| self.find(ghost.id)).for_each(each);
+    }
+
+    fn find(&self, id: EntityId) -> Option<Neighbour<'_>> {
+        let (sighting, shown_at) = self.cell.sight(id).filter(|_| self.is_placed)?;
+        Some(Neighbour::new(sighting, self.tick - shown_at))
+    }
+
+    fn own(&self, id: EntityId) -> Option<(&Body, bool)> {
+        self.cell
+            .entities
+            .get(id)
+            .filter(|entity| !entity.is_in_transit())
+            .map(|entity| (&entity.body, entity.is_free()))
+    }
+
+    fn pose_before(&self, id: EntityId, ticks: f64) -> Option<Pose> {
+        self.cell.trails.pose_before(id, self.tick, ticks)
+    }
+
+    fn world(&self) -> &[u8] {
+        self.env.world
+    }
+
+    fn engine(&self) -> Option<&dyn Any> {
+        self.cell.engine.as_ref().filter(|_| self.is_placed)?.as_any()
+    }
+}

@@ -1,0 +1,112 @@
+//! The command line of `pvw admin`. The comments here are its help.
+
+use clap::{Args, Subcommand, ValueEnum};
+use std::path::PathBuf;
+
+#[derive(Debug, Args)]
+pub struct Admin {
+    /// The coordinator's admin address
+    #[arg(long, global = true, value_name = "ADMIN", default_value = "127.0.0.1:7401")]
+    pub addr: String,
+    #[command(subcommand)]
+    pub command: AdminCommand,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum AdminCommand {
+    /// Draw the tree of cells
+    Tree,
+    /// List the processes and their load
+    Nodes,
+    /// Print each change to the tree as it happens (with --json, one object a line)
+    Watch,
+    /// Say which cell owns a place
+    #[command(allow_negative_numbers = true)]
+    Locate { x: f64, y: f64, z: f64 },
+    /// Split a leaf in two, and wait until that is done
+    #[command(allow_negative_numbers = true)]
+    Split {
+        cell: u64,
+        /// [default: the one along which its entities spread most]
+        #[arg(long, ignore_case = true)]
+        axis: Option<Axis>,
+        /// Where on that axis, in metres [default: where it halves them]
+        #[arg(long, value_name = "N", requires = "axis")]
+        at: Option<f64>,
+        /// How far the two overlap, in metres; negative leaves a gap [default: to suit the crowd]
+        #[arg(long, value_name = "N")]
+        overlap: Option<f64>,
+    },
+    /// Merge all below a cell into it, or two sibling leaves into their parent, and wait until that is done
+    Merge { cell: u64 },
+    /// Move the border between a cell's children, and wait until that is done
+    #[command(allow_negative_numbers = true)]
+    Border {
+        cell: u64,
+        /// Where on its axis, in metres
+        #[arg(long, value_name = "N")]
+        at: f64,
+        /// [default: as it is]
+        #[arg(long, value_name = "N")]
+        overlap: Option<f64>,
+    },
+    /// Move every cell off a sim, and wait until that is done. It takes no more until it is restarted
+    Drain { sim: String },
+    /// Show the policy that clients' views keep to, or switch it while they play
+    Policy {
+        /// graded, zero, aoi, is, isn, zero-is, or one of the game's. It stays through restarts
+        name: Option<String>,
+        /// Go back to the setting view.policy
+        #[arg(long, conflicts_with = "name")]
+        reset: bool,
+    },
+    /// Take a coordinator that is gone for good out of the quorum
+    RemoveVoter { name: String },
+    /// Run one of the game's own commands, which `schema` lists
+    Run {
+        command: String,
+        /// Its argument
+        #[arg(value_name = "JSON", default_value = "null", allow_negative_numbers = true)]
+        value: String,
+        /// player/NAME, or a thing's KIND/NAME [default: the world]
+        #[arg(long, value_name = "WHOM")]
+        to: Option<String>,
+        /// A repeat with the same key, within a day, only shows the first result
+        #[arg(long)]
+        key: Option<String>,
+    },
+    /// Give a player or a thing one of the game's messages, as a backend would
+    Send {
+        /// player/NAME, or a thing's KIND/NAME
+        #[arg(value_name = "WHOM")]
+        to: String,
+        message: String,
+        #[arg(value_name = "JSON", default_value = "null", allow_negative_numbers = true)]
+        value: String,
+        /// A repeat with the same key, within a day, does nothing [default: a new one]
+        #[arg(long)]
+        key: Option<String>,
+    },
+    /// Keep a file of up to 4 MiB for clients to fetch, and print its id
+    Blob { file: PathBuf },
+    /// Show the game's own counters and gauges
+    Metrics,
+    /// List the handlers that are not run, because they keep panicking or did not return
+    Quarantine,
+    /// Let a quarantined handler run again
+    Release {
+        /// As `quarantine` lists it
+        #[arg(required_unless_present = "all")]
+        number: Option<u64>,
+        /// Release them all
+        #[arg(long, conflicts_with = "number")]
+        all: bool,
+    },
+}

@@ -1,0 +1,92 @@
+//! `pvw client` for any game but the sandbox: its inputs and events, as lines of JSON.
+
+use super::client::read_lines;
+use super::print;
+use crate::cli;
+use crate::shell::Stop;
+use anyhow::{Context, Result, bail};
+use pvw_client::{Client, Event};
+use pvw_game::{Controls, DVec3, Data, Game, Pose, Vec3};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::mpsc::TryRecvError;
+use std::time::Duration;
+
+const PUMP_WAIT: Duration = Duration::from_millis(10);
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum Op {
+    Input {
+        input: Value,
+    },
+    Move {
+        pos: DVec3,
+    },
+    Steer {
+        heading: Vec3,
+        #[serde(default)]
+        buttons: u32,
+    },
+    Entities,
+}
+
+/// With no `--join`, whichever of `null` and `{}` the game takes.
+pub fn options<J: Data>(args: &cli::Client) -> Result<J> {
+    match &args.join {
+        Some(json) => serde_json::from_str(json).context("--join is not what this game takes, which `schema` shows"),
+        None => serde_json::from_str("null")
+            .or_else(|_| serde_json::from_str("{}"))
+            .context("this game needs --join, as `schema` shows"),
+    }
+}
+
+fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8]) -> Result<Option<Value>> {
+    let line = str::from_utf8(line)?.trim_start_matches('\u{feff}').trim();
+    match (!line.is_empty()).then(|| serde_json::from_str(line)).transpose()? {
+        Some(Op::Input { input }) => drop(client.send(&serde_json::from_value(input)?)?),
+        Some(Op::Move { pos }) => client.move_to(Pose::at(pos))?,
+        Some(Op::Steer { heading, buttons }) => client.steer(Controls { heading, buttons, ..Controls::default() })?,
+        Some(Op::Entities) => {
+            let entities = client.view().entities().map(super::client::describe);
+            return Ok(Some(json!({"event": "entities", "entities": Value::from_iter(entities)})));
+        }
+        None => {}
+    }
+    Ok(None)
+}
+
+pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
+    let (mut client, lines, mut is_leaving) =
+        (Client::<G>::connect(&args.addr, &args.name, &options(args)?)?, read_lines(), false);
+    loop {
+        client.pump(PUMP_WAIT);
+        while let Some(event) = client.poll_event() {
+            print(match event {
+                Event::Joined => {
+                    json!({"event": "joined", "id": client.id().map(|id| id.to_string()), "pos": client.position()})
+                }
+                Event::Committed { reply, .. } => json!({"event": "committed", "reply": serde_json::to_value(reply)?}),
+                Event::Refused { reason, .. } => json!({"event": "refused", "reason": reason}),
+                Event::Game(value) => json!({"event": "told", "value": serde_json::to_value(value)?}),
+                Event::Redirected(address) => json!({"event": "redirected", "address": address}),
+                Event::Disconnected { .. } if is_leaving => return Ok(()),
+                Event::Disconnected { reason } => {
+                    print(json!({"event": "disconnected", "reason": reason}))?;
+                    bail!("disconnected: {}", reason.escape_debug());
+                }
+                _ => continue,
+            })?;
+        }
+        let line =
+            if client.is_ready() && client.open_inputs() == 0 { lines.try_recv() } else { Err(TryRecvError::Empty) };
+        if let Ok(line) = &line {
+            let answer = carry_out(&mut client, line)
+                .unwrap_or_else(|error| Some(json!({"event": "error", "reason": error.to_string()})));
+            answer.map(print).transpose()?;
+        }
+        if (stop.is_raised() || line == Err(TryRecvError::Disconnected)) && !std::mem::replace(&mut is_leaving, true) {
+            client.leave();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Hosts a sim: runs its calls to the game's services, and starts it anew if a handler does not return.
+//!
+//! A thread cannot be ended from outside. So a stuck one is given up, and a new sim takes its name and address, and
+//! recovers its cells from the store as after any crash.
+
+use super::Stop;
+use super::driver::{Driver, Hosted, Inbox, Input};
+use anyhow::{Result, anyhow, bail};
+use bytes::Bytes;
+use pvw_game::host::Beacon;
+use pvw_role::Core;
+use pvw_sim_node::{OutsideCall, SimNode};
+use pvw_world::{CellId, Suspect, Time};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+use tokio::runtime::Handle;
+
+/// Looks are counted, and not time, so that a process which was paused accuses nobody. Together they must stay well
+/// under `failover.timeout_ms`, or the cell would go to another sim before its handler is quarantined.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LOOKS_MAX: u32 = 10;
+/// Each may spin for ever, so the process then ends, for its supervisor to start again.
+const THREADS_LOST_MAX: usize = 16;
+
+type Served = ((CellId, u64), Result<Bytes, String>);
+
+pub struct HostedSim {
+    pub sim: SimNode,
+    pub inbox: Inbox<Served>,
+    pub services: Handle,
+}
+
+impl Hosted for HostedSim {
+    type Own = Served;
+
+    fn core(&mut self) -> &mut dyn Core {
+        &mut self.sim
+    }
+
+    fn take(&mut self, now: Time, (ticket, reply): Served) {
+        self.sim.handle_reply(now, ticket, reply);
+    }
+
+    fn finish_turn(&mut self, _: Time) {
+        while let Some(OutsideCall { ticket, work, timeout }) = self.sim.poll_call() {
+            let inbox = self.inbox.clone();
+            self.services.spawn(async move {
+                let reply = match tokio::spawn(async move { tokio::time::timeout(timeout, work).await }).await {
+                    Ok(reply) => reply.ok()?.map_err(|reason| reason.to_string()),
+                    Err(_) => Err("the service panicked".into()),
+                };
+                inbox.deliver(Input::Own((ticket, reply))).await
+            });
+        }
+    }
+
+    fn stop(&mut self, now: Time) {
+        self.sim.stop(now);
+    }
+
+    fn drain(&mut self, now: Time) {
+        self.sim.drain(now);
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.sim.has_stopped()
+    }
+}
+
+/// Gives the sim's own outcome, or else the handler that it is stuck in.
+fn watch(beacon: &Beacon, outcome: &Receiver<Result<()>>) -> Result<Result<()>, Box<Suspect>> {
+    let (mut last, mut looks) = (None, 0);
+    loop {
+        match outcome.recv_timeout(LOOK_EVERY) {
+            Err(RecvTimeoutError::Timeout) => {}
+            outcome => {
+                return Ok(outcome.unwrap_or_else(|_| Err(anyhow!("a bug stopped it; the lines above say where"))));
+            }
+        }
+        let call = beacon.running();
+        (looks, last) = (if call == last { looks + 1 } else { 0 }, call);
+        let cause = || format!("it did not return within {} ms", (LOOK_EVERY * LOOKS_MAX).as_millis());
+        if let Some(suspect) = call.filter(|_| looks >= LOOKS_MAX).and_then(|call| beacon.abandon(call, cause())) {
+            return Err(suspect.into());
+        }
+    }
+}
+
+/// Called on a thread, it gives what lets another leave that thread only the time that nothing else wants.
+fn demotion() -> impl FnOnce() + Send {
+    #[cfg(target_os = "linux")]
+    let thread = rustix::thread::gettid();
+    move || {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::setpriority_process(Some(thread), 19);
+    }
+}
+
+pub fn supervise(driver: &Driver<HostedSim>, stop: &Stop, make: impl Fn() -> HostedSim) -> Result<()> {
+    let mut accused = None;
+    for _ in 0..=THREADS_LOST_MAX {
+        let (mut hosted, driver, span) = (make(), driver.successor(), tracing::Span::current());
+        accused.take().into_iter().for_each(|suspect| hosted.sim.accuse(suspect));
+        let (beacon, (report, outcome), (introduce, demote)) = (hosted.sim.beacon(), channel(), channel());
+        std::thread::Builder::new().name(std::thread::current().name().unwrap_or_default().into()).spawn(
+            move || {
+                let _ = introduce.send(demotion());
+                let _ = report.send(span.in_scope(|| driver.run(hosted)));
+            },
+        )?;
+        match watch(&beacon, &outcome) {
+            Ok(outcome) => return outcome,
+            Err(suspect) if stop.is_raised() => bail!("it could not stop cleanly, because of {suspect}"),
+            Err(suspect) => accused = Some(*suspect),
+        }
+        demote.try_iter().for_each(|demote| demote());
+        tracing::error!("a handler has taken this sim's thread, so its cells start again from the store");
+    }
+    bail!("more than {THREADS_LOST_MAX} handlers have not returned; `pvw admin quarantine` lists them")
+}

@@ -1,0 +1,297 @@
+//! A game whose entities do whatever a test says, and keep a log of what happens to them.
+
+use pvw::client::{Bot, Error, Session};
+use pvw::prelude::*;
+use pvw::{Answer, BlobId, Engine, Key, Refusal, Request, Scene};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub struct Workshop<const STEPS: bool>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Log(pub Vec<String>);
+
+impl Component for Log {
+    const NAME: &'static str = "log";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sign(pub String);
+
+impl Component for Sign {
+    const NAME: &'static str = "sign";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skin(pub BlobId);
+
+impl Component for Skin {
+    const NAME: &'static str = "skin";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// The sandbox has one of this name too, of another type.
+#[derive(Serialize, Deserialize)]
+struct Waves(String);
+
+impl Component for Waves {
+    const NAME: &'static str = "waves";
+}
+
+/// Done every tick.
+#[derive(Serialize, Deserialize)]
+struct Habit(Job);
+
+impl Component for Habit {
+    const NAME: &'static str = "habit";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Undeclared;
+
+impl Component for Undeclared {
+    const NAME: &'static str = "undeclared";
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Whom {
+    Id(EntityId),
+    Thing(String),
+    Player(String),
+    World,
+}
+
+impl From<Whom> for Recipient {
+    fn from(whom: Whom) -> Self {
+        match whom {
+            Whom::Id(id) => id.into(),
+            Whom::Thing(name) => Thing::new("box", name).into(),
+            Whom::Player(name) => Self::player(&name),
+            Whom::World => Thing::WORLD.into(),
+        }
+    }
+}
+
+/// An input, a message and a timer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Job {
+    Note(String),
+    All(Vec<Job>),
+    Refuse,
+    Panic,
+    /// Panics until the world's sign says "fixed".
+    PanicUntilFixed,
+    Hang,
+    /// A ball of that radius, which the avatar owns.
+    Spawn(String, DVec3, f32),
+    SpawnMany(u32),
+    Despawn,
+    Send(Whom, Box<Job>),
+    After(u64, Box<Job>),
+    Defer(Box<Job>),
+    /// Defers itself again, for ever, and counts.
+    Churn,
+    Cancel,
+    Habit(Box<Job>),
+    /// Each party does its own.
+    Deal(Vec<Whom>, Vec<Job>),
+    Attach(EntityId, Vec3),
+    Control(EntityId),
+    Disown,
+    Teleport(DVec3),
+    Drift(DVec3),
+    Sign(Option<String>),
+    SetUndeclared,
+    Tell(Option<EntityId>, Option<(DVec3, f64)>, String),
+    /// Each of these three sends a note to what it finds.
+    Shoot(DVec3),
+    Blast(f32),
+    Bump,
+    ReadWorld,
+    AskEngine,
+    Call(String),
+    Wear(Vec<u8>),
+    Wave,
+}
+
+impl Message for Job {
+    const NAME: &'static str = "job";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Joint(Vec<Job>);
+
+impl Message for Joint {
+    const NAME: &'static str = "joint";
+}
+
+/// The service answers with the text, unless that is "fail".
+#[derive(Serialize, Deserialize)]
+struct Echo(String);
+
+impl Message for Echo {
+    const NAME: &'static str = "echo";
+}
+
+impl Request for Echo {
+    type Reply = String;
+    const TIMEOUT: Duration = Duration::from_secs(2);
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShowLog;
+
+impl Message for ShowLog {
+    const NAME: &'static str = "log";
+}
+
+#[derive(Default)]
+struct Census {
+    own: BTreeSet<EntityId>,
+    ghosts: BTreeSet<EntityId>,
+}
+
+impl<const STEPS: bool> Engine<Workshop<STEPS>> for Census {
+    fn arrived(&mut self, scene: &Scene<Workshop<STEPS>>, entity: Neighbour) {
+        assert!(if scene.owns(entity.id()) { &mut self.own } else { &mut self.ghosts }.insert(entity.id()));
+    }
+
+    fn left(&mut self, id: EntityId) {
+        assert!(self.own.remove(&id) != self.ghosts.remove(&id));
+    }
+}
+
+fn note<const STEPS: bool>(entity: &mut Context<Workshop<STEPS>>, text: String) -> Result {
+    entity.update(|Log(lines)| lines.push(text))
+}
+
+impl<const STEPS: bool> Workshop<STEPS> {
+    fn work(&self, it: &mut Context<Self>, job: Job) -> Result<Option<EntityId>> {
+        let mark = |it: &mut Context<Self>, found: Vec<Neighbour>, text: &str| {
+            found.iter().try_for_each(|other| it.send(other.id(), &Job::Note(text.into())))
+        };
+        match job {
+            Job::Note(text) => note(it, text),
+            Job::All(jobs) => jobs.into_iter().try_for_each(|job| self.work(it, job).map(drop)),
+            Job::Refuse => Err("no".into()),
+            Job::Panic => panic!("a planted panic"),
+            Job::PanicUntilFixed if it.world() == Some(Sign("fixed".into())) => note(it, "done".into()),
+            Job::PanicUntilFixed => panic!("it is broken"),
+            Job::Hang => loop {
+                std::hint::spin_loop();
+            },
+            Job::Spawn(kind, at, radius) => {
+                return it
+                    .spawn(NewEntity::new(&kind, Pose::at(at)).extent(Extent::Ball(radius)).owned_by(it.id()))
+                    .map(Some);
+            }
+            Job::SpawnMany(count) => (0..count).try_for_each(|_| it.spawn(NewEntity::new("dust", it.pose())).map(drop)),
+            Job::Despawn => it.despawn(),
+            Job::Send(whom, job) => it.send(whom, &*job),
+            Job::After(ms, job) => it.after(Duration::from_millis(ms), &*job),
+            Job::Defer(job) => it.defer(&*job),
+            Job::Churn => it.count("churned", 1).and_then(|()| it.defer(&Job::Churn)),
+            Job::Cancel => Ok(it.cancel::<Job>()),
+            Job::Habit(job) => it.set(&Habit(*job)).and_then(|()| it.set_ticking(true)),
+            Job::Deal(others, jobs) => it.deal(others, &Joint(jobs)),
+            Job::Attach(parent, offset) => it.attach(parent, offset),
+            Job::Control(entity) => it.control(entity),
+            Job::Disown => Ok(it.set_owner(it.id())),
+            Job::Teleport(to) => it.teleport(Pose::at(to)),
+            Job::Drift(by) => it.set_pose(Pose::at(it.pose().position + by)),
+            Job::Sign(Some(text)) => it.set(&Sign(text)),
+            Job::Sign(None) => Ok(it.remove::<Sign>()),
+            Job::SetUndeclared => it.set(&Undeclared),
+            Job::Tell(player, near, text) => {
+                let near = near.map(|(centre, metres)| Listeners::Near(centre, metres));
+                it.tell(player.map(Listeners::Player).or(near).unwrap_or(Listeners::Everyone), &text)
+            }
+            Job::Shoot(direction) => {
+                let hit = it.cast(Ray { origin: it.pose().position, direction, length: 12.0 });
+                mark(it, hit.into_iter().map(|hit| hit.entity).collect(), "shot")
+            }
+            Job::Blast(radius) => mark(it, it.overlapping(Extent::Ball(radius), it.pose().position), "blasted"),
+            Job::Bump => mark(it, it.touching(), "bumped"),
+            Job::ReadWorld => note(it, format!("{:?}", it.world::<Sign>().map(|sign| sign.0))),
+            Job::AskEngine => {
+                let Census { own, ghosts } = it.engine().ok_or("there is no engine")?;
+                note(it, format!("{} own, {} ghosts", own.len(), ghosts.len()))
+            }
+            Job::Call(text) => it.call(&Echo(text)).map(drop),
+            Job::Wave => it.set(&Waves("not a number".into())),
+            Job::Wear(bytes) => it.store_blob(&bytes).and_then(|id| it.set(&Skin(id))),
+        }
+        .map(|()| None)
+    }
+
+    async fn echo(self: Arc<Self>, _: Key, Echo(text): Echo) -> Result<String> {
+        tokio::task::yield_now().await;
+        if text == "fail" { Err("the line is down".into()) } else { Ok(text) }
+    }
+}
+
+impl<const STEPS: bool> Game for Workshop<STEPS> {
+    const NAME: &'static str = "workshop";
+    const MOTION: Motion = if STEPS { Motion::Steps } else { Motion::Positions };
+
+    type Settings = ();
+    /// Where to be, or else the address to be sent to.
+    type Join = Result<DVec3, String>;
+    type Input = Job;
+    /// What was spawned.
+    type Reply = Option<EntityId>;
+    type Event = String;
+
+    fn declare(rules: &mut Rules<Self>) {
+        rules.component::<Log>().component::<Sign>().component::<Skin>().component::<Habit>().component::<Waves>();
+        rules.describe::<Whom>();
+        rules.world(|_, world| note(world, "begun".into())).engine(|_| Census::default());
+        rules.message(|game, entity, job| game.work(entity, job).map(drop));
+        rules.returned(|_, entity, returned: Returned<Job>| note(entity, format!("returned: {}", returned.reason)));
+        rules.deal(|game, parties, Joint(jobs)| {
+            parties.iter_mut().zip(jobs).try_for_each(|(party, job)| game.work(party, job).map(drop))
+        });
+        rules.returned(|_, entity, returned: Returned<Joint>| note(entity, format!("called off: {}", returned.reason)));
+        rules.service(Self::echo, |_, entity, answer: Answer<Echo>| {
+            note(entity, answer.reply.unwrap_or_else(|why| why.to_string()))
+        });
+        rules.command(|_, entity, ShowLog| entity.need::<Log>());
+    }
+
+    fn join(&self, avatar: &mut Context<Self>, at: Self::Join, _: bool) -> Result {
+        avatar.set_pose(Pose::at(at.map_err(|address| Refusal::redirect(&address))?))?;
+        avatar.set_extent(Extent::Ball(0.5))
+    }
+
+    fn input(&self, avatar: &mut Context<Self>, job: Job) -> Result<Option<EntityId>> {
+        self.work(avatar, job)
+    }
+
+    fn tick(&self, entity: &mut Context<Self>) -> Result {
+        self.work(entity, entity.need::<Habit>()?.0).map(drop)
+    }
+
+    fn detached(&self, entity: &mut Context<Self>, _: EntityId) -> Result {
+        note(entity, "fell off".into())
+    }
+
+    fn step(_: Neighbour, pose: &mut Pose, controls: Controls, seconds: f32) {
+        pose.position += (controls.heading * 10.0 * seconds).as_dvec3();
+        pose.orientation = controls.orientation;
+    }
+}
+
+pub struct Idler;
+
+impl Bot<Workshop<false>> for Idler {
+    fn options(&self) -> Result<DVec3, String> {
+        Ok(DVec3::ZERO)
+    }
+
+    fn act(&mut self, client: &mut Session<Workshop<false>>) -> Result<(), Error> {
+        if client.open_inputs() == 0 { client.send(&Job::Cancel).map(drop) } else { Ok(()) }
+    }
+}
