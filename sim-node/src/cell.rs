@@ -255,8 +255,10 @@ impl Cell {
     }
 
     pub fn stop(&mut self) {
-        self.stopped = true;
-        self.note_time_for_timers();
+        // Only once, since a successor counts on no record following the last that it was told of.
+        if !std::mem::replace(&mut self.stopped, true) {
+            self.note_time_for_timers();
+        }
         self.recorder.hurry();
     }
 

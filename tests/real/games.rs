@@ -197,7 +197,7 @@ fn new_refuses_a_bad_name_and_a_folder_that_is_in_use() {
 
 #[test]
 #[ignore = "builds another crate"]
-fn from_new_to_a_running_game_takes_two_commands() {
+fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
     let folder = tempfile::tempdir().unwrap();
     json_of(pvw("new my-game").current_dir(&folder));
     let cargo = |arguments: &str| {
@@ -210,6 +210,14 @@ fn from_new_to_a_running_game_takes_two_commands() {
         command
     };
     assert!(cargo("test --quiet").status().unwrap().success());
+    assert!(cargo("clippy --quiet --all-targets -- -D warnings").status().unwrap().success());
     let dev = Dev::from(&mut cargo("run --quiet -- dev --bots 3 --port 0 --json --tethered --log warn"));
     wait_until("the bots had picked berries", || dev.admin("metrics")["berries_picked"].as_f64() > Some(2.0));
+    drop(dev);
+
+    let blocks = include_str!("../../docs/tutorial.md").split("```rust\n").skip(1);
+    let tutorial: String = blocks.filter_map(|block| block.split("```").next()).collect();
+    std::fs::write(folder.path().join("my-game/src/main.rs"), tutorial).unwrap();
+    let output = cargo("test").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }

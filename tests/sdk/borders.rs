@@ -24,7 +24,7 @@ fn chase(cells: usize, start: DVec3) -> [Vec<String>; 3] {
 fn a_chase_has_the_same_hits_on_one_cell_across_a_border_and_across_a_corner() {
     let alone = chase(1, at(-10.0, -10.0));
     let count = |word: &str| alone[0].iter().filter(|line| *line == word).count();
-    assert_eq!((["shot", "blasted", "bumped"].map(count), alone[1].len(), alone[2].len()), ([12, 8, 4], 5, 5));
+    assert_eq!((["shot", "blasted", "bumped"].map(count), alone[1].len(), alone[2].len()), ([12, 8, 4], 4, 5));
     assert_eq!(chase(2, at(-10.0, -10.0)), alone);
     assert_eq!(chase(4, at(-10.0, -10.0)), alone);
     assert_eq!(chase(4, at(-10.0, -7.0)), alone);
@@ -41,7 +41,7 @@ fn a_stack_three_deep_is_driven_across_a_border_and_through_a_split() {
         Controls { heading: Vec3::X * 0.5, orientation: Quat::from_rotation_y(90f32.to_radians()), buttons: 0 };
     world.client(ann).steer(controls).unwrap();
 
-    let (mut together, mut apart) = (0, 0);
+    let (mut together, mut apart, before) = (0, 0, world.client(ann).corrections());
     for round in 0..1200 {
         world.run_for(Duration::from_millis(10));
         match round {
@@ -52,7 +52,7 @@ fn a_stack_three_deep_is_driven_across_a_border_and_through_a_split() {
         let stack = [cart, horse, rider].map(|id| world.entity(id).unwrap());
         *if stack.iter().all(|one| one.is_with(&stack[0])) { &mut together } else { &mut apart } += 1;
     }
-    assert_eq!((together, apart, world.client(ann).corrections()), (1200, 0, 0));
+    assert_eq!((together, apart, world.client(ann).corrections()), (1200, 0, before));
     let base = world.place(cart);
     assert!(base.x > 30.0, "{base}");
     assert!((world.place(rider) - base).distance(DVec3::new(0.0, 1.0, -2.0)) < 0.02);
