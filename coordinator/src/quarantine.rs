@@ -8,7 +8,7 @@ use pvw_world::{QUARANTINE_MAX, Suspect};
 const STALLS_FOR_ALL: usize = 2;
 const PANICS_FOR_ALL: usize = 16;
 /// Clients can set these off at will, and must not be able to turn them off for others by a mere panic.
-const CLIENTS_OWN: [&str; 5] = ["input", "join", "movement", "step", "deal"];
+const CLIENTS_OWN: [&str; 8] = ["input", "join", "movement", "step", "deal", "message", "returned", "answered"];
 
 impl Draft {
     pub fn quarantine(&mut self, mut suspect: Suspect) {
@@ -69,6 +69,7 @@ mod tests {
         assert_eq!(listed_after("input Fly", true, 5), [true]);
         assert_eq!(listed_after("tick", false, 15), [false; 15]);
         assert_eq!(listed_after("tick", false, 99), [true]);
+        assert_eq!(listed_after("message gift", false, 99), [false; 99]);
         assert_eq!(listed_after("input Fly", false, 300), [false; QUARANTINE_MAX]);
     }
 }

@@ -10,89 +10,83 @@ use std::time::Duration;
 
 /// One that has been asked for counts as the largest. Others wait until there is room.
 const BYTES_MAX: usize = 128 << 20;
+const QUESTIONS_OPEN_MAX: usize = 16;
 /// What each counts for beside its content.
 const OVERHEAD_BYTES: usize = 4 << 10;
-const ASK_EVERY: Duration = Duration::from_secs(1);
+const ASK_EVERY: Duration = Duration::from_millis(500);
+/// A client can see a blob's id before the blob has reached its home, so one denial is not enough.
+const DENIALS_MAX: u8 = 5;
 
-#[derive(Debug)]
-enum State {
-    Asked(Option<Time>),
-    Here(Bytes),
-    Missing,
+type Id = [u8; 32];
+
+#[derive(Debug, Default)]
+struct Search {
+    wanted: Time,
+    asked: Option<Time>,
+    is_open: bool,
+    denials: u8,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Blobs {
     /// Each with when it was last wanted.
-    known: BTreeMap<[u8; 32], (State, Time)>,
-    /// The first few that there was no room to ask for.
-    waiting: Vec<[u8; 32]>,
-}
-
-impl State {
-    fn bytes(&self) -> usize {
-        match self {
-            Self::Asked(_) => BLOB_BYTES_MAX,
-            Self::Here(content) => content.len() + OVERHEAD_BYTES,
-            Self::Missing => OVERHEAD_BYTES,
-        }
-    }
+    here: BTreeMap<Id, (Bytes, Time)>,
+    bytes: usize,
+    /// At most one for each client.
+    sought: BTreeMap<Id, Search>,
 }
 
 impl Blobs {
     /// `None` until it is known whether there is one.
-    pub fn want(&mut self, now: Time, id: [u8; 32]) -> Option<Option<&[u8]>> {
-        let Some((state, wanted)) = self.known.get_mut(&id) else {
-            self.waiting.extend((self.waiting.len() < BYTES_MAX / BLOB_BYTES_MAX).then_some(id));
-            return None;
-        };
-        *wanted = now;
-        match state {
-            State::Asked(_) => None,
-            State::Here(content) => Some(Some(content)),
-            State::Missing => Some(None),
+    pub fn want(&mut self, now: Time, id: Id) -> Option<Option<&[u8]>> {
+        if let Some((content, wanted)) = self.here.get_mut(&id) {
+            *wanted = now;
+            return Some(Some(content));
         }
+        let search = self.sought.entry(id).or_default();
+        search.wanted = now;
+        (search.denials >= DENIALS_MAX).then_some(None)
     }
 
     pub fn receive(&mut self, v1::BlobCopy { id, content }: v1::BlobCopy) {
-        if let Some((state @ State::Asked(_), _)) = self.known.get_mut(&id[..]) {
-            *state = content.map_or(State::Missing, |content| State::Here(Bytes::copy_from_slice(&content)));
+        let Some((id, search)) = Id::try_from(&id[..]).ok().zip(self.sought.get_mut(&id[..])) else { return };
+        match content {
+            Some(content) => {
+                self.bytes += content.len() + OVERHEAD_BYTES;
+                self.here.insert(id, (Bytes::copy_from_slice(&content), search.wanted));
+                self.sought.remove(&id);
+            }
+            None => search.denials += u8::from(std::mem::take(&mut search.is_open)),
         }
     }
 
     pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink) {
-        // That there is none is told once and forgotten, since it may be on its way to its home.
-        self.known.retain(|_, (state, wanted)| {
-            matches!(state, State::Here(_)) || matches!(state, State::Asked(_)) && *wanted == now
-        });
-        for id in std::mem::take(&mut self.waiting) {
-            if self.make_room(now) {
-                self.known.insert(id, (State::Asked(None), now));
-            }
-        }
-        for (id, (state, _)) in &mut self.known {
-            if let (State::Asked(asked), Some(host)) = (state, uplink.topology.host_of(CellId::home_of_blob(id)))
-                && asked.is_none_or(|last| now - last >= ASK_EVERY)
+        self.sought.retain(|_, search| search.wanted == now && search.denials < DENIALS_MAX);
+        let is_due = |search: &Search| search.asked.is_none_or(|last| now - last >= ASK_EVERY);
+        let open = self.sought.values().filter(|search| search.is_open && !is_due(search)).count();
+        let mut due: Vec<_> = self.sought.iter().filter(|(_, it)| is_due(it)).map(|(&id, it)| (it.asked, id)).collect();
+        due.sort_unstable();
+        for ((_, id), open) in due.into_iter().zip(open + 1..=QUESTIONS_OPEN_MAX) {
+            if self.shrink_to(now, BYTES_MAX - open * BLOB_BYTES_MAX)
+                && let Some(host) = uplink.topology.host_of(CellId::home_of_blob(&id))
             {
-                *asked = Some(now);
-                uplink.post.send(host, Message::WantBlob(v1::WantBlob { id: Bytes::copy_from_slice(id) }));
+                self.sought.entry(id).and_modify(|search| (search.asked, search.is_open) = (Some(now), true));
+                uplink.post.send(host, Message::WantBlob(v1::WantBlob { id: Bytes::copy_from_slice(&id) }));
             }
         }
     }
 
-    fn make_room(&mut self, now: Time) -> bool {
-        let mut excess = self
-            .known
-            .values()
-            .map(|(state, _)| state.bytes())
-            .sum::<usize>()
-            .saturating_sub(BYTES_MAX - BLOB_BYTES_MAX);
-        let unused = self.known.iter().filter(|(_, (_, wanted))| excess > 0 && *wanted < now);
-        let mut unused: Vec<_> = unused.map(|(&id, (_, wanted))| (std::cmp::Reverse(*wanted), id)).collect();
-        unused.sort_unstable();
-        while let Some((_, id)) = unused.pop_if(|_| excess > 0) {
-            excess = excess.saturating_sub(self.known.remove(&id).map_or(0, |(state, _)| state.bytes()));
+    /// False if too many are being sent.
+    fn shrink_to(&mut self, now: Time, bytes: usize) -> bool {
+        if self.bytes > bytes {
+            let unused = self.here.iter().filter(|(_, (_, wanted))| *wanted < now);
+            let mut unused: Vec<_> = unused.map(|(&id, (_, wanted))| (std::cmp::Reverse(*wanted), id)).collect();
+            unused.sort_unstable();
+            // Further than needed, so that the next few need no sorting.
+            while let Some((_, id)) = unused.pop_if(|_| self.bytes + BLOB_BYTES_MAX > bytes) {
+                self.bytes -= self.here.remove(&id).map_or(0, |(content, _)| content.len() + OVERHEAD_BYTES);
+            }
         }
-        excess == 0
+        self.bytes <= bytes
     }
 }

@@ -111,7 +111,7 @@ impl Cell {
             mounts: mounts::Mounts::default(),
             drivers: BTreeMap::new(),
             trails: trails::Trails::default(),
-            engine: (env.logic.nature().has_engine && !id.is_home()).then(|| env.logic.engine()),
+            engine: (env.logic.nature().has_engine && !id.is_home()).then(|| env.logic.engine(id)),
             home,
             things: things::Things::default(),
             calls: calls::Calls::new(calls),

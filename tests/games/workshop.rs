@@ -156,6 +156,7 @@ struct Census {
 
 impl<const STEPS: bool> Engine<Workshop<STEPS>> for Census {
     fn arrived(&mut self, scene: &Scene<Workshop<STEPS>>, entity: Neighbour) {
+        assert!(entity.kind() != "spanner", "a spanner is in the works");
         assert!(if scene.owns(entity.id()) { &mut self.own } else { &mut self.ghosts }.insert(entity.id()));
     }
 
@@ -252,7 +253,9 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
         rules.message(|game, entity, job| game.work(entity, job).map(drop));
         rules.returned(|_, entity, returned: Returned<Job>| note(entity, format!("returned: {}", returned.reason)));
         rules.deal(|game, parties, Joint(jobs)| {
-            parties.iter_mut().zip(jobs).try_for_each(|(party, job)| game.work(party, job).map(drop))
+            parties.iter_mut().zip(jobs).try_for_each(|(party, job)| game.work(party, job).map(drop))?;
+            // As a game that ranks them would.
+            Ok(parties.reverse())
         });
         rules.returned(|_, entity, returned: Returned<Joint>| note(entity, format!("called off: {}", returned.reason)));
         rules.service(Self::echo, |_, entity, answer: Answer<Echo>| {

@@ -106,3 +106,28 @@ fn an_engine_is_shown_its_own_entities_and_the_ghosts_near_them_and_is_made_anew
     world.does(ann, Job::AskEngine);
     assert_eq!(world.log(Recipient::player("ann")), ["2 own, 1 ghosts", "3 own, 0 ghosts", "3 own, 0 ghosts"]);
 }
+
+#[test]
+fn a_parent_that_is_out_of_range_carries_nothing_on_one_cell_either() {
+    let mut world = world(1);
+    let ann = world.enter("ann", at(0.0, 0.0));
+    let far = world.spawn(ann, "crate", at(500.0, 0.0));
+    world.does(ann, Job::Attach(far, Vec3::ZERO));
+    let id = world.id(ann);
+    assert_eq!((world.log(id), world.place(id)), (vec!["fell off".into()], at(0.0, 0.0)));
+}
+
+#[test]
+fn an_entity_that_deals_queue_for_has_a_tick_between_two() {
+    let mut world = world(2);
+    let ann = world.enter("ann", at(-5.0, 0.0));
+    let [stall, till] = [-50.0, 50.0].map(|x| world.spawn(ann, "stall", at(x, 0.0)));
+    let buyers = [(); 6].map(|()| world.spawn(ann, "buyer", at(-60.0, 0.0)));
+    world.orders(ann, stall, Job::Habit(noted("tick")));
+    let deal = Job::Deal([stall, till].map(Whom::Id).into(), vec![Job::Cancel, *noted("sold")]);
+    world.does(ann, Job::All(buyers.map(|buyer| Job::Send(Whom::Id(buyer), deal.clone().into())).into()));
+    world.run_for(seconds(3));
+    let log = world.log(stall);
+    assert_eq!(log.iter().filter(|line| *line == "sold").count(), 6);
+    assert!(log.windows(2).all(|pair| pair != ["sold", "sold"]), "{log:?}");
+}

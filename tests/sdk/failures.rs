@@ -29,7 +29,7 @@ fn a_handler_that_keeps_panicking_is_quarantined_everywhere_and_its_messages_wai
     let mut world = world(2);
     let ann = world.enter("ann", at(-5.0, 0.0));
     let [broken, ticker, sound] = [(); 3].map(|()| world.spawn(ann, "mill", at(50.0, 0.0)));
-    world.orders(ann, broken, Job::PanicUntilFixed);
+    world.orders(ann, broken, Job::After(0, Job::PanicUntilFixed.into()));
     world.orders(ann, ticker, Job::Habit(Job::Panic.into()));
     world.run_for(seconds(3));
     world.reshape(1);
@@ -46,6 +46,27 @@ fn a_handler_that_keeps_panicking_is_quarantined_everywhere_and_its_messages_wai
     world.release();
     world.run_for(seconds(2));
     assert_eq!((world.quarantine().len(), world.log(broken)), (0, vec!["done".into(), "hello".into()]));
+}
+
+#[test]
+fn a_message_that_causes_a_panic_goes_back_and_does_not_shut_out_the_next() {
+    let mut world = world(2);
+    let ann = world.enter("ann", at(-5.0, 0.0));
+    let mill = world.spawn(ann, "mill", at(50.0, 0.0));
+    world.orders(ann, mill, Job::Panic);
+    world.run_for(seconds(5));
+    world.orders(ann, mill, *noted("hello"));
+    assert_eq!(world.log(Recipient::player("ann")), ["returned: the game's handler panicked"]);
+    assert_eq!((world.quarantine().len(), world.log(mill)), (0, vec!["hello".into()]));
+}
+
+#[test]
+fn an_engine_that_keeps_panicking_stops_in_its_own_cell_only() {
+    let mut world = world(2);
+    let [ann, bob] = [("ann", -500.0), ("bob", 500.0)].map(|(name, x)| world.enter(name, at(x, 0.0)));
+    world.spawn(ann, "spanner", at(-500.0, 0.0));
+    assert!(matches!(&world.quarantine()[..], [one] if one.contains("`engine`")), "{:?}", world.quarantine());
+    assert_eq!([ann, bob].map(|player| world.send(player, &Job::AskEngine).is_ok()), [false, true]);
 }
 
 #[test]

@@ -78,6 +78,19 @@ fn a_client_whose_clock_runs_fast_moves_no_faster() {
 }
 
 #[test]
+fn a_player_does_not_lag_for_good_after_a_long_hitch() {
+    let mut world = World::new(Workshop::<true>, 1);
+    let ann = world.enter("ann", at(0.0, 0.0));
+    world.client(ann).steer(Controls { heading: Vec3::X, ..Controls::default() }).unwrap();
+    for (latency, time) in [(0, 1), (5, 3), (0, 8)] {
+        world.set_latency(seconds(latency));
+        world.run_for(seconds(time));
+    }
+    let (id, predicted) = (world.id(ann), world.client(ann).predicted().unwrap().position);
+    assert!(predicted.x > 80.0 && predicted.distance(world.place(id)) <= 2.5, "{predicted}, {}", world.place(id));
+}
+
+#[test]
 fn callbacks_hear_of_each_component_that_comes_changes_and_goes() {
     let mut world = world(2);
     let ann = world.enter("ann", at(-5.0, 0.0));

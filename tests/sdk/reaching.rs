@@ -129,3 +129,16 @@ fn a_client_fetches_blobs_by_their_hash_through_a_restart() {
     assert!(blobs.eq([Some(model), None, Some(vec![1, 2, 3])]));
     assert!(world.put_blob(&vec![0; (4 << 20) + 1]).unwrap_err().to_string().contains("the limit is 4194304"));
 }
+
+#[test]
+fn a_blob_that_is_asked_for_just_before_it_is_stored_is_found() {
+    let mut world = world(1);
+    let ann = world.enter("ann", at(0.0, 0.0));
+    world.client(ann).fetch(BlobId::of(b"hat")).unwrap();
+    world.run_for(Duration::from_millis(300));
+    world.does(ann, Job::Wear(b"hat".into()));
+    world.run_for(A_MOMENT);
+    assert!(
+        world.events(ann).iter().any(|event| matches!(event, Event::Blob { content: Some(hat), .. } if hat == b"hat"))
+    );
+}

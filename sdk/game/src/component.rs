@@ -74,11 +74,14 @@ pub(crate) fn load<C: Component>(found: ComponentRef<'_>) -> Result<C> {
 /// `all`, with this one added or replaced.
 pub(crate) fn store<C: Component>(all: &Components, component: &C) -> Result<Components> {
     let limit = if C::AUDIENCE == Audience::Server { SERVER_BYTES_MAX } else { SHOWN_BYTES_MAX };
-    let (mut version, mut value) = (C::VERSION, format::<C>().write(component, limit)?);
-    if let Some(newer) = all.get(C::NAME).filter(|stored| stored.version > C::VERSION) {
-        (version, value) = (newer.version, format::<C>().keep_unknown(newer.value, &value)?);
+    let (mut audience, mut version, mut value) = (C::AUDIENCE, C::VERSION, format::<C>().write(component, limit)?);
+    // A later version may have hidden it, because of the very fields that are kept.
+    if let Some((meant_for, newer)) =
+        all.iter().find(|(_, stored)| stored.name == C::NAME && stored.version > C::VERSION)
+    {
+        (audience, version, value) = (meant_for, newer.version, format::<C>().keep_unknown(newer.value, &value)?);
     }
-    all.with(C::AUDIENCE, ComponentRef { name: C::NAME, version, value: &value })
+    all.with(audience, ComponentRef { name: C::NAME, version, value: &value })
 }
 
 /// A public component, or one of the packed `private` ones, if the entity has it and it can be read.
@@ -89,4 +92,28 @@ pub fn shown<C: Component>(appearance: &Appearance, private: &[u8]) -> Option<C>
 /// One of some packed components, if it is there and can be read.
 pub fn unpacked<C: Component>(packed: &[u8]) -> Option<C> {
     load(ComponentRef::find(packed, C::NAME)?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Card<const VERSION: u32> {
+        face: u8,
+    }
+
+    impl<const VERSION: u32> Component for Card<VERSION> {
+        const NAME: &'static str = "card";
+        const AUDIENCE: Audience = if VERSION == 1 { Audience::Public } else { Audience::Owner };
+        const VERSION: u32 = VERSION;
+    }
+
+    #[test]
+    fn an_older_build_does_not_show_what_a_later_one_has_hidden() {
+        let hidden = store(&Components::default(), &Card::<2> { face: 1 }).unwrap();
+        let rewritten = store(&hidden, &Card::<1> { face: 7 }).unwrap();
+        let read = |(audience, card)| (audience, load::<Card<2>>(card).unwrap().face);
+        assert!(rewritten.iter().map(read).eq([(Audience::Owner, 7)]));
+    }
 }

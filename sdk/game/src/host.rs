@@ -10,7 +10,7 @@ mod logic;
 
 pub use crate::component::{shown, unpacked};
 pub use crate::message::{Addressee, addressee, split_path, unwrap, wrap};
-pub use body::{Body, Components, Extras, Parcel, Timer};
+pub use body::{Body, Components, Extras, Parcel, TIMERS_MAX, Timer};
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;

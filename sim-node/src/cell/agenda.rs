@@ -4,7 +4,7 @@ use super::Cell;
 use super::durable::Key;
 use super::handlers::log_failure;
 use crate::env::Env;
-use pvw_game::host::{Call, Fault, Timer};
+use pvw_game::host::{Call, Fault, TIMERS_MAX, Timer};
 use pvw_proto::v1::letter::Content;
 use pvw_world::{EntityId, Patch, Tick};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -110,8 +110,9 @@ impl Cell {
         if self.entities.get(id).is_none_or(|entity| !entity.is_resident()) {
             return;
         }
+        // Timers go first, since a deal in the mail would lock them out. One may set another that is due at once.
+        (0..TIMERS_MAX).all(|_| self.fire(id, false, env));
         self.open_mail(id, env);
-        while self.fire(id, false, env) {}
         self.look_ahead(id, env);
         self.drop_if_untouched(id, env);
     }
@@ -140,7 +141,7 @@ impl Cell {
         };
         let timer = extras.timers.remove(place);
         match self.run(index, Call::Message(Some(id), &timer.parcel), env) {
-            Err(Fault::Unable(_)) => {
+            Err(Fault::Panicked(_) | Fault::Unable(_)) => {
                 let later = Timer { due: self.tick + env.ticks_in(RETRY_AFTER), ..timer };
                 // It fits, since it was just taken out.
                 let _ = self

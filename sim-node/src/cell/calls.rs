@@ -20,6 +20,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 struct Open {
     record: v1::ServiceCall,
+    next_try: Tick,
     failures: u32,
     failure: String,
 }
@@ -45,7 +46,7 @@ impl Calls {
     fn add(&mut self, number: u64, record: v1::ServiceCall) {
         self.deadlines.insert((Tick(record.deadline), number));
         self.due.insert((Tick::default(), number));
-        self.open.insert(number, Open { record, failures: 0, failure: String::new() });
+        self.open.insert(number, Open { record, next_try: Tick::default(), failures: 0, failure: String::new() });
     }
 
     pub fn get(&self, number: u64) -> Option<&v1::ServiceCall> {
@@ -98,7 +99,8 @@ impl Cell {
         match (reply, self.calls.open.get_mut(&number)) {
             (Ok(reply), _) => self.finish_call(number, Some(reply), env),
             (Err(failure), Some(open)) => {
-                self.calls.due.insert((env.tick() + env.ticks_in(PAUSE * (1 << open.failures.min(5))), number));
+                open.next_try = env.tick() + env.ticks_in(PAUSE * (1 << open.failures.min(5)));
+                self.calls.due.insert((open.next_try, number));
                 (open.failures, open.failure) = (open.failures.saturating_add(1), failure);
             }
             (Err(_), None) => {}
@@ -106,9 +108,9 @@ impl Cell {
     }
 
     fn finish_call(&mut self, number: u64, reply: Option<Bytes>, env: &Env<'_>) {
-        let Some(Open { record, failure, .. }) = self.calls.open.remove(&number) else { return };
+        let Some(Open { record, next_try, failure, .. }) = self.calls.open.remove(&number) else { return };
         self.calls.deadlines.remove(&(Tick(record.deadline), number));
-        self.calls.due.retain(|&(_, waiting)| waiting != number);
+        self.calls.due.remove(&(next_try, number));
         self.calls.trying.retain(|_, &mut tried| tried != number);
         self.recorder.touch(Key::Call(number));
         let last = if failure.is_empty() { failure } else { format!("; the last try ended with: {failure}") };

@@ -77,7 +77,8 @@ impl Cell {
     /// The entity is free.
     pub(super) fn join_deal(&mut self, index: usize, mut deal: v1::Deal, env: &mut Env<'_>) {
         let Some(entity) = self.entities.at_mut(index) else { return };
-        entity.rare().lock = Some(deal.id);
+        let rare = entity.rare();
+        (rare.lock, rare.locked_at) = (Some(deal.id), env.tick());
         if let Some(seat) = next_seat(&mut deal) {
             (seat.copy, seat.pose, seat.away) =
                 (Some(write_body(&entity.body)), Some(entity.pose_record()), entity.is_offline());
@@ -141,6 +142,11 @@ impl Cell {
         let Some(entity) = self.entities.at_mut(index).filter(|entity| entity.lock() == Some(deal)) else { return };
         let (id, rare) = (entity.id(), entity.rare());
         (rare.lock, rare.is_untouched) = (None, rare.is_untouched && settled.is_none());
+        // Or a queue of deals would keep its inputs, ticks and timers from ever running.
+        if rare.locked_at < env.tick() {
+            rare.rests_until = env.tick() + 1;
+            self.agenda.book(id, rare.rests_until);
+        }
         let changes = settled.map(|settled| read_body(&settled, None)).map(|body| Changes {
             extras: Some(body.extras().clone()),
             components: Some(body.components),

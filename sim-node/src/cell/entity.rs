@@ -54,6 +54,9 @@ pub(super) struct Entity {
 pub(super) struct Rare {
     pub mail: Vec<v1::Letter>,
     pub lock: Option<u64>,
+    pub locked_at: Tick,
+    /// It joins no deal before this tick has run.
+    pub rests_until: Tick,
     pub is_placeless: bool,
     pub is_untouched: bool,
     pub driver: SessionId,
@@ -164,6 +167,13 @@ impl Entity {
         matches!(self.status, Status::InTransit(_))
     }
 
+    /// It has neither gone to another cell, nor left the world with its player.
+    #[inline]
+    pub fn is_present(&self) -> bool {
+        !self.is_in_transit() && !self.is_offline()
+    }
+
+    #[inline]
     pub fn is_offline(&self) -> bool {
         self.avatar.as_ref().is_some_and(|avatar| !avatar.online)
     }
@@ -195,6 +205,8 @@ impl Entity {
 
     /// Roughly what it takes to store or send.
     pub fn size(&self) -> usize {
-        200 + self.body.components.bytes()
+        let timers = self.body.extras().timers.iter().map(|timer| 100 + timer.parcel.value.len());
+        let mail = self.mail().iter().map(prost::Message::encoded_len);
+        200 + self.body.components.bytes() + timers.chain(mail).sum::<usize>()
     }
 }

@@ -53,7 +53,7 @@ impl Cell {
 
     #[inline]
     pub(super) fn run_tick_handler(&mut self, index: usize, env: &mut Env<'_>) {
-        let runs = |entity: &&Entity| entity.body.ticking && !entity.is_in_transit() && self.has_room();
+        let runs = |entity: &&Entity| entity.body.ticking && entity.is_present() && self.has_room();
         let (Some(entity), serial) = (self.entities.at(index).filter(runs), self.mint.next_serial.get()) else {
             return;
         };
@@ -105,8 +105,12 @@ impl Cell {
         let has_acted = is_restyled || !outgoing.is_empty();
         let is_first_act = has_acted && rare.as_mut().is_some_and(|rare| std::mem::take(&mut rare.is_untouched));
         if change(&mut body.ticking, ticking) || is_restyled || is_first_act {
+            let parent = self.mounts.parent_of(id);
             self.touch(id);
             self.take_note(index, env);
+            if self.mounts.parent_of(id) != parent {
+                self.check_reach(id, env);
+            }
         }
         match pose {
             Some(pose) if teleports => self.teleport(index, pose, env),

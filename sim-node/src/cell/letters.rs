@@ -18,6 +18,10 @@ const DELIVERIES_PER_STEP_MAX: usize = 8192;
 pub(super) const MAIL_MAX: usize = 256;
 pub(super) const GONE: &str = "it is gone";
 
+fn can_return(letter: &v1::Letter) -> bool {
+    letter.from != 0 && matches!(letter.content, Some(Content::Message(_) | Content::Deal(_)))
+}
+
 impl Cell {
     pub(super) fn post_letter(&mut self, from: EntityId, to: EntityId, content: Content, env: &Env<'_>) {
         self.post_to(from, by_id(to), content, env);
@@ -98,13 +102,14 @@ impl Cell {
     fn deliver(&mut self, index: usize, mut letter: v1::Letter, env: &mut Env<'_>) -> bool {
         let Some(entity) = self.entities.at(index) else { return false };
         let (id, is_free, is_away) = (entity.id(), entity.is_free(), self.is_away(entity));
+        let is_rested = entity.rare.as_ref().is_none_or(|rare| rare.rests_until <= self.tick);
         let session = entity.avatar.as_ref().map(|avatar| avatar.session);
         let outcome = match &mut letter.content {
             Some(Content::Settlement(settlement)) => Ok(self.settle(index, std::mem::take(settlement), env)),
             Some(Content::Edited(edited)) => Ok(self.note_edited(index, SessionId(*edited))),
             Some(Content::Deal(deal)) => match self.why_hopeless(index, deal, env) {
                 Some(reason) => Err(Fault::Refused(reason.into())),
-                None if is_free => Ok(self.join_deal(index, std::mem::take(deal), env)),
+                None if is_free && is_rested => Ok(self.join_deal(index, std::mem::take(deal), env)),
                 None => return self.hold(index, letter, env),
             },
             Some(Content::Evict(evicted)) if session != Some(SessionId(*evicted)) => Ok(()),
@@ -128,7 +133,8 @@ impl Cell {
         };
         match outcome {
             Err(Fault::Unable(_)) => return self.hold(index, letter, env),
-            Err(Fault::Refused(reason)) => {
+            Err(Fault::Panicked(_)) if !can_return(&letter) => return self.hold(index, letter, env),
+            Err(Fault::Refused(reason) | Fault::Panicked(reason)) => {
                 log_failure(id, &reason);
                 self.send_back(letter, reason, env);
             }
@@ -141,8 +147,8 @@ impl Cell {
     /// been accepted already.
     fn hold(&mut self, index: usize, letter: v1::Letter, env: &mut Env<'_>) -> bool {
         let Some(entity) = self.entities.at_mut(index) else { return false };
-        let can_return = letter.from != 0 && matches!(letter.content, Some(Content::Message(_) | Content::Deal(_)));
-        if entity.mail().len() >= MAIL_MAX && (can_return || matches!(letter.content, Some(Content::Order(_)))) {
+        if entity.mail().len() >= MAIL_MAX && (can_return(&letter) || matches!(letter.content, Some(Content::Order(_))))
+        {
             self.send_back(letter, "its mail is full".into(), env);
             return false;
         }
@@ -168,6 +174,9 @@ impl Cell {
             }
             Some(Content::Deal(deal)) => self.call_off(deal, to, reason, env),
             Some(Content::Order(order)) => self.give_verdict(&order, Err(reason), env),
+            Some(Content::Answered(answer)) => {
+                tracing::warn!("dropping the answer to the call {:?} of entity {}: {reason:?}", answer.key, to.id);
+            }
             _ => {}
         }
     }

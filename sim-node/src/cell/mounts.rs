@@ -33,6 +33,10 @@ impl Mounts {
         self.riding.remove(&id).into_iter().for_each(|riding| _ = self.riders.remove(&(riding.mount.parent, id)));
     }
 
+    pub fn parent_of(&self, id: EntityId) -> Option<EntityId> {
+        Some(self.riding.get(&id)?.mount.parent)
+    }
+
     pub fn riders_of(&self, parent: EntityId) -> impl Iterator<Item = EntityId> {
         self.riders
             .range((parent, EntityId::default())..=(parent, EntityId::from_bits(u64::MAX)))
@@ -54,6 +58,14 @@ impl Cell {
                 self.mounts.riders.insert((mount.parent, id));
                 self.mounts.riding.insert(id, Riding { mount, turned, unseen_since: None, is_orphaned: false });
             }
+        }
+    }
+
+    /// A new parent that is out of range carries nothing, whether or not it happens to be in this cell.
+    pub(super) fn check_reach(&mut self, id: EntityId, env: &Env<'_>) {
+        let poses = self.pose_of(id).zip(self.mounts.parent_of(id).and_then(|parent| self.pose_of(parent)));
+        if poses.is_some_and(|(own, parent)| own.position.distance(parent.position) > env.logic.nature().range) {
+            self.mounts.riding.entry(id).and_modify(|riding| riding.is_orphaned = true);
         }
     }
 

@@ -135,6 +135,7 @@ impl Entity {
             is_untouched: record.untouched,
             driver: SessionId(driver),
             stepped: Tick(stepped),
+            ..Rare::default()
         };
         Self {
             handoffs: record.handoffs,

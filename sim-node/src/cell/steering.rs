@@ -12,6 +12,8 @@ use std::time::Duration;
 /// Steps that came late are made up for, by at most this many. So nobody moves faster than one step a tick for long.
 const CATCH_UP_TICKS_MAX: u64 = 20;
 const STEPS_PER_TICK_MAX: usize = 8;
+/// Beyond those that there are ticks for. It allows for jitter.
+const STEPS_WAITING_MAX: usize = 2;
 /// A teleport skips this many numbers, which makes every movement that is on its way an old one.
 pub(super) const LEAP: u64 = 1 << 20;
 const DRIVER_LASTS: Duration = Duration::from_secs(2);
@@ -48,7 +50,8 @@ impl Cell {
             return;
         };
         let may_steer = match &entity.avatar {
-            Some(avatar) => avatar.online && avatar.session == session,
+            // An avatar's positions come as its movement, and a second way in would double its speed.
+            Some(avatar) => avatar.online && avatar.session == session && matches!(course, Course::Steps(..)),
             None => entity.body.extras().owner == Some(EntityId::from_bits(steer.avatar)),
         };
         if !may_steer || matches!(course, Course::Steps(..)) != (env.logic.nature().motion == Motion::Steps) {
@@ -83,11 +86,7 @@ impl Cell {
                         self.entities.at_mut(index).map(|it| std::mem::replace(&mut it.rare().stepped, self.tick));
                     self.follow_movement(index, movement, last.unwrap_or_default(), env);
                 }
-                Some((index, Course::Steps(first, steps))) => {
-                    let applied = self.entities.at(index).map_or(u64::MAX, |entity| entity.movement);
-                    let new = (*first..u64::MAX).zip(steps).filter(|&(number, _)| number > applied);
-                    new.take(STEPS_PER_TICK_MAX).all(|(number, &step)| self.take_step(index, number, step, env));
-                }
+                Some((index, Course::Steps(first, steps))) => self.take_steps(index, *first, steps, env),
                 _ => {}
             }
             index.is_some()
@@ -111,21 +110,21 @@ impl Cell {
         }
     }
 
-    /// False if it has used up its ticks.
-    fn take_step(&mut self, index: usize, number: u64, step: pvw_feed::Step, env: &Env<'_>) -> bool {
-        let Some((shown, entity)) = self.entities.at_mut(index).and_then(|entity| Some((entity.shown?, entity))) else {
-            return false;
-        };
-        let stepped = &mut entity.rare().stepped;
-        if *stepped >= self.tick {
-            return false;
+    /// Each step uses up a tick. Those that could never be made up for are dropped, or the player would lag for good.
+    fn take_steps(&mut self, index: usize, first: u64, steps: &[pvw_feed::Step], env: &Env<'_>) {
+        let Some(entity) = self.entities.at_mut(index) else { return };
+        let (applied, ticks_left) = (entity.movement, (self.tick - entity.rare().stepped).min(CATCH_UP_TICKS_MAX));
+        let too_old = steps.len().saturating_sub(ticks_left as usize + STEPS_WAITING_MAX);
+        let new = (first..u64::MAX).zip(steps).skip(too_old).filter(|&(number, _)| number > applied);
+        for ((number, step), tick) in new.take(STEPS_PER_TICK_MAX).zip(self.tick.0 - ticks_left..self.tick.0) {
+            let Some((shown, entity)) = self.entities.at_mut(index).and_then(|it| Some((it.shown?, it))) else {
+                return;
+            };
+            (entity.movement, entity.rare().stepped) = (number, Tick(tick + 1));
+            let seen = Neighbour::new(self.audience.publisher.get(shown), 0);
+            let pose = env.logic.step(&entity.body, seen, step.unpack(), env.clock.tick_length(), env.guard);
+            self.steer_to(index, pose);
         }
-        *stepped = Tick(self.tick.0.saturating_sub(CATCH_UP_TICKS_MAX)).max(*stepped) + 1;
-        entity.movement = number;
-        let seen = Neighbour::new(self.audience.publisher.get(shown), 0);
-        let pose = env.logic.step(&entity.body, seen, step.unpack(), env.clock.tick_length(), env.guard);
-        self.steer_to(index, pose);
-        true
     }
 
     /// Once all else has moved them.

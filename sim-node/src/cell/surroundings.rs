@@ -113,11 +113,7 @@ impl Surroundings for Around<'_> {
     }
 
     fn own(&self, id: EntityId) -> Option<(&Body, bool)> {
-        self.cell
-            .entities
-            .get(id)
-            .filter(|entity| !entity.is_in_transit())
-            .map(|entity| (&entity.body, entity.is_free()))
+        self.cell.entities.get(id).filter(|entity| entity.is_present()).map(|entity| (&entity.body, entity.is_free()))
     }
 
     fn pose_before(&self, id: EntityId, ticks: f64) -> Option<Pose> {

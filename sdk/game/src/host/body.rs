@@ -13,7 +13,7 @@ const COMPONENTS_BYTES_MAX: usize = 256 << 10;
 const NAMES_MAX: usize = 16;
 /// What it controls is pinned too.
 const PINS_MAX: usize = 63;
-const TIMERS_MAX: usize = 64;
+pub const TIMERS_MAX: usize = 64;
 const TIMER_BYTES_MAX: usize = 4 << 10;
 const AUDIENCES: [Audience; 4] = [Audience::Public, Audience::Group, Audience::Owner, Audience::Server];
 

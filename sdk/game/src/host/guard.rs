@@ -24,7 +24,8 @@ pub(crate) type Name = [&'static str; 2];
 #[derive(Debug)]
 pub enum Fault {
     Refused(Refusal),
-    /// It panicked, is quarantined, or cannot read what it was to handle. A later try, or a later build, may do better.
+    Panicked(Refusal),
+    /// It is quarantined, or cannot read what it was to handle. A later try, or a later build, may do better.
     Unable(Refusal),
 }
 
@@ -35,7 +36,7 @@ impl From<Refusal> for Fault {
 }
 
 impl From<Fault> for Refusal {
-    fn from((Fault::Refused(reason) | Fault::Unable(reason)): Fault) -> Self {
+    fn from((Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason)): Fault) -> Self {
         reason
     }
 }
@@ -210,6 +211,6 @@ impl Guard {
         } else {
             tracing::warn!("dropping the work of {suspect}")
         }
-        Fault::Unable("the game's handler panicked".into())
+        Fault::Panicked("the game's handler panicked".into())
     }
 }

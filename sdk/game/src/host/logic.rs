@@ -7,7 +7,7 @@ use crate::rules::{Handled, Handler, Use};
 use crate::{Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules};
 use pvw_feed::ComponentRef;
 use pvw_feed::frame::BODY_BYTES_MAX;
-use pvw_world::{Chunk, Patch};
+use pvw_world::{CellId, Chunk, Patch};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
@@ -64,7 +64,7 @@ pub trait Logic: Send + Sync {
     fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, tick: Duration, guard: &Guard) -> Pose;
     /// Brings its components to their present versions, as far as that works.
     fn upgrade(&self, body: &mut Body, guard: &Guard);
-    fn engine(&self) -> Box<dyn HostedEngine>;
+    fn engine(&self, cell: CellId) -> Box<dyn HostedEngine>;
     fn serve(&self, key: String, request: Parcel) -> ServiceCall;
     fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel>;
     /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
@@ -213,6 +213,8 @@ impl<G: Game> Logic for Hosted<G> {
             (context.sender, context.is_away) = (Some(proposer.id), is_away);
         }
         settle(around.guard().run(["deal", name], subject(proposer), || handler(&self.game, &mut contexts, deal)))?;
+        // The handler may have sorted them.
+        contexts.sort_by_key(|context| parties.iter().position(|(body, _)| body.id == context.id()));
         Ok(contexts.into_iter().map(|context| context.effects).collect())
     }
 
@@ -236,9 +238,9 @@ impl<G: Game> Logic for Hosted<G> {
         upgraded.into_iter().for_each(|components| body.components = components);
     }
 
-    fn engine(&self) -> Box<dyn HostedEngine> {
+    fn engine(&self, cell: CellId) -> Box<dyn HostedEngine> {
         let (game, rules, kind) = (self.game.clone(), self.rules.clone(), self.world.clone());
-        Box::new(Running { game, rules, kind, state: None })
+        Box::new(Running { game, rules, kind, place: format!("cell {}", cell.0), state: None })
     }
 
     fn serve(&self, key: String, request: Parcel) -> ServiceCall {
