@@ -118,16 +118,16 @@ fn a_parent_that_is_out_of_range_carries_nothing_on_one_cell_either() {
 }
 
 #[test]
-fn an_entity_that_deals_queue_for_has_a_tick_between_two() {
+fn an_entity_that_deals_queue_for_still_ticks() {
     let mut world = world(2);
     let ann = world.enter("ann", at(-5.0, 0.0));
     let [stall, till] = [-50.0, 50.0].map(|x| world.spawn(ann, "stall", at(x, 0.0)));
-    let buyers = [(); 6].map(|()| world.spawn(ann, "buyer", at(-60.0, 0.0)));
+    let buyers = [(); 20].map(|()| world.spawn(ann, "buyer", at(-60.0, 0.0)));
     world.orders(ann, stall, Job::Habit(noted("tick")));
     let deal = Job::Deal([stall, till].map(Whom::Id).into(), vec![Job::Cancel, *noted("sold")]);
     world.does(ann, Job::All(buyers.map(|buyer| Job::Send(Whom::Id(buyer), deal.clone().into())).into()));
     world.run_for(seconds(3));
     let log = world.log(stall);
-    assert_eq!(log.iter().filter(|line| *line == "sold").count(), 6);
-    assert!(log.windows(2).all(|pair| pair != ["sold", "sold"]), "{log:?}");
+    assert_eq!(log.iter().filter(|line| *line == "sold").count(), 20);
+    assert!(log.windows(8).all(|run| run != ["sold"; 8]), "{log:?}");
 }

@@ -57,7 +57,10 @@ pub struct Publisher {
     /// New, or in another patch now. They move when the tick is published, so none enters two patches in one tick.
     unplaced: Vec<Handle>,
     tables: Slab<PatchTable>,
+    /// By table. One that nobody reads or searches is not told of moves, which saves most of what a move costs.
+    is_followed: Vec<bool>,
     patches: BTreeMap<Patch, u32>,
+    occupied: Vec<Patch>,
     /// For clients only: what is gathering, and what the last tick published.
     secret_news: [Vec<SecretNews>; 2],
     scratch: feed::Scratch,
@@ -105,11 +108,13 @@ impl Publisher {
         // A feed with a numerical bound may now be hiding that much, even of an entity that seems not to have moved.
         let may_hide = matches!(delay, Delay::Within(_, tier) if tier.numerical > 0.0 && tier.numerical.is_finite());
         let Some((table, slot)) = entry.place.filter(|_| old != point || may_hide) else { return };
-        let [x, y, z] = point.offset_from(old).map(|quanta| quanta as f32);
-        let table = &mut self.tables[table as usize];
-        table.set_point(slot as usize, point);
-        table.owe(slot as usize, (x * x + y * y + z * z).sqrt() * QUANTUM as f32, delay, self.tick);
-        if point.patch() != table.patch || band(point) != band(old) {
+        if self.is_followed[table as usize] {
+            let [x, y, z] = point.offset_from(old).map(|quanta| quanta as f32);
+            let table = &mut self.tables[table as usize];
+            table.set_point(slot as usize, point);
+            table.owe(slot as usize, (x * x + y * y + z * z).sqrt() * QUANTUM as f32, delay, self.tick);
+        }
+        if point.patch() != old.patch() || band(point) != band(old) {
             entry.has_leapt |= band(point) != band(old);
             self.unplaced.push(handle);
         }
@@ -118,7 +123,9 @@ impl Publisher {
     pub fn set_orientation(&mut self, handle: Handle, orientation: PackedOrientation, delay: Delay) {
         let entry = &mut self.entries[handle.0 as usize];
         let old = std::mem::replace(&mut entry.sighting.orientation, orientation);
-        if let Some((table, slot)) = entry.place.filter(|_| old != orientation) {
+        if let Some((table, slot)) =
+            entry.place.filter(|&(table, _)| old != orientation && self.is_followed[table as usize])
+        {
             self.tables[table as usize].turned(slot as usize);
             self.tables[table as usize].owe(slot as usize, 0.0, delay, self.tick);
         }
@@ -188,10 +195,15 @@ impl Publisher {
         (self.unplaced, self.round) = (unplaced, self.round.wrapping_add(1));
         self.secret_news.swap(0, 1);
         self.secret_news[0].clear();
-        self.patches.retain(|_, &mut table| {
-            let needed = self.tables[table as usize].publish(tick, &self.entries, &mut self.scratch);
+        self.is_followed.resize(self.tables.capacity(), false);
+        self.occupied.clear();
+        self.patches.retain(|&patch, &mut index| {
+            let table = &mut self.tables[index as usize];
+            let needed = table.publish(tick, &self.entries, &mut self.scratch);
+            self.is_followed[index as usize] = table.is_followed();
+            self.occupied.extend((!table.rows.is_empty()).then_some(patch));
             if !needed {
-                self.tables.remove(table as usize);
+                self.tables.remove(index as usize);
             }
             needed
         });
@@ -203,6 +215,7 @@ impl Publisher {
         for (patch, table, tier) in now.among(&self.patches) {
             let had = if unchanged { Some(tier) } else { before.tier_of(patch) };
             self.tables[table as usize].write(had, tier, before, &self.entries, &mut self.scratch, out);
+            self.is_followed[table as usize] = self.tables[table as usize].is_followed();
         }
         if !unchanged {
             for (patch, ..) in before.among(&self.patches).filter(|&(patch, ..)| now.tier_of(patch).is_none()) {
@@ -224,8 +237,8 @@ impl Publisher {
     }
 
     /// The patches that held an entity when the last tick was published.
-    pub fn occupied(&self) -> impl Iterator<Item = Patch> {
-        self.patches.iter().filter(|&(_, &table)| !self.tables[table as usize].rows.is_empty()).map(|(&patch, _)| patch)
+    pub fn occupied(&self) -> &[Patch] {
+        &self.occupied
     }
 
     fn tables_in(&self, rect: PatchRect) -> impl Iterator<Item = &PatchTable> {

@@ -2,7 +2,7 @@
 
 use crate::StoreError;
 use crate::execute::PART_BYTES;
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use prost::encoding::{decode_varint, encode_varint};
 use pvw_proto::v1;
 use std::collections::BTreeMap;
@@ -51,6 +51,12 @@ impl Entries {
         encode_varint(value_bytes.map_or(0, |bytes| bytes as u64 + 1), &mut self.0);
     }
 
+    /// `start` is what the size was before that entry was added.
+    #[inline]
+    pub(crate) fn at(&self, start: usize) -> Entry<'_> {
+        Entry::read(&mut &self.0[start..]).unwrap_or_default()
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.0.len()
     }
@@ -78,22 +84,37 @@ pub(crate) fn decode_record(name: &str, body: Bytes) -> Result<v1::Record, Store
     prost::Message::decode(body).map_err(|error| StoreError::damaged(name, error))
 }
 
-pub(crate) fn replay(name: &str, mut entries: Bytes, image: &mut impl Image) -> Result<(), StoreError> {
-    while entries.has_remaining() {
-        let (key, value) =
-            next_entry(&mut entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))?;
+pub(crate) fn replay(name: &str, entries: Bytes, image: &mut impl Image) -> Result<(), StoreError> {
+    let mut rest = &entries[..];
+    while !rest.is_empty() {
+        let Entry { key, value } = Entry::split_off(name, &mut rest)?;
+        let (key, value) = (entries.slice_ref(key), value.map(|value| entries.slice_ref(value)));
         image.apply(key, value).map_err(|error| StoreError::damaged(name, error))?;
     }
     Ok(())
 }
 
-fn next_entry(entries: &mut Bytes) -> Option<(Bytes, Option<Bytes>)> {
-    let take = |from: &mut Bytes, bytes: u64| (bytes <= from.len() as u64).then(|| from.split_to(bytes as usize));
-    let key_bytes = decode_varint(entries).ok()?;
-    let key = take(entries, key_bytes)?;
-    match decode_varint(entries).ok()?.checked_sub(1) {
-        Some(value_bytes) => Some((key, Some(take(entries, value_bytes)?))),
-        None => Some((key, None)),
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entry<'a> {
+    pub key: &'a [u8],
+    pub value: Option<&'a [u8]>,
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    pub fn split_off(name: &str, entries: &mut &'a [u8]) -> Result<Self, StoreError> {
+        Self::read(entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))
+    }
+
+    #[inline]
+    fn read(entries: &mut &'a [u8]) -> Option<Self> {
+        let key_bytes = decode_varint(entries).ok()?;
+        let key = entries.split_off(..key_bytes.try_into().ok()?)?;
+        let value = match decode_varint(entries).ok()?.checked_sub(1) {
+            Some(value_bytes) => Some(entries.split_off(..value_bytes.try_into().ok()?)?),
+            None => None,
+        };
+        Some(Self { key, value })
     }
 }
 

@@ -1,11 +1,8 @@
 //! Carries out what cores ask of a store. All checksumming and merging happens here, off the tick.
 
-use crate::entries::{Entries, decode_record, replay};
-use crate::{Backend, names, object};
+use crate::merge::Merge;
+use crate::{Backend, object};
 use bytes::Bytes;
-use prost::Message;
-use pvw_proto::v1;
-use std::collections::BTreeMap;
 
 /// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
 pub(crate) const PART_BYTES: usize = 1 << 20;
@@ -26,12 +23,8 @@ pub enum Request {
     Delete {
         names: Vec<String>,
     },
-    /// Writes the latest entry of each key in `inputs`, oldest first, as the parts of a checkpoint segment.
-    Merge {
-        inputs: Vec<String>,
-        segment: String,
-        keep_removals: bool,
-    },
+    /// Writes the latest entry of each key as the parts of a checkpoint segment.
+    Merge(Merge),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +81,7 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
             }
             Reply::Deleted
         }
-        Request::Merge { inputs, segment, keep_removals } => merge(store, &inputs, &segment, keep_removals).await?,
+        Request::Merge(merge) => merge.run(store).await?,
     })
 }
 
@@ -103,35 +96,6 @@ pub async fn honours_create(store: &impl Backend, nonce: u64) -> Result<bool, St
     Ok(refuses)
 }
 
-async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {
+pub(crate) async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {
     store.get(name).await?.map(|stored| object::unwrap(name, stored)).transpose()
-}
-
-async fn merge(
-    store: &impl Backend,
-    inputs: &[String],
-    segment: &str,
-    keep_removals: bool,
-) -> Result<Reply, StoreError> {
-    let mut latest = BTreeMap::<Bytes, Option<Bytes>>::new();
-    for name in inputs {
-        let Some(body) = get(store, name).await? else { return Ok(Reply::Missing) };
-        replay(name, decode_record(name, body)?.entries, &mut latest)?;
-    }
-    if !keep_removals {
-        latest.retain(|_, value| value.is_some());
-    }
-    let (mut parts, mut size) = (0, 0);
-    for entries in Entries::parts(latest.iter()) {
-        size += entries.size() as u64;
-        let name = names::part(segment, parts);
-        let part =
-            object::wrap(&name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec());
-        // An earlier attempt may have written these same bytes. S3 also says "exists" of a write that then fails.
-        if !store.create(&name, part).await? && get(store, &name).await?.is_none() {
-            return Err(StoreError::Unavailable(format!("{name} is still being written")));
-        }
-        parts += 1;
-    }
-    Ok(Reply::Merged { parts, size })
 }

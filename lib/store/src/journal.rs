@@ -1,5 +1,6 @@
 //! Writes one cell's records under one epoch, and folds the old ones into checkpoints.
 
+use crate::merge::Merge;
 use crate::names::{self, RecordId};
 use crate::{Entries, Errands, Reply, Request, StoreError, Ticket};
 use prost::Message;
@@ -227,11 +228,13 @@ impl Journal {
         }
         let segment = v1::Segment { epoch: self.next.epoch.0, through: last.map(Into::into), parts: 0, size: 0 };
         let inputs = self.history.names(self.cell, kept);
-        let request = Request::Merge {
-            inputs: inputs.clone(),
-            segment: names::segment(self.cell, &segment),
-            keep_removals: kept > 0,
-        };
+        let parts = |segment| names::parts(self.cell, std::slice::from_ref(segment)).collect();
+        let request = Request::Merge(Merge {
+            segments: checkpoint[kept..].iter().map(parts).collect(),
+            records: tail.iter().map(|(id, _)| id.name(self.cell)).collect(),
+            into: names::segment(self.cell, &segment),
+            keeps_removals: kept > 0,
+        });
         self.errands.start(Step::Merge { kept, segment, inputs }, request);
     }
 }

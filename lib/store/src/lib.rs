@@ -10,6 +10,7 @@ mod entries;
 mod errands;
 mod execute;
 mod journal;
+mod merge;
 pub mod names;
 mod object;
 mod recovery;

@@ -68,6 +68,12 @@ impl Audience {
     }
 }
 
+/// One rectangle for each run of patches that lie side by side.
+fn rows_around(sorted: &[Patch], radius: u32) -> impl Iterator<Item = PatchRect> {
+    let runs = sorted.chunk_by(|one, next| one.z == next.z && one.x + 1 == next.x);
+    runs.map(move |run| PatchRect::around(run[0], radius).union(PatchRect::around(run[run.len() - 1], radius)))
+}
+
 impl Cell {
     pub(super) fn publish(&mut self, env: &mut Env<'_>) {
         let Audience { publisher, subscriptions, referrals, .. } = &mut self.audience;
@@ -81,11 +87,7 @@ impl Cell {
             recovered: self.follows_crash,
             pressure: self.load.gauge.level().into(),
             in_transit: self.handoffs.in_transit.iter().map(|id| id.to_bits()).collect(),
-            extent: publisher
-                .occupied()
-                .map(|patch| PatchRect::around(patch, 1))
-                .reduce(PatchRect::union)
-                .map(Into::into),
+            extent: rows_around(publisher.occupied(), 1).reduce(PatchRect::union).map(Into::into),
             referrals: referrals.values().map(|&(strays, _)| strays).collect(),
             ..Default::default()
         };
@@ -111,7 +113,7 @@ impl Cell {
     fn announce_strays(&self, env: &mut Env<'_>) {
         let Some(reach) = env.topology.reach_of(self.id) else { return };
         let mut by_host = BTreeMap::<CellId, PatchRect>::new();
-        for patch in self.audience.publisher.occupied().filter(|&patch| !reach.contains(patch)) {
+        for &patch in self.audience.publisher.occupied().iter().filter(|&&patch| !reach.contains(patch)) {
             let middle = GridPoint::corner_of(patch).metres() + DVec3::new(0.5, 0.0, 0.5) * PATCH_METRES;
             let rect = PatchRect::around(patch, 1);
             by_host.entry(env.topology.tree.locate(middle)).and_modify(|all| *all = all.union(rect)).or_insert(rect);
@@ -124,10 +126,10 @@ impl Cell {
     /// Keeps ghosts of all that is in range of an entity here, or will be once it has changed patch.
     pub(super) fn watch_neighbours(&mut self, env: &mut Env<'_>) {
         let Audience { publisher, watched_from, .. } = &mut self.audience;
-        if !publisher.occupied().eq(watched_from.iter().copied()) {
-            *watched_from = publisher.occupied().collect();
+        if publisher.occupied() != *watched_from {
+            publisher.occupied().clone_into(watched_from);
             let radius = Patch::radius_for(env.logic.nature().range) + 1;
-            let rects = watched_from.iter().map(|&patch| (PatchRect::around(patch, radius), Tier::ZERO));
+            let rects = rows_around(watched_from, radius).map(|rect| (rect, Tier::ZERO));
             self.ghosts.set_interest(Interest::of(rects));
         }
         self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id, self.tick));

@@ -49,6 +49,7 @@ impl Search<'_> {
 
 impl Publisher {
     /// Replaces `found` with the `count` others in `rect` that are nearest to `own`, as of the last tick.
+    /// Only for a publisher whose readers are clients.
     pub fn nearest(&self, own: Handle, rect: PatchRect, count: usize, found: &mut Vec<(f32, Handle)>) {
         found.clear();
         let point = self.get(own).point;

@@ -25,7 +25,7 @@ pub(super) struct PatchTable {
     pub patch: Patch,
     readers: Readers,
     pub rows: Vec<Handle>,
-    /// The low 32 bits of each row's position.
+    /// The low 32 bits of each row's position. They are stale unless it [is followed](Self::is_followed).
     pub points: Columns,
     /// How many rows have secrets.
     pub secretive: usize,
@@ -43,6 +43,11 @@ impl PatchTable {
         let phase = (i64::from(patch.x) * 7 + i64::from(patch.z) * 11).rem_euclid(1 << 20) as u64;
         let (dyconits, (rows, points, feeds, gathering, published)) = (dyconit::Table::new(phase), Default::default());
         Self { patch, readers, rows, points, secretive: 0, dyconits, feeds, gathering, published, snapshot: Vec::new() }
+    }
+
+    /// A proxy also searches the points for each client's nearest.
+    pub fn is_followed(&self) -> bool {
+        self.readers == Readers::Clients || !self.feeds.is_empty()
     }
 
     fn record(&mut self, event: Event, known_in: Option<Patch>) {
@@ -157,6 +162,10 @@ impl PatchTable {
         // Readers forget an empty feed, so whoever enters next must come in a snapshot.
         if self.rows.is_empty() {
             return;
+        }
+        if !self.is_followed() {
+            (0..self.rows.len())
+                .for_each(|slot| self.set_point(slot, entries[self.rows[slot].0 as usize].sighting.point));
         }
         let index = running.filter(|_| had == Some(tier)).or_else(|| self.feed_at(tier)).unwrap_or_else(|| {
             self.feeds.push(Feed::new(tier, &self.points));
