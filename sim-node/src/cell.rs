@@ -47,6 +47,7 @@ use std::time::Duration;
 
 /// Ids that a tenure may hand out beyond its last stored record. A recovery skips them, so none is used twice.
 const SERIALS_UNSTORED_MAX: u64 = 1 << 20;
+const WARMED_AT_ONCE: usize = 64;
 
 pub(crate) struct Cell {
     pub id: CellId,
@@ -217,9 +218,12 @@ impl Cell {
         self.admit_early_commands(env);
         env.meter.count(self.entities.len());
         self.run_drivers(env);
-        for index in self.entities.lively().ones() {
-            self.run_avatar(index, env);
-            self.run_tick_handler(index, env);
+        for batch in self.entities.lively().chunks(WARMED_AT_ONCE) {
+            self.warm(batch);
+            for &index in batch {
+                self.run_avatar(index, env);
+                self.run_tick_handler(index, env);
+            }
         }
         self.run_agenda(env);
         self.route_letters(env);
@@ -232,6 +236,13 @@ impl Cell {
         self.release_handoffs(env);
         self.watch_neighbours(env);
         self.run_deferred(env);
+    }
+
+    /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
+    fn warm(&self, indices: &[usize]) {
+        let entities = || indices.iter().filter_map(|&index| self.entities.at(index));
+        std::hint::black_box(entities().fold(0, |sum, entity| sum ^ entity.body.components.ends()));
+        self.audience.publisher.warm(entities().filter_map(|entity| entity.shown));
     }
 
     /// Does whatever has become possible. It follows every input.

@@ -96,7 +96,20 @@ fn demotion() -> impl FnOnce() + Send {
     }
 }
 
+/// Left to itself, glibc keeps the buffers of large records for good, in each thread that has held one. That is 450
+/// bytes for each of 100,000 entities.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code)]
+fn give_large_buffers_back() {
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 1 << 20), (libc::M_TRIM_THRESHOLD, 4 << 20)] {
+        // SAFETY: it takes two integers, locks the allocator itself, and only changes where later blocks come from.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
 pub fn supervise(driver: &Driver<HostedSim>, stop: &Stop, make: impl Fn() -> HostedSim) -> Result<()> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    give_large_buffers_back();
     let mut accused = None;
     for _ in 0..=THREADS_LOST_MAX {
         let (mut hosted, driver, span) = (make(), driver.successor(), tracing::Span::current());

@@ -40,6 +40,7 @@ impl Pose {
     }
 
     /// Refuses NaN, infinity, and places outside the world.
+    #[inline]
     pub fn check(&self) -> Result<(), BadPose> {
         if !self.position.abs().cmple(DVec3::splat(COORDINATE_MAX)).all() {
             Err(BadPose::Position(self.position))
@@ -153,6 +154,7 @@ impl Aabb {
         Self { min: point, max: point }
     }
 
+    #[inline]
     pub fn contains(&self, point: DVec3) -> bool {
         self.encloses(&Self::point(point))
     }

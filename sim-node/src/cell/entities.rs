@@ -89,8 +89,8 @@ impl Entities {
         }
     }
 
-    pub fn lively(&self) -> FixedBitSet {
-        self.lively.clone()
+    pub fn lively(&self) -> Vec<usize> {
+        self.lively.ones().collect()
     }
 
     #[inline]

@@ -201,6 +201,12 @@ impl Components {
         Some(ComponentRef { name, version: found.version, value: found.value })
     }
 
+    /// Reads its first byte and its last, which brings a small one into the cache.
+    #[inline]
+    pub fn ends(&self) -> u8 {
+        self.0.first().zip(self.0.last()).map_or(0, |(first, last)| first ^ last)
+    }
+
     pub fn bytes(&self) -> usize {
         self.0.len()
     }

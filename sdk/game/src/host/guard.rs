@@ -114,7 +114,7 @@ impl Books {
         self.whole_kinds = all().filter(|suspect| suspect.entity.is_none()).cloned().collect();
     }
 
-    #[inline]
+    #[inline(never)]
     fn bans(&self, [handler, detail]: Name, subject: Subject<'_>) -> bool {
         let applies = |suspect: &Suspect| {
             suspect.handler.strip_prefix(handler).is_some_and(|rest| rest.trim_start() == detail)
@@ -172,22 +172,27 @@ impl Guard {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<u64, Fault> {
         let books = &mut *self.books.borrow_mut();
-        if books.bans(handler, subject) {
+        if !(books.whole_kinds.is_empty() && books.entities.is_empty()) && books.bans(handler, subject) {
             return Err(Fault::Unable("the game's handler is quarantined".into()));
         }
         let Label { handler: [first, second], kind, name } = &books.label;
         let is_same = std::ptr::eq(*first, handler[0]) && std::ptr::eq(*second, handler[1]);
         if !(is_same && Arc::ptr_eq(kind, subject.kind) && name.is_empty() && subject.name.is_empty()) {
-            books.label = Label::of(handler, subject);
-            self.beacon.label.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&books.label);
+            self.relabel(&mut books.label, handler, subject);
         }
         let call = self.beacon.call.load(Relaxed) + 1;
         self.beacon.entity.store(subject.id.to_bits(), Relaxed);
         self.beacon.call.store(call, Release);
         Ok(call)
+    }
+
+    #[inline(never)]
+    fn relabel(&self, label: &mut Label, handler: Name, subject: Subject<'_>) {
+        *label = Label::of(handler, subject);
+        self.beacon.label.lock().unwrap_or_else(PoisonError::into_inner).clone_from(label);
     }
 
     #[cold]
