@@ -67,6 +67,10 @@ pub enum Command {
     DryRun(Place),
     /// Print the game's components, inputs and events as JSON, to generate clients from
     Schema,
+    /// Lay a Minecraft world or region, a Sponge schematic or a MagicaVoxel model into a stopped world, or a new one
+    Import(Import),
+    /// Write a box of a stopped world as a Sponge schematic
+    Export(Export),
     /// Make a consistent copy of a world, running or stopped
     Backup(Backup),
     /// Make a world from a backup
@@ -126,6 +130,36 @@ pub struct Place {
     /// A fleet's store: a directory, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "STORE")]
     pub store: Option<String>,
+}
+
+fn position(text: &str) -> Result<[i64; 3], String> {
+    let parts = text.split(',').map(|part| part.trim().parse().ok()).collect::<Option<Vec<_>>>();
+    parts.and_then(|parts| parts.try_into().ok()).ok_or_else(|| "give three whole numbers, such as 10,64,-20".into())
+}
+
+#[derive(Debug, Args)]
+pub struct Import {
+    /// A Minecraft Java world's folder, or a .mca, .schem or .vox file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub place: Place,
+    /// Where a build's lowest corner goes. By default where it was exported from, or else 0,64,0
+    #[arg(long, value_name = "X,Y,Z", value_parser = position, allow_hyphen_values = true)]
+    pub at: Option<[i64; 3]>,
+}
+
+#[derive(Debug, Args)]
+pub struct Export {
+    /// The .schem file to write
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub place: Place,
+    /// The block at one corner of the box
+    #[arg(long, value_name = "X,Y,Z", value_parser = position, allow_hyphen_values = true)]
+    pub from: [i64; 3],
+    /// The block at the opposite corner
+    #[arg(long, value_name = "X,Y,Z", value_parser = position, allow_hyphen_values = true)]
+    pub to: [i64; 3],
 }
 
 #[derive(Debug, Args)]

@@ -10,6 +10,7 @@ mod game_admin;
 mod keeping;
 mod new;
 mod play;
+mod porting;
 mod shelf;
 
 pub use admin_output::draw_tree;
@@ -67,6 +68,8 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, Program { mut game, polici
         Command::Bench(_) => bail!("that workload plays the sandbox, and this game is {}; use `bench bots`", G::NAME),
         Command::DryRun(place) => until_stopped(&shell, dry_run::run(&place, &*shell.logic, common.json)),
         Command::Check(place) => until_stopped(&shell, keeping::check(&place, common.json)),
+        Command::Import(args) => shell.network.block_on(porting::import(&args, &shell, common.json)),
+        Command::Export(args) => shell.network.block_on(porting::export(&args, &shell, common.json)),
         Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
         Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),
         Command::Coordinator(args) => run_role(&shell, shell.start_coordinator(&args)?),

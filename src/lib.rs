@@ -17,7 +17,7 @@ pub use pvw_game::*;
 /// What nearly every game needs: `use pvw::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Listeners, Message, Motion,
+        Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Land, Listeners, Message, Motion,
     };
     pub use crate::{Neighbour, NewEntity, Parting, Pose, Quat, Ray, Recipient, Result, Returned, Rules, Thing, Vec3};
 }

@@ -149,6 +149,16 @@ impl<G: Game> World<G> {
         }
     }
 
+    /// A block in the player's view, with its state. Runs until the client has its chunk.
+    pub fn block(&mut self, player: Player, position: [i64; 3]) -> String {
+        let mut found = None;
+        self.run_until(&format!("the block at {position:?} was in view"), |world| {
+            found = world.client(player).block(position).ok().flatten().map(|block| block.to_string());
+            found.is_some()
+        });
+        found.unwrap_or_default()
+    }
+
     /// Takes all that has happened to the player's client since the last call.
     pub fn events(&mut self, player: Player) -> Vec<Event<G>> {
         std::mem::take(&mut self.cluster.visitor(player.0).events)

@@ -1,6 +1,7 @@
 //! Whole-cluster tests, in one binary: simulated, and with real processes and sockets.
 
 mod real;
+mod sandbox;
 mod sdk;
 mod simulated;
 #[path = "games/workshop.rs"]

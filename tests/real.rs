@@ -10,6 +10,7 @@ mod games;
 mod keeping;
 mod playing;
 #[cfg(unix)]
+mod porting;
 mod processes;
 #[cfg(unix)]
 mod servers;
@@ -30,6 +31,7 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 pub fn pvw(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pvw"));
     command.args(arguments.split_whitespace()).stdin(Stdio::null());
+    command.envs(arguments.starts_with("dev").then_some(("PVW_SANDBOX_TERRAIN", "flat")));
     command
 }
 

@@ -1,5 +1,6 @@
 //! The game API, through the test kit that games use.
 
+mod blocks;
 mod borders;
 mod failures;
 mod later;

@@ -200,3 +200,15 @@ impl v1::Topology {
         })
     }
 }
+
+macro_rules! placed_by {
+    ($($method:ident: $message:ty),*) => {$(
+        impl $message {
+            pub fn $method(&self) -> Patch {
+                Patch::new(self.x.into(), self.z.into())
+            }
+        }
+    )*};
+}
+
+placed_by!(chunk: v1::ChunkEntry, chunk: v1::ChunkStamp, chunk: v1::LandOrder, region: v1::RegionEntry);

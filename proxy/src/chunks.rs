@@ -1,78 +1,83 @@
-//! Keeps a current copy of each chunk that any client has asked for.
+//! Keeps a current copy of each chunk that any client has asked for, and shares the bytes for land among clients.
 
-use bytes::Bytes;
+use pvw_feed::{Interest, Tier};
 use pvw_proto::{Message, v1};
-use pvw_role::Uplink;
-use pvw_world::{CellId, Patch, Time, Topology};
-use std::collections::BTreeMap;
+use pvw_role::{Change, Replica, Uplink};
+use pvw_world::{CellId, Patch, PatchRect, Time, Topology};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-/// Each watch also says which copy the proxy has, so this is how long a lost one stays lost.
-const WATCH_EVERY: Duration = Duration::from_millis(500);
+/// Each watch also says what the proxy has, so this is how long a lost piece stays lost.
+const RENEW_EVERY: Duration = Duration::from_millis(500);
+/// For all clients together, so that a crowd which arrives at once cannot overrun a tick.
+const BYTES_PER_TICK: usize = 2 << 20;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Watched {
-    stamp: v1::ChunkStamp,
-    /// With a number that no other copy on this proxy has had.
-    copy: Option<(u64, Bytes)>,
-    is_wanted: bool,
-    /// When it was last asked for, and under which version of the topology.
-    asked: Option<(Time, u64)>,
+    replica: Replica,
+    /// No other copy on this proxy has had it.
+    edition: u64,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Chunks {
     watched: BTreeMap<Patch, Watched>,
     editions: u64,
+    unasked: Vec<Patch>,
+    /// Since the last tick.
+    pub changed: BTreeSet<Patch>,
+    /// In this tick: the views of the clients that have land, and how many of those wait for their share.
+    pub views: BTreeSet<(Patch, u32)>,
+    pub hungry: usize,
+    /// What each client may be sent in this tick.
+    pub share: usize,
+    /// When the watches are next renewed, and the version of the topology at the last time.
+    renewal: (Time, u64),
 }
 
 impl Chunks {
-    /// Keeps the chunk for another tick, and gives it if it has come.
+    /// Keeps the chunk while it is in any view, and gives it if it has come.
     pub fn want(&mut self, at: Patch) -> Option<(u64, &[u8])> {
-        let watched = self.watched.entry(at).or_default();
-        watched.is_wanted = true;
-        watched.copy.as_ref().map(|(edition, blocks)| (*edition, &blocks[..]))
-    }
-
-    /// A copy counts if it continues the one held, or comes from whoever should own the land now.
-    pub fn receive(&mut self, v1::ChunkCopy { stamp, blocks }: v1::ChunkCopy, topology: &Topology) {
-        let stamp = stamp.unwrap_or_default();
-        let at = Patch::new(stamp.x.into(), stamp.z.into());
-        let Some(watched) = self.watched.get_mut(&at) else { return };
-        let is_newer = if (stamp.cell, stamp.epoch) == (watched.stamp.cell, watched.stamp.epoch) {
-            stamp.version > watched.stamp.version
-        } else {
-            let owner = topology.tree.land_owner(at);
-            owner == CellId(stamp.cell)
-                && topology.cells.get(&owner).is_some_and(|placement| placement.epoch.0 <= stamp.epoch)
-        };
-        if is_newer {
-            watched.stamp = stamp;
-            if watched.copy.as_ref().is_none_or(|(_, held)| *held != blocks) {
-                self.editions += 1;
-                watched.copy = Some((self.editions, Bytes::copy_from_slice(&blocks)));
-            }
-        }
-    }
-
-    pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink) {
-        let (topology, mut by_owner) = (&uplink.topology, BTreeMap::<CellId, Vec<v1::ChunkStamp>>::new());
-        self.watched.retain(|&at, watched| {
-            if watched.is_wanted
-                && watched.asked.is_none_or(|(last, version)| now - last >= WATCH_EVERY || version != topology.version)
-            {
-                watched.asked = Some((now, topology.version));
-                by_owner.entry(topology.tree.land_owner(at)).or_default().push(v1::ChunkStamp {
-                    x: at.x,
-                    z: at.z,
-                    ..watched.stamp
-                });
-            }
-            std::mem::take(&mut watched.is_wanted)
+        let Watched { replica, edition } = self.watched.entry(at).or_insert_with(|| {
+            self.unasked.push(at);
+            Watched { replica: Replica::new(at), edition: 0 }
         });
+        (*edition > 0).then_some((*edition, &replica.bytes))
+    }
+
+    pub fn receive(&mut self, copy: v1::ChunkCopy, topology: &Topology) {
+        let at = copy.stamp.unwrap_or_default().chunk();
+        let Some(watched) = self.watched.get_mut(&at) else { return };
+        let Some(change) = watched.replica.receive(&copy, topology) else { return };
+        if change == Change::Replaced {
+            self.editions += 1;
+            watched.edition = self.editions;
+        }
+        self.changed.insert(at);
+    }
+
+    pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink, kib_per_s: u32) {
+        let tick = uplink.clock.as_ref().map_or(0.0, |clock| clock.tick_length().as_secs_f64());
+        let (topology, views, mut asks) =
+            (&uplink.topology, std::mem::take(&mut self.views), std::mem::take(&mut self.unasked));
+        self.share = ((f64::from(kib_per_s) * 1024.0 * tick).ceil() as usize).min(BYTES_PER_TICK / self.hungry.max(1));
+        (self.hungry, self.changed) = Default::default();
+        if now >= self.renewal.0 || topology.version != self.renewal.1 {
+            self.renewal = (now + RENEW_EVERY, topology.version);
+            let seen =
+                Interest::of(views.into_iter().map(|(centre, radius)| (PatchRect::around(centre, radius), Tier::ZERO)));
+            self.watched.retain(|&at, _| seen.tier_of(at).is_some());
+            // The new ones keep their order, which is nearest first.
+            let new: BTreeSet<_> = asks.iter().copied().collect();
+            asks.extend(self.watched.keys().filter(|at| !new.contains(at)));
+        }
+        let mut by_owner = BTreeMap::<CellId, Vec<v1::ChunkStamp>>::new();
+        for (&at, watched) in asks.iter().filter_map(|at| self.watched.get_key_value(at)) {
+            by_owner.entry(topology.tree.land_owner(at)).or_default().push(watched.replica.stamp);
+        }
         for (owner, chunks) in by_owner {
             if let Some(host) = topology.host_of(owner) {
-                uplink.post.send(host, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks }));
+                uplink.post.send(host, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: 0 }));
             }
         }
     }

@@ -182,7 +182,8 @@ impl Client {
                     intake.knocks.push(self.id);
                 }
                 (ToServer::Ping, ..) => {}
-                (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.want_chunk(at),
+                (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.terrain().want_chunk(at)?,
+                (ToServer::WantLand(radius), Stage::Playing, _) => self.viewer.terrain().want_all(radius),
                 (ToServer::WatchThing(path, is_wanted), Stage::Playing, _) => {
                     self.errands.get_or_insert_default().watch(path, is_wanted)?
                 }

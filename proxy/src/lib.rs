@@ -19,6 +19,7 @@ mod schedule;
 mod session;
 mod shedding;
 mod sockets;
+mod terrain;
 mod uploads;
 mod viewer;
 mod views;

@@ -204,7 +204,7 @@ impl Proxy {
 
         let have_pins_moved = pins.finish_tick(now, mirror, uplink);
         views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
-        chunks.finish_tick(now, uplink);
+        chunks.finish_tick(now, uplink, self.settings.view.land_kib_per_s);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);
         let Uplink { topology, post, .. } = uplink;

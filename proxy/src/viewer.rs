@@ -8,11 +8,11 @@ use crate::outflow::Outflow;
 use crate::pins::Pins;
 use crate::private::Confidant;
 use crate::session::Session;
+use crate::terrain::Terrain;
 use crate::views::{Sight, Views};
 use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
 use pvw_feed::{Found, Handle, Mirror, Plan};
 use pvw_world::{GridPoint, Patch, PatchRect, Tick, Time};
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -56,8 +56,7 @@ pub(crate) struct Viewer {
     told_position: Option<GridPoint>,
     focus: Focus,
     confidant: Confidant,
-    /// Those that it has asked for, each with the edition that it has been sent.
-    chunks: BTreeMap<Patch, u64>,
+    terrain: Option<Box<Terrain>>,
 }
 
 impl Viewer {
@@ -77,10 +76,8 @@ impl Viewer {
         self.rect().is_some_and(|view| view.intersects(rect))
     }
 
-    pub fn want_chunk(&mut self, at: Patch) {
-        if self.sees(PatchRect::around(at, 0)) {
-            self.chunks.insert(at, 0);
-        }
+    pub fn terrain(&mut self) -> &mut Terrain {
+        self.terrain.get_or_insert_default()
     }
 
     /// Chooses this tick's frame, and adds the messages that go before it.
@@ -111,26 +108,8 @@ impl Viewer {
                 out.tell(ToClient::You(position));
             }
         }
-        self.add_chunks(stage.chunks, out);
-    }
-
-    /// Those that it has asked for and that have changed, as far as it keeps up.
-    fn add_chunks(&mut self, chunks: &mut Chunks, out: &mut Outflow) {
-        if self.chunks.is_empty() {
-            return;
-        }
-        let view = self.rect();
-        self.chunks.retain(|&at, sent| {
-            let is_in_view = view.is_some_and(|view| view.contains(at));
-            if let Some((edition, blocks)) = is_in_view.then(|| chunks.want(at)).flatten()
-                && *sent != edition
-                && out.has_room_for_extras()
-            {
-                *sent = edition;
-                out.tell(ToClient::Chunk { at, blocks });
-            }
-            is_in_view
-        });
+        let view = self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| (sight.centre, plan.radius()));
+        self.terrain.iter_mut().for_each(|terrain| terrain.run(view, stage.chunks, out));
     }
 
     pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {

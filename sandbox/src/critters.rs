@@ -4,6 +4,7 @@ use crate::Sandbox;
 use pvw_game::{Component, Context, DVec3, NewEntity, Pose, Result};
 use serde::{Deserialize, Serialize};
 
+pub(crate) const CRITTER: &str = "critter";
 const RELEASE_MAX: u32 = 1000;
 const METRES_PER_SECOND: f64 = 3.0;
 /// Each waypoint is at most this far from the last, along each axis.
@@ -30,12 +31,13 @@ pub(crate) fn release(player: &mut Context<'_, Sandbox>, count: u32, size: [f32;
     for _ in 0..count {
         let [x, z] = size.map(|side| player.random().within(-0.5..0.5) * f64::from(side));
         let place = player.pose().position + DVec3::new(x, 0.0, z);
-        let critter = NewEntity::new("critter", Pose::at(place)).with(&waypoint(player, place)).ticking();
+        let critter = NewEntity::new(CRITTER, Pose::at(place)).with(&waypoint(player, place)).ticking();
         player.spawn(critter)?;
     }
     Ok(())
 }
 
+#[inline]
 pub(crate) fn wander(critter: &mut Context<'_, Sandbox>) -> Result {
     let (Wander { to: [x, z] }, here) = (critter.need()?, critter.pose().position);
     let goal = DVec3::new(x, here.y, z);

@@ -1,8 +1,12 @@
 //! A running cell. This file is its clockwork; each module below adds one of its duties.
 
 mod agenda;
+mod awake;
 mod blobs;
+mod block_work;
+mod blocks;
 mod calls;
+mod chunk_feeds;
 mod chunks;
 mod deals;
 mod durable;
@@ -14,6 +18,7 @@ mod home;
 mod land;
 mod letters;
 mod load;
+mod loading;
 mod mounts;
 mod outbox;
 mod petitions;
@@ -24,19 +29,20 @@ mod records;
 mod retiring;
 mod seeking;
 mod sessions;
+mod shelves;
 mod steering;
 mod surroundings;
 mod things;
 mod trails;
 
-pub use durable::Durable;
+pub use durable::{Durable, land_entries};
 pub use entity::Holding;
 pub use records::read_parcel;
 
 use crate::env::Env;
 use durable::Key;
 use entities::Entities;
-use pvw_feed::Mirror;
+use pvw_feed::{Interest, Mirror};
 use pvw_game::host::HostedEngine;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
@@ -75,6 +81,10 @@ pub(crate) struct Cell {
     handoffs: handoff::Handoffs,
     land: land::Land,
     chunks: chunks::Chunks,
+    shelves: shelves::Shelves,
+    block_work: block_work::BlockWork,
+    nudges: blocks::Nudges,
+    awake: awake::Awake,
     /// Commands that came before their entity, kept until the next tick.
     early: sessions::Early,
     audience: publishing::Audience,
@@ -94,7 +104,7 @@ pub(crate) struct Cell {
 impl Cell {
     pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
         let territory = durable.territory(id, env.topology);
-        let Durable { header, entities, poses, promises, home, chunks, edits, calls, heard, blobs } = durable;
+        let Durable { header, entities, poses, promises, home, chunks, regions, orders, calls, heard, blobs } = durable;
         let testaments = journal.side_errands();
         env.clock.pass(env.now, Tick(header.tick));
         env.outlet.news = true;
@@ -125,8 +135,19 @@ impl Cell {
             early: sessions::Early::default(),
             audience: publishing::Audience::new(),
             ghosts: Mirror::new(Some(id), nonce),
-            land: land::Land::new(territory, chunks, edits),
+            land: land::Land {
+                territory,
+                ground: header.ground,
+                index: chunks,
+                regions,
+                waiting: orders,
+                ..Default::default()
+            },
             chunks: chunks::Chunks::new(testaments.sibling()),
+            shelves: shelves::Shelves::new(testaments.sibling::<()>().sibling::<()>().sibling()),
+            block_work: block_work::BlockWork::default(),
+            nudges: blocks::Nudges::new(),
+            awake: awake::Awake::default(),
             testaments,
             recorder: recording::Recorder::new(journal, next_serial),
             closing: if header.closed { retiring::Closing::Recording } else { retiring::Closing::Open },
@@ -137,6 +158,7 @@ impl Cell {
         for (entity, record) in entities {
             cell.restore(record, poses.get(&entity), env);
         }
+        cell.take_up_land(env);
         cell.follow(env);
         cell.begin_world(env);
         cell
@@ -167,6 +189,8 @@ impl Cell {
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
             Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
+            Message::Chunk(copy) => self.receive_copy(copy, env),
+            Message::KeepAwake(near) => self.wake_land(CellId(near.from), Interest::from_message(&near.runs), env),
             Message::Seek(seek) => self.seek(seek, env),
             Message::Petition(petition) => self.receive_petition(from, petition, env),
             Message::WatchThing(watch) => self.watch_thing(from, watch, env),
@@ -186,12 +210,19 @@ impl Cell {
             Ok(self.handle_testament(ticket, result, env)?)
         } else if self.chunks.errands.awaits(ticket) {
             Ok(self.handle_chunk(ticket, result, env)?)
+        } else if self.shelves.errands.awaits(ticket) {
+            Ok(self.handle_shelf(ticket, result, env)?)
         } else if self.blobs.errands.awaits(ticket) {
             self.handle_blob(ticket, result, env);
             Ok(())
         } else {
             self.handle_record(ticket, result, env)
         }
+    }
+
+    /// A home calls services, and any other cell has ground made.
+    pub fn handle_reply(&mut self, number: u64, reply: Result<bytes::Bytes, String>, env: &Env<'_>) {
+        if self.id.is_home() { self.take_answer(number, reply, env) } else { self.take_ground(number, reply, env) }
     }
 
     /// A cell that has fallen behind skips to the present tick.
@@ -210,7 +241,8 @@ impl Cell {
 
     /// A home never ticks, nor does a cell with nothing in it and nobody watching.
     fn is_ticking(&self) -> bool {
-        let idle = self.entities.is_empty() && self.audience.is_empty() && self.ghosts.is_idle();
+        let idle =
+            self.entities.is_empty() && self.audience.is_empty() && self.ghosts.is_idle() && self.block_work.is_idle();
         !(idle || self.stopped || self.id.is_home())
     }
 
@@ -226,6 +258,8 @@ impl Cell {
             }
         }
         self.run_agenda(env);
+        self.keep_land_awake(env);
+        self.gather_block_work(env);
         self.route_letters(env);
         self.run_engine(env);
         self.carry_riders(env);
@@ -249,6 +283,7 @@ impl Cell {
     pub fn step(&mut self, env: &mut Env<'_>) {
         if !self.stopped {
             self.route_letters(env);
+            self.send_nudges(env);
             self.hand_over_land(env);
             self.serve_chunks(env);
             if self.id.is_home() {
@@ -284,6 +319,7 @@ impl Cell {
             .poll_request(now)
             .or_else(|| self.testaments.poll_request(now))
             .or_else(|| self.chunks.errands.poll_request(now))
+            .or_else(|| self.shelves.errands.poll_request(now))
             .or_else(|| self.blobs.errands.poll_request(now))
     }
 
@@ -301,7 +337,9 @@ impl Cell {
             self.testaments.poll_timeout(),
             self.blobs.errands.poll_timeout(),
             self.land.next_try.filter(|_| active),
-            self.chunks.poll_timeout(active),
+            self.chunks.errands.poll_timeout(),
+            self.shelves.errands.poll_timeout(),
+            self.next_work_on_chunks().filter(|_| active),
         ])
     }
 

@@ -1,6 +1,6 @@
 //! What a cell may use of its sim during one step.
 
-use pvw_game::host::{Guard, Logic, Metric, ServiceCall};
+use pvw_game::host::{Chore, Guard, Logic, Metric, ServiceCall};
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, Meter, Post, Settings};
 use pvw_world::{Address, CellId, SessionId, Tick, Time, Topology};
@@ -28,6 +28,7 @@ pub(crate) struct Outlet {
     pub events: Vec<v1::Event>,
     pub metrics: Vec<(&'static str, Metric)>,
     pub calls: Vec<OutsideCall>,
+    pub chores: Vec<GroundChore>,
     /// Something has happened that the coordinator waits for.
     pub news: bool,
 }
@@ -41,7 +42,17 @@ pub struct OutsideCall {
     pub timeout: Duration,
 }
 
+/// A chunk to be generated, for the shell to run away from the ticks.
+pub struct GroundChore {
+    pub ticket: (CellId, u64),
+    pub work: Chore,
+}
+
 impl Env<'_> {
+    pub fn seed(&self) -> u64 {
+        if self.settings.world.seed == 0 { self.topology.world } else { self.settings.world.seed }
+    }
+
     pub fn ticks_in(&self, time: Duration) -> u64 {
         time.div_duration_f64(self.clock.tick_length()).ceil() as u64
     }

@@ -5,8 +5,9 @@ mod cell;
 mod env;
 mod metrics;
 mod node;
+pub mod stored_land;
 mod tenure;
 
-pub use cell::{Durable, Holding, read_parcel};
-pub use env::OutsideCall;
+pub use cell::{Durable, Holding, land_entries, read_parcel};
+pub use env::{GroundChore, OutsideCall};
 pub use node::SimNode;

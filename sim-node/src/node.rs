@@ -2,7 +2,7 @@
 
 use crate::Holding;
 use crate::broadcast::Broadcaster;
-use crate::env::{Env, Outlet, OutsideCall};
+use crate::env::{Env, GroundChore, Outlet, OutsideCall};
 use crate::metrics::Metrics;
 use crate::tenure::Tenure;
 use bytes::Bytes;
@@ -91,6 +91,11 @@ impl SimNode {
     /// Drain this as [`Core::poll_output`] is drained.
     pub fn poll_call(&mut self) -> Option<OutsideCall> {
         self.outlet.calls.pop()
+    }
+
+    /// The same. Its outcome is a reply too.
+    pub fn poll_chore(&mut self) -> Option<GroundChore> {
+        self.outlet.chores.pop()
     }
 
     pub fn handle_reply(&mut self, now: Time, (cell, number): (CellId, u64), reply: Result<Bytes, String>) {
@@ -225,6 +230,8 @@ impl SimNode {
             | Message::Yielded(v1::Yielded { cell, .. })
             | Message::Stored(v1::Stored { cell })
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
+            | Message::Chunk(v1::ChunkCopy { reader: cell, .. })
+            | Message::KeepAwake(v1::KeepAwake { cell, .. })
             | Message::Seek(v1::Seek { cell, .. })
             | Message::Subscribe(v1::Subscribe { cell, .. })
             | Message::Publication(v1::Publication { reader: cell, .. })
@@ -243,8 +250,8 @@ impl SimNode {
         if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
-        let Outlet { answers, events, news, metrics, calls } = std::mem::take(&mut self.outlet);
-        self.outlet.calls = calls;
+        let Outlet { answers, events, news, metrics, calls, chores } = std::mem::take(&mut self.outlet);
+        (self.outlet.calls, self.outlet.chores) = (calls, chores);
         let tick = self.uplink.clock.as_ref().map(|clock| clock.tick(now)).unwrap_or_default();
         metrics.into_iter().for_each(|(name, metric)| self.metrics.note(tick, name, metric));
         for (proxy, answers) in answers {

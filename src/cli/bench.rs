@@ -131,6 +131,23 @@ pub enum Bench {
         #[command(flatten)]
         run: Run,
     },
+    /// Players log in at once to a fresh world of hills, and are sent its land
+    Logins {
+        #[arg(long, value_name = "N", value_parser = players())]
+        players: u32,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// One player flies over new land and edits it, while the sim's memory is watched
+    Journey {
+        #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=1000))]
+        km: u16,
+        /// How far east of the origin it starts
+        #[arg(long, value_name = "KM", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=900_000))]
+        from: u32,
+        #[command(flatten)]
+        run: Run,
+    },
     /// A bare server that only reads and writes as many sockets
     Floor {
         #[arg(long, value_name = "N", value_parser = players())]

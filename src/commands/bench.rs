@@ -11,7 +11,9 @@ use serde_json::Value;
 use std::time::Duration;
 
 const DEFAULT_SECONDS: u32 = 20;
+const TIME_PER_KM: Duration = Duration::from_secs(10);
 const CREATIVE: &str = "sandbox.creative=true";
+const FLAT: &str = "sandbox.terrain=flat";
 const FIXED_TREE: &str = "partition.auto=false";
 
 pub fn run<G: Game>(
@@ -28,11 +30,14 @@ pub fn run<G: Game>(
     | Bench::Spike { run: Run { seconds, out }, .. }
     | Bench::Bots { run: Run { seconds, out }, .. }
     | Bench::Scale { run: Run { seconds, out }, .. }
+    | Bench::Logins { run: Run { seconds, out }, .. }
+    | Bench::Journey { run: Run { seconds, out }, .. }
     | Bench::Floor { run: Run { seconds, out }, .. }) = &bench;
     out.as_deref().map(make_directory).transpose()?;
     let limit = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let window = limit.unwrap_or(Duration::from_secs(DEFAULT_SECONDS.into()));
     let drive = |workload, target| drive(workload, target, common, settings, stop);
+    let own = |sims| Target { sims, addr: None, admin: None, policy: None };
     let result = match &bench {
         Bench::Floor { players, bytes, serve: true, .. } => {
             return pvw_bench::serve_floor(*players as usize, *bytes as usize, window, &stop.flag);
@@ -65,14 +70,22 @@ pub fn run<G: Game>(
             Troupe::new(&cluster.proxy, *players as usize, bots).measure(&cluster, window, &stop.flag)?
         }
         &Bench::Scale { entities, sims, processes, .. } => {
-            let (herd, target) = (
-                Herd { entities, sims, window, stop: &stop.flag },
-                Target { sims, addr: None, admin: None, policy: None },
-            );
+            let (herd, target) = (Herd { entities, sims, window, stop: &stop.flag }, own(sims));
             match processes {
-                true => herd.measure(&cluster_of(&target, &[CREATIVE, FIXED_TREE], common, settings)?)?,
+                true => herd.measure(&cluster_of(&target, &[CREATIVE, FLAT, FIXED_TREE], common, settings)?)?,
                 false => herd.simulate(settings.clone())?,
             }
+        }
+        Bench::Logins { players, .. } => pvw_bench::measure_logins(
+            &cluster_of(&own(4), &[], common, settings)?,
+            *players as usize,
+            window,
+            &stop.flag,
+        )?,
+        &Bench::Journey { km, from, .. } => {
+            let (way, window) =
+                ([from, km.into()].map(|km| f64::from(km) * 1000.0), limit.unwrap_or(TIME_PER_KM * km.into()));
+            pvw_bench::measure_journey(&cluster_of(&own(1), &[CREATIVE], common, settings)?, way, window, &stop.flag)?
         }
         Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
         Bench::Increasing { players, step, target, .. } => {
@@ -99,7 +112,7 @@ fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settin
     let own = target.addr.is_none().then_some(&settings.view.policy);
     let policy = target.policy.as_ref().or(own).map(|name| settings.policies.get(name).cloned());
     let policy = policy.transpose().map_err(anyhow::Error::msg)?;
-    let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FIXED_TREE] } else { &[CREATIVE] };
+    let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
     workload.run(&cluster_of(target, needs, common, settings)?, policy, &stop.flag)
 }
 

@@ -5,7 +5,7 @@ use crate::cli;
 use crate::shell::Stop;
 use anyhow::{Result, bail};
 use pvw_client::{Client, Entity, Event};
-use pvw_sandbox::{Input, Join, Sandbox};
+use pvw_sandbox::{Input, Inventory, Join, Sandbox};
 use pvw_world::{DVec3, EntityId, GridPoint, Pose};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,6 +18,7 @@ const LINE_BYTES_MAX: u64 = 1 << 20;
 const PUMP_WAIT: Duration = Duration::from_millis(10);
 /// Over the goal, and no higher or lower for this many ticks: the ground is where it stays.
 const SETTLED_TICKS: u64 = 10;
+const BLOCKED_TICKS: u64 = 40;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
@@ -27,6 +28,8 @@ enum Op {
     SetBlock { pos: [i64; 3], block: String },
     GetBlock { pos: [i64; 3] },
     Chat { text: String },
+    Input { input: Input },
+    Inventory,
 }
 
 struct Walk {
@@ -36,6 +39,10 @@ struct Walk {
     asked: Option<u64>,
     /// Where the avatar was when a ping was sent. Its outcome shows that the server has had the movements before it.
     pinged_at: Option<DVec3>,
+    /// The nearest that it has come along the ground, and at which tick.
+    nearest: (f64, u64),
+    /// A ping was sent because it had stopped getting nearer.
+    is_doubted: bool,
 }
 
 struct Script {
@@ -46,6 +53,8 @@ struct Script {
     /// The blocks whose reading, and whose edit, are awaited.
     reading: Option<[i64; 3]>,
     building: Option<[i64; 3]>,
+    /// The number of the last input whose reply is to be shown.
+    shown: Option<u64>,
     announced: HashSet<EntityId>,
 }
 
@@ -58,6 +67,7 @@ pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
         walk: None,
         reading: None,
         building: None,
+        shown: None,
         announced: HashSet::new(),
     };
     let lines = read_lines();
@@ -120,6 +130,9 @@ impl Script {
             Event::Despawned(id) if self.announced.remove(&id) => {
                 print(json!({"event": "despawn", "id": id.to_string()}))?
             }
+            Event::Committed { number, reply } if self.shown == Some(number) => {
+                print(json!({"event": "committed", "reply": reply}))?
+            }
             Event::Committed { .. } => {
                 self.building.take().into_iter().try_for_each(|pos| print(json!({"event": "committed", "pos": pos})))?
             }
@@ -132,6 +145,7 @@ impl Script {
             Event::Game(pvw_sandbox::Event::Chat { from, text }) => {
                 print(json!({"event": "chat", "from": from, "text": text}))?
             }
+            Event::Game(value) => print(json!({"event": "told", "value": value}))?,
             _ => {}
         }
         Ok(())
@@ -151,6 +165,19 @@ impl Script {
             self.client.send(&Input::Ping)?;
             walk.last.1 = tick;
         }
+        let left = position.with_y(goal.y).distance(goal);
+        if left < walk.nearest.0 || left == 0.0 || !is_answered {
+            (walk.nearest, walk.is_doubted) = ((left, tick), walk.is_doubted && left >= walk.nearest.0);
+        }
+        if tick.saturating_sub(walk.nearest.1) >= BLOCKED_TICKS {
+            // Only once the ping has shown that the server runs.
+            if std::mem::replace(&mut walk.is_doubted, true) {
+                self.walk = None;
+                return print(json!({"event": "blocked", "pos": position}));
+            }
+            walk.nearest.1 = tick;
+            self.client.send(&Input::Ping)?;
+        }
         if has_arrived && self.client.view().centre() == pvw_world::Patch::of(position) {
             self.walk = None;
             print(json!({"event": "arrived", "pos": position}))?;
@@ -164,7 +191,12 @@ impl Script {
         let Some(pos) = self.reading else { return Ok(()) };
         let answer = match self.client.block(pos) {
             Ok(None) => return Ok(()),
-            Ok(Some(block)) => json!({"event": "block", "pos": pos, "block": block}),
+            Ok(Some(block)) if block.states().next().is_none() => {
+                json!({"event": "block", "pos": pos, "block": block.name()})
+            }
+            Ok(Some(block)) => {
+                json!({"event": "block", "pos": pos, "block": block.name(), "state": Value::from_iter(block.states())})
+            }
             Err(error) => json!({"event": "refused", "pos": pos, "reason": error.to_string()}),
         };
         self.reading = None;
@@ -197,12 +229,24 @@ impl Script {
             Op::Goto { pos } => {
                 Pose::at(pos.into()).check()?;
                 let last = (self.client.position().unwrap_or_default(), self.client.view().tick());
-                self.walk = Some(Walk { goal: pos.into(), last, asked: None, pinged_at: None });
+                self.walk = Some(Walk {
+                    goal: pos.into(),
+                    last,
+                    asked: None,
+                    pinged_at: None,
+                    nearest: (f64::INFINITY, 0),
+                    is_doubted: false,
+                });
             }
             Op::Chat { text } => drop(self.client.send(&Input::Chat(text))?),
             Op::SetBlock { pos, block } => {
                 self.client.send(&Input::SetBlock { pos, block })?;
                 self.building = Some(pos);
+            }
+            Op::Input { input } => self.shown = Some(self.client.send(&input)?),
+            Op::Inventory => {
+                let own = self.client.id().and_then(|id| self.client.view().get(id)?.get::<Inventory>());
+                return Ok(Some(json!({"event": "inventory", "items": own.unwrap_or_default()})));
             }
             Op::GetBlock { pos } => {
                 self.reading = Some(pos);

@@ -8,8 +8,8 @@ use pvw_keeper::{Finding, Rehearsal, StoredWorld};
 use serde_json::{Value, json};
 
 pub async fn run(place: &Place, logic: &dyn Logic, as_json: bool) -> Result<()> {
-    let (store, _lock) = (place.open_existing()?, place.lock()?);
-    let findings = Rehearsal::of(&StoredWorld::read(&store).await?, logic).findings;
+    let (store, _lock) = place.open_stopped().await?;
+    let findings = Rehearsal::of(&StoredWorld::read(&store).await?, &store, logic).await?.findings;
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for ((what, name, version), Finding { count, read_as, failed, first_failure }) in &findings {
         let fate = match read_as {

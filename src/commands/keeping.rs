@@ -7,7 +7,7 @@ use crate::shell::{Stop, claim_directory, open_store, store_in, try_claim_direct
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_keeper::{Copier, StoredWorld};
 use pvw_proto::v1;
-use pvw_store::{Backend, ObjectBackend, read_topology};
+use pvw_store::{Backend, ObjectBackend, finish_import, read_topology};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,7 +21,7 @@ const CUT_WAIT: Duration = Duration::from_secs(120);
 const RETRY_AFTER: Duration = Duration::from_secs(35);
 
 impl Place {
-    fn location(&self) -> String {
+    pub(super) fn location(&self) -> String {
         self.store.clone().unwrap_or_else(|| store_in(self.data.as_deref().unwrap_or("pvw-data".as_ref())))
     }
 
@@ -30,8 +30,11 @@ impl Place {
         self.data.as_deref().map(claim_directory).transpose()
     }
 
-    pub(super) fn open_existing(&self) -> Result<ObjectBackend> {
-        open_existing(&self.location())
+    /// With the lock on it.
+    pub(super) async fn open_stopped(&self) -> Result<(ObjectBackend, Option<File>)> {
+        let (store, lock) = (open_existing(&self.location())?, self.lock()?);
+        finish_import(&store).await?;
+        Ok((store, lock))
     }
 }
 
@@ -46,7 +49,7 @@ fn open_existing(location: &str) -> Result<ObjectBackend> {
 async fn verify(store: &ObjectBackend) -> Result<(Value, Vec<String>)> {
     let world = StoredWorld::read(store).await?;
     let players: usize = world.cells.values().map(|cell| cell.players().count()).sum();
-    let counts = json!({"cells": world.cells.len(), "entities": world.entities().count(), "players": players, "chunks": world.chunks().count()});
+    let counts = json!({"cells": world.cells.len(), "entities": world.entities().count(), "players": players, "chunks": world.count_chunks(store).await});
     Ok((counts, world.faults(store).await?))
 }
 
@@ -63,7 +66,7 @@ fn report(mut result: Value, what: String, extra: Value, as_json: bool) -> Resul
 }
 
 pub async fn check(place: &Place, as_json: bool) -> Result<()> {
-    let (store, _lock) = (place.open_existing()?, place.lock()?);
+    let (store, _lock) = place.open_stopped().await?;
     let (counts, faults) = verify(&store).await?;
     report(
         counts,
@@ -76,7 +79,7 @@ pub async fn check(place: &Place, as_json: bool) -> Result<()> {
 }
 
 pub async fn backup(args: &Backup, as_json: bool, stop: &Stop) -> Result<()> {
-    let (from, shelf) = (args.place.open_existing()?, Shelf(crate::shell::open_shelf(&args.to)?));
+    let (from, shelf) = (open_existing(&args.place.location())?, Shelf(crate::shell::open_shelf(&args.to)?));
     loop {
         let started = tokio::time::Instant::now();
         let outcome = back_up_once(args, &from, &shelf, as_json, stop).await;
@@ -128,6 +131,7 @@ fn place_of(shelf: &str, backup: &str) -> String {
 }
 
 async fn copy_stopped(from: &ObjectBackend, to: &ObjectBackend, new_id: Option<u64>) -> Result<()> {
+    finish_import(from).await?;
     let mut topology = read_topology(from, None).await?.context("there is no world there")?;
     topology.world = new_id.unwrap_or(topology.world);
     let mut copier = Copier::new(topology, None);

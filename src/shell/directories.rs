@@ -72,5 +72,6 @@ pub async fn open_store(location: &str) -> Result<ObjectBackend> {
             "the store {location} overwrites an object that it is told only to create, so two sims could own one cell; use one that honours If-None-Match"
         );
     }
+    pvw_store::finish_import(&store).await?;
     Ok(store)
 }

@@ -168,7 +168,7 @@ impl Shell {
             (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str()}));
         let (settings, logic, services, stop) =
             (self.settings.clone(), self.logic.clone(), self.services()?, self.stop.clone());
-        let inbox = driver.inbox.clone();
+        let (inbox, background) = (driver.inbox.clone(), self.storage.handle().clone());
         let make = move || {
             let identity = Identity { seed: fastrand::u64(..), ..identity.clone() };
             let sim = SimNode::new(
@@ -179,7 +179,7 @@ impl Shell {
                 logic.clone(),
                 Box::new(SystemMeter),
             );
-            HostedSim { sim, inbox: inbox.clone(), services: services.clone() }
+            HostedSim { sim, inbox: inbox.clone(), services: services.clone(), background: background.clone() }
         };
         Ok((driver.spawn_with(name, self.stop.clone(), move |driver| supervise(&driver, &stop, make))?, card))
     }

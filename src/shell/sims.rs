@@ -1,4 +1,4 @@
-//! Hosts a sim: runs its calls to the game's services, and starts it anew if a handler does not return.
+//! Hosts a sim: runs its calls to the game's services and its generator, and starts it anew if a handler does not return.
 //!
 //! A thread cannot be ended from outside. So a stuck one is given up, and a new sim takes its name and address, and
 //! recovers its cells from the store as after any crash.
@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
 use pvw_game::host::Beacon;
 use pvw_role::Core;
-use pvw_sim_node::{OutsideCall, SimNode};
+use pvw_sim_node::{GroundChore, OutsideCall, SimNode};
 use pvw_world::{CellId, Suspect, Time};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
@@ -28,6 +28,8 @@ pub struct HostedSim {
     pub sim: SimNode,
     pub inbox: Inbox<Served>,
     pub services: Handle,
+    /// Its threads give way to the ticks.
+    pub background: Handle,
 }
 
 impl Hosted for HostedSim {
@@ -42,6 +44,13 @@ impl Hosted for HostedSim {
     }
 
     fn finish_turn(&mut self, _: Time) {
+        while let Some(GroundChore { ticket, work }) = self.sim.poll_chore() {
+            let (inbox, made) = (self.inbox.clone(), self.background.spawn_blocking(work));
+            self.background.spawn(async move {
+                let reply = made.await.ok()?.map_err(|reason| reason.to_string());
+                inbox.deliver(Input::Own((ticket, reply))).await
+            });
+        }
         while let Some(OutsideCall { ticket, work, timeout }) = self.sim.poll_call() {
             let inbox = self.inbox.clone();
             self.services.spawn(async move {

@@ -62,6 +62,7 @@ pub enum Whom {
     Thing(String),
     Player(String),
     World,
+    Block([i64; 3]),
 }
 
 impl From<Whom> for Recipient {
@@ -71,6 +72,7 @@ impl From<Whom> for Recipient {
             Whom::Thing(name) => Thing::new("box", name).into(),
             Whom::Player(name) => Self::player(&name),
             Whom::World => Thing::WORLD.into(),
+            Whom::Block(place) => Self::block(place),
         }
     }
 }
@@ -115,6 +117,10 @@ pub enum Job {
     Call(String),
     Wear(Vec<u8>),
     Wave,
+    Build([i64; 3], String),
+    /// Sends it the length of its own log.
+    Report(EntityId),
+    Anchor,
 }
 
 impl Message for Job {
@@ -195,16 +201,25 @@ impl<const STEPS: bool> Workshop<STEPS> {
             Job::After(ms, job) => it.after(Duration::from_millis(ms), &*job),
             Job::Defer(job) => it.defer(&*job),
             Job::Churn => it.count("churned", 1).and_then(|()| it.defer(&Job::Churn)),
-            Job::Cancel => Ok(it.cancel::<Job>()),
+            Job::Cancel => {
+                it.cancel::<Job>();
+                Ok(())
+            }
             Job::Habit(job) => it.set(&Habit(*job)).and_then(|()| it.set_ticking(true)),
             Job::Deal(others, jobs) => it.deal(others, &Joint(jobs)),
             Job::Attach(parent, offset) => it.attach(parent, offset),
             Job::Control(entity) => it.control(entity),
-            Job::Disown => Ok(it.set_owner(it.id())),
+            Job::Disown => {
+                it.set_owner(it.id());
+                Ok(())
+            }
             Job::Teleport(to) => it.teleport(Pose::at(to)),
             Job::Drift(by) => it.set_pose(Pose::at(it.pose().position + by)),
             Job::Sign(Some(text)) => it.set(&Sign(text)),
-            Job::Sign(None) => Ok(it.remove::<Sign>()),
+            Job::Sign(None) => {
+                it.remove::<Sign>();
+                Ok(())
+            }
             Job::SetUndeclared => it.set(&Undeclared),
             Job::Tell(player, near, text) => {
                 let near = near.map(|(centre, metres)| Listeners::Near(centre, metres));
@@ -223,6 +238,11 @@ impl<const STEPS: bool> Workshop<STEPS> {
             }
             Job::Call(text) => it.call(&Echo(text)).map(drop),
             Job::Wave => it.set(&Waves("not a number".into())),
+            Job::Build(place, block) => it.set_block(place, &block),
+            Job::Report(to) => {
+                it.send(to, &Job::Note(format!("{} notes", it.get::<Log>()?.unwrap_or_default().0.len())))
+            }
+            Job::Anchor => it.set(&pvw::Anchor),
             Job::Wear(bytes) => it.store_blob(&bytes).and_then(|id| it.set(&Skin(id))),
         }
         .map(|()| None)
@@ -236,6 +256,7 @@ impl<const STEPS: bool> Workshop<STEPS> {
 
 impl<const STEPS: bool> Game for Workshop<STEPS> {
     const NAME: &'static str = "workshop";
+    const AWAKE: f64 = 32.0;
     const MOTION: Motion = if STEPS { Motion::Steps } else { Motion::Positions };
 
     type Settings = ();
@@ -255,7 +276,8 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
         rules.deal(|game, parties, Joint(jobs)| {
             parties.iter_mut().zip(jobs).try_for_each(|(party, job)| game.work(party, job).map(drop))?;
             // As a game that ranks them would.
-            Ok(parties.reverse())
+            let _: () = parties.reverse();
+            Ok(())
         });
         rules.returned(|_, entity, returned: Returned<Joint>| note(entity, format!("called off: {}", returned.reason)));
         rules.service(Self::echo, |_, entity, answer: Answer<Echo>| {
@@ -281,7 +303,7 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
         note(entity, "fell off".into())
     }
 
-    fn step(_: Neighbour, pose: &mut Pose, controls: Controls, seconds: f32) {
+    fn step(_: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {
         pose.position += (controls.heading * 10.0 * seconds).as_dvec3();
         pose.orientation = controls.orientation;
     }

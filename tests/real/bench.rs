@@ -220,3 +220,17 @@ fn recorded_crowds_split_and_merge_the_tree_without_a_fault() {
         assert!(result["splits"].as_u64() > Some(0) && result["merges"].as_u64() > Some(0), "{result}");
     }
 }
+
+#[test]
+fn the_workloads_on_land_report_the_ground_and_the_memory() {
+    let logins = json_of(&mut pvw("bench logins --players 6 --seconds 2"));
+    assert!(
+        logins["ground_ms"]["max"].as_f64() > Some(0.0) && logins["chunks_per_client"].as_u64() > Some(0),
+        "{logins}"
+    );
+    let journey = json_of(&mut pvw("bench journey --km 1 --from 30000 --seconds 2"));
+    assert!(
+        journey["edits"].as_u64() > Some(0) && journey["sim_mb_by_tenth"].as_array().unwrap().len() == 10,
+        "{journey}"
+    );
+}

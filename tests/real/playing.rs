@@ -141,3 +141,18 @@ fn a_bad_link_delays_every_round_trip_by_at_least_its_latency() {
     ["one", "two", "three"].into_iter().for_each(|text| ann.chat(text));
     assert!(started.elapsed() >= Duration::from_millis(1200));
 }
+
+#[test]
+fn a_script_lands_in_the_hills_builds_from_its_inventory_and_is_told_when_a_wall_blocks_it() {
+    let dev = Dev::start("--set sandbox.terrain=hills --set sandbox.mobs=false --set world.seed=7");
+    let (mut ann, _) = dev.join("ann");
+    let y = ann.ask(json!({"op": "goto", "pos": [0.5, 0, 0.5]}), "arrived")["pos"][1].as_f64().unwrap() as i64;
+    assert_eq!(ann.ask(json!({"op": "get_block", "pos": [0, y - 1, 0]}), "block")["block"], "grass_block");
+    for (up, block) in ["chest", "stone", "stone"].into_iter().enumerate() {
+        ann.ask(json!({"op": "set_block", "pos": [1, y + up as i64, 0], "block": block}), "committed");
+    }
+    let put = json!({"put": {"pos": [1, y, 0], "stack": {"item": "stone", "count": 12}}});
+    assert_eq!(ann.ask(json!({"op": "input", "input": put}), "told")["value"]["chest"]["items"], json!({"stone": 12}));
+    assert!(ann.ask(json!({"op": "goto", "pos": [5, 0, 0.5]}), "blocked")["pos"][0].as_f64() < Some(0.75));
+    assert_eq!(ann.ask(json!({"op": "inventory"}), "inventory")["items"]["stone"], 50);
+}

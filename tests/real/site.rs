@@ -100,7 +100,7 @@ pub fn assert_has(proxy: &str, blocks: &Blocks) {
         blocks.keys().filter(|&&pos| !matches!(reader.block(pos), Ok(Some(_)))).count() == 0
     });
     for (&pos, block) in blocks {
-        assert_eq!(reader.block(pos).unwrap(), Some(block.as_str()), "at {pos:?}");
+        assert_eq!(reader.block(pos).unwrap().map(|it| it.as_str()), Some(block.as_str()), "at {pos:?}");
     }
 }
 

@@ -8,7 +8,7 @@ fn build(from: [i64; 3], count: u32, block: &str) -> Action {
 impl World {
     fn block(&mut self, player: VisitorId, at: [i64; 3]) -> String {
         self.run_until("the chunk came", |world| world.visitor(player).session.block(at).unwrap().is_some());
-        self.visitor(player).session.block(at).unwrap().unwrap().into()
+        self.visitor(player).session.block(at).unwrap().unwrap().to_string()
     }
 
     fn objects(&self, folder: &str) -> Vec<(String, usize)> {
@@ -42,7 +42,7 @@ fn land_changes_hands_loaded_or_not_and_its_objects_stay_where_they_are() {
     for (x, y) in (-5..5).flat_map(|x| (0..4).map(move |y| (x * 1000, y))) {
         world.act(ann, build([x, y, 0], 1000, &format!("layer_{y}"))).unwrap();
     }
-    world.run_for(seconds(3));
+    world.run_for(seconds(10));
     let stored = world.objects("chunks");
     assert!(stored.len() > 600 && world.block(ann, [5, 3, 0]) == "layer_3");
 
@@ -133,4 +133,24 @@ fn on_a_store_like_s3_nobody_stops_at_a_border_and_an_idle_cell_costs_nothing() 
     let requests = world.store_requests;
     world.run_for(seconds(600));
     assert_eq!(world.store_requests, requests, "twenty players stand still in it");
+}
+
+#[test]
+fn quiet_chunks_leave_the_journal_and_are_found_on_either_side_of_later_cuts() {
+    let mut world = World::new();
+    let ann = world.enter("ann", 0.0);
+    let indexed =
+        |world: &World| check_store(world.store()).unwrap().cells.values().map(|cell| cell.chunks.len()).sum::<usize>();
+    for (round, block) in ["stone", "dirt", "sand"].into_iter().enumerate() {
+        world.act(ann, build([0, round as i64, 0], 500, block)).unwrap();
+        world.run_for(seconds(12));
+        assert_eq!(indexed(&world), 0);
+        match round {
+            0 => drop(world.split(ROOT, 100.0, 1.0)),
+            1 => drop(world.call(merge(ROOT)).unwrap()),
+            _ => {}
+        }
+    }
+    assert_eq!(world.objects("shelves").len(), 2, "the one that both children needed, and the latest");
+    assert_eq!([[5, 0, 0], [120, 1, 0], [120, 2, 0]].map(|at| world.block(ann, at)), ["stone", "dirt", "sand"]);
 }

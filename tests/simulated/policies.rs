@@ -27,6 +27,10 @@ impl Scene {
     fn walk(&mut self) -> Vec<(u64, usize)> {
         let Self { world, watcher, walkers } = self;
         let starts: Vec<_> = walkers.iter().map(|&walker| (world.x(walker) / 16.0).floor() * 16.0).collect();
+        // It looks well between two frames, wherever in a tick the scene began.
+        let frames = world.visitor(*watcher).session.traffic().0;
+        world.run_until("a frame came", |world| world.visitor(*watcher).session.traffic().0 > frames);
+        world.run_for(TICK / 3);
         let mut seen = vec![(0, BTreeSet::new()); walkers.len()];
         for tick in 0..125 {
             for ((&walker, start), (behind, shown)) in walkers.iter().zip(&starts).zip(&mut seen) {

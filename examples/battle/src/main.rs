@@ -145,7 +145,7 @@ impl Game for Battle {
         entity.despawn()
     }
 
-    fn step(_: Neighbour, pose: &mut Pose, controls: Controls, seconds: f32) {
+    fn step(_: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {
         pose.velocity += (controls.heading * THRUST - pose.velocity * DRAG) * seconds;
         pose.position += (pose.velocity * seconds).as_dvec3();
         pose.orientation = controls.orientation;

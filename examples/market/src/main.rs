@@ -105,7 +105,7 @@ impl Game for Market {
         Ok(())
     }
 
-    fn movement(&self, _: Neighbour, pose: &mut Pose, wanted: Pose, elapsed: std::time::Duration) {
+    fn movement(&self, _: Neighbour, _: Land, pose: &mut Pose, wanted: Pose, elapsed: std::time::Duration) {
         pose.position = pose.position.move_towards(wanted.position, 8.0 * elapsed.as_secs_f64());
     }
 

@@ -68,7 +68,7 @@ impl Game for Tag {
         player.deal([Thing::WORLD], &Pass(1))
     }
 
-    fn step(player: Neighbour, pose: &mut Pose, controls: Controls, seconds: f32) {
+    fn step(player: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {
         let speed = if player.get::<It>().is_some() { 6.0 } else { 5.0 };
         pose.position = (pose.position + (controls.heading * speed * seconds).as_dvec3()).clamp(-FIELD, FIELD);
     }

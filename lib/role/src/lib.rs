@@ -6,6 +6,7 @@
 mod clock;
 mod gauge;
 mod post;
+mod replica;
 pub mod settings;
 mod steady;
 mod things;
@@ -14,6 +15,7 @@ mod uplink;
 pub use clock::GridClock;
 pub use gauge::{Gauge, Room};
 pub use post::Post;
+pub use replica::{Change, Replica};
 pub use settings::Settings;
 pub use steady::SteadyClock;
 pub use things::ThingCopies;

@@ -47,7 +47,8 @@ section!(View {
     policy: String = "graded".into(),
     distance_m: u32 = 128,
     pressure_max: u8 = PRESSURE_MAX,
-    busy_share: f64 = 0.9
+    busy_share: f64 = 0.9,
+    land_kib_per_s: u32 = 512
 });
 
 section!(Session {
@@ -72,6 +73,7 @@ impl Settings {
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),
             ("view.pressure_max", self.view.pressure_max.into(), 0.0, PRESSURE_MAX.into()),
             ("view.busy_share", self.view.busy_share, 0.0, 1.0),
+            ("view.land_kib_per_s", self.view.land_kib_per_s.into(), 1.0, 65_536.0),
             ("session.joins_per_tick", self.session.joins_per_tick.into(), 1.0, 10_000.0),
             ("proxy.threads", self.proxy.threads.into(), 0.0, 256.0),
             ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),

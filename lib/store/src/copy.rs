@@ -2,6 +2,7 @@
 
 use crate::archive::decode_topology;
 use crate::entries::{Entries, has_value};
+use crate::journal::History;
 use crate::names::{self, RecordId};
 use crate::{Backend, Image, JournalError, Recovery, Reply, Request, StoreError, execute};
 use bytes::Bytes;
@@ -48,6 +49,16 @@ pub async fn read_cell<I: Image>(
     cell: CellId,
     backup: Option<u64>,
 ) -> Result<Option<I>, StoreError> {
+    let recovery = recover::<I>(store, topology, cell, backup).await?;
+    Ok((backup.is_none() || recovery.has_reached_backup()).then(|| recovery.into_image()))
+}
+
+async fn recover<I: Image>(
+    store: &impl Backend,
+    topology: &Topology,
+    cell: CellId,
+    backup: Option<u64>,
+) -> Result<Recovery<I>, StoreError> {
     let mut recovery = Recovery::new(cell, 0);
     recovery.has_journal = topology.cells.get(&cell).is_some_and(|placement| placement.has_journal);
     backup.into_iter().for_each(|backup| recovery.stop_at_backup(backup));
@@ -57,8 +68,46 @@ pub async fn read_cell<I: Image>(
             return Err(error);
         }
     }
-    recovery.check_no_hole_before_seal()?;
-    Ok((backup.is_none() || recovery.has_reached_backup()).then(|| recovery.into_image()))
+    recovery.check_no_hole_before_seal().map(|()| recovery)
+}
+
+/// The object that would continue the journal of a cell that is not running.
+pub async fn next_record(
+    store: &impl Backend,
+    topology: &Topology,
+    cell: CellId,
+    entries: Entries,
+) -> Result<v1::PendingObject, StoreError> {
+    let History { last, checkpoint, backup, .. } =
+        recover::<RawImage>(store, topology, cell, None).await?.into_history();
+    // Only the epochs before the one in the topology can have been sealed.
+    let epoch = topology.cells.get(&cell).map_or(Epoch::FIRST, |placement| placement.epoch);
+    let id = last.filter(|last| last.epoch >= epoch).map_or(RecordId { epoch, number: 0 }, RecordId::next);
+    let record =
+        v1::Record { seal: false, previous: last.map(Into::into), checkpoint, entries: entries.into_bytes(), backup };
+    Ok(v1::PendingObject { name: id.name(cell), body: record.encode_to_vec().into() })
+}
+
+/// Writes what is left of an import that counts. Any number of processes may do this at once.
+pub async fn finish_import(store: &impl Backend) -> Result<(), StoreError> {
+    let Reply::Found(body) = ask(store, Request::Get { name: names::PENDING_IMPORT.into() }).await? else {
+        return Ok(());
+    };
+    let pending = v1::PendingImport::decode(body).map_err(|error| StoreError::damaged(names::PENDING_IMPORT, error))?;
+    for v1::PendingObject { name, body } in pending.objects {
+        let is_taken = ask(store, Request::Create { name: name.clone(), body: body.clone() }).await? == Reply::Taken;
+        if is_taken
+            && matches!(ask(store, Request::Get { name: name.clone() }).await?, Reply::Found(other) if other != body)
+        {
+            ask(store, Request::Delete { names: vec![names::PENDING_IMPORT.into()] }).await?;
+            return Err(StoreError::Unavailable(format!(
+                "a running world has written {name}; stop it, and import again"
+            )));
+        }
+    }
+    ask(store, Request::Delete { names: [vec![names::PENDING_IMPORT.into()], pending.obsolete].concat() })
+        .await
+        .map(drop)
 }
 
 /// Starts a cell's journal, in a store that has none for it.

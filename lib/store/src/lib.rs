@@ -19,7 +19,7 @@ mod tests;
 
 pub use archive::Archive;
 pub use backend::{Backend, MemoryStore, ObjectBackend};
-pub use copy::{RawImage, ask, read_cell, read_topology, write_cell};
+pub use copy::{RawImage, ask, finish_import, next_record, read_cell, read_topology, write_cell};
 pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};
 pub use execute::{Reply, Request, StoreError, execute, honours_create};

@@ -20,9 +20,21 @@ pub fn number_of(name: &str) -> Option<u64> {
 pub const TESTAMENTS: &str = "retired";
 pub const CHUNKS: &str = "chunks";
 
-/// Unique, because only one sim ever has a cell under an epoch.
-pub fn chunk(at: Patch, cell: CellId, epoch: Epoch, number: u64) -> String {
-    format!("{CHUNKS}/{}.{}/{}.{}-{}-{}-{number}", at.x >> 5, at.z >> 5, at.x, at.z, cell.0, epoch.0)
+/// An import that counts, and is not finished.
+pub const PENDING_IMPORT: &str = "import";
+
+/// Who made an object, and its number among theirs. It is unique, because only one sim ever has a cell under an epoch.
+pub fn mark(cell: CellId, epoch: Epoch, number: u64) -> String {
+    format!("{}-{}-{number}", cell.0, epoch.0)
+}
+
+pub fn chunk(at: Patch, mark: &str) -> String {
+    let region = at.region();
+    format!("{CHUNKS}/{}.{}/{}.{}-{mark}", region.x, region.z, at.x, at.z)
+}
+
+pub fn shelf(region: Patch, mark: &str) -> String {
+    format!("shelves/{}.{}-{mark}", region.x, region.z)
 }
 
 pub const BLOBS: &str = "blobs";

@@ -155,6 +155,10 @@ impl<I: Image> Recovery<I> {
         self.image
     }
 
+    pub(crate) fn into_history(self) -> History {
+        self.history
+    }
+
     fn apply_record(&mut self, id: RecordId, name: &str, record: v1::Record) -> Result<(), StoreError> {
         self.history.push(id, record.entries.len() as u64);
         self.history.backup = record.backup;

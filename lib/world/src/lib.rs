@@ -2,6 +2,7 @@
 //!
 //! Internal to pvw. Nothing here is kept compatible unless a public crate re-exports it.
 
+mod block;
 mod chunk;
 mod geometry;
 mod id;
@@ -11,7 +12,8 @@ mod time;
 mod topology;
 mod tree;
 
-pub use chunk::{AIR, BLOCK_NAME_BYTES_MAX, BlockPos, Chunk, HEIGHTS};
+pub use block::{AIR, BLOCK_BYTES_MAX, Block, BlockPos, HEIGHTS};
+pub use chunk::Chunk;
 pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrientation, Pose, QUANTUM};
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};

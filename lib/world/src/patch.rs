@@ -25,6 +25,11 @@ impl Patch {
         GridPoint::nearest(position).patch()
     }
 
+    /// The square of 32 x 32 patches that it is in, counted in such squares.
+    pub fn region(self) -> Self {
+        Self { x: self.x >> 5, z: self.z >> 5 }
+    }
+
     /// In king's moves.
     pub fn distance(self, other: Self) -> u32 {
         self.x.abs_diff(other.x).max(self.z.abs_diff(other.z))
@@ -51,6 +56,22 @@ impl PatchRect {
 
     pub fn around(centre: Patch, radius: u32) -> Self {
         Self { min: centre, max: centre }.grown(radius)
+    }
+
+    /// The patches of a [region](Patch::region).
+    pub fn of_region(region: Patch) -> Self {
+        let corner = |by| Patch::new(i64::from(region.x) * 32 + by, i64::from(region.z) * 32 + by);
+        Self { min: corner(0), max: corner(31) }
+    }
+
+    /// Row by row.
+    pub fn patches(self) -> impl Iterator<Item = Patch> {
+        (self.min.z..=self.max.z).flat_map(move |z| (self.min.x..=self.max.x).map(move |x| Patch { x, z }))
+    }
+
+    /// The regions that it touches.
+    pub fn regions(self) -> Self {
+        Self { min: self.min.region(), max: self.max.region() }
     }
 
     pub fn covering(bounds: &Aabb) -> Self {

@@ -4,6 +4,7 @@ use crate::{Entity, View};
 use pvw_game::{Component, EntityId};
 use rustc_hash::FxHashMap;
 
+#[allow(clippy::type_complexity)]
 pub(crate) enum Hook<C> {
     Add(Box<dyn FnMut(&Entity, &C) + Send>),
     #[allow(clippy::type_complexity)]

@@ -39,6 +39,10 @@ pub enum Event<G: Game> {
     Controls(EntityId),
     /// The game has put what the player moves here. A client that moves by position goes on from there.
     Teleported(Pose),
+    /// The chunk whose first block has this x and z has come or changed.
+    Chunk([i64; 2]),
+    /// It has left the view.
+    Unloaded([i64; 2]),
     /// What was [fetched](crate::Session::fetch).
     Blob {
         /// What was asked for.

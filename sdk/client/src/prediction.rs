@@ -1,7 +1,7 @@
 //! Moves what the player controls at once, by the game's own step, and squares that with what the server confirms.
 
 use pvw_feed::{Course, STEPS_OPEN_MAX, Step};
-use pvw_game::{DVec3, Game, Neighbour, Pose};
+use pvw_game::{DVec3, Game, Land, Neighbour, Pose};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -25,9 +25,12 @@ pub(crate) struct Prediction {
     stepped: Duration,
 }
 
-fn stepped<G: Game>(entity: Neighbour<'_>, pose: Pose, step: Step, tick: Duration) -> Pose {
+/// What a step is taken by, and on.
+pub(crate) type Stepper<'a> = (Neighbour<'a>, Land<'a>);
+
+fn stepped<G: Game>((entity, land): Stepper<'_>, pose: Pose, step: Step, tick: Duration) -> Pose {
     let mut next = pose;
-    G::step(entity, &mut next, step.unpack(), tick.as_secs_f32());
+    G::step(entity, land, &mut next, step.unpack(), tick.as_secs_f32());
     match next.check() {
         Ok(()) if entity.mount().is_some() => Pose { orientation: next.orientation, ..pose },
         Ok(()) => next,
@@ -56,7 +59,7 @@ impl Prediction {
         &mut self,
         now: Duration,
         tick: Duration,
-        entity: Neighbour<'_>,
+        entity: Stepper<'_>,
         last: &mut u64,
     ) -> Option<Course> {
         self.stepped = self.stepped.max(now.saturating_sub(tick.saturating_mul(CATCH_UP_TICKS_MAX)));
@@ -77,13 +80,13 @@ impl Prediction {
     }
 
     /// The server had it at `pose` with `open` steps still to go.
-    pub fn reconcile<G: Game>(&mut self, tick: Duration, entity: Neighbour<'_>, open: u64, pose: Pose) {
+    pub fn reconcile<G: Game>(&mut self, tick: Duration, entity: Stepper<'_>, open: u64, pose: Pose) {
         let Some(confirmed) = (self.open.len() as u64).checked_sub(open) else { return };
         self.open.drain(..confirmed as usize);
         let replayed =
             self.open.iter().fold([pose; 2], |[pose, _], &step| [stepped::<G>(entity, pose, step, tick), pose]);
         let error = self.pose().map_or(DVec3::ZERO, |predicted| predicted.position - replayed[0].position);
-        if error.length() > ERROR_METRES_MIN && entity.mount().is_none() {
+        if error.length() > ERROR_METRES_MIN && entity.0.mount().is_none() {
             self.corrections += 1;
             self.error =
                 self.error.map(|old| if error.length() > GLIDE_METRES_MAX { DVec3::ZERO } else { old + error });

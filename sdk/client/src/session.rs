@@ -3,6 +3,7 @@
 mod extras;
 mod moving;
 mod receiving;
+mod terrain;
 mod transport;
 
 use crate::callbacks::{Hook, Watcher, watcher};
@@ -59,6 +60,7 @@ pub struct Session<G: Game> {
     redirects: u8,
     redirect: Option<String>,
     extras: extras::Extras,
+    terrain: terrain::Terrain,
     watchers: Vec<Watcher>,
     events: VecDeque<Event<G>>,
 }
@@ -197,6 +199,7 @@ impl<G: Game> Session<G> {
             redirects: 0,
             redirect: None,
             extras: extras::Extras::default(),
+            terrain: Default::default(),
             watchers: Vec::new(),
             events: VecDeque::new(),
         })

@@ -1,5 +1,6 @@
 //! What a handler can do. This file has the entity's own state; each module below adds another part.
 
+mod building;
 mod sending;
 mod sensing;
 mod ties;
@@ -71,12 +72,12 @@ impl<'a, G: Game> Context<'a, G> {
         Ok(())
     }
 
-    /// The entity's id.
+    /// The entity's id. A block has none, and gives zero.
     pub fn id(&self) -> EntityId {
         self.body.id
     }
 
-    /// `player` for an avatar, or what it was spawned as, or a [thing's](crate::Thing) kind.
+    /// `player` for an avatar, `block` for a block, or what it was spawned as, or a [thing's](crate::Thing) kind.
     pub fn kind(&self) -> &'a str {
         &self.body.kind
     }
@@ -190,6 +191,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Removes it from the world for good. An avatar cannot be despawned.
     pub fn despawn(&mut self) -> Result {
+        self.check_is_no_block("despawn")?;
         if self.kind() == PLAYER {
             return Err("an avatar cannot be despawned".into());
         }

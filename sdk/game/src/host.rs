@@ -19,13 +19,15 @@ pub use logic::{Call, Logic, Nature, host};
 
 use crate::{Component, DVec3, EntityId, Listeners, Neighbour, Pose, Result};
 use bytes::Bytes;
-use pvw_world::Tick;
+use pvw_world::{BlockPos, Chunk, Patch, Tick};
 use std::any::Any;
 use std::pin::Pin;
 use std::time::Duration;
 
 /// The kind of every avatar.
 pub const PLAYER: &str = "player";
+/// The kind that a block has while it is handled.
+pub const BLOCK: &str = "block";
 /// The path of [`Thing::WORLD`](crate::Thing::WORLD).
 pub const WORLD: &str = "world/";
 /// How many entities may lie between one and the bottom of its stack, that one included.
@@ -68,7 +70,8 @@ pub enum Outgoing {
     Deal { id: EntityId, parties: Vec<Addressee>, parcel: Parcel, deadline: Tick },
     Call { key: String, parcel: Parcel, ticks: u64 },
     Event(Listeners, Bytes),
-    Edit([i64; 3], String),
+    Edit(BlockPos, String),
+    BlockMessage(BlockPos, Parcel),
     Blob(Bytes),
     Metric(&'static str, Metric),
 }
@@ -79,7 +82,21 @@ pub enum Metric {
     Gauge(f64),
 }
 
-pub trait Surroundings {
+/// Makes one chunk's bytes, on any thread.
+pub type Chore = Box<dyn FnOnce() -> Result<Bytes> + Send>;
+
+pub trait Chunks {
+    /// `None` if it is not loaded.
+    fn chunk(&self, at: Patch) -> Option<&Chunk>;
+}
+
+impl Chunks for std::collections::BTreeMap<Patch, Chunk> {
+    fn chunk(&self, at: Patch) -> Option<&Chunk> {
+        self.get(&at)
+    }
+}
+
+pub trait Surroundings: Chunks {
     fn tick(&self) -> Tick;
     fn tick_length(&self) -> Duration;
     fn guard(&self) -> &Guard;

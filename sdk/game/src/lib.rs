@@ -11,6 +11,7 @@ mod context;
 mod engine;
 #[doc(hidden)]
 pub mod host;
+mod land;
 mod message;
 mod neighbour;
 mod new_entity;
@@ -26,11 +27,12 @@ pub use blob::BlobId;
 pub use component::{Audience, Component, Mount};
 pub use context::{Context, Listeners};
 pub use engine::{Engine, Scene};
+pub use land::{Anchor, Ground, Land};
 pub use message::{Message, Recipient, Returned, Thing};
 pub use neighbour::{Hit, Neighbour};
 pub use new_entity::NewEntity;
 pub use pvw_feed::Controls;
-pub use pvw_world::{BadPose, Chunk, DVec3, EntityId, Pose, Quat, Vec3};
+pub use pvw_world::{BadPose, Block, Chunk, DVec3, EntityId, HEIGHTS, Pose, Quat, Vec3};
 pub use random::Random;
 pub use refusal::{Refusal, Result};
 pub use rules::Rules;
@@ -84,6 +86,9 @@ pub trait Game: Send + Sync + Sized + 'static {
     const MOTION: Motion = Motion::Positions;
     /// How far back [`Context::cast_as_seen`] can look. Allow for a round trip and 300 ms. At most 5 s.
     const REWIND: Duration = Duration::ZERO;
+    /// Blocks' timers run within this many metres of a player or an [`Anchor`], up to 256. A game whose blocks have
+    /// neither timers nor [updates](Self::update) leaves it at zero.
+    const AWAKE: f64 = 0.0;
 
     /// Read from the command line, the environment and the config file.
     type Settings: Data + Default;
@@ -132,16 +137,28 @@ pub trait Game: Send + Sync + Sized + 'static {
 
     /// With [`Motion::Positions`]: decides how far to follow the newest pose that the client wants, `elapsed` (at
     /// most a second) after the last.
-    fn movement(&self, entity: Neighbour<'_>, pose: &mut Pose, wanted: Pose, elapsed: Duration) {
+    fn movement(&self, entity: Neighbour<'_>, land: Land<'_>, pose: &mut Pose, wanted: Pose, elapsed: Duration) {
         *pose = wanted;
     }
 
     /// With [`Motion::Steps`]: one tick of movement. The client predicts with it, so it has only what both ends know:
-    /// the entity's kind and public components.
-    fn step(entity: Neighbour<'_>, pose: &mut Pose, controls: Controls, seconds: f32) {}
+    /// the entity's kind and public components, and the land that the client has asked for.
+    fn step(entity: Neighbour<'_>, land: Land<'_>, pose: &mut Pose, controls: Controls, seconds: f32) {}
 
-    /// The untouched land of the 16 x 16 m column at `[x, z]`, counted in chunks. It must always be the same.
-    fn ground(&self, chunk: [i32; 2]) -> Chunk {
-        Chunk::default()
+    /// A block, or one that shares a face with it, has been set. It runs when there is time, from the next tick on.
+    fn update(&self, block: &mut Context<'_, Self>) -> Result {
+        Ok(())
+    }
+
+    /// Names the generator of a new world, with its version and any settings, such as `hills 2`. The world keeps that
+    /// for good, so no later build or setting reshapes its land.
+    fn recipe(&self) -> String {
+        String::new()
+    }
+
+    /// One chunk of untouched land. It runs away from the ticks, and must always give the same for the same `ground`.
+    /// After an error, such as for a recipe that it does not know, the chunk stays unloaded.
+    fn ground(&self, ground: Ground<'_>) -> Result<Chunk> {
+        Ok(Chunk::default())
     }
 }

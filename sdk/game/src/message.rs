@@ -1,6 +1,6 @@
 //! What entities send each other, and to whom.
 
-use crate::host::{PLAYER, Parcel};
+use crate::host::{BLOCK, PLAYER, Parcel};
 use crate::versions::Format;
 use crate::{Data, EntityId, Old, Refusal, Result};
 use pvw_feed::frame::NAME_BYTES_MAX;
@@ -51,7 +51,7 @@ impl Thing {
     /// The one whose public components [every handler can read](crate::Context::world).
     pub const WORLD: Self = Self { kind: "world", name: String::new() };
 
-    /// Both have at most 64 bytes. The kind has no `/`, and is not `player`.
+    /// Both have at most 64 bytes. The kind has no `/`, and is not `player` or `block`.
     pub fn new(kind: &'static str, name: impl Into<String>) -> Self {
         Self { kind, name: name.into() }
     }
@@ -59,9 +59,15 @@ impl Thing {
 
 /// Whom a message is for. An [`EntityId`] or a [`Thing`] converts into it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Recipient(pub(crate) Addressee);
+pub struct Recipient(pub(crate) Target);
 
-/// What a [`Recipient`] holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Target {
+    Entity(Addressee),
+    Block([i64; 3]),
+}
+
+/// How an entity is found.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Addressee {
     /// Of any entity.
@@ -73,29 +79,43 @@ pub enum Addressee {
 impl Recipient {
     /// The avatar of the player with this name, here or away.
     pub fn player(name: &str) -> Self {
-        Self(Addressee::Path(format!("{PLAYER}/{name}")))
+        Self(Target::Entity(Addressee::Path(format!("{PLAYER}/{name}"))))
+    }
+
+    /// Whichever block is there. Its handler is given it as an entity of the kind `block`, with components and timers
+    /// of its own, and what it sets in its own chunk changes in the same step.
+    pub fn block(position: [i64; 3]) -> Self {
+        Self(Target::Block(position))
+    }
+
+    /// Whom a letter that has come back was for.
+    pub(crate) fn of_return(to: &Addressee) -> Self {
+        let position = |path: &str| serde_json::from_str(path.strip_prefix(BLOCK)?.strip_prefix('/')?).ok();
+        let block = if let Addressee::Path(path) = to { position(path) } else { None };
+        Self(block.map_or_else(|| Target::Entity(to.clone()), Target::Block))
     }
 }
 
 impl From<EntityId> for Recipient {
     fn from(id: EntityId) -> Self {
-        Self(Addressee::Id(id))
+        Self(Target::Entity(Addressee::Id(id)))
     }
 }
 
 impl From<Thing> for Recipient {
     fn from(Thing { kind, name }: Thing) -> Self {
         // Under any other kind it could pass for a player, or for another thing. An empty one is refused on sending.
-        let kind = if kind == PLAYER || kind.contains('/') { "" } else { kind };
-        Self(Addressee::Path(format!("{kind}/{name}")))
+        let kind = if [PLAYER, BLOCK].contains(&kind) || kind.contains('/') { "" } else { kind };
+        Self(Target::Entity(Addressee::Path(format!("{kind}/{name}"))))
     }
 }
 
 impl fmt::Display for Recipient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Addressee::Id(id) => write!(f, "entity {id}"),
-            Addressee::Path(path) => f.write_str(path),
+            Target::Entity(Addressee::Id(id)) => write!(f, "entity {id}"),
+            Target::Entity(Addressee::Path(path)) => f.write_str(path),
+            Target::Block(position) => write!(f, "{BLOCK}/{position:?}"),
         }
     }
 }
@@ -105,15 +125,16 @@ pub fn split_path(path: &str) -> Result<(&str, &str)> {
     let is_usable =
         |(kind, name): &(&str, &str)| (1..=NAME_BYTES_MAX).contains(&kind.len()) && name.len() <= NAME_BYTES_MAX;
     path.split_once('/').filter(is_usable).ok_or_else(|| {
-        format!("a name has at most {NAME_BYTES_MAX} bytes, and a thing's kind 1 to {NAME_BYTES_MAX}, with no / and not `{PLAYER}`").into()
+        format!("a name has at most {NAME_BYTES_MAX} bytes, and a thing's kind 1 to {NAME_BYTES_MAX}, with no / and not `{PLAYER}` or `{BLOCK}`").into()
     })
 }
 
 /// Fails on a name that nothing can have.
 pub fn addressee(to: impl Into<Recipient>) -> Result<Addressee> {
     match to.into().0 {
-        Addressee::Path(path) => split_path(&path).map(drop).map(|()| Addressee::Path(path)),
-        id => Ok(id),
+        Target::Entity(Addressee::Path(path)) => split_path(&path).map(drop).map(|()| Addressee::Path(path)),
+        Target::Entity(id) => Ok(id),
+        Target::Block(_) => Err("a block can only be sent a message, by a handler".into()),
     }
 }
 

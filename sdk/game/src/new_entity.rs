@@ -1,7 +1,7 @@
 //! An entity before it is spawned.
 
 use crate::component::store;
-use crate::host::{Body, Extras, PLAYER, Timer};
+use crate::host::{BLOCK, Body, Extras, PLAYER, Timer};
 use crate::{Component, EntityId, Extent, Message, Mount, Pose, Result, Vec3};
 use pvw_feed::frame::NAME_BYTES_MAX;
 use std::time::Duration;
@@ -15,12 +15,13 @@ pub struct NewEntity {
 }
 
 impl NewEntity {
-    /// `kind` tells clients what it is. It has at most 64 bytes, and is not `player`.
+    /// `kind` tells clients what it is. It has at most 64 bytes, and is not `player` or `block`.
     pub fn new(kind: &str, pose: Pose) -> Self {
         let body = match pose.check() {
             Err(fault) => Err(fault.into()),
-            Ok(()) if kind == PLAYER || kind.len() > NAME_BYTES_MAX => {
-                Err(format!("a kind has at most {NAME_BYTES_MAX} bytes, and `{PLAYER}` is kept for avatars").into())
+            Ok(()) if [PLAYER, BLOCK].contains(&kind) || kind.len() > NAME_BYTES_MAX => {
+                Err(format!("a kind has at most {NAME_BYTES_MAX} bytes, and `{PLAYER}` and `{BLOCK}` are pvw's own")
+                    .into())
             }
             Ok(()) => Ok(Body { kind: kind.into(), pose, ..Body::default() }),
         };

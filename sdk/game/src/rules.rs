@@ -4,7 +4,7 @@ use crate::component::{load, store};
 use crate::host::{BEGIN, Begun, Components, Parcel, ServiceCall, decode, encode};
 use crate::message::{unwrap, wrap};
 use crate::schema::{Trace, trace};
-use crate::{Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
+use crate::{Anchor, Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
 use crate::{Recipient, Refusal, Request, Result, Returned};
 use pvw_feed::ComponentRef;
 use pvw_feed::frame::{BODY_BYTES_MAX, NAME_BYTES_MAX};
@@ -94,7 +94,7 @@ impl<G: Game> Rules<G> {
     pub(crate) fn declared() -> Result<Self, String> {
         let (components, messages, returns, engine, nested, faults) = Default::default();
         let mut rules = Self { components, messages, returns, engine, nested, faults };
-        G::declare(rules.component::<Extent>().component::<Mount>().component::<Begun>());
+        G::declare(rules.component::<Extent>().component::<Mount>().component::<Begun>().component::<Anchor>());
         let unhandled = rules.returns.keys().filter(|name| !rules.messages.contains_key(*name));
         rules.faults.extend(unhandled.map(|name| format!("{name:?} can be returned, but has no handler")));
         if rules.faults.is_empty() { Ok(rules) } else { Err(format!("in {}: {}", G::NAME, rules.faults.join("; "))) }

@@ -18,6 +18,7 @@ const NOTE_TIME_EVERY: Duration = Duration::from_secs(60);
 const WAKES_PER_TICK_MAX: usize = 16_384;
 /// What one piece of deferred work counts as, where time is simulated.
 const DEFERRED_UNITS: usize = 50;
+const BLOCK_UNITS: usize = 1;
 
 #[derive(Debug, Default)]
 pub(super) struct Agenda {
@@ -157,17 +158,26 @@ impl Cell {
         true
     }
 
-    /// Each place takes a turn, and within it each entity, until the time is up.
+    /// Each place takes a turn, and within it each entity and block, until the time is up.
     pub(super) fn run_deferred(&mut self, env: &mut Env<'_>) {
-        if self.agenda.work.is_empty() {
+        if self.agenda.work.is_empty() && !self.block_work.has_due() {
             return;
         }
         let deadline = env.meter.elapsed() + Duration::from_secs_f64(env.settings.world.deferred_ms / 1000.0);
         while env.meter.elapsed() < deadline && self.has_room() {
-            let Some(id) = self.agenda.next_worker() else { break };
-            env.meter.count(DEFERRED_UNITS);
-            self.fire(id, true, env);
-            self.look_ahead(id, env);
+            let worker = self.agenda.next_worker();
+            if let Some(id) = worker {
+                env.meter.count(DEFERRED_UNITS);
+                self.fire(id, true, env);
+                self.look_ahead(id, env);
+            }
+            env.meter.count(BLOCK_UNITS);
+            let has_run = self.run_next_block(env) || worker.is_some();
+            // What the work sets off is part of it.
+            self.route_letters(env);
+            if !has_run {
+                break;
+            }
         }
     }
 }

@@ -94,7 +94,7 @@ impl Cell {
         }
     }
 
-    pub fn handle_reply(&mut self, attempt: u64, reply: Result<Bytes, String>, env: &Env<'_>) {
+    pub(super) fn take_answer(&mut self, attempt: u64, reply: Result<Bytes, String>, env: &Env<'_>) {
         let Some(number) = self.calls.trying.remove(&attempt).filter(|_| !self.stopped) else { return };
         match (reply, self.calls.open.get_mut(&number)) {
             (Ok(reply), _) => self.finish_call(number, Some(reply), env),

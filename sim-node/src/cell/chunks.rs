@@ -1,194 +1,190 @@
-//! The blocks themselves: loaded while a proxy watches them, and stored as objects once they have many edits.
-//!
-//! An edit never waits for a load. It goes into the chunk's entry in the journal, which lies on top of the object.
+//! The chunks that a cell has in memory, its own and copies of its neighbours'. Each stays while it is read or watched.
 
 use super::Cell;
-use super::durable::Key;
+use super::loading::{Job, Own, is_heavy};
 use crate::env::Env;
-use pvw_proto::{Message, v1};
-use pvw_role::earliest;
-use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
-use pvw_world::{Address, BlockPos, Chunk, Patch, PatchRect, Time};
-use std::collections::{BTreeMap, BTreeSet};
+use pvw_proto::v1;
+use pvw_role::{Replica, earliest};
+use pvw_store::Errands;
+use pvw_world::{Address, Chunk, Patch, PatchRect, Time};
+use rustc_hash::FxHashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-/// With this many, an entry's edits are folded into a new object.
-const EDITS_MAX: usize = 64;
-/// Proxies renew twice a second.
+const SWEEP_EVERY: Duration = Duration::from_secs(2);
+const UNREAD_LASTS: Duration = Duration::from_secs(4);
+/// Watchers renew twice a second.
 const WATCH_LASTS: Duration = Duration::from_secs(2);
-/// Chunks that are made or sent in one step, and objects that are read or written at once.
-const CHUNKS_PER_STEP_MAX: usize = 64;
-const ERRANDS_MAX: usize = 16;
-
-#[derive(Debug)]
-pub(super) enum Job {
-    Load { at: Patch, object: String },
-    Fold { at: Patch, object: String, of: v1::ChunkEntry },
-}
+/// Further chunks are not loaded until some have gone.
+const RESIDENTS_MAX: usize = 1 << 18;
+const MISSES_PER_STEP_MAX: usize = 4096;
 
 #[derive(Debug, Default)]
-struct Resident {
-    /// `None` until it is loaded.
-    blocks: Option<Chunk>,
-    version: u64,
-    is_busy: bool,
-    /// Each with when it last asked, and the version that it has.
-    watchers: BTreeMap<Address, (Time, u64)>,
+pub(super) struct Resident {
+    pub replica: Replica,
+    /// Decoded only if a handler reads it.
+    pub blocks: OnceCell<Chunk>,
+    /// Set once this cell has loaded it as its owner.
+    pub own: Option<Box<Own>>,
+    /// The number of the load that is under way.
+    pub load: Option<u64>,
+    pub is_queued: bool,
+    pub needed: std::cell::Cell<Time>,
+    /// By process and cell, each with when it last asked and what it has.
+    pub watchers: BTreeMap<(Address, u64), (Time, v1::ChunkStamp)>,
+    /// Of a copy: what it must reach before a block's handler reads it.
+    pub awaited: Option<v1::ChunkStamp>,
+}
+
+impl Resident {
+    #[inline]
+    pub fn blocks(&self) -> Option<&Chunk> {
+        let bytes = Some(&self.replica.bytes).filter(|bytes| !bytes.is_empty())?;
+        Some(self.blocks.get_or_init(|| Chunk::from_bytes(bytes).unwrap_or_default()))
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Chunks {
     pub errands: Errands<Job>,
-    residents: BTreeMap<Patch, Resident>,
-    /// Those that may need loading, sending or folding.
-    restless: BTreeSet<Patch>,
-    /// Numbers versions and objects.
-    counter: u64,
+    pub residents: FxHashMap<Patch, Resident>,
+    /// What handlers have tried to read since the last step, and whether the latest block's handler did.
+    misses: RefCell<BTreeSet<Patch>>,
+    pub has_missed: std::cell::Cell<bool>,
+    /// To be loaded, or asked of their owners; and those that wait for a shelf.
+    pub queue: VecDeque<Patch>,
+    pub parked: Vec<Patch>,
+    /// Those that may need sending or folding.
+    pub changed: BTreeSet<Patch>,
+    /// Ground that is being made, by the number of its load, with the data that goes with it.
+    pub chores: BTreeMap<u64, (Patch, BTreeMap<u32, v1::BlockData>)>,
+    /// Numbers loads, editions and objects.
+    pub counter: u64,
     next_sweep: Time,
+    /// When the copies are next renewed, and the version of the topology at the last time.
+    pub renewal: Option<(Time, u64)>,
 }
 
 impl Chunks {
     pub fn new(errands: Errands<Job>) -> Self {
-        Self { errands, residents: BTreeMap::new(), restless: BTreeSet::new(), counter: 0, next_sweep: Time::ZERO }
+        let (residents, misses, has_missed, queue, parked, changed, chores, counter, next_sweep, renewal) =
+            Default::default();
+        Self { errands, residents, misses, has_missed, queue, parked, changed, chores, counter, next_sweep, renewal }
     }
 
-    pub fn unload(&mut self, rect: PatchRect) {
-        self.residents.retain(|&at, _| !rect.contains(at));
+    pub fn is_resident(&self, at: Patch) -> bool {
+        self.residents.contains_key(&at)
     }
 
-    /// The land has come, and proxies may have asked for it already.
-    pub fn wake(&mut self, rect: PatchRect) {
-        self.restless.extend(self.residents.keys().filter(|&&at| rect.contains(at)));
+    pub fn loaded(&mut self, at: Patch) -> Option<&mut Own> {
+        self.residents.get_mut(&at)?.own.as_deref_mut()
     }
 
-    pub fn poll_timeout(&self, is_active: bool) -> Option<Time> {
-        let has_work = !self.restless.is_empty() && self.errands.tags().count() < ERRANDS_MAX;
-        let own = if has_work { Some(Time::ZERO) } else { (!self.residents.is_empty()).then_some(self.next_sweep) };
-        earliest([self.errands.poll_timeout(), own.filter(|_| is_active)])
+    /// Has it loaded, unless it is. `None` if there is no room.
+    pub fn want(&mut self, at: Patch) -> Option<&mut Resident> {
+        if !self.is_resident(at) && self.residents.len() < RESIDENTS_MAX {
+            self.residents.insert(at, Resident { replica: Replica::new(at), ..Resident::default() });
+            self.enqueue(at);
+        }
+        self.residents.get_mut(&at)
+    }
+
+    /// The same, and keeps it for a while.
+    pub fn need(&mut self, at: Patch, now: Time) {
+        self.want(at).into_iter().for_each(|resident| resident.needed.set(now));
+    }
+
+    pub fn enqueue(&mut self, at: Patch) {
+        let resident = self.residents.get_mut(&at).filter(|it| it.own.is_none() && it.load.is_none() && !it.is_queued);
+        if let Some(resident) = resident {
+            resident.is_queued = true;
+            self.queue.push_back(at);
+        }
+    }
+
+    pub fn resume_loads(&mut self) {
+        std::mem::take(&mut self.parked).into_iter().for_each(|at| self.enqueue(at));
+    }
+
+    /// The land has gone. What is loaded of it serves as a copy until its new owner answers.
+    pub fn disown(&mut self, rect: PatchRect) {
+        for (_, resident) in self.residents.iter_mut().filter(|&(&at, _)| rect.contains(at)) {
+            (resident.own, resident.load, resident.watchers) = Default::default();
+            self.renewal = Some((Time::ZERO, 0));
+        }
+    }
+
+    /// The land has come, and may have been asked for already.
+    pub fn own(&mut self, rect: PatchRect) {
+        let inside: BTreeSet<_> = self.residents.keys().copied().filter(|&at| rect.contains(at)).collect();
+        inside.into_iter().for_each(|at| self.enqueue(at));
     }
 }
 
 impl Cell {
-    pub(super) fn apply_edit(&mut self, BlockPos { chunk: at, index }: BlockPos, block: String) {
-        if let Some(Resident { blocks: Some(blocks), version, .. }) = self.chunks.residents.get_mut(&at) {
-            blocks.set(index, &block);
-            self.chunks.counter += 1;
-            *version = self.chunks.counter;
+    /// A block's handler is `strict`: it reads no copy that is known to be behind.
+    #[inline]
+    pub(super) fn read_chunk(&self, at: Patch, now: Time, is_strict: bool) -> Option<&Chunk> {
+        let resident = self.chunks.residents.get(&at).inspect(|resident| resident.needed.set(now));
+        let is_current =
+            |it: &&Resident| !is_strict || it.own.is_some() || (it.awaited.is_none() && !self.land.owns(at));
+        let found = resident.filter(is_current).and_then(Resident::blocks);
+        if found.is_none() {
+            let misses = &mut *self.chunks.misses.borrow_mut();
+            misses
+                .extend((resident.is_none() && misses.len() < MISSES_PER_STEP_MAX && !self.id.is_home()).then_some(at));
+            self.chunks.has_missed.set(true);
         }
-        let entry =
-            self.land.index.entry(at).or_insert_with(|| v1::ChunkEntry { x: at.x, z: at.z, ..Default::default() });
-        entry.edits.insert(index, block);
-        if entry.edits.len() >= EDITS_MAX || self.chunks.residents.contains_key(&at) {
-            self.chunks.restless.insert(at);
-        }
-        self.recorder.touch(Key::Chunk(at));
+        found
     }
 
-    pub(super) fn watch_chunks(&mut self, proxy: &Address, watch: v1::WatchChunks, env: &Env<'_>) {
-        for stamp in watch.chunks {
-            let at = Patch::new(stamp.x.into(), stamp.z.into());
-            let has = if (stamp.cell, stamp.epoch) == (self.id.0, self.epoch.0) { stamp.version } else { 0 };
-            self.chunks.residents.entry(at).or_default().watchers.insert(proxy.clone(), (env.now, has));
-            self.chunks.restless.insert(at);
-        }
+    /// Unique among all objects.
+    pub(super) fn next_mark(&mut self) -> String {
+        self.chunks.counter += 1;
+        pvw_store::names::mark(self.id, self.epoch, self.chunks.counter)
     }
 
     pub(super) fn serve_chunks(&mut self, env: &mut Env<'_>) {
+        // What handlers wait for goes ahead of what is only looked at.
+        for at in self.chunks.misses.take() {
+            let queued = self.chunks.queue.len();
+            self.chunks.need(at, env.now);
+            let added = self.chunks.queue.len() - queued;
+            self.chunks.queue.rotate_right(added);
+        }
         if self.chunks.next_sweep <= env.now {
-            self.chunks.next_sweep = env.now + WATCH_LASTS;
-            self.chunks.residents.retain(|_, resident| {
-                resident.watchers.retain(|_, (asked, _)| env.now - *asked < WATCH_LASTS);
-                resident.is_busy || !resident.watchers.is_empty()
-            });
+            self.chunks.next_sweep = env.now + SWEEP_EVERY;
+            self.sweep_chunks(env.now);
+            self.tidy_shelves(env);
         }
-        for _ in 0..CHUNKS_PER_STEP_MAX {
-            let has_room = self.chunks.errands.tags().count() < ERRANDS_MAX;
-            let Some(at) = has_room.then(|| self.chunks.restless.pop_first()).flatten() else { break };
-            if self.land.owns(at) {
-                self.serve_chunk(at, env);
-            }
-        }
+        self.start_loads(env);
+        self.renew_copies(env);
+        self.send_changes(env);
     }
 
-    fn serve_chunk(&mut self, at: Patch, env: &mut Env<'_>) {
-        let entry = self.land.index.get(&at);
-        if self.chunks.residents.entry(at).or_default().blocks.is_none()
-            && entry.is_none_or(|entry| entry.object.is_none())
-        {
-            self.install_chunk(at, env.logic.untouched(at, env.guard));
-        }
-        let (entry, Chunks { residents, errands, counter, .. }) = (self.land.index.get(&at), &mut self.chunks);
-        let resident = residents.entry(at).or_default();
-        let Some(blocks) = &resident.blocks else {
-            if let Some(object) = entry.and_then(|entry| entry.object.clone()).filter(|_| !resident.is_busy) {
-                resident.is_busy = true;
-                errands.start(Job::Load { at, object: object.clone() }, Request::Get { name: object });
+    fn sweep_chunks(&mut self, now: Time) {
+        let mut unloaded = BTreeSet::new();
+        self.chunks.residents.retain(|&at, resident| {
+            resident.watchers.retain(|_, (asked, _)| now - *asked < WATCH_LASTS);
+            let entry = self.land.index.get(&at);
+            let must_fold = entry.is_some_and(is_heavy);
+            let stays = must_fold || !resident.watchers.is_empty() || now - resident.needed.get() < UNREAD_LASTS;
+            self.chunks.changed.extend(must_fold.then_some(at));
+            unloaded.extend((resident.own.is_none() && self.land.owns(at)).then_some(at));
+            if !stays && entry.is_some() {
+                self.shelves.look_at(at);
             }
-            return;
-        };
-        let encoded = std::cell::LazyCell::new(|| bytes::Bytes::from(blocks.to_bytes()));
-        let stamp =
-            v1::ChunkStamp { x: at.x, z: at.z, cell: self.id.0, epoch: self.epoch.0, version: resident.version };
-        for (proxy, (_, has)) in resident.watchers.iter_mut().filter(|(_, (_, has))| *has != stamp.version) {
-            *has = stamp.version;
-            env.post.send(proxy, Message::Chunk(v1::ChunkCopy { stamp: Some(stamp), blocks: encoded.clone() }));
-        }
-        if let Some(entry) = entry.filter(|entry| entry.edits.len() >= EDITS_MAX && !resident.is_busy) {
-            (resident.is_busy, *counter) = (true, *counter + 1);
-            let object = names::chunk(at, self.id, self.epoch, *counter);
-            errands.start(
-                Job::Fold { at, object: object.clone(), of: entry.clone() },
-                Request::Create { name: object, body: encoded.clone() },
-            );
-        }
+            stays
+        });
+        // A load that failed is tried again.
+        unloaded.into_iter().for_each(|at| self.chunks.enqueue(at));
     }
 
-    fn install_chunk(&mut self, at: Patch, mut blocks: Chunk) {
-        self.land
-            .index
-            .get(&at)
-            .into_iter()
-            .flat_map(|entry| &entry.edits)
-            .for_each(|(&index, block)| blocks.set(index, block));
-        self.chunks.counter += 1;
-        let resident = self.chunks.residents.entry(at).or_default();
-        (resident.blocks, resident.version) = (Some(blocks), self.chunks.counter);
-    }
-
-    pub(super) fn handle_chunk(
-        &mut self,
-        ticket: Ticket,
-        result: Result<Reply, StoreError>,
-        env: &Env<'_>,
-    ) -> Result<(), StoreError> {
-        let Some((job, outcome)) = self.chunks.errands.handle(env.now, ticket, result) else { return Ok(()) };
-        let (Job::Load { at, .. } | Job::Fold { at, .. }) = job;
-        // The land may have gone, and even come back, meanwhile.
-        let entry = self.land.index.get_mut(&at).filter(|_| !self.stopped);
-        match (job, outcome?, entry) {
-            (Job::Load { object, .. }, reply, Some(entry)) if entry.object.as_ref() == Some(&object) => {
-                let Reply::Found(body) = reply else {
-                    self.recorder.missing = Some(object);
-                    self.recorder.touch(Key::Header);
-                    return Ok(());
-                };
-                self.install_chunk(
-                    at,
-                    Chunk::from_bytes(&body).ok_or_else(|| StoreError::damaged(&object, "it is no chunk"))?,
-                );
-            }
-            (Job::Fold { object, of, .. }, Reply::Created, Some(entry)) if entry.object == of.object => {
-                entry.edits.retain(|index, block| of.edits.get(index) != Some(block));
-                self.recorder.obsolete.extend(entry.object.replace(object));
-                self.recorder.touch(Key::Chunk(at));
-            }
-            (Job::Fold { object, .. }, ..) => self.recorder.journal.delete(vec![object]),
-            (Job::Load { .. }, ..) => {}
-        }
-        if let Some(resident) = self.chunks.residents.get_mut(&at) {
-            resident.is_busy = false;
-            self.chunks.restless.insert(at);
-        }
-        Ok(())
+    pub(super) fn next_work_on_chunks(&self) -> Option<Time> {
+        let Chunks { residents, queue, changed, next_sweep, renewal, .. } = &self.chunks;
+        let has_work = !changed.is_empty() || (!queue.is_empty() && self.can_load());
+        let sweep = (!residents.is_empty() || !self.shelves.is_idle()).then_some(*next_sweep);
+        earliest([has_work.then_some(Time::ZERO), sweep, renewal.map(|(due, _)| due)])
     }
 }

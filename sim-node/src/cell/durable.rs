@@ -5,9 +5,9 @@ use bytes::Bytes;
 use prost::{DecodeError, Message};
 use pvw_game::BlobId;
 use pvw_proto::v1;
-use pvw_store::Image;
+use pvw_store::{Entries, Image};
 use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
@@ -20,8 +20,9 @@ pub(super) enum Key {
     Player(String),
     Whereabouts(EntityId),
     Chunk(Patch),
+    Region(Patch),
     /// One that waits for its land.
-    Edit(u64),
+    Order(u64),
     Call(u64),
     Heard(String),
     Blob(BlobId),
@@ -37,6 +38,8 @@ impl Key {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let with_id = |kind: &[u8], id: &EntityId| [kind, &id.to_bits().to_be_bytes()].concat();
+        let with_place =
+            |kind: &[u8], at: &Patch| [kind, &i64::from(at.x).to_be_bytes(), &i64::from(at.z).to_be_bytes()].concat();
         match self {
             Self::Header => b"h".into(),
             Self::Entity(id) => with_id(b"e", id),
@@ -44,8 +47,9 @@ impl Key {
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
             Self::Whereabouts(id) => with_id(b"w", id),
-            Self::Chunk(at) => [&b"c"[..], &i64::from(at.x).to_be_bytes(), &i64::from(at.z).to_be_bytes()].concat(),
-            Self::Edit(number) => [&b"d"[..], &number.to_be_bytes()].concat(),
+            Self::Chunk(at) => with_place(b"c", at),
+            Self::Region(at) => with_place(b"r", at),
+            Self::Order(number) => [&b"d"[..], &number.to_be_bytes()].concat(),
             Self::Call(number) => [&b"s"[..], &number.to_be_bytes()].concat(),
             Self::Heard(key) => [b"k", key.as_bytes()].concat(),
             Self::Blob(id) => [&b"b"[..], &id.0].concat(),
@@ -66,7 +70,8 @@ impl Key {
             (b'w', ([entity], [])) => Self::Whereabouts(id(entity)),
             (b'o', ([to, number], [])) => Self::Promise(CellId(u64::from_be_bytes(*to)), u64::from_be_bytes(*number)),
             (b'c', ([x, z], [])) => Self::Chunk(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
-            (b'd', ([number], [])) => Self::Edit(u64::from_be_bytes(*number)),
+            (b'r', ([x, z], [])) => Self::Region(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
+            (b'd', ([number], [])) => Self::Order(u64::from_be_bytes(*number)),
             _ => return None,
         })
     }
@@ -81,7 +86,8 @@ pub struct Durable {
     /// By receiver and number.
     pub promises: BTreeMap<(CellId, u64), v1::Promise>,
     pub chunks: BTreeMap<Patch, v1::ChunkEntry>,
-    pub edits: BTreeMap<u64, v1::Edit>,
+    pub regions: BTreeMap<Patch, v1::RegionEntry>,
+    pub orders: BTreeMap<u64, v1::LandOrder>,
     pub calls: BTreeMap<u64, v1::ServiceCall>,
     pub blobs: BTreeMap<BlobId, v1::Blob>,
     pub(super) heard: BTreeMap<String, v1::Heard>,
@@ -102,6 +108,16 @@ impl Durable {
             self.header.territory.iter().map(|&rect| rect.into()).collect()
         }
     }
+}
+
+/// What a record says to give a cell the entries that `durable` has for these regions and their chunks.
+pub fn land_entries(durable: &Durable, regions: &BTreeSet<Patch>) -> Entries {
+    let mut entries = Entries::default();
+    for (&at, entry) in durable.chunks.iter().filter(|(at, _)| regions.contains(&at.region())) {
+        entries.set(&Key::Chunk(at).to_bytes(), entry);
+    }
+    regions.iter().for_each(|&at| entries.set_or_remove(&Key::Region(at).to_bytes(), durable.regions.get(&at)));
+    entries
 }
 
 fn set<K: Ord, V: Message + Default>(
@@ -126,7 +142,8 @@ impl Image for Durable {
             Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
             Key::Player(name) => set(&mut self.home.players, name, value),
             Key::Chunk(at) => set(&mut self.chunks, at, value),
-            Key::Edit(number) => set(&mut self.edits, number, value),
+            Key::Region(at) => set(&mut self.regions, at, value),
+            Key::Order(number) => set(&mut self.orders, number, value),
             Key::Call(number) => set(&mut self.calls, number, value),
             Key::Heard(key) => set(&mut self.heard, key, value),
             Key::Blob(id) => set(&mut self.blobs, id, value),

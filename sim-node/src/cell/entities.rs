@@ -3,6 +3,7 @@
 use super::entity::Entity;
 use fixedbitset::FixedBitSet;
 use pvw_feed::Appearance;
+use pvw_game::{Anchor, Component};
 use pvw_world::EntityId;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -18,6 +19,8 @@ pub(super) struct Entities {
     by_id: FxHashMap<EntityId, usize>,
     /// Avatars, and those that tick. No other costs a tick anything.
     lively: FixedBitSet,
+    /// Avatars, and others that keep the land awake.
+    anchors: FixedBitSet,
     /// Those whose pose has changed since it was stored.
     moved: FixedBitSet,
     /// Each with how the first of it looked, as most of a kind do.
@@ -72,21 +75,28 @@ impl Entities {
     pub fn insert(&mut self, entity: Entity) -> usize {
         let (id, index) = (entity.id(), self.slab.insert(entity));
         assert!(self.by_id.insert(id, index).is_none(), "entity {id} would be in one cell twice");
-        [&mut self.lively, &mut self.moved].into_iter().for_each(|set| set.grow((index + 1).next_multiple_of(1024)));
+        [&mut self.lively, &mut self.anchors, &mut self.moved]
+            .into_iter()
+            .for_each(|set| set.grow((index + 1).next_multiple_of(1024)));
         self.note_liveliness(index);
         index
     }
 
     pub fn remove(&mut self, id: EntityId) -> Option<Entity> {
         let index = self.by_id.remove(&id)?;
-        [&mut self.lively, &mut self.moved].into_iter().for_each(|set| set.remove(index));
+        [&mut self.lively, &mut self.anchors, &mut self.moved].into_iter().for_each(|set| set.remove(index));
         Some(self.slab.remove(index))
     }
 
     pub fn note_liveliness(&mut self, index: usize) {
         if let Some(entity) = self.slab.get(index) {
             self.lively.set(index, entity.body.ticking || entity.avatar.is_some());
+            self.anchors.set(index, entity.avatar.is_some() || entity.body.components.get(Anchor::NAME).is_some());
         }
+    }
+
+    pub fn anchors(&self) -> impl Iterator<Item = &Entity> {
+        self.anchors.ones().filter_map(|index| self.at(index))
     }
 
     pub fn lively(&self) -> Vec<usize> {

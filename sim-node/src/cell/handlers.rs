@@ -9,9 +9,10 @@ use pvw_feed::{Delay, Departure, Tier};
 use pvw_game::host::{Call, Changes, Effects, Fault, Outgoing};
 use pvw_game::{BlobId, Listeners, Refusal};
 use pvw_proto::v1;
+use pvw_proto::v1::land_order::Kind as Order;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
-use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, Pose};
+use pvw_world::{BlockPos, CellId, EntityId, GridPoint, PackedOrientation, Pose};
 
 /// Says whether that changed anything.
 fn change<T: PartialEq>(value: &mut T, staged: Option<T>) -> bool {
@@ -181,7 +182,14 @@ impl Cell {
             }
             Outgoing::Blob(bytes) => self.promise(CellId::home_of_blob(&BlobId::of(&bytes).0), Kind::Blob(bytes), env),
             Outgoing::Event(listeners, body) => env.outlet.events.push(event(listeners, body)),
-            Outgoing::Edit(position, block) => self.start_edit(position, block, input_of, env),
+            Outgoing::Edit(BlockPos { chunk, index }, block) => {
+                let waiter = self.await_order(input_of.filter(|_| !self.land.owns(chunk)));
+                self.order(chunk, Order::Edit(v1::Edit { index, block, waiter }), env);
+            }
+            Outgoing::BlockMessage(BlockPos { chunk, index }, parcel) => {
+                let (from, parcel, waiter) = (from.to_bits(), Some(write_parcel(parcel)), self.await_order(input_of));
+                self.order(chunk, Order::Letter(v1::BlockLetter { index, from, parcel, waiter }), env);
+            }
             Outgoing::Metric(name, metric) => env.outlet.metrics.push((name, metric)),
         }
     }

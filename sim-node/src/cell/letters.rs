@@ -50,7 +50,15 @@ impl Cell {
     /// Leaves no letter in hand, since only the outbox and mail are stored.
     pub(super) fn route_letters(&mut self, env: &mut Env<'_>) {
         let mut deliveries = 0;
-        while let Some(letter) = self.letters.pop_front() {
+        loop {
+            let Some(letter) = self.letters.pop_front() else {
+                // What is left of blocks' mail is stored, and waits for the next tick.
+                match (deliveries < DELIVERIES_PER_STEP_MAX).then(|| self.open_block_mail(env)).flatten() {
+                    Some(count) => deliveries += count,
+                    None => return,
+                }
+                continue;
+            };
             let id = EntityId::from_bits(letter.to);
             let is_by_name = letter.to == 0 && !letter.path.is_empty();
             let home = if is_by_name { CellId::home_of_path(&letter.path) } else { CellId::home_of_entity(id) };
@@ -105,18 +113,33 @@ impl Cell {
         let is_rested = entity.rare.as_ref().is_none_or(|rare| rare.rests_until <= self.tick);
         let session = entity.avatar.as_ref().map(|avatar| avatar.session);
         let outcome = match &mut letter.content {
-            Some(Content::Settlement(settlement)) => Ok(self.settle(index, std::mem::take(settlement), env)),
-            Some(Content::Edited(edited)) => Ok(self.note_edited(index, SessionId(*edited))),
+            Some(Content::Settlement(settlement)) => {
+                self.settle(index, std::mem::take(settlement), env);
+                Ok(())
+            }
+            Some(Content::Edited(edited)) => {
+                self.note_edited(index, SessionId(*edited));
+                Ok(())
+            }
             Some(Content::Deal(deal)) => match self.why_hopeless(index, deal, env) {
                 Some(reason) => Err(Fault::Refused(reason.into())),
-                None if is_free && is_rested => Ok(self.join_deal(index, std::mem::take(deal), env)),
+                None if is_free && is_rested => {
+                    self.join_deal(index, std::mem::take(deal), env);
+                    Ok(())
+                }
                 None => return self.hold(index, letter, env),
             },
             Some(Content::Evict(evicted)) if session != Some(SessionId(*evicted)) => Ok(()),
             None => Ok(()),
             _ if !is_free => return self.hold(index, letter, env),
-            Some(Content::Evict(_)) => Ok(self.end_session(index, Parting::Replaced, env)),
-            Some(Content::Order(order)) => Ok(self.obey(index, order, env)),
+            Some(Content::Evict(_)) => {
+                self.end_session(index, Parting::Replaced, env);
+                Ok(())
+            }
+            Some(Content::Order(order)) => {
+                self.obey(index, order, env);
+                Ok(())
+            }
             _ if is_away => return self.hold(index, letter, env),
             Some(Content::Message(parcel)) => {
                 let from = (letter.from != 0).then_some(EntityId::from_bits(letter.from));

@@ -119,7 +119,7 @@ impl Cell {
                 Some(Kind::Letter(letter)) => self.letters.push_back(letter),
                 Some(Kind::Notice(notice)) => self.note_whereabouts(notice),
                 Some(Kind::Grant(grant)) => self.receive_land(grant, env),
-                Some(Kind::Edit(edit)) => self.route_edit(edit, env),
+                Some(Kind::Land(order)) => self.route_order(order, env),
                 Some(Kind::Call(call)) => self.receive_call(call, env),
                 Some(Kind::Blob(bytes)) => drop(self.keep_blob(bytes)),
                 Some(Kind::Verdict(verdict)) => self.receive_verdict(verdict),

@@ -69,7 +69,7 @@ impl Audience {
 }
 
 /// One rectangle for each run of patches that lie side by side.
-fn rows_around(sorted: &[Patch], radius: u32) -> impl Iterator<Item = PatchRect> {
+pub(super) fn rows_around(sorted: &[Patch], radius: u32) -> impl Iterator<Item = PatchRect> {
     let runs = sorted.chunk_by(|one, next| one.z == next.z && one.x + 1 == next.x);
     runs.map(move |run| PatchRect::around(run[0], radius).union(PatchRect::around(run[run.len() - 1], radius)))
 }

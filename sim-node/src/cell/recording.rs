@@ -54,10 +54,10 @@ pub(super) struct Recorder {
     /// Someone waits for the next record.
     urgent: bool,
     farewells: Farewells,
-    /// Chunks' objects that the next record no longer names.
+    /// Chunks' and shelves' objects that the next record no longer names.
     pub obsolete: Vec<String>,
     /// An object that was not there. If the next record is stored, no later owner can have deleted it.
-    pub missing: Option<String>,
+    missing: Option<String>,
     /// The latest backup whose cut has been marked, and the records that end such cuts and wait their turn.
     marked: u64,
     cuts: VecDeque<(Entries, Flight, u64)>,
@@ -98,6 +98,11 @@ impl Recorder {
     #[inline]
     pub fn touch_poses(&mut self) {
         self.poses_changed = true;
+    }
+
+    pub fn note_missing(&mut self, object: String) {
+        self.missing = Some(object);
+        self.touch(Key::Header);
     }
 
     pub fn hurry(&mut self) {
@@ -203,6 +208,7 @@ impl Cell {
             closed: self.closing != Closing::Open,
             applied: numbers(&flight.applied),
             promised: numbers(&flight.promised),
+            ground: self.land.ground.clone(),
             territory: self.land.territory.iter().map(|&rect| rect.into()).collect(),
         };
         let mut entries = Entries::default();
@@ -237,7 +243,8 @@ impl Cell {
                 Key::Player(player) => entries.set_or_remove(&name, self.home.players.get(&player)),
                 Key::Whereabouts(id) => entries.set_or_remove(&name, self.home.whereabouts.get(&id)),
                 Key::Chunk(at) => entries.set_or_remove(&name, self.land.index.get(&at)),
-                Key::Edit(number) => entries.set_or_remove(&name, self.land.waiting.get(&number)),
+                Key::Region(at) => entries.set_or_remove(&name, self.land.regions.get(&at)),
+                Key::Order(number) => entries.set_or_remove(&name, self.land.waiting.get(&number)),
                 Key::Call(number) => entries.set_or_remove(&name, self.calls.get(number)),
                 Key::Heard(key) => entries.set_or_remove(&name, self.petitions.heard.get(&key)),
                 Key::Blob(id) => entries.set_or_remove(&name, self.blobs.index.get(&id)),

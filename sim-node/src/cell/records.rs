@@ -16,13 +16,15 @@ const AUDIENCES: [(Audience, v1::Audience); 3] = [
     (Audience::Owner, v1::Audience::Owner),
 ];
 
-fn read_component(record: &v1::Component) -> (Audience, ComponentRef<'_>) {
+pub(super) fn read_component(record: &v1::Component) -> (Audience, ComponentRef<'_>) {
     let audience =
         AUDIENCES.into_iter().find(|each| each.1 == record.audience()).map_or(Audience::Server, |each| each.0);
     (audience, ComponentRef { name: &record.name, version: record.version, value: &record.value })
 }
 
-fn write_component((audience, ComponentRef { name, version, value }): (Audience, ComponentRef<'_>)) -> v1::Component {
+pub(super) fn write_component(
+    (audience, ComponentRef { name, version, value }): (Audience, ComponentRef<'_>),
+) -> v1::Component {
     let audience =
         AUDIENCES.into_iter().find(|each| each.0 == audience).map_or(v1::Audience::Unspecified, |each| each.1);
     v1::Component { name: name.into(), version, audience: audience.into(), value: Bytes::copy_from_slice(value) }
@@ -60,12 +62,15 @@ pub(super) fn by_id(id: EntityId) -> v1::Party {
     v1::Party { id: id.to_bits(), path: String::new() }
 }
 
+pub(super) fn read_timer(timer: &v1::Timer) -> Timer {
+    Timer { due: Tick(timer.due), is_deferred: timer.deferred, parcel: read_parcel(&timer.parcel) }
+}
+
+pub(super) fn write_timer(Timer { due, is_deferred, parcel }: Timer) -> v1::Timer {
+    v1::Timer { due: due.0, deferred: is_deferred, parcel: Some(write_parcel(parcel)) }
+}
+
 pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
-    let timer = |timer: &v1::Timer| Timer {
-        due: Tick(timer.due),
-        is_deferred: timer.deferred,
-        parcel: read_parcel(&timer.parcel),
-    };
     let extras = Extras {
         name: record.name.clone(),
         owner: record.owner.map(EntityId::from_bits),
@@ -73,7 +78,7 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
         groups: record.groups.clone(),
         channels: record.channels.clone(),
         pins: record.pins.iter().copied().map(EntityId::from_bits).collect(),
-        timers: record.timers.iter().map(timer).collect(),
+        timers: record.timers.iter().map(read_timer).collect(),
     };
     Body {
         id: EntityId::from_bits(record.id),
@@ -87,11 +92,6 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
 
 pub(super) fn write_body(body: &Body) -> v1::Entity {
     let Extras { name, owner, controls, groups, channels, pins, timers } = body.extras().clone();
-    let timer = |Timer { due, is_deferred, parcel }| v1::Timer {
-        due: due.0,
-        deferred: is_deferred,
-        parcel: Some(write_parcel(parcel)),
-    };
     v1::Entity {
         id: body.id.to_bits(),
         kind: body.kind.to_string(),
@@ -102,7 +102,7 @@ pub(super) fn write_body(body: &Body) -> v1::Entity {
         groups,
         channels,
         pins: pins.into_iter().map(EntityId::to_bits).collect(),
-        timers: timers.into_iter().map(timer).collect(),
+        timers: timers.into_iter().map(write_timer).collect(),
         ticking: body.ticking,
         ..Default::default()
     }

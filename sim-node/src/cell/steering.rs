@@ -97,15 +97,21 @@ impl Cell {
     /// `last` is the tick of the movement before.
     #[inline]
     pub(super) fn follow_movement(&mut self, index: usize, movement: pvw_feed::Movement, last: Tick, env: &Env<'_>) {
-        let Some(entity) = self.entities.at_mut(index) else { return };
-        entity.movement = movement.number;
+        self.entities.at_mut(index).into_iter().for_each(|entity| entity.movement = movement.number);
+        let Some(entity) = self.entities.at(index) else { return };
         let (wanted, ticks) = (movement.pose(), (self.tick - last).clamp(1, 1000) as u32);
         if let Some(shown) =
             entity.shown.filter(|_| wanted.check().is_ok() && env.logic.nature().motion == Motion::Positions)
         {
             let (seen, elapsed) =
                 (Neighbour::new(self.audience.publisher.get(shown), 0), env.clock.tick_length() * ticks);
-            let pose = env.logic.follow(&entity.body, seen, wanted, elapsed.min(ELAPSED_MAX), env.guard);
+            let pose = env.logic.follow(
+                &entity.body,
+                seen,
+                wanted,
+                elapsed.min(ELAPSED_MAX),
+                &self.surroundings(env, self.tick),
+            );
             self.steer_to(index, pose);
         }
     }
@@ -117,12 +123,13 @@ impl Cell {
         let too_old = steps.len().saturating_sub(ticks_left as usize + STEPS_WAITING_MAX);
         let new = (first..u64::MAX).zip(steps).skip(too_old).filter(|&(number, _)| number > applied);
         for ((number, step), tick) in new.take(STEPS_PER_TICK_MAX).zip(self.tick.0 - ticks_left..self.tick.0) {
-            let Some((shown, entity)) = self.entities.at_mut(index).and_then(|it| Some((it.shown?, it))) else {
-                return;
-            };
-            (entity.movement, entity.rare().stepped) = (number, Tick(tick + 1));
+            self.entities
+                .at_mut(index)
+                .into_iter()
+                .for_each(|it| (it.movement, it.rare().stepped) = (number, Tick(tick + 1)));
+            let Some((shown, entity)) = self.entities.at(index).and_then(|it| Some((it.shown?, it))) else { return };
             let seen = Neighbour::new(self.audience.publisher.get(shown), 0);
-            let pose = env.logic.step(&entity.body, seen, step.unpack(), env.clock.tick_length(), env.guard);
+            let pose = env.logic.step(&entity.body, seen, step.unpack(), &self.surroundings(env, self.tick));
             self.steer_to(index, pose);
         }
     }

@@ -4,9 +4,9 @@ use super::entity::Entity;
 use super::{Cell, SERIALS_UNSTORED_MAX};
 use crate::env::Env;
 use pvw_feed::Sighting;
-use pvw_game::host::{Body, Guard, Surroundings};
+use pvw_game::host::{Body, Chunks, Guard, Surroundings};
 use pvw_game::{Neighbour, Result};
-use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, Tick};
+use pvw_world::{Chunk, DVec3, EntityId, Patch, PatchRect, Pose, Tick};
 use std::any::Any;
 use std::time::Duration;
 
@@ -32,12 +32,14 @@ pub(super) struct Around<'a> {
     tick: Tick,
     /// False where there are no neighbours to see.
     pub is_placed: bool,
+    /// True for a block.
+    pub is_strict: bool,
 }
 
 impl Cell {
     #[inline]
     pub(super) fn surroundings<'a>(&'a self, env: &'a Env<'_>, tick: Tick) -> Around<'a> {
-        Around { cell: self, env, tick, is_placed: !self.id.is_home() }
+        Around { cell: self, env, tick, is_placed: !self.id.is_home(), is_strict: false }
     }
 
     /// Of an entity that is shown here, or of its ghost, with how old that is.
@@ -53,6 +55,12 @@ impl Cell {
 
     pub(super) fn is_ghost(&self, id: EntityId) -> bool {
         self.entities.get(id).is_none_or(Entity::is_in_transit)
+    }
+}
+
+impl Chunks for Around<'_> {
+    fn chunk(&self, at: Patch) -> Option<&Chunk> {
+        self.is_placed.then(|| self.cell.read_chunk(at, self.env.now, self.is_strict))?
     }
 }
 
@@ -74,10 +82,9 @@ impl Surroundings for Around<'_> {
     }
 
     fn seed(&self) -> u64 {
-        let (seeds, chosen) = (&self.cell.mint.seeds, self.env.settings.world.seed);
+        let seeds = &self.cell.mint.seeds;
         seeds.update(|count| count.wrapping_add(1));
-        let world = if chosen == 0 { self.world_id() } else { chosen };
-        world ^ self.tick.0.rotate_left(32) ^ seeds.get()
+        self.env.seed() ^ self.tick.0.rotate_left(32) ^ seeds.get()
     }
 
     fn fresh_id(&self) -> Result<EntityId> {

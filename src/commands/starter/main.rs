@@ -73,7 +73,7 @@ impl Game for Berries {
         player.tell(Listeners::Everyone, &format!("{} is here", player.name()))
     }
 
-    fn step(_: Neighbour, pose: &mut Pose, controls: Controls, seconds: f32) {
+    fn step(_: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {
         pose.position += (controls.heading.with_y(0.0) * METRES_PER_SECOND * seconds).as_dvec3();
     }
 

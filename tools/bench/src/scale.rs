@@ -7,7 +7,6 @@ use crate::{Cluster, connect_admin};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_client::{Client, Event, Session};
 use pvw_coordinator::{Answer, Call};
-use pvw_game::Game;
 use pvw_proto::v1;
 use pvw_role::Settings;
 use pvw_sandbox::{GROUND_Y, Input, Join, Sandbox};
@@ -141,8 +140,7 @@ impl Herd<'_> {
     pub fn simulate(&self, mut settings: Settings) -> Result<Value> {
         settings.partition.auto = false;
         let ticks = (self.window.as_millis() / u128::from(settings.world.tick_ms)) as f64;
-        let mut game = Sandbox::default();
-        game.configure(pvw_sandbox::Settings { creative: true, ..Default::default() });
+        let game = Sandbox::new(pvw_sandbox::Terrain::Flat, true);
         let mut cluster = pvw_simulator::Cluster::new(
             Setup { sims: self.sims.into(), settings, measures: true, ..Setup::default() },
             game,

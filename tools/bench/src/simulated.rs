@@ -7,7 +7,6 @@ use crate::run::check_not_stopped;
 use crate::statistics::{joined, rounded};
 use crate::workload::CROWD_SIDE_METRES;
 use anyhow::{Result, ensure};
-use pvw_game::Game;
 use pvw_role::Settings;
 use pvw_sandbox::{Join, Sandbox};
 use pvw_simulator::{Cluster, Setup, VisitorId};
@@ -96,8 +95,7 @@ pub fn simulate_crowd(
     let sims = (4 * players).div_ceil(settings.partition.max_entities as usize).clamp(2, 256);
     let (policy, tick) =
         (settings.policies.get(&settings.view.policy).map_err(anyhow::Error::msg)?.clone(), settings.world.tick_ms);
-    let mut game = Sandbox::default();
-    game.configure(pvw_sandbox::Settings { creative: true, ..Default::default() });
+    let game = Sandbox::new(pvw_sandbox::Terrain::Flat, true);
     let cluster = Cluster::new(Setup { sims, proxies, settings, measures: true, ..Setup::default() }, game);
     let (name, tick) = (policy.name().to_owned(), Duration::from_millis(tick.into()));
     let mut crowd = Crowd { cluster, walkers: Vec::new(), audit: Audit::new("crowd-", players, Some(policy)), tick };

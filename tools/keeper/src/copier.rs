@@ -1,5 +1,6 @@
 //! Copies a world from one store to an empty one. A backup is such a copy, and so is a restore.
 
+use crate::land::shelved;
 use anyhow::{Result, ensure};
 use prost::Message;
 use pvw_proto::v1;
@@ -20,6 +21,39 @@ async fn copy_object(from: &impl Backend, to: &impl Backend, name: &str) -> Resu
         ask(to, Request::Create { name: name.into(), body }).await?;
     }
     Ok(())
+}
+
+async fn copy_land(from: &impl Backend, to: &impl Backend, cell: &Durable) -> Result<(), StoreError> {
+    let grants = || {
+        cell.promises.values().filter_map(|promise| match &promise.kind {
+            Some(v1::promise::Kind::Grant(grant)) => Some(grant),
+            _ => None,
+        })
+    };
+    for entry in cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks)) {
+        copy_chunk(from, to, entry).await?;
+    }
+    for region in cell.regions.values().chain(grants().flat_map(|grant| &grant.regions)) {
+        for shelf in &region.shelves {
+            copy_object(from, to, &shelf.object).await?;
+            let one = v1::RegionEntry { shelves: vec![shelf.clone()], ..*region };
+            let entries = match shelved(from, &one).await {
+                Err(StoreError::Damaged { .. }) => continue,
+                outcome => outcome?,
+            };
+            for entry in entries.values() {
+                copy_chunk(from, to, entry).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn copy_chunk(from: &impl Backend, to: &impl Backend, entry: &v1::ChunkEntry) -> Result<(), StoreError> {
+    match &entry.object {
+        Some(name) => copy_object(from, to, name).await,
+        None => Ok(()),
+    }
 }
 
 impl Copier {
@@ -48,13 +82,7 @@ impl Copier {
                 .into_iter()
                 .try_for_each(|(key, value)| durable.apply(key, value))
                 .map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
-            let granted = durable.promises.values().flat_map(|promise| match &promise.kind {
-                Some(v1::promise::Kind::Grant(grant)) => &grant.chunks[..],
-                _ => &[],
-            });
-            for object in durable.chunks.values().chain(granted).filter_map(|entry| entry.object.as_ref()) {
-                copy_object(from, to, object).await?;
-            }
+            copy_land(from, to, &durable).await?;
             for id in durable.blobs.keys() {
                 copy_object(from, to, &names::blob(&id.to_string())).await?;
             }

@@ -1,12 +1,13 @@
 //! A whole world as its store has it, and what must hold of that.
 
+use crate::Column;
 use anyhow::{Context, Result};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
 use pvw_sim_node::Durable;
 use pvw_store::{Backend, Reply, Request, StoreError, ask, names, read_cell, read_topology};
-use pvw_world::{CellId, Chunk, Patch, PatchRect, Topology};
+use pvw_world::{CellId, Patch, PatchRect, Topology};
 use std::collections::BTreeMap;
 
 pub struct StoredWorld {
@@ -16,7 +17,7 @@ pub struct StoredWorld {
     testaments: BTreeMap<CellId, v1::Testament>,
 }
 
-async fn fetch(store: &impl Backend, name: &str) -> Result<prost::bytes::Bytes, StoreError> {
+pub(crate) async fn fetch(store: &impl Backend, name: &str) -> Result<prost::bytes::Bytes, StoreError> {
     match ask(store, Request::Get { name: name.into() }).await? {
         Reply::Found(body) => Ok(body),
         _ => Err(StoreError::damaged(name, "it is missing")),
@@ -26,7 +27,10 @@ async fn fetch(store: &impl Backend, name: &str) -> Result<prost::bytes::Bytes, 
 impl StoredWorld {
     /// Fails on any journal or checkpoint that is damaged. Nothing may be writing to the store.
     pub async fn read(store: &impl Backend) -> Result<Self> {
-        let topology = read_topology(store, None).await?.context("there is no world in this store")?;
+        Self::read_under(store, read_topology(store, None).await?.context("there is no world in this store")?).await
+    }
+
+    pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
         let (mut cells, mut testaments) = (BTreeMap::new(), BTreeMap::new());
         for &cell in topology.cells.keys() {
             let durable: Durable = read_cell(store, &topology, cell, None).await?.unwrap_or_default();
@@ -74,35 +78,39 @@ impl StoredWorld {
         resident.filter(|(_, entity)| entity.leaving_for.is_none()).chain(sent)
     }
 
-    fn grants(&self) -> impl Iterator<Item = (CellId, &v1::Grant)> {
+    pub(crate) fn grants(&self) -> impl Iterator<Item = (CellId, &v1::Grant)> {
         self.on_the_way()
             .filter_map(|(sender, kind)| if let Kind::Grant(grant) = kind { Some((sender, grant)) } else { None })
     }
 
-    pub fn chunks(&self) -> impl Iterator<Item = &v1::ChunkEntry> {
-        self.cells
-            .values()
-            .flat_map(|cell| cell.chunks.values())
-            .chain(self.grants().flat_map(|(_, grant)| &grant.chunks))
+    /// How many have been edited, as far as their shelves can be read.
+    pub async fn count_chunks(&self, store: &impl Backend) -> usize {
+        let mut count = 0;
+        for region in self.regions() {
+            count += self.entries(store, region).await.map_or(0, |entries| entries.len());
+        }
+        count
     }
 
     /// One line for each thing that does not have exactly one owner, and for each object that is damaged.
     pub async fn faults(&self, store: &impl Backend) -> Result<Vec<String>> {
         let mut faults = [self.entity_faults(), self.land_faults(), self.stream_faults()].concat();
-        for name in self.chunks().filter_map(|entry| entry.object.as_ref()) {
-            match fetch(store, name)
-                .await
-                .and_then(|body| Chunk::from_bytes(&body).ok_or_else(|| StoreError::damaged(name, "it is no chunk")))
-            {
-                Err(error @ StoreError::Unavailable(_)) => return Err(error.into()),
-                outcome => faults.extend(outcome.err().map(|error| error.to_string())),
+        let mut note = |outcome: Result<(), StoreError>| match outcome {
+            Err(error @ StoreError::Unavailable(_)) => Err(error),
+            outcome => {
+                let _: () = faults.extend(outcome.err().map(|error| error.to_string()));
+                Ok(())
             }
+        };
+        for region in self.regions() {
+            let entries = self.entries(store, region).await;
+            for entry in entries.iter().flat_map(BTreeMap::values).filter(|entry| entry.object.is_some()) {
+                note(Column::read(store, Some(entry)).await.map(drop))?;
+            }
+            note(entries.map(drop))?;
         }
         for (id, _) in self.cells.values().flat_map(|cell| &cell.blobs).filter(|(_, blob)| blob.pending.is_none()) {
-            match fetch(store, &names::blob(&id.to_string())).await {
-                Err(error @ StoreError::Unavailable(_)) => return Err(error.into()),
-                outcome => faults.extend(outcome.err().map(|error| error.to_string())),
-            }
+            note(fetch(store, &names::blob(&id.to_string())).await.map(drop))?;
         }
         Ok(faults)
     }
@@ -140,9 +148,13 @@ impl StoredWorld {
         }
         for (&id, cell) in &self.cells {
             let is_own = |at: &&Patch| territory(id).iter().any(|rect| rect.contains(**at));
+            let shelved = cell.regions.values().flat_map(|region| &region.shelves).flat_map(|shelf| &shelf.rects);
+            let corners: Vec<_> =
+                shelved.map(|&rect| PatchRect::from(rect)).flat_map(|rect| [rect.min, rect.max]).collect();
             faults.extend(
                 cell.chunks
                     .keys()
+                    .chain(&corners)
                     .find(|at| !is_own(at))
                     .map(|at| format!("{id} has chunk {}, {} but not its land", at.x, at.z)),
             );

@@ -177,6 +177,7 @@ impl Run {
         }
         let (coins, minted) =
             (entities.iter().map(|(_, entity)| coins_of(entity)).sum::<u64>(), FORTUNE * self.players.len() as u64);
+        let coins = coins + backups::buried(self.cluster.store())?;
         if coins == minted { Ok(()) } else { Err(format!("there are {coins} coins of {minted}")) }
     }
 }

@@ -1,12 +1,13 @@
 //! A game in which any loss or repeat shows: coins are conserved, and each avatar counts its inputs.
 
+mod counting;
+
+pub use counting::{buried_coins, coins_of, stored_coins};
+
 use crate::owners::MORTAL;
-use pvw_game::host::{Body, decode};
+use pvw_game::host::Body;
 use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, Listeners, Message, NewEntity, Parting, Pose};
 use pvw_game::{Recipient, Result, Returned, Rules, Thing, Vec3};
-use pvw_proto::v1;
-use pvw_proto::v1::letter::Content;
-use pvw_sim_node::Holding;
 use pvw_world::QUANTUM;
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +91,14 @@ impl Message for Treat {
     const NAME: &'static str = "treat";
 }
 
+/// A block gives its coins to whoever asks, once it has seen the block to its west.
+#[derive(Serialize, Deserialize)]
+struct Claim;
+
+impl Message for Claim {
+    const NAME: &'static str = "claim";
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     Nothing,
@@ -126,6 +135,9 @@ pub enum Action {
         count: u32,
         block: String,
     },
+    /// Pays a block, and takes all that one has.
+    Stash([i64; 3]),
+    Claim([i64; 3]),
     /// Replies with the neighbours.
     Look,
     /// Writes and sends, and then fails or panics.
@@ -151,7 +163,7 @@ fn withdraw(entity: &mut Context<'_, Coins>, coins: u64) -> Result<u64> {
     entity.set(&Purse(has - coins.min(has))).map(|()| coins.min(has))
 }
 
-fn pay(entity: &mut Context<'_, Coins>, to: EntityId, coins: u64) -> Result {
+fn pay(entity: &mut Context<'_, Coins>, to: impl Into<Recipient>, coins: u64) -> Result {
     let coins = withdraw(entity, coins)?;
     entity.send(to, &Payment(coins))
 }
@@ -171,6 +183,11 @@ impl Game for Coins {
         rules.component::<Ballast>().component::<Presence>().component::<Creature>();
         rules.message(|_, entity, Payment(coins)| earn(entity, coins));
         rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
+        rules.message(|_, block, Claim| {
+            let [x, y, z] = block.block_position();
+            block.land().block([x - 1, y, z])?;
+            pay(block, block.sender().ok_or("nobody asked")?, u64::MAX)
+        });
         rules.deal(|_, parties, Treat| {
             (1..parties.len())
                 .try_for_each(|other| withdraw(&mut parties[0], 1).and_then(|coin| earn(&mut parties[other], coin)))
@@ -196,6 +213,8 @@ impl Game for Coins {
         match action {
             Action::Nothing => {}
             Action::Pay(to) => pay(avatar, to, 3)?,
+            Action::Stash(place) => pay(avatar, Recipient::block(place), 2)?,
+            Action::Claim(place) => avatar.send(Recipient::block(place), &Claim)?,
             Action::Treat(others, banks) => {
                 let banks = [1, 2]
                     .into_iter()
@@ -292,47 +311,4 @@ impl Game for Coins {
 
 pub fn component<C: Component>(body: &Body) -> Option<C> {
     body.get()
-}
-
-fn coins_in(name: &str, value: &[u8]) -> u64 {
-    if [Purse::NAME, Payment::NAME].contains(&name) { decode("coins", value).unwrap_or_default() } else { 0 }
-}
-
-fn coins_in_letter(letter: &v1::Letter) -> u64 {
-    match &letter.content {
-        Some(Content::Message(parcel) | Content::Returned(v1::Returned { parcel: Some(parcel), .. })) => {
-            coins_in(&parcel.name, &parcel.value)
-        }
-        _ => 0,
-    }
-}
-
-/// In its purse, its timers and its mail.
-pub fn coins_of(entity: &Holding<'_>) -> u64 {
-    let lent = entity.body.extras().timers.iter().map(|timer| coins_in(&timer.parcel.name, &timer.parcel.value));
-    lent.chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
-        + component::<Purse>(entity.body).unwrap_or_default().0
-}
-
-/// In every purse, timer and mailbox, and on their way. A settlement on its way stands for its entity.
-pub fn stored_coins(world: &pvw_keeper::StoredWorld) -> u64 {
-    let sent = || {
-        world
-            .on_the_way()
-            .filter_map(|(_, kind)| if let v1::promise::Kind::Letter(letter) = kind { Some(letter) } else { None })
-    };
-    let settled = |id: u64| {
-        sent().find_map(|letter| match &letter.content {
-            Some(Content::Settlement(settlement)) if letter.to == id => settlement.entity.as_ref(),
-            _ => None,
-        })
-    };
-    let held = world.entities().map(|(_, entity)| {
-        let state = settled(entity.id).unwrap_or(entity);
-        let lent =
-            state.timers.iter().flat_map(|timer| &timer.parcel).map(|parcel| coins_in(&parcel.name, &parcel.value));
-        let own = state.components.iter().map(|component| coins_in(&component.name, &component.value));
-        own.chain(lent).chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
-    });
-    held.chain(sent().map(coins_in_letter)).sum()
 }

@@ -49,10 +49,15 @@ pub enum ToClient<'a> {
     Proxies(&'a str),
     /// A crash may have undone some of what the client has seen. What follows corrects it.
     Undone,
+    /// More of a chunk's bytes. They begin the chunk anew if it `starts_over`, and count once no more follow.
     Chunk {
         at: Patch,
-        blocks: &'a [u8],
+        starts_over: bool,
+        more_follow: bool,
+        piece: &'a [u8],
     },
+    /// The chunk is out of view, and no longer kept current.
+    Unload(Patch),
     /// The first of the next frame's batches, or more of them.
     Part(&'a [u8]),
     /// The same of its [asides](crate::Aside), which take effect after its batches.
@@ -115,6 +120,7 @@ impl<'a> ToClient<'a> {
     const STEPPED: u8 = 21 | REPLACEABLE;
     const THING: u8 = 22;
     const BLOB: u8 = 23;
+    const UNLOAD: u8 = 24;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
@@ -171,10 +177,12 @@ impl<'a> ToClient<'a> {
             Self::GoElsewhere => message(Self::GO_ELSEWHERE, out, |_| {}),
             Self::Proxies(addresses) => message(Self::PROXIES, out, |out| out.bytes(addresses.as_bytes())),
             Self::Undone => message(Self::UNDONE, out, |_| {}),
-            Self::Chunk { at, blocks } => message(Self::CHUNK, out, |out| {
+            Self::Chunk { at, starts_over, more_follow, piece } => message(Self::CHUNK, out, |out| {
                 out.patch(at);
-                out.bytes(blocks);
+                out.push(u8::from(starts_over) | u8::from(more_follow) << 1);
+                out.bytes(piece);
             }),
+            Self::Unload(at) => message(Self::UNLOAD, out, |out| out.patch(at)),
             Self::Part(piece) => message(Self::PART, out, |out| out.raw(piece)),
             Self::Asides(piece) => message(Self::ASIDES, out, |out| out.raw(piece)),
             Self::Bounds(plan) => message(Self::BOUNDS, out, |out| out.raw(plan)),
@@ -224,7 +232,11 @@ impl<'a> ToClient<'a> {
             Self::GO_ELSEWHERE => Self::GoElsewhere,
             Self::PROXIES => Self::Proxies(from.text()?),
             Self::UNDONE => Self::Undone,
-            Self::CHUNK => Self::Chunk { at: from.patch()?, blocks: from.bytes()? },
+            Self::CHUNK => {
+                let (at, flags) = (from.patch()?, from.byte()?);
+                Self::Chunk { at, starts_over: flags & 1 != 0, more_follow: flags & 2 != 0, piece: from.bytes()? }
+            }
+            Self::UNLOAD => Self::Unload(from.patch()?),
             Self::PART => Self::Part(from.0),
             Self::ASIDES => Self::Asides(from.0),
             Self::BOUNDS => Self::Bounds(from.0),

@@ -31,6 +31,8 @@ pub enum ToServer<'a> {
     /// A thing's path, and whether to send its public components, and again on each change.
     WatchThing(&'a str, bool),
     WantBlob([u8; 32]),
+    /// All chunks within so many patches, nearest first, from now on. `None` asks for no more.
+    WantLand(Option<u32>),
 }
 
 impl<'a> ToServer<'a> {
@@ -43,6 +45,7 @@ impl<'a> ToServer<'a> {
     const STEER: u8 = 7 | REPLACEABLE;
     const WATCH_THING: u8 = 8;
     const WANT_BLOB: u8 = 9;
+    const WANT_LAND: u8 = 10;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
@@ -72,6 +75,9 @@ impl<'a> ToServer<'a> {
                 out.push(is_wanted.into());
             }),
             Self::WantBlob(id) => message(Self::WANT_BLOB, out, |out| out.raw(&id)),
+            Self::WantLand(radius) => {
+                message(Self::WANT_LAND, out, |out| out.unsigned(radius.map_or(0, |it| u64::from(it) + 1)))
+            }
         }
     }
 
@@ -117,6 +123,7 @@ impl<'a> ToServer<'a> {
             Self::STEER => Self::Steer(from.entity()?, from.bytes()?),
             Self::WATCH_THING => Self::WatchThing(from.text()?, from.byte()? != 0),
             Self::WANT_BLOB => Self::WantBlob(from.array()?),
+            Self::WANT_LAND => Self::WantLand(from.small()?.checked_sub(1)),
             _ => return Err(Malformed("its kind is unknown").into()),
         }))
     }

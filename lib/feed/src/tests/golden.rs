@@ -22,6 +22,7 @@ fn messages_match_the_golden_frames() {
         ("steer", ToServer::Steer(EntityId::from_bits(9), &steps.to_bytes())),
         ("watch-thing", ToServer::WatchThing("guild/red", true)),
         ("want-blob", ToServer::WantBlob([7; 32])),
+        ("want-land", ToServer::WantLand(Some(8))),
         ("leave", ToServer::Leave),
     ] {
         let mut written = Vec::new();
@@ -31,6 +32,8 @@ fn messages_match_the_golden_frames() {
         assert_eq!(ToServer::read(&mut &written[..written.len() - 1]), Ok(None));
     }
     let entity = EntityId::from_bits(17);
+    let mut chunk = pvw_world::Chunk::flat(&[("a", -63)]).to_bytes();
+    pvw_world::Chunk::append_edit(&mut chunk, 300, "b");
     let welcome = Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, ticket };
     for (name, message) in [
         ("welcome", ToClient::Welcome(welcome)),
@@ -45,7 +48,8 @@ fn messages_match_the_golden_frames() {
         ("go-elsewhere", ToClient::GoElsewhere),
         ("proxies", ToClient::Proxies("a:1")),
         ("undone", ToClient::Undone),
-        ("chunk", ToClient::Chunk { at: Patch::new(0, -1), blocks: &pvw_world::Chunk::default().to_bytes() }),
+        ("chunk", ToClient::Chunk { at: Patch::new(0, -1), starts_over: true, more_follow: false, piece: &chunk }),
+        ("unload", ToClient::Unload(Patch::new(0, -1))),
         ("part", ToClient::Part(&[0, 0])),
         ("asides", ToClient::Asides(&[4])),
         ("bounds", ToClient::Bounds(&plan("is", 0, 1).to_bytes())),

@@ -1,17 +1,14 @@
-//! What a client gets only by asking: blocks, things and blobs.
+//! What a client gets only by asking: things and blobs.
 
 use super::Session;
 use crate::Error;
 use pvw_feed::frame::{BLOB_BYTES_MAX, BLOBS_OPEN_MAX, THINGS_MAX, ToServer};
 use pvw_game::host::{Addressee, addressee, unpacked};
 use pvw_game::{BlobId, Component, Game, Refusal, Thing};
-use pvw_world::{BlockPos, Chunk, Patch};
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
 pub(super) struct Extras {
-    /// `None` for those that have been asked for.
-    pub chunks: BTreeMap<Patch, Option<Chunk>>,
     things: BTreeMap<String, Vec<u8>>,
     /// In the order in which they will come, and what has come of the first.
     blobs: VecDeque<BlobId>,
@@ -19,13 +16,6 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    pub fn take_chunk(&mut self, at: Patch, blocks: &[u8]) -> Result<(), String> {
-        if let Some(held) = self.chunks.get_mut(&at) {
-            *held = Some(Chunk::from_bytes(blocks).ok_or("a chunk is malformed")?);
-        }
-        Ok(())
-    }
-
     pub fn take_thing(&mut self, path: &str, components: &[u8]) {
         self.things.get_mut(path).into_iter().for_each(|held| *held = components.into());
     }
@@ -60,14 +50,13 @@ fn path_of(thing: &Thing) -> Result<String, Refusal> {
 }
 
 impl<G: Game> Session<G> {
-    fn ask(&mut self, message: ToServer<'_>) {
+    pub(super) fn ask(&mut self, message: ToServer<'_>) {
         self.links.current.iter_mut().for_each(|link| message.write(&mut link.outgoing));
     }
 
     /// Of a new connection.
     pub(super) fn ask_again(&mut self) {
-        let Extras { chunks, things, blobs, content } = &mut self.extras;
-        chunks.clear();
+        let Extras { things, blobs, content } = &mut self.extras;
         content.clear();
         let asks = things
             .keys()
@@ -76,22 +65,6 @@ impl<G: Game> Session<G> {
         if let Some(link) = &mut self.links.current {
             asks.for_each(|message| message.write(&mut link.outgoing));
         }
-    }
-
-    /// A block in view, or `None` until its chunk has come. The first look asks for the chunk, which is then kept
-    /// current for as long as it is in view.
-    pub fn block(&mut self, position: [i64; 3]) -> Result<Option<&str>, Error> {
-        let BlockPos { chunk, index } = BlockPos::new(position).map_err(Refusal::from)?;
-        let radius = self.plan.as_ref().filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius();
-        if self.view.centre().distance(chunk) > radius {
-            return Err(Refusal::from("that block is out of view").into());
-        }
-        let Some(link) = &mut self.links.current else { return Ok(None) };
-        let held = self.extras.chunks.entry(chunk).or_insert_with(|| {
-            ToServer::WantChunk(chunk).write(&mut link.outgoing);
-            None
-        });
-        Ok(held.as_ref().map(|blocks| blocks.get(index)))
     }
 
     /// A public component of a thing, or `None` until it has come. The first look asks for the thing, which is then

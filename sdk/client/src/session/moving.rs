@@ -103,7 +103,12 @@ impl<G: Game> Session<G> {
         let Some((entity, prediction)) = entity.zip(self.prediction.as_mut()) else { return };
         let (id, course) = (
             entity.id(),
-            prediction.advance::<G>(self.now, self.tick_length, entity.as_neighbour(), &mut self.last_movement),
+            prediction.advance::<G>(
+                self.now,
+                self.tick_length,
+                (entity.as_neighbour(), self.terrain.land()),
+                &mut self.last_movement,
+            ),
         );
         course.into_iter().for_each(|course| self.send_movement(ToServer::Steer(id, &course.to_bytes())));
     }
@@ -126,7 +131,12 @@ impl<G: Game> Session<G> {
             self.events.push_back(Event::Teleported(pose));
         }
         if let Some((entity, prediction)) = self.view.get(id).zip(self.prediction.as_mut()) {
-            prediction.reconcile::<G>(self.tick_length, entity.as_neighbour(), self.last_movement - number, pose);
+            prediction.reconcile::<G>(
+                self.tick_length,
+                (entity.as_neighbour(), self.terrain.land()),
+                self.last_movement - number,
+                pose,
+            );
         }
     }
 }

@@ -18,6 +18,7 @@ impl<G: Game> Session<G> {
         self.links.promote();
         self.inputs.resend_soon();
         self.ask_again();
+        self.ask_for_land_again();
         self.events.push_back(Event::Resumed);
     }
 
@@ -32,7 +33,11 @@ impl<G: Game> Session<G> {
             ToClient::Welcome(_) if self.avatar.is_some() => {}
             ToClient::Event(_) | ToClient::Undone if !is_current => {}
             ToClient::Undone => self.events.push_back(Event::Undone),
-            ToClient::Chunk { at, blocks } => self.extras.take_chunk(at, blocks)?,
+            ToClient::Chunk { .. } | ToClient::Unload(_) if !is_current => {}
+            ToClient::Chunk { at, starts_over, more_follow, piece } => {
+                self.take_chunk(at, starts_over, more_follow, piece)?
+            }
+            ToClient::Unload(at) => self.unload(at),
             ToClient::Thing { path, components } => self.extras.take_thing(path, components),
             ToClient::Blob { id, size, piece } if is_current => {
                 let id = BlobId(id);
@@ -55,6 +60,7 @@ impl<G: Game> Session<G> {
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
                 self.ticket = welcome.ticket;
                 self.links.promote();
+                self.ask_for_land_again();
                 self.events.push_back(Event::Joined);
             }
             ToClient::View { centre, fresh } => {
@@ -64,9 +70,6 @@ impl<G: Game> Session<G> {
                 self.view.recentre(centre, fresh);
                 self.pieces.iter_mut().for_each(Vec::clear);
                 self.fresh_views += u64::from(fresh);
-                // A request that crossed this message may have been out of view when it came, so it is made again.
-                let radius = self.plan.as_ref().map_or(0, |plan| plan.radius());
-                self.extras.chunks.retain(|&at, held| held.is_some() && !fresh && centre.distance(at) <= radius);
             }
             ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
             ToClient::Bounds(plan) => self.plan = Some(Plan::from_bytes(plan).map_err(malformed)?.into()),

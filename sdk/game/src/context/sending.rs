@@ -1,12 +1,12 @@
 //! All that a handler sends: to entities, to clients, to the land, and out of the world.
 
 use crate::host::{Metric, Outgoing, encode};
-use crate::message::{addressee, wrap};
+use crate::message::{Target, addressee, wrap};
 use crate::rules::Use;
 use crate::{BlobId, Context, DVec3, EntityId, Game, Key, Message, Pose, Recipient, Request, Result};
 use bytes::Bytes;
 use pvw_feed::frame::{BLOB_BYTES_MAX, BODY_BYTES_MAX, NAME_BYTES_MAX};
-use pvw_world::{BLOCK_NAME_BYTES_MAX, BlockPos};
+use pvw_world::BlockPos;
 use std::time::Duration;
 
 const PARTIES_MAX: usize = 8;
@@ -33,7 +33,7 @@ impl From<EntityId> for Listeners {
 }
 
 impl<G: Game> Context<'_, G> {
-    /// Who sent the message or proposed the deal that is being handled. `None` if it came from a backend.
+    /// Who sent the message or proposed the deal that is being handled. `None` if it came from a backend or a block.
     pub fn sender(&self) -> Option<EntityId> {
         self.sender
     }
@@ -42,13 +42,18 @@ impl<G: Game> Context<'_, G> {
     /// [returned](crate::Rules::returned). An absent player's messages wait for their return.
     pub fn send<M: Message>(&mut self, to: impl Into<Recipient>, message: &M) -> Result {
         self.rules.check_message(M::NAME, Use::Message)?;
-        self.stage(Outgoing::Message(addressee(to)?, wrap(message, BODY_BYTES_MAX)?))
+        let parcel = wrap(message, BODY_BYTES_MAX)?;
+        self.stage(match to.into() {
+            Recipient(Target::Block(position)) => Outgoing::BlockMessage(BlockPos::new(position)?, parcel),
+            to => Outgoing::Message(addressee(to)?, parcel),
+        })
     }
 
     /// Proposes one atomic step over this entity and up to seven others, anywhere, absent players among them. Its
     /// [handler](crate::Rules::deal) changes all of them or none. If it refuses, a party is gone, or they cannot all
     /// be had within five seconds, the deal is [returned](crate::Rules::returned).
     pub fn deal<M: Message>(&mut self, others: impl IntoIterator<Item: Into<Recipient>>, deal: &M) -> Result {
+        self.check_is_no_block("propose a deal")?;
         self.rules.check_message(M::NAME, Use::Deal)?;
         let others = others.into_iter().take(PARTIES_MAX).map(addressee);
         let parties = std::iter::once(addressee(self.id())).chain(others).collect::<Result<Vec<_>>>()?;
@@ -82,6 +87,7 @@ impl<G: Game> Context<'_, G> {
 
     /// Repeats a call that timed out, under the same key. It gets an answer of its own.
     pub fn call_again<R: Request>(&mut self, key: &Key, request: &R) -> Result {
+        self.check_is_no_block("call a service")?;
         self.rules.check_message(R::NAME, Use::Service)?;
         let (key, ticks) = (key.0.clone(), self.ticks_in(R::TIMEOUT));
         self.stage(Outgoing::Call { key, parcel: wrap(request, BODY_BYTES_MAX)?, ticks })
@@ -93,18 +99,6 @@ impl<G: Game> Context<'_, G> {
             return Err(format!("the blob has {} bytes, and the limit is {BLOB_BYTES_MAX}", bytes.len()).into());
         }
         self.stage(Outgoing::Blob(Bytes::copy_from_slice(bytes))).map(|()| BlobId::of(bytes))
-    }
-
-    /// Changes a block, anywhere, exactly once. Its name has 1 to 64 bytes. An input is committed only once all its
-    /// edits are, and the player's next input waits for that, so a player's edits take effect in order.
-    pub fn set_block(&mut self, position: [i64; 3], block: &str) -> Result {
-        BlockPos::new(position)?;
-        if !(1..=BLOCK_NAME_BYTES_MAX).contains(&block.len()) {
-            return Err(format!("a block's name has 1 to {BLOCK_NAME_BYTES_MAX} bytes").into());
-        }
-        // Edits that cross a seam may overtake each other, so only the last to one block is kept.
-        self.changes().outgoing.retain(|one| !matches!(one, Outgoing::Edit(earlier, _) if *earlier == position));
-        self.stage(Outgoing::Edit(position, block.into()))
     }
 
     /// Adds to a counter that `pvw admin metrics` shows. A game has at most 256 metrics.

@@ -11,6 +11,9 @@ impl<G: Game> Context<'_, G> {
     }
 
     pub(super) fn schedule(&self, delay: Duration, timer: Timer) -> Result<Timer> {
+        if G::AWAKE <= 0.0 && self.body.is_block() {
+            return Err("a block's timer would never fire, since Game::AWAKE is zero".into());
+        }
         self.rules.check_message(&timer.parcel.name, Use::Message)?;
         Ok(Timer { due: self.surroundings.tick() + self.ticks_in(delay).max(1), ..timer })
     }

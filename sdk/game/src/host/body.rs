@@ -117,6 +117,11 @@ impl Body {
         self.extras.as_ref().map_or("", |extras| &extras.name)
     }
 
+    #[inline]
+    pub fn is_block(&self) -> bool {
+        self.id == EntityId::default()
+    }
+
     /// If it has one that can be read.
     pub fn get<C: Component>(&self) -> Option<C> {
         crate::component::load(self.components.get(C::NAME)?).ok()

@@ -2,9 +2,11 @@
 
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
-use super::{Addressee, BEGIN, Body, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings, decode, encode};
+use super::{Addressee, BEGIN, Body, Chore, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings, decode, encode};
 use crate::rules::{Handled, Handler, Use};
 use crate::{Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules};
+use crate::{Ground, Land};
+use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_feed::frame::BODY_BYTES_MAX;
 use pvw_world::{CellId, Chunk, Patch};
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const REWIND_MAX: Duration = Duration::from_secs(5);
+const AWAKE_METRES_MAX: f64 = 256.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Call<'a> {
@@ -38,6 +41,7 @@ pub enum Call<'a> {
     /// With whether its player is away. The reply is JSON.
     Command(&'a Parcel, bool),
     Detached(EntityId),
+    Update,
 }
 
 /// What a game asks of the cells that run it.
@@ -47,21 +51,31 @@ pub struct Nature {
     pub rewind: Duration,
     pub motion: Motion,
     pub has_engine: bool,
+    /// In patches. Zero if blocks have no life of their own.
+    pub awake: u32,
+    pub recipe: String,
     /// The message that begins a world, if the game has a handler for that.
     pub beginning: Option<Parcel>,
 }
 
 pub trait Logic: Send + Sync {
     fn nature(&self) -> &Nature;
-    /// Air if the game fails.
-    fn untouched(&self, chunk: Patch, guard: &Guard) -> Chunk;
+    /// Untouched ground, as it shows through the gaps of `above`.
+    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> Chore;
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
     fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
     /// Each party comes with whether its player is away.
     fn deal(&self, deal: &Parcel, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
     /// Both stay put if the game fails, or makes a pose that is not usable.
-    fn follow(&self, body: &Body, seen: Neighbour<'_>, wanted: Pose, elapsed: Duration, guard: &Guard) -> Pose;
-    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, tick: Duration, guard: &Guard) -> Pose;
+    fn follow(
+        &self,
+        body: &Body,
+        seen: Neighbour<'_>,
+        wanted: Pose,
+        elapsed: Duration,
+        around: &dyn Surroundings,
+    ) -> Pose;
+    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, around: &dyn Surroundings) -> Pose;
     /// Brings its components to their present versions, as far as that works.
     fn upgrade(&self, body: &mut Body, guard: &Guard);
     fn engine(&self, cell: CellId) -> Box<dyn HostedEngine>;
@@ -88,6 +102,8 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         range: G::RANGE,
         rewind: G::REWIND.min(REWIND_MAX),
         motion: G::MOTION,
+        awake: Patch::radius_for(G::AWAKE.min(AWAKE_METRES_MAX)),
+        recipe: game.recipe(),
         has_engine: rules.engine.is_some(),
         beginning: crate::rules::begin().ok().filter(|_| rules.messages.contains_key(BEGIN)),
     };
@@ -96,6 +112,9 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
 
 #[inline]
 fn subject(body: &Body) -> Subject<'_> {
+    if body.is_block() {
+        return named(&body.kind, body.name());
+    }
     Subject { id: body.id, kind: &body.kind, name: "" }
 }
 
@@ -132,6 +151,7 @@ impl<G: Game> Hosted<G> {
             Call::Leave(why) => Ok(guard.run(["leave", ""], it, || game.leave(entity, why))??),
             Call::Connection(is_up) => Ok(guard.run(["connection", ""], it, || game.connection(entity, is_up))??),
             Call::Detached(from) => Ok(guard.run(["detached", ""], it, || game.detached(entity, from))??),
+            Call::Update => Ok(guard.run(["update", ""], it, || game.update(entity))??),
             Call::Input(input, lag) => {
                 let read =
                     || decode("the input", input).map(|input| (serde_variant::to_variant_name(&input).ok(), input));
@@ -150,7 +170,7 @@ impl<G: Game> Hosted<G> {
                 let (name, _) = self.handler(parcel)?;
                 let Some(handler) = self.rules.returns.get(name) else { return Ok(()) };
                 settle(guard.run(["returned", name], it, || {
-                    handler(game, entity, parcel, Recipient(to.clone()), reason.into())
+                    handler(game, entity, parcel, Recipient::of_return(to), reason.into())
                 }))
             }
             Call::Answered { key, request, reply } => {
@@ -187,10 +207,16 @@ impl<G: Game> Logic for Hosted<G> {
         &self.nature
     }
 
-    fn untouched(&self, Patch { x, z }: Patch, guard: &Guard) -> Chunk {
-        guard
-            .run(["ground", ""], named(&self.world, &format!("{x}, {z}")), || self.game.ground([x, z]))
-            .unwrap_or_default()
+    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> Chore {
+        let (game, kind, corner) = (self.game.clone(), self.world.clone(), [at.x, at.z].map(|at| i64::from(at) << 4));
+        Box::new(move || {
+            let make = || game.ground(Ground { recipe: &recipe, seed, corner });
+            let ground = Guard::default().run(["ground", ""], named(&kind, &format!("{corner:?}")), make)??;
+            let Some(above) = above else { return Ok(ground.to_bytes().into()) };
+            let mut chunk = Chunk::from_bytes(&above).ok_or("its stored blocks cannot be read")?;
+            chunk.fill_gaps(&ground);
+            Ok(chunk.to_bytes().into())
+        })
     }
 
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
@@ -218,12 +244,22 @@ impl<G: Game> Logic for Hosted<G> {
         Ok(contexts.into_iter().map(|context| context.effects).collect())
     }
 
-    fn follow(&self, body: &Body, seen: Neighbour<'_>, wanted: Pose, elapsed: Duration, guard: &Guard) -> Pose {
-        self.moved(["movement", ""], body, guard, |pose| self.game.movement(seen, pose, wanted, elapsed))
+    fn follow(
+        &self,
+        body: &Body,
+        seen: Neighbour<'_>,
+        wanted: Pose,
+        elapsed: Duration,
+        around: &dyn Surroundings,
+    ) -> Pose {
+        self.moved(["movement", ""], body, around.guard(), |pose| {
+            self.game.movement(seen, Land::new(around), pose, wanted, elapsed)
+        })
     }
 
-    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, tick: Duration, guard: &Guard) -> Pose {
-        self.moved(["step", ""], body, guard, |pose| G::step(seen, pose, controls, tick.as_secs_f32()))
+    fn step(&self, body: &Body, seen: Neighbour<'_>, controls: Controls, around: &dyn Surroundings) -> Pose {
+        let seconds = around.tick_length().as_secs_f32();
+        self.moved(["step", ""], body, around.guard(), |pose| G::step(seen, Land::new(around), pose, controls, seconds))
     }
 
     fn upgrade(&self, body: &mut Body, guard: &Guard) {

@@ -1,7 +1,7 @@
 //! Takes backups in the middle of a run, and checks that each is one consistent cut.
 
 use crate::Cluster;
-use crate::coins::{Coins, FORTUNE, stored_coins};
+use crate::coins::{Coins, FORTUNE, buried_coins, stored_coins};
 use futures_util::FutureExt;
 use pvw_coordinator::{Answer, Call, CallId};
 use pvw_keeper::{Copier, StoredWorld};
@@ -24,9 +24,16 @@ fn now<T, E: ToString>(work: impl Future<Output = Result<T, E>>) -> Result<T, St
 pub fn check_store(store: &MemoryStore) -> Result<StoredWorld, String> {
     let world = now(StoredWorld::read(store))?;
     now(world.faults(store))?.into_iter().next().map_or(Ok(()), Err)?;
-    let (coins, minted) =
-        (stored_coins(&world), FORTUNE * world.cells.values().flat_map(|cell| cell.players()).count() as u64);
+    let (coins, minted) = (
+        stored_coins(&world) + now(buried_coins(&world, store))?,
+        FORTUNE * world.cells.values().flat_map(|cell| cell.players()).count() as u64,
+    );
     if coins == minted { Ok(world) } else { Err(format!("there are {coins} coins of {minted}")) }
+}
+
+/// In blocks, as far as the store knows yet.
+pub(super) fn buried(store: &MemoryStore) -> Result<u64, String> {
+    now(buried_coins(&now(StoredWorld::read(store))?, store))
 }
 
 impl Backups {

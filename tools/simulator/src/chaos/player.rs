@@ -146,6 +146,11 @@ impl Player {
             ),
             45 | 46 => Action::Lend(self.rng.u64(..60)),
             47 => Action::Pack,
+            16..22 => {
+                // Some are left alone for long enough to be shelved.
+                let [x, z] = [(); 2].map(|()| [-144, -16, 0, 48][self.rng.usize(..4)]);
+                if self.rng.u8(..3) > 0 { Action::Stash([x, 100, z]) } else { Action::Claim([x, 100, z]) }
+            }
             // It names a cell that has never been.
             15 => Action::Pay(EntityId::from_bits(u64::MAX - self.rng.u64(..100))),
             _ => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Pay(to)),
@@ -188,7 +193,9 @@ impl Player {
                 session.position()
             ));
         }
-        let is_wrong = |(at, block): &(&[i64; 3], &String)| session.block(**at).ok().flatten() != Some(block);
+        let is_wrong = |(at, block): &(&[i64; 3], &String)| {
+            session.block(**at).ok().flatten().map(|it| it.as_str()) != Some(block)
+        };
         if let Some((at, block)) = self.built.iter().filter(is_wrong).last() {
             return Err(format!("{name} does not see {block} at {at:?}"));
         }

@@ -9,7 +9,7 @@ use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
-use pvw_sim_node::OutsideCall;
+use pvw_sim_node::{GroundChore, OutsideCall};
 use pvw_store::{Reply, Request, StoreError, Ticket};
 use pvw_world::{Address, CellId, Role, Time};
 use std::hash::Hash;
@@ -17,6 +17,7 @@ use std::time::Duration;
 
 /// A core that asks for its deadline to come at once is given this long, so that a spin shows as a slow test.
 const STEP: Duration = Duration::from_micros(10);
+const CHORE_TAKES: std::ops::Range<Duration> = Duration::from_micros(200)..Duration::from_millis(3);
 const CLIENT_TIMER: Duration = Duration::from_millis(25);
 /// How long a store that lies about having stored something takes to really do so.
 const LIE_LASTS: Duration = Duration::from_millis(300);
@@ -172,7 +173,7 @@ impl<G: Game> Cluster<G> {
         let started = self.setup.measures.then(ThreadTime::now);
         input(core, now);
         let (mut touched, mut in_sockets) = (Vec::new(), started.map(|_| Duration::ZERO));
-        let mut calls = Vec::new();
+        let (mut calls, mut chores) = (Vec::new(), Vec::new());
         let has_stopped = match core {
             AnyCore::Proxy(proxy) => {
                 let connections = self.connections.entry(index).or_default();
@@ -195,6 +196,7 @@ impl<G: Game> Cluster<G> {
             AnyCore::Sim(sim) => {
                 self.owners.note_epochs(sim);
                 calls.extend(std::iter::from_fn(|| sim.poll_call()));
+                chores.extend(std::iter::from_fn(|| sim.poll_chore()));
                 process.is_ending && sim.has_stopped()
             }
         };
@@ -208,6 +210,11 @@ impl<G: Game> Cluster<G> {
         let (is_sim, has_ended) = (process.role == Role::Sim, process.is_ending && has_stopped);
 
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
+        for GroundChore { ticket, work } in chores {
+            let (time, reply) =
+                (self.now + pick(&mut self.rng, &CHORE_TAKES), work().map_err(|reason| reason.to_string()));
+            self.schedule(time, index, self.processes[index].life, What::Served(ticket, reply));
+        }
         calls.into_iter().for_each(|call| self.call_service(index, call));
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() && !self.setup.measures {

@@ -1,0 +1,98 @@
+//! A copy of a chunk's bytes, kept current by what its owner sends.
+//!
+//! Within one edition the bytes only grow, by edits. So a holder is sent just what it lacks, and need not read them.
+
+use pvw_proto::v1;
+use pvw_world::{CellId, Patch, Topology};
+
+/// Far above any chunk, even one whose every block has its own name.
+const BYTES_MAX: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Replaced,
+    /// At this offset.
+    Appended(usize),
+}
+
+#[derive(Debug, Default)]
+pub struct Replica {
+    /// How much has come, of which edition.
+    pub stamp: v1::ChunkStamp,
+    /// Empty until a whole chunk has come.
+    pub bytes: Vec<u8>,
+    /// Pieces that do not yet end on an edit, and whether they begin a new edition.
+    incoming: Vec<u8>,
+    starts_over: bool,
+}
+
+fn is_from_owner(stamp: &v1::ChunkStamp, topology: &Topology) -> bool {
+    let owner = topology.tree.land_owner(stamp.chunk());
+    owner == CellId(stamp.cell) && topology.cells.get(&owner).is_some_and(|placement| placement.epoch.0 <= stamp.epoch)
+}
+
+impl Replica {
+    pub fn new(Patch { x, z }: Patch) -> Self {
+        Self { stamp: v1::ChunkStamp { x, z, ..Default::default() }, ..Self::default() }
+    }
+
+    fn shares_tenure(&self, other: &v1::ChunkStamp) -> bool {
+        (self.stamp.cell, self.stamp.epoch) == (other.cell, other.epoch)
+    }
+
+    /// Whether it shows all that the chunk's owner had when it made `stamp`.
+    pub fn has_reached(&self, stamp: &v1::ChunkStamp, topology: &Topology) -> bool {
+        self.incoming.is_empty()
+            && match self.shares_tenure(stamp) {
+                true => (self.stamp.edition, self.stamp.length) >= (stamp.edition, stamp.length),
+                false => is_from_owner(&self.stamp, topology),
+            }
+    }
+
+    /// A copy counts if it continues the one held, or comes from whoever should own the land now.
+    pub fn receive(&mut self, copy: &v1::ChunkCopy, topology: &Topology) -> Option<Change> {
+        let stamp = copy.stamp.filter(|stamp| stamp.length <= BYTES_MAX)?;
+        if !self.shares_tenure(&stamp) || stamp.edition != self.stamp.edition {
+            let is_newer = match self.shares_tenure(&stamp) {
+                true => stamp.edition > self.stamp.edition,
+                false => is_from_owner(&stamp, topology),
+            };
+            (is_newer && copy.offset == 0).then_some(())?;
+            (self.stamp, self.starts_over) = (v1::ChunkStamp { length: 0, ..stamp }, true);
+            self.incoming.clear();
+        }
+        let known = self.stamp.length.checked_sub(copy.offset)?;
+        let new = copy.piece.get(known as usize..).filter(|new| !new.is_empty())?;
+        self.incoming.extend_from_slice(new);
+        self.stamp.length += new.len() as u64;
+        let whole = (self.stamp.length >= stamp.length).then(|| std::mem::take(&mut self.incoming))?;
+        if std::mem::take(&mut self.starts_over) {
+            return (std::mem::replace(&mut self.bytes, whole) != self.bytes).then_some(Change::Replaced);
+        }
+        let offset = self.bytes.len();
+        self.bytes.extend(whole);
+        Some(Change::Appended(offset))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_count_once_and_in_order_and_show_only_when_whole() {
+        let (mut topology, mut replica) = (Topology::default(), Replica::new(Patch::default()));
+        topology.cells.insert(CellId(1), Default::default());
+        let mut take = |cell, edition, length, offset, piece: &'static str| {
+            let stamp = Some(v1::ChunkStamp { cell, epoch: 1, edition, length, ..Default::default() });
+            replica.receive(&v1::ChunkCopy { reader: 0, stamp, offset, piece: piece.into() }, &topology);
+            String::from_utf8(replica.bytes.clone()).unwrap()
+        };
+        assert_eq!([take(1, 5, 4, 2, "cd"), take(1, 5, 4, 0, "ab"), take(1, 5, 4, 2, "cd")], ["", "", "abcd"]);
+        assert_eq!(
+            [take(1, 5, 6, 5, "f"), take(1, 5, 6, 3, "def"), take(1, 5, 5, 4, "e")],
+            ["abcd", "abcdef", "abcdef"]
+        );
+        assert_eq!([take(1, 4, 1, 0, "x"), take(9, 9, 1, 0, "y"), take(1, 6, 1, 0, "z")], ["abcdef", "abcdef", "z"]);
+    }
+}

@@ -1,0 +1,66 @@
+//! Wheat and saplings, which grow on soil while a player is near and it is light.
+
+use crate::blocks::{Place, Side, number};
+use crate::protocol::messages;
+use crate::{Context, Sandbox, building, daylight, light_at};
+use pvw_game::{Block, HEIGHTS, Result, Rules};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub(crate) const RIPE: u8 = 7;
+/// How far a tree's leaves reach from its trunk.
+pub(crate) const CROWN: i64 = 2;
+const LIGHT_MIN: u8 = 9;
+const STAGE_SECONDS: std::ops::Range<f64> = 4.0..12.0;
+
+#[derive(Serialize, Deserialize)]
+struct Grow;
+
+messages!(Grow = "grow");
+
+pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
+    rules.message(|_, plant, Grow| grow(plant));
+}
+
+/// The generator plants these too, so their shape is fixed.
+pub(crate) fn tree([x, y, z]: Place, height: i64) -> impl Iterator<Item = (Place, &'static str)> {
+    let layer = move |up: i64| {
+        let radius = if up < height - 1 { CROWN } else { 1 };
+        let square = (-radius..=radius).flat_map(move |east| (-radius..=radius).map(move |south| (east, south)));
+        let round = square.filter(move |(east, south)| {
+            east.abs() + south.abs() < 2 * radius && (up == height || (*east, *south) != (0, 0))
+        });
+        round.map(move |(east, south)| ([x + east, y + up, z + south], "oak_leaves"))
+    };
+    (height - 3..=height).flat_map(layer).chain((0..height).map(move |up| ([x, y + up, z], "oak_log")))
+}
+
+pub(crate) fn tend(plant: &mut Context<'_>, it: Block<'_>) -> Result {
+    let soil = plant.land().block(Side::Down.of(plant.block_position()))?;
+    if !matches!(soil.name(), "dirt" | "grass_block" | "farmland") {
+        return building::replace(plant, "air");
+    }
+    if plant.time_left::<Grow>().is_some() || (it.name() == "wheat" && number(it, "age") >= RIPE) {
+        return Ok(());
+    }
+    let wait = Duration::from_secs_f64(plant.random().within(STAGE_SECONDS));
+    plant.after(wait, &Grow)
+}
+
+fn grow(plant: &mut Context<'_>) -> Result {
+    let (land, place) = (plant.land(), plant.block_position());
+    let (it, age) = (land.block(place)?, number(land.block(place)?, "age"));
+    match it.name() {
+        "wheat" | "oak_sapling" if light_at(land, place, daylight(plant.tick()))? < LIGHT_MIN => tend(plant, it),
+        "wheat" | "oak_sapling" if age < RIPE => plant.set_block(place, &it.with("age", age + 1)),
+        "oak_sapling" => {
+            for (at, block) in tree(place, 4 + plant.random().below(3) as i64) {
+                if HEIGHTS.contains(&at[1]) && (at == place || land.block(at)?.name() == "air") {
+                    plant.set_block(at, block)?;
+                }
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,116 @@
+//! What players say to the sandbox, and what it says to them.
+
+use crate::{Inventory, Offer, Stack};
+use pvw_game::{Audience, Component, DVec3, EntityId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Join {
+    /// Heeded in creative mode only.
+    pub at: Option<DVec3>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Chat(String),
+    Wave,
+    /// Does nothing but get its reply.
+    Ping,
+    /// Outside creative mode the block comes from the inventory, and the one that was there is dug. `air` only digs.
+    SetBlock {
+        pos: [i64; 3],
+        block: String,
+    },
+    /// Flips a lever, lights TNT, or looks into a chest.
+    Use {
+        pos: [i64; 3],
+    },
+    /// Moves items into a chest, or out of it.
+    Put {
+        pos: [i64; 3],
+        stack: Stack,
+    },
+    Take {
+        pos: [i64; 3],
+        stack: Stack,
+    },
+    /// Lays items on the ground in front of the player.
+    Drop(Stack),
+    /// Picks up an item within reach. One that the player stands by is picked up unasked.
+    Grab(EntityId),
+    /// Shows everyone near what the player would trade, or withdraws that.
+    Offer(Option<Offer>),
+    /// Takes up another's offer, if it is still this one.
+    Accept {
+        from: EntityId,
+        offer: Offer,
+    },
+    Shoot {
+        direction: DVec3,
+    },
+    Strike(EntityId),
+    /// In creative mode: a `zombie` or a `sheep`.
+    Summon {
+        kind: String,
+        at: DVec3,
+    },
+    /// In creative mode: up to 1,000 critters, which wander for ever over this much ground around the player.
+    Release {
+        count: u32,
+        size: [f32; 2],
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Said,
+    Built,
+    Pong,
+    Released,
+    /// How often the player has waved in this visit.
+    Waved(u64),
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Chat {
+        from: String,
+        text: String,
+    },
+    Chest {
+        pos: [i64; 3],
+        items: Inventory,
+    },
+    Explosion {
+        at: DVec3,
+    },
+    /// What the player asked of a block, an item or another player has come to nothing.
+    Failed {
+        reason: String,
+    },
+    Died,
+}
+
+/// How often a player has waved in this visit. Clients play the gesture when it rises.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Waves(pub u64);
+
+impl Component for Waves {
+    const NAME: &'static str = "waves";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// Gives each type the name that it is sent and stored under.
+macro_rules! messages {
+    ($($type:ty = $name:literal),* $(,)?) => {$(
+        impl pvw_game::Message for $type {
+            const NAME: &'static str = $name;
+        }
+    )*};
+}
+
+pub(crate) use messages;

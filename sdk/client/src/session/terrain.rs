@@ -1,0 +1,96 @@
+//! The blocks that a client has asked for.
+
+use super::Session;
+use crate::{Error, Event};
+use pvw_feed::frame::{SERVER_MESSAGE_BYTES_MAX, ToServer};
+use pvw_game::{Block, Game, Land, Refusal};
+use pvw_world::{BlockPos, Chunk, Patch};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default)]
+pub(super) struct Terrain {
+    radius: Option<u32>,
+    chunks: BTreeMap<Patch, Chunk>,
+    asked: BTreeSet<Patch>,
+    /// Pieces that more are to follow, and whether they begin their chunk anew.
+    incoming: BTreeMap<Patch, (bool, Vec<u8>)>,
+}
+
+impl Terrain {
+    pub fn land(&self) -> Land<'_> {
+        Land::new(&self.chunks)
+    }
+}
+
+fn corner(Patch { x, z }: Patch) -> [i64; 2] {
+    [x, z].map(|at| i64::from(at) << 4)
+}
+
+impl<G: Game> Session<G> {
+    /// Has all land within `metres` sent, nearest first, as far as the view reaches, and kept current while it is in
+    /// view. [`Event::Chunk`] tells of each. Call it before the first pump, to have the ground as soon as the avatar.
+    pub fn stream_land(&mut self, metres: f64) {
+        self.terrain.radius = (metres > 0.0).then(|| Patch::radius_for(metres).min(u16::MAX.into()));
+        if self.avatar.is_some() {
+            self.ask(ToServer::WantLand(self.terrain.radius));
+        }
+    }
+
+    /// All the blocks that have come.
+    pub fn land(&self) -> Land<'_> {
+        self.terrain.land()
+    }
+
+    /// A block in view, or `None` until its chunk has come. The first look asks for the chunk, which is then kept
+    /// current for as long as it is in view.
+    pub fn block(&mut self, position: [i64; 3]) -> Result<Option<Block<'_>>, Error> {
+        let BlockPos { chunk, .. } = BlockPos::new(position).map_err(Refusal::from)?;
+        let radius = self.plan.as_ref().filter(|_| self.frames > 0).ok_or(Error::NotJoined)?.radius();
+        if self.view.centre().distance(chunk) > radius {
+            return Err(Refusal::from("that block is out of view").into());
+        }
+        if !self.terrain.chunks.contains_key(&chunk) && self.terrain.asked.insert(chunk) {
+            self.ask(ToServer::WantChunk(chunk));
+        }
+        Ok(self.terrain.chunks.get(&chunk).map(|blocks| blocks.block(position)))
+    }
+
+    /// Of a new connection.
+    pub(super) fn ask_for_land_again(&mut self) {
+        let radius = self.terrain.radius;
+        let old = std::mem::replace(&mut self.terrain, Terrain { radius, ..Terrain::default() });
+        self.events.extend(old.chunks.into_keys().map(|at| Event::Unloaded(corner(at))));
+        if radius.is_some() {
+            self.ask(ToServer::WantLand(radius));
+        }
+    }
+
+    pub(super) fn take_chunk(
+        &mut self,
+        at: Patch,
+        starts_over: bool,
+        more_follow: bool,
+        piece: &[u8],
+    ) -> Result<(), String> {
+        let earlier = self.terrain.incoming.remove(&at).filter(|_| !starts_over);
+        let (is_whole, mut bytes) = earlier.unwrap_or((starts_over, Vec::new()));
+        bytes.extend_from_slice(piece);
+        if more_follow && bytes.len() <= SERVER_MESSAGE_BYTES_MAX {
+            self.terrain.incoming.insert(at, (is_whole, bytes));
+            return Ok(());
+        }
+        let outcome = match is_whole {
+            _ if !self.keeps_view => Some(()),
+            true => Chunk::from_bytes(&bytes).map(|chunk| drop(self.terrain.chunks.insert(at, chunk))),
+            false => self.terrain.chunks.get_mut(&at).and_then(|chunk| chunk.apply_edits(&bytes)),
+        };
+        self.events.push_back(Event::Chunk(corner(at)));
+        outcome.ok_or_else(|| "a chunk is malformed".into())
+    }
+
+    pub(super) fn unload(&mut self, at: Patch) {
+        self.terrain.asked.remove(&at);
+        self.terrain.incoming.remove(&at);
+        self.events.extend(self.terrain.chunks.remove(&at).map(|_| Event::Unloaded(corner(at))));
+    }
+}

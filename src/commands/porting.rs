@@ -1,0 +1,110 @@
+//! `pvw import` and `pvw export`.
+
+use super::print;
+use crate::cli::{Export, Import};
+use crate::shell::{Shell, open_store};
+use anyhow::{Context, Result, ensure};
+use pvw_formats::{Piece, Schematic, Source};
+use pvw_keeper::{Column, Importer, StoredWorld};
+use pvw_proto::v1;
+use pvw_store::ObjectBackend;
+use pvw_world::{AIR, Block, Chunk};
+use serde_json::json;
+use std::collections::BTreeMap;
+
+/// How many blocks of each name, air aside.
+#[derive(Default)]
+struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    fn add<'a>(&mut self, census: impl Iterator<Item = (Block<'a>, usize)>) {
+        for (block, count) in census.filter(|(block, _)| ![AIR, Chunk::GAP].contains(&block.name())) {
+            *self.0.entry(block.name().into()).or_default() += count as u64;
+        }
+    }
+
+    fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+}
+
+pub async fn import(args: &Import, shell: &Shell, as_json: bool) -> Result<()> {
+    let Source { count, pieces } = pvw_formats::open(&args.file, args.at)?;
+    let (_lock, store) = (args.place.lock()?, open_store(&args.place.location()).await?);
+    let mut importer = Importer::new(&store, &shell.settings.cluster.name, fastrand::u64(1..)).await?;
+    let (mut tally, mut unfinished) = (Tally::default(), 0);
+    let lay_all = async {
+        for piece in pvw_bench::progress_bar("importing", count, "chunks").wrap_iter(pieces) {
+            ensure!(!shell.stop.is_raised(), "stopped before it was done");
+            let Some(Piece { at, blocks, data }) = piece? else {
+                unfinished += 1;
+                continue;
+            };
+            tally.add(blocks.census());
+            importer.lay(at, Column { blocks, data }).await?;
+        }
+        importer.prepare().await
+    };
+    match lay_all.await {
+        Ok(pending) => importer.commit(pending).await?,
+        Err(error) => {
+            importer
+                .give_up()
+                .await
+                .unwrap_or_else(|cause| tracing::warn!("some unused objects are left in the store: {cause:#}"));
+            return Err(error.context("the world is as it was"));
+        }
+    }
+    let (blocks, chunks) = (tally.total(), count - unfinished);
+    if as_json {
+        return print(json!({"blocks": blocks, "by_name": tally.0, "chunks": chunks, "unfinished_chunks": unfinished}));
+    }
+    let skipped = if unfinished > 0 { format!("; {unfinished} unfinished chunks were skipped") } else { String::new() };
+    print(format!("imported {blocks} blocks of {} kinds into {chunks} chunks{skipped}", tally.0.len()))
+}
+
+async fn read_box(build: &mut Schematic, store: &ObjectBackend, shell: &Shell) -> Result<()> {
+    let (world, mut open) = (StoredWorld::read(store).await?, None);
+    let seed = Some(shell.settings.world.seed).filter(|&seed| seed != 0).unwrap_or(world.topology.world);
+    let ground =
+        world.ground().cloned().unwrap_or_else(|| v1::Ground { recipe: shell.logic.nature().recipe.clone(), seed });
+    for at in pvw_bench::progress_bar("exporting", build.chunks()?.count() as u64, "chunks").wrap_iter(build.chunks()?)
+    {
+        ensure!(!shell.stop.is_raised(), "stopped before it was done");
+        let entries = match open.take().filter(|(region, _)| *region == at.region()) {
+            Some((_, entries)) => entries,
+            None => world.entries(store, at.region()).await?,
+        };
+        let Column { blocks, data } =
+            Column::read(store, entries.get(&at)).await?.on_ground(at, &ground, &*shell.logic)?;
+        build.take(Piece { at, blocks, data });
+        open = Some((at.region(), entries));
+    }
+    Ok(())
+}
+
+pub async fn export(args: &Export, shell: &Shell, as_json: bool) -> Result<()> {
+    let (file, mut build, mut tally) = (args.file.display(), Schematic::between(args.from, args.to)?, Tally::default());
+    ensure!(
+        args.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("schem")),
+        "{file} must end in .schem"
+    );
+    let (store, _lock) = args.place.open_stopped().await?;
+    // A file that is there is replaced only by a whole one.
+    let folder = std::path::absolute(&args.file)?.with_file_name("");
+    let mut draft = tempfile::Builder::new()
+        .make_in(folder, |path| std::fs::File::create_new(path))
+        .with_context(|| format!("cannot write {file}"))?;
+    read_box(&mut build, &store, shell).await?;
+    build
+        .write(&mut draft)
+        .and_then(|()| Ok(draft.persist(&args.file)?))
+        .with_context(|| format!("cannot write {file}"))?;
+    tally.add(build.census());
+    let (blocks, size @ [x, y, z]) = (tally.total(), build.size());
+    if as_json {
+        print(json!({"blocks": blocks, "by_name": tally.0, "size": size}))
+    } else {
+        print(format!("exported {blocks} blocks in {x} x {y} x {z} to {file}"))
+    }
+}

@@ -1,0 +1,98 @@
+//! Reads the land of a stopped world.
+
+use crate::StoredWorld;
+use crate::stored::fetch;
+use anyhow::{Result, anyhow};
+use pvw_game::host::Logic;
+use pvw_proto::v1;
+use pvw_sim_node::stored_land::{decode, is_on, lay_over, overlay_data};
+use pvw_store::{Backend, StoreError};
+use pvw_world::{Chunk, Patch, PatchRect};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) type Entries = BTreeMap<Patch, v1::ChunkEntry>;
+
+/// One chunk with all its edits. It has gaps where untouched ground shows.
+pub struct Column {
+    pub blocks: Chunk,
+    pub data: BTreeMap<u32, v1::BlockData>,
+}
+
+/// The entries on a region's shelves.
+pub(crate) async fn shelved(store: &impl Backend, region: &v1::RegionEntry) -> Result<Entries, StoreError> {
+    let mut entries = Entries::new();
+    for shelf in &region.shelves {
+        let all = decode::<v1::StoredShelf>(&shelf.object, fetch(store, &shelf.object).await?)?.chunks;
+        entries.extend(all.into_iter().map(|entry| (entry.chunk(), entry)).filter(|&(at, _)| is_on(shelf, at)));
+    }
+    Ok(entries)
+}
+
+impl Column {
+    pub async fn read(store: &impl Backend, entry: Option<&v1::ChunkEntry>) -> Result<Self, StoreError> {
+        let mut column = Self { blocks: Chunk::within(0..0, Chunk::GAP, |_| Chunk::GAP), data: BTreeMap::new() };
+        let Some(entry) = entry else { return Ok(column) };
+        if let Some(name) = &entry.object {
+            let v1::StoredChunk { blocks, data, .. } = decode(name, fetch(store, name).await?)?;
+            column = Self {
+                blocks: Chunk::from_bytes(&blocks).ok_or_else(|| StoreError::damaged(name, "it is no chunk"))?,
+                data,
+            };
+        }
+        entry.edits.iter().for_each(|(&index, block)| column.blocks.set(index, block));
+        overlay_data(&mut column.data, entry);
+        Ok(column)
+    }
+}
+
+impl StoredWorld {
+    fn region_entries(&self) -> impl Iterator<Item = &v1::RegionEntry> {
+        self.cells
+            .values()
+            .flat_map(|cell| cell.regions.values())
+            .chain(self.grants().flat_map(|(_, grant)| &grant.regions))
+    }
+
+    fn granted_chunks(&self) -> impl Iterator<Item = &v1::ChunkEntry> {
+        self.grants().flat_map(|(_, grant)| &grant.chunks)
+    }
+
+    /// Those that have any edited chunk.
+    pub fn regions(&self) -> BTreeSet<Patch> {
+        let chunks = self.cells.values().flat_map(|cell| cell.chunks.values()).chain(self.granted_chunks());
+        self.region_entries().map(v1::RegionEntry::region).chain(chunks.map(|entry| entry.chunk().region())).collect()
+    }
+
+    /// The whole entry of each edited chunk in a region.
+    pub async fn entries(&self, store: &impl Backend, region: Patch) -> Result<Entries, StoreError> {
+        let (mut entries, rect) = (Entries::new(), PatchRect::of_region(region));
+        let granted = self.grants().flat_map(|(_, grant)| &grant.regions).filter(|entry| entry.region() == region);
+        for entry in self.cells.values().filter_map(|cell| cell.regions.get(&region)).chain(granted) {
+            entries.append(&mut shelved(store, entry).await?);
+        }
+        let indexed =
+            self.cells.values().flat_map(|cell| cell.chunks.range(rect.min..=rect.max)).map(|(_, entry)| entry);
+        for mut entry in indexed.chain(self.granted_chunks()).filter(|entry| rect.contains(entry.chunk())).cloned() {
+            let at = entry.chunk();
+            lay_over(&mut entry, entries.remove(&at).unwrap_or_default());
+            entries.insert(at, entry);
+        }
+        Ok(entries)
+    }
+
+    /// A world that has never run has none yet.
+    pub fn ground(&self) -> Option<&v1::Ground> {
+        self.cells.values().find_map(|cell| cell.header.ground.as_ref())
+    }
+}
+
+impl Column {
+    /// As players see it.
+    pub fn on_ground(mut self, at: Patch, ground: &v1::Ground, logic: &dyn Logic) -> Result<Self> {
+        if self.blocks.has_gaps() {
+            let bytes = logic.ground(ground.recipe.clone(), ground.seed, at, None)()?;
+            self.blocks.fill_gaps(&Chunk::from_bytes(&bytes).ok_or_else(|| anyhow!("the game made no chunk"))?);
+        }
+        Ok(self)
+    }
+}
