@@ -1,6 +1,6 @@
 //! Digging, placing and using blocks. The block itself decides, so two players never dig the same one.
 
-use crate::blocks::{Place, drop_of, is_on, number};
+use crate::blocks::{Place, Side, drop_of, is_on, number};
 use crate::inventory::{self, Stack};
 use crate::protocol::messages;
 use crate::{CREATIVE_REACH_CHUNKS, Context, REACH_METRES, Sandbox, Settings, chests, items, plants, players, tnt};
@@ -8,8 +8,6 @@ use pvw_game::{Block, DVec3, Land, Recipient, Result, Returned, Rules};
 use serde::{Deserialize, Serialize};
 
 const EYE_METRES: f64 = 1.6;
-/// What a player may choose of a block's state. The rest is for the rules to set.
-const CHOSEN_STATES: [&str; 3] = ["facing", "axis", "delay"];
 const NOT_BLOCKS: [&str; 1] = ["arrow"];
 
 /// Digs the block, and puts this one in its place.
@@ -30,6 +28,16 @@ pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
         players::report(game, player, returned)
     });
     rules.message(|_, block, Operate| be_operated(block)).returned(players::report::<Operate>);
+}
+
+/// What a player may choose of a block's state. The rest is for the rules to set.
+fn is_choice(key: &str, value: &str) -> bool {
+    match key {
+        "facing" => Side::ALL.iter().any(|side| side.name() == value),
+        "axis" => matches!(value, "x" | "y" | "z"),
+        "delay" => matches!(value, "1" | "2" | "3" | "4"),
+        _ => false,
+    }
 }
 
 fn price_of(block: &str) -> Option<Stack> {
@@ -71,8 +79,8 @@ pub(crate) fn build(settings: &Settings, player: &mut Context<'_>, place: Place,
     let new = Block::new(&block);
     if NOT_BLOCKS.contains(&new.name()) {
         return Err(format!("{new} cannot be placed").into());
-    } else if let Some((key, _)) = new.states().find(|(key, _)| !CHOSEN_STATES.contains(key)) {
-        return Err(format!("only creative players choose a block's {key}").into());
+    } else if let Some((key, value)) = new.states().find(|(key, value)| new.name() == "air" || !is_choice(key, value)) {
+        return Err(format!("only creative players choose {key}={value} for {}", new.name()).into());
     }
     player.land().block(place).map_or(Ok(()), check_is_diggable)?;
     price_of(&block).into_iter().try_for_each(|item| inventory::spend(player, &item))?;

@@ -56,8 +56,9 @@ impl Inventory {
 
     /// Takes as much as fits, and says how much that was.
     pub(crate) fn add(&mut self, Stack { item, count }: &Stack) -> u32 {
-        let (held, used) = (self.count(item), self.0.values().map(|count| count.div_ceil(STACK_MAX)).sum());
-        let room = SLOTS.saturating_sub(used) * STACK_MAX + held.next_multiple_of(STACK_MAX) - held;
+        let (held, used) =
+            (self.count(item), self.0.values().map(|count| count.div_ceil(STACK_MAX)).fold(0, u32::saturating_add));
+        let room = SLOTS.checked_sub(used).map_or(0, |free| free * STACK_MAX + held.next_multiple_of(STACK_MAX) - held);
         let taken = if item.len() <= NAME_BYTES_MAX { room.min(*count) } else { 0 };
         self.0.extend((taken > 0).then(|| (item.clone(), held + taken)));
         taken
@@ -118,7 +119,13 @@ pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
 pub(crate) fn receive(player: &mut Context<'_>, stack: Stack) -> Result {
     stack.check()?;
     let taken = player.update(|items: &mut Inventory| items.add(&stack))?;
-    items::scatter(player, &stack.item, stack.count - taken)
+    for count in (taken..stack.count).step_by(STACK_MAX as usize).map(|done| stack.count - done) {
+        // Spawning can fail in a very busy tick, and the items have nowhere to go back to.
+        if items::scatter(player, &stack.item, count.min(STACK_MAX)).is_err() {
+            return player.defer(&Gift(Stack { count, ..stack }));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn spend(player: &mut Context<'_>, stack: &Stack) -> Result {

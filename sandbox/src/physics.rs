@@ -94,11 +94,12 @@ impl Shape {
         Ok(Pose { position, velocity: if rises { pose.velocity.with_y(JUMP) } else { pose.velocity }, ..pose })
     }
 
-    /// One tick of being left to itself. A body that a block has been put into rises out of it.
+    /// One tick of being left to itself. A body that a block has been put into steps onto it, if there is room.
     pub fn fall(self, land: Land<'_>, pose: Pose, seconds: f32) -> Result<Pose> {
         if self.is_stuck(land, pose.position)? {
-            let above = (pose.position.y.floor() + 1.0).max(HEIGHTS.start as f64);
-            return Ok(Pose { position: pose.position.with_y(above), velocity: Vec3::ZERO, ..pose });
+            let above = |by: f64| pose.position.with_y((pose.position.y.floor() + by).max(HEIGHTS.start as f64));
+            let free = [1.0, 2.0].map(above).into_iter().find(|&at| self.is_stuck(land, at) == Ok(false));
+            return Ok(Pose { position: free.unwrap_or(pose.position), velocity: Vec3::ZERO, ..pose });
         }
         let mut velocity = (pose.velocity - Vec3::Y * GRAVITY * seconds).clamp_length_max(SPEED_MAX);
         if is_swimming(land, pose.position)? {

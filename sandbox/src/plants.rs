@@ -3,7 +3,7 @@
 use crate::blocks::{Place, Side, number};
 use crate::protocol::messages;
 use crate::{Context, Sandbox, building, daylight, light_at};
-use pvw_game::{Block, HEIGHTS, Result, Rules};
+use pvw_game::{Block, HEIGHTS, Recipient, Result, Rules};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -16,10 +16,18 @@ const STAGE_SECONDS: std::ops::Range<f64> = 4.0..12.0;
 #[derive(Serialize, Deserialize)]
 struct Grow;
 
-messages!(Grow = "grow");
+/// Becomes this block, if it is still air.
+#[derive(Serialize, Deserialize)]
+struct Sprout(String);
+
+messages!(Grow = "grow", Sprout = "sprout");
 
 pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
     rules.message(|_, plant, Grow| grow(plant));
+    rules.message(|_, block, Sprout(part)| match block.land().block(block.block_position())?.name() {
+        "air" => block.set_block(block.block_position(), &part),
+        _ => Ok(()),
+    });
 }
 
 /// The generator plants these too, so their shape is fixed.
@@ -55,8 +63,10 @@ fn grow(plant: &mut Context<'_>) -> Result {
         "wheat" | "oak_sapling" if age < RIPE => plant.set_block(place, &it.with("age", age + 1)),
         "oak_sapling" => {
             for (at, block) in tree(place, 4 + plant.random().below(3) as i64) {
-                if HEIGHTS.contains(&at[1]) && (at == place || land.block(at)?.name() == "air") {
+                if at == place {
                     plant.set_block(at, block)?;
+                } else if HEIGHTS.contains(&at[1]) {
+                    plant.send(Recipient::block(at), &Sprout(block.into()))?;
                 }
             }
             Ok(())

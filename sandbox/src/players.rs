@@ -10,8 +10,8 @@ use std::time::Duration;
 
 pub(crate) const PLAYER: &str = "player";
 const SPAWN: DVec3 = DVec3::new(0.0, GROUND_Y, 0.0);
-/// Land this far from a player is loaded before they get there.
-const LOOKAHEAD_METRES: i64 = 8;
+/// Land this far from a player is loaded before they get there. It is more than one movement can cover.
+const LOOKAHEAD_METRES: i64 = 12;
 
 /// It is to be put on top of the land, once that is loaded.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +48,7 @@ pub(crate) fn join(settings: &Settings, player: &mut Context<'_>, join: Join, fi
 }
 
 fn seek_ground(settings: &Settings, player: &mut Context<'_>) -> Result {
-    if settings.terrain == Terrain::Hills { player.set(&Landing) } else { Ok(()) }
+    if settings.terrain == Terrain::Hills || !settings.creative { player.set(&Landing) } else { Ok(()) }
 }
 
 pub(crate) fn respawn(settings: &Settings, player: &mut Context<'_>) -> Result {
@@ -62,8 +62,7 @@ pub(crate) fn follow(land: Land<'_>, pose: Pose, wanted: Pose, elapsed: Duration
     let by = (wanted.position - pose.position).with_y(0.0).clamp_length_max(SPEED_MAX * elapsed.as_secs_f64());
     let wants_up = (0.25..2.0).contains(&(wanted.position.y - pose.position.y)) && by.length_squared() > 0.0;
     let pose = Pose { orientation: wanted.orientation, ..pose };
-    // Land is missing only for a moment, as after a split, and that must stop nobody.
-    PERSON.walk(land, pose, by, wants_up).unwrap_or(Pose { position: pose.position + by, ..pose })
+    PERSON.walk(land, pose, by, wants_up).unwrap_or(pose)
 }
 
 pub(crate) fn tick(settings: &Settings, player: &mut Context<'_>) -> Result {
@@ -80,7 +79,7 @@ pub(crate) fn tick(settings: &Settings, player: &mut Context<'_>) -> Result {
         return Ok(());
     }
     if physics::is_turn(player, 5) {
-        for [along_x, along_z] in [[-1, -1], [-1, 1], [1, -1], [1, 1]] {
+        for [along_x, along_z] in (-1..=1).flat_map(|x| (-1..=1).map(move |z| [x, z])) {
             let _ = land.chunk_at(x + along_x * LOOKAHEAD_METRES, z + along_z * LOOKAHEAD_METRES);
         }
     }

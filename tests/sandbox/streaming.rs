@@ -14,14 +14,11 @@ fn chunks_heard(world: &mut World<Sandbox>, player: Player) -> [Vec<[i64; 2]>; 2
 }
 
 #[test]
-fn land_comes_nearest_first_within_its_budget_then_as_edits_and_goes_when_out_of_view() {
+fn land_comes_nearest_first_then_as_edits_and_goes_when_out_of_view() {
     let mut world = World::new(Sandbox::new(Terrain::Hills, true), 4);
     let ann = world.enter("ann", ground(8.0, 8.0));
     let received = |world: &mut World<Sandbox>| world.client(ann).traffic().1;
-    let before = received(&mut world);
     world.client(ann).stream_land(1e9);
-    world.run_for(seconds(1));
-    assert!((100 << 10..530 << 10).contains(&(received(&mut world) - before)), "{}", received(&mut world) - before);
     world.run_for(seconds(6));
     let [came, _] = chunks_heard(&mut world, ann);
     let distance = |[x, z]: &[i64; 2]| x * x + z * z;
@@ -38,6 +35,19 @@ fn land_comes_nearest_first_within_its_budget_then_as_edits_and_goes_when_out_of
     assert!(
         gone.len() == 17 && gone.iter().all(|[x, _]| *x == -8) && came.iter().filter(|[x, _]| *x == 9).count() == 17
     );
+}
+
+#[test]
+fn new_chunks_keep_to_a_clients_budget() {
+    let mut setup = pvw_simulator::Setup { is_any_game: true, ..Default::default() };
+    setup.settings.view.land_kib_per_s = 20;
+    let mut cluster = pvw_simulator::Cluster::new(setup, Sandbox::new(Terrain::Hills, true));
+    let ann = cluster.join(0, "ann", &Join { at: Some(DVec3::Y * 300.0) });
+    let before = cluster.visitor(ann).session.traffic().1;
+    cluster.visitor(ann).session.stream_land(128.0);
+    cluster.run_for(seconds(4));
+    let kib = (cluster.visitor(ann).session.traffic().1 - before) >> 10;
+    assert!((60..=85).contains(&kib), "{kib}");
 }
 
 #[test]

@@ -25,12 +25,30 @@ fn a_player_is_no_faster_than_the_limit_cannot_fly_climbs_one_block_and_not_two(
 }
 
 #[test]
+fn a_player_gets_through_no_ceiling_by_building_and_no_wall_by_logging_in_again() {
+    survival(|world| {
+        let ann = world.enter("ann", ground(-0.5, 0.5));
+        places([0, 64, 0], [0, 66, 0])
+            .chain([[-1, 66, 0], [-1, 64, 0]])
+            .for_each(|place| world.set(ann, place, "stone"));
+        world.run_for(seconds(1));
+        assert_eq!(world.position(ann), ground(-0.5, 0.5));
+        world.leave(ann);
+        world.run_for(seconds(20));
+        let ann = world.enter("ann", ground(9.0, 0.5));
+        assert!(world.position(ann).x < 0.0, "{}", world.position(ann));
+    });
+}
+
+#[test]
 fn what_is_dug_drops_and_is_picked_up_and_what_is_placed_is_paid_for() {
     survival(|world| {
         let [ann, bob] = [("ann", -0.5), ("bob", 4.5)].map(|(name, x)| world.enter(name, ground(x, 0.5)));
         assert_eq!(refusal(world, ann, [9, 64, 0], "stone"), "that block is out of reach");
         assert_eq!(refusal(world, ann, [1, 64, 0], "gold_block"), "that takes 1 gold_block, and there are 0");
-        assert!(refusal(world, ann, [1, 64, 0], "wheat[age=7]").contains("only creative players choose"));
+        for block in ["wheat[age=7]", "air[facing=up]", "piston[facing=any_text]"] {
+            assert!(refusal(world, ann, [1, 64, 0], block).contains("only creative players choose"));
+        }
         world.set(ann, [2, 64, 0], "glass");
         assert_eq!((world.holds(ann, "glass"), world.block(bob, [2, 64, 0])), (63, "glass".into()));
 
@@ -161,6 +179,7 @@ fn plants_grow_in_light_near_a_player_and_wait_in_the_dark_or_alone() {
     world.set(ann, [-1, 49, 0], "dirt");
     [open, buried, far, [5, 70, 5]].into_iter().for_each(|place| world.set(ann, place, "wheat"));
     world.set(ann, sapling, "oak_sapling");
+    world.set(ann, open, "wheat");
     world.run_for(seconds(100));
     let seen = [open, buried, far, [5, 70, 5], sapling, [0, 67, -1]].map(|place| world.block(ann, place));
     assert_eq!(seen, ["wheat[age=7]", "wheat", "wheat", "air", "oak_log", "oak_leaves"]);

@@ -64,3 +64,14 @@ fn data_past_a_chunks_limit_is_refused_at_once_and_all_before_it_survives_being_
     world.reshape(3);
     assert_eq!([0, 19, 20].map(|y| log_of_block(&mut world, ann, place(y))), ["1 notes", "1 notes", "0 notes"]);
 }
+
+#[test]
+fn a_quarantined_block_holds_up_no_players_inputs() {
+    let mut world = world(1);
+    let (ann, place) = (world.enter("ann", at(0.0, 0.0)), [3, 0, 0]);
+    (0..4).for_each(|_| _ = world.send(ann, &to_block(place, Job::Panic)).unwrap());
+    assert_eq!(
+        world.log(Recipient::player("ann"))[2..],
+        ["returned: the game's handler panicked", "returned: the game's handler is quarantined"]
+    );
+}

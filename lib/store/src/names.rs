@@ -4,7 +4,7 @@ use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Patch};
 
 pub const TOPOLOGIES: &str = "topology";
-pub(crate) const CELLS: &str = "cells";
+pub const CELLS: &str = "cells";
 pub const RAFT_LOG: &str = "raft";
 
 /// The `number`th object in `folder`.

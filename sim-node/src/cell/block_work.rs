@@ -28,6 +28,8 @@ pub(super) struct BlockWork {
     /// Those with mail that may be ready, and those that may have timers.
     mailed: BTreeSet<Patch>,
     pub timed: BTreeSet<Patch>,
+    /// When to try mail again that could not be handled.
+    retries: BTreeMap<Patch, Tick>,
 }
 
 impl BlockWork {
@@ -62,7 +64,7 @@ impl Cell {
         let first = timers
             .map(|timer| timer.due)
             .chain(entry.updates.values().copied())
-            .chain(entry.mail.first().map(|_| 0))
+            .chain(entry.mail.first().map(|_| self.block_work.retries.get(&at).map_or(0, |tick| tick.0)))
             .min();
         self.block_work.timed.extend((!entry.timers.is_empty()).then_some(at));
         first.into_iter().for_each(|first| self.block_work.book(at, Tick(first)));
@@ -71,6 +73,7 @@ impl Cell {
     pub(super) fn gather_block_work(&mut self, env: &Env<'_>) {
         let BlockWork { booked, due, .. } = &mut self.block_work;
         let ready: Vec<_> = booked.extract_if(.., |at, tick| *tick <= self.tick && !due.contains_key(at)).collect();
+        self.block_work.retries.retain(|_, tick| *tick > self.tick);
         for (at, _) in ready {
             let Some(entry) = self.land.index.get(&at) else { continue };
             let timers = entry.timers.iter().filter(|_| self.awake.covers(at));
@@ -87,7 +90,9 @@ impl Cell {
                 self.block_work.book(at, self.tick + env.ticks_in(RETRY_AFTER));
                 continue;
             }
-            self.block_work.mailed.extend(entry.mail.first().map(|_| at));
+            self.block_work
+                .mailed
+                .extend((!entry.mail.is_empty() && !self.block_work.retries.contains_key(&at)).then_some(at));
             if due.is_empty() { self.book_blocks(at) } else { drop(self.block_work.due.insert(at, due)) }
         }
     }
@@ -120,7 +125,7 @@ impl Cell {
                 None
             }
             Handled::TooEarly => Some(self.tick + 1),
-            Handled::Panicked(_) | Handled::Unable => Some(self.tick + env.ticks_in(RETRY_AFTER)),
+            Handled::Panicked(_) | Handled::Unable(_) => Some(self.tick + env.ticks_in(RETRY_AFTER)),
         }
     }
 
@@ -188,9 +193,16 @@ impl Cell {
                 Handled::Panicked(reason) if from.is_some() => {
                     self.finish_block_letter(chunk, letter, Some(reason), env)
                 }
+                // Its player's next input would wait for as long as the quarantine.
+                Handled::Unable(reason) if letter.waiter.is_some() => {
+                    self.finish_block_letter(chunk, letter, Some(reason), env)
+                }
                 _ => kept.push(letter),
             }
         }
+        self.block_work
+            .retries
+            .extend((!kept.is_empty() && !is_early).then(|| (chunk, env.tick() + env.ticks_in(RETRY_AFTER))));
         self.entry_mut(chunk).mail.splice(..0, kept);
         self.book_blocks(chunk);
         Some(count)

@@ -26,9 +26,9 @@ pub(super) enum Handled {
     Done,
     Refused(Refusal),
     Panicked(Refusal),
-    /// It read land that is not loaded.
+    /// It read land that is not loaded, or the cell could spawn no more for now.
     TooEarly,
-    Unable,
+    Unable(Refusal),
 }
 
 impl Cell {
@@ -38,6 +38,10 @@ impl Cell {
             self.set_data(at, v1::BlockData::default());
             self.set_timers(at, v1::BlockTimers::default());
             self.change_block(at, block, env);
+            // Even if it is what it was, it may have to set its timers again.
+            if env.logic.nature().awake > 0 {
+                self.schedule_update(at, env.tick() + 1);
+            }
         }
     }
 
@@ -152,7 +156,7 @@ impl Cell {
             },
             Err(Fault::Refused(reason)) => Handled::Refused(reason),
             Err(Fault::Panicked(reason)) => Handled::Panicked(reason),
-            Err(Fault::Unable(_)) => Handled::Unable,
+            Err(Fault::Unable(reason)) => Handled::Unable(reason),
         };
         self.mint.next_serial.set(serial);
         failure

@@ -17,6 +17,8 @@ struct Riding {
     mount: Mount,
     /// How the parent was turned when this one last followed it.
     turned: Option<Quat>,
+    /// It is where its parent was at this tick, or later. An older ghost would pull it back.
+    as_of: Tick,
     unseen_since: Option<Tick>,
     is_orphaned: bool,
 }
@@ -56,7 +58,9 @@ impl Cell {
             if let Some(mount) = mount {
                 let turned = self.pose_of(mount.parent).map(|pose| pose.orientation);
                 self.mounts.riders.insert((mount.parent, id));
-                self.mounts.riding.insert(id, Riding { mount, turned, unseen_since: None, is_orphaned: false });
+                self.mounts
+                    .riding
+                    .insert(id, Riding { mount, turned, as_of: self.tick + 1, unseen_since: None, is_orphaned: false });
             }
         }
     }
@@ -128,6 +132,11 @@ impl Cell {
             rider.body.pose.orientation,
             self.mounts.riding.get(&id).and_then(|riding| self.pose_of(riding.mount.parent)),
         );
+        let seen_at = self
+            .mounts
+            .parent_of(id)
+            .and_then(|parent| self.sight(parent))
+            .map_or(self.tick, |(_, at)| at.min(self.tick));
         let Some(riding) = self.mounts.riding.get_mut(&id) else { return };
         let Some(parent) = parent.filter(|_| !riding.is_orphaned) else {
             if riding.is_orphaned
@@ -137,13 +146,17 @@ impl Cell {
             }
             return;
         };
+        riding.unseen_since = None;
+        if seen_at < riding.as_of && seen_at < self.tick {
+            return self.check_place(index, env);
+        }
+        riding.as_of = seen_at;
         let turn = riding.turned.replace(parent.orientation).filter(|&before| before != parent.orientation);
         let pose = Pose {
             position: parent.position + (parent.orientation * riding.mount.offset).as_dvec3(),
             orientation: turn.map_or(own, |before| (parent.orientation * before.inverse() * own).normalize()),
             velocity: parent.velocity,
         };
-        riding.unseen_since = None;
         if pose.check().is_ok() {
             self.set_pose(index, pose, false);
         }

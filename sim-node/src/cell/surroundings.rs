@@ -90,6 +90,9 @@ impl Surroundings for Around<'_> {
     fn fresh_id(&self) -> Result<EntityId> {
         let Mint { next_serial, issued, .. } = &self.cell.mint;
         let (serial, count) = (next_serial.get(), if issued.get().0 == self.tick { issued.get().1 } else { 0 });
+        // What a block refuses may have no sender to go back to, so it is tried again.
+        let is_spent = count >= IDS_PER_TICK_MAX || serial - self.cell.recorder.stored_serial >= SERIALS_UNSTORED_MAX;
+        self.cell.chunks.has_missed.update(|has_missed| has_missed || is_spent);
         if count >= IDS_PER_TICK_MAX {
             return Err(
                 format!("at most {IDS_PER_TICK_MAX} spawns, deals and calls are made in one place in a tick").into()

@@ -22,6 +22,8 @@ pub struct Importer<'a, B> {
     store: &'a B,
     world: StoredWorld,
     is_new: bool,
+    /// What the store had before it was read.
+    listing: [Reply; 2],
     /// Part of the name of every object that it makes, with their count.
     id: u64,
     made: Vec<String>,
@@ -49,10 +51,16 @@ fn new_world(id: u64, cluster: &str) -> Topology {
     topology
 }
 
+/// It differs once anything else has written to the world.
+async fn listing(store: &impl Backend) -> Result<[Reply; 2]> {
+    let list = |folder: &str| ask(store, Request::List { folder: folder.into() });
+    Ok([list(names::TOPOLOGIES).await?, list(names::CELLS).await?])
+}
+
 impl<'a, B: Backend> Importer<'a, B> {
     /// In an empty store it makes a world, for the cluster of this name. `id` is random.
     pub async fn new(store: &'a B, cluster: &str, id: u64) -> Result<Self> {
-        let stored = read_topology(store, None).await?;
+        let (listing, stored) = (listing(store).await?, read_topology(store, None).await?);
         let is_new = stored.is_none();
         let world = StoredWorld::read_under(store, stored.unwrap_or_else(|| new_world(id, cluster))).await?;
         ensure!(
@@ -64,7 +72,7 @@ impl<'a, B: Backend> Importer<'a, B> {
             "the world was stopped while land was changing hands; run it for a moment, and stop it again"
         );
         let (made, unwritten, obsolete, open, laid, changed) = Default::default();
-        Ok(Self { store, world, is_new, id, made, unwritten, obsolete, open, laid, changed })
+        Ok(Self { store, world, is_new, listing, id, made, unwritten, obsolete, open, laid, changed })
     }
 
     async fn make(&mut self, name: impl FnOnce(&str) -> String, body: Vec<u8>) -> Result<String> {
@@ -159,6 +167,10 @@ impl<'a, B: Backend> Importer<'a, B> {
             objects
                 .push(next_record(self.store, topology, cell, land_entries(&self.world.cells[&cell], regions)).await?);
         }
+        ensure!(
+            listing(self.store).await? == self.listing,
+            "the world is running, or another import has changed it meanwhile"
+        );
         Ok(v1::PendingImport { objects, obsolete: std::mem::take(&mut self.obsolete) })
     }
 
@@ -239,6 +251,19 @@ mod tests {
             );
         }
         Ok(blocks)
+    }
+
+    #[test]
+    fn an_import_is_refused_if_the_world_changes_under_it() {
+        let store = MemoryStore::default();
+        let overlap = async {
+            import(&store, "old").await?;
+            let mut slow = Importer::new(&store, "pvw", 99).await?;
+            slow.lay(Patch { x: 500, z: 0 }, Column { blocks: Chunk::default(), data: BTreeMap::new() }).await?;
+            import(&store, "newer").await?;
+            slow.prepare().await
+        };
+        assert!(overlap.now_or_never().unwrap().unwrap_err().to_string().contains("another import"));
     }
 
     #[test]

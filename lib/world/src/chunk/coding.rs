@@ -3,6 +3,7 @@
 use super::Chunk;
 use super::section::{BLOCKS, Section};
 use crate::block::{AIR, BLOCK_BYTES_MAX, BlockPos};
+use std::collections::BTreeMap;
 
 fn put_number(mut number: usize, out: &mut Vec<u8>) {
     while number >= 0x80 {
@@ -32,11 +33,11 @@ fn take_block<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
 impl Section {
     fn write(&self, out: &mut Vec<u8>) {
         let (mut palette, mut renumbered) = (Vec::new(), vec![None; self.palette.len().max(1)]);
-        let mut runs = Vec::<(usize, usize)>::new();
+        let (mut known, mut runs) = (BTreeMap::new(), Vec::<(usize, usize)>::new());
         for index in 0..if self.palette.len() > 1 { BLOCKS } else { 1 } {
             let number = *renumbered[self.number(index)].get_or_insert_with(|| {
                 let block = self.get(index);
-                palette.iter().position(|&known| known == block).unwrap_or_else(|| {
+                *known.entry(block).or_insert_with(|| {
                     palette.push(block);
                     palette.len() - 1
                 })
