@@ -5,7 +5,7 @@ use super::entity::Entity;
 use crate::env::Env;
 use pvw_game::host::{Call, Changes, Effects, STACK_MAX};
 use pvw_game::{Component, Mount, Neighbour};
-use pvw_world::{CellId, EntityId, Pose, Quat, Tick};
+use pvw_world::{CellId, DVec3, EntityId, Pose, Quat, Tick};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ struct Riding {
     turned: Option<Quat>,
     /// It is where its parent was at this tick, or later. An older ghost would pull it back.
     as_of: Tick,
+    /// Where its parent seemed to be at the last tick.
+    last_seen: Option<DVec3>,
     unseen_since: Option<Tick>,
     is_orphaned: bool,
 }
@@ -58,9 +60,17 @@ impl Cell {
             if let Some(mount) = mount {
                 let turned = self.pose_of(mount.parent).map(|pose| pose.orientation);
                 self.mounts.riders.insert((mount.parent, id));
-                self.mounts
-                    .riding
-                    .insert(id, Riding { mount, turned, as_of: self.tick + 1, unseen_since: None, is_orphaned: false });
+                self.mounts.riding.insert(
+                    id,
+                    Riding {
+                        mount,
+                        turned,
+                        as_of: self.tick + 1,
+                        last_seen: None,
+                        unseen_since: None,
+                        is_orphaned: false,
+                    },
+                );
             }
         }
     }
@@ -137,6 +147,7 @@ impl Cell {
             .parent_of(id)
             .and_then(|parent| self.sight(parent))
             .map_or(self.tick, |(_, at)| at.min(self.tick));
+        let follows_ghost = self.mounts.parent_of(id).is_some_and(|parent| self.is_ghost(parent));
         let Some(riding) = self.mounts.riding.get_mut(&id) else { return };
         let Some(parent) = parent.filter(|_| !riding.is_orphaned) else {
             if riding.is_orphaned
@@ -147,7 +158,9 @@ impl Cell {
             return;
         };
         riding.unseen_since = None;
-        if seen_at < riding.as_of && seen_at < self.tick {
+        // A ghost that stands still may be one that is only held, and of any age.
+        let has_moved = riding.last_seen.replace(parent.position).is_some_and(|last| last != parent.position);
+        if follows_ghost && (seen_at < riding.as_of || !has_moved) {
             return self.check_place(index, env);
         }
         riding.as_of = seen_at;
