@@ -53,14 +53,14 @@ fn one_handler_panics_and_one_loops_and_the_world_goes_on_and_names_both() {
     let (data, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
     let dev = Dev::from(open(data.path(), "--sims 2").stderr(log.reopen().unwrap()));
     let ann = Visitor::join(&dev, "ann");
-    for (kind, habit) in [("bomb", Job::Panic), ("treadmill", Job::Hang)] {
-        let id = ann.does(Job::Spawn(kind.into(), DVec3::ZERO, 1.0)).unwrap().unwrap();
-        ann.does(Job::Send(Whom::Id(id), Job::Habit(habit.into()).into())).unwrap();
-    }
     let causes = || {
         Vec::from_iter(dev.admin("quarantine")["quarantine"].as_array().unwrap().iter().map(|it| it["cause"].clone()))
     };
-    wait_until("both were in quarantine", || causes().len() == 2);
+    for (count, kind, habit) in [(1, "bomb", Job::Panic), (2, "treadmill", Job::Hang)] {
+        let id = ann.does(Job::Spawn(kind.into(), DVec3::ZERO, 1.0)).unwrap().unwrap();
+        ann.does(Job::Send(Whom::Id(id), Job::Habit(habit.into()).into())).unwrap();
+        wait_until("it was in quarantine", || causes().len() == count);
+    }
     assert_eq!(causes(), ["it panicked: a planted panic", "it did not return within 1000 ms"]);
     assert_eq!(ann.does(Job::Hang), Err("the game's handler is quarantined".into()));
     assert_eq!(ann.does(Job::Note("alive".into())), Ok(None));
