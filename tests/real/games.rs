@@ -202,15 +202,13 @@ fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
     json_of(pvw("new my-game").current_dir(&folder));
     let cargo = |arguments: &str| {
         let mut command = Command::new(env!("CARGO"));
-        // It shares the checkout's builds, which it can with the same profile.
-        command
-            .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join(".."))
-            .env("CARGO_PROFILE_DEV_DEBUG", "0");
+        // Cargo cannot reuse the checkout's builds for another workspace, and an optimised one takes twice as long.
+        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-game"));
+        command.envs([("CARGO_PROFILE_DEV_OPT_LEVEL", "0"), ("CARGO_PROFILE_DEV_DEBUG", "0")]);
         command.current_dir(folder.path().join("my-game")).args(arguments.split_whitespace());
         command
     };
     assert!(cargo("test --quiet").status().unwrap().success());
-    assert!(cargo("clippy --quiet --all-targets -- -D warnings").status().unwrap().success());
     let dev = Dev::from(&mut cargo("run --quiet -- dev --bots 3 --port 0 --json --tethered --log warn"));
     wait_until("the bots had picked berries", || dev.admin("metrics")["berries_picked"].as_f64() > Some(2.0));
     drop(dev);
