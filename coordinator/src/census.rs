@@ -29,7 +29,7 @@ pub(crate) struct Census {
     pub present: BTreeMap<String, Presence>,
     /// Silence counts from here at the earliest.
     listening_since: Time,
-    /// Incarnations whose late reports must not unseat their successors.
+    /// Incarnations whose late reports must not unseat a successor that is reporting.
     replaced: VecDeque<u64>,
     /// Addresses at which nothing listened when last tried, and when that was.
     refused: BTreeMap<Address, Time>,
@@ -99,6 +99,13 @@ impl Census {
         self.listening_since = now;
     }
 
+    pub fn strike_off(&mut self, name: &str) {
+        if let Some(gone) = self.present.remove(name) {
+            self.replaced.truncate(REPLACED_REMEMBERED - 1);
+            self.replaced.push_front(gone.member.incarnation);
+        }
+    }
+
     /// False if the report is not heeded.
     pub fn note(&mut self, now: Time, name: &str, member: Member, report: &v1::Report) -> bool {
         if let Some(known) = self.present.get(name) {
@@ -106,7 +113,7 @@ impl Census {
                 if report.clock_ns < known.clock_ns {
                     return false;
                 }
-            } else if self.replaced.contains(&member.incarnation) {
+            } else if self.replaced.contains(&member.incarnation) && now - known.heard < NAME_HELD_FOR {
                 return false;
             } else if known.member.address != member.address
                 && now - known.heard < NAME_HELD_FOR
@@ -123,8 +130,7 @@ impl Census {
                 }
                 return false;
             } else {
-                self.replaced.truncate(REPLACED_REMEMBERED - 1);
-                self.replaced.push_front(known.member.incarnation);
+                self.strike_off(name);
             }
         }
         self.refused.remove(&member.address);
@@ -169,5 +175,29 @@ impl Census {
         let is_merging =
             topology.cells.values().any(|placement| placement.heir.is_some_and(|heir| cells.contains(&heir)));
         !is_merging && cells.iter().all(|&cell| self.of(topology, cell).is_some_and(|report| report.settled >= version))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_heeded(census: &mut Census, ms: u64, seed: u64) -> bool {
+        let member = pvw_role::Identity { seed, ..Default::default() }.member(Role::Sim);
+        census.note(Time::ZERO + Duration::from_millis(ms), "sim", member, &v1::Report::default())
+    }
+
+    #[test]
+    fn a_late_report_of_a_process_that_has_ended_does_not_unseat_its_successor() {
+        let mut census = Census::default();
+        assert!(is_heeded(&mut census, 0, 1));
+        census.strike_off("sim");
+        assert_eq!([(50, 2), (100, 1)].map(|(ms, life)| is_heeded(&mut census, ms, life)), [true, false]);
+    }
+
+    #[test]
+    fn a_process_that_was_unseated_by_a_dead_one_gets_its_name_back() {
+        let (mut census, reports) = (Census::default(), [(0, 2), (50, 1), (500, 2), (2000, 2)]);
+        assert_eq!(reports.map(|(ms, life)| is_heeded(&mut census, ms, life)), [true, true, false, true]);
     }
 }

@@ -57,7 +57,7 @@ impl Draft {
         };
         for (name, member) in self.topology.members.extract_if(.., is_dead).collect::<Vec<_>>() {
             let silence = census.silence(now, &name).as_millis();
-            census.present.remove(&name);
+            census.strike_off(&name);
             self.release(&name);
             self.because(if census.has_died(now, &member) {
                 format!("{name} has ended")

@@ -8,7 +8,7 @@ use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, PatchRect, Tick, Time, Topology};
 use source::Source;
 use std::collections::BTreeMap;
-use table::Table;
+use table::{Progress, Table};
 
 /// A point in a mirror's requests to its cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,10 +40,6 @@ pub struct Mirror {
     sources: BTreeMap<CellId, Source>,
     table: Table,
     latest: Mark,
-    /// The last tick at which a stream began or was given up. Any entity may have changed cell unseen before it.
-    interrupted: Tick,
-    /// The last request that was made because a cell turned out to have entities in more places.
-    widened: Mark,
     next_stream: u64,
     /// The version of the topology that `sources` was chosen by; `None` if the interest has changed since.
     chosen_by: Option<u64>,
@@ -59,8 +55,6 @@ impl Mirror {
             sources: BTreeMap::new(),
             table: Table::default(),
             latest: Mark::default(),
-            interrupted: Tick::default(),
-            widened: Mark::default(),
             next_stream: seed,
             chosen_by: None,
             topology_needed: 0,
@@ -139,9 +133,9 @@ impl Mirror {
         self.table.adopt(now, tick, self.reader, sighting);
     }
 
-    /// The entity is still on its way between two cells at `tick`.
-    pub fn hold(&mut self, id: EntityId, tick: Tick) {
-        self.table.hold(id, tick);
+    /// The entity is still on its way between two cells.
+    pub fn hold(&mut self, id: EntityId) {
+        self.table.hold(id);
     }
 
     /// `topology` is the version that the sender had. Returns where a crash may have undone what the mirror showed.
@@ -152,7 +146,7 @@ impl Mirror {
         let leads = source.receive(now, publication, &self.interest, &mut self.table)?;
         self.topology_needed = self.topology_needed.max(topology);
         if publication.previous.is_none() {
-            self.interrupted = self.interrupted.max(source.tick);
+            self.table.hold_all();
         }
         let referrals = publication.referrals.iter().filter_map(|to| Some((CellId(to.owner), to.reach?.into())));
         for (cell, rect) in referrals.chain(leads) {
@@ -182,7 +176,9 @@ impl Mirror {
             if (has_moved || rechoose) && source.reshare(&self.interest) {
                 self.latest.0 += 1;
                 source.revise(self.latest);
-                self.widened = if has_moved { self.latest } else { self.widened };
+                if has_moved {
+                    self.table.hold_all();
+                }
             }
             if let Some((host, subscribe)) = source.poll_subscribe(now, &mut self.next_stream).and_then(|subscribe| {
                 Some((topology.host_of(cell)?, v1::Subscribe { cell: cell.0, reader: self.reader.0, ..subscribe }))
@@ -191,18 +187,19 @@ impl Mirror {
             }
             if !source.is_wanted() {
                 source.close(now, &self.interest, &mut self.table);
-                self.interrupted = self.interrupted.max(tick);
+                self.table.hold_all();
             }
             source.is_wanted()
         });
 
-        let informed = topology.version >= self.topology_needed;
-        let slowest = self.sources.values().map(|source| source.tick).min().unwrap_or(Tick(u64::MAX));
-        let all_have_shown = |since: Tick, mark: Mark| {
-            informed
-                && slowest - since.max(self.interrupted) >= 2
-                && self.sources.values().all(|each| each.has_answered(mark.max(self.widened)))
+        let ticks = self.sources.values().map(|source| source.tick);
+        let unanswered = self.sources.values().filter_map(|source| source.unanswered).min().unwrap_or(Mark(u64::MAX));
+        let progress = Progress {
+            latest: self.latest,
+            unanswered: if topology.version >= self.topology_needed { unanswered } else { Mark::default() },
+            newest: ticks.clone().fold(tick, Tick::max),
+            slowest: ticks.min().unwrap_or(Tick(u64::MAX)),
         };
-        self.table.expire(now, self.latest, &self.interest, all_have_shown);
+        self.table.expire(now, &self.interest, progress);
     }
 }

@@ -132,7 +132,7 @@ impl Cell {
             let rects = rows_around(watched_from, radius).map(|rect| (rect, Tier::ZERO));
             self.ghosts.set_interest(Interest::of(rects));
         }
-        self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id, self.tick));
+        self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id));
         self.ghosts.maintain(env.now, self.tick, env.topology, |host, subscribe| {
             env.post.send(host, Message::Subscribe(subscribe))
         });

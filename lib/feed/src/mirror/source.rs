@@ -33,7 +33,7 @@ pub(super) struct Source {
     revision: Mark,
     answered: Mark,
     /// No revision before this is still unanswered.
-    unanswered: Option<Mark>,
+    pub unanswered: Option<Mark>,
     asked: Option<Time>,
 }
 
@@ -124,7 +124,7 @@ impl Source {
             self.stream = None;
         }
         let leads = feeding.finish(interest);
-        publication.in_transit.iter().for_each(|&id| table.hold(pvw_world::EntityId::from_bits(id), tick));
+        publication.in_transit.iter().for_each(|&id| table.hold(pvw_world::EntityId::from_bits(id)));
 
         (self.epoch, self.tick, self.flowing) = (epoch, tick, true);
         self.pressure = publication.pressure.min(PRESSURE_MAX.into()) as u8;

@@ -26,10 +26,27 @@ struct Row {
 #[derive(Debug)]
 struct Limbo {
     began: Time,
-    /// The last tick at which it was known to be somewhere.
-    tick: Tick,
     /// The requests that were made on hearing of it.
     mark: Option<Mark>,
+    /// The newest tick known once those were answered, and no cell had it on its way. Cells' clocks differ, and it may
+    /// have changed cell while a request was open, so no earlier tick says anything.
+    since: Option<Tick>,
+}
+
+impl Limbo {
+    fn new(began: Time) -> Self {
+        Self { began, mark: None, since: None }
+    }
+}
+
+/// How far a mirror has heard its cells.
+pub(super) struct Progress {
+    pub latest: Mark,
+    /// All requests before this one are answered.
+    pub unanswered: Mark,
+    pub newest: Tick,
+    /// The last tick that every cell has delivered.
+    pub slowest: Tick,
 }
 
 #[derive(Debug, Default)]
@@ -61,25 +78,26 @@ impl Table {
     pub fn adopt(&mut self, now: Time, tick: Tick, cell: CellId, sighting: Sighting) {
         let claim = self.feeding(now, cell, tick).enter(sighting);
         if self.rows[claim.index].serial == claim.serial {
-            self.limbo.insert(claim.index, Limbo { began: now, tick, mark: None });
+            self.limbo.insert(claim.index, Limbo::new(now));
         }
     }
 
-    pub fn hold(&mut self, id: EntityId, tick: Tick) {
+    pub fn hold(&mut self, id: EntityId) {
         if let Some(limbo) = self.by_id.get(&id).and_then(|index| self.limbo.get_mut(index)) {
-            limbo.tick = limbo.tick.max(tick);
+            limbo.since = None;
         }
     }
 
-    pub fn expire(
-        &mut self,
-        now: Time,
-        latest: Mark,
-        interest: &Interest,
-        all_have_shown: impl Fn(Tick, Mark) -> bool,
-    ) {
+    /// Any entity may have changed cell unseen.
+    pub fn hold_all(&mut self) {
+        self.limbo.values_mut().for_each(|limbo| *limbo = Limbo::new(limbo.began));
+    }
+
+    pub fn expire(&mut self, now: Time, interest: &Interest, progress: Progress) {
         self.limbo.retain(|&index, limbo| {
-            let over = all_have_shown(limbo.tick, *limbo.mark.get_or_insert(latest)) || now - limbo.began > LIMBO_MAX;
+            let is_answered = *limbo.mark.get_or_insert(progress.latest) < progress.unanswered;
+            limbo.since = is_answered.then(|| limbo.since.unwrap_or(progress.newest));
+            let over = limbo.since.is_some_and(|since| progress.slowest - since >= 2) || now - limbo.began > LIMBO_MAX;
             let unwanted = |handle: &mut Handle| interest.tier_of(self.publisher.get(*handle).point.patch()).is_none();
             if let Some(handle) = self.rows[index].shown.take_if(|handle| over || unwanted(handle)) {
                 self.publisher.remove(handle, Departure::Unlisted);
@@ -122,7 +140,7 @@ impl Feeding<'_> {
             } else if let Departure::HandedOff(to) = why {
                 leads.push((to, PatchRect::around(patch, 1)));
             }
-            self.table.limbo.insert(claim.index, Limbo { began: self.now, tick: self.tick, mark: None });
+            self.table.limbo.insert(claim.index, Limbo::new(self.now));
         }
         leads
     }
