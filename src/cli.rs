@@ -2,9 +2,11 @@
 
 mod admin;
 mod bench;
+mod simulated;
 
 pub use admin::{Admin, AdminCommand, Axis};
 pub use bench::{Bench, Run, Target};
+pub use simulated::Simulated;
 
 use clap::{Args, Parser, Subcommand};
 use std::ffi::OsString;

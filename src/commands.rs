@@ -12,6 +12,7 @@ mod new;
 mod play;
 mod porting;
 mod shelf;
+mod simulated;
 
 pub use admin_output::draw_tree;
 

@@ -38,6 +38,11 @@ pub(crate) struct Census {
     contested: BTreeMap<String, Time>,
 }
 
+/// One that cannot be read counts as empty.
+pub(crate) fn survey_in(report: Option<&v1::CellReport>) -> v1::Survey {
+    report.and_then(|report| prost::Message::decode(report.survey.clone()).ok()).unwrap_or_default()
+}
+
 impl Census {
     pub fn new(now: Time) -> Self {
         Self { listening_since: now, started: now, ..Self::default() }

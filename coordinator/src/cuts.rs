@@ -17,8 +17,11 @@ pub(crate) struct Sample(Vec<(DVec3, f64)>);
 impl Sample {
     /// Those of the cell's points that lie in `bounds`, weighing `load` together.
     pub fn add(&mut self, report: Option<&v1::CellReport>, bounds: Aabb, load: f64) {
-        let points = report.map_or(&[][..], |report| &report.sample);
-        let inside = points.iter().map(|&point| DVec3::from(point)).filter(|&point| bounds.contains(point));
+        let points = crate::census::survey_in(report).spots;
+        let inside = points
+            .iter()
+            .map(|spot| DVec3::from(spot.position.unwrap_or_default()))
+            .filter(|&point| bounds.contains(point));
         self.0.extend(inside.map(|point| (point, load / points.len() as f64)));
     }
 

@@ -136,6 +136,7 @@ impl Coordinator {
                 let checked = Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()));
                 checked.map(|()| Answer::Locate(v1::LocateResponse { cell: cell() }))
             }
+            Call::Hotspots(request) => Ok(Answer::Hotspots(views::hotspots(topology, census, request.count))),
             Call::Metrics => Ok(Answer::Metrics(v1::ListMetricsResponse { metrics: census.metrics(topology) })),
             Call::Quarantine => {
                 let suspects = topology.quarantine.iter().cloned().map(Into::into).collect();

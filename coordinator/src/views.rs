@@ -1,12 +1,15 @@
 //! The cluster as the admin API shows it.
 
-use crate::census::Census;
+use crate::census::{Census, survey_in};
 use crate::consensus::Consensus;
 use pvw_proto::v1;
 use pvw_role::Settings;
-use pvw_world::{CellId, Time, Topology};
+use pvw_world::{CellId, Patch, Time, Topology};
+use std::collections::BTreeMap;
 
 const SPACE: &str = "main";
+const HOTSPOTS_BY_DEFAULT: u32 = 10;
+const HOTSPOTS_MAX: u32 = 1000;
 
 pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v1::Cell> {
     let (placement, report) = (topology.cells.get(&id)?, census.of(topology, id));
@@ -67,6 +70,25 @@ pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: 
         ..Default::default()
     });
     topology.members.iter().map(node).chain(absent).collect()
+}
+
+pub(crate) fn hotspots(topology: &Topology, census: &Census, count: u32) -> v1::ListHotspotsResponse {
+    let mut places = BTreeMap::<(CellId, Patch), [f64; 3]>::new();
+    for &cell in topology.cells.keys().filter(|cell| !cell.is_home()) {
+        for spot in survey_in(census.of(topology, cell)).spots {
+            let sums = places.entry((cell, Patch::of(spot.position.unwrap_or_default().into()))).or_default();
+            sums[usize::from(spot.entities == 0.0)] += f64::from(spot.cost_ns) / 1e6;
+            sums[2] += f64::from(spot.entities);
+        }
+    }
+    let hotspot = |((cell, at), [entities_ms, deferred_ms, entities]): ((CellId, Patch), [f64; 3])| {
+        let [x, z] = [at.x, at.z].map(|index| i64::from(index) * pvw_world::PATCH_METRES as i64);
+        v1::Hotspot { cell: cell.0, x, z, entities_ms, deferred_ms, entities: entities.round() as u64 }
+    };
+    let mut hotspots: Vec<_> = places.into_iter().map(hotspot).collect();
+    hotspots.sort_by(|a, b| (b.entities_ms + b.deferred_ms).total_cmp(&(a.entities_ms + a.deferred_ms)));
+    hotspots.truncate(if count == 0 { HOTSPOTS_BY_DEFAULT } else { count.min(HOTSPOTS_MAX) } as usize);
+    v1::ListHotspotsResponse { hotspots }
 }
 
 pub(crate) fn policy(topology: &Topology, Settings { view, policies, .. }: &Settings) -> v1::GetPolicyResponse {

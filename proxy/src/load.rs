@@ -23,7 +23,7 @@ impl Load {
 
     pub fn finish_tick(&mut self, tick: Tick) {
         self.last = std::mem::take(&mut self.spent);
-        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: self.last.as_micros() as u64 });
+        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: self.last.as_micros() as u64, phases: None });
     }
 
     pub fn had_time_to_spare(&self, budget: Duration) -> bool {

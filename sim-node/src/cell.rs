@@ -32,6 +32,7 @@ mod sessions;
 mod shelves;
 mod steering;
 mod surroundings;
+mod survey;
 mod things;
 mod trails;
 
@@ -228,10 +229,8 @@ impl Cell {
     /// A cell that has fallen behind skips to the present tick.
     pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
         if self.is_ticking() && env.tick() > self.tick {
-            let started = env.meter.elapsed();
             self.tick = env.tick();
             self.run_tick(env);
-            self.load.ticked(self.tick, env.meter.elapsed().saturating_sub(started));
         } else if self.id.is_home() && !self.stopped && self.agenda.next_tick().is_some_and(|due| due <= env.tick()) {
             self.tick = self.tick.max(env.tick());
             self.run_agenda(env);
@@ -247,29 +246,43 @@ impl Cell {
     }
 
     fn run_tick(&mut self, env: &mut Env<'_>) {
-        self.admit_early_commands(env);
-        env.meter.count(self.entities.len());
-        self.run_drivers(env);
-        for batch in self.entities.lively().chunks(WARMED_AT_ONCE) {
-            self.warm(batch);
-            for &index in batch {
-                self.run_avatar(index, env);
-                self.run_tick_handler(index, env);
-            }
-        }
+        let began = env.meter.elapsed();
+        self.run_entities(env);
+        let entities = env.meter.elapsed();
         self.run_agenda(env);
         self.keep_land_awake(env);
         self.gather_block_work(env);
         self.route_letters(env);
+        let messages = env.meter.elapsed();
         self.run_engine(env);
         self.carry_riders(env);
+        let engine = env.meter.elapsed();
         self.confirm_steps(env);
         self.start_handoffs(env);
         self.publish(env);
         self.extend_trails(env);
         self.release_handoffs(env);
         self.watch_neighbours(env);
+        let publishing = env.meter.elapsed();
         self.run_deferred(env);
+        self.load.ticked(self.tick, [began, entities, messages, engine, publishing, env.meter.elapsed()]);
+    }
+
+    fn run_entities(&mut self, env: &mut Env<'_>) {
+        self.admit_early_commands(env);
+        env.meter.count(self.entities.len());
+        self.run_drivers(env);
+        for batch in self.entities.lively().chunks(WARMED_AT_ONCE) {
+            self.warm(batch);
+            for &index in batch {
+                let started = self.load.survey.times(index).then(|| env.meter.elapsed());
+                self.run_avatar(index, env);
+                self.run_tick_handler(index, env);
+                if let Some(started) = started {
+                    self.load.survey.note_handlers(index, env.meter.elapsed().saturating_sub(started));
+                }
+            }
+        }
     }
 
     /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
@@ -345,6 +358,7 @@ impl Cell {
 
     pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
         let stage = if self.closing == retiring::Closing::Done { v1::Stage::Closed } else { v1::Stage::Running };
+        let none = Entities::default();
         v1::CellReport {
             cell: self.id.0,
             epoch: self.epoch.0,
@@ -353,8 +367,7 @@ impl Cell {
             has_journal: !self.recorder.journal.is_blank(),
             fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
-            sample: if self.id.is_home() { Vec::new() } else { load::sample(&self.entities) },
-            ..self.load.report(now, tick, busy_share)
+            ..self.load.report(now, tick, busy_share, if self.id.is_home() { &none } else { &self.entities })
         }
     }
 

@@ -30,6 +30,12 @@ pub enum AdminCommand {
     /// Say which cell owns a place
     #[command(allow_negative_numbers = true)]
     Locate { x: f64, y: f64, z: f64 },
+    /// Name the places that cost most
+    Hotspots {
+        /// How many to list
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+        count: u32,
+    },
     /// Split a leaf in two, and wait until that is done
     #[command(allow_negative_numbers = true)]
     Split {

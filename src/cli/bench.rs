@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use std::path::PathBuf;
 
-fn players() -> clap::builder::RangedI64ValueParser<u32> {
+pub(super) fn players() -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=100_000)
 }
 
@@ -119,18 +119,8 @@ pub enum Bench {
         #[command(flatten)]
         run: Run,
     },
-    /// Simulated: wandering entities spread evenly, with one leaf on each sim
-    Scale {
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
-        entities: u32,
-        #[arg(long, value_name = "M", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
-        sims: u16,
-        /// Run real processes on a real store, which also gives their memory
-        #[arg(long)]
-        processes: bool,
-        #[command(flatten)]
-        run: Run,
-    },
+    #[command(flatten)]
+    Simulated(super::Simulated),
     /// Players log in at once to a fresh world of hills, and are sent its land
     Logins {
         #[arg(long, value_name = "N", value_parser = players())]

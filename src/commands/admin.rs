@@ -1,6 +1,8 @@
 //! `pvw admin`: one call to the admin API.
 
-use super::admin_output::{cell_json, describe_cell, draw_nodes, draw_tree, node_json, tree_json};
+use super::admin_output::{
+    cell_json, describe_cell, draw_hotspots, draw_nodes, draw_tree, hotspot_json, node_json, tree_json,
+};
 use super::print;
 use crate::cli::{Admin, AdminCommand, Axis};
 use crate::shell::Stop;
@@ -61,6 +63,10 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             let point = Some(DVec3::new(x, y, z).into());
             let cell = admin.locate(v1::LocateRequest { point }).await?.into_inner().cell.unwrap_or_default();
             show(cell_json(&cell), describe_cell(&cell))
+        }
+        AdminCommand::Hotspots { count } => {
+            let hotspots = admin.list_hotspots(v1::ListHotspotsRequest { count }).await?.into_inner().hotspots;
+            show(json!({"hotspots": Value::from_iter(hotspots.iter().map(hotspot_json))}), draw_hotspots(&hotspots))
         }
         AdminCommand::Split { cell, axis, at, overlap } => {
             let axis = axis.map_or(v1::Axis::Unspecified, |axis| match axis {

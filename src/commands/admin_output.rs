@@ -118,3 +118,21 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
         })
         .collect()
 }
+
+pub fn hotspot_json(&v1::Hotspot { cell, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot) -> Value {
+    let cost_ms = entities_ms + deferred_ms;
+    json!({"x": x, "z": z, "cell": cell, "cost_ms": cost_ms, "entities_ms": entities_ms, "deferred_ms": deferred_ms, "entities": entities})
+}
+
+pub fn draw_hotspots(hotspots: &[v1::Hotspot]) -> String {
+    let line = |&v1::Hotspot { cell, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot| {
+        format!(
+            "x {x} to {}, z {z} to {} in cell {cell}: {:.3} ms a tick, of which {deferred_ms:.3} is deferred work; \
+             {entities} entities\n",
+            x + 15,
+            z + 15,
+            entities_ms + deferred_ms
+        )
+    };
+    if hotspots.is_empty() { "nothing is running anywhere".into() } else { hotspots.iter().map(line).collect() }
+}

@@ -4,7 +4,7 @@ use super::print;
 use crate::cli::{Bench, Common, Run, Target};
 use crate::shell::{Stop, make_directory};
 use anyhow::{Context, Result, ensure};
-use pvw_bench::{BotMaker, Child, Cluster, Herd, SPIKE_LASTS, Trials, Troupe, Workload};
+use pvw_bench::{BotMaker, Child, Cluster, SPIKE_LASTS, Trials, Troupe, Workload};
 use pvw_game::Game;
 use pvw_role::Settings;
 use serde_json::Value;
@@ -23,16 +23,18 @@ pub fn run<G: Game>(
     settings: &Settings,
     stop: &Stop,
 ) -> Result<()> {
-    let (Bench::Replay { run: Run { seconds, out }, .. }
-    | Bench::Crowd { run: Run { seconds, out }, .. }
-    | Bench::Fixed { run: Run { seconds, out }, .. }
-    | Bench::Increasing { run: Run { seconds, out }, .. }
-    | Bench::Spike { run: Run { seconds, out }, .. }
-    | Bench::Bots { run: Run { seconds, out }, .. }
-    | Bench::Scale { run: Run { seconds, out }, .. }
-    | Bench::Logins { run: Run { seconds, out }, .. }
-    | Bench::Journey { run: Run { seconds, out }, .. }
-    | Bench::Floor { run: Run { seconds, out }, .. }) = &bench;
+    let Run { seconds, out } = match &bench {
+        Bench::Simulated(workload) => workload.run(),
+        Bench::Replay { run, .. }
+        | Bench::Crowd { run, .. }
+        | Bench::Fixed { run, .. }
+        | Bench::Increasing { run, .. }
+        | Bench::Spike { run, .. }
+        | Bench::Bots { run, .. }
+        | Bench::Logins { run, .. }
+        | Bench::Journey { run, .. }
+        | Bench::Floor { run, .. } => run,
+    };
     out.as_deref().map(make_directory).transpose()?;
     let limit = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let window = limit.unwrap_or(Duration::from_secs(DEFAULT_SECONDS.into()));
@@ -57,7 +59,7 @@ pub fn run<G: Game>(
         Bench::Crowd { players, simulated: Some(proxies), target, .. } => {
             let mut settings = settings.clone();
             target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
-            pvw_bench::simulate_crowd(*players as usize, (*proxies).into(), settings, window, &stop.flag)?
+            pvw_bench::simulated::simulate_crowd(*players as usize, (*proxies).into(), settings, window, &stop.flag)?
         }
         Bench::Crowd { players, reshapes, stalls, probes, reconnect, target, .. } => {
             let trials =
@@ -69,12 +71,9 @@ pub fn run<G: Game>(
             let cluster = cluster_of(target, &[], common, settings)?;
             Troupe::new(&cluster.proxy, *players as usize, bots).measure(&cluster, window, &stop.flag)?
         }
-        &Bench::Scale { entities, sims, processes, .. } => {
-            let (herd, target) = (Herd { entities, sims, window, stop: &stop.flag }, own(sims));
-            match processes {
-                true => herd.measure(&cluster_of(&target, &[CREATIVE, FLAT, FIXED_TREE], common, settings)?)?,
-                false => herd.simulate(settings.clone())?,
-            }
+        Bench::Simulated(workload) => {
+            let start = |sims| cluster_of(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], common, settings);
+            super::simulated::run(workload, (limit, window), settings, &start, stop)?
         }
         Bench::Logins { players, .. } => pvw_bench::measure_logins(
             &cluster_of(&own(4), &[], common, settings)?,
@@ -96,9 +95,7 @@ pub fn run<G: Game>(
         }
         Bench::Replay { file, speed, copies, target, .. } => {
             ensure!((0.001..=1e6).contains(speed), "--speed is {speed}, but must be from 0.001 to 1000000");
-            let text = std::fs::read_to_string(file)
-                .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
-            let trace = pvw_bench::Trace::parse(&text).with_context(|| file.display().to_string())?;
+            let trace = super::simulated::read_trace(file)?;
             drive(Workload::replay(&trace, *speed, (*copies).into(), limit)?, target)?
         }
     };

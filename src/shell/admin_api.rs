@@ -174,6 +174,10 @@ impl Admin for AdminApi {
         relay!(self, Locate, request)
     }
 
+    async fn list_hotspots(&self, request: Request<ListHotspotsRequest>) -> Outcome<ListHotspotsResponse> {
+        relay!(self, Hotspots, request)
+    }
+
     async fn split(&self, request: Request<SplitRequest>) -> Outcome<SplitResponse> {
         relay!(self, Split, request)
     }

@@ -35,7 +35,7 @@ macro_rules! section {
 
 section!(Cluster { name: String = "pvw".into() });
 
-section!(World { tick_ms: u32 = 50, deferred_ms: f64 = 5.0, seed: u64 = 0 });
+section!(World { tick_ms: u32 = 50, budgets: bool = true, deferred_ms: f64 = 5.0, seed: u64 = 0 });
 
 section!(Partition { auto: bool = true, max_cost_ms: f64 = 20.0, max_entities: u32 = 0, merge_after_ms: u32 = 5000 });
 

@@ -163,19 +163,25 @@ impl Cell {
         if self.agenda.work.is_empty() && !self.block_work.has_due() {
             return;
         }
-        let deadline = env.meter.elapsed() + Duration::from_secs_f64(env.settings.world.deferred_ms / 1000.0);
-        while env.meter.elapsed() < deadline && self.has_room() {
+        let (mut last, world) = (env.meter.elapsed(), &env.settings.world);
+        let deadline = last + Duration::from_secs_f64(world.deferred_ms / 1000.0);
+        while (last < deadline || !env.settings.world.budgets) && self.has_room() {
+            // What the work sets off is part of it.
+            let mut finish = |cell: &mut Self, at: Patch, units: usize, env: &mut Env<'_>| {
+                cell.route_letters(env);
+                env.meter.count(units);
+                let started = std::mem::replace(&mut last, env.meter.elapsed());
+                cell.load.survey.note_deferred(at, last.saturating_sub(started));
+            };
             let worker = self.agenda.next_worker();
             if let Some(id) = worker {
-                env.meter.count(DEFERRED_UNITS);
                 self.fire(id, true, env);
                 self.look_ahead(id, env);
+                finish(self, self.agenda.turn, DEFERRED_UNITS, env);
             }
-            env.meter.count(BLOCK_UNITS);
-            let has_run = self.run_next_block(env) || worker.is_some();
-            // What the work sets off is part of it.
-            self.route_letters(env);
-            if !has_run {
+            let chunk = self.run_next_block(env);
+            chunk.into_iter().for_each(|at| finish(self, at, BLOCK_UNITS, env));
+            if worker.is_none() && chunk.is_none() {
                 break;
             }
         }

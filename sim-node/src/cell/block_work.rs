@@ -97,12 +97,10 @@ impl Cell {
         }
     }
 
-    /// One block of the next chunk in turn. False if none is due.
-    pub(super) fn run_next_block(&mut self, env: &mut Env<'_>) -> bool {
+    /// One block of the next chunk in turn, which it returns. `None` if none is due.
+    pub(super) fn run_next_block(&mut self, env: &mut Env<'_>) -> Option<Patch> {
         let BlockWork { due, turn, .. } = &mut self.block_work;
-        let Some((&chunk, _)) = due.range((Bound::Excluded(*turn), Bound::Unbounded)).chain(&*due).next() else {
-            return false;
-        };
+        let (&chunk, _) = due.range((Bound::Excluded(*turn), Bound::Unbounded)).chain(&*due).next()?;
         *turn = chunk;
         let index = due.get_mut(&chunk).and_then(VecDeque::pop_front).filter(|_| self.land.index.contains_key(&chunk));
         if let Some(at) = index.map(|index| BlockPos { chunk, index }) {
@@ -113,7 +111,7 @@ impl Cell {
             self.block_work.due.remove(&chunk);
             self.book_blocks(chunk);
         }
-        true
+        Some(chunk)
     }
 
     /// When to try again, if at all.

@@ -32,6 +32,11 @@ impl Entities {
         self.slab.len()
     }
 
+    /// Every index is below this.
+    pub fn capacity(&self) -> usize {
+        self.slab.capacity()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.slab.is_empty()
     }

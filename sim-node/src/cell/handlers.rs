@@ -159,7 +159,9 @@ impl Cell {
                 self.install(Entity::new(body), env);
             }
             Outgoing::Message(to, parcel) => {
-                self.post_to(from, write_party(to), Content::Message(write_parcel(parcel)), env)
+                let to = write_party(to);
+                self.note_tie(from, EntityId::from_bits(to.id));
+                self.post_to(from, to, Content::Message(write_parcel(parcel)), env)
             }
             Outgoing::Deal { id, parties, parcel, deadline } => {
                 let seats =
@@ -192,6 +194,15 @@ impl Cell {
             }
             Outgoing::Metric(name, metric) => env.outlet.metrics.push((name, metric)),
         }
+    }
+
+    fn note_tie(&mut self, from: EntityId, to: EntityId) {
+        let (entities, ghosts) = (&self.entities, &self.ghosts);
+        let place = |id| match entities.get(id) {
+            Some(entity) => Some(entity.body.pose.position),
+            None => ghosts.get(id).map(|ghost| ghost.sighting.point.metres()),
+        };
+        self.load.survey.note_message(|| Some([place(from)?, place(to)?]));
     }
 
     /// Moves it as far as it may move itself: one that is carried can only turn.

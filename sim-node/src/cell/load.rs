@@ -1,18 +1,18 @@
 //! What a cell costs, for the coordinator.
 
 use super::entities::Entities;
+use super::survey::Survey;
 use pvw_proto::v1;
 use pvw_role::{Gauge, REPORT_EVERY, Room};
 use pvw_world::{Tick, Time};
 use std::time::Duration;
 
-/// Enough to place a median within a few percent.
-const SAMPLE_MAX: usize = 128;
-
 #[derive(Debug)]
 pub(crate) struct Load {
     pub(super) handoffs: u64,
     pub(super) gauge: Gauge,
+    pub(super) survey: Survey,
+    surveyed: bytes::Bytes,
     ticks: Vec<v1::TickSample>,
     spent: Duration,
     since: Time,
@@ -24,6 +24,8 @@ impl Load {
         Self {
             handoffs: 0,
             gauge: Gauge::default(),
+            survey: Survey::default(),
+            surveyed: bytes::Bytes::new(),
             ticks: Vec::new(),
             spent: Duration::ZERO,
             since: now,
@@ -36,32 +38,30 @@ impl Load {
         self.spent += cost;
     }
 
-    pub fn ticked(&mut self, tick: Tick, duration: Duration) {
-        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: duration.as_micros() as u64 });
+    /// `marks` are the times at which the tick began, and at which each of its phases ended.
+    pub fn ticked(&mut self, tick: Tick, marks: [Duration; 6]) {
+        let between = |from: usize, to: usize| marks[to].saturating_sub(marks[from]).as_micros();
+        let [entities_us, messages_us, engine_us, publishing_us, deferred_us] =
+            std::array::from_fn(|phase| between(phase, phase + 1) as u32);
+        let phases = Some(v1::Phases { entities_us, messages_us, engine_us, publishing_us, deferred_us });
+        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: between(0, 5) as u64, phases });
+        self.survey.is_due = false;
     }
 
-    pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
+    pub(super) fn report(&mut self, now: Time, tick: Duration, busy_share: f64, entities: &Entities) -> v1::CellReport {
         // A report that comes early covers too few ticks to judge by.
         if now - self.since >= REPORT_EVERY / 2 {
             let window = now - std::mem::replace(&mut self.since, now);
             self.per_tick = std::mem::take(&mut self.spent).mul_f64(tick.div_duration_f64(window));
             self.gauge.note(now, Room::of(self.per_tick, tick.mul_f64(busy_share)));
+            self.surveyed = self.survey.finish(entities, self.per_tick, window, window.div_duration_f64(tick));
         }
         v1::CellReport {
             cost_ns: self.per_tick.as_nanos() as u64,
+            survey: self.surveyed.clone(),
             ticks: std::mem::take(&mut self.ticks),
             handoffs: std::mem::take(&mut self.handoffs),
             ..Default::default()
         }
     }
-}
-
-pub(super) fn sample(entities: &Entities) -> Vec<v1::Point> {
-    let stride = entities.len().div_ceil(SAMPLE_MAX).max(1);
-    entities
-        .iter()
-        .filter(|entity| entity.is_resident())
-        .step_by(stride)
-        .map(|entity| entity.body.pose.position.into())
-        .collect()
 }
