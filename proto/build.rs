@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=pvw");
-    let public = protox::compile(["pvw/v1/admin.proto"], ["."])?;
-    std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("admin.bin"), public.encode_to_vec())?;
+    let public = protox::compile(["pvw/v1/admin.proto", "pvw/v1/engine.proto"], ["."])?;
+    std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("public.bin"), public.encode_to_vec())?;
 
     let all = protox::compile(["pvw/v1/admin.proto", "pvw/v1/peer.proto"], ["."])?;
     // Ordered maps, so that equal state encodes to equal bytes.

@@ -83,6 +83,8 @@ pub enum Command {
     Sim(Sim),
     /// Run one of a fleet's proxies, which hold the clients' connections
     Proxy(Proxy),
+    /// Run one of a fleet's shadows, which serve the readers of busy cells, and secondary engines
+    Shadow(Shadow),
 }
 
 #[derive(Debug, Args)]
@@ -99,10 +101,13 @@ pub struct Dev {
     /// How many proxies to run. The first has the port, and clients learn of the others from it
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
     pub proxies: u8,
+    /// How many shadows to run
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=64))]
+    pub shadows: u8,
     /// Keep the world here and not under --data: a directory, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "STORE")]
     pub store: Option<String>,
-    /// Give each coordinator, sim and proxy a process of its own
+    /// Give each coordinator, sim, proxy and shadow a process of its own
     #[arg(long)]
     pub processes: bool,
     /// The clients' port. The admin API and HTTP take the next two; 0 picks free ones
@@ -262,6 +267,18 @@ pub struct Proxy {
     pub membership: Membership,
 }
 
+#[derive(Clone, Debug, Args)]
+pub struct Shadow {
+    /// The world's store. With it, the shadow is also the standby of the cells that it serves, on the port after --listen
+    #[arg(long, value_name = "STORE")]
+    pub store: Option<String>,
+    /// Where to serve secondary engines, and `admin locate`
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7404")]
+    pub grpc: String,
+    #[command(flatten)]
+    pub membership: Membership,
+}
+
 #[derive(Debug, Args)]
 pub struct Client {
     /// A proxy's address, or several parted by commas
@@ -273,4 +290,7 @@ pub struct Client {
     /// The game's options for joining [default: none]
     #[arg(long, value_name = "JSON")]
     pub join: Option<String>,
+    /// Watch with a free camera, and have no avatar
+    #[arg(long, conflicts_with = "join")]
+    pub observe: bool,
 }

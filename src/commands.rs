@@ -13,6 +13,7 @@ mod play;
 mod porting;
 mod shelf;
 mod simulated;
+mod watching;
 
 pub use admin_output::draw_tree;
 
@@ -22,6 +23,7 @@ use crate::config;
 use crate::shell::{Running, Shell};
 use anyhow::{Result, bail};
 use pvw_game::Game;
+use pvw_role::Settings;
 use pvw_sandbox::Sandbox;
 use serde_json::Value;
 use std::io::Write;
@@ -30,7 +32,8 @@ use tracing_subscriber::prelude::*;
 
 const NO_BOTS: &str = "this game has no bots; give it some with Program::bots";
 
-pub fn run<G: Game>(Cli { command, mut common }: Cli, Program { mut game, policies, bots }: Program<G>) -> Result<()> {
+pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Result<()> {
+    let Program { mut game, policies, partitioners, bots } = program;
     let libraries =
         ["h2", "hyper_util", "tower", "tonic", "reqwest", "object_store"].map(|library| (library, LevelFilter::WARN));
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -42,7 +45,8 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, Program { mut game, polici
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
     }
-    let (settings, game_settings) = config::load::<G>(&mut common, policies)?;
+    let (settings, game_settings) =
+        config::load::<G>(&mut common, Settings { policies, partitioners, ..Settings::default() })?;
     game.configure(game_settings);
     let shell = Shell::new(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
 
@@ -76,6 +80,7 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, Program { mut game, polici
         Command::Coordinator(args) => run_role(&shell, shell.start_coordinator(&args)?),
         Command::Sim(args) => run_role(&shell, shell.start_sim(&args)?),
         Command::Proxy(args) => run_role(&shell, shell.start_proxy(&args)?),
+        Command::Shadow(args) => run_role(&shell, shell.start_shadow(&args)?),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use crate::cli::Common;
 use anyhow::{Context, Result, anyhow, bail};
-use pvw_feed::Policies;
 use pvw_game::Game;
 use pvw_role::Settings;
 use serde_json::{Value, json};
@@ -19,7 +18,8 @@ struct Given {
 
 /// Reports every fault at once.
 /// All of them are then put in `common.set`, so that child processes need not read it again.
-pub fn load<G: Game>(common: &mut Common, policies: Policies) -> Result<(Settings, G::Settings)> {
+/// Of `known`, only the policies and the partitioners are used.
+pub fn load<G: Game>(common: &mut Common, known: Settings) -> Result<(Settings, G::Settings)> {
     let mut given = Vec::new();
     if let Some(path) = &common.config {
         let text =
@@ -41,15 +41,19 @@ pub fn load<G: Game>(common: &mut Common, policies: Policies) -> Result<(Setting
         given.push(Given { key: key.into(), value: value.into(), source: "--set".into() });
     }
     common.set = given.iter().map(|Given { key, value, .. }| format!("{key}={value}")).collect();
-    resolve::<G>(&given, policies)
+    resolve::<G>(&given, known)
 }
 
-fn resolve<G: Game>(given: &[Given], policies: Policies) -> Result<(Settings, G::Settings)> {
+fn resolve<G: Game>(
+    given: &[Given],
+    Settings { policies, partitioners, .. }: Settings,
+) -> Result<(Settings, G::Settings)> {
     let mut all = json!(Settings::default());
     if all.get(G::NAME).is_some() {
         bail!("pvw has settings of its own under {:?}; give the game another NAME", G::NAME);
     }
     all["world"]["tick_ms"] = u32::try_from(G::TICK.as_millis()).unwrap_or(u32::MAX).into();
+    (all["session"]["observers"], all["view"]["summaries"]) = (G::WATCHABLE.into(), G::WATCHABLE.into());
     all[G::NAME] = serde_json::to_value(G::Settings::default())?;
     let typed = |all: &Value| {
         anyhow::Ok((serde_json::from_value::<Settings>(all.clone())?, serde_json::from_value(all[G::NAME].clone())?))
@@ -77,7 +81,7 @@ fn resolve<G: Game>(given: &[Given], policies: Policies) -> Result<(Settings, G:
         faults.extend(change().err().map(|error| format!("{source}: {error:#}")));
     }
     let (settings, game) = typed(&all)?;
-    let settings = Settings { policies, ..settings };
+    let settings = Settings { policies, partitioners, ..settings };
     faults.extend(settings.faults());
     if !faults.is_empty() {
         bail!("{}", faults.join("\n       "));
@@ -175,7 +179,7 @@ mod tests {
     use pvw_sandbox::Sandbox;
 
     fn from_file(text: &str) -> Result<(f64, u32, String, bool)> {
-        let (settings, game) = resolve::<Sandbox>(&read_file(text, "pvw.toml")?, Policies::default())?;
+        let (settings, game) = resolve::<Sandbox>(&read_file(text, "pvw.toml")?, Settings::default())?;
         Ok((
             settings.partition.max_cost_ms,
             settings.partition.max_entities,

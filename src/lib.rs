@@ -27,6 +27,12 @@ pub mod view {
     pub use pvw_feed::{InterestSet, Policy, Tolerance};
 }
 
+/// Where borders are laid. Add a partitioner of your own with [`Program::partitioner`].
+pub mod partition {
+    pub use pvw_partition::{Cut, Partitioner, Problem, Side, Spot, Tie};
+    pub use pvw_world::Axis;
+}
+
 use clap::Parser;
 use std::process::ExitCode;
 
@@ -40,6 +46,7 @@ pub fn main<G: Game>(game: G) -> ExitCode {
 pub struct Program<G: Game> {
     game: G,
     policies: pvw_feed::Policies,
+    partitioners: pvw_partition::Partitioners,
     bots: Option<Box<pvw_bench::BotMaker<G>>>,
 }
 
@@ -51,14 +58,20 @@ impl Program<pvw_sandbox::Sandbox> {
 }
 
 impl<G: Game> Program<G> {
-    /// With the built-in policies.
+    /// With the built-in policies and partitioners.
     pub fn new(game: G) -> Self {
-        Self { game, policies: Default::default(), bots: None }
+        Self { game, policies: Default::default(), partitioners: Default::default(), bots: None }
     }
 
     /// Makes a policy known by its name to `view.policy`, `pvw admin policy` and `pvw bench --policy`.
     pub fn policy(mut self, policy: impl view::Policy) -> Self {
         self.policies.add(policy);
+        self
+    }
+
+    /// Makes a partitioner known by its name to `partition.partitioner` and `pvw bench partition --with`.
+    pub fn partitioner(mut self, partitioner: impl partition::Partitioner) -> Self {
+        self.partitioners.add(partitioner);
         self
     }
 
@@ -90,5 +103,7 @@ impl<G: Game> Program<G> {
 /// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/clients.md")]
+#[doc = include_str!("../docs/partitioning.md")]
 #[doc = include_str!("../docs/updates.md")]
+#[doc = include_str!("../docs/watching.md")]
 struct Manual;

@@ -11,6 +11,7 @@ mod etcd;
 mod links;
 mod meter;
 mod roles;
+mod shadows;
 mod signals;
 mod sims;
 

@@ -106,6 +106,13 @@ impl<G: Game> World<G> {
         self.cluster.visitor(id).ended.clone().map_or(Ok(Player(id)), |reason| Err(reason.into()))
     }
 
+    /// Runs until the observer has a whole view.
+    pub fn observe(&mut self, position: crate::DVec3) -> Player {
+        let id = self.cluster.observe(0, position);
+        self.run_until("the observer had a view", |world| world.cluster.visitor(id).is_playing());
+        Player(id)
+    }
+
     /// Runs until the avatar has been put away.
     pub fn leave(&mut self, player: Player) {
         let id = self.id(player);

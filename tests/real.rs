@@ -16,6 +16,7 @@ mod processes;
 mod servers;
 mod site;
 mod sockets;
+mod watching;
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};

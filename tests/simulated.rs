@@ -3,14 +3,20 @@
 mod admission;
 mod audiences;
 mod borders;
+mod engines;
 mod failover;
+mod fast;
+mod field;
 mod game;
 mod land;
 mod partitioning;
 mod policies;
+mod reshaping;
 mod restarts;
 mod seeds;
+mod shadows;
 mod slow_clients;
+mod summaries;
 mod time;
 mod views;
 

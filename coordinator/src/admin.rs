@@ -3,8 +3,9 @@
 use crate::census::Census;
 use crate::changes::Draft;
 use crate::consensus::Consensus;
-use crate::cuts::Sample;
+use crate::partitioner::Loads;
 use crate::peers::Peers;
+use pvw_partition::Median;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
 use pvw_world::{Aabb, CellId, Planes, Role, Time, Topology, TreeError};
@@ -25,6 +26,7 @@ pub struct CallId(pub u64);
 pub enum Call {
     Tree,
     Nodes,
+    Changes,
     Policy,
     Locate(v1::LocateRequest),
     Hotspots(v1::ListHotspotsRequest),
@@ -48,6 +50,7 @@ pub enum Call {
 pub enum Answer {
     Tree(v1::GetTreeResponse),
     Nodes(v1::ListNodesResponse),
+    Changes(v1::ListChangesResponse),
     Locate(v1::LocateResponse),
     Hotspots(v1::ListHotspotsResponse),
     Split(v1::SplitResponse),
@@ -112,6 +115,10 @@ impl Desk {
             let error = CallError::Unavailable(format!("{OPEN_CALLS_MAX} changes are under way; wait for some to end"));
             self.answers.push_back((id, Err(error)));
         }
+    }
+
+    pub fn has_queued(&self) -> bool {
+        !self.queued.is_empty()
     }
 
     /// Drafts the next change that is possible. Returns the cell at the top of what it reshapes.
@@ -237,11 +244,12 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
         Call::Split(request) => {
             let cell = CellId(request.cell);
             let bounds: Aabb = tree.bounds(cell).ok_or_else(|| TreeError::Unknown(cell).to_string())?;
-            let mut sample = Sample::default();
-            sample.add(census.of(&draft.topology, cell), bounds, 1.0);
-            let axis = request.axis().specified().unwrap_or_else(|| sample.widest_axis());
-            let at = finite("the place", request.at.unwrap_or_else(|| sample.middle(axis, bounds)))?;
-            let overlap = finite("the overlap", request.overlap.unwrap_or_else(|| sample.overlap(axis)))?;
+            let loads = Loads { topology: &draft.topology, census, limits: &Default::default() };
+            let problem = loads.sample([cell]).problem(bounds);
+            let axis = request.axis().specified().unwrap_or_else(|| Median::widest_axis(&problem));
+            let median = Median::along(&problem, axis);
+            let at = finite("the place", request.at.unwrap_or(median.at))?;
+            let overlap = finite("the overlap", request.overlap.unwrap_or(median.overlap))?;
             let [left, right] = draft.split(cell, Planes::centred(axis, at, overlap), BY_OPERATOR)?;
             Ok((Goal::Settled(cell), Answer::Split(v1::SplitResponse { left: left.0, right: right.0 })))
         }
@@ -269,7 +277,7 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
                 let names: Vec<_> = sims.iter().map(|(name, _)| name.as_str()).collect();
                 return Err(format!("there is no sim {sim:?}; the sims are: {}", names.join(", ")));
             }
-            if sims.iter().all(|(name, other)| **name == sim || other.draining) {
+            if sims.iter().all(|(name, other)| **name == sim || !other.takes_cells()) {
                 return Err(format!("no other sim could take the cells of {sim}; start one first"));
             }
             draft.topology.members.entry(sim.clone()).and_modify(|member| member.draining = true);

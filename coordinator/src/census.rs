@@ -17,6 +17,9 @@ pub(crate) struct Presence {
     pub member: Member,
     pub heard: Time,
     pub clients: u64,
+    /// The cells that a proxy reads, and how many entities a shadow has copies of.
+    pub reading: Vec<u64>,
+    pub mirrored: u64,
     pub metrics: Vec<v1::Metric>,
     /// The leader takes these. The sim repeats them until they are listed.
     pub accused: Vec<v1::Suspect>,
@@ -146,6 +149,8 @@ impl Census {
                 member,
                 heard: now,
                 clients: report.clients,
+                reading: report.reading.clone(),
+                mirrored: report.mirrored,
                 metrics: report.metrics.clone(),
                 accused: report.accused.clone(),
                 clock_ns: report.clock_ns,

@@ -1,6 +1,7 @@
 //! The edits that make one topology from the last, and the choice of a sim for a cell.
 
-use pvw_world::{CellId, Epoch, Member, Placement, Planes, Role, Split, Topology};
+use pvw_world::{CellId, Epoch, Member, Placement, Planes, Split, Topology};
+use std::collections::BTreeMap;
 
 /// A topology in the making.
 #[derive(Debug)]
@@ -33,15 +34,18 @@ impl Draft {
     fn candidates(&self, for_home: bool, guard: Option<CellId>) -> Vec<(usize, &String)> {
         let Topology { tree, cells, members, .. } = &self.topology;
         let standby = guard.and_then(|guard| members.get_key_value(&cells.get(&guard)?.sim));
+        let mut hosted = BTreeMap::<&String, (usize, usize)>::new();
+        for (&cell, placement) in cells.iter().filter(|(cell, _)| cell.is_home() == for_home) {
+            let (leaves, all) = hosted.entry(placement.successor.as_ref().unwrap_or(&placement.sim)).or_default();
+            (*leaves, *all) = (*leaves + usize::from(tree.is_leaf(cell)), *all + 1);
+        }
         let weigh = |name: &String, sim: &Member| {
-            let hosted =
-                cells.iter().filter(|(_, placement)| placement.successor.as_ref().unwrap_or(&placement.sim) == name);
-            let leaves = hosted.clone().filter(|(cell, _)| !for_home && tree.is_leaf(**cell)).count();
+            let (leaves, all) = hosted.get(name).copied().unwrap_or_default();
             let nearness =
                 standby.map(|(other, standby)| (other == name, standby.node == sim.node, standby.zone == sim.zone));
-            (leaves, nearness, hosted.filter(|(cell, _)| cell.is_home() == for_home).count())
+            (leaves, nearness, all)
         };
-        let sims = self.topology.members_in(Role::Sim).filter(|(_, sim)| !sim.draining);
+        let sims = self.topology.members.iter().filter(|(_, sim)| sim.takes_cells());
         let mut ranked: Vec<_> = sims.map(|(name, sim)| (weigh(name, sim), name)).collect();
         ranked.sort();
         ranked.into_iter().map(|((leaves, ..), name)| (leaves, name)).collect()
@@ -76,6 +80,7 @@ impl Draft {
         }
         let mut pool = self.pool(Some(cell)).into_iter();
         self.topology.tree.split(cell, Split { planes, children }).map_err(|error| error.to_string())?;
+        self.topology.cells.entry(cell).and_modify(|placement| placement.is_knot = false);
         let sims = children.map(|child| {
             let sim = pool.next().or_else(|| self.best_sim_for(child)).unwrap_or_default();
             self.place(child, sim.clone());
@@ -90,15 +95,45 @@ impl Draft {
         Ok(children)
     }
 
-    pub fn merge(&mut self, cell: CellId, why: &str) -> Result<(), String> {
-        let removed = self.topology.tree.merge(cell).map_err(|error| error.to_string())?;
+    fn retire(&mut self, removed: &[CellId], heir: CellId) {
         for (id, placement) in &mut self.topology.cells {
-            if removed.contains(id) || placement.heir.is_some_and(|heir| removed.contains(&heir)) {
-                placement.heir = Some(cell);
+            if removed.contains(id) || placement.heir.is_some_and(|old| removed.contains(&old)) {
+                placement.heir = Some(heir);
             }
         }
+    }
+
+    pub fn merge(&mut self, cell: CellId, why: &str) -> Result<(), String> {
+        let removed = self.topology.tree.merge(cell).map_err(|error| error.to_string())?;
+        self.retire(&removed, cell);
         self.because(format!("merged all below {cell} into it: {why}"));
         Ok(())
+    }
+
+    /// Lays out the cells below `top` anew, and merges those that are left out into it. `None` if that changes nothing.
+    pub fn reshape(&mut self, top: CellId, splits: &[(CellId, Split)], why: &str) -> Option<()> {
+        let tree = &mut self.topology.tree;
+        let changed: Vec<_> = splits.iter().filter(|&&(cell, split)| tree.split_of(cell) != Some(split)).collect();
+        let keeps_shape =
+            changed.iter().all(|(cell, it)| tree.split_of(*cell).is_some_and(|old| old.children == it.children));
+        let removed = tree.reshape(top, splits).ok().filter(|_| !changed.is_empty())?;
+        let moves =
+            changed.iter().map(|(cell, it)| format!("in {cell} to {} = {:.2}", it.planes.axis, it.planes.middle()));
+        let what = match &removed[..] {
+            [] if keeps_shape => format!("moved the border {}", Vec::from_iter(moves).join(", and ")),
+            [] => format!("rebuilt the tree below {top}"),
+            gone => format!("merged {} into {top}", Vec::from_iter(gone.iter().map(CellId::to_string)).join(" and ")),
+        };
+        self.retire(&removed, top);
+        self.because(format!("{what}: {why}"));
+        Some(())
+    }
+
+    pub fn set_knot(&mut self, cell: CellId, is_knot: bool, why: &str) {
+        if self.topology.cells.get_mut(&cell).is_some_and(|it| std::mem::replace(&mut it.is_knot, is_knot) != is_knot) {
+            let what = if is_knot { "loosened, since no cut would part its load" } else { "tightened again" };
+            self.because(format!("the bounds of {cell} are {what}: {why}"));
+        }
     }
 
     pub fn move_border(&mut self, cell: CellId, planes: Planes, why: &str) -> Result<(), String> {
@@ -118,6 +153,6 @@ impl Draft {
         let Some(placement) = self.topology.cells.get_mut(&cell) else { return };
         let epoch = placement.epoch.next();
         self.reasons.push(format!("{cell} goes to {sim} for {epoch}"));
-        *placement = Placement { sim, epoch, successor: None, predecessor, ..*placement };
+        *placement = Placement { sim, epoch, successor: None, predecessor, ..std::mem::take(placement) };
     }
 }

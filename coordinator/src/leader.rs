@@ -6,6 +6,7 @@ use crate::changes::Draft;
 use crate::consensus::Consensus;
 use crate::partitioner::Partitioner;
 use crate::peers::{FRESH_FOR, Peers};
+use crate::shadowing::Shadowing;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Post, Settings};
@@ -15,6 +16,11 @@ use std::time::Duration;
 
 /// A new world waits this long after its first sim, so that its homes spread over those that start together.
 pub(crate) const FOUNDING_WAIT: Duration = Duration::from_millis(150);
+
+/// Each draft looks at every cell, and a large fleet's reports would call for one every millisecond. So after one that
+/// changes nothing, the next waits this long for each cell beyond the first few.
+const REST_PER_CELL: Duration = Duration::from_micros(500);
+const CELLS_WITHOUT_REST: usize = 64;
 
 /// What a leader uses of its coordinator during one step.
 pub(crate) struct Office<'a> {
@@ -35,6 +41,8 @@ pub(crate) struct Leader {
     pub archive: Archive,
     pub desk: Desk,
     partitioner: Partitioner,
+    shadowing: Shadowing,
+    pub next_draft: Time,
     /// The version that the cluster has been sent.
     published: u64,
     found_at: Option<Time>,
@@ -45,12 +53,14 @@ pub(crate) struct Leader {
 
 impl Leader {
     pub fn new(term: u64) -> Self {
-        let (desk, partitioner) = Default::default();
+        let (desk, partitioner, shadowing) = Default::default();
         Self {
             term,
             archive: Archive::new(term),
             desk,
             partitioner,
+            shadowing,
+            next_draft: Time::ZERO,
             published: 0,
             found_at: None,
             probing_since: None,
@@ -118,13 +128,16 @@ impl Leader {
 
     fn draft(&mut self, office: &mut Office<'_>) {
         let Office { now, settings, consensus, peers, census, .. } = office;
+        if *now < self.next_draft && !self.desk.has_queued() {
+            return;
+        }
         if let Some(change) =
             self.desk.next_removal(*now, consensus, peers).or_else(|| peers.next_change(*now, consensus))
         {
             return consensus.propose_change(&change);
         }
         let (current, has_sim) =
-            (&consensus.committed, census.present.values().any(|presence| presence.member.role == Role::Sim));
+            (&consensus.committed, census.present.values().any(|presence| presence.member.takes_cells()));
         if current.version == 0 && (!has_sim || *now < *self.found_at.get_or_insert(*now + FOUNDING_WAIT)) {
             return;
         }
@@ -143,10 +156,14 @@ impl Leader {
             self.partitioner.note_reshaped(&draft.topology, top);
         }
         if draft.is_empty() {
-            self.partitioner.step(*now, current, census, &settings.partition, &mut draft);
+            self.partitioner.step(*now, current, census, settings, &mut draft);
         }
-        if let Some(next) = draft.finish() {
-            consensus.propose(&next);
+        self.shadowing.step(*now, census, &settings.shadow, &mut draft);
+        match draft.finish() {
+            Some(next) => consensus.propose(&next),
+            None => {
+                self.next_draft = *now + REST_PER_CELL * current.cells.len().saturating_sub(CELLS_WITHOUT_REST) as u32
+            }
         }
     }
 }

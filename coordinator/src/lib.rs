@@ -6,7 +6,6 @@ mod admin;
 mod census;
 mod changes;
 mod consensus;
-mod cuts;
 mod leader;
 mod node;
 mod partitioner;
@@ -15,8 +14,10 @@ mod petitions;
 mod quarantine;
 mod raft_log;
 mod relay;
+mod shadowing;
 mod upkeep;
 mod views;
 
 pub use admin::{Answer, Call, CallError, CallId};
 pub use node::{Charter, Coordinator, News};
+pub use views::locate_by_topology;

@@ -12,8 +12,10 @@ use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
 use pvw_store::{Reply, StoreError, Ticket};
-use pvw_world::{Address, DVec3, Member, Pose, Role, Tick, Time, Topology};
+use pvw_world::{Address, Member, Role, Tick, Time, Topology};
 use std::collections::VecDeque;
+
+const CHANGES_KEPT: usize = 256;
 
 /// For those who watch through the admin API.
 #[derive(Clone, Debug)]
@@ -50,6 +52,8 @@ pub struct Coordinator {
     is_resigning: bool,
     /// The latest that is committed, as operators are shown it.
     shown: Topology,
+    /// The latest versions, each with when it came and why.
+    changes: VecDeque<(Time, u64, String)>,
     census: Census,
     relay: Relay,
     petitions: Petitions,
@@ -80,6 +84,7 @@ impl Coordinator {
             leader: None,
             is_resigning: false,
             shown: Topology::default(),
+            changes: VecDeque::new(),
             census: Census::new(now),
             relay: Relay::default(),
             petitions: Petitions::default(),
@@ -123,18 +128,21 @@ impl Coordinator {
             Call::Nodes => {
                 Ok(Answer::Nodes(v1::ListNodesResponse { nodes: views::nodes(now, topology, census, &self.consensus) }))
             }
-            Call::Tree => Ok(Answer::Tree(views::tree(topology, census))),
+            Call::Tree => Ok(Answer::Tree(views::tree(topology, census, &self.settings))),
             Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
             Call::SetPolicy(v1::SetPolicyRequest { ref policy })
                 if let (false, Err(unknown)) = (policy.is_empty(), self.settings.policies.get(policy)) =>
             {
                 Err(CallError::Refused(unknown))
             }
-            Call::Locate(request) => {
-                let point = DVec3::from(request.point.unwrap_or_default());
-                let cell = || views::cell(topology, census, topology.tree.locate(point));
-                let checked = Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()));
-                checked.map(|()| Answer::Locate(v1::LocateResponse { cell: cell() }))
+            Call::Locate(request) => views::locate(topology, census, request).map(Answer::Locate),
+            Call::Changes => {
+                let change = |(at, version, reason): &(Time, u64, String)| v1::Change {
+                    version: *version,
+                    age_ms: (now - *at).as_millis() as u64,
+                    reason: reason.clone(),
+                };
+                Ok(Answer::Changes(v1::ListChangesResponse { changes: self.changes.iter().map(change).collect() }))
             }
             Call::Hotspots(request) => Ok(Answer::Hotspots(views::hotspots(topology, census, request.count))),
             Call::Metrics => Ok(Answer::Metrics(v1::ListMetricsResponse { metrics: census.metrics(topology) })),
@@ -268,7 +276,7 @@ impl Coordinator {
         self.consensus.tick(now);
         let outcome = self.found_group_if_due(now).and_then(|()| self.lead(now));
         self.outputs.extend(outcome.err().map(Output::Fail));
-        self.show_committed();
+        self.show_committed(now);
 
         let address_of =
             |id| if id == self.consensus.id { Some(&self.member.address) } else { self.peers.address_of(id) };
@@ -286,7 +294,7 @@ impl Coordinator {
         }
     }
 
-    fn show_committed(&mut self) {
+    fn show_committed(&mut self, now: Time) {
         if self.shown.version == self.consensus.committed.version {
             return;
         }
@@ -299,7 +307,11 @@ impl Coordinator {
         } else {
             tracing::debug!("{}", self.shown.reason);
         }
-        let tree = Some(views::tree(&self.shown, &self.census));
+        if self.changes.len() == CHANGES_KEPT {
+            self.changes.pop_front();
+        }
+        self.changes.push_back((now, self.shown.version, self.shown.reason.clone()));
+        let tree = Some(views::tree(&self.shown, &self.census, &self.settings));
         self.news.push_back(News::Tree(v1::WatchTreeResponse { tree, reason: self.shown.reason.clone() }));
     }
 
@@ -394,6 +406,7 @@ impl Core for Coordinator {
 
     fn handle_refusal(&mut self, now: Time, address: &Address) {
         self.census.note_refusal(now, address);
+        self.leader.iter_mut().for_each(|leader| leader.next_draft = now);
         self.step(now);
     }
 

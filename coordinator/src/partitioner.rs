@@ -1,144 +1,203 @@
-//! Reshapes the tree to fit the load, one change at a time.
+//! Decides when to reshape the tree. Parts of it that do not touch are reshaped at the same time.
+
+mod loads;
+mod planning;
+mod remedies;
+mod trends;
+
+pub(crate) use loads::Loads;
 
 use crate::census::Census;
 use crate::changes::Draft;
-use crate::cuts::Sample;
-use pvw_role::settings::{Partition, millis};
-use pvw_world::{CellId, Time, Topology};
-use std::collections::BTreeMap;
+use pvw_role::settings::millis;
+use pvw_role::{REPORT_EVERY, Settings};
+use pvw_world::{CellId, Time, Topology, Tree};
+use remedies::Remedies;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+use trends::Trends;
 
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// Longer than one report, so that one slow half second changes nothing.
 const HOT_FOR: Duration = Duration::from_millis(700);
-/// Siblings merge below this share of what splits a leaf. The distance between the two keeps the tree from flapping.
+/// A subtree is merged below this share of what splits a leaf. The distance between the two keeps the tree from flapping.
 const MERGE_BELOW: f64 = 0.6;
-/// A border is moved in place of a split if that leaves both sides below this.
-const SHARE_BELOW: f64 = 0.85;
-/// A change must take at least a tenth off the busier side.
-const WORTHWHILE: f64 = 0.9;
+const DISSOLVE_BELOW: f64 = 0.1;
+/// A knot's bounds are tightened again below this.
+const UNKNOT_BELOW: f64 = 0.8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Mood {
+    Hot,
+    Quiet,
+    /// A knot that is no longer overloaded.
+    Eased,
+}
+
+/// A subtree whose reports say nothing until its entities have been handed over, and it has reported since.
+#[derive(Debug)]
+struct Unsettled {
+    version: u64,
+    settled: Option<Time>,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Partitioner {
-    /// Since when a leaf has been overloaded, or a parent's two leaves quiet.
-    since: BTreeMap<CellId, Time>,
-    /// The version of the last change to the tree, by anyone.
-    reshaped: u64,
+    since: BTreeMap<(Mood, CellId), Time>,
+    unsettled: BTreeMap<CellId, Unsettled>,
+    trends: Trends,
+    /// When it next looks, and next tries the remedies that take a look at many samples.
+    next_look: Time,
+    next_plan: Time,
 }
 
-struct Loads<'a> {
-    topology: &'a Topology,
-    census: &'a Census,
-    limits: &'a Partition,
-}
-
-impl Loads<'_> {
-    fn measure(&self, cell: CellId) -> (f64, u64) {
-        self.census.of(self.topology, cell).map_or((0.0, 0), |report| (report.cost_ns as f64 / 1e6, report.entities))
-    }
-
-    /// Above 1 if it is overloaded.
-    fn pressure(&self, cell: CellId) -> f64 {
-        let (cost_ms, entities) = self.measure(cell);
-        let crowding =
-            if self.limits.max_entities > 0 { entities as f64 / f64::from(self.limits.max_entities) } else { 0.0 };
-        crowding.max(cost_ms / self.limits.max_cost_ms)
-    }
-
-    fn describe(&self, cell: CellId) -> String {
-        let (cost_ms, entities) = self.measure(cell);
-        format!("{cell} had {entities} entities and cost {cost_ms:.1} ms a tick")
-    }
-
-    fn sample(&self, within: CellId, leaves: &[CellId]) -> Sample {
-        let mut sample = Sample::default();
-        for (&leaf, bounds) in leaves.iter().zip(self.topology.tree.bounds(within).into_iter().cycle()) {
-            sample.add(self.census.of(self.topology, leaf), bounds, self.pressure(leaf));
-        }
-        sample
-    }
-
-    /// The cost of all the leaves that share this one's sim, if it has company.
-    fn shared_cost_ms(&self, leaf: CellId) -> f64 {
-        let sim = |cell| self.topology.cells.get(&cell).map(|placement| &placement.sim);
-        let costs: Vec<_> = self
-            .topology
-            .tree
-            .leaves()
-            .filter(|&other| sim(other) == sim(leaf))
-            .map(|cell| self.measure(cell).0)
-            .collect();
-        if costs.len() > 1 { costs.iter().sum() } else { 0.0 }
-    }
-
-    fn is_hot(&self, leaf: CellId) -> bool {
-        self.pressure(leaf) > 1.0 || self.shared_cost_ms(leaf) > self.limits.max_cost_ms
-    }
-
-    fn has_quiet_leaves(&self, parent: CellId, children: [CellId; 2]) -> bool {
-        let total: f64 = children.into_iter().chain([parent]).map(|cell| self.pressure(cell)).sum();
-        total < MERGE_BELOW && children.into_iter().all(|child| self.topology.tree.is_leaf(child))
-    }
-
-    fn share_with_sibling(&self, leaf: CellId, can_split: bool, draft: &mut Draft) -> Option<()> {
-        let tree = &self.topology.tree;
-        let (parent, sibling) = (tree.parent(leaf)?, tree.sibling(leaf).filter(|&sibling| tree.is_leaf(sibling))?);
-        let sample = self.sample(parent, &[leaf, sibling]);
-        let planes = sample.halve(tree.split_of(parent)?.planes.axis, tree.bounds(parent)?);
-        let after = sample.heavier_share(planes) * (self.pressure(leaf) + self.pressure(sibling));
-        let helps = after < if can_split { SHARE_BELOW } else { SHARE_BELOW * self.pressure(leaf) };
-        helps.then(|| draft.move_border(parent, planes, &self.describe(leaf)).ok())?
-    }
-
-    fn relieve(&self, leaf: CellId, draft: &mut Draft) -> Option<()> {
-        let spare = draft.pool(self.topology.tree.parent(leaf)).into_iter().next();
-        if self.pressure(leaf) <= 1.0 {
-            draft.start_move(
-                leaf,
-                spare?,
-                &format!("the leaves on its sim cost {:.1} ms a tick", self.shared_cost_ms(leaf)),
-            );
-            return Some(());
-        }
-        self.share_with_sibling(leaf, spare.is_some(), draft).or_else(|| {
-            let sample = self.sample(leaf, &[leaf]);
-            let planes = sample.halve(sample.widest_axis(), self.topology.tree.bounds(leaf)?);
-            let helps = spare.is_some() && sample.heavier_share(planes) <= WORTHWHILE;
-            helps.then(|| draft.split(leaf, planes, &self.describe(leaf)).ok().map(drop))?
-        })
-    }
+fn lineage(tree: &Tree, cell: CellId) -> impl Iterator<Item = CellId> {
+    std::iter::successors(Some(cell), |&cell| tree.parent(cell))
 }
 
 impl Partitioner {
     /// What was measured at and below `top` no longer holds.
     pub fn note_reshaped(&mut self, topology: &Topology, top: CellId) {
-        self.reshaped = topology.version;
-        let below = topology.tree.subtree(top);
-        self.since.retain(|cell, _| !below.contains(cell));
+        self.unsettled.insert(top, Unsettled { version: topology.version, settled: None });
     }
 
-    pub fn step(&mut self, now: Time, topology: &Topology, census: &Census, limits: &Partition, draft: &mut Draft) {
-        let is_moving = topology.cells.values().any(|placement| placement.successor.is_some());
-        if !limits.auto || is_moving || !census.has_settled(topology, topology.tree.root(), self.reshaped) {
+    /// The cells that have nothing under way in, above or below them, parents first.
+    fn at_rest(&mut self, now: Time, Loads { topology, census, .. }: Loads<'_>) -> Vec<CellId> {
+        let tree = &topology.tree;
+        self.unsettled.retain(|&top, Unsettled { version, settled }| {
+            *settled = settled.or_else(|| census.has_settled(topology, top, *version).then_some(now));
+            tree.contains(top) && settled.is_none_or(|since| now - since < REPORT_EVERY)
+        });
+        let is_busy = |(&cell, placement): (&CellId, &pvw_world::Placement)| {
+            let is_moving = placement.successor.is_some() || census.of(topology, cell).is_none();
+            placement.heir.or(is_moving.then_some(cell)).filter(|&cell| tree.contains(cell))
+        };
+        let tops: BTreeSet<_> =
+            topology.cells.iter().filter_map(is_busy).chain(self.unsettled.keys().copied()).collect();
+        let busy: BTreeSet<_> = tops.iter().flat_map(|&top| lineage(tree, top).chain(tree.subtree(top))).collect();
+        tree.subtree(tree.root()).into_iter().filter(|cell| !busy.contains(cell)).collect()
+    }
+
+    fn note_moods(&mut self, now: Time, loads: Loads<'_>, at_rest: &[CellId], shared: &BTreeMap<CellId, f64>) {
+        let (Topology { tree, cells, .. }, mut totals, mut moods) = (loads.topology, BTreeMap::new(), Vec::new());
+        for &cell in at_rest.iter().rev() {
+            let below = tree.split_of(cell).into_iter().flat_map(|split| split.children);
+            let total = loads.pressure(cell) + below.filter_map(|child| totals.get(&child)).sum::<f64>();
+            totals.insert(cell, total);
+            let (is_leaf, is_knot) = (tree.is_leaf(cell), cells.get(&cell).is_some_and(|it| it.is_knot));
+            let is_hot = is_leaf && (self.trends.forecast(loads, cell) > 1.0 || shared.contains_key(&cell));
+            moods.extend(is_hot.then_some((Mood::Hot, cell)));
+            moods.extend((total < if is_leaf { DISSOLVE_BELOW } else { MERGE_BELOW }).then_some((Mood::Quiet, cell)));
+            moods.extend((is_knot && loads.cost_pressure(cell) < UNKNOT_BELOW).then_some((Mood::Eased, cell)));
+        }
+        self.since = moods.into_iter().map(|key| (key, self.since.get(&key).copied().unwrap_or(now))).collect();
+    }
+
+    pub fn step(&mut self, now: Time, topology: &Topology, census: &Census, settings: &Settings, draft: &mut Draft) {
+        let (limits, tree) = (&settings.partition, &topology.tree);
+        let Some(partitioner) = settings.partitioners.get(&limits.partitioner).ok().filter(|_| self.next_look <= now)
+        else {
+            return;
+        };
+        self.next_look = now + LOOK_EVERY;
+        let loads = Loads { topology, census, limits };
+        if !limits.auto {
+            return tree.leaves().for_each(|leaf| draft.set_knot(leaf, false, "partition.auto is off"));
+        }
+        let (at_rest, shared) = (self.at_rest(now, loads), shared_costs(loads));
+        let mut leaves: Vec<_> = at_rest.iter().copied().filter(|&cell| tree.is_leaf(cell)).collect();
+        leaves.sort_unstable();
+        self.trends.note(now, loads, &leaves);
+        self.note_moods(now, loads, &at_rest, &shared);
+        if now < self.next_plan {
             return;
         }
-        let loads = Loads { topology, census, limits };
-        let mut hot: Vec<_> = topology.tree.leaves().filter(|&leaf| loads.is_hot(leaf)).collect();
-        hot.sort_by(|&a, &b| loads.pressure(b).total_cmp(&loads.pressure(a)));
-        let quiet = topology.tree.splits().filter(|(parent, split)| loads.has_quiet_leaves(*parent, split.children));
-        let quiet: Vec<_> = quiet.map(|(parent, _)| parent).collect();
-        self.since =
-            hot.iter().chain(&quiet).map(|&cell| (cell, self.since.get(&cell).copied().unwrap_or(now))).collect();
 
-        let has_lasted = |cell: &CellId, time: Duration| self.since.get(cell).is_some_and(|&since| now - since >= time);
-        let relieved =
-            hot.into_iter().filter(|leaf| has_lasted(leaf, HOT_FOR)).find(|&leaf| loads.relieve(leaf, draft).is_some());
-        let changed = relieved.map(|leaf| topology.tree.parent(leaf).unwrap_or(leaf)).or_else(|| {
-            let parent =
-                quiet.into_iter().find(|parent| has_lasted(parent, millis(limits.merge_after_ms).max(HOT_FOR)))?;
-            draft.merge(parent, "its leaves were quiet").ok().map(|()| parent)
-        });
-        if let Some(top) = changed {
-            self.note_reshaped(&draft.topology, top);
+        let calm = millis(limits.merge_after_ms).max(HOT_FOR);
+        let has_been = |mood, cell| {
+            self.since
+                .get(&(mood, cell))
+                .is_some_and(|&since| now - since >= if mood == Mood::Hot { HOT_FOR } else { calm })
+        };
+        let mut hot: Vec<_> = leaves.iter().copied().filter(|&leaf| has_been(Mood::Hot, leaf)).collect();
+        hot.sort_by(|&a, &b| loads.pressure(b).total_cmp(&loads.pressure(a)));
+        let mut round = Round { tree, open: at_rest.iter().copied().collect(), reshaped: Vec::new() };
+        let mut remedies = Remedies { loads, partitioner, draft };
+        let mut has_pool = !hot.is_empty() && !remedies.draft.pool(None).is_empty();
+        for &leaf in &hot {
+            let forecast = self.trends.forecast(loads, leaf);
+            if let Some(cost_ms) = shared.get(&leaf).filter(|_| forecast <= 1.0) {
+                if let Some(spare) =
+                    remedies.draft.pool(tree.parent(leaf)).into_iter().next().filter(|_| round.reshaped.is_empty())
+                {
+                    remedies.draft.start_move(
+                        leaf,
+                        spare,
+                        &format!("the leaves on its sim cost {cost_ms:.1} ms a tick"),
+                    );
+                    round.attempt(leaf, || Some(()));
+                }
+                continue;
+            }
+            tree.parent(leaf).into_iter().for_each(|parent| round.attempt(parent, || remedies.share(leaf, forecast)));
+            round.attempt(leaf, || {
+                let done = has_pool.then(|| remedies.split(leaf, forecast)).flatten();
+                has_pool &= done.is_none() || !remedies.draft.pool(None).is_empty();
+                let is_knot = done.is_none() && loads.cost_pressure(leaf) > 1.0 && remedies.is_knot(leaf);
+                remedies.draft.set_knot(leaf, is_knot, &loads.describe(leaf));
+                done
+            });
+        }
+        let strained: BTreeSet<_> = hot.iter().flat_map(|&leaf| lineage(tree, leaf).skip(1)).collect();
+        for &cell in &at_rest {
+            let is_quiet = has_been(Mood::Quiet, cell);
+            if has_been(Mood::Eased, cell) {
+                remedies.draft.set_knot(cell, false, &loads.describe(cell));
+            }
+            match (tree.is_leaf(cell), tree.parent(cell)) {
+                (true, Some(parent)) if is_quiet => round.attempt(parent, || remedies.dissolve(cell)),
+                (true, _) => {}
+                _ if is_quiet => round.attempt(cell, || remedies.draft.merge(cell, "its leaves were quiet").ok()),
+                _ => round.attempt(cell, || {
+                    remedies.close_gap(cell).or_else(|| strained.contains(&cell).then(|| remedies.even_out(cell))?)
+                }),
+            }
+        }
+        for &cell in at_rest.iter().rev().filter(|&&cell| !tree.is_leaf(cell)) {
+            round.attempt(cell, || remedies.straighten(cell));
+        }
+        self.next_plan =
+            now + if hot.is_empty() && tree.leaves().nth(16).is_none() { Duration::ZERO } else { REPORT_EVERY / 2 };
+        round.reshaped.into_iter().for_each(|top| self.note_reshaped(&draft.topology, top));
+    }
+}
+
+/// The changes of one draft, no two of which touch the same cell.
+struct Round<'a> {
+    tree: &'a Tree,
+    open: BTreeSet<CellId>,
+    reshaped: Vec<CellId>,
+}
+
+impl Round<'_> {
+    fn attempt(&mut self, top: CellId, remedy: impl FnOnce() -> Option<()>) {
+        if self.open.contains(&top) && remedy().is_some() {
+            lineage(self.tree, top).chain(self.tree.subtree(top)).for_each(|cell| _ = self.open.remove(&cell));
+            self.reshaped.push(top);
         }
     }
+}
+
+/// The leaves that together overload a sim, each with what they all cost.
+fn shared_costs(loads: Loads<'_>) -> BTreeMap<CellId, f64> {
+    let mut by_sim = BTreeMap::<_, Vec<_>>::new();
+    for leaf in loads.topology.tree.leaves() {
+        by_sim.entry(loads.topology.cells.get(&leaf).map(|placement| &placement.sim)).or_default().push(leaf);
+    }
+    let mut shared = BTreeMap::new();
+    for leaves in by_sim.into_values().filter(|leaves| leaves.len() > 1) {
+        let cost_ms: f64 = leaves.iter().map(|&leaf| loads.cost_ms(leaf)).sum();
+        shared.extend(leaves.into_iter().filter(|_| cost_ms > loads.limits.max_cost_ms).map(|leaf| (leaf, cost_ms)));
+    }
+    shared
 }

@@ -28,6 +28,7 @@ impl Draft {
             {
                 if member.draining && !std::mem::replace(&mut listed.draining, true) {
                     self.because(format!("{name} was asked to end, and is draining"));
+                    self.dismiss(name);
                 }
                 continue;
             }
@@ -50,8 +51,9 @@ impl Draft {
     }
 
     pub fn drop_dead(&mut self, now: Time, census: &mut Census, timeout: Duration) {
-        let patience =
-            |member: &Member| if member.role == Role::Sim { timeout } else { timeout.max(PROXY_TIMEOUT_MIN) };
+        let patience = |member: &Member| {
+            if matches!(member.role, Role::Sim | Role::Shadow) { timeout } else { timeout.max(PROXY_TIMEOUT_MIN) }
+        };
         let is_dead = |name: &String, member: &mut Member| {
             census.has_died(now, member) || census.silence(now, name) > patience(member)
         };
@@ -72,6 +74,14 @@ impl Draft {
         for placement in self.topology.cells.values_mut() {
             placement.successor.take_if(|sim| sim == name);
             placement.predecessor.take_if(|sim| sim == name);
+        }
+        self.dismiss(name);
+    }
+
+    /// The last shadow of each relay tree takes its place, so that no other changes its own.
+    fn dismiss(&mut self, shadow: &String) {
+        for Placement { shadows, .. } in self.topology.cells.values_mut() {
+            shadows.iter().position(|it| it == shadow).into_iter().for_each(|index| drop(shadows.swap_remove(index)));
         }
     }
 
@@ -121,9 +131,11 @@ impl Draft {
                 (Some(successor), _) if census.is_warm(&successor, cell) => {
                     self.grant(cell, successor, Some(placement.sim))
                 }
-                (None, Some(true)) => {
+                (None, _) if !self.topology.members[&placement.sim].takes_cells() => {
+                    let is_reserve = self.topology.members[&placement.sim].is_reserve;
+                    let why = if is_reserve { "is only a reserve" } else { "is draining" };
                     if let Some(sim) = self.best_sim_for(cell) {
-                        self.start_move(cell, sim, &format!("{} is draining", placement.sim));
+                        self.start_move(cell, sim, &format!("{} {why}", placement.sim));
                     }
                 }
                 _ => {}

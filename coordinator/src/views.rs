@@ -1,10 +1,12 @@
 //! The cluster as the admin API shows it.
 
+use crate::CallError;
 use crate::census::{Census, survey_in};
 use crate::consensus::Consensus;
+use crate::partitioner::Loads;
 use pvw_proto::v1;
 use pvw_role::Settings;
-use pvw_world::{CellId, Patch, Time, Topology};
+use pvw_world::{CellId, DVec3, Patch, Pose, Role, Time, Topology};
 use std::collections::BTreeMap;
 
 const SPACE: &str = "main";
@@ -27,33 +29,57 @@ pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v
         retiring: placement.heir.is_some(),
         standby: topology.standby_of(id).cloned(),
         fault: census.fault_of(topology, id),
+        shadows: placement.shadows.clone(),
+        knot: placement.is_knot,
     })
 }
 
-pub(crate) fn tree(topology: &Topology, census: &Census) -> v1::GetTreeResponse {
+pub(crate) fn locate(
+    topology: &Topology,
+    census: &Census,
+    request: v1::LocateRequest,
+) -> Result<v1::LocateResponse, CallError> {
+    let point = DVec3::from(request.point.unwrap_or_default());
+    Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()))?;
+    let cell = cell(topology, census, topology.tree.locate(point));
+    let cell = cell.ok_or_else(|| CallError::Unavailable("the world is not up yet".into()))?;
+    Ok(v1::LocateResponse { cell: Some(cell), from_shadow: false })
+}
+
+/// For a shadow, which has the topology and no reports.
+pub fn locate_by_topology(topology: &Topology, request: v1::LocateRequest) -> Result<v1::LocateResponse, CallError> {
+    locate(topology, &Census::default(), request).map(|found| v1::LocateResponse { from_shadow: true, ..found })
+}
+
+pub(crate) fn tree(topology: &Topology, census: &Census, settings: &Settings) -> v1::GetTreeResponse {
     let show = |id| cell(topology, census, id);
     let retiring = topology.cells.iter().filter(|(_, placement)| placement.heir.is_some()).map(|(&id, _)| id);
     v1::GetTreeResponse {
         version: topology.version,
         cells: topology.tree.subtree(topology.tree.root()).into_iter().chain(retiring).filter_map(show).collect(),
         homes: CellId::homes().filter_map(show).collect(),
+        sims_wanted: Loads { topology, census, limits: &settings.partition }.sims_wanted(),
     }
 }
 
 pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: &Consensus) -> Vec<v1::Node> {
-    let (cells, voters) = (tree(topology, census).cells, consensus.voters().iter().filter(|voter| !voter.learner));
+    let placed = topology.cells.keys().filter(|id| !id.is_home()).filter_map(|&id| cell(topology, census, id));
+    let (cells, voters) = (Vec::from_iter(placed), consensus.voters().iter().filter(|voter| !voter.learner));
     let node = |(name, member): (&String, &pvw_world::Member)| {
         let hosted = cells.iter().filter(|cell| cell.sim == *name);
+        let shadowed = cells.iter().filter(|cell| member.role == Role::Shadow && cell.shadows.contains(name));
+        let (clients, mirrored) = census.present.get(name).map_or((0, 0), |it| (it.clients, it.mirrored));
         v1::Node {
             name: name.clone(),
             role: v1::Role::from(member.role).into(),
             address: member.address.to_string(),
             draining: member.draining,
             silent_ms: census.silence(now, name).as_millis() as u64,
-            cells: hosted.clone().count() as u64,
+            cells: hosted.clone().chain(shadowed).count() as u64,
             leaves: hosted.clone().filter(|cell| cell.leaf).count() as u64,
-            entities: hosted.clone().map(|cell| cell.entities).sum(),
-            clients: census.present.get(name).map_or(0, |presence| presence.clients),
+            entities: hosted.clone().fold(mirrored, |sum, cell| sum.saturating_add(cell.entities)),
+            clients,
+            reserve: member.is_reserve,
             cost_ms: hosted.fold(0.0, |sum, cell| sum + cell.cost_ms),
             node: member.node.clone(),
             zone: member.zone.clone(),

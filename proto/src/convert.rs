@@ -2,7 +2,7 @@
 
 use crate::v1;
 use pvw_world::{
-    Axis, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split,
+    Aabb, Axis, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split,
     Suspect, Topology, Tree, Vec3,
 };
 
@@ -40,6 +40,37 @@ impl v1::Pose {
     }
 }
 
+impl From<&Pose> for v1::Placing {
+    fn from(pose: &Pose) -> Self {
+        Self {
+            position: Some(pose.position.into()),
+            velocity: Some(pose.velocity.as_dvec3().into()),
+            orientation: v1::Pose::new(pose, 0).orientation,
+        }
+    }
+}
+
+impl v1::Placing {
+    pub fn to_pose(&self) -> Result<Pose, String> {
+        let pose = Pose {
+            position: self.position.ok_or("a pose needs a position")?.into(),
+            orientation: match self.orientation[..] {
+                [] => Quat::IDENTITY,
+                [x, y, z, w] => Quat::from_xyzw(x, y, z, w),
+                _ => return Err("an orientation has four numbers, or none".into()),
+            },
+            velocity: DVec3::from(self.velocity.unwrap_or_default()).as_vec3(),
+        };
+        pose.check().map(|()| pose).map_err(|fault| fault.to_string())
+    }
+}
+
+impl v1::Lease {
+    pub fn region(&self) -> Aabb {
+        Aabb { min: self.min.unwrap_or_default().into(), max: self.max.unwrap_or_default().into() }
+    }
+}
+
 impl From<PatchRect> for v1::Rect {
     fn from(PatchRect { min, max }: PatchRect) -> Self {
         Self { min_x: min.x, min_z: min.z, max_x: max.x, max_z: max.z }
@@ -69,13 +100,13 @@ impl v1::Axis {
 
 impl From<Role> for v1::Role {
     fn from(role: Role) -> Self {
-        [Self::Coordinator, Self::Sim, Self::Proxy][role as usize]
+        [Self::Coordinator, Self::Sim, Self::Proxy, Self::Shadow][role as usize]
     }
 }
 
 impl v1::Role {
     pub fn specified(self) -> Option<Role> {
-        [Role::Coordinator, Role::Sim, Role::Proxy].into_iter().find(|&role| self == role.into())
+        Role::ALL.into_iter().find(|&role| self == role.into())
     }
 }
 
@@ -102,6 +133,7 @@ impl v1::Member {
             node: member.node.clone(),
             zone: member.zone.clone(),
             public: member.public.clone(),
+            is_reserve: member.is_reserve,
         }
     }
 
@@ -114,6 +146,7 @@ impl v1::Member {
             node: self.node.clone(),
             zone: self.zone.clone(),
             public: self.public.clone(),
+            is_reserve: self.is_reserve,
         })
     }
 }
@@ -146,6 +179,8 @@ impl From<&Topology> for v1::Topology {
             predecessor: placement.predecessor.clone(),
             heir: placement.heir.map(|heir| heir.0),
             has_journal: placement.has_journal,
+            shadows: placement.shadows.clone(),
+            is_knot: placement.is_knot,
         };
         Self {
             world: topology.world,
@@ -163,6 +198,7 @@ impl From<&Topology> for v1::Topology {
             policy: topology.policy.clone(),
             quarantine: topology.quarantine.iter().cloned().map(Into::into).collect(),
             suspects: topology.suspects,
+            fan_out: topology.fan_out,
         }
     }
 }
@@ -174,12 +210,11 @@ impl v1::Topology {
             let children = [branch.left, branch.right].map(CellId);
             Some((CellId(branch.cell), Split { planes: branch.planes?.to_planes()?, children }))
         };
-        let placement = |v1::Placement { cell, sim, epoch, successor, predecessor, heir, has_journal }| {
-            (
-                CellId(cell),
-                Placement { sim, epoch: Epoch(epoch), successor, predecessor, heir: heir.map(CellId), has_journal },
-            )
-        };
+        let placement =
+            |v1::Placement { cell, sim, epoch, successor, predecessor, heir, has_journal, shadows, is_knot }| {
+                let (epoch, heir) = (Epoch(epoch), heir.map(CellId));
+                (CellId(cell), Placement { sim, epoch, successor, predecessor, heir, has_journal, shadows, is_knot })
+            };
         let member = |member: &v1::Member| Some((member.name.clone(), member.to_member()?));
         let splits = self.branches.iter().map(split).collect::<Option<Vec<_>>>()?;
         Some(Topology {
@@ -197,6 +232,7 @@ impl v1::Topology {
             policy: self.policy,
             quarantine: self.quarantine.into_iter().map(Into::into).collect(),
             suspects: self.suspects,
+            fan_out: self.fan_out,
         })
     }
 }

@@ -19,7 +19,7 @@ impl Message {
                 Lane::Control
             }
             Self::Hello(_) | Self::Raft(_) | Self::Relayed(_) | Self::Stored(_) => Lane::Control,
-            Self::Promises(_) | Self::Yielded(_) | Self::Petition(_) | Self::Blob(_) => Lane::Bulk,
+            Self::Promises(_) | Self::Yielded(_) | Self::Petition(_) | Self::Blob(_) | Self::Summary(_) => Lane::Bulk,
             _ => Lane::Play,
         }
     }

@@ -1,6 +1,6 @@
 //! The code generated from `pvw/v1/*.proto`, and its conversions to the world's own types.
 //!
-//! The crate is internal to pvw. Of the services, `Admin` is public and kept compatible.
+//! The crate is internal to pvw. Of the services, `Admin` and `Engines` are public and kept compatible.
 
 mod convert;
 mod envelope;
@@ -14,4 +14,4 @@ pub mod v1 {
 }
 
 /// What gRPC reflection serves.
-pub const ADMIN_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/admin.bin"));
+pub const PUBLIC_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/public.bin"));

@@ -56,7 +56,7 @@ impl Admission {
         }
     }
 
-    /// Call it once a tick.
+    /// Call it once a tick. Returns those that it has let in.
     pub fn admit(
         &mut self,
         now: Time,
@@ -64,7 +64,8 @@ impl Admission {
         rng: &mut fastrand::Rng,
         clients: &mut Clients,
         uploads: &mut Uploads,
-    ) {
+    ) -> Vec<ConnectionId> {
+        let mut let_in = Vec::new();
         self.kept_seats.retain(|_, dropped| now - *dropped < SEAT_KEPT_FOR);
         let pace = limits.joins_per_tick as usize;
         for admitted in 0..pace.max(clients.len() / RESUMING_TICKS_MAX) {
@@ -75,6 +76,7 @@ impl Admission {
                 continue;
             }
             let session = clients.get_mut(id).and_then(|client| client.admit(now, rng, uploads));
+            let_in.extend(session.map(|_| id));
             session.iter().for_each(|session| _ = self.kept_seats.remove(session));
             let superseded = session.and_then(|session| self.sessions.insert(session, id));
             superseded.and_then(|old| clients.get_mut(old)).into_iter().for_each(|old| old.supersede(now));
@@ -85,6 +87,7 @@ impl Admission {
                 clients.get_mut(id).into_iter().for_each(|client| client.tell_place(place));
             }
         }
+        let_in
     }
 
     /// Its client has since opened a later connection, which is here already.

@@ -1,9 +1,9 @@
 //! Keeps a current copy of each chunk that any client has asked for, and shares the bytes for land among clients.
 
 use pvw_feed::{Interest, Tier};
-use pvw_proto::{Message, v1};
+use pvw_proto::v1;
 use pvw_role::{Change, Replica, Uplink};
-use pvw_world::{CellId, Patch, PatchRect, Time, Topology};
+use pvw_world::{Patch, PatchRect, Time, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -71,14 +71,6 @@ impl Chunks {
             let new: BTreeSet<_> = asks.iter().copied().collect();
             asks.extend(self.watched.keys().filter(|at| !new.contains(at)));
         }
-        let mut by_owner = BTreeMap::<CellId, Vec<v1::ChunkStamp>>::new();
-        for (&at, watched) in asks.iter().filter_map(|at| self.watched.get_key_value(at)) {
-            by_owner.entry(topology.tree.land_owner(at)).or_default().push(watched.replica.stamp);
-        }
-        for (owner, chunks) in by_owner {
-            if let Some(host) = topology.host_of(owner) {
-                uplink.post.send(host, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: 0 }));
-            }
-        }
+        uplink.watch_chunks(asks.iter().filter_map(|at| self.watched.get(at)).map(|watched| watched.replica.stamp));
     }
 }

@@ -11,7 +11,8 @@ use crate::uploads::Uploads;
 use crate::viewer::{self, Viewer};
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
-use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, Ticket, ToClient, ToServer, Welcome, reassemble};
+use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, Welcome};
+use pvw_feed::frame::{read_camera_options, reassemble};
 use pvw_feed::{Course, Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
@@ -85,6 +86,8 @@ pub(crate) struct Terms<'a> {
     pub tick: Duration,
     pub view_radius: u32,
     pub proxies: &'a str,
+    /// What it offers.
+    pub capabilities: u64,
 }
 
 fn check_name(name: &str) -> Result<(), String> {
@@ -173,10 +176,15 @@ impl Client {
                     Pose::at(movement.position).check().map_err(|fault| fault.to_string())?;
                     session.send_movement(movement, intake.uploads);
                 }
-                (ToServer::Hello { name, options, resume, .. }, Stage::Greeting, _) => {
+                (ToServer::Hello { capabilities, name, options, resume }, Stage::Greeting, _) => {
                     check_name(name)?;
                     let ticket = resume.map(|(ticket, _)| ticket).unwrap_or_default();
-                    let session = Session::new(SessionId(ticket.session), name, options, resume);
+                    let mut session = Session::new(SessionId(ticket.session), name, options, resume);
+                    if capabilities & OBSERVES != 0 {
+                        let camera = read_camera_options(options).map_err(|it| FrameError::from(it).to_string())?;
+                        Pose::at(camera).check().map_err(|fault| fault.to_string())?;
+                        session = session.into_observer(camera);
+                    }
                     (self.stage, self.deadline) = (Stage::Queued, intake.now + STALL_MAX);
                     self.application = Some((ticket, session).into());
                     intake.knocks.push(self.id);
@@ -184,6 +192,13 @@ impl Client {
                 (ToServer::Ping, ..) => {}
                 (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.terrain().want_chunk(at)?,
                 (ToServer::WantLand(radius), Stage::Playing, _) => self.viewer.terrain().want_all(radius),
+                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().outlook = outlook,
+                (ToServer::Follow(entity), Stage::Playing, Some(Session { camera, .. })) => {
+                    camera.as_mut().ok_or("only an observer can follow an entity")?.follows = entity
+                }
+                (ToServer::Input { .. }, Stage::Playing, Some(Session { camera: Some(_), .. })) => {
+                    return Err("an observer has no avatar, and so can send no inputs".into());
+                }
                 (ToServer::WatchThing(path, is_wanted), Stage::Playing, _) => {
                     self.errands.get_or_insert_default().watch(path, is_wanted)?
                 }
@@ -292,26 +307,38 @@ impl Client {
         sockets.close(self.id);
     }
 
+    fn welcome(&mut self, now: Time, (entity, position): (EntityId, DVec3), last_input: u64, terms: &Terms<'_>) {
+        let Some(session) = self.session.as_ref().filter(|_| self.stage == Stage::Joining) else { return };
+        let welcome = Welcome {
+            capabilities: terms.capabilities | if session.camera.is_some() { OBSERVES } else { 0 },
+            entity,
+            position,
+            last_input,
+            tick_us: terms.tick.as_micros() as u64,
+            view_radius: terms.view_radius,
+            ticket: Ticket { world: terms.world, session: session.id.0 },
+        };
+        (self.stage, self.deadline, self.heard) = (Stage::Playing, now + STALL_MAX, now);
+        self.tell(ToClient::Welcome(welcome));
+        self.tell(ToClient::Proxies(terms.proxies));
+    }
+
+    /// If it is an observer that has just been admitted. It waits for no cell.
+    pub fn welcome_observer(&mut self, now: Time, is_allowed: bool, terms: &Terms<'_>) {
+        match self.session.as_ref().and_then(|session| session.camera) {
+            Some(camera) if is_allowed => self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms),
+            Some(_) => self.part(now, "this world takes no observers; its operator can set session.observers"),
+            None => {}
+        }
+    }
+
     pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {
         let Some(session) = &mut self.session else { return };
         match answer {
             Answer::Found(v1::Found { route: Some(route), position, last_input }) => {
                 let position = DVec3::from(position.unwrap_or_default());
                 session.found(route, Patch::of(position));
-                let ticket = Ticket { world: terms.world, session: session.id.0 };
-                if self.stage == Stage::Joining {
-                    (self.stage, self.deadline, self.heard) = (Stage::Playing, now + STALL_MAX, now);
-                    self.tell(ToClient::Welcome(Welcome {
-                        capabilities: 0,
-                        entity: EntityId::from_bits(route.entity),
-                        position,
-                        last_input,
-                        tick_us: terms.tick.as_micros() as u64,
-                        view_radius: terms.view_radius,
-                        ticket,
-                    }));
-                    self.tell(ToClient::Proxies(terms.proxies));
-                }
+                self.welcome(now, (EntityId::from_bits(route.entity), position), last_input, terms);
             }
             Answer::Found(_) => {}
             Answer::Route(route) => drop(session.reroute(route)),

@@ -4,7 +4,7 @@ use crate::client::Scene;
 use crate::clients::Scratch;
 use crate::pins::Pins;
 use crate::viewer::Shot;
-use pvw_feed::{Appearance, Aside, Handle, NEAREST_EVERY_TICKS, Placing, Publisher, SEATS, Sighting, Tier};
+use pvw_feed::{Appearance, Aside, Handle, NEAREST_EVERY_TICKS, Placing, Publisher, SEATS, Tier};
 use pvw_world::{EntityId, PatchRect, Tick};
 
 /// One entity that the client follows.
@@ -73,9 +73,9 @@ impl Focus {
         let all = scene.mirror.entities();
         self.nearest.retain(|(seat, handle)| shot.plan.nearest > 0 && all.find(*handle, seat.id).is_some());
         let is_due = must_choose || scene.tick - self.chosen >= NEAREST_EVERY_TICKS;
-        if let Some(avatar) = shot.avatar.filter(|_| is_due && shot.plan.nearest > 0) {
+        if let Some(subject) = shot.subject.filter(|_| is_due && shot.plan.nearest > 0) {
             let rect = PatchRect::around(shot.centre, shot.plan.nearest_radius);
-            all.nearest(avatar, rect, shot.plan.nearest, &mut scratch.nearest);
+            all.nearest(subject, rect, shot.plan.nearest, &mut scratch.nearest);
             self.nearest.retain(|(_, near)| scratch.nearest.iter().any(|(_, handle)| handle == near));
             for &(_, handle) in &scratch.nearest {
                 if self.nearest().all(|near| near != handle) {
@@ -88,9 +88,8 @@ impl Focus {
     }
 
     /// While the avatar is out of sight, its last pins stand.
-    pub fn choose_pins(&mut self, avatar: Option<&Sighting>, all: &mut Pins) {
-        if let Some(avatar) = avatar {
-            let wanted = avatar.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins);
+    pub fn choose_pins(&mut self, wanted: Option<&[EntityId]>, all: &mut Pins) {
+        if let Some(wanted) = wanted {
             self.pins.iter_mut().for_each(|pin| pin.is_wanted = wanted.contains(&pin.seat.id));
             for &id in wanted {
                 if self.pins.iter().all(|pin| pin.seat.id != id) {

@@ -19,6 +19,7 @@ mod schedule;
 mod session;
 mod shedding;
 mod sockets;
+mod summaries;
 mod terrain;
 mod uploads;
 mod viewer;

@@ -11,12 +11,13 @@ use crate::pins::Pins;
 use crate::private::Disclosures;
 use crate::schedule::Schedule;
 use crate::shedding::Shedding;
+use crate::summaries::Summaries;
 use crate::uploads::Uploads;
 use crate::viewer::Stage;
 use crate::views::Views;
 use crate::{ConnectionId, Crew};
 use pvw_feed::Mirror;
-use pvw_feed::frame::ToClient;
+use pvw_feed::frame::{SUMMARIES, ToClient};
 use pvw_proto::v1::event::Listeners;
 use pvw_proto::{Message, v1};
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink};
@@ -39,10 +40,21 @@ pub struct Proxy {
     chunks: Chunks,
     things: ThingCopies,
     blobs: Blobs,
+    summaries: Summaries,
     uploads: Uploads,
     events: EventStreams,
     schedule: Schedule,
     load: Load,
+}
+
+fn terms<'a>(uplink: &Uplink, Settings { view, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
+    Terms {
+        world: uplink.topology.world,
+        tick: uplink.clock.as_ref().map(GridClock::tick_length).unwrap_or_default(),
+        view_radius: Patch::radius_for(view.distance_m.into()),
+        proxies: &shedding.addresses,
+        capabilities: if view.summaries { SUMMARIES } else { 0 },
+    }
 }
 
 impl Proxy {
@@ -55,10 +67,10 @@ impl Proxy {
     ) -> Self {
         let mut rng = fastrand::Rng::with_seed(!identity.seed);
         Self {
+            mirror: Mirror::of_proxy(&identity.name, rng.u64(..)),
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
             settings,
             meter,
-            mirror: Mirror::new(None, rng.u64(..)),
             rng,
             clients: Clients::default(),
             admission: Admission::default(),
@@ -69,6 +81,7 @@ impl Proxy {
             chunks: Chunks::default(),
             things: ThingCopies::default(),
             blobs: Blobs::default(),
+            summaries: Summaries::default(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
             schedule: Schedule::default(),
@@ -152,7 +165,10 @@ impl Proxy {
             let swept = self.clients.sweep(sweep, crew, &mut self.uploads);
             self.line_up(now, swept);
         }
-        self.admission.admit(now, &self.settings.session, &mut self.rng, &mut self.clients, &mut self.uploads);
+        let (limits, terms) = (&self.settings.session, terms(&self.uplink, &self.settings, &self.shedding));
+        for id in self.admission.admit(now, limits, &mut self.rng, &mut self.clients, &mut self.uploads) {
+            self.clients.get_mut(id).into_iter().for_each(|it| it.welcome_observer(now, limits.observers, &terms));
+        }
     }
 
     fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
@@ -195,7 +211,8 @@ impl Proxy {
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
         let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
         let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
-        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs };
+        let summaries = self.settings.view.summaries.then_some(&mut self.summaries);
+        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs, summaries };
         clients.iter_mut().zip(found).for_each(|(client, found)| client.aim(found, &mut stage));
 
         let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
@@ -207,6 +224,7 @@ impl Proxy {
         chunks.finish_tick(now, uplink, self.settings.view.land_kib_per_s);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);
+        self.summaries.finish_tick(now, uplink);
         let Uplink { topology, post, .. } = uplink;
         mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
         views.note_asked(mirror.mark());
@@ -214,8 +232,7 @@ impl Proxy {
     }
 
     fn take_answers(&mut self, now: Time, answers: Vec<v1::Answer>) {
-        let (tick, view_radius) = (self.tick_length(), self.view_radius());
-        let terms = Terms { world: self.uplink.topology.world, tick, view_radius, proxies: &self.shedding.addresses };
+        let terms = terms(&self.uplink, &self.settings, &self.shedding);
         for v1::Answer { session, kind } in answers {
             let client = self.admission.sessions.get(&SessionId(session)).and_then(|&id| self.clients.get_mut(id));
             let Some((client, answer)) = client.zip(kind) else { continue };
@@ -265,7 +282,10 @@ impl Proxy {
             behind: behind as u64,
             pressure: self.load.gauge.level().into(),
         });
-        self.uplink.report(now, &*self.meter, v1::Report { clients: clients as u64, proxy, ..Default::default() });
+        let read = self.mirror.cells().chain(self.summaries.cells().filter(|_| clients > 0));
+        let reading = std::collections::BTreeSet::from_iter(read.map(|cell| cell.0)).into_iter().collect();
+        let report = v1::Report { clients: clients as u64, proxy, reading, ..Default::default() };
+        self.uplink.report(now, &*self.meter, report);
     }
 }
 
@@ -280,6 +300,7 @@ impl Core for Proxy {
                 Message::Chunk(copy) => self.chunks.receive(copy, &self.uplink.topology),
                 Message::Thing(copy) => self.things.receive(copy),
                 Message::Blob(copy) => self.blobs.receive(copy),
+                Message::Summary(copy) => self.summaries.receive(&copy),
                 Message::Sought(sought) => self.pins.receive(now, sought),
                 Message::Events(batch) => {
                     let (events, heard) = self.events.receive(now, batch);

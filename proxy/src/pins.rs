@@ -33,7 +33,11 @@ impl Pins {
     }
 
     pub fn is_expected(&self, id: EntityId) -> bool {
-        self.tracked.get(&id).is_some_and(|tracked| tracked.patch.is_some())
+        self.patch_of(id).is_some()
+    }
+
+    pub fn patch_of(&self, id: EntityId) -> Option<Patch> {
+        self.tracked.get(&id)?.patch
     }
 
     pub fn patches(&self) -> impl Iterator<Item = Patch> {

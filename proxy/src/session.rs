@@ -24,6 +24,13 @@ struct Route {
     handoffs: u64,
 }
 
+/// What an observer has in place of an avatar.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Camera {
+    pub point: GridPoint,
+    pub follows: Option<EntityId>,
+}
+
 #[derive(Debug)]
 pub(crate) struct Session {
     pub id: SessionId,
@@ -37,6 +44,7 @@ pub(crate) struct Session {
     /// `None` once it has been admitted.
     options: Option<Bytes>,
     route: Option<Route>,
+    pub camera: Option<Camera>,
     /// The patch that the avatar was last known to be in.
     pub patch: Option<Patch>,
     /// As the mirror last had them.
@@ -67,6 +75,7 @@ impl Session {
             heard: Tick::default(),
             options: Some(Bytes::copy_from_slice(options)),
             route: None,
+            camera: None,
             patch: None,
             point: None,
             secrets: None,
@@ -77,6 +86,20 @@ impl Session {
             told_cell: None,
             asked_home: None,
         }
+    }
+
+    /// No cell hears of an observer.
+    pub fn into_observer(self, position: DVec3) -> Self {
+        Self { options: None, camera: Some(Camera { point: GridPoint::nearest(position), follows: None }), ..self }
+    }
+
+    /// Moves an observer's camera along with what it follows, which is `seen`, or else is in `patch`.
+    pub fn aim_camera(&mut self, seen: Option<Seen<'_>>, patch: Option<Patch>) -> Option<GridPoint> {
+        let camera = self.camera.as_mut()?;
+        camera.point = seen.map_or(camera.point, |seen| seen.sighting.point);
+        (self.point, self.patch) =
+            (Some(camera.point), patch.filter(|_| seen.is_none()).or(Some(camera.point.patch())));
+        self.point
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -166,7 +189,10 @@ impl Session {
         v1::Command { entity: entity.to_bits(), session, proxy: String::new(), connection, kind: Some(kind) }
     }
 
-    pub fn send_movement(&self, movement: Movement, uploads: &mut Uploads) {
+    pub fn send_movement(&mut self, movement: Movement, uploads: &mut Uploads) {
+        if let Some(camera) = self.camera.as_mut().filter(|camera| camera.follows.is_none()) {
+            camera.point = GridPoint::nearest(movement.position);
+        }
         if let Some(Route { entity, cell, .. }) = self.route {
             uploads.movement(cell, RoutedMovement { entity, session: self.id, movement });
         }
@@ -179,7 +205,9 @@ impl Session {
     }
 
     pub fn leave(&mut self, now: Time) {
-        (self.is_leaving, self.missing_since, self.told_cell) = (true, Some(now), None);
+        if self.camera.is_none() {
+            (self.is_leaving, self.missing_since, self.told_cell) = (true, Some(now), None);
+        }
     }
 
     /// Repeats whatever has had no answer.

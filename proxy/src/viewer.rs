@@ -8,6 +8,7 @@ use crate::outflow::Outflow;
 use crate::pins::Pins;
 use crate::private::Confidant;
 use crate::session::Session;
+use crate::summaries::{Lookout, Summaries};
 use crate::terrain::Terrain;
 use crate::views::{Sight, Views};
 use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
@@ -26,6 +27,8 @@ pub(crate) struct Stage<'a> {
     pub chunks: &'a mut Chunks,
     pub things: &'a mut pvw_role::ThingCopies,
     pub blobs: &'a mut crate::blobs::Blobs,
+    /// `None` if clients may have none.
+    pub summaries: Option<&'a mut Summaries>,
 }
 
 /// One tick's frame for one client.
@@ -35,6 +38,8 @@ pub(crate) struct Shot<'a> {
     pub last_centre: Option<Patch>,
     pub plan: &'a Plan,
     pub avatar: Option<Handle>,
+    /// What its nearest are near: the avatar, or what an observer follows.
+    pub subject: Option<Handle>,
 }
 
 impl Shot<'_> {
@@ -53,10 +58,12 @@ pub(crate) struct Viewer {
     pub frame: Range<usize>,
     plan: Option<Arc<Plan>>,
     avatar: Option<Handle>,
+    followed: Option<Handle>,
     told_position: Option<GridPoint>,
     focus: Focus,
     confidant: Confidant,
     terrain: Option<Box<Terrain>>,
+    lookout: Option<Box<Lookout>>,
 }
 
 impl Viewer {
@@ -80,13 +87,29 @@ impl Viewer {
         self.terrain.get_or_insert_default()
     }
 
+    pub fn lookout(&mut self) -> &mut Lookout {
+        self.lookout.get_or_insert_default()
+    }
+
+    /// Returns where its avatar or its camera is, if that is known.
+    fn place(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>) -> Option<GridPoint> {
+        if let Some(follows) = session.camera.map(|camera| camera.follows) {
+            let seen = follows.and_then(|id| stage.mirror.get(id));
+            self.followed = seen.map(|seen| seen.handle);
+            self.focus.choose_pins(Some(follows.as_slice()), stage.pins);
+            return session.aim_camera(seen, follows.and_then(|id| stage.pins.patch_of(id)));
+        }
+        let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
+        self.avatar = avatar.map(|avatar| avatar.handle);
+        let pins = avatar.map(|it| it.sighting.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins));
+        self.focus.choose_pins(pins, stage.pins);
+        avatar.map(|avatar| avatar.sighting.point)
+    }
+
     /// Chooses this tick's frame, and adds the messages that go before it.
     pub fn aim(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>, out: &mut Outflow) {
-        let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
-        let position = avatar.map(|avatar| avatar.sighting.point);
-        self.avatar = avatar.map(|avatar| avatar.handle);
+        let position = self.place(session, found, stage);
         session.follow_control(stage.mirror).into_iter().for_each(|entity| out.tell(ToClient::Controls(entity)));
-        self.focus.choose_pins(avatar.map(|avatar| avatar.sighting), stage.pins);
         self.sight = session.patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
 
         let before = self.framed.take();
@@ -110,12 +133,22 @@ impl Viewer {
         }
         let view = self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| (sight.centre, plan.radius()));
         self.terrain.iter_mut().for_each(|terrain| terrain.run(view, stage.chunks, out));
+        if let (Some(lookout), Some(summaries), Some(patch)) = (&mut self.lookout, &mut stage.summaries, session.patch)
+        {
+            lookout.run(stage.now, patch, summaries, out);
+        }
     }
 
     pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {
         let Some((sight, plan)) = self.framed.zip(self.plan.as_deref()) else { return };
         let last_centre = self.last_framed.map(|sight| sight.centre);
-        let shot = Shot { centre: sight.centre, last_centre, plan, avatar: self.avatar };
+        let shot = Shot {
+            centre: sight.centre,
+            last_centre,
+            plan,
+            avatar: self.avatar,
+            subject: self.avatar.or(self.followed),
+        };
         scratch.asides.clear();
         self.focus.add_nearest(&shot, self.last_framed.is_none_or(|last| last.plan != sight.plan), scene, scratch);
         self.focus.add_pinned(&shot, scene, &mut scratch.asides);

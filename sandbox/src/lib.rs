@@ -76,6 +76,7 @@ impl Game for Sandbox {
     const NAME: &'static str = "sandbox";
     const RANGE: f64 = 32.0;
     const AWAKE: f64 = 64.0;
+    const WATCHABLE: bool = true;
 
     type Settings = Settings;
     type Join = Join;

@@ -16,6 +16,7 @@ mod handlers;
 mod handoff;
 mod home;
 mod land;
+mod leases;
 mod letters;
 mod load;
 mod loading;
@@ -26,11 +27,14 @@ mod promises;
 mod publishing;
 mod recording;
 mod records;
+mod relief;
 mod retiring;
+mod scouting;
 mod seeking;
 mod sessions;
 mod shelves;
 mod steering;
+mod summarising;
 mod surroundings;
 mod survey;
 mod things;
@@ -90,6 +94,9 @@ pub(crate) struct Cell {
     early: sessions::Early,
     audience: publishing::Audience,
     ghosts: Mirror,
+    scouting: scouting::Scouting,
+    summarising: summarising::Summarising,
+    leases: leases::Leases,
     recorder: recording::Recorder,
     closing: retiring::Closing,
     /// Testaments being read, by whose they are, or this cell's own being written.
@@ -115,7 +122,7 @@ impl Cell {
         let mut cell = Self {
             id,
             epoch,
-            load: load::Load::new(env.now),
+            load: load::Load::new(env.now, env.logic.nature().range),
             tick: env.tick(),
             mint: surroundings::Mint::new(next_serial),
             entities: Entities::default(),
@@ -135,7 +142,10 @@ impl Cell {
             handoffs: handoff::Handoffs::default(),
             early: sessions::Early::default(),
             audience: publishing::Audience::new(),
-            ghosts: Mirror::new(Some(id), nonce),
+            ghosts: Mirror::of_ghosts(id, nonce),
+            scouting: scouting::Scouting::default(),
+            summarising: summarising::Summarising::default(),
+            leases: leases::Leases::default(),
             land: land::Land {
                 territory,
                 ground: header.ground,
@@ -185,7 +195,10 @@ impl Cell {
             _ if self.stopped => {}
             Message::Promises(promises) => self.receive_promises(promises, env),
             Message::Receipt(receipt) => self.receive_receipt(receipt, env),
-            Message::Subscribe(subscribe) => self.audience.subscribe(env.now, from, subscribe),
+            Message::Subscribe(subscribe) => drop(self.audience.subscribers.subscribe(env.now, from, &subscribe)),
+            Message::WatchSummary(watch) => self.watch_summary(from, watch, env),
+            Message::Summary(copy) => self.receive_summary(&copy, env),
+            Message::Tenancy(tenancy) => self.receive_tenancy(from, tenancy, env),
             Message::Publication(publication) => drop(self.ghosts.receive(env.now, topology, &publication)),
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
@@ -240,8 +253,9 @@ impl Cell {
 
     /// A home never ticks, nor does a cell with nothing in it and nobody watching.
     fn is_ticking(&self) -> bool {
-        let idle =
-            self.entities.is_empty() && self.audience.is_empty() && self.ghosts.is_idle() && self.block_work.is_idle();
+        let is_watched =
+            !(self.audience.subscribers.is_empty() && self.summarising.is_idle() && self.leases.is_empty());
+        let idle = self.entities.is_empty() && !is_watched && self.ghosts.is_idle() && self.block_work.is_idle();
         !(idle || self.stopped || self.id.is_home())
     }
 
@@ -263,6 +277,8 @@ impl Cell {
         self.extend_trails(env);
         self.release_handoffs(env);
         self.watch_neighbours(env);
+        self.serve_leases(env);
+        self.summarise(env);
         let publishing = env.meter.elapsed();
         self.run_deferred(env);
         self.load.ticked(self.tick, [began, entities, messages, engine, publishing, env.meter.elapsed()]);
@@ -270,6 +286,7 @@ impl Cell {
 
     fn run_entities(&mut self, env: &mut Env<'_>) {
         self.admit_early_commands(env);
+        self.release_scouted();
         env.meter.count(self.entities.len());
         self.run_drivers(env);
         for batch in self.entities.lively().chunks(WARMED_AT_ONCE) {
@@ -297,6 +314,9 @@ impl Cell {
         if !self.stopped {
             self.route_letters(env);
             self.send_nudges(env);
+            if self.scouting.has_unasked() {
+                self.watch_neighbours(env);
+            }
             self.hand_over_land(env);
             self.serve_chunks(env);
             if self.id.is_home() {

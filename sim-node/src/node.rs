@@ -117,7 +117,7 @@ impl SimNode {
 
     fn has_drained(&self) -> bool {
         let (me, topology) = (&self.uplink.name, &self.uplink.topology);
-        let is_alone = topology.members_in(Role::Sim).all(|(name, sim)| name == me || sim.draining);
+        let is_alone = topology.members_in(Role::Sim).all(|(name, sim)| name == me || !sim.takes_cells());
         let is_let_go = topology.members.get(me).is_none_or(|listed| listed.draining)
             && !self.tenures.values().any(Tenure::is_owner);
         self.uplink.member.draining && self.followed != STOPPED && (is_alone || is_let_go)
@@ -232,6 +232,9 @@ impl SimNode {
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
             | Message::Chunk(v1::ChunkCopy { reader: cell, .. })
             | Message::KeepAwake(v1::KeepAwake { cell, .. })
+            | Message::WatchSummary(v1::WatchSummary { cell, .. })
+            | Message::Summary(v1::SummaryCopy { reader: cell, .. })
+            | Message::Tenancy(v1::Tenancy { cell, .. })
             | Message::Seek(v1::Seek { cell, .. })
             | Message::Subscribe(v1::Subscribe { cell, .. })
             | Message::Publication(v1::Publication { reader: cell, .. })

@@ -27,7 +27,9 @@ pub enum AdminCommand {
     Nodes,
     /// Print each change to the tree as it happens (with --json, one object a line)
     Watch,
-    /// Say which cell owns a place
+    /// List the latest changes, and why each was made
+    History,
+    /// Say which cell owns a place. A shadow answers this too
     #[command(allow_negative_numbers = true)]
     Locate { x: f64, y: f64, z: f64 },
     /// Name the places that cost most

@@ -1,15 +1,24 @@
 //! The workloads of `pvw bench` that run in the simulator. The comments here are their help.
 
 use super::Run;
+use super::bench::players;
 use clap::Subcommand;
+
+fn entities() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=10_000_000)
+}
+
+fn processes() -> clap::builder::RangedI64ValueParser<u16> {
+    clap::value_parser!(u16).range(1..=256)
+}
 
 #[derive(Debug, Subcommand)]
 pub enum Simulated {
     /// Simulated: wandering entities spread evenly, with one leaf on each sim
     Scale {
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+        #[arg(long, value_name = "N", value_parser = entities())]
         entities: u32,
-        #[arg(long, value_name = "M", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+        #[arg(long, value_name = "M", default_value_t = 1, value_parser = processes())]
         sims: u16,
         /// Run real processes on a real store, which also gives their memory
         #[arg(long)]
@@ -17,11 +26,60 @@ pub enum Simulated {
         #[command(flatten)]
         run: Run,
     },
+    /// Simulated: a crowd on one leaf, with an audience
+    Spectate {
+        #[arg(long, value_name = "N", value_parser = players())]
+        players: u32,
+        #[arg(long, value_name = "M", value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+        observers: u32,
+        /// How many hold the observers. The players have one more
+        #[arg(long, value_name = "P", default_value_t = 4, value_parser = processes())]
+        proxies: u16,
+        /// How many the cluster has [default: enough]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=256))]
+        shadows: Option<u16>,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// Simulated: one observer watches the summary of a whole world
+    Overview {
+        #[arg(long, value_name = "N", value_parser = entities())]
+        entities: u32,
+        #[arg(long, value_name = "M", default_value_t = 16, value_parser = processes())]
+        sims: u16,
+        #[command(flatten)]
+        run: Run,
+    },
+    /// Simulated: compare partitioners with each other, and with a fixed grid
+    Partition {
+        /// flash, column, towns, or a movement trace's file
+        scene: std::path::PathBuf,
+        /// What to compare
+        #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "flow,median,grid")]
+        with: Vec<String>,
+        /// How many sims there are
+        #[arg(long, value_name = "N", default_value_t = 8, value_parser = processes())]
+        sims: u16,
+        /// How many there are in a made-up scene [default: 1000, and 10000 before a flash crowd]
+        #[arg(long, value_name = "N", value_parser = players())]
+        people: Option<u32>,
+        /// How many times faster than a trace was recorded
+        #[arg(long, value_name = "X", default_value_t = 1.0)]
+        speed: f64,
+        /// How many copies of a trace to lay side by side
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+        copies: u16,
+        #[command(flatten)]
+        run: Run,
+    },
 }
 
 impl Simulated {
     pub fn run(&self) -> &Run {
-        let Self::Scale { run, .. } = self;
+        let (Self::Scale { run, .. }
+        | Self::Spectate { run, .. }
+        | Self::Overview { run, .. }
+        | Self::Partition { run, .. }) = self;
         run
     }
 }

@@ -3,6 +3,7 @@
 use super::admin_output::{
     cell_json, describe_cell, draw_hotspots, draw_nodes, draw_tree, hotspot_json, node_json, tree_json,
 };
+use super::admin_output::{describe_placement, placement_json, plain};
 use super::print;
 use crate::cli::{Admin, AdminCommand, Axis};
 use crate::shell::Stop;
@@ -51,8 +52,11 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             let mut changes = admin.watch_tree(v1::WatchTreeRequest {}).await?.into_inner();
             while let Some(v1::WatchTreeResponse { tree, reason }) = changes.message().await? {
                 let tree = tree.unwrap_or_default();
-                let text =
-                    if reason.is_empty() { draw_tree(&tree) } else { format!("version {}: {reason}", tree.version) };
+                let text = if reason.is_empty() {
+                    draw_tree(&tree)
+                } else {
+                    format!("version {}: {}", tree.version, plain(&reason))
+                };
                 let mut json = tree_json(&tree);
                 json["reason"] = reason.into();
                 show(json, text)?;
@@ -61,8 +65,22 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         }
         AdminCommand::Locate { x, y, z } => {
             let point = Some(DVec3::new(x, y, z).into());
-            let cell = admin.locate(v1::LocateRequest { point }).await?.into_inner().cell.unwrap_or_default();
-            show(cell_json(&cell), describe_cell(&cell))
+            let v1::LocateResponse { cell, from_shadow } =
+                admin.locate(v1::LocateRequest { point }).await?.into_inner();
+            let cell = cell.unwrap_or_default();
+            if from_shadow {
+                show(placement_json(&cell), describe_placement(&cell))
+            } else {
+                show(cell_json(&cell), describe_cell(&cell))
+            }
+        }
+        AdminCommand::History => {
+            let changes = admin.list_changes(v1::ListChangesRequest {}).await?.into_inner().changes;
+            let json = |it: &v1::Change| json!({"version": it.version, "age_ms": it.age_ms, "reason": it.reason});
+            let line = |it: &v1::Change| {
+                format!("{:>7.1} s ago, version {}: {}\n", it.age_ms as f64 / 1000.0, it.version, plain(&it.reason))
+            };
+            show(json!({"changes": Value::from_iter(changes.iter().map(json))}), changes.iter().map(line).collect())
         }
         AdminCommand::Hotspots { count } => {
             let hotspots = admin.list_hotspots(v1::ListHotspotsRequest { count }).await?.into_inner().hotspots;

@@ -4,7 +4,13 @@ use pvw_proto::v1;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-pub fn cell_json(cell: &v1::Cell) -> Value {
+/// Reasons name processes, whose names may hold anything.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// What a shadow knows of a cell.
+pub fn placement_json(cell: &v1::Cell) -> Value {
     let planes = cell.planes.and_then(v1::Planes::to_planes);
     json!({
         "id": cell.id,
@@ -13,19 +19,25 @@ pub fn cell_json(cell: &v1::Cell) -> Value {
         "leaf": cell.leaf,
         "sim": cell.sim,
         "epoch": cell.epoch,
-        "entities": cell.entities,
-        "cost_ms": cell.cost_ms,
         "split": planes.map(|planes| json!({"axis": planes.axis.to_string(), "left_max": planes.left_max, "right_min": planes.right_min})),
-        "running": cell.running,
         "retiring": cell.retiring,
         "standby": cell.standby,
-        "fault": (!cell.fault.is_empty()).then_some(&cell.fault),
+        "shadows": cell.shadows,
+        "knot": cell.knot,
     })
+}
+
+pub fn cell_json(cell: &v1::Cell) -> Value {
+    let mut json = placement_json(cell);
+    (json["entities"], json["cost_ms"], json["running"]) =
+        (cell.entities.into(), cell.cost_ms.into(), cell.running.into());
+    json["fault"] = json!((!cell.fault.is_empty()).then_some(&cell.fault));
+    json
 }
 
 pub fn tree_json(tree: &v1::GetTreeResponse) -> Value {
     let list = |cells: &[v1::Cell]| Value::from_iter(cells.iter().map(cell_json));
-    json!({"version": tree.version, "cells": list(&tree.cells), "homes": list(&tree.homes)})
+    json!({"version": tree.version, "cells": list(&tree.cells), "homes": list(&tree.homes), "sims_wanted": tree.sims_wanted})
 }
 
 fn role_of(node: &v1::Node) -> String {
@@ -48,11 +60,16 @@ pub fn node_json(node: &v1::Node) -> Value {
         "zone": node.zone,
         "voter": node.voter,
         "leader": node.leader,
+        "reserve": node.reserve,
     })
 }
 
+pub fn describe_placement(v1::Cell { id, sim, epoch, .. }: &v1::Cell) -> String {
+    format!("cell {id} on {}, epoch {epoch}", sim.escape_debug())
+}
+
 pub fn describe_cell(cell: &v1::Cell) -> String {
-    let v1::Cell { id, sim, epoch, entities, cost_ms, .. } = cell;
+    let v1::Cell { entities, cost_ms, .. } = cell;
     let load = if cell.running { format!("{entities} entities, {cost_ms:.2} ms a tick") } else { "starting".into() };
     let split = cell.planes.and_then(v1::Planes::to_planes).map(|planes| {
         let between = if planes.overlap() < 0.0 { "gap" } else { "overlap" };
@@ -60,7 +77,10 @@ pub fn describe_cell(cell: &v1::Cell) -> String {
     });
     let fault = if cell.fault.is_empty() { String::new() } else { format!("; FAULT: {}", cell.fault) };
     let retiring = if cell.retiring { "; retiring" } else { "" };
-    format!("cell {id} on {}, epoch {epoch}: {load}{}{retiring}{fault}", sim.escape_debug(), split.unwrap_or_default())
+    let knot = if cell.knot { "; a knot, with loosened bounds" } else { "" };
+    let shadows = (!cell.shadows.is_empty()).then(|| format!("; served by {}", plain(&cell.shadows.join(", "))));
+    let [split, shadows] = [split, shadows].map(Option::unwrap_or_default);
+    format!("{}: {load}{split}{shadows}{knot}{retiring}{fault}", describe_placement(cell))
 }
 
 pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
@@ -80,12 +100,14 @@ pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
     let mut homes = BTreeMap::<_, usize>::new();
     tree.homes.iter().for_each(|home| *homes.entry(&home.sim).or_default() += 1);
     let homes: Vec<_> = homes.iter().map(|(sim, count)| format!("{count} on {}", sim.escape_debug())).collect();
-    format!("{}\nhomes: {}\n", lines.join("\n"), homes.join(", "))
+    format!("{}\nhomes: {}\nsims wanted: {}\n", lines.join("\n"), homes.join(", "), tree.sims_wanted)
 }
 
 pub fn draw_nodes(nodes: &[v1::Node]) -> String {
     let row = |node: &v1::Node| {
         let load = match node.role() {
+            v1::Role::Sim if node.reserve => format!("in reserve, {} cells", node.cells),
+            v1::Role::Shadow => format!("{} cells, {} entities, {} streams", node.cells, node.entities, node.clients),
             v1::Role::Sim if node.leaves == 0 => format!("in the pool, {} cells", node.cells),
             v1::Role::Sim => format!("{} cells, {} entities, {:.2} ms a tick", node.cells, node.entities, node.cost_ms),
             v1::Role::Proxy => format!("{} clients", node.clients),

@@ -1,11 +1,11 @@
 //! `pvw client`: the sandbox, played by lines of JSON. Each line is carried out once the one before has its answer.
 
-use super::print;
+use super::{print, watching};
 use crate::cli;
 use crate::shell::Stop;
 use anyhow::{Result, bail};
 use pvw_client::{Client, Entity, Event};
-use pvw_sandbox::{Input, Inventory, Join, Sandbox};
+use pvw_sandbox::{Input, Inventory, Sandbox};
 use pvw_world::{DVec3, EntityId, GridPoint, Pose};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -30,6 +30,8 @@ enum Op {
     Chat { text: String },
     Input { input: Input },
     Inventory,
+    Summary,
+    Follow { id: Option<String> },
 }
 
 struct Walk {
@@ -49,6 +51,7 @@ struct Script {
     client: Client<Sandbox>,
     is_ready: bool,
     is_leaving: bool,
+    awaits_summary: bool,
     walk: Option<Walk>,
     /// The blocks whose reading, and whose edit, are awaited.
     reading: Option<[i64; 3]>,
@@ -59,11 +62,12 @@ struct Script {
 }
 
 pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
-    let client = Client::connect(&args.addr, &args.name, &super::play::options::<Join>(args)?)?;
+    let client = watching::connect(args)?;
     let mut script = Script {
         client,
         is_ready: false,
         is_leaving: false,
+        awaits_summary: false,
         walk: None,
         reading: None,
         building: None,
@@ -120,6 +124,9 @@ impl Script {
             Event::Joined => {
                 print(json!({"event": "joined", "id": own.map(|id| id.to_string()), "pos": self.client.position()}))?
             }
+            Event::Summary if std::mem::take(&mut self.awaits_summary) => {
+                print(watching::take_summary(&mut self.client)?)?
+            }
             Event::Ready => self.is_ready = true,
             Event::Spawned(id) if Some(id) != own => {
                 if let Some(mut line) = self.client.view().get(id).filter(|_| self.announced.insert(id)).map(describe) {
@@ -156,6 +163,13 @@ impl Script {
         let (tick, goal) = (self.client.view().tick(), GridPoint::nearest(walk.goal).metres());
         if walk.last.0 != position {
             walk.last = (position, tick);
+        }
+        if self.client.is_observer() {
+            if position != goal || self.client.view().centre() != pvw_world::Patch::of(goal) {
+                return Ok(self.client.move_to(Pose::at(walk.goal))?);
+            }
+            self.walk = None;
+            return print(json!({"event": "arrived", "pos": position}));
         }
         let seems_grounded =
             position != goal && position.with_y(goal.y) == goal && tick.saturating_sub(walk.last.1) >= SETTLED_TICKS;
@@ -205,7 +219,8 @@ impl Script {
 
     /// True once the input has ended, and everything has its answer.
     fn take_lines(&mut self, lines: &Receiver<Vec<u8>>) -> Result<bool> {
-        while self.is_ready && self.walk.is_none() && self.reading.is_none() && self.client.open_inputs() == 0 {
+        let is_waiting = |it: &Self| it.walk.is_some() || it.reading.is_some() || it.awaits_summary;
+        while self.is_ready && !is_waiting(self) && self.client.open_inputs() == 0 {
             match lines.try_recv() {
                 Ok(line) => {
                     let answer = self
@@ -228,6 +243,9 @@ impl Script {
         match serde_json::from_str(line)? {
             Op::Goto { pos } => {
                 Pose::at(pos.into()).check()?;
+                if self.client.is_observer() {
+                    self.client.follow(None)?;
+                }
                 let last = (self.client.position().unwrap_or_default(), self.client.view().tick());
                 self.walk = Some(Walk {
                     goal: pos.into(),
@@ -238,6 +256,8 @@ impl Script {
                     is_doubted: false,
                 });
             }
+            Op::Summary => self.awaits_summary = watching::ask_for_summary(&mut self.client).map(|()| true)?,
+            Op::Follow { id } => watching::follow(&mut self.client, id)?,
             Op::Chat { text } => drop(self.client.send(&Input::Chat(text))?),
             Op::SetBlock { pos, block } => {
                 self.client.send(&Input::SetBlock { pos, block })?;

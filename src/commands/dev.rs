@@ -31,6 +31,7 @@ enum Plan {
     Coordinator(cli::Coordinator),
     Sim(cli::Sim),
     Proxy(cli::Proxy),
+    Shadow(cli::Shadow),
 }
 
 impl Plan {
@@ -39,6 +40,7 @@ impl Plan {
             Self::Coordinator(_) => Role::Coordinator,
             Self::Sim(_) => Role::Sim,
             Self::Proxy(_) => Role::Proxy,
+            Self::Shadow(_) => Role::Shadow,
         }
     }
 
@@ -58,6 +60,9 @@ impl Plan {
                 )
             }
             Self::Sim(args) => (&args.membership, vec![("store", (&args.store).into())]),
+            Self::Shadow(cli::Shadow { store, grpc, membership }) => {
+                (membership, store.iter().map(|store| ("store", store.into())).chain([("grpc", grpc.into())]).collect())
+            }
             Self::Proxy(cli::Proxy { clients, public, membership }) => {
                 let public = public.iter().map(|public| ("public", public.into()));
                 (membership, public.chain([("clients", clients.into())]).collect())
@@ -122,6 +127,10 @@ impl Cluster<'_> {
         for n in 1..=self.args.sims {
             self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: self.member(format!("sim-{n}")) }))?;
         }
+        for n in 1..=self.args.shadows {
+            let (store, membership) = (Some(store.clone()), self.member(format!("shadow-{n}")));
+            self.launch(Plan::Shadow(cli::Shadow { store, grpc: ANY_PORT.into(), membership }))?;
+        }
         (1..=self.args.proxies).try_for_each(|n| self.start_proxy(format!("proxy-{n}"), first_only(n, &clients)))
     }
 
@@ -165,6 +174,7 @@ impl Cluster<'_> {
             let (running, card) = match &plan {
                 Plan::Coordinator(args) => self.shell.start_coordinator(args),
                 Plan::Sim(args) => self.shell.start_sim(args),
+                Plan::Shadow(args) => self.shell.start_shadow(args),
                 Plan::Proxy(args) => self.shell.start_proxy(args),
             }?;
             (Host::Thread(running), card)
@@ -233,7 +243,9 @@ impl Cluster<'_> {
             process
         };
         let [proxy, admin, http] = ["proxy", "admin", "http"].map(|kind| self.address(kind));
-        let ready = json!({"proxy": proxy, "admin": admin, "http": http, "processes": Value::from_iter(self.parts.iter().map(process))});
+        let mut ready = json!({"proxy": proxy, "admin": admin, "http": http, "processes": Value::from_iter(self.parts.iter().map(process))});
+        let engines = (self.args.shadows > 0).then(|| self.address("grpc"));
+        engines.iter().for_each(|address| ready["engines"] = address.as_str().into());
         if let Some(path) = &self.args.ready_file {
             let write = || {
                 let file = tempfile::NamedTempFile::new_in(folder_of(path))?;
@@ -253,15 +265,16 @@ impl Cluster<'_> {
              Its cells: {program} admin --addr {admin} tree\n  \
              Split it:  {program} admin --addr {admin} split 1\n  \
              Join it:   {program} client --addr {proxy} --name ann\n             \
-             and type {{\"op\": \"entities\"}}",
-            data.display()
+             and type {{\"op\": \"entities\"}}{}",
+            data.display(),
+            engines.map(|address| format!("\n  Engines:   {address}")).unwrap_or_default()
         ))
     }
 
     /// Proxies first, so that players leave while their cells still run, and the coordinator last.
     fn stop(mut self) -> Result<()> {
         let mut outcome = Ok(());
-        for role in [Role::Proxy, Role::Sim, Role::Coordinator] {
+        for role in [Role::Proxy, Role::Shadow, Role::Sim, Role::Coordinator] {
             let mut hosts: Vec<_> = self.parts.extract_if(.., |part| part.role == role).map(|part| part.host).collect();
             for host in &mut hosts {
                 match host {

@@ -1,7 +1,7 @@
 //! `pvw client` for any game but the sandbox: its inputs and events, as lines of JSON.
 
 use super::client::read_lines;
-use super::print;
+use super::{print, watching};
 use crate::cli;
 use crate::shell::Stop;
 use anyhow::{Context, Result, bail};
@@ -29,6 +29,10 @@ enum Op {
         buttons: u32,
     },
     Entities,
+    Summary,
+    Follow {
+        id: Option<String>,
+    },
 }
 
 /// With no `--join`, whichever of `null` and `{}` the game takes.
@@ -41,12 +45,14 @@ pub fn options<J: Data>(args: &cli::Client) -> Result<J> {
     }
 }
 
-fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8]) -> Result<Option<Value>> {
+fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8], awaits_summary: &mut bool) -> Result<Option<Value>> {
     let line = str::from_utf8(line)?.trim_start_matches('\u{feff}').trim();
     match (!line.is_empty()).then(|| serde_json::from_str(line)).transpose()? {
         Some(Op::Input { input }) => drop(client.send(&serde_json::from_value(input)?)?),
         Some(Op::Move { pos }) => client.move_to(Pose::at(pos))?,
         Some(Op::Steer { heading, buttons }) => client.steer(Controls { heading, buttons, ..Controls::default() })?,
+        Some(Op::Summary) => *awaits_summary = watching::ask_for_summary(client).map(|()| true)?,
+        Some(Op::Follow { id }) => watching::follow(client, id)?,
         Some(Op::Entities) => {
             let entities = client.view().entities().map(super::client::describe);
             return Ok(Some(json!({"event": "entities", "entities": Value::from_iter(entities)})));
@@ -57,8 +63,8 @@ fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8]) -> Result<Option<Valu
 }
 
 pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
-    let (mut client, lines, mut is_leaving) =
-        (Client::<G>::connect(&args.addr, &args.name, &options(args)?)?, read_lines(), false);
+    let (mut client, lines) = (watching::connect::<G>(args)?, read_lines());
+    let (mut is_leaving, mut awaits_summary) = (false, false);
     loop {
         client.pump(PUMP_WAIT);
         while let Some(event) = client.poll_event() {
@@ -69,6 +75,7 @@ pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
                 Event::Committed { reply, .. } => json!({"event": "committed", "reply": serde_json::to_value(reply)?}),
                 Event::Refused { reason, .. } => json!({"event": "refused", "reason": reason}),
                 Event::Game(value) => json!({"event": "told", "value": serde_json::to_value(value)?}),
+                Event::Summary if std::mem::take(&mut awaits_summary) => watching::take_summary(&mut client)?,
                 Event::Redirected(address) => json!({"event": "redirected", "address": address}),
                 Event::Disconnected { .. } if is_leaving => return Ok(()),
                 Event::Disconnected { reason } => {
@@ -78,10 +85,13 @@ pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
                 _ => continue,
             })?;
         }
-        let line =
-            if client.is_ready() && client.open_inputs() == 0 { lines.try_recv() } else { Err(TryRecvError::Empty) };
+        let line = if client.is_ready() && client.open_inputs() == 0 && !awaits_summary {
+            lines.try_recv()
+        } else {
+            Err(TryRecvError::Empty)
+        };
         if let Ok(line) = &line {
-            let answer = carry_out(&mut client, line)
+            let answer = carry_out(&mut client, line, &mut awaits_summary)
                 .unwrap_or_else(|error| Some(json!({"event": "error", "reason": error.to_string()})));
             answer.map(print).transpose()?;
         }

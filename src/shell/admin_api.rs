@@ -2,6 +2,7 @@
 
 use super::driver::{Hosted, Inbox, Input};
 use super::links::{grpc_server, incoming};
+use super::shadows::EngineApi;
 use axum::http::StatusCode;
 use axum::routing::get;
 use futures_util::stream::{self, BoxStream, StreamExt};
@@ -21,14 +22,23 @@ const NEWS_BACKLOG_MAX: usize = 256;
 /// Enough for a blob that is too large to be refused in words.
 const REQUEST_BYTES_MAX: usize = 8 << 20;
 
-type Asked = (Call, oneshot::Sender<Result<Answer, CallError>>);
+pub const ONLY_LOCATES: &str = "this is a shadow, which answers only locate; use a coordinator's admin address";
+
+pub type Asked = (Call, oneshot::Sender<Result<Answer, CallError>>);
 type Outcome<T> = Result<Response<T>, Status>;
 
-#[derive(Clone)]
-pub struct AdminApi {
-    inbox: Inbox<Asked>,
+/// `X` is what the core behind it takes.
+pub struct AdminApi<X = Asked> {
+    inbox: Inbox<X>,
+    is_shadow: bool,
     trees: broadcast::Sender<WatchTreeResponse>,
     loads: broadcast::Sender<WatchLoadResponse>,
+}
+
+impl Clone for AdminApi {
+    fn clone(&self) -> Self {
+        Self { inbox: self.inbox.clone(), is_shadow: false, trees: self.trees.clone(), loads: self.loads.clone() }
+    }
 }
 
 pub struct HostedCoordinator {
@@ -88,14 +98,15 @@ fn follow<T: Clone + Send + 'static>(news: &broadcast::Sender<T>) -> BoxStream<'
     BroadcastStream::new(news.subscribe()).map(move |item| item.map_err(too_slow)).boxed()
 }
 
-impl AdminApi {
-    pub fn new(inbox: Inbox<Asked>) -> Self {
-        Self { inbox, trees: broadcast::Sender::new(NEWS_BACKLOG_MAX), loads: broadcast::Sender::new(NEWS_BACKLOG_MAX) }
+impl<X: From<Asked> + Send + 'static> AdminApi<X> {
+    pub fn new(inbox: Inbox<X>) -> Self {
+        let (trees, loads) = (broadcast::Sender::new(NEWS_BACKLOG_MAX), broadcast::Sender::new(NEWS_BACKLOG_MAX));
+        Self { inbox, is_shadow: false, trees, loads }
     }
 
     async fn ask(&self, call: Call) -> Result<Answer, Status> {
         let (caller, answer) = oneshot::channel();
-        self.inbox.deliver(Input::Own((call, caller))).await;
+        self.inbox.deliver(Input::Own((call, caller).into())).await;
         answer.await.map_err(|_| Status::unavailable("the coordinator has stopped"))?.map_err(|error| match error {
             CallError::Refused(reason) => Status::failed_precondition(reason),
             CallError::Unavailable(reason) => Status::unavailable(reason),
@@ -103,21 +114,30 @@ impl AdminApi {
         })
     }
 
-    pub async fn serve_grpc(self, listener: TcpListener) -> anyhow::Result<()> {
+    /// A shadow serves `engines` beside it.
+    pub async fn serve_grpc(mut self, listener: TcpListener, engines: Option<EngineApi>) -> anyhow::Result<()> {
+        self.is_shadow = engines.is_some();
+        let names = [admin_server::SERVICE_NAME, tonic_health::pb::health_server::SERVICE_NAME];
+        let names = names.into_iter().chain(self.is_shadow.then_some(engines_server::SERVICE_NAME));
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_serving::<AdminServer<Self>>().await;
         let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(pvw_proto::ADMIN_DESCRIPTORS)
+            names
+                .clone()
+                .fold(tonic_reflection::server::Builder::configure(), |all, name| all.with_service_name(name))
+                .register_encoded_file_descriptor_set(pvw_proto::PUBLIC_DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let services = grpc_server()
             .add_service(AdminServer::new(self).max_decoding_message_size(REQUEST_BYTES_MAX))
+            .add_optional_service(engines.map(engines_server::EnginesServer::new))
             .add_service(health_service);
         let services = services.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
         Ok(services.serve_with_incoming(incoming(listener)).await?)
     }
+}
 
+impl AdminApi {
     pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
         let tree = async move || match self.get_tree(Request::new(GetTreeRequest {})).await {
             Ok(tree) => (StatusCode::OK, crate::commands::draw_tree(tree.get_ref())),
@@ -143,7 +163,7 @@ macro_rules! relay {
 }
 
 #[tonic::async_trait]
-impl Admin for AdminApi {
+impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     type WatchTreeStream = BoxStream<'static, Result<WatchTreeResponse, Status>>;
     type WatchLoadStream = BoxStream<'static, Result<WatchLoadResponse, Status>>;
 
@@ -153,6 +173,10 @@ impl Admin for AdminApi {
 
     async fn list_nodes(&self, _: Request<ListNodesRequest>) -> Outcome<ListNodesResponse> {
         relay!(self, Nodes)
+    }
+
+    async fn list_changes(&self, _: Request<ListChangesRequest>) -> Outcome<ListChangesResponse> {
+        relay!(self, Changes)
     }
 
     async fn watch_tree(&self, _: Request<WatchTreeRequest>) -> Outcome<Self::WatchTreeStream> {
@@ -167,7 +191,11 @@ impl Admin for AdminApi {
     }
 
     async fn watch_load(&self, _: Request<WatchLoadRequest>) -> Outcome<Self::WatchLoadStream> {
-        Ok(Response::new(follow(&self.loads)))
+        if self.is_shadow {
+            Err(Status::failed_precondition(ONLY_LOCATES))
+        } else {
+            Ok(Response::new(follow(&self.loads)))
+        }
     }
 
     async fn locate(&self, request: Request<LocateRequest>) -> Outcome<LocateResponse> {

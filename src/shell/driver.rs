@@ -92,20 +92,30 @@ pub struct Driver<H: Hosted> {
     pub local: Option<ObjectBackend>,
 }
 
-/// A core's thread.
-pub struct Running {
+/// The threads of one role's cores.
+pub struct Running(Vec<CoreThread>);
+
+struct CoreThread {
     ask_to_stop: Box<dyn Fn(bool) + Send>,
     thread: JoinHandle<Result<()>>,
 }
 
 impl Running {
-    pub fn ask_to_stop(&self, drains_first: bool) {
-        (self.ask_to_stop)(drains_first);
+    pub fn with(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
     }
 
-    /// Waits for it to end, and gives the reason if it failed.
+    pub fn ask_to_stop(&self, drains_first: bool) {
+        self.0.iter().for_each(|core| (core.ask_to_stop)(drains_first));
+    }
+
+    /// Waits for them to end, and gives the reason if one failed.
     pub fn join(self) -> Result<()> {
-        self.thread.join().map_err(|_| anyhow!("a bug stopped it; the lines above say where"))?
+        let join = |core: CoreThread| {
+            core.thread.join().map_err(|_| anyhow!("a bug stopped it; the lines above say where"))?
+        };
+        Vec::from_iter(self.0.into_iter().map(join)).into_iter().collect()
     }
 }
 
@@ -167,10 +177,10 @@ impl<H: Hosted> Driver<H> {
             let (_in_span, _guard) = (span.entered(), RaiseOnDrop(stop));
             work(self).map_err(|error| error.context(name))
         })?;
-        Ok(Running {
+        Ok(Running(vec![CoreThread {
             ask_to_stop: Box::new(move |drains| drop(inbox.0.send(if drains { Input::Drain } else { Input::Stop }))),
             thread,
-        })
+        }]))
     }
 
     fn now(&self) -> Time {

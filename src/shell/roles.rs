@@ -5,6 +5,7 @@ use super::clients::{self, HostedProxy};
 use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
 use super::meter::{SystemMeter, now};
+use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
 use super::{Running, Stop, claim_directory, links, locate_store, open_store};
 use crate::cli;
@@ -13,8 +14,9 @@ use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::host::Logic;
 use pvw_proxy::Proxy;
 use pvw_role::{Identity, Settings};
+use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Role, Tick};
+use pvw_world::{Address, Role, Tick, reserve_name};
 use serde_json::{Value, json};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
@@ -54,6 +56,13 @@ pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr)> {
     bind().map_err(|cause| {
         anyhow::anyhow!("cannot listen on {address}: {cause}; stop what is using it, or change {flag}")
     })
+}
+
+/// Port zero stays, and picks a free one.
+fn next_port(address: &str) -> Result<String> {
+    let parts = address.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?)));
+    let next = parts.and_then(|(host, port)| Some(format!("{host}:{}", port.checked_add((port > 0).into())?)));
+    next.with_context(|| format!("a shadow with --store also needs the port after that of {address}; give HOST:PORT"))
 }
 
 /// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
@@ -119,7 +128,7 @@ impl Shell {
             seed: fastrand::u64(..),
             node,
             zone: args.zone.clone(),
-            public: String::new(),
+            ..Identity::default()
         };
         let (driver, listed) = (
             Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone()),
@@ -146,7 +155,7 @@ impl Shell {
         }
         (driver.world, driver.local) = (Some(world), Some(locate_store(&args.data.to_string_lossy())?));
         let api = AdminApi::new(driver.inbox.clone());
-        self.serve(api.clone().serve_grpc(grpc));
+        self.serve(api.clone().serve_grpc(grpc, None));
         self.serve(api.clone().serve_http(page));
 
         let (name, card) = (
@@ -160,6 +169,10 @@ impl Shell {
     }
 
     pub fn start_sim(&self, args: &cli::Sim) -> Result<(Running, Value)> {
+        self.start_any_sim(args, false)
+    }
+
+    fn start_any_sim(&self, args: &cli::Sim, is_reserve: bool) -> Result<(Running, Value)> {
         let world = self.storage.block_on(open_store(&args.store))?;
         let _inside = self.network.enter();
         let (mut driver, identity, coordinators) = self.member(Role::Sim, &args.membership)?;
@@ -170,7 +183,7 @@ impl Shell {
             (self.settings.clone(), self.logic.clone(), self.services()?, self.stop.clone());
         let (inbox, background) = (driver.inbox.clone(), self.storage.handle().clone());
         let make = move || {
-            let identity = Identity { seed: fastrand::u64(..), ..identity.clone() };
+            let identity = Identity { seed: fastrand::u64(..), is_reserve, ..identity.clone() };
             let sim = SimNode::new(
                 now(),
                 identity,
@@ -182,6 +195,30 @@ impl Shell {
             HostedSim { sim, inbox: inbox.clone(), services: services.clone(), background: background.clone() }
         };
         Ok((driver.spawn_with(name, self.stop.clone(), move |driver| supervise(&driver, &stop, make))?, card))
+    }
+
+    pub fn start_shadow(&self, cli::Shadow { store, grpc, membership }: &cli::Shadow) -> Result<(Running, Value)> {
+        let inside = self.network.enter();
+        let (listener, grpc) = listen(grpc, "--grpc")?;
+        let (driver, identity, coordinators) = self.member(Role::Shadow, membership)?;
+        drop(inside);
+        let reserve = store.clone().map(|store| {
+            let [listen, advertise] =
+                [&membership.listen, &membership.advertise].map(|it| it.as_deref().map(next_port));
+            let (name, listen, advertise) =
+                (Some(reserve_name(&identity.name)), listen.transpose()?, advertise.transpose()?);
+            let membership = cli::Membership { name, listen, advertise, ..membership.clone() };
+            self.start_any_sim(&cli::Sim { store, membership }, true)
+        });
+        let reserve = reserve.transpose()?;
+        self.serve(
+            AdminApi::new(driver.inbox.clone()).serve_grpc(listener, Some(EngineApi::new(driver.inbox.clone()))),
+        );
+        let (name, card) =
+            (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str(), "grpc": grpc}));
+        let shadow = HostedShadow::new(Shadow::new(now(), identity, coordinators, Box::new(SystemMeter)));
+        let running = driver.spawn(name, shadow, self.stop.clone())?;
+        Ok((reserve.into_iter().fold(running, |all, (reserve, _)| all.with(reserve)), card))
     }
 
     pub fn start_proxy(&self, args: &cli::Proxy) -> Result<(Running, Value)> {

@@ -25,6 +25,10 @@ pub const BLOBS_OPEN_MAX: usize = 64;
 /// An input's lag counts this many to a tick.
 pub const LAG_PER_TICK: f64 = 256.0;
 
+/// Capabilities. In a hello, the first asks for a camera and no avatar. In a welcome, the second offers summaries.
+pub const OBSERVES: u64 = 1;
+pub const SUMMARIES: u64 = 2;
+
 const MARK: &[u8] = b"pvw";
 /// In a message's kind: a later one of the same kind makes it needless.
 const REPLACEABLE: u8 = 0x80;
@@ -57,6 +61,17 @@ impl Ticket {
     fn read(from: &mut Cursor<'_>) -> Result<Self, Malformed> {
         Ok(Self { world: u64::from_le_bytes(from.array()?), session: u64::from_le_bytes(from.array()?) })
     }
+}
+
+/// An observer's hello has these in place of the game's options.
+pub fn camera_options(position: pvw_world::DVec3) -> Vec<u8> {
+    let mut out = Vec::new();
+    out.position(position);
+    out
+}
+
+pub fn read_camera_options(options: &[u8]) -> Result<pvw_world::DVec3, Malformed> {
+    Cursor(options).position()
 }
 
 /// Writes the length, the kind, and whatever `body` adds.

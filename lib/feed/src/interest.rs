@@ -111,6 +111,19 @@ mod messages {
     use pvw_proto::v1;
 
     impl Interest {
+        /// Every patch that any of them takes, with no tolerance.
+        pub(crate) fn exact_union<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
+            Self::from_runs(all.flat_map(|each| &each.runs).map(|&run| Run { tier: Tier::ZERO, ..run }))
+        }
+
+        /// For one that has a single tier, and so no two runs that touch.
+        pub(crate) fn covers(&self, other: &Self) -> bool {
+            other.runs.iter().all(|run| {
+                let own = self.runs.get(self.runs.partition_point(|own| own.last() < run.first));
+                own.is_some_and(|own| own.first <= run.first && run.last() <= own.last())
+            })
+        }
+
         pub fn to_message(&self) -> Vec<v1::Run> {
             let message = |&Run { first, last_x, tier }: &Run| v1::Run {
                 z: first.z,

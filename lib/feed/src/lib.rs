@@ -1,7 +1,8 @@
 //! How state reaches those who watch it.
 //!
 //! A [`Publisher`] turns changes into batches, each encoded once for all who take that patch at that tier. A
-//! [`FeedReader`] decodes them. A `Mirror` merges the feeds of many cells into one table. [`frame`] is the client
+//! [`FeedReader`] decodes them. A `Mirror` merges the feeds of many cells into one table, and a `Relay` passes one
+//! cell's on. A [`summary`] stands in for what is too far away. [`frame`] is the client
 //! protocol that carries the same batches. Internal to pvw.
 
 mod appearance;
@@ -18,6 +19,13 @@ mod plan;
 mod policy;
 mod publisher;
 mod reader;
+#[cfg(feature = "mirror")]
+mod relay;
+#[cfg(feature = "mirror")]
+mod subscribers;
+pub mod summary;
+#[cfg(feature = "mirror")]
+mod tap;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -28,11 +36,16 @@ pub use batch::{Departure, Placing, Sighting};
 pub use course::{Controls, Course, STEPS_OPEN_MAX, Step};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;
-#[cfg(feature = "mirror")]
-pub use mirror::{Found, Mark, Mirror, Seen};
 pub use movement::{Movement, RoutedMovement};
 pub use plan::{NEAREST_EVERY_TICKS, Plan};
 pub use policy::{InterestSet, PRESSURE_MAX, Policies, Policy, Tolerance};
 pub use publisher::{Delay, Handle, Publisher, SecretNews};
 pub use reader::{Claim, FeedReader, Sink};
 pub use wire::Malformed;
+#[cfg(feature = "mirror")]
+pub use {
+    mirror::{Found, Mirror, Seen},
+    relay::Relay,
+    subscribers::Subscribers,
+    tap::Mark,
+};

@@ -3,16 +3,12 @@
 mod source;
 mod table;
 
-use crate::{Handle, Interest, Publisher, Sighting};
+use crate::{Handle, Interest, Mark, Publisher, Sighting};
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, PatchRect, Tick, Time, Topology};
 use source::Source;
 use std::collections::BTreeMap;
 use table::{Progress, Table};
-
-/// A point in a mirror's requests to its cells.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(u64);
 
 /// An entity in a mirror.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +32,8 @@ pub struct Found {
 pub struct Mirror {
     /// The cell whose ghosts these are, or the default for a proxy.
     reader: CellId,
+    /// The proxy's, or empty for a cell.
+    name: String,
     interest: Interest,
     sources: BTreeMap<CellId, Source>,
     table: Table,
@@ -48,9 +46,14 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(reader: Option<CellId>, seed: u64) -> Self {
+    pub fn of_ghosts(reader: CellId, seed: u64) -> Self {
+        Self { reader, ..Self::of_proxy("", seed) }
+    }
+
+    pub fn of_proxy(name: &str, seed: u64) -> Self {
         Self {
-            reader: reader.unwrap_or_default(),
+            reader: CellId::default(),
+            name: name.into(),
             interest: Interest::default(),
             sources: BTreeMap::new(),
             table: Table::default(),
@@ -98,14 +101,19 @@ impl Mirror {
         &mut self.table.publisher
     }
 
+    /// The cells that it reads.
+    pub fn cells(&self) -> impl Iterator<Item = CellId> {
+        self.sources.keys().copied()
+    }
+
     /// The last tick that a cell has delivered.
     pub fn tick_of(&self, cell: CellId) -> Option<Tick> {
-        self.sources.get(&cell).map(|source| source.tick)
+        self.sources.get(&cell).map(|source| source.tap.tick)
     }
 
     /// Whether every cell that is keeping up has delivered `tick`.
     pub fn has_tick(&self, tick: Tick) -> bool {
-        self.sources.values().all(|source| source.tick >= tick || !source.is_keeping_up(tick))
+        self.sources.values().all(|source| source.tap.tick >= tick || !source.is_keeping_up(tick))
     }
 
     /// The highest that any cell in `rect` reports.
@@ -141,7 +149,7 @@ impl Mirror {
     /// `topology` is the version that the sender had. Returns where a crash may have undone what the mirror showed.
     pub fn receive(&mut self, now: Time, topology: u64, publication: &v1::Publication) -> Option<PatchRect> {
         let source = self.sources.get_mut(&CellId(publication.cell))?;
-        let is_later_epoch = (1..publication.epoch).contains(&source.epoch.0);
+        let is_later_epoch = (1..publication.epoch).contains(&source.tap.epoch.0);
         let undone = source.reach.filter(|_| publication.recovered && is_later_epoch);
         let leads = source.receive(now, publication, &self.interest, &mut self.table)?;
         self.topology_needed = self.topology_needed.max(topology);
@@ -175,25 +183,25 @@ impl Mirror {
             let has_moved = source.follow(now, cell, topology);
             if (has_moved || rechoose) && source.reshare(&self.interest) {
                 self.latest.0 += 1;
-                source.revise(self.latest);
+                source.tap.revise(self.latest);
                 if has_moved {
                     self.table.hold_all();
                 }
             }
-            if let Some((host, subscribe)) = source.poll_subscribe(now, &mut self.next_stream).and_then(|subscribe| {
-                Some((topology.host_of(cell)?, v1::Subscribe { cell: cell.0, reader: self.reader.0, ..subscribe }))
-            }) {
-                send(host, subscribe);
-            }
-            if !source.is_wanted() {
+            source.tap.follow(cell, &self.name, topology);
+            source.tap.poll(now, &source.share, &mut self.next_stream, |to, request| {
+                send(to, v1::Subscribe { cell: cell.0, reader: self.reader.0, ..request })
+            });
+            if source.share.is_empty() {
                 source.close(now, &self.interest, &mut self.table);
                 self.table.hold_all();
             }
-            source.is_wanted()
+            !source.share.is_empty()
         });
 
-        let ticks = self.sources.values().map(|source| source.tick);
-        let unanswered = self.sources.values().filter_map(|source| source.unanswered).min().unwrap_or(Mark(u64::MAX));
+        let ticks = self.sources.values().map(|source| source.tap.tick);
+        let unanswered =
+            self.sources.values().filter_map(|source| source.tap.unanswered).min().unwrap_or(Mark(u64::MAX));
         let progress = Progress {
             latest: self.latest,
             unanswered: if topology.version >= self.topology_needed { unanswered } else { Mark::default() },

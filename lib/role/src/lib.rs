@@ -9,6 +9,7 @@ mod post;
 mod replica;
 pub mod settings;
 mod steady;
+mod summaries;
 mod things;
 mod uplink;
 
@@ -18,6 +19,7 @@ pub use post::Post;
 pub use replica::{Change, Replica};
 pub use settings::Settings;
 pub use steady::SteadyClock;
+pub use summaries::{HeldSummary, SummaryCopies, SummaryWatchers, Topic};
 pub use things::ThingCopies;
 pub use uplink::{Identity, REPORT_EVERY, Uplink};
 

@@ -7,6 +7,7 @@ use pvw_world::{CellId, Patch, Topology};
 
 /// Far above any chunk, even one whose every block has its own name.
 const BYTES_MAX: u64 = 64 << 20;
+const PIECE_BYTES_MAX: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -47,6 +48,17 @@ impl Replica {
                 true => (self.stamp.edition, self.stamp.length) >= (stamp.edition, stamp.length),
                 false => is_from_owner(&self.stamp, topology),
             }
+    }
+
+    /// What a watcher that `has` so much lacks. The rest of a huge one follows with its next change or renewal.
+    pub fn piece_for(&self, reader: u64, has: &mut v1::ChunkStamp) -> Option<v1::ChunkCopy> {
+        let stamp = Some(self.stamp).filter(|stamp| stamp != has && stamp.length == self.bytes.len() as u64)?;
+        let is_same_edition = v1::ChunkStamp { length: stamp.length, ..*has } == stamp;
+        let offset = if is_same_edition { has.length } else { 0 };
+        let rest = self.bytes.get(offset as usize..).filter(|rest| !rest.is_empty() && !self.starts_over)?;
+        let piece = rest[..rest.len().min(PIECE_BYTES_MAX)].to_vec();
+        *has = v1::ChunkStamp { length: offset + piece.len() as u64, ..stamp };
+        Some(v1::ChunkCopy { reader, stamp: Some(stamp), offset, piece: piece.into() })
     }
 
     /// A copy counts if it continues the one held, or comes from whoever should own the land now.

@@ -1,6 +1,7 @@
 //! The settings that the cores go by, with their defaults. `docs/settings.md` explains each.
 
 use pvw_feed::{PRESSURE_MAX, Policies};
+use pvw_partition::Partitioners;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -13,9 +14,13 @@ pub struct Settings {
     pub view: View,
     pub session: Session,
     pub proxy: Proxy,
+    pub shadow: Shadow,
     /// What `view.policy` may name.
     #[serde(skip)]
     pub policies: Policies,
+    /// What `partition.partitioner` may name.
+    #[serde(skip)]
+    pub partitioners: Partitioners,
 }
 
 macro_rules! section {
@@ -37,7 +42,15 @@ section!(Cluster { name: String = "pvw".into() });
 
 section!(World { tick_ms: u32 = 50, budgets: bool = true, deferred_ms: f64 = 5.0, seed: u64 = 0 });
 
-section!(Partition { auto: bool = true, max_cost_ms: f64 = 20.0, max_entities: u32 = 0, merge_after_ms: u32 = 5000 });
+section!(Partition {
+    auto: bool = true,
+    partitioner: String = "flow".into(),
+    max_cost_ms: f64 = 20.0,
+    max_entities: u32 = 0,
+    merge_after_ms: u32 = 5000
+});
+
+section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
 
 section!(Failover { timeout_ms: u32 = 2000 });
 
@@ -48,7 +61,8 @@ section!(View {
     distance_m: u32 = 128,
     pressure_max: u8 = PRESSURE_MAX,
     busy_share: f64 = 0.9,
-    land_kib_per_s: u32 = 512
+    land_kib_per_s: u32 = 512,
+    summaries: bool = true
 });
 
 section!(Session {
@@ -56,7 +70,8 @@ section!(Session {
     clients_max: u32 = 50_000,
     queue_max: u32 = 10_000,
     joins_per_tick: u32 = 50,
-    shed_above: u32 = 2000
+    shed_above: u32 = 2000,
+    observers: bool = true
 });
 
 section!(Proxy { threads: u16 = 0, one_sweep_above: u32 = 2000 });
@@ -75,13 +90,16 @@ impl Settings {
             ("view.busy_share", self.view.busy_share, 0.0, 1.0),
             ("view.land_kib_per_s", self.view.land_kib_per_s.into(), 1.0, 65_536.0),
             ("session.joins_per_tick", self.session.joins_per_tick.into(), 1.0, 10_000.0),
+            ("shadow.fan_out", self.shadow.fan_out.into(), 2.0, 1024.0),
             ("proxy.threads", self.proxy.threads.into(), 0.0, 256.0),
             ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),
         ];
+        let unknown = self.partitioners.get(&self.partition.partitioner).err();
         let outside = ranges.into_iter().filter(|(_, value, min, max)| !(min..=max).contains(&value));
         let faults = outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}"));
         faults
             .chain(self.policies.get(&self.view.policy).err().map(|unknown| format!("view.policy: {unknown}")))
+            .chain(unknown.map(|unknown| format!("partition.partitioner: {unknown}")))
             .collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A sim's or a proxy's part in the cluster: reporting to the coordinator, and keeping the time and the topology.
+//! A sim's, a proxy's or a shadow's part in the cluster: reporting to the coordinator, and keeping the time and the topology.
 
 use crate::{GridClock, Meter, Output, Post};
 use pvw_proto::{Message, v1};
@@ -21,11 +21,13 @@ pub struct Identity {
     pub zone: String,
     /// Where clients reach a proxy directly.
     pub public: String,
+    /// It is the sim inside a shadow's process.
+    pub is_reserve: bool,
 }
 
 impl Identity {
     pub fn member(&self, role: Role) -> Member {
-        let Self { address, seed, node, zone, public, .. } = self.clone();
+        let Self { address, seed, node, zone, public, is_reserve, .. } = self.clone();
         Member {
             role,
             address,
@@ -34,6 +36,7 @@ impl Identity {
             node,
             zone,
             public,
+            is_reserve,
         }
     }
 }
@@ -124,6 +127,19 @@ impl Uplink {
             self.post.send(&from, Message::WantTopology(v1::WantTopology { newer_than: self.topology.version }));
         }
         (from, rest)
+    }
+
+    /// Asks for chunks, by what it has of each, from whoever serves it the cells that should own them.
+    pub fn watch_chunks(&mut self, stamps: impl IntoIterator<Item = v1::ChunkStamp>) {
+        let mut by_owner = std::collections::BTreeMap::<_, Vec<_>>::new();
+        stamps
+            .into_iter()
+            .for_each(|has| by_owner.entry(self.topology.tree.land_owner(has.chunk())).or_default().push(has));
+        for (owner, chunks) in by_owner {
+            if let Some(server) = self.topology.servers_of(owner, &self.name).first() {
+                self.post.send(server, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: 0 }));
+            }
+        }
     }
 
     pub fn next_report(&self) -> Time {

@@ -119,6 +119,7 @@ impl PackedOrientation {
     }
 }
 
+/// One of the three directions of space. Y is up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     X,
@@ -157,6 +158,11 @@ impl Aabb {
     #[inline]
     pub fn contains(&self, point: DVec3) -> bool {
         self.encloses(&Self::point(point))
+    }
+
+    /// All that it passes through on a straight way.
+    pub fn swept(&self, by: DVec3) -> Self {
+        Self { min: self.min.min(self.min + by), max: self.max.max(self.max + by) }
     }
 
     pub fn encloses(&self, inner: &Self) -> bool {

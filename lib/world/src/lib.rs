@@ -7,6 +7,7 @@ mod chunk;
 mod geometry;
 mod id;
 mod patch;
+mod relays;
 mod suspect;
 mod time;
 mod topology;
@@ -18,6 +19,7 @@ pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrienta
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};
 pub use patch::{PATCH_METRES, Patch, PatchRect};
+pub use relays::{Relays, reserve_name};
 pub use suspect::{QUARANTINE_MAX, Suspect};
 pub use time::{Tick, Time};
 pub use topology::{HOMES, Member, Placement, Role, Topology};

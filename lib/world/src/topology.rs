@@ -2,6 +2,7 @@
 
 use crate::id::{Address, CellId, EntityId, Epoch};
 use crate::patch::PatchRect;
+use crate::relays::{Relays, reserve_name};
 use crate::suspect::Suspect;
 use crate::tree::Tree;
 use std::collections::BTreeMap;
@@ -17,11 +18,16 @@ pub enum Role {
     Coordinator,
     Sim,
     Proxy,
+    Shadow,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Coordinator, Self::Sim, Self::Proxy, Self::Shadow];
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["coordinator", "sim", "proxy"][*self as usize])
+        f.pad(["coordinator", "sim", "proxy", "shadow"][*self as usize])
     }
 }
 
@@ -39,6 +45,14 @@ pub struct Member {
     pub zone: String,
     /// Where clients reach a proxy directly.
     pub public: String,
+    /// It is the sim inside a shadow's process, which takes a cell only when that cell's own sim dies.
+    pub is_reserve: bool,
+}
+
+impl Member {
+    pub fn takes_cells(&self) -> bool {
+        self.role == Role::Sim && !self.draining && !self.is_reserve
+    }
 }
 
 /// Where a cell runs.
@@ -54,6 +68,10 @@ pub struct Placement {
     pub heir: Option<CellId>,
     /// It has stored a record, so a store that has none for it is damaged.
     pub has_journal: bool,
+    /// Its relay tree, level by level.
+    pub shadows: Vec<String>,
+    /// It is overloaded, and no cut would help, so its viewers' bounds are loosened.
+    pub is_knot: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +96,8 @@ pub struct Topology {
     pub quarantine: Vec<Suspect>,
     /// The highest number that any suspect has had.
     pub suspects: u64,
+    /// How many shadows one shadow feeds.
+    pub fan_out: u32,
 }
 
 impl Default for Topology {
@@ -97,6 +117,7 @@ impl Default for Topology {
             policy: String::new(),
             quarantine: Vec::new(),
             suspects: 0,
+            fan_out: 0,
         }
     }
 }
@@ -138,10 +159,28 @@ impl Topology {
         Some(&self.members.get(&self.cells.get(&cell)?.sim)?.address)
     }
 
-    /// The sim that reads a cell ahead, to take it over if its own dies: its parent's.
+    /// The sim that reads a cell ahead, to take it over if its own dies: that of one of its shadows, or its parent's.
     pub fn standby_of(&self, cell: CellId) -> Option<&String> {
-        let parent = &self.cells.get(&self.tree.parent(cell)?)?.sim;
-        (*parent != self.cells.get(&cell)?.sim && !self.members.get(parent)?.draining).then_some(parent)
+        let placement = self.cells.get(&cell)?;
+        let reserves = placement.shadows.iter().map(|shadow| self.members.get_key_value(&reserve_name(shadow)));
+        let parent =
+            self.tree.parent(cell).and_then(|parent| self.members.get_key_value(&self.cells.get(&parent)?.sim));
+        let mut all = reserves.flatten().filter(|(_, sim)| sim.is_reserve).chain(parent);
+        all.find(|(name, sim)| **name != placement.sim && !sim.draining).map(|(name, _)| name)
+    }
+
+    /// Where a proxy or a shadow should read a cell, and then each step from there toward the cell itself.
+    pub fn servers_of(&self, cell: CellId, reader: &str) -> Vec<Address> {
+        let shadows = self.cells.get(&cell).map_or(&[][..], |placement| &placement.shadows);
+        let relays = Relays { shadows: shadows.len(), fan_out: self.fan_out };
+        let first = match shadows.iter().position(|shadow| shadow == reader) {
+            _ if shadows.is_empty() => None,
+            Some(own) => relays.above(own),
+            None => self.members_in(Role::Proxy).position(|(name, _)| name == reader).and_then(|at| relays.serving(at)),
+        };
+        let way = std::iter::successors(first, |&shadow| relays.above(shadow));
+        let addresses = way.filter_map(|shadow| Some(&self.members.get(&shadows[shadow])?.address));
+        addresses.chain(self.host_of(cell)).cloned().collect()
     }
 
     /// It existed, and has been merged away for good.

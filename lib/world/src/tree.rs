@@ -40,7 +40,7 @@ impl Planes {
         [left, right].map(|side| side.intersection(land))
     }
 
-    fn cut(&self, bounds: Aabb) -> [Aabb; 2] {
+    pub fn cut(&self, bounds: Aabb) -> [Aabb; 2] {
         let axis = self.axis as usize;
         let [mut left, mut right] = [bounds; 2];
         left.max[axis] = left.max[axis].min(self.left_max);
@@ -205,6 +205,16 @@ impl Tree {
         let removed = self.subtree(cell).split_off(1);
         self.nodes.retain(|id, _| !removed.contains(id));
         self.set_split(cell, None);
+        Ok(removed)
+    }
+
+    /// Lays out all below `top` anew, from splits that have parents first. Returns the cells that are left out.
+    pub fn reshape(&mut self, top: CellId, splits: &[(CellId, Split)]) -> Result<Vec<CellId>, TreeError> {
+        let mut next = self.clone();
+        let mut removed = next.merge(top)?;
+        splits.iter().try_for_each(|&(cell, split)| next.attach(cell, split))?;
+        removed.retain(|&cell| !next.contains(cell));
+        *self = next;
         Ok(removed)
     }
 

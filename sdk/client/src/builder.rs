@@ -53,7 +53,17 @@ impl<G: Game> Builder<G> {
 
     /// Connects to the first address that answers, and asks to join. [`Event::Joined`](crate::Event::Joined) follows.
     pub fn connect(self, options: &G::Join) -> Result<Client<G>, Error> {
-        let mut session = Session::new(&self.name, options, fastrand::u64(..))?;
+        let session = Session::new(&self.name, options, fastrand::u64(..))?;
+        self.open(session)
+    }
+
+    /// The same as an [observer](Session::is_observer), with its camera at `position`. The game never hears of it.
+    pub fn observe(self, position: pvw_game::DVec3) -> Result<Client<G>, Error> {
+        let session = Session::observing(&self.name, position, fastrand::u64(..))?;
+        self.open(session)
+    }
+
+    fn open(self, mut session: Session<G>) -> Result<Client<G>, Error> {
         session.set_patience(self.resume_wait, self.redirects);
         Client::open(session, self)
     }

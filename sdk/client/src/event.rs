@@ -43,6 +43,8 @@ pub enum Event<G: Game> {
     Chunk([i64; 2]),
     /// It has left the view.
     Unloaded([i64; 2]),
+    /// A new [summary](crate::Session::summary) has come.
+    Summary,
     /// What was [fetched](crate::Session::fetch).
     Blob {
         /// What was asked for.

@@ -46,6 +46,7 @@ pub use builder::Builder;
 pub use client::Client;
 pub use entity::{Entity, Moment};
 pub use event::Event;
+pub use pvw_feed::summary::{Cluster, Outlook, Relief, Sight, Summary};
 pub use session::Session;
 pub use task::Task;
 pub use view::View;

@@ -5,6 +5,7 @@ mod moving;
 mod receiving;
 mod terrain;
 mod transport;
+mod watching;
 
 use crate::callbacks::{Hook, Watcher, watcher};
 use crate::inputs::Inputs;
@@ -61,17 +62,18 @@ pub struct Session<G: Game> {
     redirect: Option<String>,
     extras: extras::Extras,
     terrain: terrain::Terrain,
+    watching: watching::Watching,
     watchers: Vec<Watcher>,
     events: VecDeque<Event<G>>,
 }
 
 impl<G: Game> Session<G> {
-    /// The avatar's id, once it has joined.
+    /// The avatar's id, once it has joined. An observer has none.
     pub fn id(&self) -> Option<EntityId> {
-        self.avatar.map(|(id, _)| id)
+        self.avatar.map(|(id, _)| id).filter(|_| !self.is_observer())
     }
 
-    /// Where the server last had the avatar, once it has joined.
+    /// Where the server last had the avatar or the camera, once it has joined.
     pub fn position(&self) -> Option<DVec3> {
         self.avatar.map(|(_, position)| position)
     }
@@ -108,6 +110,7 @@ impl<G: Game> Session<G> {
 
     fn send_lagging(&mut self, input: &G::Input, ticks: f64) -> Result<u64, Error> {
         self.check_joined()?;
+        self.id().ok_or(pvw_game::Refusal::from("an observer has no avatar, and so can send no inputs"))?;
         let (seen, body) =
             ((Tick(self.view.tick()), (ticks * LAG_PER_TICK) as u64), encode("the input", input, BODY_BYTES_MAX)?);
         let mut unsent = Vec::new();
@@ -169,7 +172,11 @@ impl<G: Game> Session<G> {
 impl<G: Game> Session<G> {
     /// `visit` must be random. It makes every try at joining one session, so a late try cannot unseat a later one.
     pub fn new(name: &str, options: &G::Join, visit: u64) -> Result<Self, Error> {
-        Ok(Self {
+        Ok(Self::with_options(name, encode("the join", options, BODY_BYTES_MAX)?, visit))
+    }
+
+    fn with_options(name: &str, options: bytes::Bytes, visit: u64) -> Self {
+        Self {
             now: Duration::ZERO,
             avatar: None,
             tick_length: Duration::MAX,
@@ -188,7 +195,7 @@ impl<G: Game> Session<G> {
             frames: 0,
             received_bytes: 0,
             name: name.into(),
-            options: encode("the join", options, BODY_BYTES_MAX)?,
+            options,
             ticket: Ticket { world: 0, session: visit },
             links: Links::new(visit),
             has_met_proxy: false,
@@ -200,9 +207,10 @@ impl<G: Game> Session<G> {
             redirect: None,
             extras: extras::Extras::default(),
             terrain: Default::default(),
+            watching: Default::default(),
             watchers: Vec::new(),
             events: VecDeque::new(),
-        })
+        }
     }
 
     pub fn set_patience(&mut self, resume_wait: Duration, redirects: u8) {

@@ -1,6 +1,7 @@
 //! What a handler can do. This file has the entity's own state; each module below adds another part.
 
 mod building;
+mod leases;
 mod sending;
 mod sensing;
 mod ties;
@@ -122,6 +123,7 @@ impl<'a, G: Game> Context<'a, G> {
     #[inline]
     pub fn set_pose(&mut self, pose: Pose) -> Result {
         pose.check()?;
+        self.check_not_leased(None)?;
         self.effects.pose = Some(pose);
         Ok(())
     }
@@ -165,6 +167,7 @@ impl<'a, G: Game> Context<'a, G> {
     /// Adds or replaces a component. An entity has at most 64, of 256 KiB together.
     pub fn set<C: Component>(&mut self, component: &C) -> Result {
         self.rules.check_component(C::NAME)?;
+        self.check_not_leased(Some(C::NAME))?;
         self.changes().components = Some(store(self.components(), component)?);
         Ok(())
     }
@@ -176,9 +179,9 @@ impl<'a, G: Game> Context<'a, G> {
         self.set(&component).map(|()| outcome)
     }
 
-    /// Removes a component, if it is there.
+    /// Removes a component, if it is there and is not [leased](Self::is_leased).
     pub fn remove<C: Component>(&mut self) {
-        if self.has::<C>() {
+        if self.has::<C>() && !self.is_leased::<C>() {
             self.changes().components = Some(self.components().without(C::NAME));
         }
     }

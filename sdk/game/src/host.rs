@@ -114,4 +114,6 @@ pub trait Surroundings: Chunks {
     /// The world's packed public components.
     fn world(&self) -> &[u8];
     fn engine(&self) -> Option<&dyn Any>;
+    /// Whether a secondary engine has this component of the entity, or with `None` its pose.
+    fn is_leased(&self, body: &Body, component: Option<&str>) -> bool;
 }

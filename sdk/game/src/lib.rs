@@ -21,6 +21,7 @@ mod rules;
 mod schema;
 mod service;
 mod shape;
+mod summary;
 mod versions;
 
 pub use blob::BlobId;
@@ -38,6 +39,7 @@ pub use refusal::{Refusal, Result};
 pub use rules::Rules;
 pub use service::{Answer, Key, Request};
 pub use shape::{Extent, Ray};
+pub use summary::Landmark;
 pub use versions::Old;
 
 use serde::Serialize;
@@ -89,6 +91,9 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// Blocks' timers run within this many metres of a player or an [`Anchor`], up to 256. A game whose blocks have
     /// neither timers nor [updates](Self::update) leaves it at zero.
     const AWAKE: f64 = 0.0;
+    /// Anyone may join as an observer, and ask for summaries of the whole world. Both show where everybody is. It is
+    /// the default of the settings `session.observers` and `view.summaries`.
+    const WATCHABLE: bool = false;
 
     /// Read from the command line, the environment and the config file.
     type Settings: Data + Default;

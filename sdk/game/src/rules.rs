@@ -64,6 +64,9 @@ pub(crate) struct ComponentRule {
     pub renamed: &'static [(&'static str, &'static str)],
     /// Gives all of an entity's components, with this one in the present version.
     pub upgrade: fn(&Components, ComponentRef<'_>) -> Result<Components>,
+    /// The same with a new value, and the reverse, for secondary engines.
+    pub from_json: fn(&Components, &str) -> Result<Components>,
+    pub to_json: fn(ComponentRef<'_>) -> Result<String>,
     pub trace: Trace,
 }
 
@@ -76,7 +79,8 @@ pub struct Rules<G: Game> {
         BTreeMap<&'static str, erased!((&G, &mut Context<'_, G>, &Parcel, Recipient, Refusal) -> Handled)>,
     pub(crate) engine: Option<erased!((&G) -> Box<dyn Engine<G>>)>,
     pub(crate) nested: Vec<Trace>,
-    faults: Vec<String>,
+    pub(crate) tallies: Vec<(&'static str, fn(&G, crate::Neighbour<'_>) -> u64)>,
+    pub(crate) faults: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,21 +90,26 @@ impl Message for Begin {
     const NAME: &'static str = BEGIN;
 }
 
+fn read_json<T: Data>(name: &str, json: &str) -> Result<T> {
+    Ok(serde_json::from_str(json).map_err(|error| format!("that JSON is no {name}: {error}"))?)
+}
+
 pub(crate) fn begin() -> Result<Parcel> {
     wrap(&Begin, BODY_BYTES_MAX)
 }
 
 impl<G: Game> Rules<G> {
     pub(crate) fn declared() -> Result<Self, String> {
-        let (components, messages, returns, engine, nested, faults) = Default::default();
-        let mut rules = Self { components, messages, returns, engine, nested, faults };
-        G::declare(rules.component::<Extent>().component::<Mount>().component::<Begun>().component::<Anchor>());
+        let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
+        let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
+        rules.component::<Extent>().component::<Mount>().component::<Begun>();
+        G::declare(rules.component::<Anchor>().component::<crate::Landmark>());
         let unhandled = rules.returns.keys().filter(|name| !rules.messages.contains_key(*name));
         rules.faults.extend(unhandled.map(|name| format!("{name:?} can be returned, but has no handler")));
         if rules.faults.is_empty() { Ok(rules) } else { Err(format!("in {}: {}", G::NAME, rules.faults.join("; "))) }
     }
 
-    fn check_name(&mut self, what: &str, name: &str, is_taken: bool) -> &mut Self {
+    pub(crate) fn check_name(&mut self, what: &str, name: &str, is_taken: bool) -> &mut Self {
         if is_taken {
             self.faults.push(format!("two {what} are declared as {name:?}; give each its own NAME"));
         } else if !(1..=NAME_BYTES_MAX).contains(&name.len()) {
@@ -134,6 +143,8 @@ impl<G: Game> Rules<G> {
             audience: C::AUDIENCE,
             renamed: C::RENAMED,
             upgrade,
+            from_json: |all, json| store::<C>(all, &read_json(C::NAME, json)?),
+            to_json: |found| Ok(serde_json::to_string(&load::<C>(found)?).map_err(|error| error.to_string())?),
             trace: trace::<C>,
         };
         let is_taken = self.components.insert(C::NAME, rule).is_some();
@@ -142,11 +153,7 @@ impl<G: Game> Rules<G> {
 
     fn handle<M: Message>(&mut self, handler: Handler<G>) -> &mut Self {
         let check = |parcel: &Parcel| unwrap::<M>(parcel).map(drop);
-        let from_json = |json: &str| {
-            let message: M =
-                serde_json::from_str(json).map_err(|error| format!("that JSON is no {}: {error}", M::NAME))?;
-            wrap(&message, BODY_BYTES_MAX)
-        };
+        let from_json = |json: &str| wrap::<M>(&read_json(M::NAME, json)?, BODY_BYTES_MAX);
         let rule = MessageRule { version: M::VERSION, handler, check, from_json, trace: trace::<M> };
         let is_taken = self.messages.insert(M::NAME, rule).is_some();
         self.check_name("messages", M::NAME, is_taken)

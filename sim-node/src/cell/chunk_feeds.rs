@@ -3,7 +3,6 @@
 use super::Cell;
 use super::chunks::Resident;
 use crate::env::Env;
-use bytes::Bytes;
 use pvw_proto::{Message, v1};
 use pvw_role::Change;
 use pvw_world::{Address, CellId, Chunk, Patch};
@@ -12,7 +11,6 @@ use std::time::Duration;
 
 const RENEW_EVERY: Duration = Duration::from_millis(500);
 const CHUNKS_PER_STEP_MAX: usize = 64;
-const PIECE_BYTES_MAX: usize = 256 << 10;
 /// A chunk is encoded anew when its edits take more than it does itself, and than this.
 const EDITS_BYTES_MIN: usize = 2 << 10;
 
@@ -71,16 +69,8 @@ impl Cell {
 
     fn send_chunk(&mut self, at: Patch, env: &mut Env<'_>) {
         let Some(Resident { replica, watchers, own: Some(_), .. }) = self.chunks.residents.get_mut(&at) else { return };
-        let (stamp, bytes) = (replica.stamp, &replica.bytes);
-        for ((address, reader), (_, has)) in watchers.iter_mut().filter(|(_, (_, has))| *has != stamp) {
-            let is_same_edition = v1::ChunkStamp { length: stamp.length, ..*has } == stamp;
-            let offset = if is_same_edition { has.length.min(stamp.length) } else { 0 };
-            let piece = &bytes[offset as usize..bytes.len().min(offset as usize + PIECE_BYTES_MAX)];
-            // The rest of a huge one follows with its next change or renewal.
-            *has = v1::ChunkStamp { length: offset + piece.len() as u64, ..stamp };
-            let copy =
-                v1::ChunkCopy { reader: *reader, stamp: Some(stamp), offset, piece: Bytes::copy_from_slice(piece) };
-            env.post.send(address, Message::Chunk(copy));
+        for ((address, reader), (_, has)) in watchers {
+            replica.piece_for(*reader, has).into_iter().for_each(|copy| env.post.send(address, Message::Chunk(copy)));
         }
     }
 

@@ -3,7 +3,7 @@
 use super::entity::Entity;
 use fixedbitset::FixedBitSet;
 use pvw_feed::Appearance;
-use pvw_game::{Anchor, Component};
+use pvw_game::{Anchor, Component, Landmark};
 use pvw_world::EntityId;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -21,6 +21,8 @@ pub(super) struct Entities {
     lively: FixedBitSet,
     /// Avatars, and others that keep the land awake.
     anchors: FixedBitSet,
+    landmarks: FixedBitSet,
+    fast: FixedBitSet,
     /// Those whose pose has changed since it was stored.
     moved: FixedBitSet,
     /// Each with how the first of it looked, as most of a kind do.
@@ -77,24 +79,29 @@ impl Entities {
         }
     }
 
+    fn sets(&mut self) -> impl Iterator<Item = &mut FixedBitSet> {
+        [&mut self.lively, &mut self.anchors, &mut self.landmarks, &mut self.fast, &mut self.moved].into_iter()
+    }
+
     pub fn insert(&mut self, entity: Entity) -> usize {
         let (id, index) = (entity.id(), self.slab.insert(entity));
         assert!(self.by_id.insert(id, index).is_none(), "entity {id} would be in one cell twice");
-        [&mut self.lively, &mut self.anchors, &mut self.moved]
-            .into_iter()
-            .for_each(|set| set.grow((index + 1).next_multiple_of(1024)));
+        self.sets().for_each(|set| set.grow((index + 1).next_multiple_of(1024)));
         self.note_liveliness(index);
         index
     }
 
     pub fn remove(&mut self, id: EntityId) -> Option<Entity> {
         let index = self.by_id.remove(&id)?;
-        [&mut self.lively, &mut self.anchors, &mut self.moved].into_iter().for_each(|set| set.remove(index));
+        self.sets().for_each(|set| set.remove(index));
         Some(self.slab.remove(index))
     }
 
     pub fn note_liveliness(&mut self, index: usize) {
-        if let Some(entity) = self.slab.get(index) {
+        if let Some(entity) = self.slab.get_mut(index) {
+            entity.note_speed();
+            self.fast.set(index, entity.is_fast);
+            self.landmarks.set(index, entity.body.components.get(Landmark::NAME).is_some());
             self.lively.set(index, entity.body.ticking || entity.avatar.is_some());
             self.anchors.set(index, entity.avatar.is_some() || entity.body.components.get(Anchor::NAME).is_some());
         }
@@ -102,6 +109,14 @@ impl Entities {
 
     pub fn anchors(&self) -> impl Iterator<Item = &Entity> {
         self.anchors.ones().filter_map(|index| self.at(index))
+    }
+
+    pub fn landmarks(&self) -> impl Iterator<Item = &Entity> {
+        self.landmarks.ones().filter_map(|index| self.at(index))
+    }
+
+    pub fn fast(&self) -> impl Iterator<Item = &Entity> {
+        self.fast.ones().filter_map(|index| self.at(index))
     }
 
     pub fn lively(&self) -> Vec<usize> {

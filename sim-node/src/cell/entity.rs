@@ -8,6 +8,9 @@ use pvw_world::{
 };
 use std::collections::{BTreeMap, VecDeque};
 
+/// An entity is fast from the first speed on, until it falls under the second. In metres a second.
+const FAST: (f32, f32) = (50.0, 25.0);
+
 /// An entity as the simulator's checks see it.
 #[derive(Clone, Copy, Debug)]
 pub struct Holding<'a> {
@@ -47,6 +50,8 @@ pub(super) struct Entity {
     /// Both follow from its components.
     pub is_mounted: bool,
     pub is_large: bool,
+    /// It follows from the velocity that the game gives it.
+    pub is_fast: bool,
 }
 
 /// What most entities have none of.
@@ -93,7 +98,8 @@ impl Avatar {
 
 impl Entity {
     pub fn new(body: Body) -> Self {
-        let (handoffs, avatar, rare, movement, newcomer_until, shown, is_mounted, is_large) = Default::default();
+        let (handoffs, avatar, rare, movement, newcomer_until, shown, is_mounted, is_large, is_fast) =
+            Default::default();
         Self {
             body,
             handoffs,
@@ -105,6 +111,7 @@ impl Entity {
             shown,
             is_mounted,
             is_large,
+            is_fast,
         }
     }
 
@@ -191,6 +198,19 @@ impl Entity {
 
     pub fn note_size(&mut self) {
         self.is_large = self.radius() > PATCH_METRES / 2.0;
+    }
+
+    /// Returns whether that has changed.
+    #[inline]
+    pub fn note_speed(&mut self) -> bool {
+        let is_fast = self.body.pose.velocity.length_squared() >= if self.is_fast { FAST.1 } else { FAST.0 }.powi(2);
+        std::mem::replace(&mut self.is_fast, is_fast) != is_fast
+    }
+
+    /// It may belong to an interior cell, though its position is inside a leaf.
+    #[inline]
+    pub fn roams(&self) -> bool {
+        self.is_large || self.is_fast
     }
 
     /// What its owner must enclose. A small one counts as a point, or each border would cost it two handoffs.

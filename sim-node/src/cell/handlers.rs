@@ -54,7 +54,8 @@ impl Cell {
 
     #[inline]
     pub(super) fn run_tick_handler(&mut self, index: usize, env: &mut Env<'_>) {
-        let runs = |entity: &&Entity| entity.body.ticking && entity.is_present() && self.has_room();
+        let waits = |entity: &Entity| entity.is_fast && self.scouting.is_waiting(entity.id());
+        let runs = |entity: &&Entity| entity.body.ticking && entity.is_present() && self.has_room() && !waits(entity);
         let (Some(entity), serial) = (self.entities.at(index).filter(runs), self.mint.next_serial.get()) else {
             return;
         };
@@ -226,7 +227,11 @@ impl Cell {
                 self.audience.publisher.set_orientation(shown, PackedOrientation::pack(pose.orientation), delay);
             }
         }
+        let has_changed_pace = entity.note_speed();
         self.handoffs.note_move(entity);
+        if has_changed_pace {
+            self.entities.note_liveliness(index);
+        }
         self.entities.note_moved(index);
         self.recorder.touch_poses();
     }

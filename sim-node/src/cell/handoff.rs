@@ -44,7 +44,7 @@ pub(super) struct Handoffs {
 impl Handoffs {
     #[inline]
     pub fn note_move(&mut self, entity: &Entity) {
-        if entity.is_large || !self.kept.is_some_and(|kept| kept.contains(entity.body.pose.position)) {
+        if entity.roams() || !self.kept.is_some_and(|kept| kept.contains(entity.body.pose.position)) {
             self.misplaced.insert(entity.id());
         }
     }
@@ -78,6 +78,7 @@ impl Cell {
             _ if entity.is_placeless() => self.id,
             _ if entity.is_offline() => CellId::home_of_entity(entity.id()),
             Some(cell) if cell == self.id || env.topology.tree.contains(cell) => cell,
+            _ if entity.is_fast => self.owner_of_fast(entity, env),
             _ => env.topology.tree.next_owner(self.id, &entity.bounds()),
         }
     }
@@ -151,7 +152,8 @@ impl Cell {
             }
             let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
             let (to, size) = (self.rightful_owner(entity, env), entity.size());
-            let is_newcomer = is_leaf && !to.is_home() && !entity.is_mounted && env.now < entity.newcomer_until;
+            let may_stay = is_leaf && !to.is_home() && !entity.is_mounted && !entity.is_fast;
+            let is_newcomer = may_stay && env.now < entity.newcomer_until;
             if to == self.id || is_newcomer || !self.is_receptive(to, env) {
                 return to != self.id;
             }
@@ -252,6 +254,9 @@ impl Cell {
         self.home.evicting.remove(&id);
         self.touch(id);
         let index = self.install(entity, env);
+        if self.entities.at(index).is_some_and(|entity| entity.is_fast) && !self.id.is_home() {
+            self.scouting.note_arrival(id, env.tick());
+        }
         self.announce_avatar(index, env);
         self.open_mail(id, env);
     }

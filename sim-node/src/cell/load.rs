@@ -20,11 +20,11 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    pub fn new(now: Time) -> Self {
+    pub fn new(now: Time, range: f64) -> Self {
         Self {
             handoffs: 0,
             gauge: Gauge::default(),
-            survey: Survey::default(),
+            survey: Survey::new(range),
             surveyed: bytes::Bytes::new(),
             ticks: Vec::new(),
             spent: Duration::ZERO,

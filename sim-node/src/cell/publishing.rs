@@ -2,34 +2,20 @@
 
 use super::Cell;
 use crate::env::Env;
-use pvw_feed::{Interest, Publisher, Readers, Tier};
+use pvw_feed::{Interest, Publisher, Readers, Subscribers, Tier};
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, CellId, DVec3, GridPoint, PATCH_METRES, Patch, PatchRect, Tick, Time};
+use pvw_world::{CellId, DVec3, GridPoint, PATCH_METRES, Patch, PatchRect, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Mirrors renew once a second.
-const SUBSCRIPTION_LASTS: Duration = Duration::from_secs(4);
 const REFERRAL_LASTS: Duration = Duration::from_millis(500);
-/// An empty cell tells its neighbours so only this often. Proxies hear every tick, because their frames wait for it.
-const QUIET_TICKS: u64 = 10;
-
-#[derive(Debug, Default)]
-struct Subscription {
-    stream: u64,
-    revision: u64,
-    wanted: Interest,
-    /// What the last publication served, if that differs.
-    given: Option<Interest>,
-    last_sent: Option<Tick>,
-    renewed: Time,
-}
+/// What a cell's viewers are told of its pressure, at least, while it is a knot.
+const KNOT_PRESSURE: u8 = 2;
 
 #[derive(Debug)]
 pub(super) struct Audience {
     pub publisher: Publisher,
-    /// By process, and by the cell there whose ghosts it is for.
-    subscriptions: BTreeMap<(Address, u64), Subscription>,
+    pub subscribers: Subscribers,
     referrals: BTreeMap<u64, (v1::Strays, Time)>,
     /// The patches that the ghosts' interest was last laid around.
     watched_from: Vec<Patch>,
@@ -37,30 +23,8 @@ pub(super) struct Audience {
 
 impl Audience {
     pub fn new() -> Self {
-        let (subscriptions, referrals, watched_from) = Default::default();
-        Self { publisher: Publisher::new(Readers::Servers), subscriptions, referrals, watched_from }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.subscriptions.is_empty()
-    }
-
-    pub fn subscribe(&mut self, now: Time, from: &Address, request: v1::Subscribe) {
-        let key = (from.clone(), request.reader);
-        if request.runs.is_empty() {
-            self.subscriptions.remove(&key);
-            return;
-        }
-        let subscription = self.subscriptions.entry(key).or_default();
-        if subscription.stream != request.stream {
-            *subscription = Subscription { stream: request.stream, ..Subscription::default() };
-        }
-        subscription.renewed = now;
-        if request.revision > subscription.revision {
-            subscription.revision = request.revision;
-            let before = std::mem::replace(&mut subscription.wanted, Interest::from_message(&request.runs));
-            subscription.given.get_or_insert(before);
-        }
+        let (subscribers, referrals, watched_from) = Default::default();
+        Self { publisher: Publisher::new(Readers::Servers), subscribers, referrals, watched_from }
     }
 
     pub fn refer(&mut self, now: Time, strays: v1::Strays) {
@@ -76,36 +40,25 @@ pub(super) fn rows_around(sorted: &[Patch], radius: u32) -> impl Iterator<Item =
 
 impl Cell {
     pub(super) fn publish(&mut self, env: &mut Env<'_>) {
-        let Audience { publisher, subscriptions, referrals, .. } = &mut self.audience;
+        let Audience { publisher, subscribers, referrals, .. } = &mut self.audience;
         publisher.publish(self.tick);
-        subscriptions.retain(|_, subscription| env.now - subscription.renewed < SUBSCRIPTION_LASTS);
+        subscribers.forget_lapsed(env.now);
+        subscribers.grant(|_| true);
         referrals.retain(|_, (_, at)| env.now - *at < REFERRAL_LASTS);
+        let is_knot = env.topology.cells.get(&self.id).is_some_and(|placement| placement.is_knot);
         let common = v1::Publication {
             cell: self.id.0,
             epoch: self.epoch.0,
             tick: self.tick.0,
             recovered: self.follows_crash,
-            pressure: self.load.gauge.level().into(),
+            pressure: self.load.gauge.level().max(if is_knot { KNOT_PRESSURE } else { 0 }).into(),
             in_transit: self.handoffs.in_transit.iter().map(|id| id.to_bits()).collect(),
             extent: rows_around(publisher.occupied(), 1).reduce(PatchRect::union).map(Into::into),
             referrals: referrals.values().map(|&(strays, _)| strays).collect(),
             ..Default::default()
         };
         let is_quiet = self.entities.is_empty() && referrals.is_empty();
-        for ((address, reader), subscription) in subscriptions {
-            let Subscription { stream, revision, last_sent: previous, .. } = *subscription;
-            let (given, mut batches) = (subscription.given.take(), Vec::new());
-            publisher.write(given.as_ref().unwrap_or(&subscription.wanted), &subscription.wanted, &mut batches);
-            let has_heard_lately = *reader != 0 && previous.is_some_and(|last| self.tick - last < QUIET_TICKS);
-            if is_quiet && batches.is_empty() && given.is_none() && has_heard_lately {
-                continue;
-            }
-            subscription.last_sent = Some(self.tick);
-            let (previous, batches) = (previous.map(|tick| tick.0), batches.into());
-            let publication =
-                v1::Publication { reader: *reader, stream, revision, previous, batches, ..common.clone() };
-            env.post.send(address, Message::Publication(publication));
-        }
+        subscribers.serve(publisher, &common, is_quiet, |to, tick| env.post.send(to, Message::Publication(tick)));
         self.announce_strays(env);
     }
 
@@ -125,9 +78,17 @@ impl Cell {
 
     /// Keeps ghosts of all that is in range of an entity here, or will be once it has changed patch.
     pub(super) fn watch_neighbours(&mut self, env: &mut Env<'_>) {
-        let Audience { publisher, watched_from, .. } = &mut self.audience;
-        if publisher.occupied() != *watched_from {
-            publisher.occupied().clone_into(watched_from);
+        let (mut places, Audience { publisher, watched_from, .. }) = (self.scout(env), &mut self.audience);
+        let places = if places.is_empty() {
+            publisher.occupied()
+        } else {
+            places.extend(publisher.occupied());
+            places.sort_unstable();
+            places.dedup();
+            &places
+        };
+        if places != *watched_from {
+            places.clone_into(watched_from);
             let radius = Patch::radius_for(env.logic.nature().range) + 1;
             let rects = rows_around(watched_from, radius).map(|rect| (rect, Tier::ZERO));
             self.ghosts.set_interest(Interest::of(rects));
@@ -136,6 +97,7 @@ impl Cell {
         self.ghosts.maintain(env.now, self.tick, env.topology, |host, subscribe| {
             env.post.send(host, Message::Subscribe(subscribe))
         });
+        self.scouting.note_asked(self.ghosts.mark());
         self.ghosts.publisher().publish(self.tick);
     }
 }

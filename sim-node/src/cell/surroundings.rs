@@ -134,6 +134,10 @@ impl Surroundings for Around<'_> {
         self.env.world
     }
 
+    fn is_leased(&self, body: &Body, component: Option<&str>) -> bool {
+        !self.cell.leases.is_empty() && self.is_placed && !body.is_block() && self.cell.leases.has(body, component)
+    }
+
     fn engine(&self) -> Option<&dyn Any> {
         self.cell.engine.as_ref().filter(|_| self.is_placed)?.as_any()
     }

@@ -30,9 +30,15 @@ pub(super) struct Survey {
     deferred: BTreeMap<Patch, Duration>,
     ties: Vec<[DVec3; 2]>,
     messages: usize,
+    /// How far the game's handlers see.
+    range: f64,
 }
 
 impl Survey {
+    pub fn new(range: f64) -> Self {
+        Self { range, ..Self::default() }
+    }
+
     #[inline]
     pub fn times(&self, index: usize) -> bool {
         self.is_due && index & self.mask == 0
@@ -77,7 +83,7 @@ impl Survey {
                 along_z,
                 entities: 1.0,
                 cost_ns: costs[0].min(costs[1]).as_nanos() as f32,
-                roams: entity.is_large,
+                roams: entity.roams(),
             });
         }
         spots
@@ -105,6 +111,6 @@ impl Survey {
         let per_second = std::mem::take(&mut self.messages) as f32 / self.ties.len() as f32 / window.as_secs_f32();
         let tie = |[from, to]: [DVec3; 2]| v1::Tie { from: Some(from.into()), to: Some(to.into()), per_second };
         self.is_due = true;
-        v1::Survey { spots, ties: self.ties.drain(..).map(tie).collect() }.encode_to_vec().into()
+        v1::Survey { spots, ties: self.ties.drain(..).map(tie).collect(), range: self.range }.encode_to_vec().into()
     }
 }

@@ -3,6 +3,7 @@
 mod backups;
 mod faults;
 mod player;
+mod spectator;
 
 pub use backups::check_store;
 
@@ -14,6 +15,7 @@ use player::{Player, Town};
 use pvw_coordinator::{Call, CallError, CallId};
 use pvw_proto::v1;
 use pvw_world::{Role, Tick};
+use spectator::Spectator;
 use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -26,13 +28,14 @@ struct Run {
     cluster: Cluster<Coins>,
     town: Town,
     players: Vec<Player>,
+    spectator: Option<Spectator>,
     saboteur: Saboteur,
     backups: Backups,
     /// Calls under way, each with the sim that it drains.
     calls: Vec<(CallId, Option<String>)>,
 }
 
-/// In an even seed only links fail, so no client may see anything undone. In an odd one, anything does.
+/// In an even seed only links and shadows fail, so no client may see anything undone. In an odd one, anything does.
 /// Panics with the seed if any check fails. Returns the run's trace.
 pub fn run_seed(seed: u64) -> u64 {
     run_with(seed, None)
@@ -56,9 +59,13 @@ impl Run {
     fn new(seed: u64) -> Self {
         let (mut rng, undoes) = (fastrand::Rng::with_seed(!seed), seed % 2 == 1);
         let first_tick = Tick([0, (1 << 32) - 200, (1 << 53) - 200][rng.usize(..3)]);
-        let (coordinators, sims, proxies) = ([1, 3, 3, 5][rng.usize(..4)], rng.usize(2..=5), rng.usize(1..=2));
+        let (coordinators, sims) = ([1, 3, 3, 5][rng.usize(..4)], rng.usize(2..=5));
+        // Six proxies are enough for one shadow to feed others.
+        let (proxies, shadows) = [(1, 0), (2, 0), (2, 0), (1, 1), (2, 2), (6, 4)][rng.usize(..6)];
         let drift_ppm = if undoes { [100, 5000][rng.usize(..2)] } else { 100 };
-        let mut setup = Setup { seed, coordinators, sims, proxies, first_tick, drift_ppm, undoes, ..Setup::default() };
+        let mut setup =
+            Setup { seed, coordinators, sims, proxies, shadows, first_tick, drift_ppm, undoes, ..Setup::default() };
+        (setup.settings.shadow.above, setup.settings.shadow.fan_out) = (rng.u32(..proxies as u32).min(1), 2);
         setup.settings.partition.auto = rng.bool();
         setup.settings.partition.max_entities = rng.u32(3..10);
         setup.settings.partition.merge_after_ms = 1000;
@@ -74,6 +81,7 @@ impl Run {
         cluster.network.store_latency.end = Duration::from_millis([2, 10, 80][rng.usize(..3)]);
         let players = (0..rng.u32(4..=10)).map(|number| Player::new(number, &town, rng.fork())).collect();
         Self {
+            spectator: (rng.u8(..3) == 0).then(|| Spectator::new(rng.fork())),
             saboteur: Saboteur::new(rng.fork(), undoes),
             rng,
             cluster,
@@ -116,6 +124,9 @@ impl Run {
             let outcome = player.tick(cluster, &mut self.town, is_lively);
             cluster.check(outcome);
         }
+        let outcome =
+            self.spectator.iter_mut().try_for_each(|spectator| spectator.tick(cluster, &self.town, is_lively));
+        cluster.check(outcome);
         self.calls.retain(|(id, drained)| match (cluster.answer(*id), drained) {
             (None, _) => true,
             (Some(Ok(_) | Err(CallError::Unfinished(_))), Some(sim)) => {
@@ -157,6 +168,7 @@ impl Run {
             ));
         }
         self.players.iter_mut().try_for_each(|player| player.audit(&mut self.cluster, &self.town))?;
+        self.spectator.iter().try_for_each(|spectator| spectator.audit(&mut self.cluster))?;
         let (entities, tree) = (self.cluster.entities(), &self.cluster.topology().tree);
         for (cell, entity) in &entities {
             let extent = pvw_world::Aabb::point(entity.body.pose.position);

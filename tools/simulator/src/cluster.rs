@@ -8,7 +8,7 @@ use crate::Visitor;
 use crate::network::Network;
 use crate::owners::Owners;
 use crate::pipes::Pipe;
-use crate::process::{AnyCore, Process};
+use crate::process::{Account, AnyCore, Process};
 use engine::Happening;
 use pvw_coordinator::{Answer, Call, CallError, CallId, News};
 use pvw_game::Game;
@@ -16,9 +16,10 @@ use pvw_game::host::{Logic, host};
 use pvw_proto::v1;
 use pvw_proxy::ConnectionId;
 use pvw_role::Settings;
+use pvw_shadow::{EngineId, EngineNews};
 use pvw_sim_node::{Holding, SimNode};
 use pvw_store::MemoryStore;
-use pvw_world::{CellId, Role, Tick, Topology};
+use pvw_world::{CellId, Role, Tick, Topology, reserve_name};
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::Hasher;
@@ -31,6 +32,8 @@ pub struct Setup {
     pub coordinators: usize,
     pub sims: usize,
     pub proxies: usize,
+    /// Each has its reserve, which is a process of its own here.
+    pub shadows: usize,
     pub settings: Settings,
     /// Inputs, movements, promises and feeds are all numbered on from the tick at which they start.
     pub first_tick: Tick,
@@ -56,6 +59,7 @@ impl Default for Setup {
             measures: false,
             sims: 3,
             proxies: 1,
+            shadows: 0,
             settings: Settings::default(),
             first_tick: Tick(0),
             drift_ppm: 100,
@@ -68,6 +72,8 @@ pub struct Cluster<G: Game> {
     pub network: Network,
     /// What the admin API's watchers have been told. A scenario may drain it.
     pub news: Vec<News>,
+    /// What secondary engines have been told. A scenario may drain it.
+    pub engine_news: Vec<(EngineId, EngineNews)>,
     /// How many requests the world's store has had.
     pub store_requests: u64,
     setup: Setup,
@@ -102,6 +108,7 @@ impl<G: Game> Cluster<G> {
         let mut cluster = Self {
             network: Network::default(),
             news: Vec::new(),
+            engine_news: Vec::new(),
             logic: host(game).unwrap_or_else(|fault| panic!("{fault}")),
             runtime: None,
             rng: fastrand::Rng::with_seed(setup.seed),
@@ -122,10 +129,14 @@ impl<G: Game> Cluster<G> {
             trace: FxHasher::default(),
             setup,
         };
-        let Setup { coordinators, sims, proxies, .. } = cluster.setup;
-        for (role, count) in [(Role::Coordinator, coordinators), (Role::Sim, sims), (Role::Proxy, proxies)] {
+        let Setup { coordinators, sims, proxies, shadows, .. } = cluster.setup;
+        for (role, count) in
+            [(Role::Coordinator, coordinators), (Role::Sim, sims), (Role::Proxy, proxies), (Role::Shadow, shadows)]
+        {
             cluster.processes.extend((1..=count).map(|n| Process::down(format!("{role}-{n}"), role)));
         }
+        let reserves = cluster.names_of(Role::Shadow).into_iter().map(|it| Process::down(reserve_name(&it), Role::Sim));
+        cluster.processes.extend(reserves);
         cluster.names().iter().for_each(|name| cluster.start(name));
         cluster.run_until("every cell runs", Self::is_up);
         cluster
@@ -251,9 +262,24 @@ impl<G: Game> Cluster<G> {
         self.news.drain(..).flat_map(load).collect()
     }
 
-    /// The CPU time of each process since the last call, without its sockets and its store, if the run measures.
-    pub fn take_costs(&mut self) -> Vec<(Role, Duration)> {
-        self.processes.iter_mut().map(|process| (process.role, std::mem::take(&mut process.spent))).collect()
+    /// Of each process, since the last call.
+    pub fn take_accounts(&mut self) -> Vec<Account> {
+        let take = |Process { name, role, spent, sent_bytes, .. }: &mut Process| Account {
+            name: name.clone(),
+            role: *role,
+            cpu: std::mem::take(spent),
+            sent_bytes: std::mem::take(sent_bytes),
+        };
+        self.processes.iter_mut().map(take).collect()
+    }
+
+    /// Has a secondary engine say something to a shadow, or with `None` hang up.
+    pub fn speak_as_engine(&mut self, shadow: &str, id: EngineId, request: Option<v1::RunRequest>) {
+        self.step_process(self.index_of(shadow), |core, now| {
+            if let AnyCore::Shadow(shadow) = core {
+                shadow.hear_engine(now, id, request);
+            }
+        });
     }
 
     /// How far apart the processes will start the same tick.

@@ -16,4 +16,5 @@ mod visitor;
 pub use chaos::{check_store, run_seed, run_with};
 pub use cluster::{Cluster, Setup};
 pub use network::{LinkFault, Network, Planted, StoreFaults};
+pub use process::Account;
 pub use visitor::{Visitor, VisitorId};

@@ -3,6 +3,7 @@
 use pvw_coordinator::Coordinator;
 use pvw_proxy::Proxy;
 use pvw_role::{Core, GridClock, Meter, SteadyClock};
+use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
 use pvw_store::MemoryStore;
 use pvw_world::{Role, Time};
@@ -37,6 +38,7 @@ pub(crate) enum AnyCore {
     Coordinator(Box<Coordinator>),
     Sim(Box<SimNode>),
     Proxy(Box<Proxy>),
+    Shadow(Box<Shadow>),
 }
 
 impl AnyCore {
@@ -45,6 +47,7 @@ impl AnyCore {
             Self::Coordinator(core) => &mut **core,
             Self::Sim(core) => &mut **core,
             Self::Proxy(core) => &mut **core,
+            Self::Shadow(core) => &mut **core,
         }
     }
 
@@ -53,6 +56,7 @@ impl AnyCore {
             Self::Coordinator(core) => Some(core.clock()),
             Self::Sim(core) => core.clock(),
             Self::Proxy(core) => core.clock(),
+            Self::Shadow(core) => core.clock(),
         }
     }
 }
@@ -77,6 +81,17 @@ impl LocalClock {
     }
 }
 
+/// What a process has used.
+#[derive(Clone, Debug)]
+pub struct Account {
+    pub name: String,
+    pub role: Role,
+    /// Without its sockets and its store. It is zero unless the run measures.
+    pub cpu: Duration,
+    /// To other processes.
+    pub sent_bytes: u64,
+}
+
 pub(crate) struct Process {
     pub name: String,
     pub role: Role,
@@ -95,6 +110,7 @@ pub(crate) struct Process {
     /// It has been terminated, and goes once it has handed over.
     pub is_ending: bool,
     pub spent: Duration,
+    pub sent_bytes: u64,
 }
 
 impl Process {
@@ -115,6 +131,7 @@ impl Process {
             is_cut_off: false,
             is_ending: false,
             spent: Duration::ZERO,
+            sent_bytes: 0,
         }
     }
 }

@@ -86,6 +86,8 @@ pub enum ToClient<'a> {
         size: Option<u64>,
         piece: &'a [u8],
     },
+    /// Of what it has asked for.
+    Summary(&'a [u8]),
 }
 
 /// A fresh view makes all of a frame needless.
@@ -121,6 +123,7 @@ impl<'a> ToClient<'a> {
     const THING: u8 = 22;
     const BLOB: u8 = 23;
     const UNLOAD: u8 = 24;
+    const SUMMARY: u8 = 25 | REPLACEABLE;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
@@ -203,6 +206,7 @@ impl<'a> ToClient<'a> {
                 out.unsigned(size.map_or(0, |size| size + 1));
                 out.bytes(piece);
             }),
+            Self::Summary(summary) => message(Self::SUMMARY, out, |out| out.raw(summary)),
             Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
         }
     }
@@ -237,6 +241,7 @@ impl<'a> ToClient<'a> {
                 Self::Chunk { at, starts_over: flags & 1 != 0, more_follow: flags & 2 != 0, piece: from.bytes()? }
             }
             Self::UNLOAD => Self::Unload(from.patch()?),
+            Self::SUMMARY => Self::Summary(from.0),
             Self::PART => Self::Part(from.0),
             Self::ASIDES => Self::Asides(from.0),
             Self::BOUNDS => Self::Bounds(from.0),

@@ -2,6 +2,7 @@
 
 use super::{CLIENT_MESSAGE_BYTES_MAX, FrameError, MARK, REPLACEABLE, Ticket, VERSION, message, split};
 use crate::Movement;
+use crate::summary::Outlook;
 use crate::wire::{CUT_SHORT, Cursor, Malformed, Put};
 use pvw_world::{EntityId, Patch, Tick};
 
@@ -33,6 +34,10 @@ pub enum ToServer<'a> {
     WantBlob([u8; 32]),
     /// All chunks within so many patches, nearest first, from now on. `None` asks for no more.
     WantLand(Option<u32>),
+    /// `None` asks for no more.
+    WantSummary(Option<Outlook>),
+    /// An observer's camera goes with this entity. `None` frees it.
+    Follow(Option<EntityId>),
 }
 
 impl<'a> ToServer<'a> {
@@ -46,6 +51,8 @@ impl<'a> ToServer<'a> {
     const WATCH_THING: u8 = 8;
     const WANT_BLOB: u8 = 9;
     const WANT_LAND: u8 = 10;
+    const WANT_SUMMARY: u8 = 11 | REPLACEABLE;
+    const FOLLOW: u8 = 12;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
@@ -75,6 +82,13 @@ impl<'a> ToServer<'a> {
                 out.push(is_wanted.into());
             }),
             Self::WantBlob(id) => message(Self::WANT_BLOB, out, |out| out.raw(&id)),
+            Self::WantSummary(outlook) => message(Self::WANT_SUMMARY, out, |out| {
+                out.push(outlook.is_some().into());
+                outlook.into_iter().for_each(|outlook| outlook.write(out));
+            }),
+            Self::Follow(entity) => {
+                message(Self::FOLLOW, out, |out| out.unsigned(entity.unwrap_or_default().to_bits()))
+            }
             Self::WantLand(radius) => {
                 message(Self::WANT_LAND, out, |out| out.unsigned(radius.map_or(0, |it| u64::from(it) + 1)))
             }
@@ -124,6 +138,8 @@ impl<'a> ToServer<'a> {
             Self::WATCH_THING => Self::WatchThing(from.text()?, from.byte()? != 0),
             Self::WANT_BLOB => Self::WantBlob(from.array()?),
             Self::WANT_LAND => Self::WantLand(from.small()?.checked_sub(1)),
+            Self::WANT_SUMMARY => Self::WantSummary((from.byte()? != 0).then(|| Outlook::read(&mut from)).transpose()?),
+            Self::FOLLOW => Self::Follow(Some(from.entity()?).filter(|&entity| entity != EntityId::default())),
             _ => return Err(Malformed("its kind is unknown").into()),
         }))
     }

@@ -1,7 +1,7 @@
 //! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
 
-use super::{Found, Mark};
-use crate::{Appearance, Claim, Delay, Departure, Handle, Interest, Publisher, Sighting, Sink, Tier};
+use super::Found;
+use crate::{Appearance, Claim, Delay, Departure, Handle, Interest, Mark, Publisher, Sighting, Sink, Tier};
 use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
 use rustc_hash::FxHashMap;
 use slab::Slab;

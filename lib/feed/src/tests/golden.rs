@@ -1,5 +1,6 @@
 use super::*;
-use crate::frame::{Ticket, Welcome};
+use crate::frame::{OBSERVES, Ticket, Welcome, camera_options};
+use crate::summary::{Cluster, Outlook, Relief, Sight, Summary};
 
 fn golden(name: &str) -> Vec<u8> {
     let line =
@@ -11,6 +12,7 @@ fn golden(name: &str) -> Vec<u8> {
 fn messages_match_the_golden_frames() {
     let (position, ticket) = (DVec3::new(1.0, 64.0, -2.0), Ticket { world: 1, session: 2 });
     let controls = crate::Controls { heading: pvw_world::Vec3::NEG_X, buttons: 5, ..Default::default() };
+    let outlook = Outlook::default().detail(64).budget(4000).within(DVec3::splat(-16.0), DVec3::splat(40.0));
     let steps = crate::Course::Steps(300, vec![crate::Step::pack(controls)]);
     for (name, message) in [
         ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
@@ -23,6 +25,12 @@ fn messages_match_the_golden_frames() {
         ("watch-thing", ToServer::WatchThing("guild/red", true)),
         ("want-blob", ToServer::WantBlob([7; 32])),
         ("want-land", ToServer::WantLand(Some(8))),
+        (
+            "observe",
+            ToServer::Hello { capabilities: OBSERVES, name: "ann", options: &camera_options(position), resume: None },
+        ),
+        ("want-summary", ToServer::WantSummary(Some(outlook.facing(pvw_world::Vec3::Z, 90.0)))),
+        ("follow", ToServer::Follow(Some(EntityId::from_bits(9)))),
         ("leave", ToServer::Leave),
     ] {
         let mut written = Vec::new();
@@ -34,6 +42,11 @@ fn messages_match_the_golden_frames() {
     let entity = EntityId::from_bits(17);
     let mut chunk = pvw_world::Chunk::flat(&[("a", -63)]).to_bytes();
     pvw_world::Chunk::append_edit(&mut chunk, 300, "b");
+    let (heading, tallies) = (pvw_world::Vec3::NEG_X, vec![2]);
+    let cluster = Cluster { corner: [0, -16], count: 3, centre: position, spread: 4.0, heading, tallies };
+    let (landmarks, relief) = (vec![Sight::new(entity, "k", "n", position, 7)], vec![Relief::new([32, 0], 63, "a")]);
+    let summary = Summary::new(vec![cluster], vec!["t".into()], landmarks, (32, relief));
+    let summary = summary.into_bytes(&Outlook::default(), Patch::default());
     let welcome = Welcome { capabilities: 0, entity, position, last_input: 7, tick_us: 50_000, view_radius: 8, ticket };
     for (name, message) in [
         ("welcome", ToClient::Welcome(welcome)),
@@ -62,6 +75,7 @@ fn messages_match_the_golden_frames() {
         ),
         ("thing", ToClient::Thing { path: "guild/red", components: &[1, b'n', 1, 1, 0x2a] }),
         ("blob", ToClient::Blob { id: [7; 32], size: Some(3), piece: &[1, 2] }),
+        ("summary", ToClient::Summary(&summary)),
         ("goodbye", ToClient::Goodbye("bye")),
     ] {
         let mut written = Vec::new();

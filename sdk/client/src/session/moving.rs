@@ -24,7 +24,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// In a game that moves by positions: asks to be at `pose`. Only the newest counts and any one may be lost, so
+    /// For an observer, or in a game that moves by positions: asks to be at `pose`. Only the newest counts and any one may be lost, so
     /// call it every tick until [`position`](Self::position) agrees.
     pub fn move_to(&mut self, pose: Pose) -> Result<(), Error> {
         self.check_joined()?;
@@ -32,6 +32,7 @@ impl<G: Game> Session<G> {
         if self.prediction.is_some() {
             return Err(Refusal::from("this game moves by steps; use steer").into());
         }
+        self.watching.camera.iter_mut().for_each(|camera| *camera = pose.position);
         self.last_movement = self.last_movement.saturating_add(1);
         let (number, orientation) = (self.last_movement, PackedOrientation::pack(pose.orientation));
         let movement = Movement { number, position: pose.position, orientation };

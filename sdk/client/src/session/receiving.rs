@@ -18,6 +18,7 @@ impl<G: Game> Session<G> {
         self.links.promote();
         self.inputs.resend_soon();
         self.ask_again();
+        self.watch_again();
         self.ask_for_land_again();
         self.events.push_back(Event::Resumed);
     }
@@ -44,6 +45,7 @@ impl<G: Game> Session<G> {
                 self.events.extend(self.extras.take_piece(id, size, piece)?.map(|content| Event::Blob { id, content }));
             }
             ToClient::Blob { .. } => {}
+            ToClient::Summary(summary) => self.take_summary(summary).map_err(malformed)?,
             ToClient::Controls(entity) => self.take_control(entity),
             ToClient::Stepped { entity, number, pose } => self.take_confirmation(entity, number, pose),
             ToClient::Redirect(address) if self.redirects > 0 && self.avatar.is_none() => {
@@ -58,7 +60,7 @@ impl<G: Game> Session<G> {
                 self.tick_length = Duration::from_micros(welcome.tick_us.max(1));
                 self.avatar = Some((welcome.entity, welcome.position));
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
-                self.ticket = welcome.ticket;
+                (self.ticket, self.watching.capabilities) = (welcome.ticket, welcome.capabilities);
                 self.links.promote();
                 self.ask_for_land_again();
                 self.events.push_back(Event::Joined);

@@ -36,10 +36,11 @@ impl<G: Game> Session<G> {
 
     /// The number of a connection to open now.
     pub fn poll_dial(&mut self) -> Option<u64> {
-        let link = (!self.is_over && !self.is_leaving).then(|| self.links.open(self.now))??;
-        let resume = Some((self.ticket, link.id));
-        ToServer::Hello { capabilities: 0, name: &self.name, options: &self.options, resume }.write(&mut link.outgoing);
-        Some(link.id)
+        let link = (!self.is_over && !self.is_leaving).then(|| self.links.open(self.now))??.id;
+        let ((capabilities, options), resume) = (self.greeting(), Some((self.ticket, link)));
+        let hello = ToServer::Hello { capabilities, name: &self.name, options: &options, resume };
+        hello.write(&mut self.links.get(link)?.outgoing);
+        Some(link)
     }
 
     /// The next of the given addresses until one has answered. Then one of those, or of those that the world has named, and not the last if there is another.

@@ -2,7 +2,8 @@
 
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
-use super::{Addressee, BEGIN, Body, Chore, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings, decode, encode};
+use super::{Addressee, BEGIN, Body, Chore, Components, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings};
+use super::{decode, encode};
 use crate::rules::{Handled, Handler, Use};
 use crate::{Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules};
 use crate::{Ground, Land};
@@ -54,6 +55,7 @@ pub struct Nature {
     /// In patches. Zero if blocks have no life of their own.
     pub awake: u32,
     pub recipe: String,
+    pub tallies: Vec<&'static str>,
     /// The message that begins a world, if the game has a handler for that.
     pub beginning: Option<Parcel>,
 }
@@ -79,6 +81,13 @@ pub trait Logic: Send + Sync {
     /// Brings its components to their present versions, as far as that works.
     fn upgrade(&self, body: &mut Body, guard: &Guard);
     fn engine(&self, cell: CellId) -> Box<dyn HostedEngine>;
+    /// Adds the entity's part to each of the sums.
+    fn tally(&self, body: &Body, seen: Neighbour<'_>, guard: &Guard, sums: &mut [u64]);
+    fn check_component(&self, name: &str) -> Result;
+    /// `None` if the entity has no such component that can be read.
+    fn component_as_json(&self, body: &Body, name: &str, guard: &Guard) -> Option<String>;
+    /// `all`, with this one added or replaced.
+    fn component_from_json(&self, all: &Components, name: &str, json: &str, guard: &Guard) -> Result<Components>;
     fn serve(&self, key: String, request: Parcel) -> ServiceCall;
     fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel>;
     /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
@@ -104,6 +113,7 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         motion: G::MOTION,
         awake: Patch::radius_for(G::AWAKE.min(AWAKE_METRES_MAX)),
         recipe: game.recipe(),
+        tallies: rules.tallies.iter().map(|&(name, _)| name).collect(),
         has_engine: rules.engine.is_some(),
         beginning: crate::rules::begin().ok().filter(|_| rules.messages.contains_key(BEGIN)),
     };
@@ -277,6 +287,27 @@ impl<G: Game> Logic for Hosted<G> {
     fn engine(&self, cell: CellId) -> Box<dyn HostedEngine> {
         let (game, rules, kind) = (self.game.clone(), self.rules.clone(), self.world.clone());
         Box::new(Running { game, rules, kind, place: format!("cell {}", cell.0), state: None })
+    }
+
+    fn tally(&self, body: &Body, seen: Neighbour<'_>, guard: &Guard, sums: &mut [u64]) {
+        for (&(name, count), sum) in self.rules.tallies.iter().zip(sums) {
+            *sum =
+                sum.saturating_add(guard.run(["tally", name], subject(body), || count(&self.game, seen)).unwrap_or(0));
+        }
+    }
+
+    fn check_component(&self, name: &str) -> Result {
+        self.rules.check_component(name)
+    }
+
+    fn component_as_json(&self, body: &Body, name: &str, guard: &Guard) -> Option<String> {
+        let ((name, rule), found) = self.rules.components.get_key_value(name).zip(body.components.get(name))?;
+        guard.run(["json", name], subject(body), || (rule.to_json)(found)).ok()?.ok()
+    }
+
+    fn component_from_json(&self, all: &Components, name: &str, json: &str, guard: &Guard) -> Result<Components> {
+        let (name, rule) = self.rules.components.get_key_value(name).ok_or("there is no such component")?;
+        guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(all, json))?
     }
 
     fn serve(&self, key: String, request: Parcel) -> ServiceCall {

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use pvw_role::Settings;
 use pvw_sandbox::{Join, Sandbox};
 use pvw_simulator::{Cluster, Setup, VisitorId};
-use pvw_world::{GridPoint, Pose, Role};
+use pvw_world::{GridPoint, Pose};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -116,18 +116,14 @@ pub fn simulate_crowd(
     drop(bar);
 
     let (ticks, before) = (window.div_duration_f64(tick) as u32, crowd.traffic());
-    crowd.cluster.take_costs();
+    crowd.cluster.take_accounts();
     crowd.audit.inconsistency = Default::default();
     (0..ticks).try_for_each(|_| check_not_stopped(stop).map(|()| crowd.tick()))?;
-    let (costs, after) = (crowd.cluster.take_costs(), crowd.traffic());
+    let (accounts, after) = (crowd.cluster.take_accounts(), crowd.traffic());
     crowd.audit.judge(true);
     let has_ended = |walker: &&Walker| crowd.cluster.visitor(walker.id).ended.is_some();
     crowd.audit.faults.disconnects = crowd.walkers.iter().filter(has_ended).count() as u64;
 
-    let busiest = |role: Option<Role>| {
-        let of_role = costs.iter().filter(|(each, _)| role.is_none_or(|role| role == *each));
-        of_role.map(|(_, cost)| rounded(cost.as_secs_f64() * 1000.0 / f64::from(ticks))).fold(0.0, f64::max)
-    };
     let each_second = |count: u64| rounded(count as f64 / players as f64 / (tick * ticks).as_secs_f64());
     let tree = &crowd.cluster.topology().tree;
     let result = json!({
@@ -140,8 +136,11 @@ pub fn simulate_crowd(
         "ticks": ticks,
         "frames_per_s": each_second(after.0 - before.0),
         "bytes_per_client_s": each_second(after.1 - before.1),
-        "busiest_cpu_ms_per_tick": busiest(None),
-        "busiest_by_role": {"sim": busiest(Some(Role::Sim)), "proxy": busiest(Some(Role::Proxy)), "coordinator": busiest(Some(Role::Coordinator))},
     });
-    Ok(joined([result, crowd.audit.inconsistency.to_json(players, tick), crowd.audit.faults.to_json()]))
+    Ok(joined([
+        result,
+        super::busiest(&accounts, ticks),
+        crowd.audit.inconsistency.to_json(players, tick),
+        crowd.audit.faults.to_json(),
+    ]))
 }

@@ -1,26 +1,27 @@
 //! Wandering critters, spread evenly, with one leaf on each sim and one player who watches.
 
+use super::grid::lay_grid;
 use crate::monitor::Monitor;
 use crate::run::check_not_stopped;
 use crate::statistics::{joined, rounded};
 use crate::{Cluster, connect_admin};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pvw_client::{Client, Event, Session};
-use pvw_coordinator::{Answer, Call};
 use pvw_proto::v1;
 use pvw_role::Settings;
 use pvw_sandbox::{GROUND_Y, Input, Join, Sandbox};
 use pvw_simulator::{Setup, VisitorId};
-use pvw_world::{DVec3, Pose, Role};
+use pvw_world::{Aabb, CellId, DVec3, Role};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const SQUARE_METRES_EACH: f64 = 10.0;
+const OVERLAP_METRES: f64 = 8.0;
 const RELEASED_AT_ONCE: u32 = 1000;
 const PAUSE: Duration = Duration::from_millis(50);
-/// For the player to be handed to a cell, and for the records of the spawns to be written.
-const SETTLING: Duration = Duration::from_secs(2);
+/// For the records of the spawns to be written, and for the first critters to cross the overlaps.
+const SETTLING: Duration = Duration::from_secs(4);
 
 pub struct Herd<'a> {
     pub entities: u32,
@@ -32,51 +33,57 @@ pub struct Herd<'a> {
 /// What the simulated cluster and the real one both do.
 trait Pasture {
     fn split(&mut self, request: v1::SplitRequest) -> Result<v1::SplitResponse>;
-    fn player(&mut self) -> &mut Session<Sandbox>;
-    /// Gives the player's events.
+    /// Players are numbered as they join.
+    fn join(&mut self, name: &str, join: &Join) -> Result<()>;
+    fn player(&mut self, number: usize) -> &mut Session<Sandbox>;
+    /// Gives the players' events.
     fn wait(&mut self, time: Duration) -> Vec<Event<Sandbox>>;
 }
 
-struct Simulated(pvw_simulator::Cluster<Sandbox>, VisitorId);
+struct Simulated(pvw_simulator::Cluster<Sandbox>, Vec<VisitorId>);
 
 impl Pasture for Simulated {
     fn split(&mut self, request: v1::SplitRequest) -> Result<v1::SplitResponse> {
-        match self.0.call(Call::Split(request)) {
-            Ok(Answer::Split(children)) => Ok(children),
-            other => Err(anyhow!("a split ended with {other:?}")),
-        }
+        super::grid::split(&mut self.0, request)
     }
 
-    fn player(&mut self) -> &mut Session<Sandbox> {
-        &mut self.0.visitor(self.1).session
+    fn join(&mut self, name: &str, join: &Join) -> Result<()> {
+        self.1.push(self.0.connect(0, name, join));
+        Ok(())
+    }
+
+    fn player(&mut self, number: usize) -> &mut Session<Sandbox> {
+        &mut self.0.visitor(self.1[number]).session
     }
 
     fn wait(&mut self, time: Duration) -> Vec<Event<Sandbox>> {
         self.0.run_for(time);
         self.0.news.clear();
-        std::mem::take(&mut self.0.visitor(self.1).events)
+        self.1.iter().flat_map(|&player| std::mem::take(&mut self.0.visitor(player).events)).collect()
     }
 }
 
-struct Real<'a>(&'a Cluster, Client<Sandbox>);
+struct Real<'a>(&'a Cluster, Vec<Client<Sandbox>>);
 
 impl Pasture for Real<'_> {
     fn split(&mut self, request: v1::SplitRequest) -> Result<v1::SplitResponse> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        self.1.pump(Duration::ZERO);
         runtime.block_on(async { Ok(connect_admin(&self.0.admin).await?.split(request).await?.into_inner()) })
     }
 
-    fn player(&mut self) -> &mut Session<Sandbox> {
-        &mut self.1
+    fn join(&mut self, name: &str, join: &Join) -> Result<()> {
+        self.1.push(Client::connect(&self.0.proxy, name, join)?);
+        Ok(())
+    }
+
+    fn player(&mut self, number: usize) -> &mut Session<Sandbox> {
+        &mut self.1[number]
     }
 
     fn wait(&mut self, time: Duration) -> Vec<Event<Sandbox>> {
-        let started = Instant::now();
-        while let Some(left) = time.checked_sub(started.elapsed()) {
-            self.1.pump(left);
-        }
-        std::iter::from_fn(|| self.1.poll_event()).collect()
+        std::thread::sleep(time);
+        self.1.iter_mut().for_each(|player| player.pump(Duration::ZERO));
+        self.1.iter_mut().flat_map(|player| std::iter::from_fn(|| player.poll_event())).collect()
     }
 }
 
@@ -85,94 +92,87 @@ impl Herd<'_> {
         for _ in 0..time.div_duration_f64(PAUSE).ceil() as u64 {
             check_not_stopped(self.stop)?;
             for event in pasture.wait(PAUSE) {
-                if let Event::Refused { reason, .. } | Event::Disconnected { reason } = event {
-                    bail!("the player who releases the critters was told: {}", reason.escape_debug());
+                match event {
+                    Event::Disconnected { reason } if reason == "you left" => {}
+                    Event::Refused { reason, .. } | Event::Disconnected { reason } => {
+                        bail!("a player who releases the critters was told: {}", reason.escape_debug())
+                    }
+                    _ => {}
                 }
             }
         }
         Ok(())
     }
 
-    fn go(&self, pasture: &mut dyn Pasture, x: f64) -> Result<()> {
-        let place = DVec3::new(x, GROUND_Y, 0.0);
-        while pasture.player().position().is_none_or(|at| at.distance(place) > 0.1) {
-            // It fails until the player has joined.
-            let _ = pasture.player().move_to(Pose::at(place));
-            self.wait(pasture, PAUSE)?;
-        }
-        self.wait(pasture, SETTLING)
-    }
-
-    /// Cuts a square into one strip for each sim, and fills each. The player ends in the middle of the last.
+    /// Cuts a square into one plot for each sim, and has a player fill each. The first stays, to watch.
     fn fill(&self, pasture: &mut dyn Pasture) -> Result<()> {
         let (side, sims) = ((f64::from(self.entities) * SQUARE_METRES_EACH).sqrt(), u32::from(self.sims));
-        let (width, mut uncut) = (side / f64::from(sims), vec![(1, 0..sims)]);
-        while let Some((cell, strips)) = uncut.pop() {
-            if strips.len() > 1 {
-                let middle = strips.start.midpoint(strips.end);
-                let request = v1::SplitRequest {
-                    cell,
-                    axis: v1::Axis::X.into(),
-                    at: Some(width * f64::from(middle)),
-                    overlap: Some(8.0),
-                };
-                let v1::SplitResponse { left, right } = pasture.split(request)?;
-                uncut.extend([(left, strips.start..middle), (right, middle..strips.end)]);
-            }
+        let ground = Aabb { min: DVec3::Y * GROUND_Y, max: DVec3::new(side, GROUND_Y, side) };
+        let plots = lay_grid(ground, sims, OVERLAP_METRES, |request| pasture.split(request))?;
+        for (number, plot) in plots.iter().enumerate() {
+            pasture.join(&format!("herder-{number}"), &Join { at: Some(plot.min.midpoint(plot.max)) })?;
+            pasture.player(number).skip_view();
         }
-        for strip in 0..sims {
-            self.go(pasture, width * (f64::from(strip) + 0.5))?;
-            let mut left = self.entities / sims + u32::from(strip < self.entities % sims);
-            while left > 0 || pasture.player().open_inputs() > 0 {
-                if pasture.player().open_inputs() == 0 {
-                    pasture.player().send(&Input::Release {
-                        count: left.min(RELEASED_AT_ONCE),
-                        size: [width as f32, side as f32],
-                    })?;
-                    left = left.saturating_sub(RELEASED_AT_ONCE);
+        let mut left: Vec<_> =
+            (0..sims).map(|plot| Some(self.entities / sims + u32::from(plot < self.entities % sims))).collect();
+        while left.iter().any(Option::is_some) {
+            for (number, (left, plot)) in left.iter_mut().zip(&plots).enumerate() {
+                let (player, size) = (pasture.player(number), (plot.max - plot.min).as_vec3());
+                match left.take_if(|_| player.id().is_some() && player.open_inputs() == 0) {
+                    Some(0) if number > 0 => player.leave(),
+                    Some(count @ 1..) => {
+                        player.send(&Input::Release { count: count.min(RELEASED_AT_ONCE), size: [size.x, size.z] })?;
+                        *left = Some(count.saturating_sub(RELEASED_AT_ONCE));
+                    }
+                    _ => {}
                 }
-                self.wait(pasture, PAUSE)?;
             }
+            self.wait(pasture, PAUSE)?;
         }
         self.wait(pasture, SETTLING)
     }
 
     pub fn simulate(&self, mut settings: Settings) -> Result<Value> {
         settings.partition.auto = false;
-        let ticks = (self.window.as_millis() / u128::from(settings.world.tick_ms)) as f64;
+        let ticks = (self.window.as_millis() / u128::from(settings.world.tick_ms)) as u32;
+        let setup = Setup { sims: self.sims.into(), settings, measures: true, ..Setup::default() };
         let game = Sandbox::new(pvw_sandbox::Terrain::Flat, true);
-        let mut cluster = pvw_simulator::Cluster::new(
-            Setup { sims: self.sims.into(), settings, measures: true, ..Setup::default() },
-            game,
-        );
-        let player = cluster.connect(0, "herder", &Join::default());
-        let mut pasture = Simulated(cluster, player);
+        let mut pasture = Simulated(pvw_simulator::Cluster::new(setup, game), Vec::new());
         self.fill(&mut pasture)?;
-        pasture.0.take_costs();
+        pasture.0.take_accounts();
         self.wait(&mut pasture, self.window)?;
-        let costs = pasture.0.take_costs().into_iter().filter(|&(role, _)| role == Role::Sim);
-        let busiest = costs.map(|(_, cost)| cost).max().unwrap_or_default();
-        Ok(json!({
+        let (accounts, topology) = (pasture.0.take_accounts(), pasture.0.topology());
+        let mut sims: Vec<_> = accounts.iter().filter(|account| account.role == Role::Sim).collect();
+        sims.sort_by_key(|account| account.cpu);
+        let of_sim =
+            |name: &String| sims.iter().find(|it| it.name == *name).map(|it| super::cpu_ms_per_tick(it, ticks));
+        let hosts = |cell| topology.cells.get(&cell).and_then(|placement| of_sim(&placement.sim));
+        let result = json!({
             "workload": "scale",
             "simulated": true,
             "entities": self.entities,
             "sims": self.sims,
-            "ticks": ticks as u64,
-            "busiest_cpu_ms_per_tick": rounded(busiest.as_secs_f64() * 1000.0 / ticks),
-            "leaves_max": pasture.0.topology().tree.leaves().count(),
-        }))
+            "ticks": ticks,
+            "leaves_max": topology.tree.leaves().count(),
+            "sim_cpu_ms_per_tick": {
+                "median": super::cpu_ms_per_tick(sims[sims.len() / 2], ticks),
+                "with_root": hosts(topology.tree.root()),
+                "busiest_with_home": CellId::homes().filter_map(hosts).reduce(f64::max),
+            },
+        });
+        Ok(joined([result, super::busiest(&accounts, ticks)]))
     }
 
     /// The cluster has one process for each sim, and has never been split.
     pub fn measure(&self, cluster: &Cluster) -> Result<Value> {
-        let mut pasture = Real(cluster, Client::connect(&cluster.proxy, "herder", &Join::default())?);
+        let mut pasture = Real(cluster, Vec::new());
         let monitor = Monitor::start(&cluster.admin)?;
         self.wait(&mut pasture, SETTLING)?;
         let (_, empty) = monitor.finish()?.sims();
         self.fill(&mut pasture)?;
         let monitor = Monitor::start(&cluster.admin)?;
         self.wait(&mut pasture, self.window)?;
-        let (seen, tick) = (monitor.finish()?, pasture.1.tick_length());
+        let (seen, tick) = (monitor.finish()?, pasture.player(0).tick_length());
         let ((cores, full), mut result) = (seen.sims(), seen.to_json(tick, 1));
         let (total, ticks) = (result["cpu_ms_per_tick"]["sim"].as_f64(), result["ticks"].as_u64());
         ensure!(ticks > Some(0), "no tick ran");

@@ -8,7 +8,7 @@ use std::time::Duration;
 #[derive(Debug)]
 pub(super) struct Saboteur {
     rng: fastrand::Rng,
-    /// Otherwise only links fail, and nothing may ever be undone.
+    /// Otherwise only links and shadows fail, and nothing may ever be undone.
     crashes: bool,
     /// Processes to start again once they are down, and no sooner than then.
     restarts: Vec<(String, Duration)>,
@@ -49,9 +49,12 @@ impl Saboteur {
         let [one, other] = [(); 2].map(|()| &names[rng.usize(..names.len())]);
         let (lasting, delay) = (Duration::from_millis(rng.u64(20..4000)), Duration::from_millis(rng.u64(1..400)));
         let fault = [LinkFault::Cut, LinkFault::Slow(delay), LinkFault::Scrambled(delay)][rng.usize(..3)];
+        let is_shadow = cluster.names_of(Role::Shadow).contains(one);
         match rng.u32(..400) {
             0..5 => cluster.break_links(one, fault, lasting),
             5..30 => cluster.break_link(one, other, fault, lasting),
+            45..75 if is_shadow => self.crash(cluster, one, lasting / 2),
+            75..90 if is_shadow => cluster.pause(one, lasting),
             _ if !self.crashes => {}
             30..35 => self.crash(cluster, one, lasting / 2),
             35..38 => cluster.pause(one, lasting),

@@ -22,7 +22,7 @@ pub(super) struct Town {
 }
 
 impl Town {
-    fn somewhere(&self, rng: &mut fastrand::Rng, height: f64) -> DVec3 {
+    pub fn somewhere(&self, rng: &mut fastrand::Rng, height: f64) -> DVec3 {
         DVec3::new((rng.f64() * 2.0 - 1.0) * self.half_width, height, (rng.f64() * 2.0 - 1.0) * self.half_width)
     }
 }

@@ -14,9 +14,19 @@ use std::hash::Hash;
 impl<G: Game> Cluster<G> {
     /// Connects a client to a proxy, counted from 0, and asks to join. It resumes through any.
     pub fn connect(&mut self, proxy: usize, name: &str, options: &G::Join) -> VisitorId {
+        let session = Session::new(name, options, self.rng.u64(..)).expect("the options encode");
+        self.add_visitor(proxy, session)
+    }
+
+    /// The same for an observer.
+    pub fn observe(&mut self, proxy: usize, position: DVec3) -> VisitorId {
+        let session = Session::observing("observer", position, self.rng.u64(..)).expect("the place is in the world");
+        self.add_visitor(proxy, session)
+    }
+
+    fn add_visitor(&mut self, proxy: usize, session: Session<G>) -> VisitorId {
         let (id, address) = (VisitorId(self.visitors.len()), format!("proxy-{}", proxy + 1));
-        self.visitors
-            .push(Visitor::new(Session::new(name, options, self.rng.u64(..)).expect("the options encode"), self.now));
+        self.visitors.push(Visitor::new(session, self.now));
         self.visitors[id.0].keeps_all_events = self.setup.is_any_game;
         self.dial(id, Some(address));
         id
@@ -95,9 +105,11 @@ impl<G: Game> Cluster<G> {
         let (view, plan) = (session.view(), session.plan().ok_or("it has not joined")?);
         let placed: Vec<_> =
             self.entities().into_iter().filter(|(cell, _)| !cell.is_home()).map(|(_, copy)| copy.body).collect();
-        let own = placed.iter().find(|body| Some(body.id) == session.id()).ok_or("its avatar is not in the world")?;
+        let own = placed.iter().find(|body| Some(body.id) == session.id());
+        let pins = own.map(|own| &own.extras().pins[..]).or(session.is_observer().then_some(&[]));
+        let pins = pins.ok_or("its avatar is not in the world")?;
         let is_seen = |body: &&&Body| {
-            own.extras().pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
+            pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
         };
         // A numerical bound alone lets a copy stay that far off for ever.
         let slack = |position| plan.tier(view.centre(), Patch::of(position)).filter(|tier| tier.staleness == u64::MAX);

@@ -7,8 +7,9 @@ use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::Game;
 use pvw_proxy::Proxy;
 use pvw_role::{Identity, SteadyClock};
+use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Role};
+use pvw_world::{Address, Role, reserve_name};
 use std::time::Duration;
 
 impl<G: Game> Cluster<G> {
@@ -29,6 +30,7 @@ impl<G: Game> Cluster<G> {
             node: name.into(),
             zone,
             public: name.into(),
+            is_reserve: name.ends_with(&reserve_name("")),
         };
         let (now, settings, meter) =
             (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));
@@ -45,6 +47,7 @@ impl<G: Game> Cluster<G> {
                 AnyCore::Coordinator(Coordinator::new(now, identity, charter, settings, meter).into())
             }
             Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.logic.clone(), meter).into()),
+            Role::Shadow => AnyCore::Shadow(Shadow::new(now, identity, peers, meter).into()),
             Role::Proxy => AnyCore::Proxy(Proxy::new(now, identity, peers, settings, meter).into()),
         });
         (process.clock, process.steady, process.wake, process.deadline) =
@@ -75,6 +78,7 @@ impl<G: Game> Cluster<G> {
         self.step_process(index, |core, now| match core {
             AnyCore::Sim(sim) => sim.drain(now),
             AnyCore::Proxy(proxy) => proxy.drain(),
+            AnyCore::Shadow(shadow) => shadow.drain(),
             AnyCore::Coordinator(coordinator) => coordinator.stop(now),
         });
     }

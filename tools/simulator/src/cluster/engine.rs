@@ -193,6 +193,10 @@ impl<G: Game> Cluster<G> {
                 }
                 coordinator.has_stopped()
             }
+            AnyCore::Shadow(shadow) => {
+                self.engine_news.extend(std::iter::from_fn(|| shadow.poll_engine()));
+                shadow.has_stopped()
+            }
             AnyCore::Sim(sim) => {
                 self.owners.note_epochs(sim);
                 calls.extend(std::iter::from_fn(|| sim.poll_call()));
@@ -241,7 +245,9 @@ impl<G: Game> Cluster<G> {
         match output {
             Output::Send { to, lane, packet } => {
                 let to = self.index_of(to.as_str());
-                (self.now, to, packet.encode_to_vec()).hash(&mut self.trace);
+                let bytes = packet.encode_to_vec();
+                self.processes[from].sent_bytes += if to == from { 0 } else { bytes.len() as u64 };
+                (self.now, to, bytes).hash(&mut self.trace);
                 for time in self.network.arrivals(self.now, (from, to, lane), &mut self.rng) {
                     self.schedule(time, to, self.processes[to].life, What::Packet(packet.clone()));
                     if self.processes[to].core.is_none() && lane == Lane::Control {

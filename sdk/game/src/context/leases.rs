@@ -1,0 +1,23 @@
+//! What secondary engines have taken over of a handler's entity.
+
+use crate::{Component, Context, Game, Result};
+
+impl<G: Game> Context<'_, G> {
+    /// A secondary engine has this component now, so [setting](Self::set) it fails.
+    pub fn is_leased<C: Component>(&self) -> bool {
+        self.surroundings.is_leased(self.body, Some(C::NAME))
+    }
+
+    /// The same for its [pose](Self::set_pose).
+    pub fn is_pose_leased(&self) -> bool {
+        self.surroundings.is_leased(self.body, None)
+    }
+
+    #[inline]
+    pub(super) fn check_not_leased(&self, component: Option<&str>) -> Result {
+        match self.surroundings.is_leased(self.body, component) {
+            true => Err(format!("a secondary engine has its {}", component.unwrap_or("pose")).into()),
+            false => Ok(()),
+        }
+    }
+}
