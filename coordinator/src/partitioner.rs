@@ -59,6 +59,8 @@ impl Partitioner {
     /// What was measured at and below `top` no longer holds.
     pub fn note_reshaped(&mut self, topology: &Topology, top: CellId) {
         self.unsettled.insert(top, Unsettled { version: topology.version, settled: None });
+        let below = BTreeSet::from_iter(topology.tree.subtree(top));
+        self.since.retain(|(_, cell), _| !below.contains(cell));
     }
 
     /// The cells that have nothing under way in, above or below them, parents first.
@@ -90,6 +92,10 @@ impl Partitioner {
             moods.extend((total < if is_leaf { DISSOLVE_BELOW } else { MERGE_BELOW }).then_some((Mood::Quiet, cell)));
             moods.extend((is_knot && loads.cost_pressure(cell) < UNKNOT_BELOW).then_some((Mood::Eased, cell)));
         }
+        // A merge further down does not make a subtree any less quiet.
+        let waits =
+            |&(mood, cell): &(Mood, CellId)| mood == Mood::Quiet && tree.contains(cell) && !totals.contains_key(&cell);
+        moods.extend(self.since.keys().copied().filter(waits));
         self.since = moods.into_iter().map(|key| (key, self.since.get(&key).copied().unwrap_or(now))).collect();
     }
 
@@ -148,6 +154,7 @@ impl Partitioner {
                 done
             });
         }
+        let mean = tree.leaves().map(|leaf| loads.pressure(leaf)).sum::<f64>() / tree.leaves().count() as f64;
         let strained: BTreeSet<_> = hot.iter().flat_map(|&leaf| lineage(tree, leaf).skip(1)).collect();
         for &cell in &at_rest {
             let is_quiet = has_been(Mood::Quiet, cell);
@@ -159,7 +166,9 @@ impl Partitioner {
                 (true, _) => {}
                 _ if is_quiet => round.attempt(cell, || remedies.draft.merge(cell, "its leaves were quiet").ok()),
                 _ => round.attempt(cell, || {
-                    remedies.close_gap(cell).or_else(|| strained.contains(&cell).then(|| remedies.even_out(cell))?)
+                    remedies
+                        .close_gap(cell)
+                        .or_else(|| strained.contains(&cell).then(|| remedies.even_out(cell, mean))?)
                 }),
             }
         }

@@ -98,6 +98,7 @@ fn a_lopsided_tree_is_rebuilt_and_a_deserted_leaf_is_taken_out() {
         place(&mut world, ann, "post", row(9, f64::from(town) * 100.0, 1.0));
     }
     world.run_for(seconds(2));
+    println!("{:#?}", world.call(Call::Changes)); // DEBUG
     let (tree, depth) = (&world.topology().tree, |tree: &pvw_world::Tree, leaf| {
         std::iter::successors(tree.parent(leaf), |&it| tree.parent(it)).count()
     });

@@ -54,7 +54,8 @@ fn a_cell_that_many_read_gets_a_relay_tree_with_no_gap_and_gives_it_back() {
 #[test]
 fn readers_outlive_any_shadow_that_is_killed_paused_or_drained() {
     let (mut world, ann, observers) = stadium(|_| {});
-    let faults: [(fn(&mut World, &str), u32); 3] = [
+    type Fault = fn(&mut World, &str);
+    let faults: [(Fault, u32); 3] = [
         (|world, name| world.kill(name), 1),
         (|world, name| world.pause(name, seconds(3)), 10),
         (|world, name| world.terminate(name), 0),

@@ -77,6 +77,8 @@ fn a_summary_has_a_crowds_heading_and_the_land_around_its_players() {
     spawn(&mut world, ann, "walker", &[(at(5000.0, 0.0), Vec3::Z * 2.0), (at(5010.0, 0.0), Vec3::Z * 4.0)]);
     let whole = summary(&mut world, ann, Outlook::default().detail(256));
     assert!(whole.clusters().iter().map(|it| (it.count, it.heading)).eq([(1, Vec3::ZERO), (2, Vec3::Z * 3.0)]));
+    world.run_for(seconds(8));
+    let whole = world.visitor(ann).session.summary().unwrap();
     let land = |corner| whole.relief().iter().find(|it| it.corner == corner).map(|it| (it.top, &*it.block));
     assert_eq!([[-256, 0], [0, 0], [2048, 0]].map(land), [Some((-21, "sand")), Some((-11, "stone")), None]);
 }

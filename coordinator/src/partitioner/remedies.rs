@@ -51,8 +51,9 @@ impl Remedies<'_> {
         self.move_borders(parent, leaf, goal)
     }
 
-    pub fn even_out(&mut self, top: CellId) -> Option<()> {
-        let (mean, busiest) = self.spread(top)?;
+    /// `mean` is that of all leaves, so that a part which is uneven and has room is left alone.
+    pub fn even_out(&mut self, top: CellId, mean: f64) -> Option<()> {
+        let (_, busiest) = self.spread(top)?;
         let most = Some(self.loads.pressure(busiest)).filter(|&most| most > 1.0 && most > mean * UNEVEN)?;
         self.move_borders(top, busiest, most * WORTHWHILE)
     }

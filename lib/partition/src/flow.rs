@@ -2,7 +2,7 @@
 //!
 //! Every cost is counted in handoffs, over the time that a border can be expected to stand.
 
-use crate::median::OVERLAP_METRES;
+use crate::median::{OVERLAP_METRES, OVERLAP_SHARE};
 use crate::{Cut, Partitioner, Problem, Side};
 use pvw_world::Axis;
 
@@ -13,15 +13,15 @@ const TURNING_BACK: f64 = 0.3;
 const GHOST: f64 = 0.03;
 const MESSAGE: f64 = 0.2;
 /// A side that is fuller by this share costs as much as handing over the next share of all entities, and so on by squares.
-const IMBALANCE: (f64, f64) = (0.05, 0.02);
+const IMBALANCE: (f64, f64) = (0.05, 0.01);
 /// A cut across height parts no land.
 const HEIGHT: f64 = 0.05;
 /// Places are tried this far on each side of the even share, and at most so many on an axis.
 const SHARES_TRIED: f64 = 0.15;
 const PLACES_MAX: usize = 32;
 /// The overlap takes in this much of the crowd's movement, up to a share of its width and a length.
-const OVERLAP_SECONDS: f64 = 8.0;
-const OVERLAP_MAX: (f64, f64) = (0.15, 64.0);
+const OVERLAP_SECONDS: f64 = 30.0;
+const OVERLAP_MAX: (f64, f64) = (0.2, 256.0);
 /// Of an empty band that is at least this wide, the middle half is left as a gap.
 const GAP_BAND_METRES: f64 = 512.0;
 
@@ -30,7 +30,7 @@ pub(crate) struct Flow;
 fn overlap(problem: &Problem, axis: Axis, entities: f64) -> f64 {
     let speeds = problem.spots.iter().map(|spot| axis.of(spot.velocity.as_dvec3()).abs() * spot.entities);
     let (width, moved) = (problem.width(axis), speeds.sum::<f64>() / entities * OVERLAP_SECONDS);
-    let at_rest = (width * OVERLAP_MAX.0 / 4.0).min(OVERLAP_METRES.1);
+    let at_rest = (width * OVERLAP_SHARE).min(OVERLAP_METRES.1);
     moved.min(width * OVERLAP_MAX.0).min(OVERLAP_MAX.1).max(at_rest).max(OVERLAP_METRES.0)
 }
 

@@ -5,7 +5,7 @@ use pvw_world::Axis;
 
 /// The overlap, as a share of the crowd's width. It has to be wider than a jostle in a corridor, and narrow enough
 /// there that the cut still parts the crowd; on a large map it can take in a stroll.
-const OVERLAP_SHARE: f64 = 0.04;
+pub(crate) const OVERLAP_SHARE: f64 = 0.04;
 pub(crate) const OVERLAP_METRES: (f64, f64) = (0.5, 16.0);
 /// Where an empty cell is cut, from its one finite edge.
 const EMPTY_CUT_METRES: f64 = 128.0;

@@ -46,6 +46,7 @@ impl Cell {
     }
 
     pub(super) fn send_promises(&mut self, env: &mut Env<'_>) {
+        let is_retiring = self.heir(env).is_some();
         for (&to, stream) in self.outbox.streams.iter_mut().filter(|(_, stream)| stream.stored > 0) {
             // A handoff, and all behind it, waits until the entity has been let go at the end of a tick.
             let is_free = |promise: &&v1::Promise| match &promise.kind {
@@ -54,7 +55,11 @@ impl Cell {
                 }
                 _ => true,
             };
-            stream.released += stream.queue.range(stream.released..stream.stored).take_while(is_free).count();
+            // Notices gather until the last have their receipt, or a large world would send its homes a packet for each.
+            let ready = stream.queue.range(stream.released..stream.stored);
+            if stream.released == 0 || is_retiring || ready.clone().any(is_awaited) {
+                stream.released += ready.take_while(is_free).count();
+            }
 
             let (unsent, mut promises, mut bytes) = (stream.unsent(env.now), Vec::new(), 0);
             let (floor, first) = (stream.received + 1, stream.received + 1 + unsent.start as u64);

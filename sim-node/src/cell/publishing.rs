@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const REFERRAL_LASTS: Duration = Duration::from_millis(500);
+/// The bounds, in ticks and metres, of the ghosts that are one patch out of range. They are exact before any is in range.
+const MARGIN: (u64, f32) = (20, 2.0);
 /// What a cell's viewers are told of its pressure, at least, while it is a knot.
 const KNOT_PRESSURE: u8 = 2;
 
@@ -89,8 +91,8 @@ impl Cell {
         };
         if places != *watched_from {
             places.clone_into(watched_from);
-            let radius = Patch::radius_for(env.logic.nature().range) + 1;
-            let rects = rows_around(watched_from, radius).map(|rect| (rect, Tier::ZERO));
+            let (radius, loose) = (Patch::radius_for(env.logic.nature().range), Tier::new(MARGIN.0, MARGIN.1));
+            let rects = rows_around(watched_from, radius).flat_map(|rect| [(rect, Tier::ZERO), (rect.grown(1), loose)]);
             self.ghosts.set_interest(Interest::of(rects));
         }
         self.handoffs.in_transit.iter().for_each(|&id| self.ghosts.hold(id));
