@@ -96,10 +96,11 @@ pub(crate) fn replace(block: &mut Context<'_>, new: &str) -> Result {
     let (place, old) = (block.block_position(), block.land().block(block.block_position())?);
     check_is_diggable(old)?;
     chests::spill(block)?;
+    let counter = if plants::KINDS.contains(&old.name()) { "items_from_plants" } else { "items_from_blocks" };
     match old.name() {
-        "wheat" if number(old, "age") >= plants::RIPE => items::scatter(block, "wheat", 3)?,
-        "oak_leaves" if block.random().chance(0.1) => items::scatter(block, "oak_sapling", 1)?,
-        _ => drop_of(old).into_iter().try_for_each(|item| items::scatter(block, item, 1))?,
+        "wheat" if number(old, "age") >= plants::RIPE => items::make(block, counter, "wheat", 3)?,
+        "oak_leaves" if block.random().chance(0.1) => items::make(block, counter, "oak_sapling", 1)?,
+        _ => drop_of(old).into_iter().try_for_each(|item| items::make(block, counter, item, 1))?,
     }
     block.set_block(place, new)
 }

@@ -35,7 +35,7 @@ fn power_from(other: Block<'_>, side: Side) -> u8 {
     match other.name() {
         "redstone_wire" => number(other, "power").min(FULL),
         "redstone_block" => FULL,
-        "lever" if is_on(other, "powered") => FULL,
+        "lever" | "oscillator" if is_on(other, "powered") => FULL,
         "repeater" | "inverter" if is_on(other, "powered") && Side::facing(other) == side => FULL,
         _ => 0,
     }

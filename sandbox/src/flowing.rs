@@ -55,6 +55,11 @@ fn next_state(block: &Context<'_>, it: Block<'_>) -> Result<Option<String>> {
         let spread = other.map(|other| number(other, "level") % FROM_ABOVE + 1).filter(|&spread| spread <= THINNEST);
         level = level.into_iter().chain(spread).min();
     }
+    for side in Side::ALL.into_iter().filter(|_| level.is_some()) {
+        if beside(side)?.name() == "lava" {
+            return Ok(Some("cobblestone".into()));
+        }
+    }
     let next = match level {
         None if it.name() == "air" => return Ok(None),
         None => "air".into(),

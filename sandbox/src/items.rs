@@ -50,6 +50,11 @@ pub(crate) fn scatter(maker: &mut Context<'_>, item: &str, count: u32) -> Result
     spawn_at(maker, maker.pose().position, item, count)
 }
 
+/// The same for items that did not exist before. `counter` says where they came from.
+pub(crate) fn make(maker: &mut Context<'_>, counter: &'static str, item: &str, count: u32) -> Result {
+    scatter(maker, item, count).and_then(|()| maker.count(counter, count.into()))
+}
+
 pub(crate) fn lay_down(player: &mut Context<'_>, stack: Stack) -> Result {
     inventory::spend(player, &stack)?;
     let Pose { position, orientation, .. } = player.pose();

@@ -12,6 +12,7 @@ mod health;
 mod inventory;
 mod items;
 mod light;
+mod machines;
 mod mobs;
 mod paths;
 mod physics;
@@ -94,6 +95,7 @@ impl Game for Sandbox {
             health::declare,
             inventory::declare,
             items::declare,
+            machines::declare,
             mobs::declare,
             pistons::declare,
             plants::declare,
@@ -141,12 +143,16 @@ impl Game for Sandbox {
 
     fn update(&self, block: &mut Context<'_>) -> Result {
         let it = block.land().block(block.block_position())?;
+        block.count("block_updates", 1)?;
         match it.name() {
             "air" | "water" => flowing::consider(block, it),
             "sand" | "red_sand" | "gravel" => flowing::fall(block, it),
-            "wheat" | "oak_sapling" => plants::tend(block, it),
+            "wheat" | "oak_sapling" | "sugar_cane" => plants::tend(block, it),
             "redstone_wire" | "redstone_lamp" | "repeater" | "inverter" => circuits::update(block, it),
             "piston" | "piston_head" => pistons::update(block, it),
+            "oscillator" => machines::keep_beating(block, it),
+            "drill" => machines::drill(block, it),
+            "spawner" => machines::keep_spawning(block),
             "tnt" if circuits::power_at(block)? > 0 => tnt::light(block),
             _ => Ok(()),
         }

@@ -5,11 +5,11 @@ use crate::physics::{self, PERSON};
 use crate::players::PLAYER;
 use crate::protocol::messages;
 use crate::{Context, Sandbox, daylight, health, items, light_at, paths};
-use pvw_game::{Component, DVec3, Game, Land, NewEntity, Pose, Quat, Result, Rules};
+use pvw_game::{Component, DVec3, Game, Land, NewEntity, Pose, Quat, Result, Rules, Vec3};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-const ZOMBIE: &str = "zombie";
+pub(crate) const ZOMBIE: &str = "zombie";
 const SHEEP: &str = "sheep";
 pub(crate) const KINDS: [&str; 2] = [ZOMBIE, SHEEP];
 
@@ -18,6 +18,8 @@ const THINK_EVERY: Duration = Duration::from_secs(1);
 const LONELY_THOUGHTS_MAX: u32 = 20;
 const BITE_METRES: f64 = 1.8;
 const BITE_DAMAGE: u32 = 3;
+/// At each thought.
+const LAVA_DAMAGE: u32 = 5;
 const SPAWN_EVERY_TICKS: u64 = 100;
 const SPAWN_METRES: std::ops::Range<f64> = 14.0..26.0;
 /// None spawns where a player has this many in range.
@@ -69,7 +71,7 @@ pub(crate) fn attract(player: &mut Context<'_>) -> Result {
     }
 }
 
-fn feet(place: Place) -> DVec3 {
+pub(crate) fn feet(place: Place) -> DVec3 {
     Land::centre_of(place) - DVec3::Y / 2.0
 }
 
@@ -103,6 +105,9 @@ fn think(mob: &mut Context<'_>) -> Result {
     mind.lonely = if player.is_some() { 0 } else { mind.lonely + 1 };
     if mind.lonely > LONELY_THOUGHTS_MAX {
         return mob.despawn();
+    }
+    if mob.land().block(mob.block_position()).is_ok_and(|block| block.name() == "lava") {
+        mob.send(mob.id(), &health::Blow { damage: LAVA_DAMAGE, push: Vec3::ZERO })?;
     }
     let goal = match player.filter(|_| mob.kind() == ZOMBIE) {
         Some(prey) if prey.position().distance(mob.pose().position) <= BITE_METRES => return bite(mob, prey),
@@ -138,6 +143,6 @@ pub(crate) fn tick(mob: &mut Context<'_>) -> Result {
 }
 
 pub(crate) fn die(mob: &mut Context<'_>) -> Result {
-    items::scatter(mob, if mob.kind() == SHEEP { "white_wool" } else { "arrow" }, 2)?;
+    items::make(mob, "items_from_mobs", if mob.kind() == SHEEP { "white_wool" } else { "arrow" }, 2)?;
     mob.despawn()
 }

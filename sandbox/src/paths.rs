@@ -14,7 +14,7 @@ fn is_clear(land: Land<'_>, place: Place) -> bool {
     land.block(place).is_ok_and(|block| !is_solid(block))
 }
 
-fn fits(land: Land<'_>, place: Place) -> bool {
+pub(crate) fn fits(land: Land<'_>, place: Place) -> bool {
     is_clear(land, place) && is_clear(land, Side::Up.of(place))
 }
 

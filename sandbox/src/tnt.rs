@@ -68,6 +68,7 @@ fn explode(tnt: &mut Context<'_>) -> Result {
         tnt.send(other.id(), &Blow { damage: (strength * SHOCK_DAMAGE) as u32, push })?;
     }
     tnt.tell(Listeners::Near(at, HEARD_METRES), &Event::Explosion { at })?;
+    tnt.count("tnt_exploded", 1)?;
     tnt.despawn()
 }
 

@@ -1,19 +1,27 @@
 //! The command line of `pvw bench`. The comments here are its help.
 
 use clap::{Args, Subcommand};
+use pvw_bench::Environment;
 use std::path::PathBuf;
 
 pub(super) fn players() -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=100_000)
 }
 
+fn scale(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|scale| (0.001..=16.0).contains(scale)).ok_or("give a number from 0.001 to 16".into())
+}
+
 /// What every workload takes.
 #[derive(Debug, Args)]
 pub struct Run {
-    /// How long to measure [default: 20, or the whole trace or timeline]
+    /// How long to measure [default: 20; 60 for Meterstick's; or the whole trace or timeline]
     #[arg(long, value_name = "S", value_parser = clap::value_parser!(u32).range(2..))]
     pub seconds: Option<u32>,
-    /// Also write the result to DIR/result.json
+    /// For the world and the bots' walks [default: the setting world.seed, or else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub seed: Option<u64>,
+    /// Also write the result, with its raw samples, to DIR/result.json, and reports beside it
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
@@ -24,19 +32,78 @@ pub struct Target {
     /// How many sims the benchmark's own cluster has
     #[arg(long, value_name = "N", default_value_t = 4, conflicts_with = "addr", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub sims: u16,
+    /// Keep that cluster to so many cores. Only on Linux
+    #[arg(long, value_name = "N", conflicts_with = "addr", value_parser = clap::value_parser!(u16).range(1..))]
+    pub cores: Option<u16>,
     /// Drive the running cluster behind this proxy instead. It needs sandbox.creative=true
     #[arg(long, value_name = "PROXY", requires = "admin")]
     pub addr: Option<String>,
     /// That cluster's admin address
     #[arg(long, value_name = "ADMIN", requires = "addr")]
     pub admin: Option<String>,
+    /// Share the bots with `pvw bench worker` at each of these
+    #[arg(long, value_name = "ADDRESS,...", value_delimiter = ',', requires = "addr")]
+    pub workers: Vec<String>,
     /// The policy to run: graded, zero, aoi, is, isn or zero-is. With --addr, the one to hold the cluster to
     #[arg(long, value_name = "P")]
     pub policy: Option<String>,
 }
 
+/// What the five workloads of the Meterstick paper take.
+#[derive(Debug, Args)]
+pub struct Scene {
+    /// How many times the usual size, from 0.001 to 16
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = scale)]
+    pub scale: f64,
+    /// Play on this world: anything that `pvw import` reads
+    #[arg(long, value_name = "FILE", conflicts_with = "addr")]
+    pub world: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub run: Run,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum Bench {
+    /// Run an experiment: workloads x settings x iterations. It goes on where it was stopped
+    Run {
+        /// The experiment, in TOML
+        file: PathBuf,
+        /// Where its results and reports go [default: pvw-results/ and the file's name]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+        /// Measure each run for so long, whatever the file says
+        #[arg(long, value_name = "S", value_parser = clap::value_parser!(u32).range(2..))]
+        seconds: Option<u32>,
+        /// Run each case so often, whatever the file says
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+        iterations: Option<u64>,
+        /// Check the file and list its cases, and run nothing
+        #[arg(long)]
+        list: bool,
+    },
+    /// Set two results side by side, with their spread. Each is a folder that --out named, or a JSON file in it
+    Compare { first: PathBuf, second: PathBuf },
+    /// Run bots on this machine, for a benchmark that names it in --workers
+    Worker {
+        /// The proxy that its bots connect to
+        #[arg(long, value_name = "PROXY")]
+        addr: String,
+        /// Where it takes jobs, from anyone who can reach that
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7410")]
+        listen: String,
+    },
+    /// From the Meterstick paper: one player stands in a fresh world
+    Control(Scene),
+    /// The same paper: 16 x 16 x 14 blocks of TNT, or the world's own, are lit 20 s after the join
+    Tnt(Scene),
+    /// The same paper: farms of mobs, stone and plants make items
+    Farm(Scene),
+    /// The same paper: a machine floods every other tick with block updates
+    Lag(Scene),
+    /// The same paper: 25 players walk in 32 x 32 m of a fresh world
+    Players(Scene),
     /// Play a movement trace: a CSV file of time,id,x,y,z in seconds, and metres above the ground
     Replay {
         file: PathBuf,
@@ -69,7 +136,7 @@ pub enum Bench {
         reconnect: bool,
         /// Simulate a cluster with this many proxies in one thread, and time each of its processes
         #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
-        #[arg(conflicts_with_all = ["addr", "sims", "reshapes", "stalls", "probes", "reconnect"])]
+        #[arg(conflicts_with_all = ["addr", "sims", "cores", "reshapes", "stalls", "probes", "reconnect"])]
         simulated: Option<u8>,
         #[command(flatten)]
         target: Target,
@@ -151,4 +218,47 @@ pub enum Bench {
         #[command(flatten)]
         run: Run,
     },
+}
+
+impl Bench {
+    pub fn meterstick(&self) -> Option<(Environment, &Scene)> {
+        match self {
+            Self::Control(scene) => Some((Environment::Control, scene)),
+            Self::Tnt(scene) => Some((Environment::Tnt, scene)),
+            Self::Farm(scene) => Some((Environment::Farm, scene)),
+            Self::Lag(scene) => Some((Environment::Lag, scene)),
+            Self::Players(scene) => Some((Environment::Players, scene)),
+            _ => None,
+        }
+    }
+
+    /// `None` if it is no workload.
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Simulated(workload) => Some(workload.run()),
+            Self::Replay { run, .. }
+            | Self::Crowd { run, .. }
+            | Self::Fixed { run, .. }
+            | Self::Increasing { run, .. }
+            | Self::Spike { run, .. }
+            | Self::Bots { run, .. }
+            | Self::Logins { run, .. }
+            | Self::Journey { run, .. }
+            | Self::Floor { run, .. } => Some(run),
+            _ => self.meterstick().map(|(_, scene)| &scene.run),
+        }
+    }
+
+    /// `None` if the workload gives no choice of cluster.
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Replay { target, .. }
+            | Self::Crowd { target, .. }
+            | Self::Fixed { target, .. }
+            | Self::Increasing { target, .. }
+            | Self::Spike { target, .. }
+            | Self::Bots { target, .. } => Some(target),
+            _ => self.meterstick().map(|(_, scene)| &scene.target),
+        }
+    }
 }

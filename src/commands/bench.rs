@@ -1,16 +1,24 @@
-//! `pvw bench`: runs one workload, and prints its result.
+//! `pvw bench`: runs one workload, and prints its result; or does one of the things around that.
+
+mod experiment;
+mod stand;
 
 use super::print;
 use crate::cli::{Bench, Common, Run, Target};
 use crate::shell::{Stop, make_directory};
-use anyhow::{Context, Result, ensure};
-use pvw_bench::{BotMaker, Child, Cluster, SPIKE_LASTS, Trials, Troupe, Workload};
+use anyhow::{Context, Result, anyhow, ensure};
+use experiment::Changes;
+use pvw_bench::{BotMaker, Child, Meterstick, Results, SPIKE_LASTS, Site, Trials, Troupe, Workload};
 use pvw_game::Game;
 use pvw_role::Settings;
-use serde_json::Value;
+use serde_json::{Value, json};
+use stand::Stand;
+use std::net::TcpListener;
+use std::path::Path;
 use std::time::Duration;
 
 const DEFAULT_SECONDS: u32 = 20;
+const METERSTICK_LASTS: Duration = Duration::from_secs(60);
 const TIME_PER_KM: Duration = Duration::from_secs(10);
 const CREATIVE: &str = "sandbox.creative=true";
 const FLAT: &str = "sandbox.terrain=flat";
@@ -23,24 +31,47 @@ pub fn run<G: Game>(
     settings: &Settings,
     stop: &Stop,
 ) -> Result<()> {
-    let Run { seconds, out } = match &bench {
-        Bench::Simulated(workload) => workload.run(),
-        Bench::Replay { run, .. }
-        | Bench::Crowd { run, .. }
-        | Bench::Fixed { run, .. }
-        | Bench::Increasing { run, .. }
-        | Bench::Spike { run, .. }
-        | Bench::Bots { run, .. }
-        | Bench::Logins { run, .. }
-        | Bench::Journey { run, .. }
-        | Bench::Floor { run, .. } => run,
-    };
+    match &bench {
+        Bench::Run { file, out, seconds, iterations, list } => {
+            let changes =
+                Changes { out: out.as_deref(), seconds: *seconds, iterations: *iterations, only_lists: *list };
+            experiment::run::<G>(file, changes, common, settings, stop)
+        }
+        Bench::Compare { first, second } => {
+            let comparison = pvw_bench::compare(&Results::read(first)?, &Results::read(second)?)?;
+            if common.json { print(json!(comparison)) } else { print(comparison.to_string().trim_end()) }
+        }
+        Bench::Worker { addr, listen } => {
+            let listener = TcpListener::bind(listen).map_err(|cause| {
+                anyhow!("cannot listen on {listen}: {cause}; stop what is using it, or change --listen")
+            })?;
+            print(json!({"address": listener.local_addr()?}))?;
+            pvw_bench::serve_bots(&listener, addr, &settings.policies, &stop.flag)
+        }
+        workload => measure(workload, bots, common, settings, stop),
+    }
+}
+
+fn measure<G: Game>(
+    bench: &Bench,
+    bots: Option<&BotMaker<G>>,
+    common: &Common,
+    settings: &Settings,
+    stop: &Stop,
+) -> Result<()> {
+    let Run { seconds, seed, out } = bench.run().context("that is no workload")?;
     out.as_deref().map(make_directory).transpose()?;
     let limit = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let window = limit.unwrap_or(Duration::from_secs(DEFAULT_SECONDS.into()));
-    let drive = |workload, target| drive(workload, target, common, settings, stop);
-    let own = |sims| Target { sims, addr: None, admin: None, policy: None };
-    let result = match &bench {
+    let settings = &mut settings.clone();
+    settings.world.seed = seed.unwrap_or(settings.world.seed.max(1));
+    let (stand, settings) = (Stand::new(common, settings), &*settings);
+    let drive = |workload: Workload, target| {
+        let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
+        workload.seeded(stand.seed).run(&stand.cluster(target, needs, None)?, stand.policy(target)?, &stop.flag)
+    };
+    let own = |sims| Target { sims, cores: None, addr: None, admin: None, workers: Vec::new(), policy: None };
+    let mut result = match bench {
         Bench::Floor { players, bytes, serve: true, .. } => {
             return pvw_bench::serve_floor(*players as usize, *bytes as usize, window, &stop.flag);
         }
@@ -68,23 +99,21 @@ pub fn run<G: Game>(
         }
         Bench::Bots { players, target, .. } => {
             let bots = bots.context(super::NO_BOTS)?;
-            let cluster = cluster_of(target, &[], common, settings)?;
+            ensure!(target.workers.is_empty(), "a game's own bots run in one process; leave out --workers");
+            let cluster = stand.cluster(target, &[], None)?;
             Troupe::new(&cluster.proxy, *players as usize, bots).measure(&cluster, window, &stop.flag)?
         }
         Bench::Simulated(workload) => {
-            let start = |sims| cluster_of(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], common, settings);
+            let start = |sims| stand.cluster(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], None);
             super::simulated::run(workload, (limit, window), settings, &start, stop)?
         }
-        Bench::Logins { players, .. } => pvw_bench::measure_logins(
-            &cluster_of(&own(4), &[], common, settings)?,
-            *players as usize,
-            window,
-            &stop.flag,
-        )?,
+        Bench::Logins { players, .. } => {
+            pvw_bench::measure_logins(&stand.cluster(&own(4), &[], None)?, *players as usize, window, &stop.flag)?
+        }
         &Bench::Journey { km, from, .. } => {
             let (way, window) =
                 ([from, km.into()].map(|km| f64::from(km) * 1000.0), limit.unwrap_or(TIME_PER_KM * km.into()));
-            pvw_bench::measure_journey(&cluster_of(&own(1), &[CREATIVE], common, settings)?, way, window, &stop.flag)?
+            pvw_bench::measure_journey(&stand.cluster(&own(1), &[CREATIVE], None)?, way, window, &stop.flag)?
         }
         Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
         Bench::Increasing { players, step, target, .. } => {
@@ -98,50 +127,44 @@ pub fn run<G: Game>(
             let trace = super::simulated::read_trace(file)?;
             drive(Workload::replay(&trace, *speed, (*copies).into(), limit)?, target)?
         }
+        other => {
+            let (environment, scene) = other.meterstick().context("that is no workload")?;
+            let (world, target) = (scene.world.as_deref(), &scene.target);
+            let site = world.map(|world| Site::in_world(world, &stop.flag)).transpose()?.unwrap_or_default();
+            let window = limit.unwrap_or(METERSTICK_LASTS);
+            let workload = Meterstick { environment, scale: scene.scale, site, window, seed: stand.seed };
+            workload.check()?;
+            let needs: &[_] = if environment.builds() { &[CREATIVE, FLAT] } else { &[CREATIVE] };
+            let mut result = workload.run(&stand.cluster(target, needs, world)?, stand.policy(target)?, &stop.flag)?;
+            result["world"] = world.map(Path::to_string_lossy).into();
+            result
+        }
     };
-    if let Some(file) = out.as_ref().map(|folder| folder.join("result.json")) {
-        std::fs::write(&file, format!("{result:#}\n")).with_context(|| format!("cannot write {}", file.display()))?;
+    let samples = result.as_object_mut().and_then(|fields| fields.shift_remove("samples"));
+    (result["seed"], result["settings"]) = (stand.seed.into(), stand.settings_used());
+    result["arguments"] = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
+    pvw_bench::provenance().as_object().into_iter().flatten().for_each(|(name, value)| result[name] = value.clone());
+    let text = as_text(&result);
+    if let Some(folder) = out {
+        samples.into_iter().for_each(|samples| result["samples"] = samples);
+        pvw_bench::write_whole(&folder.join("result.json"), format!("{result}\n").as_bytes())?;
+        pvw_bench::write_reports(&Results::of_one(result.clone()), folder)?;
     }
-    if common.json { print(result) } else { print(as_text(&result)) }
-}
-
-fn drive(workload: Workload, target: &Target, common: &Common, settings: &Settings, stop: &Stop) -> Result<Value> {
-    let own = target.addr.is_none().then_some(&settings.view.policy);
-    let policy = target.policy.as_ref().or(own).map(|name| settings.policies.get(name).cloned());
-    let policy = policy.transpose().map_err(anyhow::Error::msg)?;
-    let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
-    workload.run(&cluster_of(target, needs, common, settings)?, policy, &stop.flag)
-}
-
-/// `needs` are settings for a cluster of its own.
-fn cluster_of(target: &Target, needs: &[&str], common: &Common, settings: &Settings) -> Result<Cluster> {
-    Ok(match target.addr.clone().zip(target.admin.clone()) {
-        Some((proxy, admin)) => {
-            ensure!(
-                common.set.is_empty() && common.config.is_none(),
-                "settings cannot reach a running cluster; give them where it is started"
-            );
-            Cluster::at(proxy, admin)
-        }
-        None => {
-            // The bots need a core, and a proxy's thread that competes for it only slows both.
-            let threads = (std::thread::available_parallelism()?.get() - 1).clamp(1, 256);
-            let threads = (settings.proxy.threads == 0).then(|| format!("proxy.threads={threads}"));
-            let needs = needs.iter().map(|&need| need.into()).chain(threads);
-            let chosen = target.policy.as_ref().map(|name| format!("view.policy={name}"));
-            let set = needs.chain(common.set.clone()).chain(chosen).collect();
-            let log = if common.log == tracing::Level::INFO { tracing::Level::WARN } else { common.log };
-            Cluster::start(target.sims, Common { set, log, ..common.clone() }.for_child())?
-        }
-    })
+    if common.json { print(result) } else { print(text) }
 }
 
 fn as_text(result: &Value) -> String {
     fn plain(value: &Value) -> String {
         match value {
             Value::String(text) => text.clone(),
+            Value::Object(parts) if parts.values().all(Value::is_object) => {
+                parts.iter().map(|(part, value)| format!("\n  {part:<25}{}", plain(value))).collect()
+            }
             Value::Object(parts) => {
                 parts.iter().map(|(part, value)| format!("{part} {}", plain(value))).collect::<Vec<_>>().join(", ")
+            }
+            Value::Array(words) if words.iter().all(Value::is_string) => {
+                Vec::from_iter(words.iter().map(plain)).join(" ")
             }
             Value::Array(rows) => rows.iter().map(|row| format!("\n  {}", plain(row))).collect(),
             other => other.to_string(),

@@ -7,6 +7,7 @@ use pvw_feed::{NEAREST_EVERY_TICKS, Plan, Policy};
 use pvw_sandbox::Sandbox;
 use pvw_world::{EntityId, GridPoint, PATCH_METRES, Patch};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ pub(crate) fn watchers_among(players: usize) -> usize {
     (CHECKS_PER_TICK / players.max(1)).max(WATCHERS_MIN)
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Faults {
     pub disconnects: u64,
     pub lost: u64,
@@ -42,6 +43,13 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
+    pub fn add(&mut self, other: Self) {
+        self.disconnects = self.disconnects.saturating_add(other.disconnects);
+        self.lost = self.lost.saturating_add(other.lost);
+        self.duplicated = self.duplicated.saturating_add(other.duplicated);
+        self.bound_violations = self.bound_violations.saturating_add(other.bound_violations);
+    }
+
     pub fn to_json(self) -> Value {
         let Self { disconnects, lost, duplicated, bound_violations } = self;
         json!({"disconnects": disconnects, "lost": lost, "duplicated": duplicated, "bound_violations": bound_violations})

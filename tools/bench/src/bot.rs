@@ -4,8 +4,10 @@ use crate::audit::Audit;
 use crate::path::Path;
 use anyhow::Result;
 use pvw_client::{Client, Event, Session};
+use pvw_game::Land;
 use pvw_sandbox::{Input, Join, Reply, Sandbox};
-use pvw_world::{GridPoint, Pose};
+use pvw_world::{DVec3, GridPoint, Pose};
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -15,9 +17,12 @@ const WAVE_EVERY_FRAMES: u64 = 40;
 const LAG_TICKS_MAX: usize = 60;
 /// For the last position and inputs to be confirmed.
 const PARTING_WAIT: Duration = Duration::from_secs(10);
+const LAND_METRES: f64 = 128.0;
+/// Of the gaps between frames. Later ones are kept only if they are the longest so far.
+const GAPS_MAX: usize = 1 << 21;
 
 /// What is measured of the bots themselves.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub frames: u64,
     pub bytes: u64,
@@ -26,11 +31,50 @@ pub(crate) struct Tally {
     pub watched_bytes: u64,
     pub playing: Duration,
     pub watching: Duration,
-    pub responses_ms: Vec<f64>,
+    /// Each in ms, with the tick at which it ended.
+    pub responses: Vec<(u64, f64)>,
+    /// The same between two frames of a watcher.
+    pub frame_gaps: Vec<(u64, f64)>,
     /// The most ticks in a row in which a bot that wanted to move did not.
     pub longest_stop: u64,
     pub people: u64,
     pub resumes: u64,
+    /// Chunks that came or changed.
+    pub chunks: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        for (own, more) in [
+            (&mut self.frames, other.frames),
+            (&mut self.bytes, other.bytes),
+            (&mut self.updates, other.updates),
+            (&mut self.watched_bytes, other.watched_bytes),
+            (&mut self.people, other.people),
+            (&mut self.resumes, other.resumes),
+            (&mut self.chunks, other.chunks),
+        ] {
+            *own = own.saturating_add(more);
+        }
+        self.playing = self.playing.saturating_add(other.playing);
+        self.watching = self.watching.saturating_add(other.watching);
+        self.longest_stop = self.longest_stop.max(other.longest_stop);
+        self.responses.extend(other.responses);
+        self.frame_gaps.extend(other.frame_gaps);
+    }
+
+    fn note_gap(&mut self, tick: u64, gap: Duration) {
+        let (ms, is_full) = (in_ms(gap), self.frame_gaps.len() >= GAPS_MAX);
+        match self.frame_gaps.last_mut().filter(|_| is_full) {
+            Some(last) if last.1 < ms => *last = (tick, ms),
+            Some(_) => {}
+            None => self.frame_gaps.push((tick, ms)),
+        }
+    }
+}
+
+fn in_ms(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
 }
 
 /// What a bot knows of its own avatar.
@@ -43,6 +87,7 @@ struct Own {
     confirmed: Option<(GridPoint, u64)>,
     view_behind: usize,
     fresh_views: u64,
+    last_frame: Option<Instant>,
     /// It has stopped reading, so what it is told of itself afterwards is old.
     has_stalled: bool,
 }
@@ -56,6 +101,8 @@ impl Own {
         }
         audit.note_own(self.person, tick, point);
         if self.is_watcher {
+            let now = Instant::now();
+            self.last_frame.replace(now).into_iter().for_each(|last| tally.note_gap(tick, now - last));
             audit.note_view(self.person, session);
         }
         let (was, since) = *self.confirmed.get_or_insert((point, tick));
@@ -110,6 +157,7 @@ impl Bot {
                 confirmed: None,
                 view_behind: 0,
                 fresh_views: 0,
+                last_frame: None,
                 has_stalled: false,
             },
             path,
@@ -123,6 +171,21 @@ impl Bot {
             is_resuming: false,
             ended: None,
         })
+    }
+
+    /// It is sent all the land in view, and if it decodes that, it keeps to the top of it.
+    pub fn stream_land(&mut self) {
+        self.client.stream_land(LAND_METRES);
+    }
+
+    pub fn send(&mut self, input: &Input) -> bool {
+        self.client.send(input).is_ok()
+    }
+
+    fn next_position(&mut self, elapsed: Duration) -> DVec3 {
+        let position = self.path.next(elapsed);
+        let [x, _, z] = Land::position_of(position);
+        self.client.land().top(x, z).ok().flatten().map_or(position, |top| position.with_y(top as f64 + 1.0))
     }
 
     pub fn is_watcher(&self) -> bool {
@@ -189,6 +252,7 @@ impl Bot {
                 self.client.position().into_iter().for_each(|start| self.path.start_from(start));
             }
             Event::Resumed => (tally.resumes, self.last_chat, self.is_resuming) = (tally.resumes + 1, None, false),
+            Event::Chunk(_) => tally.chunks += 1,
             Event::Interrupted => self.is_resuming = true,
             Event::Ready => self.counted_until = Some(Instant::now()),
             Event::Committed { reply: Reply::Waved(waves), .. } => {
@@ -203,7 +267,7 @@ impl Bot {
                     *(if number <= last { &mut audit.faults.duplicated } else { &mut audit.faults.lost }) += 1;
                 }
                 for (_, sent) in self.chatting.extract_if(.., |(own, _)| *own == number) {
-                    tally.responses_ms.push(sent.elapsed().as_secs_f64() * 1000.0);
+                    tally.responses.push((self.client.view().tick(), in_ms(sent.elapsed())));
                 }
             }
             Event::Disconnected { reason } => {
@@ -249,7 +313,7 @@ impl Bot {
                 return self.client.flush();
             }
         }
-        let position = if self.parting_since.is_some() { last_asked.metres() } else { self.path.next(elapsed) };
+        let position = if self.parting_since.is_some() { last_asked.metres() } else { self.next_position(elapsed) };
         if self.own.asked.len() >= LAG_TICKS_MAX {
             self.own.asked.pop_front();
         }

@@ -4,15 +4,24 @@ use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::process::{ChildStdout, Command, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// A child that takes longer than this to end is killed.
 const END_WAIT: Duration = Duration::from_secs(20);
+const STOP_LOOKED_AT_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub struct Child {
     process: std::process::Child,
     output: BufReader<ChildStdout>,
+}
+
+fn read_json(output: &mut impl BufRead) -> Result<serde_json::Value> {
+    let mut line = String::new();
+    ensure!(output.read_line(&mut line)? > 0, "it ended, for the reason above");
+    Ok(serde_json::from_str(&line)?)
 }
 
 impl Child {
@@ -36,9 +45,19 @@ impl Child {
 
     /// Its next line of output.
     pub fn read_json(&mut self) -> Result<serde_json::Value> {
-        let mut line = String::new();
-        ensure!(self.output.read_line(&mut line)? > 0, "it ended, for the reason above");
-        Ok(serde_json::from_str(&line)?)
+        read_json(&mut self.output)
+    }
+
+    /// The same, but it is asked to stop once `stop` is set.
+    pub fn read_json_unless(&mut self, stop: &AtomicBool) -> Result<serde_json::Value> {
+        std::thread::scope(|scope| {
+            let reading = scope.spawn(|| read_json(&mut self.output));
+            while !reading.is_finished() {
+                self.process.stdin.take_if(|_| stop.load(Relaxed));
+                std::thread::sleep(STOP_LOOKED_AT_EVERY);
+            }
+            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     pub fn has_ended(&mut self) -> bool {

@@ -1,9 +1,10 @@
 //! The cluster under test: one of real processes that the benchmark starts, or one that already runs.
 
-use crate::Child;
+use crate::{Child, affinity};
 use anyhow::{Context, Result, anyhow};
 use pvw_proto::v1::admin_client::AdminClient;
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 use tempfile::TempDir;
 use tonic::transport::{Channel, Endpoint};
@@ -14,24 +15,55 @@ const CONNECT_WAIT: Duration = Duration::from_secs(5);
 pub struct Cluster {
     pub proxy: String,
     pub(crate) admin: String,
+    /// The addresses of the workers that run a share of the bots.
+    pub(crate) workers: Vec<String>,
+    /// Of its processes, if they are the benchmark's own.
+    pub(crate) pids: Vec<u32>,
     /// The processes go first, then their directory.
-    _own: Option<(Child, TempDir)>,
+    own: Option<(Child, TempDir)>,
+}
+
+/// How the benchmark's own cluster is started.
+#[derive(Debug)]
+pub struct Setup<'a> {
+    pub sims: u16,
+    /// Flags for each of its processes.
+    pub settings: Vec<OsString>,
+    /// Its processes together run on no more than so many.
+    pub cores: Option<usize>,
+    /// What is imported first.
+    pub world: Option<&'a Path>,
 }
 
 impl Cluster {
-    pub fn at(proxy: String, admin: String) -> Self {
-        Self { proxy, admin, _own: None }
+    pub fn at(proxy: String, admin: String, workers: Vec<String>) -> Self {
+        Self { proxy, admin, workers, pids: Vec::new(), own: None }
     }
 
-    pub fn start(sims: u16, settings: Vec<OsString>) -> Result<Self> {
+    pub(crate) fn is_own(&self) -> bool {
+        self.own.is_some()
+    }
+
+    pub fn start(Setup { sims, settings, cores, world }: Setup<'_>) -> Result<Self> {
         let data =
             tempfile::Builder::new().prefix("pvw-bench-").tempdir().context("cannot make a temporary directory")?;
+        if let Some(world) = world {
+            let flags = ["import".into(), "--json".into(), "--data".into(), data.path().into()];
+            let file = vec![std::path::absolute(world)?.into()];
+            Child::spawn([flags.into(), file, settings.clone()].concat())?.read_json().context("the import failed")?;
+        }
         let flags =
             ["dev", "--processes", "--json", "--port=0", &format!("--sims={sims}"), "--data"].map(OsString::from);
-        let mut child = Child::spawn([flags.into(), vec![data.path().into()], settings].concat())?;
+        let spawn = || Child::spawn([flags.into(), vec![data.path().into()], settings].concat());
+        let mut child = match cores {
+            Some(cores) => affinity::on_cores(cores, spawn)??,
+            None => spawn()?,
+        };
         let ready = child.read_json().context("the cluster did not start")?;
         let address = |name: &str| ready[name].as_str().map(String::from).context("the cluster gave no address");
-        Ok(Self { proxy: address("proxy")?, admin: address("admin")?, _own: Some((child, data)) })
+        let processes = ready["processes"].as_array().into_iter().flatten();
+        let pids = processes.filter_map(|process| process["pid"].as_u64()?.try_into().ok()).collect();
+        Ok(Self { pids, own: Some((child, data)), ..Self::at(address("proxy")?, address("admin")?, Vec::new()) })
     }
 }
 

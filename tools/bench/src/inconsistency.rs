@@ -3,24 +3,34 @@
 use crate::statistics::rounded;
 use crate::truth::Lag;
 use pvw_feed::Tier;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Measure {
     sum: f64,
     max: f64,
     /// The loosest that applied.
+    #[serde(deserialize_with = "infinite_if_null")]
     bound: f64,
 }
 
+fn infinite_if_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(f64::INFINITY))
+}
+
 impl Measure {
+    fn add(&mut self, Self { sum, max, bound }: Self) {
+        (self.sum, self.max, self.bound) = (self.sum + sum, self.max.max(max), self.bound.max(bound));
+    }
+
     fn note(&mut self, value: f64, bound: f64) {
-        (self.sum, self.max, self.bound) = (self.sum + value, self.max.max(value), self.bound.max(bound));
+        self.add(Self { sum: value, max: value, bound });
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Inconsistency {
     pub views: u64,
     pairs: u64,
@@ -30,6 +40,13 @@ pub(crate) struct Inconsistency {
 }
 
 impl Inconsistency {
+    pub fn add(&mut self, other: Self) {
+        (self.views, self.pairs) = (self.views.saturating_add(other.views), self.pairs.saturating_add(other.pairs));
+        self.ticks.add(other.ticks);
+        self.metres.add(other.metres);
+        self.pressure_max = self.pressure_max.max(other.pressure_max);
+    }
+
     pub fn note(&mut self, lag: Lag, tier: Tier) {
         self.pairs += 1;
         self.ticks

@@ -1,15 +1,21 @@
 //! Follows the server through its admin API while a workload runs.
 
-use crate::connect_admin;
-use crate::statistics::{instability, rounded, summary};
+use crate::statistics::{instability, joined, rounded, summary};
+use crate::usage::{self, Probe, Usage};
+use crate::{Cluster, connect_admin};
 use anyhow::{Context, Result};
 use pvw_proto::v1;
+use pvw_proto::v1::admin_client::AdminClient;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
+use tonic::transport::Channel;
+
+/// In the order in which they run.
+pub(crate) const PHASES: [&str; 5] = ["entities", "messages", "engine", "publishing", "deferred"];
 
 pub(crate) struct Monitor {
     runtime: Runtime,
@@ -34,26 +40,48 @@ pub(crate) struct Seen {
     splits: usize,
     merges: usize,
     leaves_max: usize,
+    /// Of each operating-system process at its latest report: its share of a core, and what it had resident.
+    loads: BTreeMap<u64, (f64, u64)>,
+    usage: Vec<Usage>,
+    /// The game's counters, each time that they were read.
+    counters: Vec<(Instant, Vec<v1::Metric>)>,
 }
 
 impl Monitor {
     pub fn start(address: &str) -> Result<Self> {
+        Self::begin(address, None)
+    }
+
+    /// It also samples what the server uses of its machine, and the game's counters.
+    pub fn start_with_usage(cluster: &Cluster) -> Result<Self> {
+        Self::begin(
+            &cluster.admin,
+            Some(Probe::new(&cluster.pids).context("cannot read what processes use of this machine")?),
+        )
+    }
+
+    fn begin(address: &str, mut probe: Option<Probe>) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let (mut trees, mut loads) = runtime.block_on(async {
+        let (mut admin, mut trees, mut loads) = runtime.block_on(async {
             let mut admin = connect_admin(address).await?;
             let (trees, loads) =
                 (admin.watch_tree(v1::WatchTreeRequest {}).await?, admin.watch_load(v1::WatchLoadRequest {}).await?);
-            anyhow::Ok((trees.into_inner(), loads.into_inner()))
+            anyhow::Ok((admin, trees.into_inner(), loads.into_inner()))
         })?;
         let (finish, mut finished) = oneshot::channel();
         let (tell_behind, clients_behind) = watch::channel(0);
         let watching = runtime.spawn(async move {
-            let mut seen = Seen::default();
+            let (mut seen, mut pace) = (Seen::default(), tokio::time::interval(pvw_role::REPORT_EVERY));
+            pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
             loop {
                 tokio::select! {
                     change = trees.message() => seen.note_tree(change?.and_then(|change| change.tree).context("it stopped")?),
                     load = loads.message() => seen.note_load(load?.context("it stopped")?),
-                    _ = &mut finished => return Ok(seen),
+                    _ = pace.tick(), if probe.is_some() => {
+                        seen.usage.extend(probe.as_mut().and_then(|probe| probe.sample(seen.loads.values())));
+                        seen.read_counters(&mut admin).await?;
+                    }
+                    _ = &mut finished => return seen.read_counters(&mut admin).await.map(|()| seen),
                 }
                 tell_behind.send_replace(seen.proxies().filter_map(|load| Some(load.proxy.as_ref()?.behind)).sum());
             }
@@ -110,6 +138,20 @@ fn rate([first, last]: &[v1::WatchLoadResponse; 2]) -> f64 {
         / last.clock_us.saturating_sub(first.clock_us).max(1) as f64
 }
 
+fn in_ms(sample: &v1::TickSample) -> f64 {
+    sample.duration_us as f64 / 1000.0
+}
+
+fn phases_ms(sample: &v1::TickSample) -> [f64; PHASES.len()] {
+    let v1::Phases { entities_us, messages_us, engine_us, publishing_us, deferred_us } =
+        sample.phases.unwrap_or_default();
+    [entities_us, messages_us, engine_us, publishing_us, deferred_us].map(|us| f64::from(us) / 1000.0)
+}
+
+fn by_phase(value: impl Fn(usize) -> Value) -> Value {
+    Value::Object(PHASES.iter().enumerate().map(|(phase, &name)| (name.into(), value(phase))).collect())
+}
+
 impl Seen {
     /// The share of a core that each sim used, and the sum of the most that each had resident.
     pub fn sims(&self) -> (Vec<f64>, u64) {
@@ -118,6 +160,25 @@ impl Seen {
             sims().map(|(_, reports)| rate(reports)).collect(),
             sims().filter_map(|(name, _)| self.memory_peaks.get(name)).sum(),
         )
+    }
+
+    async fn read_counters(&mut self, admin: &mut AdminClient<Channel>) -> Result<()> {
+        let metrics = admin.list_metrics(v1::ListMetricsRequest {}).await?.into_inner().metrics;
+        self.counters.push((Instant::now(), metrics));
+        Ok(())
+    }
+
+    /// How far one of the game's counters had risen at each reading.
+    pub fn rises(&self, counter: &str) -> impl Iterator<Item = (Instant, u64)> {
+        let read = move |(at, metrics): &(Instant, Vec<v1::Metric>)| {
+            (*at, metrics.iter().find(|metric| metric.name == counter).map_or(0, |metric| metric.value as u64))
+        };
+        let first = self.counters.first().map_or(0, |first| read(first).1);
+        self.counters.iter().map(read).map(move |(at, value)| (at, value.saturating_sub(first)))
+    }
+
+    pub fn rise(&self, counter: &str) -> u64 {
+        self.rises(counter).last().map_or(0, |(_, rise)| rise)
     }
 
     fn note_tree(&mut self, tree: v1::GetTreeResponse) {
@@ -142,7 +203,8 @@ impl Seen {
             let longest = self.proxy_ticks.entry(sample.tick).or_default();
             *longest = sample.duration_us.max(*longest);
         }
-        *latest = load;
+        let reports = [std::mem::replace(latest, load.clone()), load];
+        self.loads.insert(latest.process, (rate(&reports), latest.memory_bytes));
         let peak = self.memory_peaks.entry(latest.name.clone()).or_default();
         *peak = latest.memory_bytes.max(*peak);
         for cell in cells {
@@ -169,17 +231,44 @@ impl Seen {
         (by_process.values().sum(), of_role)
     }
 
+    /// A tick of the world takes as long as its slowest cell.
+    fn slowest(&self) -> BTreeMap<u64, v1::TickSample> {
+        let mut slowest = BTreeMap::<u64, v1::TickSample>::new();
+        for &sample in self.ticks.values().flatten() {
+            let kept = slowest.entry(sample.tick).or_insert(sample);
+            *kept = std::cmp::max_by_key(*kept, sample, |sample| sample.duration_us);
+        }
+        slowest
+    }
+
+    pub fn usage(&self) -> Value {
+        json!({"usage": usage::summarise(&self.usage)})
+    }
+
+    /// Every tick of every cell, and every reading of the machine, in columns.
+    pub fn samples(&self) -> Value {
+        let of_cell = |(cell, samples): (&u64, &Vec<v1::TickSample>)| {
+            let columns = json!({
+                "cell": cell,
+                "tick": Value::from_iter(samples.iter().map(|sample| sample.tick)),
+                "ms": Value::from_iter(samples.iter().map(in_ms)),
+            });
+            joined([columns, by_phase(|phase| Value::from_iter(samples.iter().map(|sample| phases_ms(sample)[phase])))])
+        };
+        let (tick, ms): (Vec<_>, Vec<_>) =
+            self.proxy_ticks.iter().map(|(&tick, &us)| (tick, us as f64 / 1000.0)).unzip();
+        json!({
+            "cells": Value::from_iter(self.ticks.iter().filter(|(_, samples)| !samples.is_empty()).map(of_cell)),
+            "proxy_ticks": {"tick": tick, "ms": ms},
+            "usage": usage::columns(&self.usage),
+        })
+    }
+
     pub fn to_json(&self, tick: Duration, players: usize) -> Value {
-        let (tick_ms, in_ms) =
-            (tick.as_secs_f64() * 1000.0, |sample: &v1::TickSample| sample.duration_us as f64 / 1000.0);
+        let (tick_ms, slowest) = (tick.as_secs_f64() * 1000.0, self.slowest());
         let span = |first: Option<u64>, last: Option<u64>| {
             first.zip(last).map_or(1, |(first, last)| last.saturating_sub(first) + 1)
         };
-        // A tick of the world takes as long as its slowest cell.
-        let mut slowest = BTreeMap::<u64, f64>::new();
-        for sample in self.ticks.values().flatten() {
-            slowest.entry(sample.tick).and_modify(|ms| *ms = ms.max(in_ms(sample))).or_insert(in_ms(sample));
-        }
         let expected = span(slowest.keys().next().copied(), slowest.keys().last().copied());
         let isr = self.ticks.values().map(|samples| {
             let expected = span(samples.first().map(|sample| sample.tick), samples.last().map(|sample| sample.tick));
@@ -192,7 +281,9 @@ impl Seen {
             [v1::Role::Sim, v1::Role::Proxy, v1::Role::Coordinator].map(|role| of_role(role).map(per_tick));
         json!({
             "ticks": ticks,
-            "tick_ms": summary(slowest.into_values().collect()),
+            "ticks_skipped": (expected - ticks as u64) * u64::from(ticks > 0),
+            "tick_ms": summary(slowest.values().map(in_ms).collect()),
+            "phase_ms": by_phase(|phase| summary(slowest.values().map(|sample| phases_ms(sample)[phase]).collect())),
             "proxy_tick_ms": summary(self.proxy_ticks.values().map(|&us| us as f64 / 1000.0).collect()),
             "proxy_bytes_per_client": proxy.map(|_| self.proxies().map(|load| load.memory_bytes).sum::<u64>() / players.max(1) as u64),
             "isr": isr.fold(0.0, f64::max),

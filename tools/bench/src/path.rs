@@ -1,7 +1,9 @@
 //! Where a bot wants to be.
 
+use anyhow::{Result, ensure};
 use pvw_sandbox::GROUND_Y;
-use pvw_world::DVec3;
+use pvw_world::{DVec3, Pose};
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// As the bots of the Dyconits paper.
@@ -10,19 +12,48 @@ const STEP_METRES: f64 = 0.15;
 const WALKED_METRES_MAX: f64 = 100.0;
 const WALKED_SECONDS_MAX: f64 = 5.0;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Path {
     /// Toward random waypoints in a square.
-    Wander { corner: DVec3, side: f64, position: DVec3, goal: DVec3, rng: fastrand::Rng, stay: (Duration, Duration) },
+    Wander { corner: DVec3, side: f64, position: DVec3, goal: DVec3, seed: u64, stay: (Duration, Duration) },
     /// Times are those of the trace, in which `speed` seconds pass for each of ours.
     Track { rows: Vec<(f64, DVec3)>, speed: f64 },
 }
 
 impl Path {
     pub fn wander(corner_xz: f64, side: f64, seed: u64) -> Self {
-        let (corner, mut rng) = (DVec3::new(corner_xz, GROUND_Y, corner_xz), fastrand::Rng::with_seed(seed));
-        let position = waypoint(corner, side, &mut rng);
-        Self::Wander { corner, side, position, goal: position, rng, stay: (Duration::ZERO, Duration::MAX) }
+        Self::wander_from(DVec3::new(corner_xz, GROUND_Y, corner_xz), side, seed)
+    }
+
+    pub fn wander_from(corner: DVec3, side: f64, mut seed: u64) -> Self {
+        let position = waypoint(corner, side, &mut seed);
+        Self::Wander { corner, side, position, goal: position, seed, stay: (Duration::ZERO, Duration::MAX) }
+    }
+
+    pub fn stand(at: DVec3) -> Self {
+        Self::Track { rows: vec![(0.0, at), (f64::MAX, at)], speed: 1.0 }
+    }
+
+    /// Another walk in the same square. A track stays as it is.
+    pub fn reseeded(self, with: u64) -> Self {
+        let Self::Wander { corner, side, seed, stay, .. } = self else { return self };
+        Self::wander_from(corner, side, seed ^ fastrand::Rng::with_seed(with).u64(..)).during(stay)
+    }
+
+    /// For one that has come from another machine.
+    pub fn check(&self) -> Result<()> {
+        let places = match self {
+            &Self::Wander { corner, side, position, goal, .. } => {
+                ensure!(side >= 1.0, "a square to walk in is at least 1 m wide");
+                vec![corner, corner + DVec3::new(side, 0.0, side), position, goal]
+            }
+            Self::Track { rows, speed } => {
+                let is_in_order = !rows.is_empty() && rows.is_sorted_by_key(|row| row.0);
+                ensure!(is_in_order && *speed > 0.0, "a track has rows in the order of their times, and a speed");
+                rows.iter().map(|row| row.1).collect()
+            }
+        };
+        Ok(places.into_iter().try_for_each(|place| Pose::at(place).check())?)
     }
 
     /// A track keeps its own times.
@@ -48,9 +79,9 @@ impl Path {
     /// Call it once a tick.
     pub fn next(&mut self, elapsed: Duration) -> DVec3 {
         match self {
-            Self::Wander { corner, side, position, goal, rng, .. } => {
+            Self::Wander { corner, side, position, goal, seed, .. } => {
                 while position.distance(*goal) < STEP_METRES {
-                    *goal = waypoint(*corner, *side, rng);
+                    *goal = waypoint(*corner, *side, seed);
                 }
                 *position = position.move_towards(*goal, STEP_METRES);
                 *position
@@ -78,8 +109,11 @@ impl Path {
 }
 
 /// A hair inside the square, so that rounding never takes it into the next patch.
-fn waypoint(corner: DVec3, side: f64, rng: &mut fastrand::Rng) -> DVec3 {
-    corner + DVec3::new(rng.f64(), 0.0, rng.f64()) * (side - pvw_world::QUANTUM)
+fn waypoint(corner: DVec3, side: f64, seed: &mut u64) -> DVec3 {
+    let mut rng = fastrand::Rng::with_seed(*seed);
+    let share = DVec3::new(rng.f64(), 0.0, rng.f64());
+    *seed = rng.get_seed();
+    corner + share * (side - pvw_world::QUANTUM)
 }
 
 #[cfg(test)]

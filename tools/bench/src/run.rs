@@ -1,15 +1,17 @@
 //! Plays a workload on a cluster, and gathers the result.
 
 use crate::bot::Tally;
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, Seen};
 use crate::path::Path;
 use crate::statistics::{joined, rounded, summary};
 use crate::swarm::Swarm;
+use crate::worker::{Crew, Job};
 use crate::workload::CROWD_SIDE_METRES;
 use crate::{Cluster, Workload, progress};
 use anyhow::{Context, Result, ensure};
 use pvw_feed::Policy;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,7 +21,6 @@ use std::time::{Duration, Instant};
 const FRAMES_OF_20_MIN: f64 = 19.8;
 /// For the next bot to get in.
 const JOINING_WAIT: Duration = Duration::from_secs(40);
-const LEAVING_WAIT: Duration = Duration::from_secs(20);
 /// Long enough for every process to have reported twice.
 const WINDOW_MIN: Duration = Duration::from_millis(1500);
 /// For the sockets of bots that have stopped reading to fill.
@@ -43,6 +44,11 @@ pub(crate) fn is_held(frames_per_s: f64, tick: Duration) -> bool {
 struct Run<'a> {
     workload: Workload,
     swarm: Swarm,
+    crew: Crew,
+    /// The most that have played at once, on all machines.
+    peak: usize,
+    /// When the workload's cue was sent.
+    cued: Option<Instant>,
     cluster: &'a Cluster,
     stop: &'a AtomicBool,
     series: Vec<Value>,
@@ -50,43 +56,88 @@ struct Run<'a> {
     reconnected_in: Option<Duration>,
 }
 
+/// A result, and what else a workload may need to add to it.
+pub(crate) struct Outcome {
+    pub result: Value,
+    pub seen: Seen,
+    pub cued: Option<Instant>,
+    pub chunks: u64,
+}
+
 impl Workload {
     /// `policy` is what the cluster is held to, if not what it says of itself.
-    pub fn run(mut self, cluster: &Cluster, policy: Option<Arc<dyn Policy>>, stop: &AtomicBool) -> Result<Value> {
+    pub fn run(self, cluster: &Cluster, policy: Option<Arc<dyn Policy>>, stop: &AtomicBool) -> Result<Value> {
+        Ok(self.play(cluster, policy, stop)?.result)
+    }
+
+    pub(crate) fn play(
+        mut self,
+        cluster: &Cluster,
+        policy: Option<Arc<dyn Policy>>,
+        stop: &AtomicBool,
+    ) -> Result<Outcome> {
         let (people, last_leaves) = (self.paths.len(), self.paths.iter().map(|path| path.stay().1).max());
         let held_to = policy.as_ref().map(|policy| policy.name().to_owned());
-        let mut swarm =
-            Swarm::new(&cluster.proxy, &format!("{}-", self.name), std::mem::take(&mut self.paths), policy, true);
-        swarm.waves = self.waves;
-        let mut run = Run { workload: self, swarm, cluster, stop, series: Vec::new(), reconnected_in: None };
+        let mut shares = Vec::from_iter((0..=cluster.workers.len()).map(|_| Vec::new()));
+        for (nth, path) in std::mem::take(&mut self.paths).into_iter().enumerate() {
+            shares[nth % (cluster.workers.len() + 1)].push(path);
+        }
+        let mut swarm = Swarm::new(&cluster.proxy, &format!("{}-", self.name), shares.remove(0), policy, true);
+        (swarm.waves, swarm.streams_land) = (self.waves, self.streams_land);
+        let job = |(nth, paths)| Job {
+            prefix: format!("{}.{nth}-", self.name),
+            paths,
+            policy: held_to.clone(),
+            waves: self.waves,
+            streams_land: self.streams_land,
+        };
+        let crew = Crew::hire(&cluster.workers, (1..).zip(shares).map(job))?;
+        let mut run = Run {
+            workload: self,
+            swarm,
+            crew,
+            peak: 0,
+            cued: None,
+            cluster,
+            stop,
+            series: Vec::new(),
+            reconnected_in: None,
+        };
         run.gather(people)?;
         run.stall()?;
-        let mut result = run.measure(last_leaves.unwrap_or_default())?;
-        held_to.into_iter().for_each(|name| result["held_to"] = name.into());
-        Ok(result)
+        let mut outcome = run.measure(last_leaves.unwrap_or_default())?;
+        held_to.into_iter().for_each(|name| outcome.result["held_to"] = name.into());
+        Ok(outcome)
     }
 }
 
 impl Run<'_> {
     fn sweep(&mut self) -> Result<()> {
         check_not_stopped(self.stop)?;
-        self.swarm.sweep(false)
+        self.swarm.sweep(false)?;
+        self.crew.listen()?;
+        self.peak = self.peak.max(self.playing());
+        Ok(())
+    }
+
+    fn playing(&self) -> usize {
+        self.swarm.playing() + self.crew.playing()
     }
 
     fn gather(&mut self, people: usize) -> Result<()> {
         let bar = progress::bar("joining", people as u64, "players");
         let mut last_join = (0, Instant::now());
-        while self.workload.gathers_first && self.swarm.is_joining() {
+        while self.workload.gathers_first && (self.swarm.is_joining() || self.crew.is_joining()) {
             self.sweep()?;
-            if self.swarm.peak > last_join.0 {
-                last_join = (self.swarm.peak, Instant::now());
+            if self.peak > last_join.0 {
+                last_join = (self.peak, Instant::now());
             }
             let (players, since) = last_join;
             ensure!(
                 since.elapsed() < JOINING_WAIT,
                 "only {players} of {people} bots got in; is session.clients_max that low?"
             );
-            bar.set_position(self.swarm.playing() as u64);
+            bar.set_position(self.playing() as u64);
         }
         Ok(())
     }
@@ -116,26 +167,31 @@ impl Run<'_> {
         let frames_per_s = per_second(now.frames - since.frames, now.playing - since.playing);
         self.series.push(json!({
             "seconds": rounded(elapsed.as_secs_f64()),
-            "players": self.swarm.playing(),
+            "players": self.playing(),
             "frames_per_s": frames_per_s,
             "held": is_held(frames_per_s, tick),
             "updates_per_client_s": per_second(now.updates - since.updates, now.watching - since.watching),
             "pressure": self.swarm.plan().map(|plan| plan.pressure),
         }));
-        *since = Tally { responses_ms: Vec::new(), ..*now };
+        *since = Tally { responses: Vec::new(), frame_gaps: Vec::new(), ..*now };
     }
 
     fn play(&mut self, last_leaves: Duration, monitor: &Monitor) -> Result<Duration> {
         let (started, window) = (Instant::now(), self.workload.window.unwrap_or(Duration::MAX));
         let bar = progress::bar("measuring", window.min(last_leaves).as_secs(), "s");
         let (mut last_row, mut hung_up) = (Tally::default(), None::<Instant>);
-        while (started.elapsed() < window && !self.swarm.is_over())
+        while (started.elapsed() < window && !(self.swarm.is_over() && self.crew.is_over()))
             || started.elapsed() < WINDOW_MIN
             || monitor.is_reshaping()
         {
             self.sweep()?;
             bar.set_position(started.elapsed().as_secs());
-            bar.set_message(format!("with {} players", self.swarm.playing()));
+            bar.set_message(format!("with {} players", self.playing()));
+            if let Some((_, input)) = self.workload.cue.as_ref().filter(|(at, _)| *at <= started.elapsed())
+                && self.cued.is_none()
+            {
+                self.cued = self.swarm.send(input).then(Instant::now);
+            }
             if self.workload.trials.reconnects && hung_up.is_none() && started.elapsed() >= window / 4 {
                 hung_up = Some(Instant::now());
                 self.swarm.hang_up();
@@ -157,14 +213,16 @@ impl Run<'_> {
         Ok(started.elapsed())
     }
 
-    fn measure(mut self, last_leaves: Duration) -> Result<Value> {
-        let mut monitor = Monitor::start(&self.cluster.admin)?;
+    fn measure(mut self, last_leaves: Duration) -> Result<Outcome> {
+        let mut monitor = Monitor::start_with_usage(self.cluster)?;
         if let Some(window) = self.workload.window.filter(|_| self.workload.trials.reshapes > 0) {
             monitor.reshape(self.workload.trials.reshapes, window);
         }
         self.swarm.start_measuring(self.workload.trials.probes.max(1));
+        self.crew.start_measuring()?;
         let seconds = self.play(last_leaves, &monitor)?;
-        let (tally, inconsistency, ended) =
+        self.crew.stop_measuring()?;
+        let (mut tally, mut inconsistency, ended) =
             (std::mem::take(&mut self.swarm.tally), self.swarm.audit.inconsistency, Instant::now());
         // The window's last ticks are in the server's next reports.
         while ended.elapsed() < pvw_role::REPORT_EVERY {
@@ -172,11 +230,14 @@ impl Run<'_> {
         }
         let seen = monitor.finish()?;
 
-        let Self { workload, mut swarm, series, reconnected_in, .. } = self;
-        while !swarm.is_over() && ended.elapsed() < LEAVING_WAIT {
-            swarm.sweep(true)?;
+        let Self { workload, mut swarm, crew, peak, cued, series, reconnected_in, .. } = self;
+        swarm.dismiss()?;
+        for share in crew.collect()? {
+            tally.add(share.tally);
+            inconsistency.add(share.inconsistency);
+            swarm.audit.faults.add(share.faults);
+            swarm.complaint = swarm.complaint.or(share.complaint);
         }
-        swarm.audit.judge(true);
         let complaint = swarm.complaint.as_deref();
         let policy = swarm
             .policy
@@ -188,12 +249,13 @@ impl Run<'_> {
             "workload": workload.name,
             "policy": policy,
             "seconds": rounded(seconds.as_secs_f64()),
-            "players": swarm.peak,
-            "people": tally.people + swarm.tally.people,
+            "players": peak,
+            "people": tally.people.saturating_add(swarm.tally.people),
             "frames_per_s": frames_per_s,
             "held": is_held(frames_per_s, tick),
-            "responses": tally.responses_ms.len(),
-            "response_ms": summary(tally.responses_ms),
+            "responses": tally.responses.len(),
+            "response_ms": summary(tally.responses.iter().map(|&(_, ms)| ms).collect()),
+            "frame_gap_ms": summary(tally.frame_gaps.iter().map(|&(_, ms)| ms).collect()),
             "bytes_per_client_s": per_second(tally.bytes, tally.playing),
             "updates_per_client_s": per_second(tally.updates, tally.watching),
             "bytes_per_update": rounded(tally.watched_bytes as f64 / tally.updates as f64),
@@ -208,9 +270,24 @@ impl Run<'_> {
             of_bots["players_held"] = held.max().into();
         }
         let series = workload.series_every.map_or(Value::Null, |_| json!({"series": series}));
-        let (lags, faults) = (inconsistency.to_json(swarm.peak, tick), swarm.audit.faults.to_json());
-        Ok(joined([of_bots, seen.to_json(tick, swarm.peak), lags, faults, series]))
+        let (lags, faults) = (inconsistency.to_json(peak, tick), swarm.audit.faults.to_json());
+        let samples = json!({"samples": joined([seen.samples(), samples_of(&tally, tick)])});
+        let result = joined([of_bots, seen.to_json(tick, peak), seen.usage(), lags, faults, series, samples]);
+        Ok(Outcome { result, seen, cued, chunks: tally.chunks })
     }
+}
+
+fn samples_of(tally: &Tally, tick: Duration) -> Value {
+    let mut longest_gaps = BTreeMap::<u64, f64>::new();
+    for &(tick, ms) in &tally.frame_gaps {
+        longest_gaps.entry(tick).and_modify(|longest| *longest = longest.max(ms)).or_insert(ms);
+    }
+    let columns = |(tick, ms): (Vec<u64>, Vec<f64>)| json!({"tick": tick, "ms": ms});
+    json!({
+        "tick_length_ms": rounded(tick.as_secs_f64() * 1000.0),
+        "responses": columns(tally.responses.iter().copied().unzip()),
+        "frame_gaps": columns(longest_gaps.into_iter().unzip()),
+    })
 }
 
 /// Has bots walk about the spawn point until `stop` is set, or all have been disconnected.

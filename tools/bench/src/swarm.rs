@@ -5,12 +5,14 @@ use crate::bot::{Bot, Tally};
 use crate::path::Path;
 use anyhow::{Result, bail};
 use pvw_feed::{Plan, Policy};
+use pvw_sandbox::Input;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const JOINS_PER_SWEEP_MAX: usize = 200;
 /// If no frame comes in this long, the bots act anyway.
 const FRAME_WAIT: Duration = Duration::from_millis(75);
+pub(crate) const LEAVING_WAIT: Duration = Duration::from_secs(20);
 const IDLE_WAIT: Duration = Duration::from_millis(10);
 /// A little over a second, so that the probes fall on every phase of the tick.
 const CHAT_EVERY: Duration = Duration::from_millis(1019);
@@ -21,6 +23,8 @@ pub(crate) struct Swarm {
     pub peak: usize,
     /// Whether watchers send counted inputs.
     pub waves: bool,
+    /// Whether all are sent the land.
+    pub streams_land: bool,
     /// The first that the server announced.
     pub policy: Option<String>,
     tick_length: Duration,
@@ -57,6 +61,7 @@ impl Swarm {
             tally: Tally::default(),
             peak: 0,
             waves: false,
+            streams_land: false,
             policy: None,
             tick_length: Duration::ZERO,
             chat_every: None,
@@ -103,6 +108,21 @@ impl Swarm {
         let mut able: Vec<_> = others.iter_mut().filter(|bot| !bot.is_watcher()).collect();
         let stride = (able.len() / count.max(1)).max(1);
         able.iter_mut().step_by(stride).take(count).map(|bot| bot.stall()).count()
+    }
+
+    /// Has the oldest bot send it. False if none can yet.
+    pub fn send(&mut self, input: &Input) -> bool {
+        self.bots.iter_mut().find(|bot| bot.is_playing()).is_some_and(|bot| bot.send(input))
+    }
+
+    /// Has all leave, and judges what they saw last.
+    pub fn dismiss(&mut self) -> Result<()> {
+        let started = Instant::now();
+        while !self.is_over() && started.elapsed() < LEAVING_WAIT {
+            self.sweep(true)?;
+        }
+        self.audit.judge(true);
+        Ok(())
     }
 
     pub fn hang_up(&mut self) {
@@ -156,13 +176,12 @@ impl Swarm {
         let watchers = self.bots.iter().filter(|bot| bot.is_watcher()).count();
         for joined in 0..JOINS_PER_SWEEP_MAX {
             let Some((person, path)) = self.waiting.pop_if(|(_, path)| path.stay().0 <= elapsed) else { break };
-            self.bots.push(Bot::connect(
-                &self.address,
-                &format!("{}{person}", self.prefix),
-                person,
-                path,
-                watchers + joined < self.watchers_max,
-            )?);
+            let (name, is_watcher) = (format!("{}{person}", self.prefix), watchers + joined < self.watchers_max);
+            let mut bot = Bot::connect(&self.address, &name, person, path, is_watcher)?;
+            if self.streams_land {
+                bot.stream_land();
+            }
+            self.bots.push(bot);
         }
         Ok(())
     }

@@ -3,13 +3,13 @@
 use crate::Trace;
 use crate::path::Path;
 use anyhow::{Context, Result};
-use pvw_sandbox::GROUND_Y;
+use pvw_sandbox::{GROUND_Y, Input};
 use pvw_world::{DVec3, Pose};
 use std::time::Duration;
 
 pub(crate) const CROWD_SIDE_METRES: f64 = 128.0;
 /// The box that the bots of the Dyconits paper walk in, and how they join: so many, this often.
-const PAPER_SIDE_METRES: f64 = 32.0;
+pub(crate) const PAPER_SIDE_METRES: f64 = 32.0;
 const PAPER_GROUP: usize = 25;
 const PAPER_JOIN_EVERY: Duration = Duration::from_secs(5);
 /// Its spike comes after half of this, and lasts a sixth.
@@ -44,6 +44,9 @@ pub struct Workload {
     pub(crate) seeks_limit: bool,
     /// The bots of the paper only walk.
     pub(crate) waves: bool,
+    pub(crate) streams_land: bool,
+    /// What the first bot sends, so long into the window.
+    pub(crate) cue: Option<(Duration, Input)>,
     pub trials: Trials,
 }
 
@@ -56,7 +59,7 @@ fn arrivals(players: usize, group: usize, every: Duration) -> impl Iterator<Item
 }
 
 impl Workload {
-    fn new(name: &'static str, paths: Vec<Path>, window: Option<Duration>) -> Self {
+    pub(crate) fn new(name: &'static str, paths: Vec<Path>, window: Option<Duration>) -> Self {
         Self {
             name,
             paths,
@@ -65,8 +68,15 @@ impl Workload {
             series_every: None,
             seeks_limit: false,
             waves: false,
+            streams_land: false,
+            cue: None,
             trials: Trials::default(),
         }
+    }
+
+    /// Each seed gives the bots other walks.
+    pub fn seeded(self, seed: u64) -> Self {
+        Self { paths: self.paths.into_iter().map(|path| path.reseeded(seed)).collect(), ..self }
     }
 
     pub fn crowd(players: usize, window: Duration, trials: Trials) -> Self {
