@@ -1,5 +1,7 @@
 //! The reference game, through the test kit. On four cells the seams are x = 0 and z = 0.
 
+mod budgets;
+mod farms;
 mod scenes;
 mod streaming;
 mod survival;

@@ -26,16 +26,15 @@ messages!(Beat = "beat", Hatch = "hatch");
 pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
     rules.message(|_, oscillator, Beat| {
         let (place, it) = (oscillator.block_position(), oscillator.land().block(oscillator.block_position())?);
-        if it.name() != "oscillator" {
-            return Ok(());
+        match it.name() {
+            "oscillator" => oscillator.set_block(place, &it.with("powered", !is_on(it, "powered"))),
+            _ => Ok(()),
         }
-        oscillator.set_block(place, &it.with("powered", !is_on(it, "powered")))?;
-        keep_beating(oscillator, it)
     });
     rules.message(|_, spawner, Hatch| hatch(spawner));
 }
 
-/// It goes by the world's ticks, so all that have the same delay turn together.
+/// Each turn is followed by an update, which sets the next. It goes by the world's ticks, so all that have the same delay turn together.
 pub(crate) fn keep_beating(oscillator: &mut Context<'_>, it: Block<'_>) -> Result {
     if oscillator.time_left::<Beat>().is_some() {
         return Ok(());

@@ -61,9 +61,12 @@ fn explode(tnt: &mut Context<'_>) -> Result {
     for (x, z) in chunks(x).flat_map(|x| chunks(z).map(move |z| (x, z))) {
         tnt.send(Recipient::block([x, y.clamp(HEIGHTS.start, HEIGHTS.end - 1), z]), &Blast(centre))?;
     }
-    let mut near = tnt.nearby(SHOCK_METRES);
-    near.sort_by(|a, b| a.position().distance_squared(at).total_cmp(&b.position().distance_squared(at)));
-    for other in near.into_iter().take(THROWN_MAX) {
+    let mut near =
+        Vec::from_iter(tnt.nearby(SHOCK_METRES).into_iter().map(|it| (it.position().distance_squared(at), it)));
+    if near.len() > THROWN_MAX {
+        near.select_nth_unstable_by(THROWN_MAX, |a, b| a.0.total_cmp(&b.0).then(a.1.id().cmp(&b.1.id())));
+    }
+    for (_, other) in near.into_iter().take(THROWN_MAX) {
         let (strength, push) = shock(at, other.position() + DVec3::Y / 2.0);
         tnt.send(other.id(), &Blow { damage: (strength * SHOCK_DAMAGE) as u32, push })?;
     }

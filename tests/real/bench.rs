@@ -1,3 +1,6 @@
+mod experiments;
+mod meterstick;
+
 use super::*;
 use pvw_feed::frame::{ToClient, reassemble};
 use std::io::Read;

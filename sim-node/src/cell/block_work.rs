@@ -48,7 +48,12 @@ impl BlockWork {
 
 impl Cell {
     pub(super) fn schedule_update(&mut self, BlockPos { chunk, index }: BlockPos, tick: Tick) {
-        self.entry_mut(chunk).updates.entry(index).or_insert(tick.0);
+        self.schedule_updates(chunk, [index], tick);
+    }
+
+    pub(super) fn schedule_updates(&mut self, chunk: Patch, indices: impl IntoIterator<Item = u32>, tick: Tick) {
+        let updates = &mut self.entry_mut(chunk).updates;
+        indices.into_iter().for_each(|index| _ = updates.entry(index).or_insert(tick.0));
         self.block_work.book(chunk, tick);
     }
 

@@ -57,11 +57,16 @@ impl Cell {
         if is_heavy(entry) {
             self.chunks.need(chunk, env.now);
         }
-        for other in at.and_neighbours().filter(|_| env.logic.nature().awake > 0) {
-            match other.chunk == chunk {
-                true => self.schedule_update(other, env.tick() + 1),
-                false => self.nudges.entry((chunk, other.chunk)).or_default().push(other.index),
-            }
+        if env.logic.nature().awake > 0 {
+            let mut nudges = std::mem::take(&mut self.nudges);
+            let near = at.and_neighbours().filter_map(|other| {
+                if other.chunk != chunk {
+                    nudges.entry((chunk, other.chunk)).or_default().push(other.index);
+                }
+                (other.chunk == chunk).then_some(other.index)
+            });
+            self.schedule_updates(chunk, near, env.tick() + 1);
+            self.nudges = nudges;
         }
     }
 
@@ -78,9 +83,7 @@ impl Cell {
         if let Some(copy) = copy.filter(|copy| !copy.replica.has_reached(&cause, env.topology)) {
             copy.awaited = Some(cause);
         }
-        for index in indices.into_iter().filter(|&index| index < BlockPos::INDICES) {
-            self.schedule_update(BlockPos { chunk, index }, env.tick() + 1);
-        }
+        self.schedule_updates(chunk, indices.into_iter().filter(|&index| index < BlockPos::INDICES), env.tick() + 1);
     }
 
     fn set_data(&mut self, BlockPos { chunk, index }: BlockPos, data: v1::BlockData) {

@@ -9,7 +9,7 @@ use pvw_proto::{Message, v1};
 use pvw_role::earliest;
 use pvw_role::settings::millis;
 use pvw_store::{Entries, Journal, JournalError, Reply, StoreError, Ticket};
-use pvw_world::{Address, CellId, EntityId, SessionId, Time};
+use pvw_world::{Address, CellId, EntityId, SessionId, Tick, Time};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ const LAZY_RECORD_AFTER: Duration = Duration::from_secs(1);
 const HEALTHY_WRITE: Duration = Duration::from_secs(1);
 /// How often a standby is told to read on, while there is anything new.
 const STANDBY_READS_EVERY: Duration = Duration::from_secs(2);
+/// So long after a tick: time enough to be another turn, by which what the tick published has left.
+const AFTER_TICK: Duration = Duration::from_micros(1);
 /// About what one takes in a record.
 const POSE_BYTES: usize = 44;
 /// More are dropped, and their proxies ask again.
@@ -66,6 +68,8 @@ pub(super) struct Recorder {
     last_started: Option<Time>,
     poses_stored: Option<Time>,
     due: Option<Time>,
+    /// The cell's tick at the last step.
+    tick: Tick,
 }
 
 impl Recorder {
@@ -88,6 +92,7 @@ impl Recorder {
             last_started: None,
             poses_stored: None,
             due: None,
+            tick: Tick::default(),
         }
     }
 
@@ -160,6 +165,9 @@ impl Cell {
         let waited_for = recorder.urgent || self.stopped;
         let pause = if waited_for { millis(env.settings.journal.interval_ms) } else { LAZY_RECORD_AFTER };
         let due = recorder.last_started.map_or(env.now, |last| last + pause);
+        // Drafting a large record takes milliseconds, which clients would wait for.
+        let has_ticked = std::mem::replace(&mut recorder.tick, self.tick) != self.tick;
+        let due = if has_ticked && !self.stopped { due.max(env.now + AFTER_TICK) } else { due };
         let is_free = !recorder.journal.is_writing();
         recorder.due = (is_free && recorder.has_changes() && recorder.cuts.is_empty()).then_some(due);
         let (entries, flight, backup) = match recorder.cuts.pop_front_if(|_| is_free) {
