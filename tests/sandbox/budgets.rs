@@ -24,7 +24,7 @@ fn a_lag_machine_does_not_slow_a_circuit_100_m_away() {
         world.set(ann, [x, 64, 0], block);
     }
     let ticks_to_switch = |world: &mut World<Sandbox>| {
-        [true, false].map(|is_on| {
+        let [_, _, on, off] = [true, false, true, false].map(|is_on| {
             world.client(ann).send(&Input::Use { pos: [0, 64, 0] }).unwrap();
             let [pulled, lit] = [0, 20].map(|x| {
                 world.run_until("it switched", |world| world.block(ann, [x, 64, 0]).contains("=true") == is_on);
@@ -32,7 +32,9 @@ fn a_lag_machine_does_not_slow_a_circuit_100_m_away() {
             });
             world.run_for(seconds(1));
             lit - pulled
-        })
+        });
+        // The first round has land to load.
+        [on, off]
     };
     let alone = ticks_to_switch(&mut world);
 

@@ -100,8 +100,11 @@ pub fn run<G: Game>(
         } else if !stop.is_raised() {
             eprintln!("run {nth} of {total}: {}, seed {seed}", case.label);
             match run_one(line, seed, &folder, common, stop) {
-                Ok(result) => (ran, ()) = (ran + 1, results.cases[index].runs.push(result)),
-                Err(_) => failed.push(format!("{}, seed {seed}", case.label)),
+                Ok(result) => {
+                    results.cases[index].runs.push(result);
+                    ran += 1;
+                }
+                Err(error) => failed.push(format!("{}, seed {seed}: {error:#}", case.label)),
             }
         }
     }
@@ -116,7 +119,7 @@ pub fn run<G: Game>(
     }
     let state = format!("{done} of {total} runs are in {}; the same command runs the rest", out.display());
     ensure!(done == total || !stop.is_raised(), "stopped: {state}");
-    ensure!(failed.is_empty(), "these failed, for the reasons above: {}. {state}", failed.join("; "));
+    ensure!(failed.is_empty(), "some runs failed. {}. {state}", failed.join("; "));
     let page = out.join("report.html");
     match common.json {
         true => print(

@@ -26,6 +26,8 @@ const APART_METRES: f64 = 320.0;
 const LIT_AFTER: Duration = Duration::from_secs(20);
 /// A short window has its TNT lit sooner, to leave it this long.
 const BURNS_FOR: Duration = Duration::from_secs(20);
+/// So few that the machine is whole within some ticks, before it can hold up its own builders.
+const OSCILLATORS_PER_BUILDER: usize = 128;
 const ITEM_COUNTERS: [&str; 3] = ["items_from_mobs", "items_from_blocks", "items_from_plants"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +93,8 @@ impl Meterstick {
             Environment::Lag => constructs::lag(self.scale),
             _ => Vec::new(),
         };
-        let built = self.site.build(&cluster.proxy, plots, stop)?;
+        let share = if self.environment == Environment::Lag { OSCILLATORS_PER_BUILDER } else { usize::MAX };
+        let built = self.site.build(&cluster.proxy, &plots, share, stop)?;
         let tnt: Vec<Place> = built.iter().flatten().filter(|(_, block)| *block == "tnt").map(|it| it.0).collect();
         let tnt = fuse_among(&tnt).map(|fuse| (fuse, tnt.len()));
         let tnt = tnt.or(self.site.tnt.filter(|_| self.environment == Environment::Tnt));

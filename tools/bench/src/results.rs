@@ -117,7 +117,7 @@ pub fn write_whole(file: &Path, content: &[u8]) -> Result<()> {
         let folder = std::path::absolute(file)?.with_file_name("");
         let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
         draft.write_all(content)?;
-        anyhow::Ok(drop(draft.persist(file)?))
+        anyhow::Ok(draft.persist(file)?)
     };
-    write().with_context(|| format!("cannot write {}", file.display()))
+    write().map(drop).with_context(|| format!("cannot write {}", file.display()))
 }

@@ -13,8 +13,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 const SWEEP_EVERY: Duration = Duration::from_millis(10);
-/// For any builder to get further.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// For each stage of the work.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Site {
@@ -71,9 +71,12 @@ impl Site {
         offsets.map(move |(x, z)| [west + x * 16, y, north + z * 16])
     }
 
-    /// Lays the plots side by side, level, on top of the highest land under them. Gives where each block went.
-    pub(crate) fn build(&self, proxy: &str, plots: Vec<Plot>, stop: &AtomicBool) -> Result<Vec<Plot>> {
-        let corners: Vec<_> = self.plots().take(plots.len()).collect();
+    /// Lays the plots side by side, level, on top of the highest land under them. Each builder sets up to `share`
+    /// blocks of one plot, in order. Gives where each one's blocks went.
+    pub(crate) fn build(&self, proxy: &str, plots: &[Plot], share: usize, stop: &AtomicBool) -> Result<Vec<Plot>> {
+        let placed = plots.iter().zip(self.plots());
+        let (plots, corners): (Vec<_>, Vec<_>) =
+            placed.flat_map(|(plot, corner)| plot.chunks(share).map(move |part| (part.to_vec(), corner))).unzip();
         let mut builders = Builders::gather(proxy, &corners, stop)?;
         let ground = builders.find_ground(&corners)?;
         let height = plots.iter().flatten().map(|(place, _)| place[1]).max().unwrap_or(0);
@@ -89,12 +92,13 @@ impl Site {
     /// Takes down what was built, so that it does not run on in a world that outlasts the benchmark.
     pub(crate) fn clear(&self, proxy: &str, built: &[Plot], stop: &AtomicBool) -> Result<()> {
         let holes = |plot: &Plot| plot.iter().rev().map(|&(place, _)| (place, "air")).collect();
-        let corners: Vec<_> = self.plots().take(built.len()).collect();
+        let corners: Vec<_> =
+            built.iter().flat_map(|plot| plot.first()).map(|&([x, y, z], _)| [x & !15, y, z & !15]).collect();
         Builders::gather(proxy, &corners, stop)?.set(&Vec::from_iter(built.iter().map(holes)))
     }
 }
 
-/// One for each plot, who stands in it, so that no edit has to cross a seam.
+/// Each stands in its plot, so that few edits have to cross a seam.
 struct Builders<'a> {
     clients: Vec<Client<Sandbox>>,
     stop: &'a AtomicBool,
@@ -124,13 +128,13 @@ impl<'a> Builders<'a> {
         goal: usize,
         mut step: impl FnMut(usize, &mut Client<Sandbox>) -> usize,
     ) -> Result<()> {
-        let (bar, mut furthest) = (progress::bar(stage, goal as u64, ""), (0, Instant::now()));
-        while furthest.0 < goal {
+        let (bar, started) = (progress::bar(stage, goal as u64, ""), Instant::now());
+        while bar.position() < goal as u64 {
             check_not_stopped(self.stop)?;
             ensure!(
-                furthest.1.elapsed() < PATIENCE,
-                "the builders got no further with {stage} than {} of {goal}",
-                furthest.0
+                started.elapsed() < PATIENCE,
+                "{stage} got to only {} of {goal} in time; use a smaller --scale",
+                bar.position()
             );
             std::thread::sleep(SWEEP_EVERY);
             let mut done = 0;
@@ -143,10 +147,7 @@ impl<'a> Builders<'a> {
                 }
                 done += step(nth, client);
             }
-            if done > furthest.0 {
-                furthest = (done, Instant::now());
-                bar.set_position(done as u64);
-            }
+            bar.set_position(done as u64);
         }
         Ok(())
     }
@@ -162,12 +163,13 @@ impl<'a> Builders<'a> {
 
     /// Returns once all are committed, and the builders have left.
     fn set(mut self, plots: &[Plot]) -> Result<()> {
+        let mut sent = vec![0; plots.len()];
         self.work("building", plots.iter().map(Vec::len).sum(), |nth, client| {
-            let (sent, finished) = client.input_numbers();
-            let mut rest = plots[nth].iter().skip(sent as usize);
+            let send =
+                |&&(pos, block): &&(Place, &str)| client.send(&Input::SetBlock { pos, block: block.into() }).is_ok();
             // It stops at a full window of inputs.
-            rest.all(|&(pos, block)| client.send(&Input::SetBlock { pos, block: block.into() }).is_ok());
-            finished as usize
+            sent[nth] += plots[nth][sent[nth]..].iter().take_while(send).count();
+            sent[nth].saturating_sub(client.open_inputs())
         })?;
         self.clients.iter_mut().for_each(|client| client.leave());
         let deadline = Instant::now() + PATIENCE;
