@@ -45,7 +45,7 @@ fn arguments_of<G: Game>(
     })?;
     let Command::Bench(bench) = command else { bail!("that is no workload") };
     ensure!(bench.run().is_some(), "that is no workload");
-    let (settings, _) = config::load::<G>(&mut common, settings.policies.clone())?;
+    let (settings, _) = config::load::<G>(&mut common, settings.clone())?;
     if let Some(target) = bench.target() {
         stand::check(target, &common, &settings)?;
     }
