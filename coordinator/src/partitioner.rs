@@ -149,8 +149,9 @@ impl Partitioner {
             round.attempt(leaf, || {
                 let done = has_pool.then(|| remedies.split(leaf, forecast)).flatten();
                 has_pool &= done.is_none() || !remedies.draft.pool(None).is_empty();
-                let is_knot = done.is_none() && loads.cost_pressure(leaf) > 1.0 && remedies.is_knot(leaf);
-                remedies.draft.set_knot(leaf, is_knot, &loads.describe(leaf));
+                if done.is_none() && loads.cost_pressure(leaf) > 1.0 && remedies.is_knot(leaf) {
+                    remedies.draft.set_knot(leaf, true, &loads.describe(leaf));
+                }
                 done
             });
         }
@@ -201,7 +202,10 @@ impl Round<'_> {
 fn shared_costs(loads: Loads<'_>) -> BTreeMap<CellId, f64> {
     let mut by_sim = BTreeMap::<_, Vec<_>>::new();
     for leaf in loads.topology.tree.leaves() {
-        by_sim.entry(loads.topology.cells.get(&leaf).map(|placement| &placement.sim)).or_default().push(leaf);
+        by_sim
+            .entry(loads.topology.cells.get(&leaf).map(|it| it.successor.as_ref().unwrap_or(&it.sim)))
+            .or_default()
+            .push(leaf);
     }
     let mut shared = BTreeMap::new();
     for leaves in by_sim.into_values().filter(|leaves| leaves.len() > 1) {

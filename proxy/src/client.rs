@@ -192,7 +192,7 @@ impl Client {
                 (ToServer::Ping, ..) => {}
                 (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.terrain().want_chunk(at)?,
                 (ToServer::WantLand(radius), Stage::Playing, _) => self.viewer.terrain().want_all(radius),
-                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().outlook = outlook,
+                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().ask(outlook),
                 (ToServer::Follow(entity), Stage::Playing, Some(Session { camera, .. })) => {
                     camera.as_mut().ok_or("only an observer can follow an entity")?.follows = entity
                 }

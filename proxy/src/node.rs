@@ -221,6 +221,7 @@ impl Proxy {
 
         let have_pins_moved = pins.finish_tick(now, mirror, uplink);
         views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
+        uplink.detours = mirror.detours().collect();
         chunks.finish_tick(now, uplink, self.settings.view.land_kib_per_s);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);

@@ -46,7 +46,7 @@ pub(crate) struct Summaries {
 /// One client's part.
 #[derive(Debug, Default)]
 pub(crate) struct Lookout {
-    pub outlook: Option<Outlook>,
+    outlook: Option<Outlook>,
     /// The cut that it waits for. It keeps to that while it turns or walks, or none might ever be ready.
     awaited: Option<Key>,
     edition: u64,
@@ -54,10 +54,15 @@ pub(crate) struct Lookout {
 }
 
 impl Lookout {
+    pub fn ask(&mut self, outlook: Option<Outlook>) {
+        self.awaited.take_if(|(asked, _)| outlook.is_none_or(|outlook| !outlook.is_turned(asked)));
+        (self.outlook, self.edition) = (outlook, 0);
+    }
+
     pub fn run(&mut self, now: Time, patch: Patch, all: &mut Summaries, out: &mut Outflow) {
-        let Some(outlook) = self.outlook else { return self.awaited = None };
+        let Some(outlook) = self.outlook else { return };
         let wanted = (outlook, if outlook.is_directed() { patch } else { Patch::default() });
-        let key = self.awaited.take().filter(|(asked, _)| asked.rect() == outlook.rect()).unwrap_or(wanted);
+        let key = self.awaited.take().unwrap_or(wanted);
         if now < self.next && outlook.is_directed() {
             return;
         }

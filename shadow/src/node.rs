@@ -64,7 +64,7 @@ impl Shadow {
     fn subscribe(&mut self, now: Time, from: &Address, request: &v1::Subscribe) {
         let (Uplink { name, topology, post, .. }, cell) = (&mut self.uplink, CellId(request.cell));
         if topology.cells.contains_key(&cell) {
-            let relay = self.relays.entry(cell).or_insert_with(|| Relay::new(cell, self.rng.u64(..)));
+            let relay = self.relays.entry(cell).or_insert_with(|| Relay::new(now, cell, self.rng.u64(..)));
             relay.subscribe(now, from, request);
             relay.maintain(now, name, topology, |to, request| post.send(to, Message::Subscribe(request)));
         }
@@ -87,6 +87,8 @@ impl Shadow {
         });
         self.summary_watchers.forget_lapsed(now);
         self.summaries.renew(now, (CellId::default(), name), topology, post);
+        let detours = self.relays.iter().filter_map(|(&cell, relay)| Some((cell, relay.detour()?.clone())));
+        self.uplink.detours = detours.collect();
         self.land.renew(now, &mut self.uplink);
         self.engines.renew(now, &mut self.uplink);
     }

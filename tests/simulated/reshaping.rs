@@ -45,6 +45,15 @@ fn a_leaf_is_split_into_as_many_as_it_needs_at_once_and_with_no_pool_says_how_ma
 }
 
 #[test]
+fn entities_that_were_spawned_in_turns_are_all_sampled() {
+    let (mut world, ann) = limited_to(1500, 3, |setup| setup.measures = true);
+    place(&mut world, ann, "post", (0..2047).map(|n| at(f64::from(n % 4) * 200.0, 0.0)));
+    world.run_for(seconds(2));
+    let counts = leaves(&mut world);
+    assert!(counts.len() == 2 && counts.iter().all(|count| count.abs_diff(1024) <= 1), "{counts:?}");
+}
+
+#[test]
 fn a_rising_leaf_is_split_before_it_is_overloaded() {
     let (mut world, ann) = limited_to(100, 3, |_| {});
     while world.topology().tree.is_leaf(ROOT) {

@@ -95,6 +95,24 @@ fn a_shadow_holds_only_the_part_that_is_watched_or_only_the_summary_and_passes_o
 }
 
 #[test]
+fn feeds_land_and_summaries_go_round_a_shadow_that_cannot_reach_its_reader_or_its_cell() {
+    for other in ["proxy-1", "sim-1"] {
+        let mut world = World::with(|setup| (setup.shadows, setup.settings.shadow.above) = (1, 0));
+        let ann = world.enter("ann", 0.0);
+        world.run_for(seconds(2));
+        world.break_link("shadow-1", other, pvw_simulator::LinkFault::Cut, seconds(3600));
+        world.run_for(seconds(8));
+        let session = &mut world.visitor(ann).session;
+        session.stream_land(16.0);
+        session.watch_summary(Some(Outlook::default())).unwrap();
+        world.walk(ann, 20.0);
+        let session = &mut world.visitor(ann).session;
+        assert!(session.summary().is_some() && session.land().block([0, 0, 0]).is_ok(), "cut from {other}");
+        assert_eq!((world.x(ann), shadows_of(&world, ROOT).len()), (20.0, 1));
+    }
+}
+
+#[test]
 fn a_shadow_is_promoted_when_its_cells_sim_dies_and_hands_the_cell_on() {
     let (mut world, ann, observers) = stadium(|setup| setup.undoes = true);
     world.run_for(seconds(3));

@@ -61,7 +61,7 @@ pub(super) struct Plan {
     pub splits: Vec<(CellId, Split)>,
     /// The pressure of the fullest leaf.
     pub busiest: f64,
-    /// Some cut runs through a crowd that it does not part.
+    /// Some new cut runs through a crowd that it does not part.
     pub has_knot: bool,
 }
 
@@ -113,7 +113,7 @@ impl Plan {
         let ask = || catch_unwind(AssertUnwindSafe(|| partitioner.cut(&problem))).ok()?.filter(is_inside);
         let stays = |present: &Cut| problem.spots.is_empty() || problem.imbalance(present) <= TOLERANCE;
         let cut = problem.present.filter(stays).or_else(ask).or(problem.present)?;
-        self.has_knot |= is_knot(&problem, &cut);
+        self.has_knot |= problem.present != Some(cut) && is_knot(&problem, &cut);
         let planes = present.filter(|_| problem.present == Some(cut)).unwrap_or(cut.into());
         self.splits.push((*fork, Split { planes, children: children.each_ref().map(Shape::id) }));
 

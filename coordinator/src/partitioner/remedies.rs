@@ -39,7 +39,7 @@ impl Remedies<'_> {
 
     fn move_borders(&mut self, top: CellId, busiest: CellId, goal: f64) -> Option<()> {
         let shape = Shape::of(&self.loads.topology.tree, top);
-        let plan = self.plan(top, &shape, shape.leaves()).filter(|plan| plan.busiest < goal)?;
+        let plan = self.plan(top, &shape, shape.leaves()).filter(|plan| plan.busiest < goal && !plan.has_knot)?;
         self.draft.reshape(top, &plan.splits, &self.loads.describe(busiest))
     }
 

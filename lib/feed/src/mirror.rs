@@ -106,6 +106,11 @@ impl Mirror {
         self.sources.keys().copied()
     }
 
+    /// Where it reads each cell whose usual shadow it is passing over.
+    pub fn detours(&self) -> impl Iterator<Item = (CellId, Address)> {
+        self.sources.iter().filter_map(|(&cell, source)| Some((cell, source.tap.detour()?.clone())))
+    }
+
     /// The last tick that a cell has delivered.
     pub fn tick_of(&self, cell: CellId) -> Option<Tick> {
         self.sources.get(&cell).map(|source| source.tap.tick)

@@ -12,8 +12,10 @@ use slab::Slab;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// With nothing to pass on for this long, it tells its readers that the fault is not its own.
+/// With nothing to pass on for this long, it tells its readers that the fault is not its own. After the second
+/// time it falls silent, since another way to the cell may be open.
 const BEAT_AFTER: Duration = Duration::from_millis(100);
+const BEAT_FOR: Duration = Duration::from_secs(2);
 const SHRINK_EVERY: Duration = Duration::from_secs(1);
 /// With this many requests unanswered, further ones wait.
 const REQUESTS_OPEN_MAX: usize = 32;
@@ -47,15 +49,29 @@ pub struct Relay {
     requests: VecDeque<(Mark, Interest)>,
     has_new_needs: bool,
     shrunk: Time,
+    /// When it last passed a tick on, and last beat.
+    fed: Time,
     spoke: Time,
     next_stream: u64,
 }
 
 impl Relay {
-    pub fn new(cell: CellId, seed: u64) -> Self {
+    pub fn new(now: Time, cell: CellId, seed: u64) -> Self {
         let (tap, subscribers, has_new_needs, shrunk, spoke) = Default::default();
         let (feeds, copy, requests) = (FeedReader::new(Readers::Servers), Copy::new(), [Default::default()].into());
-        Self { cell, tap, feeds, copy, subscribers, requests, has_new_needs, shrunk, spoke, next_stream: seed }
+        Self {
+            cell,
+            tap,
+            feeds,
+            copy,
+            subscribers,
+            requests,
+            has_new_needs,
+            shrunk,
+            fed: now,
+            spoke,
+            next_stream: seed,
+        }
     }
 
     pub fn readers(&self) -> usize {
@@ -64,6 +80,11 @@ impl Relay {
 
     pub fn entities(&self) -> usize {
         self.copy.rows.len()
+    }
+
+    /// Where it reads the cell, if it is passing over the server that the topology names.
+    pub fn detour(&self) -> Option<&Address> {
+        self.tap.detour()
     }
 
     /// Nobody reads it, and it has told its own server so.
@@ -103,7 +124,7 @@ impl Relay {
     }
 
     pub fn beat(&mut self, now: Time, mut send: impl FnMut(&Address, v1::Publication)) {
-        if now - self.spoke >= BEAT_AFTER {
+        if now - self.spoke.max(self.fed) >= BEAT_AFTER && now - self.fed < BEAT_FOR {
             self.spoke = now;
             for (reader, stream) in self.subscribers.streams() {
                 send(reader, v1::Publication { cell: self.cell.0, stream, ..Default::default() });
@@ -132,7 +153,7 @@ impl Relay {
         }
         // A new server may begin with the tick that the last one ended on, which readers have had.
         if (self.tap.epoch, self.tap.tick) != before {
-            self.spoke = now;
+            self.fed = now;
             self.subscribers.grant(|wanted| self.requests.iter().all(|(_, share)| share.covers(wanted)));
             self.subscribers.serve(&mut self.copy.publisher, &publication, false, send);
         }

@@ -68,6 +68,10 @@ impl Tap {
         }
     }
 
+    pub fn detour(&self) -> Option<&Address> {
+        self.servers.get(self.detour.0).filter(|_| self.detour.0 > 0)
+    }
+
     pub fn start_over(&mut self) {
         self.ended.extend(self.stream.take().into_iter().chain(self.former.take()));
     }

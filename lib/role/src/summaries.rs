@@ -37,6 +37,9 @@ struct Watch {
     wanted: Time,
     /// With the version of the topology at the time.
     asked: Option<(Time, u64)>,
+    /// When one last came, or the wait began; and how many servers it has passed over for their silence.
+    heard: Option<Time>,
+    detour: usize,
 }
 
 #[derive(Debug, Default)]
@@ -61,21 +64,25 @@ impl SummaryCopies {
         let is_older = |held: &HeldSummary| (held.copy.epoch, held.copy.tick) < (copy.epoch, copy.tick);
         let watch = self.0.get_mut(&Topic { cell: CellId(copy.cell), own: copy.own });
         let watch = watch.filter(|watch| watch.held.as_ref().is_none_or(is_older));
-        watch.map(|watch| watch.held = Some(HeldSummary { copy: copy.clone(), decoded: OnceCell::new() })).is_some()
+        let held = HeldSummary { copy: copy.clone(), decoded: OnceCell::new() };
+        watch.map(|watch| (watch.held, watch.heard) = (Some(held), None)).is_some()
     }
 
     /// A cell reads under its id and with no name, and a proxy or a shadow under its name.
     pub fn renew(&mut self, now: Time, (reader, name): (CellId, &str), topology: &Topology, post: &mut Post) {
         self.0.retain(|topic, watch| now - watch.wanted < LASTS && topology.cells.contains_key(&topic.cell));
         for (&Topic { cell, own }, watch) in &mut self.0 {
+            if now - *watch.heard.get_or_insert(now) > LASTS {
+                (watch.detour, watch.heard) = (watch.detour + 1, None);
+            }
             if watch.asked.is_none_or(|(at, version)| now - at >= RENEW_EVERY || version != topology.version) {
-                watch.asked = Some((now, topology.version));
-                let request = v1::WatchSummary { cell: cell.0, own, reader: reader.0 };
-                topology
-                    .servers_of(cell, name)
-                    .iter()
-                    .take(1)
-                    .for_each(|to| post.send(to, Message::WatchSummary(request)));
+                if watch.asked.replace((now, topology.version)).is_some_and(|(_, last)| last != topology.version) {
+                    watch.detour = 0;
+                }
+                let request = Message::WatchSummary(v1::WatchSummary { cell: cell.0, own, reader: reader.0 });
+                if let Some(server) = topology.servers_of(cell, name).iter().cycle().nth(watch.detour) {
+                    post.send(server, request);
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{GridClock, Meter, Output, Post};
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, Member, Role, Time, Topology};
+use pvw_world::{Address, CellId, Member, Role, Time, Topology};
 use std::time::Duration;
 
 pub const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -53,6 +53,8 @@ pub struct Uplink {
     pub coordinators: Vec<Address>,
     /// How many clients a proxy has on average.
     pub mean_clients: u64,
+    /// Where its feeds of some cells come from for now, and so where it asks for their land.
+    pub detours: Vec<(CellId, Address)>,
     /// Its own time at its last input, while it has no leader.
     leaderless_time: Option<v1::WorldTime>,
     newest_heard_of: u64,
@@ -72,6 +74,7 @@ impl Uplink {
             post: Post::default(),
             coordinators,
             mean_clients: 0,
+            detours: Vec::new(),
             leaderless_time: None,
             newest_heard_of: 0,
             next_report: now,
@@ -136,7 +139,8 @@ impl Uplink {
             .into_iter()
             .for_each(|has| by_owner.entry(self.topology.tree.land_owner(has.chunk())).or_default().push(has));
         for (owner, chunks) in by_owner {
-            if let Some(server) = self.topology.servers_of(owner, &self.name).first() {
+            let detour = self.detours.iter().find(|(cell, _)| *cell == owner).map(|(_, server)| server);
+            if let Some(server) = detour.or(self.topology.servers_of(owner, &self.name).first()) {
                 self.post.send(server, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: 0 }));
             }
         }

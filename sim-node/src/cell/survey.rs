@@ -22,8 +22,8 @@ struct Probe {
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
-    /// The entities whose index has none of these bits are sampled.
-    mask: usize,
+    /// One entity is sampled in each run of two to this power.
+    run_bits: u32,
     /// The next tick times them.
     pub is_due: bool,
     probes: BTreeMap<usize, Probe>,
@@ -39,9 +39,16 @@ impl Survey {
         Self { range, ..Self::default() }
     }
 
+    /// Not the same place in each, since games spawn their entities in patterns.
+    #[inline]
+    fn sampled_in(&self, run: usize) -> usize {
+        let scatter = (run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        run << self.run_bits | (scatter << self.run_bits >> 32) as usize
+    }
+
     #[inline]
     pub fn times(&self, index: usize) -> bool {
-        self.is_due && index & self.mask == 0
+        self.is_due && index == self.sampled_in(index >> self.run_bits)
     }
 
     pub fn note_handlers(&mut self, index: usize, cost: Duration) {
@@ -66,9 +73,10 @@ impl Survey {
     }
 
     fn entity_spots(&mut self, entities: &Entities, window: Duration) -> Vec<v1::Spot> {
-        self.mask = entities.len().div_ceil(ENTITIES_MAX).next_power_of_two() - 1;
+        self.run_bits = entities.len().div_ceil(ENTITIES_MAX).next_power_of_two().ilog2();
         let (last, mut spots) = (std::mem::take(&mut self.probes), Vec::new());
-        for index in (0..entities.capacity()).step_by(self.mask + 1) {
+        for run in 0..=entities.capacity() >> self.run_bits {
+            let index = self.sampled_in(run);
             let Some(entity) = entities.at(index).filter(|entity| entity.is_resident()) else { continue };
             let (id, position) = (entity.id(), entity.body.pose.position);
             let before = last.get(&index).filter(|probe| probe.id == id);

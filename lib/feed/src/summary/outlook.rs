@@ -61,6 +61,11 @@ impl Outlook {
         self.cone.is_some()
     }
 
+    /// Whether it differs from the other in nothing but the way it faces.
+    pub fn is_turned(&self, other: &Self) -> bool {
+        Self { cone: other.cone, ..*self } == *other && self.is_directed() == other.is_directed()
+    }
+
     pub(super) fn side(&self) -> i64 {
         (u64::from(self.metres).next_power_of_two() as i64).clamp(SIDE_MIN, SIDE_MAX)
     }
