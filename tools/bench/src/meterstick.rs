@@ -28,6 +28,8 @@ const LIT_AFTER: Duration = Duration::from_secs(20);
 const BURNS_FOR: Duration = Duration::from_secs(20);
 /// So few that the machine is whole within some ticks, before it can hold up its own builders.
 const OSCILLATORS_PER_BUILDER: usize = 128;
+/// Once its builders have left. The join then starts all of the machine in one tick, whenever each part was built.
+const FALLS_ASLEEP_IN: Duration = Duration::from_secs(3);
 const ITEM_COUNTERS: [&str; 3] = ["items_from_mobs", "items_from_blocks", "items_from_plants"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +97,9 @@ impl Meterstick {
         };
         let share = if self.environment == Environment::Lag { OSCILLATORS_PER_BUILDER } else { usize::MAX };
         let built = self.site.build(&cluster.proxy, &plots, share, stop)?;
+        if self.environment == Environment::Lag {
+            std::thread::sleep(FALLS_ASLEEP_IN);
+        }
         let tnt: Vec<Place> = built.iter().flatten().filter(|(_, block)| *block == "tnt").map(|it| it.0).collect();
         let tnt = fuse_among(&tnt).map(|fuse| (fuse, tnt.len()));
         let tnt = tnt.or(self.site.tnt.filter(|_| self.environment == Environment::Tnt));

@@ -38,9 +38,13 @@ fn font(side: HPos) -> TextStyle<'static> {
     TextStyle::from(("sans-serif", 16)).pos(Pos::new(side, VPos::Center))
 }
 
+/// A long label loses its middle, since cases differ most at the ends.
 fn shown(label: &str) -> String {
-    let plain = label.chars().map(|c| if c.is_control() { ' ' } else { c });
-    plain.take(LABEL_CHARS_MAX).chain(label.chars().nth(LABEL_CHARS_MAX).map(|_| '…')).collect()
+    let mut plain: Vec<_> = label.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if plain.len() > LABEL_CHARS_MAX {
+        plain.splice(LABEL_CHARS_MAX / 3..plain.len() - LABEL_CHARS_MAX * 2 / 3, ['…']);
+    }
+    String::from_iter(plain)
 }
 
 /// Of an axis that starts at zero.
