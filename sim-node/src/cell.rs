@@ -66,6 +66,8 @@ pub(crate) struct Cell {
     pub load: load::Load,
     /// The last tick that ran.
     tick: Tick,
+    /// What its phases took, while its deferred work waits for the next turn, so that its feeds leave first.
+    unfinished: Option<[Duration; 5]>,
     mint: surroundings::Mint,
     entities: Entities,
     agenda: agenda::Agenda,
@@ -124,6 +126,7 @@ impl Cell {
             epoch,
             load: load::Load::new(env.now, env.logic.nature().range),
             tick: env.tick(),
+            unfinished: None,
             mint: surroundings::Mint::new(next_serial),
             entities: Entities::default(),
             agenda: agenda::Agenda::default(),
@@ -241,7 +244,14 @@ impl Cell {
 
     /// A cell that has fallen behind skips to the present tick.
     pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
-        if self.is_ticking() && env.tick() > self.tick {
+        if let Some(mut phases) = self.unfinished.take() {
+            let began = env.meter.elapsed();
+            if !self.stopped {
+                self.run_deferred(env);
+            }
+            phases[4] = env.meter.elapsed().saturating_sub(began);
+            self.load.ticked(self.tick, phases);
+        } else if self.is_ticking() && env.tick() > self.tick {
             self.tick = env.tick();
             self.run_tick(env);
         } else if self.id.is_home() && !self.stopped && self.agenda.next_tick().is_some_and(|due| due <= env.tick()) {
@@ -279,9 +289,10 @@ impl Cell {
         self.watch_neighbours(env);
         self.serve_leases(env);
         self.summarise(env);
-        let publishing = env.meter.elapsed();
-        self.run_deferred(env);
-        self.load.ticked(self.tick, [began, entities, messages, engine, publishing, env.meter.elapsed()]);
+        let marks = [began, entities, messages, engine, env.meter.elapsed()];
+        let phases =
+            std::array::from_fn(|at| marks.get(at + 1).map_or(Duration::ZERO, |end| end.saturating_sub(marks[at])));
+        if self.has_deferred_work() { self.unfinished = Some(phases) } else { self.load.ticked(self.tick, phases) }
     }
 
     fn run_entities(&mut self, env: &mut Env<'_>) {
@@ -300,6 +311,7 @@ impl Cell {
                 }
             }
         }
+        self.load.survey.is_due = false;
     }
 
     /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
@@ -363,6 +375,7 @@ impl Cell {
         let waiting =
             earliest(due.into_iter().chain([self.handoffs.next_try()])).filter(|_| self.id.is_home() && active);
         earliest([
+            self.unfinished.map(|_| Time::ZERO),
             self.is_ticking().then(|| clock.start_of(self.tick + 1)),
             waiting,
             self.outbox.poll_timeout().filter(|_| active),

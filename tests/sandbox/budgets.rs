@@ -38,7 +38,7 @@ fn a_lag_machine_does_not_slow_a_circuit_100_m_away() {
     };
     let alone = ticks_to_switch(&mut world);
 
-    let machine = Vec::from_iter(places([112, 65, 0], [127, 92, 31]).filter(|[x, y, z]| (x + 2 * y + 3 * z) % 7 == 0));
+    let machine = Vec::from_iter(places([112, 65, 0], [127, 120, 31]).filter(|[x, y, z]| (x + 2 * y + 3 * z) % 7 == 0));
     set_all(&mut world, griefer, machine.iter().copied(), "oscillator");
     let [before, after] = [(); 2].map(|()| world.metric("block_updates").unwrap());
     let unhindered = machine.len() as f64 * 7.0 * 10.0;

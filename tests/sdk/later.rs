@@ -50,5 +50,5 @@ fn a_lag_machine_gets_only_its_own_places_share_of_the_time() {
     world.run_for(Duration::from_millis(100));
     assert_eq!(world.log(Recipient::player("ann")).len(), 40);
     let [before, after] = [(); 2].map(|()| world.metric("churned").unwrap());
-    assert!((1500.0..=2500.0).contains(&(after - before)), "{before}, then {after}");
+    assert!((3000.0..=5000.0).contains(&(after - before)), "{before}, then {after}");
 }

@@ -65,6 +65,17 @@ fn a_rising_leaf_is_split_before_it_is_overloaded() {
 }
 
 #[test]
+fn a_single_step_in_the_load_is_no_trend() {
+    for ticks in 0..20 {
+        let (mut world, ann) = limited_to(100, 3, |_| {});
+        world.run_for(seconds(3) + TICK * ticks);
+        place(&mut world, ann, "post", row(90, 1.0, 1.0));
+        world.run_for(seconds(2));
+        assert_eq!(leaves(&mut world), [91], "{ticks} ticks on");
+    }
+}
+
+#[test]
 fn a_knot_is_not_split_and_its_viewers_bounds_are_loosened_until_it_is_over() {
     let (mut world, ann) = limited_to(20, 3, |setup| setup.settings.partition.merge_after_ms = 1000);
     let crowd: Vec<_> = (0..25).map(|n| world.connect(0, &format!("p{n}"), &at(f64::from(n) * 0.01, 0.0))).collect();
@@ -96,18 +107,17 @@ fn empty_land_between_towns_is_left_as_a_gap_which_closes_when_it_fills() {
 
 #[test]
 fn a_lopsided_tree_is_rebuilt_and_a_deserted_leaf_is_taken_out() {
-    let (mut world, ann) = limited_to(12, 9, |setup| setup.settings.partition.merge_after_ms = 20_000);
+    let (mut world, ann) = limited_to(20, 9, |setup| setup.settings.partition.merge_after_ms = 20_000);
     let mut cell = ROOT;
     place(&mut world, ann, "post", row(8, 1.0, 1.0));
     for town in 1..7 {
+        place(&mut world, ann, "post", row(9, f64::from(town) * 100.0, 1.0));
         let Ok(Answer::Split(children)) = world.call(split(cell, f64::from(town) * 100.0 - 45.0, 2.0)) else {
             panic!()
         };
         cell = CellId(children.right);
-        place(&mut world, ann, "post", row(9, f64::from(town) * 100.0, 1.0));
     }
     world.run_for(seconds(2));
-    println!("{:#?}", world.call(Call::Changes)); // DEBUG
     let (tree, depth) = (&world.topology().tree, |tree: &pvw_world::Tree, leaf| {
         std::iter::successors(tree.parent(leaf), |&it| tree.parent(it)).count()
     });

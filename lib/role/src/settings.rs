@@ -40,7 +40,7 @@ macro_rules! section {
 
 section!(Cluster { name: String = "pvw".into() });
 
-section!(World { tick_ms: u32 = 50, budgets: bool = true, deferred_ms: f64 = 5.0, seed: u64 = 0 });
+section!(World { tick_ms: u32 = 50, budgets: bool = true, deferred_ms: f64 = 10.0, seed: u64 = 0 });
 
 section!(Partition {
     auto: bool = true,

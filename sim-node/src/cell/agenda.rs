@@ -158,11 +158,12 @@ impl Cell {
         true
     }
 
+    pub(super) fn has_deferred_work(&self) -> bool {
+        !self.agenda.work.is_empty() || self.block_work.has_due()
+    }
+
     /// Each place takes a turn, and within it each entity and block, until the time is up.
     pub(super) fn run_deferred(&mut self, env: &mut Env<'_>) {
-        if self.agenda.work.is_empty() && !self.block_work.has_due() {
-            return;
-        }
         let (mut last, world) = (env.meter.elapsed(), &env.settings.world);
         let deadline = last + Duration::from_secs_f64(world.deferred_ms / 1000.0);
         while (last < deadline || !env.settings.world.budgets) && self.has_room() {

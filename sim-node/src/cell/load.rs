@@ -38,14 +38,11 @@ impl Load {
         self.spent += cost;
     }
 
-    /// `marks` are the times at which the tick began, and at which each of its phases ended.
-    pub fn ticked(&mut self, tick: Tick, marks: [Duration; 6]) {
-        let between = |from: usize, to: usize| marks[to].saturating_sub(marks[from]).as_micros();
-        let [entities_us, messages_us, engine_us, publishing_us, deferred_us] =
-            std::array::from_fn(|phase| between(phase, phase + 1) as u32);
+    pub fn ticked(&mut self, tick: Tick, phases: [Duration; 5]) {
+        let duration_us = phases.iter().sum::<Duration>().as_micros() as u64;
+        let [entities_us, messages_us, engine_us, publishing_us, deferred_us] = phases.map(|it| it.as_micros() as u32);
         let phases = Some(v1::Phases { entities_us, messages_us, engine_us, publishing_us, deferred_us });
-        self.ticks.push(v1::TickSample { tick: tick.0, duration_us: between(0, 5) as u64, phases });
-        self.survey.is_due = false;
+        self.ticks.push(v1::TickSample { tick: tick.0, duration_us, phases });
     }
 
     pub(super) fn report(&mut self, now: Time, tick: Duration, busy_share: f64, entities: &Entities) -> v1::CellReport {
