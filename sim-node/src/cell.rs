@@ -247,7 +247,7 @@ impl Cell {
         if let Some(mut phases) = self.unfinished.take() {
             let began = env.meter.elapsed();
             if !self.stopped {
-                self.run_deferred(env);
+                self.run_deferred(phases.iter().sum(), env);
             }
             phases[4] = env.meter.elapsed().saturating_sub(began);
             self.load.ticked(self.tick, phases);
@@ -257,7 +257,7 @@ impl Cell {
         } else if self.id.is_home() && !self.stopped && self.agenda.next_tick().is_some_and(|due| due <= env.tick()) {
             self.tick = self.tick.max(env.tick());
             self.run_agenda(env);
-            self.run_deferred(env);
+            self.run_deferred(Duration::ZERO, env);
         }
     }
 

@@ -162,10 +162,12 @@ impl Cell {
         !self.agenda.work.is_empty() || self.block_work.has_due()
     }
 
-    /// Each place takes a turn, and within it each entity and block, until the time is up.
-    pub(super) fn run_deferred(&mut self, env: &mut Env<'_>) {
+    /// Each place takes a turn, and within it each entity and block, until the time is up. The tick has `spent` so much.
+    pub(super) fn run_deferred(&mut self, spent: Duration, env: &mut Env<'_>) {
         let (mut last, world) = (env.meter.elapsed(), &env.settings.world);
-        let deadline = last + Duration::from_secs_f64(world.deferred_ms / 1000.0);
+        let (budget, room) = (Duration::from_secs_f64(world.deferred_ms / 1000.0), env.clock.tick_length() / 2);
+        // A tick that is long already gives it less, and never nothing.
+        let deadline = last + budget.min(room.saturating_sub(spent).max(budget / 10));
         while (last < deadline || !env.settings.world.budgets) && self.has_room() {
             // What the work sets off is part of it.
             let mut finish = |cell: &mut Self, at: Patch, units: usize, env: &mut Env<'_>| {

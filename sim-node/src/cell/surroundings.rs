@@ -113,7 +113,9 @@ impl Surroundings for Around<'_> {
         // Entities are filed by where they were a tick ago, so look one patch further.
         let rect = PatchRect::around(Patch::of(centre), Patch::radius_for(metres) + 1);
         self.cell.audience.publisher.within(rect).for_each(|own| each(Neighbour::new(own, 0)));
-        let ghosts = self.cell.ghosts.entities().within(rect).filter(|ghost| self.cell.is_ghost(ghost.id));
+        // Distance first, since each of the others is a lookup by id.
+        let is_near = |ghost: &&Sighting| ghost.point.metres().distance_squared(centre) <= metres * metres;
+        let ghosts = self.cell.ghosts.entities().within(rect).filter(is_near).filter(|it| self.cell.is_ghost(it.id));
         ghosts.filter_map(|ghost| self.find(ghost.id)).for_each(each);
     }
 
