@@ -17,10 +17,10 @@ use std::time::Duration;
 /// A new world waits this long after its first sim, so that its homes spread over those that start together.
 pub(crate) const FOUNDING_WAIT: Duration = Duration::from_millis(150);
 
-/// Each draft looks at every cell, and a large fleet's reports would call for one every millisecond. So after one that
-/// changes nothing, the next waits this long for each cell beyond the first few.
-const REST_PER_CELL: Duration = Duration::from_micros(500);
-const CELLS_WITHOUT_REST: usize = 64;
+/// Each draft looks at every cell and member, and a large fleet's reports would call for one every millisecond. So after one that
+/// changes nothing, the next waits this long for each beyond the first few.
+const REST_FOR_EACH: Duration = Duration::from_micros(500);
+const WITHOUT_REST: usize = 64;
 
 /// What a leader uses of its coordinator during one step.
 pub(crate) struct Office<'a> {
@@ -162,7 +162,8 @@ impl Leader {
         match draft.finish() {
             Some(next) => consensus.propose(&next),
             None => {
-                self.next_draft = *now + REST_PER_CELL * current.cells.len().saturating_sub(CELLS_WITHOUT_REST) as u32
+                self.next_draft = *now
+                    + REST_FOR_EACH * (current.cells.len() + current.members.len()).saturating_sub(WITHOUT_REST) as u32
             }
         }
     }

@@ -18,9 +18,11 @@ use std::time::Duration;
 /// A leaf keeps a newcomer this long wherever it goes, which caps the handoffs of one that darts to and fro.
 const STAY_MIN: Duration = Duration::from_secs(1);
 /// The pace of a split or a merge. Either takes about half a millisecond of a tick.
-const STARTS_PER_TICK_MAX: usize = 256;
+const STARTS_PER_TICK: usize = 256;
 const BYTES_PER_TICK_MAX: usize = 1 << 20;
-const IN_FLIGHT_MAX: usize = 2048;
+/// A larger cell starts one for each so many of its entities, or it could not shed them as fast as a crowd comes.
+const ENTITIES_PER_START: usize = 32;
+const IN_FLIGHT_TICKS_MAX: usize = 8;
 /// Commands for an entity follow it for this long, by when its proxy knows the way.
 const FORWARD_FOR: Duration = Duration::from_secs(5);
 
@@ -143,11 +145,11 @@ impl Cell {
         self.handoffs.tried = env.now;
         let healthy = self.recorder.is_healthy(env.now);
         let is_leaf = env.topology.tree.is_leaf(self.id);
-        let (mut starts, mut bytes) = (0, 0);
+        let (mut starts, mut bytes, pace) = (0, 0, STARTS_PER_TICK.max(self.entities.len() / ENTITIES_PER_START));
         let mut misplaced = std::mem::take(&mut self.handoffs.misplaced);
         misplaced.retain(|&id| {
             let in_flight = self.handoffs.leaving + self.handoffs.in_transit.len();
-            if !healthy || starts >= STARTS_PER_TICK_MAX || bytes >= BYTES_PER_TICK_MAX || in_flight >= IN_FLIGHT_MAX {
+            if !healthy || starts >= pace || bytes >= BYTES_PER_TICK_MAX || in_flight >= pace * IN_FLIGHT_TICKS_MAX {
                 return true;
             }
             let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
