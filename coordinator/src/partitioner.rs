@@ -20,6 +20,8 @@ use trends::Trends;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// Longer than one report, so that one slow half second changes nothing.
 const HOT_FOR: Duration = Duration::from_millis(700);
+/// A report that comes early has no new cost, so a new cell may have none until a report and a half have passed.
+const MEASURED_AFTER: Duration = Duration::from_millis(800);
 /// A subtree is merged below this share of what splits a leaf. The distance between the two keeps the tree from flapping.
 const MERGE_BELOW: f64 = 0.6;
 const DISSOLVE_BELOW: f64 = 0.1;
@@ -68,7 +70,7 @@ impl Partitioner {
         let tree = &topology.tree;
         self.unsettled.retain(|&top, Unsettled { version, settled }| {
             *settled = settled.or_else(|| census.has_settled(topology, top, *version).then_some(now));
-            tree.contains(top) && settled.is_none_or(|since| now - since < REPORT_EVERY)
+            tree.contains(top) && settled.is_none_or(|since| now - since < MEASURED_AFTER)
         });
         let is_busy = |(&cell, placement): (&CellId, &pvw_world::Placement)| {
             let is_moving = placement.successor.is_some() || census.of(topology, cell).is_none();
