@@ -1,0 +1,199 @@
+// The panel that describes what is selected, with the buttons that act on it.
+
+import { byId, el } from '../shared/dom.js';
+import { reasonOf } from './api.js';
+import { describeBounds, describeSplit, loadOf } from './cells.js';
+import { counted, entities, millis, sentence, whole } from './format.js';
+import { morph } from './morph.js';
+import { toast } from './notices.js';
+import { condition } from './processes.js';
+
+/** @import { Actions } from './actions.js' */
+/** @import { Cell, Component, Process, State } from './api.js' */
+/** @import { WorldMap } from './map.js' */
+/** @import { Model, Selection } from './model.js' */
+
+/** @typedef {{model: Model, state: State, actions: Actions, map: WorldMap}} Page */
+/** @typedef {Node | string | false | null | undefined} Part */
+
+/** @param {Record<string, Part | Part[]>} facts Those with nothing to say are left out. */
+function table(facts) {
+  const rows = Object.entries(facts).map(([name, value]) => ({ name, parts: [value].flat().filter(Boolean) }));
+  const filled = rows.filter(({ parts }) => parts.length > 0);
+  return el('dl', null, ...filled.flatMap(({ name, parts }) => [el('dt', null, name), el('dd', null, ...parts)]));
+}
+
+/** @type {(text: string, onclick: () => unknown, props?: object) => HTMLElement} */
+const button = (text, onclick, props) => el('button', { onclick, ...props }, text);
+
+/** @type {(...all: Part[]) => HTMLElement} */
+const buttons = (...all) => el('div', { className: 'buttons' }, ...all);
+
+/** @type {(tone: string, text: string) => HTMLElement} */
+const note = (tone, text) => el('p', { className: tone }, text);
+
+/**
+ * @param {Model} model
+ * @param {(Selection & {entity?: never})[]} targets
+ */
+function links(model, ...targets) {
+  return targets.flatMap((target, at) => {
+    const text = 'cell' in target ? `cell ${target.cell}` : 'process' in target ? target.process : '';
+    return [at > 0 && ', ', button(text, () => model.select(target), { className: 'link' })];
+  });
+}
+
+/**
+ * @param {Model} model
+ * @param {string} text
+ */
+function title(model, text) {
+  const close = button('×', () => model.select(undefined), { className: 'small', 'aria-label': 'Close' });
+  return el('h3', null, el('span', null, text), close);
+}
+
+/** @param {Page} page */
+function describeWorld({ state }) {
+  const { game, limits, dev, homes } = state;
+  const causes = [millis(limits.max_cost_ms), limits.max_entities > 0 && entities(limits.max_entities)].filter(Boolean);
+  const canDrop = Boolean(dev && dev.crowd === 0 && dev.crowd_max > 0 && limits.auto);
+  return [
+    el('h3', null, 'The world'),
+    table({
+      Game: game,
+      Tick: `${state.tick_ms} ms`,
+      'A leaf splits': limits.auto ? `above ${causes.join(' or ')}` : 'only when you say so',
+      'Sims wanted': whole(state.sims_wanted),
+      Homes: `${homes.filter(({ running }) => running).length} of ${homes.length} running`,
+      Topology: `version ${state.version}`,
+    }),
+    note('dim', canDrop ? 'Drop a crowd, and watch the tree split.' : 'Click a cell, a process or an entity.'),
+  ];
+}
+
+/**
+ * @param {Page} page
+ * @param {Cell} cell
+ */
+function describeCell({ model, state, actions, map }, cell) {
+  const { id, leaf, parent, split } = cell;
+  const bounds = [0, 1, 2].map((axis) => describeBounds(cell, axis)).filter(Boolean);
+  const canMerge = !leaf || (parent !== null && state.cells.every((it) => it.parent !== parent || it.leaf));
+  const subtree = state.cells.reduce((ids, it) => (ids.includes(it.parent ?? 0) ? [...ids, it.id] : ids), [id]);
+  /** @param {'x' | 'z'} axis */
+  const cutter = (axis) => {
+    const isInHand = model.tool?.kind === 'cut' && model.tool.axis === axis;
+    return button(`At ${axis}…`, () => model.toggleTool({ kind: 'cut', cell: id, axis }), {
+      title: 'Split it where you click',
+      'aria-pressed': String(isInHand),
+    });
+  };
+  return [
+    title(model, `Cell ${id}`),
+    table({
+      Sim: [...links(model, { process: cell.sim }), `, epoch ${cell.epoch}`],
+      Standby: cell.standby ? links(model, { process: cell.standby }) : null,
+      Shadows: links(model, ...cell.shadows.map((process) => ({ process }))),
+      Entities: cell.running ? whole(cell.entities) : 'not known until it runs',
+      Cost: cell.running && `${millis(cell.cost_ms)} a tick`,
+      Load: cell.running && leaf && `${whole(100 * loadOf(cell, state.limits))} % of the limit`,
+      Box: bounds.length > 0 ? bounds.map((text) => el('div', null, text)) : 'everywhere',
+      Border: split && describeSplit(split),
+    }),
+    cell.fault ? note('bad', sentence(cell.fault)) : null,
+    cell.knot && note('warn', 'It is a knot: no cut would part its load, so its viewers get looser bounds.'),
+    buttons(
+      leaf && button('Split', () => actions.split(id), { className: 'primary', title: 'Halve its entities (S)' }),
+      leaf && cutter('x'),
+      leaf && cutter('z'),
+      canMerge &&
+        button('Merge', () => actions.merge(id), { title: leaf ? 'With its sibling (M)' : 'All below it (M)' }),
+      button('Show', () => map.fit(subtree).catch((error) => toast('dim', sentence(reasonOf(error))))),
+    ),
+    state.limits.auto &&
+      note('dim', 'A split that the load does not call for is merged again, unless partition.auto is off.'),
+  ];
+}
+
+/**
+ * @param {Page} page
+ * @param {Process} process
+ */
+function describeProcess({ model, state, actions }, process) {
+  const [{ name, role }, [text, tone]] = [process, condition(process)];
+  const cells = state.cells.filter(({ sim, shadows }) => sim === name || shadows.includes(name));
+  const isSim = role === 'sim' && !process.reserve;
+  return [
+    title(model, name),
+    table({
+      Role: name === state.coordinator ? 'coordinator, serving this page' : role,
+      State: el('span', { className: tone }, text),
+      Address: process.address,
+      Zone: process.zone,
+      Cells: links(model, ...cells.map(({ id }) => ({ cell: id }))),
+      Homes: role === 'sim' && whole(state.homes.filter(({ sim }) => sim === name).length),
+      Entities: cells.length > 0 && whole(process.entities),
+      Readers: role === 'shadow' && counted(process.clients, 'stream'),
+    }),
+    isSim &&
+      buttons(
+        button('Drain', () => actions.drain(name), { disabled: process.draining, title: 'Move every cell off it' }),
+        state.dev && button('Kill', () => actions.kill(name), { className: 'danger', title: 'As if it crashed' }),
+      ),
+  ];
+}
+
+/** @param {Component} component */
+function describeComponent({ name, audience, version, bytes, readable, value }) {
+  const about = el('span', { className: 'dim' }, version > 1 ? `${audience}, version ${version}` : audience);
+  const shown = readable ? value : `${whole(bytes)} bytes that are too many to show, or that this build cannot read`;
+  return el('div', { className: 'component' }, el('div', null, el('b', null, name), about), el('pre', null, shown));
+}
+
+/**
+ * @param {Page} page
+ * @param {string} id
+ */
+function describeEntity({ model, map }, id) {
+  const { entity, entityTrouble } = model;
+  const trouble = entityTrouble ? note('warn', sentence(entityTrouble)) : null;
+  if (!entity) return [title(model, `Entity ${id}`), trouble ?? note('dim', 'Loading…')];
+  const { kind, name, cell, pos, components } = entity;
+  return [
+    title(model, name || kind),
+    table({
+      Id: id,
+      Kind: kind,
+      Owner: model.cell(cell) ? links(model, { cell }) : `cell ${cell}${pos ? '' : ', its home'}`,
+      Position: pos ? pos.map((at) => at.toFixed(1)).join(', ') : kind === 'player' ? 'away' : 'it has no place',
+    }),
+    trouble,
+    pos &&
+      !trouble &&
+      buttons(
+        button('Show', () => map.closeInOn(pos)),
+        button('Follow', () => model.toggleFollowing(), { 'aria-pressed': String(model.isFollowing) }),
+      ),
+    ...(components.length > 0 ? components.map(describeComponent) : [note('dim', 'It has no components.')]),
+  ];
+}
+
+/** @param {Page} page */
+function describe(page) {
+  const { model, state } = page;
+  const { selection, selectedCell } = model;
+  if (!selection) return describeWorld(page);
+  if ('entity' in selection) return describeEntity(page, selection.entity);
+  if ('cell' in selection) {
+    if (selectedCell) return describeCell(page, selectedCell);
+    return [title(model, `Cell ${selection.cell}`), note('dim', 'It has been merged away.')];
+  }
+  const process = state.nodes.find(({ name }) => name === selection.process);
+  if (process) return describeProcess(page, process);
+  return [title(model, selection.process), note('dim', 'It is no longer in the cluster.')];
+}
+
+/** @param {Page} page */
+export function showDetails(page) {
+  morph(byId('details', HTMLElement), describe(page));
+}
