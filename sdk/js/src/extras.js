@@ -1,0 +1,95 @@
+// What a client gets only by asking: things and blobs.
+
+import { Components } from './components.js';
+import { Malformed } from './errors.js';
+import { wantBlob, watchThing } from './requests.js';
+import { areEqual, joined } from './wire.js';
+
+const [THINGS_MAX, BLOBS_OPEN_MAX, BLOB_BYTES_MAX] = [64, 64, 4 << 20];
+
+/**
+ * @param {Uint8Array} hash
+ * @param {Uint8Array} content
+ */
+async function verified(hash, content) {
+  // A page that came over plain HTTP has no digests, and could itself have been changed on the way.
+  const digest = await crypto.subtle?.digest('SHA-256', /** @type {Uint8Array<ArrayBuffer>} */ (content));
+  if (digest && !areEqual(new Uint8Array(digest), hash)) throw new Malformed('the blob does not match its hash');
+  return content;
+}
+
+export class Extras {
+  /** @type {Map<string, Components>} */
+  #things = new Map();
+  /** @type {{hash: Uint8Array, resolve: (content: Promise<Uint8Array | null> | null) => void}[]} As they will come. */
+  #blobs = [];
+  /** @type {Uint8Array[]} What has come of the first. */
+  #pieces = [];
+  #ask;
+
+  /** @param {(message: Uint8Array) => void} ask */
+  constructor(ask) {
+    this.#ask = ask;
+  }
+
+  /** @param {string} path */
+  thing(path) {
+    if (!this.#things.has(path)) {
+      if (!/^[^/]+\//.test(path)) throw new RangeError(`a thing is named KIND/NAME, not ${JSON.stringify(path)}`);
+      if (this.#things.size >= THINGS_MAX) throw new RangeError(`${THINGS_MAX} things are watched; forget one`);
+      this.#things.set(path, Components.NONE);
+      this.#ask(watchThing(path, true));
+    }
+    return this.#things.get(path);
+  }
+
+  /** @param {string} path */
+  forgetThing(path) {
+    if (this.#things.delete(path)) this.#ask(watchThing(path, false));
+  }
+
+  /**
+   * @param {{path: string, components: Uint8Array}} message
+   * @returns {boolean} Whether it is watched.
+   */
+  takeThing({ path, components }) {
+    return this.#things.has(path) && Boolean(this.#things.set(path, new Components(components.slice())));
+  }
+
+  /**
+   * @param {string} id
+   * @returns {Promise<Uint8Array | null>}
+   */
+  fetch(id) {
+    if (!/^[0-9a-f]{64}$/i.test(id)) throw new RangeError("a blob's id is 64 hex digits");
+    if (this.#blobs.length >= BLOBS_OPEN_MAX) throw new RangeError(`${BLOBS_OPEN_MAX} blobs are on their way`);
+    const hash = Uint8Array.from(id.match(/../g) ?? [], (digits) => parseInt(digits, 16));
+    this.#ask(wantBlob(hash));
+    return new Promise((resolve) => this.#blobs.push({ hash, resolve }));
+  }
+
+  /** @param {{hash: Uint8Array, size: number, piece: Uint8Array}} message Its size is -1 if there is no such blob. */
+  takePiece({ hash, size, piece }) {
+    const [first] = this.#blobs;
+    if (!first || !areEqual(first.hash, hash) || size > BLOB_BYTES_MAX) {
+      throw new Malformed('a blob came that was not asked for, or is too large');
+    }
+    this.#pieces.push(piece.slice());
+    if (this.#pieces.reduce((sum, { length }) => sum + length, 0) < size) return;
+    const content = joined(this.#pieces.splice(0));
+    this.#blobs.shift();
+    first.resolve(size < 0 ? null : verified(first.hash, content));
+  }
+
+  /** Of a new connection. */
+  askAgain() {
+    this.#pieces = [];
+    this.#things.forEach((_, path) => this.#ask(watchThing(path, true)));
+    this.#blobs.forEach(({ hash }) => this.#ask(wantBlob(hash)));
+  }
+
+  /** @param {Error} error */
+  abandon(error) {
+    this.#blobs.splice(0).forEach(({ resolve }) => resolve(Promise.reject(error)));
+  }
+}

@@ -1,0 +1,255 @@
+// The state of one visit, and what each message from the proxy does to it.
+
+import { Disconnected, Malformed, Refused } from './errors.js';
+import { Events } from './events.js';
+import { Extras } from './extras.js';
+import { checkedVector } from './geometry.js';
+import { Inputs } from './inputs.js';
+import { Terrain } from './land.js';
+import { Links } from './links.js';
+import { readMessage } from './messages.js';
+import { Moving } from './moving.js';
+import { decode, encode } from './msgpack.js';
+import { BODY_BYTES_MAX, OBSERVES, follow, hello } from './requests.js';
+import { readSummary } from './summary.js';
+import { View } from './view.js';
+import { NO_BYTES, Writer, joined } from './wire.js';
+
+/** @import { Options } from './client.js' */
+/** @import { Game } from './game.js' */
+/** @import { Vector } from './geometry.js' */
+/** @import { Link } from './links.js' */
+/** @import { Bounds, Message } from './messages.js' */
+/** @import { Summary } from './summary.js' */
+/** @import { Id } from './wire.js' */
+
+const ADVANCE_EVERY_MS = 16;
+/** All the messages of one frame together. */
+const FRAME_BYTES_MAX = 1 << 30;
+/** A new connection sends these too early: until it has a view, the old one serves. */
+const ONLY_WHEN_CURRENT = new Set(['event', 'undone', 'chunk', 'unload', 'blob']);
+
+/** @template {Game} G */
+export class Session {
+  /** @type {{id: Id, position: Vector} | undefined} Where the server last had it. An observer's id is 0. */
+  avatar;
+  /** @type {Vector | undefined} Where an observer last asked for its camera to be. */
+  camera;
+  /** @type {Id | null} */
+  follows = null;
+  /** @type {Uint8Array | null} The request for summaries that is in force. */
+  outlook = null;
+  /** @type {Summary | undefined} */
+  summary;
+  /** @type {Bounds | undefined} */
+  bounds;
+  /** @type {string | undefined} */
+  reasonOver;
+  capabilities = 0;
+  tickMs = Infinity;
+  traffic = { frames: 0, bytes: 0 };
+  /** @type {View<G>} */
+  view = new View();
+  /** @type {Events<G>} */
+  events = new Events();
+  terrain = new Terrain((message) => this.links.send(message));
+  extras = new Extras((message) => this.links.send(message));
+  /** With no world and a random session, it makes every try at joining one, so a late try cannot unseat a later one. */
+  #ticket = joined([new Uint8Array(8), crypto.getRandomValues(new Uint8Array(8))]);
+  /** @type {{part: Uint8Array[], asides: Uint8Array[], bytes: number}} What has come of the next frame. */
+  #pieces = { part: [], asides: [], bytes: 0 };
+  #frameAt = 0;
+  #placeInLine = 0;
+  #name;
+  #options;
+  #redirects;
+  #timer;
+
+  /**
+   * @param {string[]} addresses
+   * @param {Options<G>} options
+   */
+  constructor(addresses, { name, join, observe, step, resumeTimeoutMs = 60_000, redirects = 4 }) {
+    this.#name = name;
+    this.#options = join === undefined ? NO_BYTES : encode('the join', join, BODY_BYTES_MAX);
+    this.#redirects = redirects;
+    this.camera = observe && checkedVector("the camera's position", observe);
+    /** @type {Moving<G>} */
+    this.moving = new Moving(this, observe ? undefined : step);
+    /** @type {Links} */
+    this.links = new Links(addresses, resumeTimeoutMs, {
+      hello: (connection) => this.#hello(connection),
+      received: (link, bytes) => this.#receive(link, bytes),
+      interrupted: () => this.events.emit('interrupted'),
+      end: (reason) => this.#end(reason),
+    });
+    this.inputs = new Inputs(this.links);
+    this.#timer = setInterval(() => this.#advance(), ADVANCE_EVERY_MS);
+    // Once the caller has had the chance to listen.
+    queueMicrotask(() => this.#advance());
+  }
+
+  get id() {
+    return this.camera ? undefined : this.avatar?.id;
+  }
+
+  /**
+   * The tick to draw, which may lie between two.
+   * @param {number} now
+   */
+  momentAt(now) {
+    return this.view.tick + (now - this.#frameAt) / this.tickMs;
+  }
+
+  checkJoined() {
+    if (this.reasonOver !== undefined) throw new Disconnected(this.reasonOver);
+    if (!this.avatar) throw new Disconnected('the client is not in the world yet; await its `ready`');
+    return this.avatar;
+  }
+
+  #advance() {
+    this.links.advance();
+    this.inputs.resendIfDue(this.links.now);
+    this.moving.takeSteps(this.links.now);
+  }
+
+  /** @param {number} connection */
+  #hello(connection) {
+    const camera = this.follows === null ? this.camera : this.avatar?.position;
+    const [capabilities, options] = camera ? [OBSERVES, new Writer().position(camera).finish()] : [0, this.#options];
+    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket });
+  }
+
+  /** @param {string} reason */
+  #end(reason) {
+    if (this.reasonOver !== undefined) return;
+    this.reasonOver = reason;
+    clearInterval(this.#timer);
+    this.links.close();
+    this.inputs.abandon(new Disconnected(reason));
+    this.extras.abandon(new Disconnected(reason));
+    this.events.emit('disconnected', reason);
+  }
+
+  /**
+   * @param {Link} link
+   * @param {Uint8Array} bytes
+   */
+  #receive(link, bytes) {
+    this.traffic.bytes += bytes.length;
+    try {
+      for (const body of link.splitter.take(bytes)) {
+        const message = this.links.uses(link) ? readMessage(body) : undefined;
+        if (!message || (link !== this.links.current && ONLY_WHEN_CURRENT.has(message.kind))) continue;
+        this.links.hasMetProxy = true;
+        this.#take(link, message);
+      }
+    } catch (error) {
+      const cause = error instanceof Error ? error.message : String(error);
+      const isForeign = error instanceof Malformed && !this.links.hasMetProxy;
+      if (isForeign) this.#end('this is not the pvw client protocol; check the address and the port');
+      else this.#end(error instanceof Malformed ? `a message is malformed: ${cause}` : `the client failed: ${cause}`);
+    }
+  }
+
+  /**
+   * @param {Link} link
+   * @param {Message} message
+   */
+  #take(link, message) {
+    const { events, links } = this;
+    switch (message.kind) {
+      case 'welcome':
+        // On resuming, the old connection serves until the new one has a view.
+        return this.avatar || this.#join(message);
+      case 'view':
+        if (link !== links.current) this.#resume();
+        this.#pieces = { part: [], asides: [], bytes: 0 };
+        return this.view.recentre(message.centre, message.isFresh);
+      case 'part':
+      case 'asides':
+        if ((this.#pieces.bytes += message.piece.length) > FRAME_BYTES_MAX) throw new Malformed('a frame is too large');
+        return this.#pieces[message.kind].push(message.piece);
+      case 'frame':
+        return this.#takeFrame(message);
+      case 'you':
+        return this.avatar && (this.avatar.position = message.position);
+      case 'bounds':
+        return (this.bounds = message.bounds);
+      case 'applied':
+        return events.emit('applied', message.number);
+      case 'committed':
+        return this.inputs.settle(links.now, message.number, { reply: decode(message.reply) });
+      case 'refused':
+        return this.inputs.settle(links.now, message.number, new Refused(message.reason));
+      case 'event':
+        return events.emit('event', decode(message.body));
+      case 'undone':
+        return events.emit('undone');
+      case 'controls':
+        return this.moving.takeControl(message.id);
+      case 'stepped':
+        return this.moving.takeConfirmation(message);
+      case 'chunk':
+      case 'unload': {
+        const chunk = message.kind === 'chunk' ? this.terrain.take(message) : this.terrain.unload(message.patch);
+        return chunk && events.emit(message.kind === 'chunk' ? 'chunk' : 'unloaded', chunk);
+      }
+      case 'thing':
+        return this.extras.takeThing(message) && events.emit('thing', message.path);
+      case 'blob':
+        return this.extras.takePiece(message);
+      case 'summary':
+        return this.outlook && events.emit('summary', (this.summary = readSummary(message.bytes)));
+      case 'queued':
+        links.noteProgress();
+        return message.place !== this.#placeInLine && events.emit('queued', (this.#placeInLine = message.place));
+      case 'proxies':
+        return (links.proxies = message.addresses);
+      case 'goElsewhere':
+        return link === links.current ? (links.isMoving = true) : links.lose(link, 'the proxy takes no clients now');
+      case 'redirect':
+        // Otherwise a goodbye follows, which names the address.
+        if (this.avatar || this.#redirects-- <= 0) return undefined;
+        links.redirect(message.address);
+        return events.emit('redirected', message.address);
+      case 'goodbye':
+        return this.#end(message.reason);
+      case 'ping':
+        return undefined;
+    }
+  }
+
+  /** @param {Extract<Message, {kind: 'welcome'}>} welcome */
+  #join({ id, position, tickMs, lastInput, ticket, capabilities }) {
+    this.avatar = { id, position };
+    [this.tickMs, this.#ticket, this.capabilities] = [Math.max(tickMs, 0.001), ticket, capabilities];
+    this.inputs.finished = this.moving.last = lastInput;
+    this.links.promote();
+    this.terrain.startOver();
+    this.events.emit('joined');
+  }
+
+  #resume() {
+    this.links.promote();
+    this.inputs.resendSoon();
+    this.extras.askAgain();
+    if (this.follows !== null) this.links.send(follow(this.follows));
+    if (this.outlook) this.links.send(this.outlook);
+    this.terrain.startOver().forEach((chunk) => this.events.emit('unloaded', chunk));
+    this.events.emit('resumed');
+  }
+
+  /** @param {{tick: number, piece: Uint8Array}} message */
+  #takeFrame({ tick, piece }) {
+    const [batches, asides] = [joined([...this.#pieces.part, piece]), joined(this.#pieces.asides)];
+    const changes = this.view.apply({ tick, batches, asides }, this.avatar);
+    [this.#pieces, this.#frameAt] = [{ part: [], asides: [], bytes: 0 }, this.links.now];
+    const isFirst = this.traffic.frames++ === 0;
+    for (const type of /** @type {const} */ (['spawned', 'changed', 'despawned'])) {
+      changes[type].forEach((entity) => this.events.emit(type, entity));
+    }
+    if (isFirst) this.events.emit('ready');
+    this.events.emit('frame', tick);
+  }
+}
