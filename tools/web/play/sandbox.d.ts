@@ -1,0 +1,133 @@
+// The types of the game "sandbox", from `schema --typescript`. Use them as `Client<Game>`.
+
+export type Game = {
+  join: Join;
+  input: Input;
+  reply: Reply;
+  event: Event;
+  components: {
+    health: Health;
+    inventory: Inventory;
+    offer: Offer;
+    "pvw.extent": Extent;
+    "pvw.landmark": Landmark;
+    "pvw.mount": Mount;
+    stack: Stack;
+    waves: Waves;
+  };
+};
+
+export type Beat = [];
+
+export type Blast = [number | bigint, number | bigint, number | bigint];
+
+export type BlobId = string;
+
+export type Blow = { damage: number; push: Vec3 };
+
+export type Breed = [];
+
+export type Build = string;
+
+export type BurnDown = [];
+
+export type DVec3 = [number, number, number];
+
+export type Deposit = Stack;
+
+export type EntityId = number | bigint;
+
+export type Event =
+  | { chat: { from: string; text: string } }
+  | { chest: { pos: [number | bigint, number | bigint, number | bigint]; items: Inventory } }
+  | { explosion: { at: DVec3 } }
+  | { failed: { reason: string } }
+  | "died";
+
+export type Expire = [];
+
+export type Explode = [];
+
+export type Extent =
+  | "point"
+  | { ball: number }
+  | { box: Vec3 };
+
+export type Flow = [];
+
+export type Grow = [];
+
+export type Hatch = [];
+
+export type Heal = [];
+
+export type Health = number;
+
+export type Input =
+  | { chat: string }
+  | "wave"
+  | "ping"
+  | { set_block: { pos: [number | bigint, number | bigint, number | bigint]; block: string } }
+  | { use: { pos: [number | bigint, number | bigint, number | bigint] } }
+  | { put: { pos: [number | bigint, number | bigint, number | bigint]; stack: Stack } }
+  | { take: { pos: [number | bigint, number | bigint, number | bigint]; stack: Stack } }
+  | { drop: Stack }
+  | { grab: EntityId }
+  | { offer: Offer | null }
+  | { accept: { from: EntityId; offer: Offer } }
+  | { shoot: { direction: DVec3 } }
+  | { strike: EntityId }
+  | { summon: { kind: string; at: DVec3 } }
+  | { release: { count: number; size: [number, number] } };
+
+export type Inventory = { [key in string]?: number };
+
+export type Join = { at: DVec3 | null };
+
+export type Landmark = number;
+
+export type Look = [];
+
+export type Mount = { parent: EntityId; offset: Vec3 };
+
+export type Offer = { gives: Stack; takes: Stack };
+
+export type Operate = [];
+
+export type Recover = [];
+
+export type Reply =
+  | "said"
+  | "built"
+  | "pong"
+  | "released"
+  | { waved: number | bigint }
+  | "done";
+
+export type Shove = { carried: string; toward: Side; left: number | bigint };
+
+export type Side =
+  | "north"
+  | "south"
+  | "west"
+  | "east"
+  | "down"
+  | "up";
+
+export type Sprout = string;
+
+export type Stack = { item: string; count: number };
+
+export type Switch = [];
+
+export type Teleport = { x: number; z: number };
+
+export type Think = [];
+
+export type Vec3 = [number, number, number];
+
+export type Wake = [];
+
+export type Waves = number | bigint;
+
+export type Withdraw = Stack;

@@ -1,0 +1,104 @@
+// Keeps one player in the world: joins, and joins again when a session ends for a reason that may pass.
+
+import { Client, Refused } from '../../../sdk/js/src/index.js';
+
+/** @import { Game } from './sandbox.js' */
+/** @import { Options } from './options.js' */
+/** @typedef {Client<Game>} Sandbox */
+/** @typedef {import('../../../sdk/js/src/index.js').Entity<Game>} Thing */
+/** @typedef {import('../../../sdk/js/src/index.js').Cluster} Cluster */
+/**
+ * @typedef {{kind: 'joining' | 'playing' | 'interrupted'} | {kind: 'queued', place: number}
+ *   | {kind: 'retrying' | 'over', reason: string}} Status
+ */
+
+/** Trying again would unseat the other login, or get the same answer. */
+const FINAL = /logged in from somewhere else|version|join the world at|not the pvw client protocol/;
+/** The wait before each try doubles from the first to the second, and is then cut by up to half at random. */
+const [WAIT_MS_MIN, WAIT_MS_MAX] = [500, 8000];
+/** A session that lasted this long was no failed try. */
+const SETTLED_MS = 10_000;
+const SUMMARY = { side: 32, budgetBytes: 12_000 };
+
+export class Visit {
+  /** @type {Sandbox | undefined} */
+  #client;
+  #failures = 0;
+  #proxy;
+  #name;
+  #options;
+  #listener;
+
+  /**
+   * @param {string} proxy
+   * @param {string} name
+   * @param {Options} options
+   * @param {{status(status: Status): void, entered(client: Sandbox, isCreative: boolean): void}} listener
+   */
+  constructor(proxy, name, options, listener) {
+    this.#proxy = proxy;
+    this.#name = name;
+    this.#options = options;
+    this.#listener = listener;
+    listener.status({ kind: 'joining' });
+    this.#join(options.at);
+    addEventListener('pagehide', () => this.#client?.leave());
+  }
+
+  /** @param {Options['at']} at */
+  #join(at) {
+    const [listener, began] = [this.#listener, performance.now()];
+    /** @type {Sandbox} */
+    const client = (this.#client = new Client(this.#proxy, { name: this.#name, join: { at } }));
+    let hasEntered = false;
+    // A chunk is lit and meshed only among its neighbours.
+    client.streamLand((this.#options.radius + 1) * 16);
+    client.on('queued', (place) => listener.status({ kind: 'queued', place }));
+    client.on('interrupted', () => listener.status({ kind: 'interrupted' }));
+    client.on('resumed', () => listener.status({ kind: hasEntered ? 'playing' : 'joining' }));
+    client.on('ready', async () => {
+      const isCreative = await askIfCreative(client);
+      if (isCreative === undefined) return;
+      hasEntered = true;
+      watchSummaryIfAny(client);
+      listener.entered(client, isCreative);
+      listener.status({ kind: 'playing' });
+    });
+    client.on('disconnected', (reason) => {
+      if (FINAL.test(reason)) return listener.status({ kind: 'over', reason });
+      listener.status({ kind: 'retrying', reason });
+      if (hasEntered && performance.now() - began > SETTLED_MS) this.#failures = 0;
+      const wait = Math.min(WAIT_MS_MIN * 2 ** this.#failures++, WAIT_MS_MAX) * (1 - Math.random() / 2);
+      setTimeout(() => whenVisible(() => this.#join(hasEntered ? null : at)), wait);
+    });
+  }
+}
+
+/**
+ * Only a creative player may release critters, and releasing none changes nothing. Undefined if the visit ends first.
+ * @param {Sandbox} client
+ */
+function askIfCreative(client) {
+  return client.send({ release: { count: 0, size: [0, 0] } }).then(
+    () => true,
+    (error) => (error instanceof Refused ? false : undefined),
+  );
+}
+
+/** @param {Sandbox} client */
+function watchSummaryIfAny(client) {
+  try {
+    client.watchSummary(SUMMARY);
+  } catch {
+    // The operator has turned summaries off, so fog hides the end of the view.
+  }
+}
+
+/**
+ * A forgotten tab must not take the name back from one that is being played.
+ * @param {() => void} action
+ */
+function whenVisible(action) {
+  if (document.hidden) document.addEventListener('visibilitychange', () => whenVisible(action), { once: true });
+  else action();
+}
