@@ -68,7 +68,11 @@ pub enum Command {
     /// Read every value in a stopped world or a backup as this build would, migrations and all, and change nothing
     DryRun(Place),
     /// Print the game's components, inputs and events as JSON, to generate clients from
-    Schema,
+    Schema {
+        /// Print them as TypeScript types, for the JavaScript client
+        #[arg(long, conflicts_with = "json")]
+        typescript: bool,
+    },
     /// Lay a Minecraft world or region, a Sponge schematic or a MagicaVoxel model into a stopped world, or a new one
     Import(Import),
     /// Write a box of a stopped world as a Sponge schematic
@@ -110,7 +114,7 @@ pub struct Dev {
     /// Give each coordinator, sim, proxy and shadow a process of its own
     #[arg(long)]
     pub processes: bool,
-    /// The clients' port. The admin API and HTTP take the next two; 0 picks free ones
+    /// The clients' port. The admin API and the inspector take the next two; 0 picks free ones
     #[arg(long, value_name = "P", default_value_t = 7400, value_parser = clap::value_parser!(u16).range(..=65500))]
     pub port: u16,
     /// How many of the game's bots play
@@ -241,9 +245,12 @@ pub struct Coordinator {
     /// Where to serve the gRPC admin API
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7401")]
     pub admin: String,
-    /// Where to serve the status page
+    /// Where to serve the inspector
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7402")]
     pub http: String,
+    /// Where the `pvw dev` that started it takes the inspector's errands
+    #[arg(long, hide = true)]
+    pub desk: Option<std::net::SocketAddr>,
 }
 
 #[derive(Clone, Debug, Args)]

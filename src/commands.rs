@@ -13,9 +13,10 @@ mod play;
 mod porting;
 mod shelf;
 mod simulated;
+mod typescript;
 mod watching;
 
-pub use admin_output::draw_tree;
+pub use admin_output::{cell_json, entity_json, hotspot_json, node_json};
 
 use crate::Program;
 use crate::cli::{Bench, Cli, Command};
@@ -48,20 +49,20 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
     let (settings, game_settings) =
         config::load::<G>(&mut common, Settings { policies, partitioners, ..Settings::default() })?;
     game.configure(game_settings);
-    let shell = Shell::new(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
+    let shell =
+        Shell::new(settings, G::NAME, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
 
     let (is_sandbox, bots) = (G::NAME == Sandbox::NAME, bots.as_deref());
     match command {
         Command::New { name } => new::run(&name, common.json),
-        Command::Schema => print(format_args!("{:#}", shell.logic.schema().map_err(anyhow::Error::msg)?)),
-        Command::Dev(args) => match bots.filter(|_| args.bots > 0) {
-            Some(bots) => dev::run(&shell, &args, &common, &|proxy| {
-                pvw_bench::Troupe::new(proxy, args.bots.into(), bots).play(&shell.stop.flag)
-            }),
-            None if args.bots == 0 => dev::run(&shell, &args, &common, &|_| Ok(())),
-            None if is_sandbox => {
-                dev::run(&shell, &args, &common, &|proxy| pvw_bench::stroll(proxy, args.bots.into(), &shell.stop.flag))
-            }
+        Command::Schema { typescript } => match shell.logic.schema().map_err(anyhow::Error::msg)? {
+            schema if typescript => print(typescript::declare(schema)?),
+            schema => print(format_args!("{schema:#}")),
+        },
+        Command::Dev(args) => match bots {
+            Some(make) => dev::run(&shell, &args, &common, Some(&dev::OwnBots(make))),
+            None if is_sandbox => dev::run(&shell, &args, &common, Some(&dev::Strollers)),
+            None if args.bots == 0 => dev::run(&shell, &args, &common, None),
             None => bail!(NO_BOTS),
         },
         Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),

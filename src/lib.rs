@@ -75,8 +75,8 @@ impl<G: Game> Program<G> {
         self
     }
 
-    /// How to make each bot, from its number, for `dev --bots` and `bench bots`.
-    pub fn bots<B: client::Bot<G>>(self, make: impl Fn(usize) -> B + 'static) -> Self {
+    /// How to make each bot, from its number, for `dev --bots`, the inspector's crowds and `bench bots`.
+    pub fn bots<B: client::Bot<G>>(self, make: impl Fn(usize) -> B + Send + Sync + 'static) -> Self {
         Self { bots: Some(Box::new(move |number| Box::new(make(number)))), ..self }
     }
 

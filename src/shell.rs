@@ -1,19 +1,25 @@
 //! The I/O around the cores: threads, gRPC links, the store, and clients' sockets.
 
+mod accepting;
 mod admin_api;
 mod bad_link;
 mod clients;
+pub mod desk;
 mod directories;
 mod discovery;
 mod driver;
 #[cfg(feature = "etcd")]
 mod etcd;
+mod greeting;
+mod inspector;
 mod links;
 mod meter;
+mod pages;
 mod roles;
 mod shadows;
 mod signals;
 mod sims;
+mod websocket;
 
 pub use bad_link::BadLink;
 pub use directories::{

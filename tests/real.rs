@@ -7,6 +7,7 @@ mod crashes;
 #[cfg(unix)]
 mod fleet;
 mod games;
+mod inspector;
 mod keeping;
 mod playing;
 #[cfg(unix)]
@@ -17,9 +18,10 @@ mod servers;
 mod site;
 mod sockets;
 mod watching;
+mod websockets;
 
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc::{Receiver, channel};
@@ -61,6 +63,20 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it never came about that {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// The status and the whole text of the answer. `head` is the request's first line without its version, and its headers.
+pub fn http(address: &str, head: &[&str], body: &str) -> (u16, String) {
+    let (mut socket, mut answer) = (std::net::TcpStream::connect(address).unwrap(), String::new());
+    let mut request = format!("{} HTTP/1.1\r\nConnection: close\r\nContent-Length: {}\r\n", head[0], body.len());
+    request.extend(head[1..].iter().map(|header| format!("{header}\r\n")));
+    if !request.contains("Host:") {
+        request += &format!("Host: {address}\r\n");
+    }
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.write_all(format!("{request}\r\n{body}").as_bytes()).unwrap();
+    socket.read_to_string(&mut answer).unwrap();
+    (answer[9..12].parse().unwrap(), answer)
 }
 
 /// A process that prints JSON lines, and is killed when dropped.

@@ -23,6 +23,7 @@ pub(crate) struct Presence {
     pub metrics: Vec<v1::Metric>,
     /// The leader takes these. The sim repeats them until they are listed.
     pub accused: Vec<v1::Suspect>,
+    door: Option<v1::Door>,
     clock_ns: u64,
     cells: BTreeMap<CellId, v1::CellReport>,
 }
@@ -74,6 +75,13 @@ impl Census {
         let open = topology.members_in(Role::Proxy).filter(|(_, proxy)| !proxy.draining);
         let counts: Vec<_> = open.filter_map(|(name, _)| self.present.get(name)).map(|proxy| proxy.clients).collect();
         counts.iter().fold(0, |sum: u64, count| sum.saturating_add(*count)) / counts.len().max(1) as u64
+    }
+
+    pub fn doors(&self, topology: &Topology) -> Vec<v1::Door> {
+        let open = topology.members_in(Role::Proxy).filter(|(_, proxy)| !proxy.draining);
+        let mut proxies: Vec<_> = open.filter_map(|(name, _)| self.present.get(name)).collect();
+        proxies.sort_by_key(|proxy| proxy.clients);
+        proxies.into_iter().filter_map(|proxy| proxy.door.clone()).collect()
     }
 
     /// Counters are summed, and of each gauge the latest is taken.
@@ -153,6 +161,7 @@ impl Census {
                 mirrored: report.mirrored,
                 metrics: report.metrics.clone(),
                 accused: report.accused.clone(),
+                door: report.door.clone(),
                 clock_ns: report.clock_ns,
                 cells,
             },

@@ -122,12 +122,17 @@ impl Coordinator {
     pub fn call(&mut self, now: Time, id: CallId, call: Call) {
         let (topology, census) = (&self.shown, &self.census);
         let answer = match call {
+            Call::LimitLeaves(entities) => {
+                self.settings.partition.max_entities = entities;
+                Ok(Answer::LimitLeaves)
+            }
             _ if topology.version == 0 => {
                 Err(CallError::Unavailable("the world is not up yet; it needs a quorum and a sim".into()))
             }
             Call::Nodes => {
                 Ok(Answer::Nodes(v1::ListNodesResponse { nodes: views::nodes(now, topology, census, &self.consensus) }))
             }
+            Call::Doors => Ok(Answer::Doors(census.doors(topology))),
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census, &self.settings))),
             Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
             Call::SetPolicy(v1::SetPolicyRequest { ref policy })
@@ -150,7 +155,7 @@ impl Coordinator {
                 let suspects = topology.quarantine.iter().cloned().map(Into::into).collect();
                 Ok(Answer::Quarantine(v1::ListQuarantineResponse { suspects }))
             }
-            Call::SendMessage(_) | Call::RunCommand(_) | Call::PutBlob(..) => {
+            Call::SendMessage(_) | Call::RunCommand(_) | Call::PutBlob(..) | Call::Entity(_) | Call::RollCall(..) => {
                 match self.petitions.start(now, id, call, self.rng.u64(..)) {
                     Ok(()) => return self.step(now),
                     Err(error) => Err(error),

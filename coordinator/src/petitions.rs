@@ -1,11 +1,12 @@
-//! Takes a backend's or an operator's request to the home that it concerns, and the ruling back. It needs no quorum.
+//! Takes a backend's or an operator's request to the cell that it concerns, and the ruling back. It needs no quorum.
 
 use crate::admin::{Answer, Call, CallError, CallId};
 use crate::relay::Outcome;
+use pvw_proto::v1::get_entity_request::Which;
 use pvw_proto::v1::petition::Kind;
 use pvw_proto::{Message, v1};
 use pvw_role::Post;
-use pvw_world::{CellId, Time, Topology};
+use pvw_world::{CellId, EntityId, Time, Topology};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ const JSON_BYTES_MAX: usize = 256 << 10;
 const BLOB_BYTES_MAX: usize = 4 << 20;
 const REPEAT_EVERY: Duration = Duration::from_millis(400);
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Longer than a failover takes.
+const INQUIRY_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 struct Open {
@@ -22,6 +25,26 @@ struct Open {
     petition: v1::Petition,
     since: Time,
     sent: Option<Time>,
+}
+
+impl Open {
+    fn is_inquiry(&self) -> bool {
+        matches!(self.petition.kind, Some(Kind::Inquiry(_) | Kind::RollCall(_)))
+    }
+
+    fn is_overdue(&self, now: Time) -> bool {
+        now - self.since > if self.is_inquiry() { INQUIRY_PATIENCE } else { PATIENCE }
+    }
+
+    fn failure(&self) -> CallError {
+        if self.is_inquiry() {
+            return CallError::Unavailable("the cell does not answer; try again once it runs".into());
+        }
+        CallError::Unfinished(format!(
+            "there is no outcome after {} s, and it may yet take effect; repeat it with the same key",
+            PATIENCE.as_secs()
+        ))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -49,6 +72,14 @@ fn petition(id: u64, call: Call) -> Result<v1::Petition, String> {
         Call::PutBlob((_, content)) => {
             return Err(format!("the blob has {} bytes, and the limit is {BLOB_BYTES_MAX}", content.len()));
         }
+        Call::Entity(request) => {
+            let home = match request.which.as_ref().ok_or("give an entity's id or a player's name")? {
+                Which::Id(id) => CellId::home_of_entity(EntityId::from_bits(*id)),
+                Which::Player(name) => CellId::home_of_name(name),
+            };
+            (home, Kind::Inquiry(v1::Inquiry { request: Some(request), asker: String::new() }))
+        }
+        Call::RollCall(cell, call) => (cell, Kind::RollCall(call)),
         _ => return Err("this call is not for a home".into()),
     };
     if !matches!(kind, Kind::Blob(_)) && kind.encoded_len() > JSON_BYTES_MAX {
@@ -81,23 +112,24 @@ impl Petitions {
                 post.send(host, Message::Petition(open.petition.clone()));
             }
         }
-        let late = || {
-            format!(
-                "there is no outcome after {} s, and it may yet take effect; repeat it with the same key",
-                PATIENCE.as_secs()
-            )
-        };
-        let overdue = self.0.extract_if(.., |_, open| now - open.since > PATIENCE);
-        overdue.map(|(_, open)| (open.call, Err(CallError::Unfinished(late())))).collect()
+        self.0
+            .extract_if(.., |_, open| open.is_overdue(now))
+            .map(|(_, open)| (open.call, Err(open.failure())))
+            .collect()
     }
 
-    pub fn receive(&mut self, v1::Ruling { id, verdict, repeated }: v1::Ruling) -> Option<(CallId, Outcome)> {
+    pub fn receive(
+        &mut self,
+        v1::Ruling { id, verdict, repeated, mut entities }: v1::Ruling,
+    ) -> Option<(CallId, Outcome)> {
         let (v1::Verdict { refused, text, .. }, open) = (verdict?, self.0.remove(&id)?);
         let outcome = match open.petition.kind? {
             _ if refused => Err(CallError::Refused(text)),
             Kind::Message(_) => Ok(Answer::SendMessage(v1::SendMessageResponse { repeated })),
             Kind::Command(_) => Ok(Answer::RunCommand(v1::RunCommandResponse { json: text })),
             Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
+            Kind::Inquiry(_) => Ok(Answer::Entity(v1::GetEntityResponse { entity: entities.pop() })),
+            Kind::RollCall(_) => Ok(Answer::RollCall(entities)),
         };
         Some((open.call, outcome))
     }

@@ -12,7 +12,7 @@ use crate::viewer::{self, Viewer};
 use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
 use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, Welcome};
-use pvw_feed::frame::{read_camera_options, reassemble};
+use pvw_feed::frame::{SUMMARIES, read_camera_options, read_pass, reassemble};
 use pvw_feed::{Course, Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
@@ -66,6 +66,8 @@ pub(crate) struct Client {
 pub(crate) struct Intake<'a> {
     pub now: Time,
     pub tick: Tick,
+    /// What the inspector shows.
+    pub pass: Option<u64>,
     pub uploads: &'a mut Uploads,
     /// The connections that have said hello.
     pub knocks: &'a mut Vec<ConnectionId>,
@@ -183,7 +185,8 @@ impl Client {
                     if capabilities & OBSERVES != 0 {
                         let camera = read_camera_options(options).map_err(|it| FrameError::from(it).to_string())?;
                         Pose::at(camera).check().map_err(|fault| fault.to_string())?;
-                        session = session.into_observer(camera);
+                        session =
+                            session.into_observer(camera, intake.pass.is_some() && read_pass(options) == intake.pass);
                     }
                     (self.stage, self.deadline) = (Stage::Queued, intake.now + STALL_MAX);
                     self.application = Some((ticket, session).into());
@@ -309,8 +312,9 @@ impl Client {
 
     fn welcome(&mut self, now: Time, (entity, position): (EntityId, DVec3), last_input: u64, terms: &Terms<'_>) {
         let Some(session) = self.session.as_ref().filter(|_| self.stage == Stage::Joining) else { return };
+        let offered = terms.capabilities | if session.is_inspector() { SUMMARIES } else { 0 };
         let welcome = Welcome {
-            capabilities: terms.capabilities | if session.camera.is_some() { OBSERVES } else { 0 },
+            capabilities: offered | if session.camera.is_some() { OBSERVES } else { 0 },
             entity,
             position,
             last_input,
@@ -326,7 +330,9 @@ impl Client {
     /// If it is an observer that has just been admitted. It waits for no cell.
     pub fn welcome_observer(&mut self, now: Time, is_allowed: bool, terms: &Terms<'_>) {
         match self.session.as_ref().and_then(|session| session.camera) {
-            Some(camera) if is_allowed => self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms),
+            Some(camera) if is_allowed || camera.is_inspector => {
+                self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms)
+            }
             Some(_) => self.part(now, "this world takes no observers; its operator can set session.observers"),
             None => {}
         }

@@ -44,6 +44,8 @@ struct Hand {
     outcomes: Outcomes,
     uploads: Uploads,
     swept: Swept,
+    /// Bytes read and written in this sweep.
+    traffic: [usize; 2],
 }
 
 #[derive(Debug, Default)]
@@ -51,6 +53,10 @@ pub(crate) struct Clients {
     places: Vec<Option<Client>>,
     vacant: BTreeSet<usize>,
     hands: Vec<Hand>,
+    /// What the inspector shows.
+    pub pass: Option<u64>,
+    pub received_bytes: u64,
+    pub sent_bytes: u64,
 }
 
 impl Clients {
@@ -81,10 +87,14 @@ impl Clients {
         self.hands.resize_with(self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands()), Hand::default);
         let share = self.places.len().div_ceil(self.hands.len()).max(1);
         let jobs = self.hands.iter_mut().zip(self.places.chunks_mut(share)).collect();
-        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, places, sockets));
+        let pass = self.pass;
+        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, pass, places, sockets));
 
         let mut swept = Swept::default();
         for hand in &mut self.hands {
+            let [read, written] = std::mem::take(&mut hand.traffic);
+            self.received_bytes += read as u64;
+            self.sent_bytes += written as u64;
             uploads.take_from(&mut hand.uploads);
             swept.knocks.append(&mut hand.swept.knocks);
             swept.finished.append(&mut hand.swept.finished);
@@ -98,8 +108,8 @@ impl Clients {
 }
 
 impl Hand {
-    fn sweep(&mut self, sweep: Sweep<'_>, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
-        let (Self { scratch, outcomes, uploads, swept }, now) = (self, sweep.now);
+    fn sweep(&mut self, sweep: Sweep<'_>, pass: Option<u64>, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
+        let (Self { scratch, outcomes, uploads, swept, traffic }, now) = (self, sweep.now);
         if let Some(scene) = sweep.scene {
             scene.mirror.entities().warm(places.iter().flatten().flat_map(|client| client.viewer.nearest()));
         }
@@ -110,6 +120,7 @@ impl Hand {
         let mut received = &outcomes.received[..];
         for (place, &[read, written]) in places.iter_mut().filter(|place| place.is_some()).zip(&outcomes.counts) {
             let Some(client) = place else { continue };
+            *traffic = [traffic[0] + read.unwrap_or(0), traffic[1] + written.unwrap_or(0)];
             if sweep.writes {
                 client.settle_write(&sweep, written, sockets);
             }
@@ -117,7 +128,7 @@ impl Hand {
                 let bytes = read.and_then(|bytes| received.split_off(..bytes));
                 client.settle_read(
                     bytes,
-                    &mut Intake { now, tick: sweep.tick, uploads, knocks: &mut swept.knocks },
+                    &mut Intake { now, tick: sweep.tick, pass, uploads, knocks: &mut swept.knocks },
                     sockets,
                 );
             }

@@ -45,6 +45,7 @@ pub struct Proxy {
     events: EventStreams,
     schedule: Schedule,
     load: Load,
+    door: Option<v1::Door>,
 }
 
 fn terms<'a>(uplink: &Uplink, Settings { view, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
@@ -86,7 +87,14 @@ impl Proxy {
             events: EventStreams::default(),
             schedule: Schedule::default(),
             load: Load::default(),
+            door: None,
         }
+    }
+
+    /// Tells the coordinators how their inspector gets in.
+    pub fn with_door(mut self, door: v1::Door) -> Self {
+        self.clients.pass = Some(door.pass);
+        Self { door: Some(door), ..self }
     }
 
     pub fn clock(&self) -> Option<&GridClock> {
@@ -211,8 +219,8 @@ impl Proxy {
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
         let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
         let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
-        let summaries = self.settings.view.summaries.then_some(&mut self.summaries);
-        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs, summaries };
+        let (summaries, offers_summaries) = (&mut self.summaries, self.settings.view.summaries);
+        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs, summaries, offers_summaries };
         clients.iter_mut().zip(found).for_each(|(client, found)| client.aim(found, &mut stage));
 
         let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
@@ -282,10 +290,13 @@ impl Proxy {
             queued: self.admission.queued() as u64,
             behind: behind as u64,
             pressure: self.load.gauge.level().into(),
+            sent_bytes: self.clients.sent_bytes,
+            received_bytes: self.clients.received_bytes,
         });
         let read = self.mirror.cells().chain(self.summaries.cells().filter(|_| clients > 0));
         let reading = std::collections::BTreeSet::from_iter(read.map(|cell| cell.0)).into_iter().collect();
-        let report = v1::Report { clients: clients as u64, proxy, reading, ..Default::default() };
+        let report =
+            v1::Report { clients: clients as u64, proxy, reading, door: self.door.clone(), ..Default::default() };
         self.uplink.report(now, &*self.meter, report);
     }
 }

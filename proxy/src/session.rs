@@ -29,6 +29,8 @@ struct Route {
 pub(crate) struct Camera {
     pub point: GridPoint,
     pub follows: Option<EntityId>,
+    /// It has shown the proxy's pass, and may watch a world that others may not.
+    pub is_inspector: bool,
 }
 
 #[derive(Debug)]
@@ -89,8 +91,13 @@ impl Session {
     }
 
     /// No cell hears of an observer.
-    pub fn into_observer(self, position: DVec3) -> Self {
-        Self { options: None, camera: Some(Camera { point: GridPoint::nearest(position), follows: None }), ..self }
+    pub fn into_observer(self, position: DVec3, is_inspector: bool) -> Self {
+        let camera = Camera { point: GridPoint::nearest(position), follows: None, is_inspector };
+        Self { options: None, camera: Some(camera), ..self }
+    }
+
+    pub fn is_inspector(&self) -> bool {
+        self.camera.is_some_and(|camera| camera.is_inspector)
     }
 
     /// Moves an observer's camera along with what it follows, which is `seen`, or else is in `patch`.

@@ -27,8 +27,9 @@ pub(crate) struct Stage<'a> {
     pub chunks: &'a mut Chunks,
     pub things: &'a mut pvw_role::ThingCopies,
     pub blobs: &'a mut crate::blobs::Blobs,
-    /// `None` if clients may have none.
-    pub summaries: Option<&'a mut Summaries>,
+    pub summaries: &'a mut Summaries,
+    /// If not, only the inspector may have them.
+    pub offers_summaries: bool,
 }
 
 /// One tick's frame for one client.
@@ -133,9 +134,10 @@ impl Viewer {
         }
         let view = self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| (sight.centre, plan.radius()));
         self.terrain.iter_mut().for_each(|terrain| terrain.run(view, stage.chunks, out));
-        if let (Some(lookout), Some(summaries), Some(patch)) = (&mut self.lookout, &mut stage.summaries, session.patch)
+        if let (Some(lookout), Some(patch)) = (&mut self.lookout, session.patch)
+            && (stage.offers_summaries || session.is_inspector())
         {
-            lookout.run(stage.now, patch, summaries, out);
+            lookout.run(stage.now, patch, stage.summaries, out);
         }
     }
 

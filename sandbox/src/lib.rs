@@ -28,6 +28,7 @@ pub use blocks::is_solid;
 pub use health::Health;
 pub use inventory::{Grant, Inventory, Stack};
 pub use light::{daylight, light_at};
+pub use players::Teleport;
 pub use protocol::{Event, Input, Join, Reply, Waves};
 pub use terrain::Terrain;
 pub use trading::Offer;

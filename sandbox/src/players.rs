@@ -21,8 +21,27 @@ impl Component for Landing {
     const NAME: &'static str = "landing";
 }
 
+/// An operator's command that puts a player on top of the land there.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Teleport {
+    pub x: f64,
+    pub z: f64,
+}
+
+impl Message for Teleport {
+    const NAME: &'static str = "teleport";
+}
+
 pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
     rules.component::<Waves>().component::<Landing>();
+    rules.command(|game, player, Teleport { x, z }| {
+        if player.kind() != PLAYER {
+            return Err("only a player can be teleported; add --to player/NAME".into());
+        }
+        player.teleport(Pose::at(DVec3::new(x, GROUND_Y, z)))?;
+        seek_ground(&game.settings, player)?;
+        if player.has::<Landing>() { player.set_ticking(true) } else { Ok(()) }
+    });
 }
 
 impl Settings {

@@ -15,6 +15,7 @@ mod entity;
 mod handlers;
 mod handoff;
 mod home;
+mod inquiries;
 mod land;
 mod leases;
 mod letters;

@@ -32,6 +32,12 @@ pub enum AdminCommand {
     /// Say which cell owns a place. A shadow answers this too
     #[command(allow_negative_numbers = true)]
     Locate { x: f64, y: f64, z: f64 },
+    /// Show an entity with all its components, wherever it is
+    Entity {
+        /// Its id, or player/NAME
+        #[arg(value_name = "WHICH")]
+        which: String,
+    },
     /// Name the places that cost most
     Hotspots {
         /// How many to list

@@ -3,13 +3,14 @@
 use super::admin_output::{
     cell_json, describe_cell, draw_hotspots, draw_nodes, draw_tree, hotspot_json, node_json, tree_json,
 };
-use super::admin_output::{describe_placement, placement_json, plain};
+use super::admin_output::{describe_entity, describe_placement, entity_json, placement_json, plain};
 use super::print;
 use crate::cli::{Admin, AdminCommand, Axis};
 use crate::shell::Stop;
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 pub use pvw_bench::connect_admin as connect;
 use pvw_proto::v1;
+use pvw_proto::v1::get_entity_request::Which;
 use pvw_world::DVec3;
 use serde_json::{Value, json};
 
@@ -73,6 +74,14 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             } else {
                 show(cell_json(&cell), describe_cell(&cell))
             }
+        }
+        AdminCommand::Entity { which: text } => {
+            let by_name = text.strip_prefix("player/").map(|name| Which::Player(name.into()));
+            let which = by_name.or_else(|| text.parse().ok().map(Which::Id));
+            let which = Some(which.with_context(|| format!("{text:?} names no entity; give its id, or player/NAME"))?);
+            let found = admin.get_entity(v1::GetEntityRequest { which }).await?.into_inner().entity;
+            let entity = found.with_context(|| format!("there is no entity {text:?}"))?;
+            show(entity_json(&entity), describe_entity(&entity))
         }
         AdminCommand::History => {
             let changes = admin.list_changes(v1::ListChangesRequest {}).await?.into_inner().changes;

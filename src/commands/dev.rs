@@ -1,11 +1,21 @@
 //! `pvw dev`: a whole cluster on loopback, in this process or in one for each role.
 
+mod bots;
+mod crowds;
+mod errands;
+mod stroller;
+
+pub use bots::{Bots, OwnBots, Strollers};
+
 use super::{admin, print};
 use crate::cli::{self, Common, Dev};
+use crate::shell::desk::Desk;
 use crate::shell::{BadLink, Running, Shell, claim_directory, listen, make_directory, open_store, store_in};
 use anyhow::{Context, Result, bail};
 use pvw_bench::Child;
+use pvw_game::Game;
 use pvw_proto::v1;
+use pvw_sandbox::Sandbox;
 use pvw_world::Role;
 use serde_json::{Value, json};
 use std::ffi::OsString;
@@ -46,18 +56,16 @@ impl Plan {
 
     fn arguments(&self) -> Vec<OsString> {
         let (membership, mut flags): (_, Vec<(&str, OsString)>) = match self {
-            Self::Coordinator(cli::Coordinator { data, store, voters, admin, http, membership, .. }) => {
+            Self::Coordinator(cli::Coordinator { data, store, voters, admin, http, desk, membership, .. }) => {
                 let voters = voters.unwrap_or(1).to_string().into();
-                (
-                    membership,
-                    vec![
-                        ("data", data.into()),
-                        ("store", store.into()),
-                        ("voters", voters),
-                        ("admin", admin.into()),
-                        ("http", http.into()),
-                    ],
-                )
+                let flags = [
+                    ("data", data.into()),
+                    ("store", store.into()),
+                    ("voters", voters),
+                    ("admin", admin.into()),
+                    ("http", http.into()),
+                ];
+                (membership, flags.into_iter().chain(desk.map(|desk| ("desk", desk.to_string().into()))).collect())
             }
             Self::Sim(args) => (&args.membership, vec![("store", (&args.store).into())]),
             Self::Shadow(cli::Shadow { store, grpc, membership }) => {
@@ -80,11 +88,13 @@ struct Cluster<'a> {
     shell: &'a Shell,
     args: &'a Dev,
     common: &'a Common,
+    store: String,
+    desk: Desk,
     parts: Vec<Part>,
 }
 
-/// `play_bots` is given the proxy's address, and returns when they are done.
-pub fn run(shell: &Shell, args: &Dev, common: &Common, play_bots: &dyn Fn(&str) -> Result<()>) -> Result<()> {
+/// `bots` is `None` if the game has none.
+pub fn run(shell: &Shell, args: &Dev, common: &Common, bots: Option<&dyn Bots>) -> Result<()> {
     let addresses = [0, 1, 2].map(|next| format!("127.0.0.1:{}", if args.port == 0 { 0 } else { args.port + next }));
     // Checked here, so that a busy port is one clear message and nothing has been started.
     shell.network.block_on(async { addresses.iter().try_for_each(|address| listen(address, "--port").map(drop)) })?;
@@ -94,8 +104,10 @@ pub fn run(shell: &Shell, args: &Dev, common: &Common, play_bots: &dyn Fn(&str) 
         // One from an earlier run would be taken for this one's.
         let _ = std::fs::remove_file(file);
     }
-    let mut cluster = Cluster { shell, args, common, parts: Vec::new() };
-    let outcome = cluster.start(addresses).and_then(|()| cluster.serve(play_bots));
+    let store = args.store.clone().unwrap_or(store_in(&std::path::absolute(&args.data)?));
+    let desk = shell.network.block_on(Desk::open())?;
+    let mut cluster = Cluster { shell, args, common, store, desk, parts: Vec::new() };
+    let outcome = cluster.start(addresses).and_then(|()| cluster.serve(bots));
     cluster.stop().and(outcome)
 }
 
@@ -105,8 +117,7 @@ fn folder_of(file: &Path) -> &Path {
 
 impl Cluster<'_> {
     fn start(&mut self, [clients, admin, http]: [String; 3]) -> Result<()> {
-        let data = std::path::absolute(&self.args.data)?;
-        let store = self.args.store.clone().unwrap_or_else(|| store_in(&data));
+        let (data, store) = (std::path::absolute(&self.args.data)?, self.store.clone());
         // Checked here, so that a bad store is one clear message.
         self.shell.network.block_on(open_store(&store))?;
         let first_only = |n: u8, address: &String| if n == 1 { address.clone() } else { ANY_PORT.into() };
@@ -122,16 +133,19 @@ impl Cluster<'_> {
                 membership: self.member(name),
                 admin,
                 http,
+                desk: Some(self.desk.address),
             }))?;
         }
-        for n in 1..=self.args.sims {
-            self.launch(Plan::Sim(cli::Sim { store: store.clone(), membership: self.member(format!("sim-{n}")) }))?;
-        }
+        (1..=self.args.sims).try_for_each(|n| self.start_sim(format!("sim-{n}")))?;
         for n in 1..=self.args.shadows {
             let (store, membership) = (Some(store.clone()), self.member(format!("shadow-{n}")));
             self.launch(Plan::Shadow(cli::Shadow { store, grpc: ANY_PORT.into(), membership }))?;
         }
         (1..=self.args.proxies).try_for_each(|n| self.start_proxy(format!("proxy-{n}"), first_only(n, &clients)))
+    }
+
+    fn start_sim(&mut self, name: String) -> Result<()> {
+        self.launch(Plan::Sim(cli::Sim { store: self.store.clone(), membership: self.member(name) }))
     }
 
     fn start_proxy(&mut self, name: String, clients: String) -> Result<()> {
@@ -209,7 +223,7 @@ impl Cluster<'_> {
         Ok(self.parts.iter().all(is_listed) && cells.iter().all(|cell| cell.running))
     }
 
-    fn serve(&mut self, play_bots: &dyn Fn(&str) -> Result<()>) -> Result<()> {
+    fn serve(&mut self, bots: Option<&dyn Bots>) -> Result<()> {
         let (stop, deadline) = (&self.shell.stop, Instant::now() + READY_WAIT);
         while !self.is_ready()? {
             for part in &mut self.parts {
@@ -230,9 +244,13 @@ impl Cluster<'_> {
             std::thread::sleep(POLL_EVERY);
         }
         self.announce()?;
-        play_bots(&self.address("proxy"))?;
-        self.shell.network.block_on(stop.raised());
-        Ok(())
+        let (proxy, count) = (self.address("proxy"), self.args.bots.into());
+        std::thread::scope(|scope| {
+            let play = |bots: &dyn Bots| bots.play(&proxy, count, &stop.flag).inspect_err(|_| stop.raise());
+            let playing = bots.filter(|_| count > 0).map(|bots| scope.spawn(move || play(bots)));
+            self.run_errands(scope, bots);
+            playing.map_or(Ok(()), |bots| bots.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
     }
 
     fn announce(&self) -> Result<()> {
@@ -259,9 +277,10 @@ impl Cluster<'_> {
         }
         let program = std::env::args_os().next().unwrap_or_default();
         let (program, Dev { sims, bots, data, .. }) = (program.to_string_lossy(), self.args);
+        let page = if self.shell.game == Sandbox::NAME { "to play, and to watch" } else { "to watch" };
         print(format_args!(
             "The world is up, with {sims} sims and {bots} bots, and is kept in {}. Ctrl-C stops it.\n\n  \
-             Watch it:  http://{http}\n  \
+             Open http://{http} {page}.\n\n  \
              Its cells: {program} admin --addr {admin} tree\n  \
              Split it:  {program} admin --addr {admin} split 1\n  \
              Join it:   {program} client --addr {proxy} --name ann\n             \

@@ -1,10 +1,8 @@
-//! The coordinator's doors for operators: gRPC, with reflection and health, and a status page.
+//! The operators' gRPC API, with reflection and health.
 
 use super::driver::{Hosted, Inbox, Input};
 use super::links::{grpc_server, incoming};
 use super::shadows::EngineApi;
-use axum::http::StatusCode;
-use axum::routing::get;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use pvw_coordinator::{Answer, Call, CallError, CallId, Coordinator, News};
 use pvw_proto::v1::admin_server::{Admin, AdminServer};
@@ -104,7 +102,7 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
         Self { inbox, is_shadow: false, trees, loads }
     }
 
-    async fn ask(&self, call: Call) -> Result<Answer, Status> {
+    pub async fn ask(&self, call: Call) -> Result<Answer, Status> {
         let (caller, answer) = oneshot::channel();
         self.inbox.deliver(Input::Own((call, caller).into())).await;
         answer.await.map_err(|_| Status::unavailable("the coordinator has stopped"))?.map_err(|error| match error {
@@ -112,6 +110,10 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
             CallError::Unavailable(reason) => Status::unavailable(reason),
             CallError::Unfinished(reason) => Status::deadline_exceeded(reason),
         })
+    }
+
+    pub fn loads(&self) -> broadcast::Receiver<WatchLoadResponse> {
+        self.loads.subscribe()
     }
 
     /// A shadow serves `engines` beside it.
@@ -134,21 +136,6 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
             .add_service(health_service);
         let services = services.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
         Ok(services.serve_with_incoming(incoming(listener)).await?)
-    }
-}
-
-impl AdminApi {
-    pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
-        let tree = async move || match self.get_tree(Request::new(GetTreeRequest {})).await {
-            Ok(tree) => (StatusCode::OK, crate::commands::draw_tree(tree.get_ref())),
-            Err(status) => (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", status.message())),
-        };
-        let page = move || {
-            let tree = tree.clone();
-            async move { ([("refresh", "1"), ("x-content-type-options", "nosniff")], tree().await) }
-        };
-        Ok(axum::serve(listener, axum::Router::new().route("/", get(page)).route("/healthz", get(async || "ok\n")))
-            .await?)
     }
 }
 
@@ -200,6 +187,10 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
 
     async fn locate(&self, request: Request<LocateRequest>) -> Outcome<LocateResponse> {
         relay!(self, Locate, request)
+    }
+
+    async fn get_entity(&self, request: Request<GetEntityRequest>) -> Outcome<GetEntityResponse> {
+        relay!(self, Entity, request)
     }
 
     async fn list_hotspots(&self, request: Request<ListHotspotsRequest>) -> Outcome<ListHotspotsResponse> {

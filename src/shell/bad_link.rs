@@ -1,5 +1,6 @@
 //! A relay that delays what passes between clients and a proxy, for `pvw dev --latency`.
 
+use super::accepting::serve_each;
 use anyhow::Result;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -7,6 +8,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::Instant;
 
+const CONNECTIONS_MAX: usize = 65_536;
 const READ_BYTES: usize = 16 << 10;
 /// With so many reads on their way in one direction, no more is read, as on a link that is full.
 const READS_IN_FLIGHT_MAX: usize = 512;
@@ -20,17 +22,13 @@ pub struct BadLink {
 
 impl BadLink {
     pub async fn relay(self, listener: TcpListener, proxy: String) -> Result<()> {
-        loop {
-            match listener.accept().await {
-                Ok((client, _)) => drop(tokio::spawn(self.connect(client, proxy.clone()))),
-                Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
-            }
-        }
+        serve_each(listener, CONNECTIONS_MAX, move |client| self.connect(client, proxy.clone())).await;
+        Ok(())
     }
 
     async fn connect(self, client: TcpStream, proxy: String) -> Result<()> {
         let proxy = TcpStream::connect(proxy).await?;
-        client.set_nodelay(true).and(proxy.set_nodelay(true))?;
+        proxy.set_nodelay(true)?;
         let ((from_client, to_client), (from_proxy, to_proxy)) = (client.into_split(), proxy.into_split());
         tokio::join!(self.carry(from_client, to_proxy), self.carry(from_proxy, to_client));
         Ok(())

@@ -1,7 +1,8 @@
 //! Clients' sockets. Tokio only accepts them; the proxy's threads then sweep them with non-blocking calls, which
 //! costs far less than a task for each.
 
-use super::driver::{Hosted, Inbox, Input};
+use super::driver::Hosted;
+use super::websocket::WebSocket;
 use anyhow::Result;
 use pvw_proxy::{ConnectionId, Crew, Proxy, Sockets};
 use pvw_role::Core;
@@ -9,17 +10,28 @@ use pvw_world::Time;
 use rustix::net::{RecvFlags, SendFlags};
 use std::io::{self, ErrorKind, IoSlice, Write};
 use std::net::TcpStream;
-use std::time::Duration;
+use std::sync::Mutex;
+use tungstenite::protocol::frame::coding::CloseCode;
 
-/// After an error such as running out of files, which only time can cure.
-const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(200);
 /// Up to this size, copying a write's two parts together is cheaper than a vectored call.
 const JOINED_BYTES_MAX: usize = 8 << 10;
 /// Linux heeds its limit on unsent bytes only when it starts a new segment, and this makes each write start one.
 #[cfg(target_os = "linux")]
-const SEND_FLAGS: SendFlags = SendFlags::EOR;
+pub const SEND_FLAGS: SendFlags = SendFlags::EOR;
 #[cfg(not(target_os = "linux"))]
-const SEND_FLAGS: SendFlags = SendFlags::empty();
+pub const SEND_FLAGS: SendFlags = SendFlags::empty();
+
+pub struct Stream {
+    tcp: TcpStream,
+    /// Only one thread has a connection at a time, so nobody waits for the lock.
+    web: Option<Box<Mutex<WebSocket>>>,
+}
+
+impl Stream {
+    pub fn new(tcp: TcpStream, web: Option<WebSocket>) -> Self {
+        Self { tcp, web: web.map(|web| Box::new(web.into())) }
+    }
+}
 
 pub struct HostedProxy {
     proxy: Proxy,
@@ -27,14 +39,14 @@ pub struct HostedProxy {
 }
 
 struct Streams {
-    by_connection: Vec<Option<TcpStream>>,
+    by_connection: Vec<Option<Stream>>,
     /// The threads beside the proxy's own.
     pool: Option<rayon::ThreadPool>,
 }
 
 /// The sockets, as one thread has them.
 struct Lent<'a> {
-    by_connection: &'a [Option<TcpStream>],
+    by_connection: &'a [Option<Stream>],
     joined: Vec<u8>,
     closed: &'a mut Vec<ConnectionId>,
 }
@@ -51,13 +63,20 @@ impl Sockets for Lent<'_> {
     // Inlined, and through rustix, so that no return has to be predicted between one system call and the next.
     #[inline(always)]
     fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
-        let stream = self.by_connection.get(connection.0)?.as_ref()?;
+        let Stream { tcp: stream, web } = self.by_connection.get(connection.0)?.as_ref()?;
+        if let Some(web) = web {
+            return web.lock().ok()?.read(stream, buffer);
+        }
         outcome(rustix::net::recv(stream, buffer, RecvFlags::empty()).map(|(bytes, _)| bytes).map_err(Into::into))
     }
 
     #[inline(always)]
     fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize> {
-        let mut stream = self.by_connection.get(connection.0)?.as_ref()?;
+        let Stream { tcp, web } = self.by_connection.get(connection.0)?.as_ref()?;
+        let mut stream = tcp;
+        if let Some(web) = web {
+            return web.lock().ok()?.write(stream, own, shared);
+        }
         if own.len() + shared.len() > JOINED_BYTES_MAX {
             return outcome(stream.write_vectored(&[IoSlice::new(own), IoSlice::new(shared)]));
         }
@@ -68,6 +87,9 @@ impl Sockets for Lent<'_> {
     }
 
     fn close(&mut self, connection: ConnectionId) {
+        if let Some(Some(Stream { tcp, web: Some(web) })) = self.by_connection.get(connection.0) {
+            web.lock().into_iter().for_each(|mut web| web.close(tcp, CloseCode::Normal, ""));
+        }
         self.closed.push(connection);
     }
 }
@@ -103,13 +125,13 @@ impl HostedProxy {
 }
 
 impl Hosted for HostedProxy {
-    type Own = TcpStream;
+    type Own = Stream;
 
     fn core(&mut self) -> &mut dyn Core {
         &mut self.proxy
     }
 
-    fn take(&mut self, now: Time, stream: TcpStream) {
+    fn take(&mut self, now: Time, stream: Stream) {
         let (ConnectionId(index), streams) = (self.proxy.connect(now), &mut self.streams.by_connection);
         streams.resize_with(streams.len().max(index + 1), || None);
         streams[index] = Some(stream);
@@ -129,29 +151,5 @@ impl Hosted for HostedProxy {
 
     fn has_stopped(&self) -> bool {
         self.proxy.has_stopped()
-    }
-}
-
-fn prepare(stream: tokio::net::TcpStream) -> io::Result<TcpStream> {
-    stream.set_nodelay(true)?;
-    // The kernel would otherwise take megabytes for a slow client, and the proxy could neither notice nor drop them.
-    #[cfg(target_os = "linux")]
-    socket2::SockRef::from(&stream).set_tcp_notsent_lowat(8 << 10)?;
-    stream.into_std()
-}
-
-pub async fn accept(listener: tokio::net::TcpListener, inbox: Inbox<TcpStream>) -> Result<()> {
-    loop {
-        match listener.accept().await.and_then(|(stream, _)| prepare(stream)) {
-            Ok(stream) => {
-                if inbox.deliver(Input::Own(stream)).await.is_none() {
-                    return Ok(());
-                }
-            }
-            Err(error) => {
-                tracing::warn!("cannot accept a client: {error}");
-                tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
-            }
-        }
     }
 }

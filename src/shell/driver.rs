@@ -8,11 +8,14 @@ use pvw_proto::v1;
 use pvw_role::{Core, Output, SteadyClock, Volume};
 use pvw_store::{ObjectBackend, Reply, StoreError, Ticket};
 use pvw_world::{Address, Time};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
 
 /// When the inbox is full its senders wait, and the links to this process fill up in turn.
 const INBOX_MAX: usize = 512;
@@ -30,6 +33,8 @@ pub enum Input<X> {
     /// Hand everything over, and then stop.
     Drain,
     Stop,
+    /// End at once and finish nothing, as in a crash.
+    Kill,
     /// Something that only this role takes.
     Own(X),
 }
@@ -90,6 +95,8 @@ pub struct Driver<H: Hosted> {
     storage: Handle,
     pub world: Option<ObjectBackend>,
     pub local: Option<ObjectBackend>,
+    /// The task that listens for the other processes.
+    pub listener: Option<AbortHandle>,
 }
 
 /// The threads of one role's cores.
@@ -97,6 +104,7 @@ pub struct Running(Vec<CoreThread>);
 
 struct CoreThread {
     ask_to_stop: Box<dyn Fn(bool) + Send>,
+    kill: Box<dyn FnOnce() + Send>,
     thread: JoinHandle<Result<()>>,
 }
 
@@ -110,6 +118,14 @@ impl Running {
         self.0.iter().for_each(|core| (core.ask_to_stop)(drains_first));
     }
 
+    /// As near to a crash as a thread can come. The rest of the process goes on.
+    pub fn kill(self) {
+        for CoreThread { kill, thread, .. } in self.0 {
+            kill();
+            let _ = thread.join();
+        }
+    }
+
     /// Waits for them to end, and gives the reason if one failed.
     pub fn join(self) -> Result<()> {
         let join = |core: CoreThread| {
@@ -119,12 +135,17 @@ impl Running {
     }
 }
 
-/// A core that ends, even by a panic, ends the process.
-struct RaiseOnDrop(Stop);
+/// A core that ends, even by a panic, ends the process, unless it was killed.
+struct RaiseOnDrop {
+    stop: Stop,
+    was_killed: Arc<AtomicBool>,
+}
 
 impl Drop for RaiseOnDrop {
     fn drop(&mut self) {
-        self.0.raise();
+        if !self.was_killed.load(Relaxed) {
+            self.stop.raise();
+        }
     }
 }
 
@@ -142,6 +163,7 @@ impl<H: Hosted> Driver<H> {
             storage,
             world: None,
             local: None,
+            listener: None,
         }
     }
 
@@ -158,6 +180,7 @@ impl<H: Hosted> Driver<H> {
             storage: self.storage.clone(),
             world: self.world.clone(),
             local: self.local.clone(),
+            listener: self.listener.clone(),
         }
     }
 
@@ -171,14 +194,23 @@ impl<H: Hosted> Driver<H> {
         stop: Stop,
         work: impl FnOnce(Self) -> Result<()> + Send + 'static,
     ) -> Result<Running> {
-        let inbox = self.inbox.clone();
+        let (inbox, was_killed) = (self.inbox.clone(), Arc::<AtomicBool>::default());
+        let kill = {
+            let (inbox, was_killed, listener) = (inbox.clone(), was_killed.clone(), self.listener.clone());
+            move || {
+                was_killed.store(true, Relaxed);
+                listener.iter().for_each(AbortHandle::abort);
+                drop(inbox.0.send(Input::Kill));
+            }
+        };
         let span = tracing::error_span!("", message = %name);
         let thread = std::thread::Builder::new().name(name.replace('\0', "")).spawn(move || {
-            let (_in_span, _guard) = (span.entered(), RaiseOnDrop(stop));
+            let (_in_span, _guard) = (span.entered(), RaiseOnDrop { stop, was_killed });
             work(self).map_err(|error| error.context(name))
         })?;
         Ok(Running(vec![CoreThread {
             ask_to_stop: Box::new(move |drains| drop(inbox.0.send(if drains { Input::Drain } else { Input::Stop }))),
+            kill: Box::new(kill),
             thread,
         }]))
     }
@@ -211,6 +243,7 @@ impl<H: Hosted> Driver<H> {
                     }
                     Input::Refused(address) => hosted.core().handle_refusal(now, &address),
                     Input::Own(input) => hosted.take(now, input),
+                    Input::Kill => return Ok(()),
                     Input::Drain => {
                         drain_by = Some(now + DRAIN_WAIT);
                         hosted.drain(now);

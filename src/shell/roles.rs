@@ -1,17 +1,19 @@
 //! Wires each role's core to its listeners and stores.
 
 use super::admin_api::{AdminApi, HostedCoordinator};
-use super::clients::{self, HostedProxy};
+use super::clients::HostedProxy;
 use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
+use super::inspector::Inspector;
 use super::meter::{SystemMeter, now};
 use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
-use super::{Running, Stop, claim_directory, links, locate_store, open_store};
+use super::{Running, Stop, claim_directory, greeting, links, locate_store, open_store};
 use crate::cli;
 use anyhow::{Context, Result, bail};
 use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::host::Logic;
+use pvw_proto::v1;
 use pvw_proxy::Proxy;
 use pvw_role::{Identity, Settings};
 use pvw_shadow::Shadow;
@@ -22,6 +24,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::AbortHandle;
 
 /// Connections that may wait to be accepted, as when a crowd logs in at once.
 const ACCEPT_BACKLOG: u32 = 4096;
@@ -38,6 +41,8 @@ pub struct Shell {
     /// For the game's own async code, which may block. Made with the first sim.
     services: std::sync::OnceLock<Handle>,
     pub logic: Arc<dyn Logic>,
+    /// The game's name.
+    pub game: &'static str,
     locks: std::sync::Mutex<Vec<std::fs::File>>,
 }
 
@@ -65,6 +70,14 @@ fn next_port(address: &str) -> Result<String> {
     next.with_context(|| format!("a shadow with --store also needs the port after that of {address}; give HOST:PORT"))
 }
 
+/// `address` is where the other processes reach the proxy.
+fn door(clients: SocketAddr, address: &Address) -> Result<v1::Door> {
+    let host = address.as_str().rsplit_once(':').map(|(host, _)| host).filter(|_| clients.ip().is_unspecified());
+    let address = host.map_or_else(|| clients.to_string(), |host| format!("{host}:{}", clients.port()));
+    // Not from the proxy's own generator, of which every client sees a number.
+    Ok(v1::Door { address, pass: getrandom::u64().context("the system gives no random numbers")? })
+}
+
 /// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
 fn yield_to_ticks() {
     #[cfg(target_os = "linux")]
@@ -72,7 +85,7 @@ fn yield_to_ticks() {
 }
 
 impl Shell {
-    pub fn new(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
+    pub fn new(settings: Settings, game: &'static str, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
         let mut storage = Builder::new_multi_thread();
         let storage =
@@ -84,6 +97,7 @@ impl Shell {
             storage,
             services: Default::default(),
             logic,
+            game,
             locks: Default::default(),
         })
     }
@@ -97,14 +111,15 @@ impl Shell {
         Ok(self.services.get_or_init(|| Box::leak(Box::new(runtime)).handle().clone()).clone())
     }
 
-    fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) {
+    fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) -> AbortHandle {
         let stop = self.stop.clone();
-        self.network.spawn(async move {
+        let task = self.network.spawn(async move {
             if let Err(error) = server.await {
                 tracing::error!("a listener failed: {error:#}");
                 stop.raise();
             }
         });
+        task.abort_handle()
     }
 
     /// Listens for the other processes, and starts looking for the coordinators. Returns those that are known at once.
@@ -130,11 +145,11 @@ impl Shell {
             zone: args.zone.clone(),
             ..Identity::default()
         };
-        let (driver, listed) = (
+        let (mut driver, listed) = (
             Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone()),
             discovery.listed(),
         );
-        self.serve(links::serve(listener, driver.inbox.clone()));
+        driver.listener = Some(self.serve(links::serve(listener, driver.inbox.clone())));
         self.serve(discovery.keep_looking(
             is_coordinator.then(|| (identity.name.clone(), identity.address.clone())),
             driver.inbox.clone(),
@@ -156,7 +171,8 @@ impl Shell {
         (driver.world, driver.local) = (Some(world), Some(locate_store(&args.data.to_string_lossy())?));
         let api = AdminApi::new(driver.inbox.clone());
         self.serve(api.clone().serve_grpc(grpc, None));
-        self.serve(api.clone().serve_http(page));
+        let inspector = Inspector::start(api.clone(), self.game, &identity.name, &self.settings, args.desk);
+        self.serve(inspector.serve(page));
 
         let (name, card) = (
             identity.name.clone(),
@@ -227,12 +243,15 @@ impl Shell {
         let (driver, mut identity, coordinators) = self.member(Role::Proxy, &args.membership)?;
         identity.public =
             args.public.clone().or((!clients.ip().is_unspecified()).then(|| clients.to_string())).unwrap_or_default();
-        self.serve(clients::accept(listener, driver.inbox.clone()));
+        let has_play_page = self.game == <pvw_sandbox::Sandbox as pvw_game::Game>::NAME;
+        self.serve(greeting::accept(listener, driver.inbox.clone(), has_play_page));
         let (name, card) = (
             identity.name.clone(),
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
         );
-        let proxy = Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter));
+        let door = door(clients, &identity.address)?;
+        let proxy =
+            Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter)).with_door(door);
         Ok((driver.spawn(name, HostedProxy::new(proxy, self.settings.proxy.threads.into())?, self.stop.clone())?, card))
     }
 }

@@ -2,7 +2,6 @@ use super::*;
 use pvw_feed::Movement;
 use pvw_feed::frame::{ToClient, ToServer};
 use pvw_world::DVec3;
-use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 
 #[test]
@@ -77,7 +76,7 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
     let mut newer = hello("bob");
     newer[5] = 9;
     for (first, then, cause) in [
-        (b"GET / HTTP/1.1\r\n\r\n".to_vec(), vec![], "not the pvw client protocol"),
+        (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc".to_vec(), vec![], "not the pvw client protocol"),
         (
             encoded(ToServer::Hello {
                 capabilities: 0,

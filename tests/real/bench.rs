@@ -3,7 +3,6 @@ mod meterstick;
 
 use super::*;
 use pvw_feed::frame::{ToClient, reassemble};
-use std::io::Read;
 use std::net::{Shutdown, TcpListener, TcpStream};
 
 const FAULTS: [&str; 4] = ["disconnects", "lost", "duplicated", "bound_violations"];

@@ -1,5 +1,4 @@
 use super::*;
-use std::io::Read;
 
 #[test]
 fn players_walk_and_chat_on_one_connection_while_the_operator_reshapes_the_world() {
@@ -58,13 +57,9 @@ fn a_world_keeps_its_players_places_through_a_restart() {
 }
 
 #[test]
-fn bots_walk_and_the_status_page_shows_them() {
+fn bots_walk() {
     let dev = Dev::start("--sims 1 --bots 5");
-    wait_until("the page showed the bots", || {
-        let (mut socket, mut page) = (std::net::TcpStream::connect(dev.address("http")).unwrap(), String::new());
-        socket.write_all(b"GET / HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut page)).unwrap();
-        page.contains("cell 1 on sim-1, epoch 1: 5 entities")
-    });
+    wait_until("the bots were in", || dev.cells("entities") == json!([5]));
     let (mut ann, _) = dev.join("ann");
     let first = ann.ask(json!({"op": "entities"}), "entities");
     wait_until("they moved", || ann.ask(json!({"op": "entities"}), "entities") != first);

@@ -2,7 +2,6 @@
 
 use super::*;
 use pvw_feed::frame::{Ticket, ToClient, ToServer, reassemble};
-use std::io::Read;
 use std::net::TcpStream;
 
 fn say(socket: &mut TcpStream, message: ToServer<'_>) {

@@ -74,6 +74,16 @@ pub fn read_camera_options(options: &[u8]) -> Result<pvw_world::DVec3, Malformed
     Cursor(options).position()
 }
 
+/// The inspector's hello has a proxy's pass after the camera.
+pub fn camera_options_with_pass(position: pvw_world::DVec3, pass: u64) -> Vec<u8> {
+    [&camera_options(position)[..], &pass.to_le_bytes()].concat()
+}
+
+pub fn read_pass(options: &[u8]) -> Option<u64> {
+    let mut from = Cursor(options);
+    from.position().and_then(|_| from.array()).ok().map(u64::from_le_bytes)
+}
+
 /// Writes the length, the kind, and whatever `body` adds.
 fn message(kind: u8, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();

@@ -15,6 +15,7 @@ pub struct Settings {
     pub session: Session,
     pub proxy: Proxy,
     pub shadow: Shadow,
+    pub inspector: Inspector,
     /// What `view.policy` may name.
     #[serde(skip)]
     pub policies: Policies,
@@ -51,6 +52,8 @@ section!(Partition {
 });
 
 section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
+
+section!(Inspector { hosts: String = "localhost".into() });
 
 section!(Failover { timeout_ms: u32 = 2000 });
 

@@ -69,6 +69,8 @@ impl Cell {
                 self.take_petition(to, (&command, &json, true), &key, env)
             }
             Some(Asked::Blob(bytes)) => Ok((Awaited::Known(verdict("", Ok(self.keep_blob(bytes).into()))), false)),
+            Some(Asked::Inquiry(inquiry)) => return self.answer_inquiry(from, petition.id, inquiry, env),
+            Some(Asked::RollCall(call)) => return self.answer_roll_call(from, petition.id, call, env),
             None => return,
         };
         // A refusal waits for a record too, so that a deposed owner cannot give one.
@@ -165,10 +167,8 @@ impl Cell {
                 Awaited::Heard(key) => heard.get(key).and_then(|heard| heard.verdict.as_ref()),
             };
             let Some(verdict) = verdict.filter(|_| self.recorder.has_stored(waiting.record)) else { return true };
-            env.post.send(
-                asker,
-                Message::Ruling(v1::Ruling { id: *id, verdict: Some(verdict.clone()), repeated: waiting.is_repeat }),
-            );
+            let (verdict, repeated) = (Some(verdict.clone()), waiting.is_repeat);
+            env.post.send(asker, Message::Ruling(v1::Ruling { id: *id, verdict, repeated, entities: Vec::new() }));
             false
         });
     }

@@ -64,6 +64,11 @@ impl Child {
         !matches!(self.process.try_wait(), Ok(None))
     }
 
+    /// It gets no chance to finish anything.
+    pub fn kill(mut self) {
+        let _ = self.process.kill();
+    }
+
     pub fn ask_to_stop(&mut self) {
         self.process.stdin = None;
     }

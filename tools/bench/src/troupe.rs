@@ -16,9 +16,11 @@ const SWEEP_EVERY: Duration = Duration::from_millis(10);
 const JOINS_PER_SWEEP_MAX: usize = 50;
 /// For the next bot to get in.
 const JOINING_WAIT: Duration = Duration::from_secs(40);
+/// For the proxy to say goodbye. A socket that is closed before that may look like a lost connection.
+const GOODBYE_WAIT: Duration = Duration::from_secs(2);
 
 /// Makes the bot with this number.
-pub type BotMaker<G> = dyn Fn(usize) -> Box<dyn Bot<G>>;
+pub type BotMaker<G> = dyn Fn(usize) -> Box<dyn Bot<G>> + Send + Sync;
 
 struct Actor<G: Game> {
     client: Client<G>,
@@ -32,6 +34,8 @@ pub struct Troupe<'a, G: Game> {
     address: &'a str,
     make: &'a BotMaker<G>,
     size: usize,
+    /// What the bots are called, and the number of the first.
+    names: (&'a str, usize),
     actors: Vec<Actor<G>>,
     responses_ms: Vec<f64>,
     refused: u64,
@@ -41,14 +45,21 @@ pub struct Troupe<'a, G: Game> {
 
 impl<'a, G: Game> Troupe<'a, G> {
     pub fn new(address: &'a str, size: usize, make: &'a BotMaker<G>) -> Self {
-        Self { address, make, size, actors: Vec::new(), responses_ms: Vec::new(), refused: 0, endings: Vec::new() }
+        let (actors, responses_ms, refused, endings) = Default::default();
+        Self { address, make, size, names: ("bot-", 0), actors, responses_ms, refused, endings }
+    }
+
+    /// So that it can play beside another.
+    pub fn named(self, prefix: &'a str, first: usize) -> Self {
+        Self { names: (prefix, first), ..self }
     }
 
     fn sweep(&mut self) -> Result<()> {
         let started = Instant::now();
-        for number in (self.actors.len()..self.size).take(JOINS_PER_SWEEP_MAX) {
+        let (prefix, first) = self.names;
+        for number in (first + self.actors.len()..first + self.size).take(JOINS_PER_SWEEP_MAX) {
             let bot = (self.make)(number);
-            let client = Client::connect(self.address, &format!("bot-{number}"), &bot.options())?;
+            let client = Client::connect(self.address, &format!("{prefix}{number}"), &bot.options())?;
             self.actors.push(Actor { client, bot, frames: 0, timed: None });
         }
         for Actor { client, bot, frames, timed } in &mut self.actors {
@@ -88,6 +99,15 @@ impl<'a, G: Game> Troupe<'a, G> {
             .into_iter()
             .for_each(|reason| eprintln!("a bot was disconnected: {}", reason.escape_debug()));
         self.leave();
+        let deadline = Instant::now() + GOODBYE_WAIT;
+        while !self.actors.is_empty() && Instant::now() < deadline {
+            std::thread::sleep(SWEEP_EVERY);
+            self.actors.retain_mut(|Actor { client, .. }| {
+                client.pump(Duration::ZERO);
+                while client.poll_event().is_some() {}
+                !client.is_over()
+            });
+        }
         Ok(())
     }
 

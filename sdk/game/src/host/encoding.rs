@@ -26,3 +26,11 @@ pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     decoder.set_max_depth(NESTING_MAX);
     T::deserialize(&mut decoder).map_err(|error| format!("{what} cannot be decoded: {error}").into())
 }
+
+/// No options at all stand for nil, or else for an empty map, so a client need not know which the game takes.
+pub(crate) fn decode_join<T: DeserializeOwned>(options: &[u8]) -> Result<T> {
+    match options {
+        [] => decode("the join", &[0xc0]).or_else(|_| decode("the join", &[0x80])),
+        options => decode("the join", options),
+    }
+}

@@ -1,5 +1,6 @@
 //! A game behind an interface that has none of its types.
 
+use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
 use super::{Addressee, BEGIN, Body, Chore, Components, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings};
@@ -155,7 +156,7 @@ impl<G: Game> Hosted<G> {
             (&*self.game, if is_thing { Subject { name: body.name(), ..subject(body) } } else { subject(body) });
         match call {
             Call::Join { options, first_visit } => {
-                let join = || game.join(entity, decode("the join", options)?, first_visit);
+                let join = || game.join(entity, decode_join(options)?, first_visit);
                 Ok(guard.run(["join", ""], named(&body.kind, body.name()), join)??)
             }
             Call::Leave(why) => Ok(guard.run(["leave", ""], it, || game.leave(entity, why))??),

@@ -1,0 +1,91 @@
+//! Does for the inspector what only `pvw dev` can: crowds, and killing and starting sims.
+
+use super::bots::{Bots, Entrance};
+use super::crowds::Crowds;
+use super::stroller::Lift;
+use super::{Cluster, Host, Part};
+use crate::shell::desk::{Errand, Status};
+use anyhow::{Context, Result};
+use pvw_proto::v1::admin_client::AdminClient;
+use pvw_world::Role;
+use serde_json::{Value, json};
+use std::thread::Scope;
+use tonic::transport::{Channel, Endpoint};
+
+/// Stands for `partition.max_entities` while a crowd is there, unless that is set. By cost alone, it would take tens of
+/// thousands of players to split a leaf.
+const CROWDED_LEAF_ENTITIES: u32 = 100;
+const SIMS_MAX: usize = 256;
+
+impl Cluster<'_> {
+    /// Until the world is stopped.
+    pub(super) fn run_errands<'scope, 'env>(
+        &mut self,
+        scope: &'scope Scope<'scope, 'env>,
+        bots: Option<&'env dyn Bots>,
+    ) {
+        let shell = self.shell;
+        let lift = Lift { admin: AdminClient::new(self.coordinators()), runtime: shell.network.handle().clone() };
+        let mut crowds = Crowds::new(scope, bots, Entrance { proxy: self.address("proxy"), lift });
+        loop {
+            let set = shell.settings.partition.max_entities;
+            self.desk.status.send_replace(Some(Status {
+                proxy: self.address("proxy"),
+                crowd: crowds.count(),
+                crowd_max: crowds.count_max(),
+                crowd_is_placed: bots.is_some_and(Bots::are_placed),
+                max_entities: if set == 0 && crowds.count() > 0 { CROWDED_LEAF_ENTITIES } else { set },
+            }));
+            let asked = shell.network.block_on(async {
+                tokio::select! {
+                    asked = self.desk.errands.recv() => asked,
+                    () = shell.stop.raised() => None,
+                }
+            });
+            let Some((errand, asker)) = asked else { return };
+            let _ = asker.send(self.run_errand(errand, &mut crowds).map_err(|error| format!("{error:#}")));
+        }
+    }
+
+    /// It connects when it is first used.
+    fn coordinators(&self) -> Channel {
+        let _inside = self.shell.network.enter();
+        let addresses = self.parts.iter().filter_map(|part| part.card["admin"].as_str());
+        Channel::balance_list(addresses.filter_map(|address| Endpoint::from_shared(format!("http://{address}")).ok()))
+    }
+
+    fn run_errand(&mut self, errand: Errand, crowds: &mut Crowds<'_, '_>) -> Result<Value> {
+        match errand {
+            Errand::DropCrowd(crowd) => crowds.add(crowd)?,
+            Errand::DismissCrowds => crowds.dismiss(),
+            Errand::KillSim(name) => return self.kill_sim(&name).map(|()| json!({"sim": name})),
+            Errand::StartSim => return self.add_sim().map(|name| json!({"sim": name})),
+        }
+        Ok(json!({"crowd": crowds.count()}))
+    }
+
+    fn find_sim(&self, name: &str) -> Option<usize> {
+        self.parts.iter().position(|part| part.role == Role::Sim && part.card["name"] == name)
+    }
+
+    fn kill_sim(&mut self, name: &str) -> Result<()> {
+        let index = self.find_sim(name).with_context(|| format!("this pvw dev runs no sim {name:?}"))?;
+        tracing::info!("killing {name}, as the inspector asked");
+        match self.parts.remove(index).host {
+            Host::Thread(running) => running.kill(),
+            Host::Process(child) => child.kill(),
+        }
+        Ok(())
+    }
+
+    /// Under the first name that is free.
+    fn add_sim(&mut self) -> Result<String> {
+        self.parts.retain_mut(|Part { role, host, .. }| match host {
+            Host::Process(child) if *role == Role::Sim => !child.has_ended(),
+            _ => true,
+        });
+        let name = (1..=SIMS_MAX).map(|n| format!("sim-{n}")).find(|name| self.find_sim(name).is_none());
+        let name = name.with_context(|| format!("pvw dev runs at most {SIMS_MAX} sims"))?;
+        self.start_sim(name.clone()).map(|()| name)
+    }
+}

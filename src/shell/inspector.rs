@@ -1,0 +1,95 @@
+//! A coordinator's HTTP port: the inspector's page, and the API behind it.
+
+mod actions;
+mod dev;
+mod entities;
+mod failure;
+mod guard;
+mod history;
+mod looks;
+mod relay;
+
+use super::accepting::serve_each;
+use super::admin_api::AdminApi;
+use super::pages;
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use futures_util::TryFutureExt;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use pvw_role::Settings;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+/// Further connections wait to be accepted. A browser opens about six.
+const CONNECTIONS_MAX: usize = 256;
+const HEAD_BYTES_MAX: usize = 64 << 10;
+const BODY_BYTES_MAX: usize = 4 << 10;
+/// A connection that brings no request for this long is closed.
+const REQUEST_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Inspector {
+    api: AdminApi,
+    game: &'static str,
+    /// The coordinator's.
+    name: String,
+    settings: Settings,
+    history: history::History,
+    /// A permit for each map that may be open.
+    relays: Arc<Semaphore>,
+    dev: Option<dev::Dev>,
+}
+
+type Shared = axum::extract::State<Arc<Inspector>>;
+
+impl Inspector {
+    /// `desk` is where `pvw dev` listens, if that started the coordinator. Call it inside a runtime.
+    pub fn start(api: AdminApi, game: &'static str, name: &str, settings: &Settings, desk: Option<SocketAddr>) -> Self {
+        Self {
+            game,
+            name: name.into(),
+            settings: settings.clone(),
+            history: history::History::record(api.loads(), settings.world.tick_ms.into()),
+            relays: Semaphore::new(relay::RELAYS_MAX).into(),
+            dev: desk.map(|desk| dev::Dev::follow(desk, api.clone())),
+            api,
+        }
+    }
+
+    fn routes(self) -> Router {
+        let (is_dev, hosts) = (self.dev.is_some(), guard::Hosts::parse(&self.settings.inspector.hosts));
+        let api = Router::new()
+            .route("/api/state", get(looks::state))
+            .route("/api/changes", get(looks::changes))
+            .route("/api/load", get(looks::load))
+            .route("/api/hotspots", get(looks::hotspots))
+            .route("/api/entity", get(entities::one))
+            .route("/api/entities", get(entities::within))
+            .route("/api/observe", get(relay::observe))
+            .route("/api/split", post(actions::split))
+            .route("/api/merge", post(actions::merge))
+            .route("/api/drain", post(actions::drain))
+            .route("/api/policy", post(actions::policy));
+        let api = if is_dev { api.merge(dev::routes()) } else { api };
+        api.with_state(Arc::new(self))
+            .merge(pages::routes())
+            .merge(pages::inspector_routes())
+            .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
+            .layer(axum::middleware::from_fn_with_state(hosts, guard::admit))
+            // After the guard, since a prober may call the host anything.
+            .route("/healthz", get(async || "ok\n"))
+    }
+
+    pub async fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
+        let (service, mut http) = (TowerToHyperService::new(self.routes()), hyper::server::conn::http1::Builder::new());
+        http.timer(TokioTimer::new()).header_read_timeout(REQUEST_WAIT).max_buf_size(HEAD_BYTES_MAX);
+        let visit =
+            move |stream| http.serve_connection(TokioIo::new(stream), service.clone()).with_upgrades().err_into();
+        serve_each(listener, CONNECTIONS_MAX, visit).await;
+        Ok(())
+    }
+}

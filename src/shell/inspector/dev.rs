@@ -1,0 +1,96 @@
+//! The part of the API that only `pvw dev` has.
+
+use super::actions::Sim;
+use super::failure::{Body, Failure, Reply};
+use super::looks::{add_box, with_boxes};
+use super::{Inspector, Shared};
+use crate::shell::admin_api::AdminApi;
+use crate::shell::desk::{self, Crowd, Errand, Status, Statuses};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use pvw_coordinator::Call;
+use pvw_proto::v1;
+use pvw_proto::v1::admin_server::Admin;
+use serde_json::{Value, json};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use tokio::sync::watch;
+
+pub struct Dev {
+    desk: SocketAddr,
+    status: watch::Receiver<Option<Status>>,
+}
+
+async fn pass_on(desk: SocketAddr, api: AdminApi, latest: watch::Sender<Option<Status>>) -> anyhow::Result<()> {
+    let mut statuses = Statuses::watch(desk).await?;
+    loop {
+        let status = statuses.next().await?;
+        api.ask(Call::LimitLeaves(status.max_entities)).await?;
+        latest.send_replace(Some(status));
+    }
+}
+
+impl Dev {
+    /// Call it inside a runtime.
+    pub fn follow(desk: SocketAddr, api: AdminApi) -> Self {
+        let (latest, status) = watch::channel(None);
+        tokio::spawn(pass_on(desk, api, latest));
+        Self { desk, status }
+    }
+
+    /// `None` until the world is up.
+    pub fn status(&self) -> Option<Status> {
+        self.status.borrow().clone()
+    }
+}
+
+pub fn routes() -> Router<Arc<Inspector>> {
+    Router::new()
+        .route("/api/dev", get(describe))
+        .route("/api/dev/borders", get(borders))
+        .route("/api/dev/crowd", post(drop_crowd).delete(dismiss_crowds))
+        .route("/api/dev/kill", post(kill_sim))
+        .route("/api/dev/sim", post(start_sim))
+}
+
+fn gone() -> Failure {
+    Failure(StatusCode::SERVICE_UNAVAILABLE, "pvw dev is stopping".into())
+}
+
+async fn send(inspector: &Inspector, errand: Errand) -> Reply {
+    let outcome = desk::send(inspector.dev.as_ref().ok_or_else(gone)?.desk, errand).await.map_err(|_| gone())?;
+    outcome.map(Json).map_err(|reason| Failure(StatusCode::CONFLICT, reason))
+}
+
+async fn describe(inspector: Shared) -> Reply {
+    let mut status = inspector.dev.as_ref().ok_or_else(gone)?.status.clone();
+    let status = status.wait_for(Option::is_some).await.map_err(|_| gone())?.clone();
+    Ok(Json(json!({"game": inspector.game, "proxy": status.map(|status| status.proxy)})))
+}
+
+async fn borders(inspector: Shared) -> Reply {
+    let tree = inspector.api.get_tree(tonic::Request::new(v1::GetTreeRequest {})).await?.into_inner();
+    let cells = with_boxes(&tree).map(|(v1::Cell { id, leaf, sim, entities, cost_ms, .. }, bounds)| {
+        add_box(json!({"id": id, "leaf": leaf, "sim": sim, "entities": entities, "costMs": cost_ms}), bounds)
+    });
+    Ok(Json(json!({"cells": Value::from_iter(cells)})))
+}
+
+async fn drop_crowd(inspector: Shared, body: Body<Crowd>) -> Reply {
+    let Json(crowd) = body?;
+    send(&inspector, Errand::DropCrowd(crowd)).await
+}
+
+async fn dismiss_crowds(inspector: Shared) -> Reply {
+    send(&inspector, Errand::DismissCrowds).await
+}
+
+async fn kill_sim(inspector: Shared, body: Body<Sim>) -> Reply {
+    let Json(Sim { sim }) = body?;
+    send(&inspector, Errand::KillSim(sim)).await
+}
+
+async fn start_sim(inspector: Shared) -> Reply {
+    send(&inspector, Errand::StartSim).await
+}
