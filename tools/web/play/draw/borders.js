@@ -44,7 +44,7 @@ void main() {
   vec2 lines = (1.0 - smoothstep(0.4, 1.4, abs(fract(grid + 0.5) - 0.5) / pixel)) * (1.0 - smoothstep(0.03, 0.2, pixel));
   float near = 1.0 - smoothstep(20.0, ${REACH_METRES}.0, length(offset.xz));
   float low = 1.0 - smoothstep(0.0, 7.0, offset.y);
-  colour = vec4(light, (0.13 + 0.6 * max(lines.x, lines.y)) * near * low);
+  colour = vec4(light, (0.06 + 0.7 * max(lines.x, lines.y)) * near * low);
 }`;
 
 export class Borders {

@@ -2,7 +2,7 @@
 
 import { lookOf } from '../land/looks.js';
 import { TILE } from '../land/tiles.js';
-import { between, noise } from '../vectors.js';
+import { between, noise, scaled } from '../vectors.js';
 
 /** @import { Vector } from '../vectors.js' */
 /** @import { Box, Boxes, Stance } from './boxes.js' */
@@ -27,7 +27,7 @@ const LIMBS = [-1, 1].map((side) => [
 /** @type {Box} */
 const FLEECE = { size: [0.72, 0.6, 1.05], joint: [0, 0.72, 0], tiles: CLOTH };
 /** @type {Box} */
-const MUZZLE = { size: [0.38, 0.38, 0.4], joint: [0, 0.98, -0.64], tiles: [TILE.face, TILE.plain, TILE.plain] };
+const MUZZLE = { size: [0.38, 0.38, 0.4], joint: [0, 0.98, -0.64], tiles: [TILE.muzzle, TILE.plain, TILE.plain] };
 /** @type {Box[]} */
 const HOOVES = [0, 1, 3, 2].map((bits) => ({
   size: [0.18, 0.5, 0.18],
@@ -35,6 +35,12 @@ const HOOVES = [0, 1, 3, 2].map((bits) => ({
   reach: -0.25,
   tiles: PLAIN,
 }));
+
+/** @type {Vector[]} */
+const [STICK, FLAME] = [
+  [150, 116, 70],
+  [420, 320, 120],
+];
 
 /**
  * A bright colour.
@@ -106,12 +112,17 @@ export function addAnimal(boxes, stance, { skin, shirt }, swing) {
  * @param {number} [pitch]
  */
 export function addItem(boxes, stance, item, side, pitch = 0) {
+  if (item === 'torch') {
+    boxes.add(stance, { size: scaled([0.13, 0.7, 0.13], side), reach: 0.35 * side, tiles: CLOTH }, STICK, pitch);
+    boxes.add(stance, { size: scaled([0.16, 0.18, 0.16], side), reach: 0.79 * side, tiles: PLAIN }, FLAME, pitch);
+    return;
+  }
   const { shape, parts } = lookOf(item);
   const [{ min, max, coats }] = parts;
   const [width, height] = [0, 1].map((axis) => (side * (max[axis] - min[axis])) / 16);
-  const tiles = allOver(item === 'torch' ? TILE.plain : coats[0].tile);
+  const tiles = allOver(coats[0].tile);
   if (item === 'tnt') tiles[2] = TILE.fuses;
   /** @type {Box} */
   const box = { size: [width, height, shape === 'cross' ? side / 100 : width], reach: height / 2, tiles };
-  boxes.add(stance, box, item === 'torch' ? coats[3].tint : coats[0].tint, pitch);
+  boxes.add(stance, box, coats[0].tint, pitch);
 }

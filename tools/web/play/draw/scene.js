@@ -1,10 +1,12 @@
 // Draws one frame. It owns all that lives in the WebGL context, so a lost context is mended by making a new one.
 
+import { lookOf } from '../land/looks.js';
 import { paintTile, TILE, TILE_COUNT, TILE_PIXELS } from '../land/tiles.js';
 import { isInWater } from '../player/body.js';
-import { minus, plus, scaled } from '../vectors.js';
+import { minus, scaled } from '../vectors.js';
 import { Borders } from './borders.js';
 import { Boxes } from './boxes.js';
+import { Camera } from './camera.js';
 import { FAR_LAND_METRES, FarLand } from './far-land.js';
 import { Figures } from './figures.js';
 import { addItem, allOver } from './models.js';
@@ -15,7 +17,6 @@ import { Terrain } from './terrain.js';
 /** @import { Chunks } from '../land/plots.js' */
 /** @import { Vector } from '../vectors.js' */
 /** @import { Cluster, Sandbox } from '../visit.js' */
-/** @import { Camera } from './camera.js' */
 /** @import { Effects } from './effects.js' */
 /**
  * @typedef {object} Sight
@@ -91,6 +92,7 @@ export class Scene {
     gl.depthMask(true);
     gl.disable(gl.BLEND);
 
+    gl.enable(gl.CULL_FACE);
     gl.clear(gl.DEPTH_BUFFER_BIT);
     this.#drawHand(sight);
     return figures;
@@ -134,13 +136,18 @@ export class Scene {
     }
   }
 
-  /** @param {Sight} sight */
+  /**
+   * It has a camera of its own, which never turns.
+   * @param {Sight} sight
+   */
   #drawHand({ camera, held, swing }) {
     if (!held) return;
-    const aside = plus(scaled(camera.right, 0.62 * camera.halfWidth - 0.12 * swing), camera.up, -0.66 - 0.08 * swing);
-    const offset = plus(aside, camera.ahead, 0.95 + 0.2 * swing);
-    const stance = { offset, yaw: camera.yaw, light: this.terrain.lightAt(camera.eyes) };
-    addItem(this.#boxes, stance, held, 0.24, camera.pitch - 0.7 * swing);
+    const still = new Camera([0, 0, 0], 0, 0, camera.halfWidth / camera.halfHeight);
+    this.#gl.bufferSubData(this.#gl.UNIFORM_BUFFER, 0, new Float32Array(still.matrix()));
+    /** @type {Vector} */
+    const offset = [0.7 * still.halfWidth - 0.14 * swing, -0.64 - 0.06 * swing, -1 - 0.2 * swing];
+    const stance = { offset, yaw: -0.25, light: this.terrain.lightAt(camera.eyes) };
+    addItem(this.#boxes, stance, held, lookOf(held).shape === 'cube' ? 0.22 : 0.44, 0.1 - 0.7 * swing);
     this.#boxes.flush();
   }
 }

@@ -31,7 +31,10 @@ void main() {
   vec3 normal = vec3(equal(ivec3(side >> 1), ivec3(0, 1, 2))) * float((side & 1) * 2 - 1);
   offset = corner + placeAndTile.xyz / 16.0;
   uvw = vec3(uvAndLight.xy / 16.0, placeAndTile.w);
-  lightAndFog = vec4(tintAndSide.rgb / 255.0 * lightOn(normal, uvAndLight.z / 255.0, uvAndLight.w / 255.0), fogAt(offset));
+  // Every other level is a little darker, or a step down would not show from above.
+  float level = side == 3 ? 1.0 - 0.07 * float(int(placeAndTile.y) >> 4 & 1) : 1.0;
+  vec3 light = level * lightOn(normal, uvAndLight.z / 255.0, uvAndLight.w / 255.0);
+  lightAndFog = vec4(tintAndSide.rgb / 255.0 * light, fogAt(offset));
   gl_Position = projection * vec4(offset, 1.0);
 }`;
 

@@ -121,7 +121,7 @@ export class Overlay {
       Bandwidth: bytesPerSecond === undefined ? '…' : `${(bytesPerSecond / 1000).toFixed(1)} KB/s`,
       Entities: `${countText(client.entities.size)} in view${client.summary ? `, ${countText(beyond)} beyond` : ''}`,
       Nearest: nearest ? `${nearest.name} at ${placeText(nearest.position)}` : 'nobody in view',
-      Drawing: measured(framesPerSecond, ' frames a second'),
+      'Frames a second': measured(framesPerSecond, ''),
     };
     const rows = Object.entries(figures).flatMap(([name, text]) => [el('dt', {}, name), el('dd', {}, text)]);
     byId('figures', HTMLElement).replaceChildren(...rows);

@@ -59,6 +59,10 @@ const PAINTERS = {
     return Math.abs(along) < 13 && across <= 1 ? WOOD : null;
   },
   hair: (x, y) => (y < 4 + 2 * noise(x >> 1, 8) ? 0.34 * grain(x, y) : grain(x, y, 0.05)),
+  muzzle: (x, y) => {
+    if (y >> 1 === 3 && [1, 6].includes(x >> 1)) return 0.14;
+    return y > 10 && x > 5 && x < 10 ? [255, 190, 205] : grain(x, y, 0.05);
+  },
   crown: (x, y) => 0.34 * grain(x, y),
   face: (x, y) => {
     if (y >> 1 === 4 && [2, 5].includes(x >> 1)) return 0.14;

@@ -12,6 +12,13 @@ const CLICK_PIXELS_MAX = 4;
 const WHEEL_PAUSE_MS = 90;
 const HELD_KEYS = /^(Key[WASDCQR]|Space|Arrow\w+|Shift\w+)$/;
 
+/**
+ * What has just been hidden keeps the focus until the next frame.
+ * @param {EventTarget | null} target
+ */
+const takesKeys = (target) =>
+  target instanceof Element && target.matches('input, dialog, a, button') && target.getClientRects().length > 0;
+
 export class Controls {
   yaw = 0;
   pitch = 0;
@@ -39,13 +46,14 @@ export class Controls {
       this.#tapped.add(code);
       commands.get(code)?.();
     };
-    addEventListener('keydown', (event) => {
-      const isElsewhere = event.target instanceof Element && event.target.closest('input, dialog, a, button');
-      if (isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    const keyDown = (/** @type {KeyboardEvent} */ event) => {
+      if (takesKeys(event.target) || event.ctrlKey || event.metaKey || event.altKey) return;
       if (!commands.has(event.code) && !HELD_KEYS.test(event.code)) return;
       event.preventDefault();
       if (!event.repeat) press(event.code);
-    });
+    };
+    // Ahead of a dialog's own listener, or the key that closes it would open it again.
+    addEventListener('keydown', keyDown, { capture: true });
     addEventListener('keyup', (event) => this.#held.delete(event.code));
     addEventListener('mouseup', (event) => this.#held.delete(`Mouse${event.button}`));
     addEventListener('blur', () => this.#held.clear());
