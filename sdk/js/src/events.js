@@ -36,14 +36,17 @@
 /**
  * Runs a program's own code. What that throws is reported as uncaught, and leaves the client whole.
  * @param {() => void} callback
+ * @returns {boolean} Whether it returned.
  */
 export function guarded(callback) {
   try {
     callback();
+    return true;
   } catch (error) {
     queueMicrotask(() => {
       throw error;
     });
+    return false;
   }
 }
 

@@ -5,7 +5,7 @@ import { Malformed } from './errors.js';
 import { wantBlob, watchThing } from './requests.js';
 import { areEqual, joined } from './wire.js';
 
-const [THINGS_MAX, BLOBS_OPEN_MAX, BLOB_BYTES_MAX] = [64, 64, 4 << 20];
+const [THINGS_MAX, BLOBS_OPEN_MAX, BLOB_BYTES_MAX, NAME_BYTES_MAX] = [64, 64, 4 << 20, 64];
 
 /**
  * @param {Uint8Array} hash
@@ -16,6 +16,18 @@ async function verified(hash, content) {
   const digest = await crypto.subtle?.digest('SHA-256', /** @type {Uint8Array<ArrayBuffer>} */ (content));
   if (digest && !areEqual(new Uint8Array(digest), hash)) throw new Malformed('the blob does not match its hash');
   return content;
+}
+
+/**
+ * The proxy would end the visit over a bad one.
+ * @param {string} path
+ */
+function checkPath(path) {
+  const parts = /^([^/]+)\/(.*)$/s.exec(path)?.slice(1);
+  if (!parts) throw new RangeError(`a thing is named KIND/NAME, not ${JSON.stringify(path)}`);
+  if (parts.some((part) => new TextEncoder().encode(part).length > NAME_BYTES_MAX)) {
+    throw new RangeError(`a thing's kind and name have at most ${NAME_BYTES_MAX} bytes each`);
+  }
 }
 
 export class Extras {
@@ -35,7 +47,7 @@ export class Extras {
   /** @param {string} path */
   thing(path) {
     if (!this.#things.has(path)) {
-      if (!/^[^/]+\//.test(path)) throw new RangeError(`a thing is named KIND/NAME, not ${JSON.stringify(path)}`);
+      checkPath(path);
       if (this.#things.size >= THINGS_MAX) throw new RangeError(`${THINGS_MAX} things are watched; forget one`);
       this.#things.set(path, Components.NONE);
       this.#ask(watchThing(path, true));

@@ -9,6 +9,8 @@ import { isUrl, openSocket } from './sockets.js';
 /** A proxy sends something several times a second, so this much silence is a dead connection. */
 const SILENCE_MS_MAX = 3000;
 const PING_AFTER_MS = 1000;
+/** How long it tries to get in, and by default to get back in. */
+const PATIENCE_MS = 60_000;
 /** The wait before each try is random, up to a limit that doubles from the first of these to the second. */
 const [BACKOFF_MS_MIN, BACKOFF_MS_MAX] = [100, 2000];
 /** A longer time between two looks at the clock is the client's own pause, and no sign of anything. */
@@ -53,17 +55,18 @@ export class Links {
   #lastFailure = '';
   #isEnding = false;
   #given;
-  #patienceMs;
+  #patienceMs = PATIENCE_MS;
+  #resumeMs;
   #owner;
 
   /**
    * @param {string[]} addresses
-   * @param {number} patienceMs
+   * @param {number | undefined} resumeMs
    * @param {Owner} owner
    */
-  constructor(addresses, patienceMs, owner) {
+  constructor(addresses, resumeMs, owner) {
     this.#given = addresses;
-    this.#patienceMs = patienceMs;
+    this.#resumeMs = resumeMs ?? PATIENCE_MS;
     this.#owner = owner;
   }
 
@@ -152,6 +155,7 @@ export class Links {
   promote() {
     this.#drop(this.current);
     [this.current, this.#next, this.isMoving, this.#attempts] = [this.#next, null, false, 0];
+    this.#patienceMs = this.#resumeMs;
   }
 
   /**

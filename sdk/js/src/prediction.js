@@ -1,5 +1,6 @@
 // Moves what the player controls at once, by the game's own step, and squares that with what the server confirms.
 
+import { guarded } from './events.js';
 import * as geometry from './geometry.js';
 import { between, minus, packTurn, plus, scaled, shortened, unpackTurn } from './geometry.js';
 
@@ -72,8 +73,12 @@ export class Prediction {
   #after({ entity, land, tickMs }, before, { heading, turn, buttons }) {
     const next = structuredClone(before);
     const controls = { heading: shortened(scaled(heading, 1 / 127), 1), orientation: unpackTurn(turn), buttons };
-    this.#step?.(entity, land, next, controls, tickMs / 1000);
-    if (![next.position, next.velocity].every(geometry.isVector) || !geometry.isRotation(next.orientation)) {
+    const hasStepped = guarded(() => this.#step?.(entity, land, next, controls, tickMs / 1000));
+    if (
+      !hasStepped ||
+      ![next.position, next.velocity].every(geometry.isVector) ||
+      !geometry.isRotation(next.orientation)
+    ) {
       return { before, latest: before };
     }
     return { before, latest: entity.mount ? { ...before, orientation: next.orientation } : next };

@@ -69,7 +69,7 @@ export class Session {
    * @param {string[]} addresses
    * @param {Options<G>} options
    */
-  constructor(addresses, { name, join, observe, step, resumeTimeoutMs = 60_000, redirects = 4 }) {
+  constructor(addresses, { name, join, observe, step, resumeTimeoutMs, redirects = 4 }) {
     this.#name = name;
     this.#options = join === undefined ? NO_BYTES : encode('the join', join, BODY_BYTES_MAX);
     this.#redirects = redirects;

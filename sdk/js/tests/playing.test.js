@@ -187,6 +187,14 @@ test('a game that takes no join options needs none, and those who wait are told 
   await bob.leave();
 });
 
+test('a client that is not to resume joins, and ends when its world does', async (t) => {
+  const world = await startWorld(t, ['--sims', '1']);
+  const ann = await visit(t, world.proxy, 'ann', { resumeTimeoutMs: 0 });
+  await until('she is in view', () => ann.entities.has(ann.id));
+  await world.stop();
+  assert.match(await ann.closed, /could not be reached for 0 s|stopp/);
+});
+
 test('a wrong address, name or server is named', async (t) => {
   const failure = (address, name = 'ann') => new Client(address, { name }).closed;
   const other = createServer((socket) => socket.on('error', () => {}).write('\xff'.repeat(20), 'latin1'));

@@ -3,9 +3,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { hit } from '../src/extent.js';
+import { Extras } from '../src/extras.js';
 import { dot, packTurn, unpackTurn } from '../src/geometry.js';
 import { Splitter } from '../src/messages.js';
 import { decode, encode } from '../src/msgpack.js';
+import { Prediction } from '../src/prediction.js';
 import { clustersBeyond } from '../src/summary.js';
 import { Track } from '../src/track.js';
 import { Reader, Writer } from '../src/wire.js';
@@ -102,6 +104,29 @@ test('seldom updates glide evenly, and jumps do not', () => {
     ([tick, metres, on]) => (track.glideTo(tick, metres * 64, 0, 0, 20), track.positionAt(tick + on)[0]),
   );
   assert.deepEqual(shown, [0, 0.5, 2, 3, 4, 900]);
+});
+
+test('a step that throws is reported, moves nothing, and is still counted', (t) => {
+  const reports = t.mock.method(globalThis, 'queueMicrotask', () => {});
+  let calls = 0;
+  const prediction = new Prediction((_entity, _land, pose) => {
+    pose.position[0] += 1;
+    if (++calls === 2) throw new Error('no land yet');
+  });
+  const stepper = { entity: {}, tickMs: 50 };
+  prediction.reconcile(stepper, 0, { position: [0, 0, 0], orientation: [0, 0, 0, 1], velocity: [0, 0, 0] });
+  assert.deepEqual([prediction.advance(0, stepper), prediction.poses.latest.position], [8, [7, 0, 0]]);
+  assert.throws(reports.mock.calls[0].arguments[0], /no land yet/);
+});
+
+test('a thing that nothing can be named is not asked for', () => {
+  const asked = [];
+  const extras = new Extras((message) => asked.push(message));
+  for (const path of ['guild', '/red', `guild/${'é'.repeat(33)}`, `${'g'.repeat(65)}/red`]) {
+    assert.throws(() => extras.thing(path), RangeError, path);
+  }
+  extras.thing(`guild/${'é'.repeat(32)}`);
+  assert.equal(asked.length, 1);
 });
 
 test('a ray meets the near side of a ball or a turned box', () => {

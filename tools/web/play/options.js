@@ -14,7 +14,7 @@ const COORDINATE_MAX = 1e9;
 export function readOptions(search) {
   const query = new URLSearchParams(search);
   /** @type {(key: string, usual: number, least: number, most: number) => number} */
-  const number = (key, usual, least, most) => clamp(Number(query.get(key)) || usual, least, most);
+  const number = (key, usual, least, most) => clamp(Math.max(Number(query.get(key)), 0) || usual, least, most);
   const at = query.get('at')?.split(',').map(Number.parseFloat) ?? [];
   const isPlace = at.length === 3 && at.every((part) => Math.abs(part) < COORDINATE_MAX);
   return {
