@@ -96,6 +96,8 @@ pub enum Job {
     Defer(Box<Job>),
     /// Defers itself again, for ever, and counts.
     Churn,
+    /// The same with a timer, once a tick.
+    Pulse,
     Cancel,
     Habit(Box<Job>),
     /// Each party does its own.
@@ -201,6 +203,7 @@ impl<const STEPS: bool> Workshop<STEPS> {
             Job::After(ms, job) => it.after(Duration::from_millis(ms), &*job),
             Job::Defer(job) => it.defer(&*job),
             Job::Churn => it.count("churned", 1).and_then(|()| it.defer(&Job::Churn)),
+            Job::Pulse => it.count("pulsed", 1).and_then(|()| it.after(it.tick_length(), &Job::Pulse)),
             Job::Cancel => {
                 it.cancel::<Job>();
                 Ok(())

@@ -66,6 +66,22 @@ fn data_past_a_chunks_limit_is_refused_at_once_and_all_before_it_survives_being_
 }
 
 #[test]
+fn blocks_keep_pace_while_entities_have_more_deferred_work_than_there_is_time_for() {
+    let mut world = world(1);
+    let ann = world.enter("ann", at(0.0, 0.0));
+    for x in 0..10 {
+        let machine = world.spawn(ann, "machine", at(100.0, 0.0));
+        world.orders(ann, machine, Job::All(vec![Job::Defer(Job::Churn.into()); 60]));
+        world.does(ann, Job::All((0..100).map(|y| to_block([x, y, 0], Job::Pulse)).collect()));
+    }
+    let [pulsed, churned] = ["pulsed", "churned"].map(|name| {
+        let [before, after] = [(); 2].map(|()| world.metric(name).unwrap());
+        after - before
+    });
+    assert!(pulsed >= 15_000.0 && (2000.0..5000.0).contains(&churned), "{pulsed} and {churned} a second");
+}
+
+#[test]
 fn a_quarantined_block_holds_up_no_players_inputs() {
     let mut world = world(1);
     let (ann, place) = (world.enter("ann", at(0.0, 0.0)), [3, 0, 0]);

@@ -29,6 +29,9 @@ pub(super) struct Agenda {
     work: BTreeMap<Patch, VecDeque<EntityId>>,
     working: BTreeSet<EntityId>,
     turn: Patch,
+    /// How much more time entities have had than blocks. They share time and not turns, since one blast leaves
+    /// hundreds of updates.
+    entities_lead_s: f64,
     ran: Tick,
     next_note: Tick,
 }
@@ -169,24 +172,27 @@ impl Cell {
         // A tick that is long already gives it less, and never nothing.
         let deadline = last + budget.min(room.saturating_sub(spent).max(budget / 10));
         while (last < deadline || !env.settings.world.budgets) && self.has_room() {
-            // What the work sets off is part of it.
-            let mut finish = |cell: &mut Self, at: Patch, units: usize, env: &mut Env<'_>| {
-                cell.route_letters(env);
-                env.meter.count(units);
-                let started = std::mem::replace(&mut last, env.meter.elapsed());
-                cell.load.survey.note_deferred(at, last.saturating_sub(started));
-            };
-            let worker = self.agenda.next_worker();
-            if let Some(id) = worker {
+            let is_blocks_turn = self.agenda.entities_lead_s > 0.0 && self.block_work.has_due();
+            let worker = if is_blocks_turn { None } else { self.agenda.next_worker() };
+            let (at, units) = if let Some(id) = worker {
                 self.fire(id, true, env);
                 self.look_ahead(id, env);
-                finish(self, self.agenda.turn, DEFERRED_UNITS, env);
-            }
-            let chunk = self.run_next_block(env);
-            chunk.into_iter().for_each(|at| finish(self, at, BLOCK_UNITS, env));
-            if worker.is_none() && chunk.is_none() {
+                (self.agenda.turn, DEFERRED_UNITS)
+            } else if let Some(chunk) = self.run_next_block(env) {
+                (chunk, BLOCK_UNITS)
+            } else {
                 break;
-            }
+            };
+            // What the work sets off is part of it.
+            self.route_letters(env);
+            env.meter.count(units);
+            let started = std::mem::replace(&mut last, env.meter.elapsed());
+            let took = last.saturating_sub(started);
+            self.load.survey.note_deferred(at, took);
+            let lead = self.agenda.entities_lead_s + took.as_secs_f64() * if worker.is_some() { 1.0 } else { -1.0 };
+            // So that neither has a whole tick to itself when the other comes back from a rest.
+            let most = budget.as_secs_f64() / 2.0;
+            self.agenda.entities_lead_s = lead.clamp(-most, most);
         }
     }
 }

@@ -203,11 +203,13 @@ impl Cell {
                 _ => kept.push(letter),
             }
         }
-        self.block_work
-            .retries
-            .extend((!kept.is_empty() && !is_early).then(|| (chunk, env.tick() + env.ticks_in(RETRY_AFTER))));
-        self.entry_mut(chunk).mail.splice(..0, kept);
-        self.book_blocks(chunk);
+        // Its updates and timers are booked already, and there may be too many to look through for each letter.
+        if !kept.is_empty() {
+            let again = if is_early { self.tick } else { env.tick() + env.ticks_in(RETRY_AFTER) };
+            self.block_work.retries.extend((!is_early).then_some((chunk, again)));
+            self.block_work.book(chunk, again);
+            self.entry_mut(chunk).mail.splice(..0, kept);
+        }
         Some(count)
     }
 
