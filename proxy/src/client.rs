@@ -426,7 +426,7 @@ impl Client {
         self.out.settle(now, self.frame(sweep), written);
         let is_overdue = self.deadline <= now;
         match self.stage {
-            Stage::Parting if self.out.is_empty() || is_overdue => self.close(now, sockets),
+            Stage::Parting if is_overdue || (self.out.is_empty() && sockets.flush(self.id)) => self.close(now, sockets),
             Stage::Playing if self.out.is_hopeless() => self.part(now, "your connection cannot keep up"),
             Stage::Playing | Stage::Queued if written > 0 || self.out.is_empty() => self.deadline = now + STALL_MAX,
             Stage::Playing | Stage::Queued if is_overdue => self.part(now, "your connection has stalled"),

@@ -34,6 +34,11 @@ pub trait Sockets {
     /// Returns how many that was, or `None` if the connection has ended.
     fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize>;
 
+    /// Whether all that counted as written has gone. Until then, closing would cut it off.
+    fn flush(&mut self, _: ConnectionId) -> bool {
+        true
+    }
+
     fn close(&mut self, connection: ConnectionId);
 
     /// A system call leaves the caches and the branch predictors cold, so they are all made in this one flat loop.

@@ -86,6 +86,11 @@ impl Sockets for Lent<'_> {
         outcome(rustix::net::send(stream, &self.joined, SEND_FLAGS).map_err(Into::into))
     }
 
+    fn flush(&mut self, connection: ConnectionId) -> bool {
+        let Some(Some(Stream { tcp, web: Some(web) })) = self.by_connection.get(connection.0) else { return true };
+        web.lock().ok().is_none_or(|mut web| web.flush(tcp))
+    }
+
     fn close(&mut self, connection: ConnectionId) {
         if let Some(Some(Stream { tcp, web: Some(web) })) = self.by_connection.get(connection.0) {
             web.lock().into_iter().for_each(|mut web| web.close(tcp, CloseCode::Normal, ""));

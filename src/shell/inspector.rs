@@ -1,6 +1,7 @@
 //! A coordinator's HTTP port: the inspector's page, and the API behind it.
 
 mod actions;
+mod bodies;
 mod dev;
 mod entities;
 mod failure;
@@ -13,7 +14,6 @@ use super::accepting::serve_each;
 use super::admin_api::AdminApi;
 use super::pages;
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use futures_util::TryFutureExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -28,8 +28,7 @@ use tokio::sync::Semaphore;
 /// Further connections wait to be accepted. A browser opens about six.
 const CONNECTIONS_MAX: usize = 256;
 const HEAD_BYTES_MAX: usize = 64 << 10;
-const BODY_BYTES_MAX: usize = 4 << 10;
-/// A connection that brings no request for this long is closed.
+/// For a request's head, and again for its body.
 const REQUEST_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Inspector {
@@ -78,7 +77,7 @@ impl Inspector {
         api.with_state(Arc::new(self))
             .merge(pages::routes())
             .merge(pages::inspector_routes())
-            .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
+            .layer(axum::middleware::map_request(bodies::receive))
             .layer(axum::middleware::from_fn_with_state(hosts, guard::admit))
             // After the guard, since a prober may call the host anything.
             .route("/healthz", get(async || "ok\n"))

@@ -106,10 +106,42 @@ impl WebSocket {
         (self.is_over || outcome.err().is_none_or(|error| must_wait(&error))).then_some(written)
     }
 
+    /// As [`pvw_proxy::Sockets::flush`].
+    pub fn flush(&mut self, stream: &TcpStream) -> bool {
+        !self.context.flush(&mut Wire { stream, allowance: 0 }).is_err_and(|error| must_wait(&error))
+    }
+
     /// Says why, if the socket has room.
     pub fn close(&mut self, stream: &TcpStream, code: CloseCode, reason: &str) {
         self.is_over = true;
         let _ =
             self.context.close(&mut Wire { stream, allowance: 0 }, Some(CloseFrame { code, reason: reason.into() }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_that_counted_as_written_has_gone_once_it_is_flushed() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let theirs = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (ours, mut web) = (listener.accept().unwrap().0, WebSocket::new(Vec::new()));
+        ours.set_nonblocking(true).unwrap();
+        let mut written = 0;
+        while web.flush(&ours) {
+            written += web.write(&ours, &[7; 1000], &[]).unwrap();
+            assert!(written < 1 << 30, "a full socket counts as flushed");
+        }
+        let reader = std::thread::spawn(|| {
+            let mut client = tungstenite::WebSocket::from_raw_socket(theirs, Role::Client, None);
+            std::iter::from_fn(|| client.read().ok()).map(|message| message.len()).sum::<usize>()
+        });
+        while !web.flush(&ours) {
+            std::thread::yield_now();
+        }
+        drop(ours);
+        assert_eq!(reader.join().unwrap(), written);
     }
 }
