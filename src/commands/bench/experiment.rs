@@ -110,9 +110,9 @@ pub fn run<G: Game>(
     }
 
     let all = || results.cases.iter().flat_map(|series| &series.runs);
-    let (done, first) = (all().count() as u64, all().next().map(|run| &run["program"]));
-    if all().any(|run| Some(&run["program"]) != first) {
-        tracing::warn!("the runs are of different builds; to measure only this one, choose another --out");
+    let (done, own) = (all().count() as u64, pvw_bench::provenance());
+    if all().any(|run| run["program"] != own["program"]) {
+        tracing::warn!("some kept runs are of another build; to measure only this one, choose another --out");
     }
     if done > 0 {
         pvw_bench::write_reports(&results, &out)?;
