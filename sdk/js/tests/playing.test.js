@@ -192,7 +192,7 @@ test('a client that is not to resume joins, and ends when its world does', async
   const ann = await visit(t, world.proxy, 'ann', { resumeTimeoutMs: 0 });
   await until('she is in view', () => ann.entities.has(ann.id));
   await world.stop();
-  assert.match(await ann.closed, /could not be reached for 0 s|stopp/);
+  assert.match(await ann.closed, /could not be reached for 0 s|shutting down/);
 });
 
 test('a wrong address, name or server is named', async (t) => {
