@@ -107,3 +107,15 @@ fn a_store_that_has_lost_a_whole_folder_is_not_taken_for_an_empty_one() {
     }
     assert_eq!(std::fs::read_dir(folder.path().join("shelf")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_merged_cell_leaves_no_folder_behind() {
+    let data = tempfile::tempdir().unwrap();
+    let dev = Dev::open(data.path(), "--sims 2 --set partition.auto=false");
+    let _ann = dev.join("ann");
+    let children = dev.admin("split 1 --axis x --at 0");
+    let folders = ["left", "right"].map(|side| data.path().join(format!("store/cells/{}", children[side])));
+    assert!(folders.iter().all(|folder| folder.exists()));
+    dev.admin("merge 1");
+    wait_until("they were gone", || folders.iter().all(|folder| !folder.exists()));
+}

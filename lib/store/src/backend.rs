@@ -23,12 +23,19 @@ pub trait Backend {
 }
 
 #[derive(Clone, Debug)]
-pub struct ObjectBackend(Arc<dyn ObjectStore>);
+pub struct ObjectBackend {
+    store: Arc<dyn ObjectStore>,
+    /// The same, but a folder goes with its last object. A cell's are empty only once it has retired, so that is safe there.
+    tidy: Arc<dyn ObjectStore>,
+}
 
 impl ObjectBackend {
     /// The directory must exist. With `tidies`, a folder goes with its last object, which is safe for one writer only.
     pub fn directory(path: &Path, tidies: bool) -> Result<Self, StoreError> {
-        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true).with_automatic_cleanup(tidies))))
+        let open = |tidies| {
+            LocalFileSystem::new_with_prefix(path).map(|it| it.with_fsync(true).with_automatic_cleanup(tidies))
+        };
+        Ok(Self { store: Arc::new(open(tidies)?), tidy: Arc::new(open(true)?) })
     }
 
     /// `s3://BUCKET/PREFIX`, with the endpoint, region and keys from the usual `AWS_*` variables.
@@ -40,16 +47,18 @@ impl ObjectBackend {
         let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
         // Errands do the retrying, since only they know what an unknown outcome means.
         let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
-        Ok(Self(Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build()?)).below(prefix))
+        let store = Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build()?);
+        Ok(Self { store: store.clone(), tidy: store }.below(prefix))
     }
 
     /// Those at the top, without looking into them.
     pub async fn folders(&self) -> Result<Vec<String>, StoreError> {
-        Ok(self.0.list_with_delimiter(None).await?.common_prefixes.into_iter().map(Into::into).collect())
+        Ok(self.store.list_with_delimiter(None).await?.common_prefixes.into_iter().map(Into::into).collect())
     }
 
     pub fn below(&self, folder: &str) -> Self {
-        Self(Arc::new(PrefixStore::new(self.0.clone(), folder)))
+        let below = |store: &Arc<dyn ObjectStore>| Arc::new(PrefixStore::new(store.clone(), folder));
+        Self { store: below(&self.store), tidy: below(&self.tidy) }
     }
 }
 
@@ -61,25 +70,26 @@ impl From<Error> for StoreError {
 
 impl Backend for ObjectBackend {
     async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
-        match self.0.put_opts(&name.into(), object.into(), PutMode::Create.into()).await {
+        match self.store.put_opts(&name.into(), object.into(), PutMode::Create.into()).await {
             Err(Error::AlreadyExists { .. }) => Ok(false),
             outcome => Ok(outcome.map(|_| true)?),
         }
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
-        match self.0.get(&name.into()).await {
+        match self.store.get(&name.into()).await {
             Err(Error::NotFound { .. }) => Ok(None),
             outcome => Ok(Some(outcome?.bytes().await?)),
         }
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {
-        Ok(self.0.list(Some(&folder.into())).map_ok(|object| object.location.into()).try_collect().await?)
+        Ok(self.store.list(Some(&folder.into())).map_ok(|object| object.location.into()).try_collect().await?)
     }
 
     async fn delete(&self, name: &str) -> Result<(), StoreError> {
-        match self.0.delete(&name.into()).await {
+        let store = if name.starts_with(crate::names::CELLS) { &self.tidy } else { &self.store };
+        match store.delete(&name.into()).await {
             Err(Error::NotFound { .. }) => Ok(()),
             outcome => Ok(outcome?),
         }
