@@ -4,13 +4,15 @@ mod admin;
 mod bench;
 mod simulated;
 
-pub use admin::{Admin, AdminCommand, Axis};
+pub use admin::{Admin, AdminCommand, Axis, OnCall, PlayerCommand, UpgradeCommand};
 pub use bench::{Bench, Run, Target};
 pub use simulated::Simulated;
 
+use crate::shell::security::tokens::Role;
 use clap::{Args, Parser, Subcommand};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// One seamless, persistent virtual world, on as many machines as its crowd needs.
 #[derive(Debug, Parser)]
@@ -37,6 +39,9 @@ pub struct Common {
     /// How much to log on stderr: error, warn, info, debug or trace
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
     pub log: tracing::Level,
+    /// The token to show a world that needs one [default: PVW_TOKEN, or else one made with auth.key]
+    #[arg(long, global = true, value_name = "JWT")]
+    pub token: Option<String>,
     /// Stop when stdin is closed, so that a child never outlives its parent
     #[arg(long, global = true, hide = true)]
     pub tethered: bool,
@@ -89,6 +94,40 @@ pub enum Command {
     Proxy(Proxy),
     /// Run one of a fleet's shadows, which serve the readers of busy cells, and secondary engines
     Shadow(Shadow),
+    /// Make a token for a player or an operator, signed with auth.key
+    Token(Token),
+    /// Print every setting with its meaning, its default and its value here, as a file for --config
+    Config,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    /// Of a command that runs one of a fleet's processes.
+    pub fn membership(&self) -> Option<(pvw_world::Role, &Membership)> {
+        match self {
+            Self::Coordinator(args) => Some((pvw_world::Role::Coordinator, &args.membership)),
+            Self::Sim(args) => Some((pvw_world::Role::Sim, &args.membership)),
+            Self::Proxy(args) => Some((pvw_world::Role::Proxy, &args.membership)),
+            Self::Shadow(args) => Some((pvw_world::Role::Shadow, &args.membership)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Token {
+    /// The player's name, or who an operator is in the log
+    #[arg(long)]
+    pub name: String,
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub role: Role,
+    /// A group that the player's avatar is put in. Give it once for each
+    #[arg(long = "group", value_name = "GROUP")]
+    pub groups: Vec<String>,
+    /// How long it is good for, such as 90s, 15m or 7d
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    pub valid: Duration,
 }
 
 #[derive(Debug, Args)]
@@ -224,6 +263,9 @@ pub struct Membership {
     /// The zone that it runs in
     #[arg(long, default_value = "", hide_default_value = true)]
     pub zone: String,
+    /// Serve /healthz, /readyz and /metrics here, in plain HTTP and to anyone
+    #[arg(long, value_name = "HOST:PORT")]
+    pub probes: Option<String>,
 }
 
 #[derive(Clone, Debug, Args)]

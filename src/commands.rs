@@ -1,5 +1,6 @@
 //! Runs whichever command was given.
 
+mod access;
 mod admin;
 mod admin_output;
 mod bench;
@@ -9,8 +10,10 @@ mod dry_run;
 mod game_admin;
 mod keeping;
 mod new;
+mod on_call;
 mod play;
 mod porting;
+mod settings;
 mod shelf;
 mod simulated;
 mod typescript;
@@ -21,36 +24,37 @@ pub use admin_output::{cell_json, entity_json, hotspot_json, node_json};
 use crate::Program;
 use crate::cli::{Bench, Cli, Command};
 use crate::config;
-use crate::shell::{Running, Shell};
+use crate::shell::{Running, Shell, Telemetry};
 use anyhow::{Result, bail};
 use pvw_game::Game;
 use pvw_role::Settings;
 use pvw_sandbox::Sandbox;
 use serde_json::Value;
 use std::io::Write;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
+use std::net::SocketAddr;
 
 const NO_BOTS: &str = "this game has no bots; give it some with Program::bots";
 
 pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Result<()> {
     let Program { mut game, policies, partitioners, bots } = program;
-    let libraries =
-        ["h2", "hyper_util", "tower", "tonic", "reqwest", "object_store"].map(|library| (library, LevelFilter::WARN));
-    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    // A game may have set up its own logging.
-    let _ = tracing_subscriber::registry()
-        .with(log)
-        .with(Targets::new().with_default(common.log).with_targets(libraries))
-        .try_init();
+    let (settings, game_settings) =
+        config::load::<G>(&mut common, Settings { policies, partitioners, ..Settings::default() })?;
+    let mut values = serde_json::to_value(&settings)?;
+    values[G::NAME] = serde_json::to_value(&game_settings)?;
+    game.configure(game_settings);
+    let shell = Shell::new::<G>(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
+    let _telemetry = start_telemetry(&shell, &command, common.log)?;
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");
     }
-    let (settings, game_settings) =
-        config::load::<G>(&mut common, Settings { policies, partitioners, ..Settings::default() })?;
-    game.configure(game_settings);
-    let shell =
-        Shell::new(settings, G::NAME, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
+    if matches!(
+        command,
+        Command::Dev(_) | Command::Admin(_) | Command::Client(_) | Command::Bench(_) | Command::Backup(_)
+    ) {
+        access::install(common.token.take(), &shell.settings)?;
+    }
+    let probes = command.membership().and_then(|(role, args)| Some(shell.serve_probes(role, args.probes.as_ref()?)));
+    let probes = probes.transpose()?;
 
     let (is_sandbox, bots) = (G::NAME == Sandbox::NAME, bots.as_deref());
     match command {
@@ -78,11 +82,29 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
         Command::Export(args) => shell.network.block_on(porting::export(&args, &shell, common.json)),
         Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
         Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),
-        Command::Coordinator(args) => run_role(&shell, shell.start_coordinator(&args)?),
-        Command::Sim(args) => run_role(&shell, shell.start_sim(&args)?),
-        Command::Proxy(args) => run_role(&shell, shell.start_proxy(&args)?),
-        Command::Shadow(args) => run_role(&shell, shell.start_shadow(&args)?),
+        Command::Coordinator(args) => run_role(&shell, probes, shell.start_coordinator(&args)?),
+        Command::Sim(args) => run_role(&shell, probes, shell.start_sim(&args)?),
+        Command::Proxy(args) => run_role(&shell, probes, shell.start_proxy(&args)?),
+        Command::Shadow(args) => run_role(&shell, probes, shell.start_shadow(&args)?),
+        Command::Token(args) => access::print_token(args, &shell.settings, common.json),
+        Command::Config => settings::run::<G>(&values, common.json),
+        Command::Completions { shell } => print_completions(shell),
     }
+}
+
+fn start_telemetry(shell: &Shell, command: &Command, level: tracing::Level) -> Result<Telemetry> {
+    let _inside = shell.network.enter();
+    let role = command.membership().map_or("dev".into(), |(role, _)| role.to_string());
+    let name = command.membership().and_then(|(_, args)| args.name.clone());
+    Telemetry::start(level, &shell.settings, (&role, &name.unwrap_or_else(|| format!("{role}-{}", std::process::id()))))
+}
+
+/// For whatever the game's binary is called.
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let (program, mut script) = (std::env::current_exe()?, Vec::new());
+    let name = program.file_stem().unwrap_or_default().to_string_lossy();
+    clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), name, &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 fn until_stopped(shell: &Shell, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -95,7 +117,8 @@ fn until_stopped(shell: &Shell, work: impl Future<Output = Result<()>>) -> Resul
 }
 
 /// Prints the role's addresses, and runs it until it is stopped or fails.
-fn run_role(shell: &Shell, (running, card): (Running, Value)) -> Result<()> {
+fn run_role(shell: &Shell, probes: Option<SocketAddr>, (running, mut card): (Running, Value)) -> Result<()> {
+    probes.into_iter().for_each(|address| card["probes"] = address.to_string().into());
     print(card)?;
     shell.network.block_on(shell.stop.raised());
     running.ask_to_stop(shell.stop.is_gentle());

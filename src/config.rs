@@ -7,6 +7,8 @@ use pvw_role::Settings;
 use serde_json::{Value, json};
 
 const VARIABLE_PREFIX: &str = "PVW_";
+/// No setting, since those are passed on and printed.
+pub const TOKEN_VARIABLE: &str = "PVW_TOKEN";
 
 /// One setting as somebody gave it.
 #[derive(Debug)]
@@ -26,7 +28,7 @@ pub fn load<G: Game>(common: &mut Common, known: Settings) -> Result<(Settings, 
             std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         given = read_file(&text, &path.display().to_string())?;
     }
-    for (name, value) in std::env::vars_os() {
+    for (name, value) in std::env::vars_os().filter(|(name, _)| name != TOKEN_VARIABLE) {
         if let Some(key) = name.to_string_lossy().strip_prefix(VARIABLE_PREFIX) {
             given.push(Given {
                 key: key.into(),
@@ -44,10 +46,8 @@ pub fn load<G: Game>(common: &mut Common, known: Settings) -> Result<(Settings, 
     resolve::<G>(&given, known)
 }
 
-fn resolve<G: Game>(
-    given: &[Given],
-    Settings { policies, partitioners, .. }: Settings,
-) -> Result<(Settings, G::Settings)> {
+/// With the game's own in its section.
+pub fn defaults<G: Game>() -> Result<Value> {
     let mut all = json!(Settings::default());
     if all.get(G::NAME).is_some() {
         bail!("pvw has settings of its own under {:?}; give the game another NAME", G::NAME);
@@ -55,6 +55,14 @@ fn resolve<G: Game>(
     all["world"]["tick_ms"] = u32::try_from(G::TICK.as_millis()).unwrap_or(u32::MAX).into();
     (all["session"]["observers"], all["view"]["summaries"]) = (G::WATCHABLE.into(), G::WATCHABLE.into());
     all[G::NAME] = serde_json::to_value(G::Settings::default())?;
+    Ok(all)
+}
+
+fn resolve<G: Game>(
+    given: &[Given],
+    Settings { policies, partitioners, .. }: Settings,
+) -> Result<(Settings, G::Settings)> {
+    let mut all = defaults::<G>()?;
     let typed = |all: &Value| {
         anyhow::Ok((serde_json::from_value::<Settings>(all.clone())?, serde_json::from_value(all[G::NAME].clone())?))
     };
@@ -89,7 +97,7 @@ fn resolve<G: Game>(
     Ok((settings, game))
 }
 
-fn list_keys(key: &str, value: &Value, keys: &mut Vec<String>) {
+pub fn list_keys(key: &str, value: &Value, keys: &mut Vec<String>) {
     match value {
         Value::Object(section) => section.iter().for_each(|(name, value)| list_keys(&join(key, name), value, keys)),
         _ => keys.push(key.into()),
@@ -231,8 +239,9 @@ mod tests {
         list_keys("", &all, &mut keys);
         for key in keys {
             let default = key.split('.').fold(&all, |section, part| &section[part]).to_string().replace('"', "");
+            let shown = if default.is_empty() { "empty".into() } else { format!("`{default}`") };
             assert!(
-                include_str!("../docs/settings.md").contains(&format!("| `{key}` | `{default}` |")),
+                include_str!("../docs/settings.md").contains(&format!("| `{key}` | {shown} |")),
                 "{key} = {default}"
             );
         }

@@ -10,11 +10,14 @@ use std::time::Duration;
 const TRY_WAIT: Duration = Duration::from_secs(5);
 const REPLY_BYTES_MAX: usize = 1 << 20;
 
-static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
+static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
+    LazyLock::new(|| client_builder().timeout(TRY_WAIT).build());
+
+pub(crate) fn client_builder() -> reqwest::ClientBuilder {
     #[allow(deprecated, reason = "the other provider doubles the time of a clean build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().timeout(TRY_WAIT).build()
-});
+    reqwest::Client::builder()
+}
 
 /// Posts `body` as JSON, with the key in the header `Idempotency-Key`, and reads a JSON reply of at most 1 MiB. Any
 /// status but 2xx is an error, and so is tried again.

@@ -2,6 +2,7 @@
 
 mod accepting;
 mod admin_api;
+mod arrivals;
 mod bad_link;
 mod clients;
 pub mod desk;
@@ -11,15 +12,22 @@ mod driver;
 #[cfg(feature = "etcd")]
 mod etcd;
 mod greeting;
+mod grpc;
 mod inspector;
+mod kubernetes;
 mod links;
 mod meter;
 mod pages;
 mod roles;
+mod scaling;
+pub mod security;
 mod shadows;
 mod signals;
 mod sims;
+mod survey;
+mod telemetry;
 mod websocket;
+mod wire;
 
 pub use bad_link::BadLink;
 pub use directories::{
@@ -27,4 +35,6 @@ pub use directories::{
 };
 pub use driver::Running;
 pub use roles::{Shell, listen};
+pub use security::{Guard, check_exposure};
 pub use signals::Stop;
+pub use telemetry::Telemetry;

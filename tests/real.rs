@@ -9,10 +9,12 @@ mod fleet;
 mod games;
 mod inspector;
 mod keeping;
+mod on_call;
 mod playing;
 #[cfg(unix)]
 mod porting;
 mod processes;
+mod security;
 #[cfg(unix)]
 mod servers;
 mod site;

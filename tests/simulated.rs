@@ -7,6 +7,7 @@ mod engines;
 mod failover;
 mod fast;
 mod field;
+mod fuzz;
 mod game;
 mod land;
 mod partitioning;
@@ -18,6 +19,7 @@ mod shadows;
 mod slow_clients;
 mod summaries;
 mod time;
+mod upgrades;
 mod views;
 
 use pvw_client::Event;

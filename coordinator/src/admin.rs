@@ -17,6 +17,7 @@ pub(crate) const OPEN_CALLS_MAX: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// A backup that is not asked for again in this long is let go, so one that was killed pins nothing.
 const BACKUP_HELD_FOR: Duration = Duration::from_secs(30);
+const NOTICE_BYTES_MAX: usize = 256;
 const BY_OPERATOR: &str = "an operator asked";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +51,16 @@ pub enum Call {
     RunCommand(v1::RunCommandRequest),
     /// With its hash.
     PutBlob(([u8; 32], prost::bytes::Bytes)),
+    /// Those of one home.
+    Players(CellId, v1::ListPlayersRequest),
+    Kick(v1::KickPlayerRequest),
+    Ban(v1::BanPlayerRequest),
+    Unban(v1::UnbanPlayerRequest),
+    EditPlayer(v1::EditPlayerRequest),
+    ErasePlayer(v1::ErasePlayerRequest),
+    Maintenance,
+    SetMaintenance(v1::SetMaintenanceRequest),
+    FinalizeUpgrade(v1::FinalizeUpgradeRequest),
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +88,15 @@ pub enum Answer {
     SendMessage(v1::SendMessageResponse),
     RunCommand(v1::RunCommandResponse),
     PutBlob(v1::PutBlobResponse),
+    Players(Vec<v1::ListedPlayer>),
+    Kick(v1::KickPlayerResponse),
+    Ban(v1::BanPlayerResponse),
+    Unban(v1::UnbanPlayerResponse),
+    EditPlayer(v1::EditPlayerResponse),
+    ErasePlayer(v1::ErasePlayerResponse),
+    Maintenance(v1::GetMaintenanceResponse),
+    SetMaintenance(v1::SetMaintenanceResponse),
+    FinalizeUpgrade(v1::FinalizeUpgradeResponse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -244,6 +264,14 @@ impl Desk {
     }
 }
 
+/// What an operator has players told.
+pub(crate) fn check_notice(text: &str) -> Result<(), String> {
+    let is_fit = text.len() <= NOTICE_BYTES_MAX;
+    is_fit
+        .then_some(())
+        .ok_or_else(|| format!("the text has {} bytes, and the limit is {NOTICE_BYTES_MAX}", text.len()))
+}
+
 fn finite(name: &str, value: f64) -> Result<f64, String> {
     if value.is_finite() { Ok(value) } else { Err(format!("{name} is {value}, but must be a finite number of metres")) }
 }
@@ -324,6 +352,14 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
         Call::Release(v1::ReleaseRequest { number }) => {
             Ok((Goal::Stored, Answer::Release(v1::ReleaseResponse { released: draft.release_suspects(number)? })))
         }
+        Call::SetMaintenance(v1::SetMaintenanceRequest { message, group }) => {
+            [&message, &group].into_iter().try_for_each(|text| check_notice(text))?;
+            let state = if message.is_empty() { "open again" } else { "closed for maintenance" };
+            draft.because(format!("the world is {state}: {BY_OPERATOR}"));
+            (draft.topology.maintenance, draft.topology.maintenance_group) = (message, group);
+            Ok((Goal::Stored, Answer::SetMaintenance(v1::SetMaintenanceResponse {})))
+        }
+        Call::FinalizeUpgrade(_) => Ok((Goal::Stored, Answer::FinalizeUpgrade(draft.finalize_upgrade()?))),
         _ => Err("this call changes no topology".into()),
     }
 }

@@ -15,6 +15,8 @@ mod quarantine;
 mod raft_log;
 mod relay;
 mod shadowing;
+mod stories;
+mod upgrades;
 mod upkeep;
 mod views;
 

@@ -7,7 +7,8 @@ use crate::leader::{FOUNDING_WAIT, Leader, Office};
 use crate::peers::{FRESH_FOR, Peers};
 use crate::petitions::Petitions;
 use crate::relay::{Outcome, Relay, leader_changed};
-use crate::views;
+use crate::stories::Stories;
+use crate::{upgrades, views};
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
@@ -57,6 +58,7 @@ pub struct Coordinator {
     census: Census,
     relay: Relay,
     petitions: Petitions,
+    stories: Stories,
     next_round: Time,
     post: Post,
     outputs: VecDeque<Output>,
@@ -88,6 +90,7 @@ impl Coordinator {
             census: Census::new(now),
             relay: Relay::default(),
             petitions: Petitions::default(),
+            stories: Stories::default(),
             next_round: now,
             post: Post::default(),
             outputs: VecDeque::new(),
@@ -106,6 +109,11 @@ impl Coordinator {
 
     pub fn is_leader(&self) -> bool {
         self.leader.is_some()
+    }
+
+    /// How many times it has led a `split`, a `move` or a `failover`.
+    pub fn times_led(&self, change: &str) -> u64 {
+        self.stories.told.get(change).copied().unwrap_or_default()
     }
 
     /// Passes the lead on, if it has it and there is anyone to take it.
@@ -130,7 +138,12 @@ impl Coordinator {
                 Err(CallError::Unavailable("the world is not up yet; it needs a quorum and a sim".into()))
             }
             Call::Nodes => {
-                Ok(Answer::Nodes(v1::ListNodesResponse { nodes: views::nodes(now, topology, census, &self.consensus) }))
+                let nodes = views::nodes(now, topology, census, &self.consensus);
+                Ok(Answer::Nodes(v1::ListNodesResponse { nodes, format: topology.format }))
+            }
+            Call::Maintenance => {
+                let (message, group) = (topology.maintenance.clone(), topology.maintenance_group.clone());
+                Ok(Answer::Maintenance(v1::GetMaintenanceResponse { message, group }))
             }
             Call::Doors => Ok(Answer::Doors(census.doors(topology))),
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census, &self.settings))),
@@ -155,12 +168,20 @@ impl Coordinator {
                 let suspects = topology.quarantine.iter().cloned().map(Into::into).collect();
                 Ok(Answer::Quarantine(v1::ListQuarantineResponse { suspects }))
             }
-            Call::SendMessage(_) | Call::RunCommand(_) | Call::PutBlob(..) | Call::Entity(_) | Call::RollCall(..) => {
-                match self.petitions.start(now, id, call, self.rng.u64(..)) {
-                    Ok(()) => return self.step(now),
-                    Err(error) => Err(error),
-                }
-            }
+            Call::SendMessage(_)
+            | Call::RunCommand(_)
+            | Call::PutBlob(..)
+            | Call::Entity(_)
+            | Call::RollCall(..)
+            | Call::Players(..)
+            | Call::Kick(_)
+            | Call::Ban(_)
+            | Call::Unban(_)
+            | Call::EditPlayer(_)
+            | Call::ErasePlayer(_) => match self.petitions.start(now, id, call, self.rng.u64(..)) {
+                Ok(()) => return self.step(now),
+                Err(error) => Err(error),
+            },
             change => match self.relay.start(now, id, change, self.rng.u64(..)) {
                 Ok(()) => return self.step(now),
                 Err(error) => Err(error),
@@ -177,13 +198,33 @@ impl Coordinator {
         self.news.pop_front()
     }
 
+    /// Of two builds that clash, the one that has not been admitted must go, even if it is this one.
+    fn accepts_build(&mut self, now: Time, name: &str, member: &Member) -> bool {
+        let (topology, own) = (&self.shown, &self.member.build);
+        if member.incarnation == self.member.incarnation {
+            self.outputs.extend(upgrades::format_fault(own, topology).map(Output::Fail));
+            return true;
+        } else if upgrades::is_listed(topology, name, member) {
+            let clash = (!self.is_admitted()).then(|| upgrades::clash(own, name, &member.build)).flatten();
+            self.outputs.extend(clash.map(Output::Fail));
+            return true;
+        }
+        let Some(reason) = upgrades::why_unfit(now, name, &member.build, topology, &self.census) else { return true };
+        if self.is_leader() {
+            tracing::warn!("refusing {name:?}, which is told: {reason}");
+            self.post
+                .send(&member.address, Message::Rejection(v1::Rejection { incarnation: member.incarnation, reason }));
+        }
+        false
+    }
+
     fn receive_report(&mut self, now: Time, from: &Address, report: v1::Report) {
         let Some((name, member)) = report.member.as_ref().and_then(|member| Some((&member.name, member.to_member()?)))
         else {
             return;
         };
         let role = member.role;
-        if !self.census.note(now, name, member, &report) {
+        if !self.accepts_build(now, name, &member) || !self.census.note(now, name, member, &report) {
             return;
         }
         report.time.into_iter().for_each(|time| self.clock.catch_up(now, time));
@@ -282,6 +323,7 @@ impl Coordinator {
         let outcome = self.found_group_if_due(now).and_then(|()| self.lead(now));
         self.outputs.extend(outcome.err().map(Output::Fail));
         self.show_committed(now);
+        self.stories.end_finished(&self.shown, &self.census);
 
         let address_of =
             |id| if id == self.consensus.id { Some(&self.member.address) } else { self.peers.address_of(id) };
@@ -311,6 +353,9 @@ impl Coordinator {
             tracing::info!("{}", self.shown.reason);
         } else {
             tracing::debug!("{}", self.shown.reason);
+        }
+        if self.is_leader() && before.version > 0 {
+            self.stories.begin(&before, &self.shown);
         }
         if self.changes.len() == CHANGES_KEPT {
             self.changes.pop_front();
@@ -371,6 +416,9 @@ impl Core for Coordinator {
                 }
                 Message::Hello(hello) => self.receive_hello(now, &from, hello),
                 Message::Ruling(ruling) => self.answers.extend(self.petitions.receive(ruling)),
+                Message::Rejection(rejection) if rejection.incarnation == self.member.incarnation => {
+                    self.outputs.push_back(Output::Fail(rejection.reason))
+                }
                 Message::Raft(message) => self.consensus.receive(message),
                 Message::Relayed(relayed) => self.receive_relayed(now, &from, relayed),
                 _ => {}
@@ -413,6 +461,10 @@ impl Core for Coordinator {
         self.census.note_refusal(now, address);
         self.leader.iter_mut().for_each(|leader| leader.next_draft = now);
         self.step(now);
+    }
+
+    fn is_admitted(&self) -> bool {
+        upgrades::is_listed(&self.shown, &self.name, &self.member)
     }
 
     fn poll_output(&mut self) -> Option<Output> {

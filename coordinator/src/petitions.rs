@@ -1,6 +1,6 @@
 //! Takes a backend's or an operator's request to the cell that it concerns, and the ruling back. It needs no quorum.
 
-use crate::admin::{Answer, Call, CallError, CallId};
+use crate::admin::{Answer, Call, CallError, CallId, check_notice};
 use crate::relay::Outcome;
 use pvw_proto::v1::get_entity_request::Which;
 use pvw_proto::v1::petition::Kind;
@@ -14,6 +14,7 @@ const OPEN_MAX: usize = 1024;
 const OPEN_BYTES_MAX: usize = 64 << 20;
 const JSON_BYTES_MAX: usize = 256 << 10;
 const BLOB_BYTES_MAX: usize = 4 << 20;
+const NAME_BYTES_MAX: usize = 64;
 const REPEAT_EVERY: Duration = Duration::from_millis(400);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Longer than a failover takes.
@@ -29,7 +30,7 @@ struct Open {
 
 impl Open {
     fn is_inquiry(&self) -> bool {
-        matches!(self.petition.kind, Some(Kind::Inquiry(_) | Kind::RollCall(_)))
+        matches!(self.petition.kind, Some(Kind::Inquiry(_) | Kind::RollCall(_) | Kind::Players(_)))
     }
 
     fn is_overdue(&self, now: Time) -> bool {
@@ -41,7 +42,7 @@ impl Open {
             return CallError::Unavailable("the cell does not answer; try again once it runs".into());
         }
         CallError::Unfinished(format!(
-            "there is no outcome after {} s, and it may yet take effect; repeat it with the same key",
+            "there is no outcome after {} s, and it may yet take effect; repeat it, with the same key if it has one",
             PATIENCE.as_secs()
         ))
     }
@@ -52,6 +53,11 @@ pub(crate) struct Petitions(BTreeMap<u64, Open>);
 
 fn bytes_of(petition: &v1::Petition) -> usize {
     petition.kind.as_ref().map_or(0, Kind::encoded_len)
+}
+
+fn home_of_player(name: &str) -> Result<CellId, String> {
+    let is_name = (1..=NAME_BYTES_MAX).contains(&name.len());
+    is_name.then(|| CellId::home_of_name(name)).ok_or_else(|| format!("a name has 1 to {NAME_BYTES_MAX} bytes"))
 }
 
 fn petition(id: u64, call: Call) -> Result<v1::Petition, String> {
@@ -80,6 +86,18 @@ fn petition(id: u64, call: Call) -> Result<v1::Petition, String> {
             (home, Kind::Inquiry(v1::Inquiry { request: Some(request), asker: String::new() }))
         }
         Call::RollCall(cell, call) => (cell, Kind::RollCall(call)),
+        Call::Players(home, request) => (home, Kind::Players(request)),
+        Call::Kick(request) => {
+            check_notice(&request.reason)?;
+            (home_of_player(&request.name)?, Kind::Kick(request))
+        }
+        Call::Ban(request) => {
+            request.terms.iter().try_for_each(|terms| check_notice(&terms.reason))?;
+            (home_of_player(&request.name)?, Kind::Ban(request))
+        }
+        Call::Unban(request) => (home_of_player(&request.name)?, Kind::Unban(request)),
+        Call::EditPlayer(request) => (home_of_player(&request.name)?, Kind::Edit(request)),
+        Call::ErasePlayer(request) => (home_of_player(&request.name)?, Kind::Erase(request)),
         _ => return Err("this call is not for a home".into()),
     };
     if !matches!(kind, Kind::Blob(_)) && kind.encoded_len() > JSON_BYTES_MAX {
@@ -120,7 +138,7 @@ impl Petitions {
 
     pub fn receive(
         &mut self,
-        v1::Ruling { id, verdict, repeated, mut entities }: v1::Ruling,
+        v1::Ruling { id, verdict, repeated, mut entities, players }: v1::Ruling,
     ) -> Option<(CallId, Outcome)> {
         let (v1::Verdict { refused, text, .. }, open) = (verdict?, self.0.remove(&id)?);
         let outcome = match open.petition.kind? {
@@ -130,6 +148,12 @@ impl Petitions {
             Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
             Kind::Inquiry(_) => Ok(Answer::Entity(v1::GetEntityResponse { entity: entities.pop() })),
             Kind::RollCall(_) => Ok(Answer::RollCall(entities)),
+            Kind::Players(_) => Ok(Answer::Players(players)),
+            Kind::Kick(_) => Ok(Answer::Kick(v1::KickPlayerResponse { was_online: !repeated })),
+            Kind::Ban(_) => Ok(Answer::Ban(v1::BanPlayerResponse { was_online: !repeated })),
+            Kind::Unban(_) => Ok(Answer::Unban(v1::UnbanPlayerResponse { was_banned: !repeated })),
+            Kind::Edit(_) => Ok(Answer::EditPlayer(v1::EditPlayerResponse {})),
+            Kind::Erase(_) => Ok(Answer::ErasePlayer(v1::ErasePlayerResponse { existed: !repeated })),
         };
         Some((open.call, outcome))
     }

@@ -137,5 +137,6 @@ macro_rules! conversions {
 
 conversions!(
     Split => WasSplit, Merge => Merged, MoveBorder => BorderMoved, Drain => Drained, RemoveVoter => VoterRemoved,
-    HoldBackup => BackupHeld, SetPolicy => PolicySet, Release => Released; Refused, Unavailable, Unfinished
+    HoldBackup => BackupHeld, SetPolicy => PolicySet, Release => Released, SetMaintenance => MaintenanceSet,
+    FinalizeUpgrade => Finalized; Refused, Unavailable, Unfinished
 );

@@ -43,7 +43,7 @@ impl Draft {
     }
 
     pub fn found_world(&mut self, world: u64) {
-        self.topology.world = world;
+        (self.topology.world, self.topology.format) = (world, self.common_format());
         for cell in std::iter::once(self.topology.tree.root()).chain(CellId::homes()) {
             self.place(cell, self.best_sim_for(cell).unwrap_or_default());
         }

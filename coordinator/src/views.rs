@@ -80,6 +80,7 @@ pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: 
             entities: hosted.clone().fold(mirrored, |sum, cell| sum.saturating_add(cell.entities)),
             clients,
             reserve: member.is_reserve,
+            build: Some(member.build.clone().into()),
             cost_ms: hosted.fold(0.0, |sum, cell| sum + cell.cost_ms),
             node: member.node.clone(),
             zone: member.zone.clone(),

@@ -2,8 +2,8 @@
 
 use crate::v1;
 use pvw_world::{
-    Aabb, Axis, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role, Split,
-    Suspect, Topology, Tree, Vec3,
+    Aabb, Axis, Build, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role,
+    Split, Suspect, Topology, Tree, Vec3, Versions,
 };
 
 impl From<DVec3> for v1::Point {
@@ -134,6 +134,7 @@ impl v1::Member {
             zone: member.zone.clone(),
             public: member.public.clone(),
             is_reserve: member.is_reserve,
+            build: Some(member.build.clone().into()),
         }
     }
 
@@ -147,7 +148,34 @@ impl v1::Member {
             zone: self.zone.clone(),
             public: self.public.clone(),
             is_reserve: self.is_reserve,
+            build: self.build.clone().unwrap_or_default().into(),
         })
+    }
+}
+
+impl From<Build> for v1::Build {
+    fn from(Build { release, protocol, format, game, game_version }: Build) -> Self {
+        Self {
+            release,
+            protocol: protocol.own,
+            oldest_protocol: protocol.oldest,
+            format,
+            game,
+            game_version: game_version.own,
+            oldest_game_version: game_version.oldest,
+        }
+    }
+}
+
+impl From<v1::Build> for Build {
+    fn from(build: v1::Build) -> Self {
+        Self {
+            release: build.release,
+            protocol: Versions { own: build.protocol, oldest: build.oldest_protocol },
+            format: build.format,
+            game: build.game,
+            game_version: Versions { own: build.game_version, oldest: build.oldest_game_version },
+        }
     }
 }
 
@@ -199,6 +227,9 @@ impl From<&Topology> for v1::Topology {
             quarantine: topology.quarantine.iter().cloned().map(Into::into).collect(),
             suspects: topology.suspects,
             fan_out: topology.fan_out,
+            format: topology.format,
+            maintenance: topology.maintenance.clone(),
+            maintenance_group: topology.maintenance_group.clone(),
         }
     }
 }
@@ -233,6 +264,9 @@ impl v1::Topology {
             quarantine: self.quarantine.into_iter().map(Into::into).collect(),
             suspects: self.suspects,
             fan_out: self.fan_out,
+            format: self.format,
+            maintenance: self.maintenance,
+            maintenance_group: self.maintenance_group,
         })
     }
 }

@@ -18,7 +18,7 @@ impl Message {
             Self::Report(_) | Self::Beat(_) | Self::Topology(_) | Self::WantTopology(_) | Self::WantReport(_) => {
                 Lane::Control
             }
-            Self::Hello(_) | Self::Raft(_) | Self::Relayed(_) | Self::Stored(_) => Lane::Control,
+            Self::Hello(_) | Self::Raft(_) | Self::Relayed(_) | Self::Stored(_) | Self::Rejection(_) => Lane::Control,
             Self::Promises(_) | Self::Yielded(_) | Self::Petition(_) | Self::Blob(_) | Self::Summary(_) => Lane::Bulk,
             _ => Lane::Play,
         }

@@ -15,3 +15,6 @@ pub mod v1 {
 
 /// What gRPC reflection serves.
 pub const PUBLIC_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/public.bin"));
+
+/// Of `peer.proto`. Raise `own` with each change, and `oldest` with one that older processes would misread.
+pub const PROTOCOL: pvw_world::Versions = pvw_world::Versions { own: 1, oldest: 1 };

@@ -3,13 +3,14 @@
 use crate::clients::{Scratch, Sweep};
 use crate::errands::Errands;
 use crate::outflow::Outflow;
+use crate::pace::Pace;
 use crate::pins::Pins;
 use crate::private::Disclosures;
 use crate::session::Session;
 use crate::sockets::Transfer;
 use crate::uploads::Uploads;
 use crate::viewer::{self, Viewer};
-use crate::{ConnectionId, Sockets};
+use crate::{CheckTicket, ConnectionId, Sockets, TokenCheck};
 use bytes::Bytes;
 use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, Welcome};
 use pvw_feed::frame::{SUMMARIES, read_camera_options, read_pass, reassemble};
@@ -17,6 +18,7 @@ use pvw_feed::{Course, Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
+use pvw_role::stories::Story;
 use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, SessionId, Tick, Time};
 use std::time::Duration;
 
@@ -51,8 +53,10 @@ pub(crate) struct Client {
     /// For the present stage, or while queued or playing for the socket to take something.
     deadline: Time,
     heard: Time,
-    /// What its hello asked for, until it is let in.
-    application: Option<Box<(Ticket, Session)>>,
+    pace: Pace,
+    application: Option<Box<Application>>,
+    /// From when it is let in until its welcome.
+    trace: Option<Box<tracing::Span>>,
     pub session: Option<Session>,
     unread: Vec<u8>,
     out: Outflow,
@@ -62,12 +66,37 @@ pub(crate) struct Client {
     sent_away: Option<Time>,
 }
 
+/// What a hello asked for, until the client is let in.
+#[derive(Debug)]
+pub(crate) struct Application {
+    pub ticket: Ticket,
+    pub session: Session,
+    token: String,
+    /// While its token is being checked.
+    pub check: Option<CheckTicket>,
+}
+
+impl Application {
+    pub fn start_check(&mut self, ticket: CheckTicket) -> TokenCheck {
+        self.check = Some(ticket);
+        let (name, token) = (self.session.name.clone(), std::mem::take(&mut self.token));
+        TokenCheck { ticket, name, token, observes: self.session.camera.is_some(), resumes: self.ticket.world != 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Rules {
+    /// What the inspector shows.
+    pub pass: Option<u64>,
+    /// One message's share of `session.messages_per_s`.
+    pub message_cost: Duration,
+}
+
 /// What reading a client's messages needs of the proxy.
 pub(crate) struct Intake<'a> {
     pub now: Time,
     pub tick: Tick,
-    /// What the inspector shows.
-    pub pass: Option<u64>,
+    pub rules: Rules,
     pub uploads: &'a mut Uploads,
     /// The connections that have said hello.
     pub knocks: &'a mut Vec<ConnectionId>,
@@ -101,9 +130,23 @@ fn check_name(name: &str) -> Result<(), String> {
 
 impl Client {
     pub fn new(now: Time, id: ConnectionId) -> Self {
-        let (application, session, unread, out, viewer, errands, sent_away) = Default::default();
+        let (pace, application, trace, session, unread, out, viewer, errands, sent_away) = Default::default();
         let (stage, deadline) = (Stage::Greeting, now + HELLO_WAIT);
-        Self { id, stage, deadline, heard: now, application, session, unread, out, viewer, errands, sent_away }
+        Self {
+            id,
+            stage,
+            deadline,
+            heard: now,
+            pace,
+            application,
+            trace,
+            session,
+            unread,
+            out,
+            viewer,
+            errands,
+            sent_away,
+        }
     }
 
     fn is_playing(&self) -> bool {
@@ -162,7 +205,7 @@ impl Client {
             Ok(()) => self.unread = unread,
             Err(reason) => self.part(intake.now, &reason),
         }
-        let applied = self.application.as_mut().map(|application| &mut application.1);
+        let applied = self.application.as_mut().map(|application| &mut application.session);
         self.session.as_mut().or(applied).into_iter().for_each(|session| session.heard = intake.tick);
     }
 
@@ -173,23 +216,24 @@ impl Client {
         }
         let (mut inputs, mut course) = (0, None);
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
+            self.pace.charge(intake.now, intake.rules.message_cost);
             match (message, self.stage, &mut self.session) {
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
                     Pose::at(movement.position).check().map_err(|fault| fault.to_string())?;
                     session.send_movement(movement, intake.uploads);
                 }
-                (ToServer::Hello { capabilities, name, options, resume }, Stage::Greeting, _) => {
+                (ToServer::Hello { capabilities, name, options, resume, token }, Stage::Greeting, _) => {
                     check_name(name)?;
                     let ticket = resume.map(|(ticket, _)| ticket).unwrap_or_default();
                     let mut session = Session::new(SessionId(ticket.session), name, options, resume);
                     if capabilities & OBSERVES != 0 {
                         let camera = read_camera_options(options).map_err(|it| FrameError::from(it).to_string())?;
                         Pose::at(camera).check().map_err(|fault| fault.to_string())?;
-                        session =
-                            session.into_observer(camera, intake.pass.is_some() && read_pass(options) == intake.pass);
+                        let pass = intake.rules.pass;
+                        session = session.into_observer(camera, pass.is_some() && read_pass(options) == pass);
                     }
                     (self.stage, self.deadline) = (Stage::Queued, intake.now + STALL_MAX);
-                    self.application = Some((ticket, session).into());
+                    self.application = Some(Application { ticket, session, token: token.into(), check: None }.into());
                     intake.knocks.push(self.id);
                 }
                 (ToServer::Ping, ..) => {}
@@ -230,24 +274,32 @@ impl Client {
         Ok(())
     }
 
-    /// What it has asked to be let in with. Both parts are zero if it sent none.
-    pub fn ticket(&self) -> Option<Ticket> {
-        self.application.as_ref().filter(|_| self.is_queued()).map(|application| application.0)
+    /// While it waits to be let in. Both parts of its ticket are zero if it sent none.
+    pub fn application(&mut self) -> Option<&mut Application> {
+        self.application.as_deref_mut().filter(|_| self.stage == Stage::Queued)
     }
 
-    /// The session that it has or asks for, and the number of its connection.
-    pub fn claim(&self) -> Option<(SessionId, u64)> {
-        let session = self.session.as_ref().or(self.application.as_ref().map(|application| &application.1))?;
-        Some((session.id, session.connection))
+    /// The session that it has or asks for.
+    pub fn claim(&self) -> Option<&Session> {
+        self.session.as_ref().or(self.application.as_ref().map(|application| &application.session))
     }
 
     /// Begins its session, if it is still waiting for that.
-    pub fn admit(&mut self, now: Time, rng: &mut fastrand::Rng, uploads: &mut Uploads) -> Option<SessionId> {
-        let (_, mut session) = *self.application.take().filter(|_| self.is_queued())?;
+    pub fn admit(
+        &mut self,
+        now: Time,
+        world: u64,
+        rng: &mut fastrand::Rng,
+        uploads: &mut Uploads,
+    ) -> Option<SessionId> {
+        let Application { mut session, ticket, .. } = *self.application.take().filter(|_| self.is_queued())?;
         if session.id == SessionId::default() {
             session.id = SessionId(rng.u64(1..));
         }
         (self.stage, self.deadline) = (Stage::Joining, now + JOIN_WAIT);
+        if ticket.world == 0 {
+            self.trace = Story::join(&session.name, session.id).begin(world, "join");
+        }
         session.pursue(now, uploads);
         Some(self.session.insert(session).id)
     }
@@ -323,6 +375,7 @@ impl Client {
             ticket: Ticket { world: terms.world, session: session.id.0 },
         };
         (self.stage, self.deadline, self.heard) = (Stage::Playing, now + STALL_MAX, now);
+        self.trace = None;
         self.tell(ToClient::Welcome(welcome));
         self.tell(ToClient::Proxies(terms.proxies));
     }
@@ -401,7 +454,7 @@ impl Client {
     }
 
     pub fn prepare<'a>(&'a mut self, sweep: &Sweep<'a>, scratch: &mut Scratch) -> Transfer<'a> {
-        let (connection, reads) = (self.id, sweep.reads && self.is_connected());
+        let (connection, reads) = (self.id, self.is_connected() && self.pace.allows_reading(sweep));
         if !(sweep.writes && self.is_connected()) {
             return Transfer { connection, reads, own: &[], shared: &[] };
         }

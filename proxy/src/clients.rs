@@ -1,6 +1,6 @@
 //! All clients, and the sweeps over their sockets, which several threads may share.
 
-use crate::client::{Client, Intake, Scene};
+use crate::client::{Client, Intake, Rules, Scene};
 use crate::sockets::Outcomes;
 use crate::uploads::Uploads;
 use crate::{ConnectionId, Crew, Sockets};
@@ -53,8 +53,7 @@ pub(crate) struct Clients {
     places: Vec<Option<Client>>,
     vacant: BTreeSet<usize>,
     hands: Vec<Hand>,
-    /// What the inspector shows.
-    pub pass: Option<u64>,
+    pub rules: Rules,
     pub received_bytes: u64,
     pub sent_bytes: u64,
 }
@@ -87,8 +86,8 @@ impl Clients {
         self.hands.resize_with(self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands()), Hand::default);
         let share = self.places.len().div_ceil(self.hands.len()).max(1);
         let jobs = self.hands.iter_mut().zip(self.places.chunks_mut(share)).collect();
-        let pass = self.pass;
-        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, pass, places, sockets));
+        let rules = self.rules;
+        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, rules, places, sockets));
 
         let mut swept = Swept::default();
         for hand in &mut self.hands {
@@ -108,7 +107,7 @@ impl Clients {
 }
 
 impl Hand {
-    fn sweep(&mut self, sweep: Sweep<'_>, pass: Option<u64>, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
+    fn sweep(&mut self, sweep: Sweep<'_>, rules: Rules, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
         let (Self { scratch, outcomes, uploads, swept, traffic }, now) = (self, sweep.now);
         if let Some(scene) = sweep.scene {
             scene.mirror.entities().warm(places.iter().flatten().flat_map(|client| client.viewer.nearest()));
@@ -128,7 +127,7 @@ impl Hand {
                 let bytes = read.and_then(|bytes| received.split_off(..bytes));
                 client.settle_read(
                     bytes,
-                    &mut Intake { now, tick: sweep.tick, pass, uploads, knocks: &mut swept.knocks },
+                    &mut Intake { now, tick: sweep.tick, rules, uploads, knocks: &mut swept.knocks },
                     sockets,
                 );
             }

@@ -13,6 +13,7 @@ mod focus;
 mod load;
 mod node;
 mod outflow;
+mod pace;
 mod pins;
 mod private;
 mod schedule;
@@ -24,6 +25,8 @@ mod terrain;
 mod uploads;
 mod viewer;
 mod views;
+mod vouching;
 
 pub use node::Proxy;
 pub use sockets::{ConnectionId, Crew, Sockets};
+pub use vouching::{CheckTicket, TokenCheck, Verdict};

@@ -15,7 +15,8 @@ use crate::summaries::Summaries;
 use crate::uploads::Uploads;
 use crate::viewer::Stage;
 use crate::views::Views;
-use crate::{ConnectionId, Crew};
+use crate::vouching::Vouching;
+use crate::{CheckTicket, ConnectionId, Crew, TokenCheck, Verdict};
 use pvw_feed::Mirror;
 use pvw_feed::frame::{SUMMARIES, ToClient};
 use pvw_proto::v1::event::Listeners;
@@ -46,6 +47,8 @@ pub struct Proxy {
     schedule: Schedule,
     load: Load,
     door: Option<v1::Door>,
+    /// `None` if a name is all it takes.
+    vouching: Option<Vouching>,
 }
 
 fn terms<'a>(uplink: &Uplink, Settings { view, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
@@ -66,14 +69,15 @@ impl Proxy {
         settings: Settings,
         meter: Box<dyn Meter>,
     ) -> Self {
-        let mut rng = fastrand::Rng::with_seed(!identity.seed);
+        let (mut rng, mut clients) = (fastrand::Rng::with_seed(!identity.seed), Clients::default());
+        clients.rules.message_cost = Duration::from_secs(1) / settings.session.messages_per_s.max(1);
         Self {
             mirror: Mirror::of_proxy(&identity.name, rng.u64(..)),
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
             settings,
             meter,
             rng,
-            clients: Clients::default(),
+            clients,
             admission: Admission::default(),
             shedding: Shedding::default(),
             views: Views::default(),
@@ -88,13 +92,40 @@ impl Proxy {
             schedule: Schedule::default(),
             load: Load::default(),
             door: None,
+            vouching: None,
         }
     }
 
     /// Tells the coordinators how their inspector gets in.
     pub fn with_door(mut self, door: v1::Door) -> Self {
-        self.clients.pass = Some(door.pass);
+        self.clients.rules.pass = Some(door.pass);
         Self { door: Some(door), ..self }
+    }
+
+    /// Lets nobody in without a [verdict](Self::take_verdict) on their token.
+    pub fn with_tokens(self) -> Self {
+        Self { vouching: Some(Vouching::default()), ..self }
+    }
+
+    /// Call it after every sweep.
+    pub fn take_checks(&mut self) -> Vec<TokenCheck> {
+        self.vouching.as_mut().map(|vouching| std::mem::take(&mut vouching.due)).unwrap_or_default()
+    }
+
+    pub fn take_verdict(&mut self, now: Time, ticket: CheckTicket, verdict: Verdict) {
+        let Some(client) = self.clients.get_mut(ticket.0) else { return };
+        let Some(application) = client.application().filter(|it| it.check == Some(ticket)) else { return };
+        match verdict {
+            Verdict::Admit(groups, session) => {
+                if application.session.id == Default::default() {
+                    application.session.id = session;
+                }
+                application.session.groups = groups.into();
+                self.knock(now, ticket.0);
+            }
+            Verdict::Refuse(reason) => client.part(now, &reason),
+            Verdict::Unable => client.let_go(now),
+        }
     }
 
     pub fn clock(&self) -> Option<&GridClock> {
@@ -174,18 +205,35 @@ impl Proxy {
             self.line_up(now, swept);
         }
         let (limits, terms) = (&self.settings.session, terms(&self.uplink, &self.settings, &self.shedding));
-        for id in self.admission.admit(now, limits, &mut self.rng, &mut self.clients, &mut self.uploads) {
+        for id in self.admission.admit(
+            now,
+            self.uplink.topology.world,
+            limits,
+            &mut self.rng,
+            &mut self.clients,
+            &mut self.uploads,
+        ) {
             self.clients.get_mut(id).into_iter().for_each(|it| it.welcome_observer(now, limits.observers, &terms));
         }
     }
 
     fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
-        let Uplink { topology, member, .. } = &self.uplink;
-        let world = (topology.version > 0 && !member.draining).then_some(topology.world);
         self.admission.forget(now, &finished, &mut self.clients);
-        knocks
-            .into_iter()
-            .for_each(|id| self.admission.knock(now, id, world, &self.settings.session, &mut self.clients));
+        for id in knocks {
+            match (&mut self.vouching, self.clients.get_mut(id).and_then(|client| client.application())) {
+                (Some(vouching), Some(application)) if !application.session.is_inspector() => {
+                    vouching.serial += 1;
+                    vouching.due.push(application.start_check(CheckTicket(id, vouching.serial)));
+                }
+                _ => self.knock(now, id),
+            }
+        }
+    }
+
+    fn knock(&mut self, now: Time, id: ConnectionId) {
+        let Uplink { topology, member, .. } = &self.uplink;
+        let world = (topology.version > 0 && !member.draining).then_some(topology);
+        self.admission.knock(now, id, world, &self.settings.session, &mut self.clients);
     }
 
     fn follow_policy(&mut self) {
@@ -336,6 +384,14 @@ impl Core for Proxy {
 
     fn set_coordinators(&mut self, _: Time, addresses: Vec<Address>) {
         self.uplink.coordinators = addresses;
+    }
+
+    fn is_admitted(&self) -> bool {
+        self.uplink.is_admitted()
+    }
+
+    fn poll_report(&mut self) -> Option<v1::Report> {
+        self.uplink.last_report.take()
     }
 
     fn poll_output(&mut self) -> Option<Output> {

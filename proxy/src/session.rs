@@ -40,11 +40,13 @@ pub(crate) struct Session {
     /// Zero if the client has no ticket, and so cannot come back before its welcome.
     pub connection: u64,
     /// It has been in the world, so it must never be admitted anew.
-    is_resuming: bool,
+    pub is_resuming: bool,
     /// When its client last spoke. The latest login wins, so one that its client has given up must not grow newer.
     pub heard: Tick,
     /// `None` once it has been admitted.
     options: Option<Bytes>,
+    /// From its token.
+    pub groups: Box<[String]>,
     route: Option<Route>,
     pub camera: Option<Camera>,
     /// The patch that the avatar was last known to be in.
@@ -76,6 +78,7 @@ impl Session {
             is_resuming: resume.is_some_and(|(ticket, _)| ticket.world != 0),
             heard: Tick::default(),
             options: Some(Bytes::copy_from_slice(options)),
+            groups: Box::default(),
             route: None,
             camera: None,
             patch: None,
@@ -234,6 +237,7 @@ impl Session {
                 asked: self.heard.0,
                 options: self.options.clone().unwrap_or_default(),
                 admitted: self.is_admitted() || self.is_leaving || self.is_resuming,
+                groups: self.groups.to_vec(),
             });
         }
     }

@@ -132,6 +132,14 @@ impl Core for Shadow {
         self.uplink.coordinators = addresses;
     }
 
+    fn is_admitted(&self) -> bool {
+        self.uplink.is_admitted()
+    }
+
+    fn poll_report(&mut self) -> Option<v1::Report> {
+        self.uplink.last_report.take()
+    }
+
     fn poll_output(&mut self) -> Option<Output> {
         self.uplink.poll_output()
     }

@@ -22,6 +22,7 @@ mod letters;
 mod load;
 mod loading;
 mod mounts;
+mod on_call;
 mod outbox;
 mod petitions;
 mod promises;

@@ -315,6 +315,14 @@ impl Core for SimNode {
         self.uplink.coordinators = addresses;
     }
 
+    fn is_admitted(&self) -> bool {
+        self.uplink.is_admitted()
+    }
+
+    fn poll_report(&mut self) -> Option<v1::Report> {
+        self.uplink.last_report.take()
+    }
+
     fn poll_output(&mut self) -> Option<Output> {
         self.uplink.poll_output().or_else(|| self.requests.pop_front())
     }

@@ -3,6 +3,7 @@
 use crate::cell::{Cell, Durable};
 use crate::env::Env;
 use pvw_proto::{Message, v1};
+use pvw_role::stories::Story;
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Progress, Recovery, Reply, Request, StoreError, Ticket};
 use pvw_world::{Address, CellId, Epoch, Placement, Time, Topology};
@@ -34,12 +35,15 @@ pub(crate) struct Tenure {
     is_successor: bool,
     /// Its last owner stopped of its own accord.
     was_yielded: bool,
+    /// From its grant until it runs.
+    trace: Option<Box<tracing::Span>>,
 }
 
 impl Tenure {
     pub fn new(id: CellId, nonce: u64) -> Self {
         let phase = Phase::Reading(Box::new(Recovery::new(id, nonce)));
-        Self { id, nonce, epoch: None, taking: false, phase, next_yield: None, is_successor: false, was_yielded: false }
+        let (epoch, taking, next_yield, is_successor, was_yielded, trace) = Default::default();
+        Self { id, nonce, epoch, taking, phase, next_yield, is_successor, was_yielded, trace }
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -75,6 +79,9 @@ impl Tenure {
         if !mine && self.epoch.is_some() {
             self.next_yield = Some(env.now);
             return self.stop();
+        }
+        if mine && self.epoch.is_none() {
+            self.trace = Story::opening(env.topology, self.id, placement.epoch).step(env.topology.world, "open");
         }
         self.epoch = mine.then_some(placement.epoch);
         if let Phase::Reading(recovery) = &mut self.phase {
@@ -163,7 +170,7 @@ impl Tenure {
             (Phase::Reading(recovery), Some(epoch)) if recovery.progress() == Progress::Sealed => {
                 let (durable, journal) = recovery.finish();
                 let mut cell = Box::new(Cell::open(self.id, epoch, self.nonce, durable, journal, env));
-                cell.follows_crash = !self.was_yielded;
+                (cell.follows_crash, self.trace) = (!self.was_yielded, None);
                 Phase::Running(cell)
             }
             (phase, _) => phase,

@@ -2,6 +2,7 @@
 
 use clap::{Args, Subcommand, ValueEnum};
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Debug, Args)]
 pub struct Admin {
@@ -123,4 +124,81 @@ pub enum AdminCommand {
         #[arg(long, conflicts_with = "number")]
         all: bool,
     },
+    #[command(flatten)]
+    OnCall(OnCall),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum OnCall {
+    /// List the players who are in the world
+    Players {
+        /// Those who are away too
+        #[arg(long)]
+        all: bool,
+        /// Those who are banned instead
+        #[arg(long, conflicts_with = "all")]
+        banned: bool,
+    },
+    /// End a player's visit. They may come back
+    Kick {
+        name: String,
+        /// What they are told
+        #[arg(long, default_value = "", hide_default_value = true)]
+        reason: String,
+    },
+    /// End a player's visit, and keep them out
+    Ban {
+        name: String,
+        /// What they are told
+        #[arg(long, default_value = "", hide_default_value = true)]
+        reason: String,
+        /// For how long, such as 30m or 7d [default: for ever]
+        #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
+        lasting: Option<Duration>,
+    },
+    /// Lift a ban
+    Unban { name: String },
+    /// Show whether newcomers are let in, or turn them away. Those who are in stay
+    Maintenance {
+        #[arg(ignore_case = true, value_parser = ["on", "off"])]
+        switch: Option<String>,
+        /// What newcomers are told
+        #[arg(long, requires = "switch", default_value = "the world is closed for maintenance; try later")]
+        message: String,
+        /// Let in those whose token has this group
+        #[arg(long, value_name = "GROUP", requires = "switch")]
+        except: Option<String>,
+    },
+    /// Read, edit, export or erase one player's data
+    #[command(subcommand)]
+    Player(PlayerCommand),
+    /// Show what each process was built from, or finish an upgrade
+    #[command(subcommand)]
+    Upgrade(UpgradeCommand),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum PlayerCommand {
+    /// Show their avatar with its components
+    Show { name: String },
+    /// Print all that their home keeps of them, as JSON
+    Export { name: String },
+    /// Set one component of a player who is away
+    Edit {
+        name: String,
+        component: String,
+        /// Its whole new value
+        #[arg(value_name = "JSON", allow_negative_numbers = true)]
+        value: String,
+    },
+    /// Delete the avatar of a player who is away, for good
+    Erase { name: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum UpgradeCommand {
+    /// List the builds that run, and the stored format that they write
+    Status,
+    /// Move to the newest stored format that they all know. Older builds are refused from then on
+    Finalize,
 }

@@ -134,6 +134,12 @@ pub enum Bench {
         /// Have all hang up at once, and time their return
         #[arg(long)]
         reconnect: bool,
+        /// Meanwhile keep this many connections open that never finish their greeting
+        #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
+        idle: u16,
+        /// Meanwhile have this many clients send garbage, or far too many inputs
+        #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
+        abusers: u16,
         /// Simulate a cluster with this many proxies in one thread, and time each of its processes
         #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
         #[arg(conflicts_with_all = ["addr", "sims", "cores", "reshapes", "stalls", "probes", "reconnect"])]

@@ -28,7 +28,7 @@ pub fn explain(addr: &str, error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref::<tonic::Status>() {
         Some(status) if std::error::Error::source(status).is_some() || status.code() == tonic::Code::Unimplemented => {
             anyhow!(
-                "no answer from {addr} ({}); check that it is a running coordinator's admin address",
+                "no answer from {addr} ({}); check that it is a running coordinator's admin address, and that tls.cluster is set if it has TLS",
                 status.message()
             )
         }
@@ -79,7 +79,7 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             let by_name = text.strip_prefix("player/").map(|name| Which::Player(name.into()));
             let which = by_name.or_else(|| text.parse().ok().map(Which::Id));
             let which = Some(which.with_context(|| format!("{text:?} names no entity; give its id, or player/NAME"))?);
-            let found = admin.get_entity(v1::GetEntityRequest { which }).await?.into_inner().entity;
+            let found = admin.get_entity(v1::GetEntityRequest { which, whole: false }).await?.into_inner().entity;
             let entity = found.with_context(|| format!("there is no entity {text:?}"))?;
             show(entity_json(&entity), describe_entity(&entity))
         }
@@ -133,6 +133,9 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         AdminCommand::Drain { sim } => {
             admin.drain(v1::DrainRequest { sim: sim.clone() }).await?;
             show(json!({"sim": sim}), format!("{sim} hosts nothing now, and can be stopped"))
+        }
+        AdminCommand::OnCall(command) => {
+            super::on_call::call(&mut admin, command).await.and_then(|(json, text)| show(json, text))
         }
         command => super::game_admin::call(&mut admin, command).await.and_then(|(json, text)| show(json, text)),
     }

@@ -141,17 +141,19 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
         .collect()
 }
 
-pub fn entity_json(v1::InspectedEntity { id, kind, name, cell, position, components }: &v1::InspectedEntity) -> Value {
+pub fn entity_json(
+    v1::InspectedEntity { id, kind, name, cell, position, components, groups }: &v1::InspectedEntity,
+) -> Value {
     let component = |v1::InspectedComponent { name, audience, version, size_bytes, json }: &v1::InspectedComponent| {
         let value = json.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
         json!({"name": name, "audience": audience, "version": version, "bytes": size_bytes, "readable": value.is_some(), "value": value})
     };
     let (pos, components) = (position.map(|at| [at.x, at.y, at.z]), Value::from_iter(components.iter().map(component)));
-    json!({"id": id.to_string(), "kind": kind, "name": name, "cell": cell, "pos": pos, "components": components})
+    json!({"id": id.to_string(), "kind": kind, "name": name, "cell": cell, "pos": pos, "groups": groups, "components": components})
 }
 
 pub fn describe_entity(
-    v1::InspectedEntity { id, kind, name, cell, position, components }: &v1::InspectedEntity,
+    v1::InspectedEntity { id, kind, name, cell, position, components, .. }: &v1::InspectedEntity,
 ) -> String {
     let name = if name.is_empty() { String::new() } else { format!(" {name:?}") };
     let place = position.map_or("with no place".into(), |at| format!("at {:.2} {:.2} {:.2}", at.x, at.y, at.z));

@@ -5,10 +5,10 @@ mod stand;
 
 use super::print;
 use crate::cli::{Bench, Common, Run, Target};
-use crate::shell::{Stop, make_directory};
+use crate::shell::{Guard, Stop, check_exposure, make_directory};
 use anyhow::{Context, Result, anyhow, ensure};
 use experiment::Changes;
-use pvw_bench::{BotMaker, Child, Meterstick, Results, SPIKE_LASTS, Site, Trials, Troupe, Workload};
+use pvw_bench::{BotMaker, Child, Meterstick, Results, SPIKE_LASTS, Siege, Site, Trials, Troupe, Workload};
 use pvw_game::Game;
 use pvw_role::Settings;
 use serde_json::{Value, json};
@@ -45,6 +45,7 @@ pub fn run<G: Game>(
             let listener = TcpListener::bind(listen).map_err(|cause| {
                 anyhow!("cannot listen on {listen}: {cause}; stop what is using it, or change --listen")
             })?;
+            check_exposure(listener.local_addr()?, Guard::None, settings)?;
             print(json!({"address": listener.local_addr()?}))?;
             pvw_bench::serve_bots(&listener, addr, &settings.policies, &stop.flag)
         }
@@ -66,9 +67,14 @@ fn measure<G: Game>(
     let settings = &mut settings.clone();
     settings.world.seed = seed.unwrap_or(settings.world.seed.max(1));
     let (stand, settings) = (Stand::new(common, settings), &*settings);
+    let siege = match *bench {
+        Bench::Crowd { idle, abusers, .. } => Siege { idle: idle.into(), abusers: abusers.into() },
+        _ => Siege::default(),
+    };
     let drive = |workload: Workload, target| {
         let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
-        workload.seeded(stand.seed).run(&stand.cluster(target, needs, None)?, stand.policy(target)?, &stop.flag)
+        let cluster = stand.cluster(target, needs, None)?;
+        siege.during(&cluster, || workload.seeded(stand.seed).run(&cluster, stand.policy(target)?, &stop.flag))
     };
     let own = |sims| Target { sims, cores: None, addr: None, admin: None, workers: Vec::new(), policy: None };
     let mut result = match bench {

@@ -2,15 +2,14 @@
 
 use crate::cli::AdminCommand;
 use anyhow::{Context, Result, bail, ensure};
+use pvw_bench::access::Admin;
 use pvw_feed::frame::BLOB_BYTES_MAX;
 use pvw_proto::v1;
-use pvw_proto::v1::admin_client::AdminClient;
 use pvw_world::Suspect;
 use serde_json::{Value, json};
-use tonic::transport::Channel;
 
 /// For programs, and for people.
-type Shown = (Value, String);
+pub type Shown = (Value, String);
 
 fn list(field: &str, suspects: Vec<v1::Suspect>, prefix: &str, if_none: &str) -> Shown {
     let as_json = |v1::Suspect { number, handler, kind, entity, name, cause, stalls }: &v1::Suspect| {
@@ -25,7 +24,7 @@ fn list(field: &str, suspects: Vec<v1::Suspect>, prefix: &str, if_none: &str) ->
     (json!({field: rows}), if lines.is_empty() { if_none.into() } else { lines.join("\n") })
 }
 
-pub async fn call(admin: &mut AdminClient<Channel>, command: AdminCommand) -> Result<Shown> {
+pub async fn call(admin: &mut Admin, command: AdminCommand) -> Result<Shown> {
     Ok(match command {
         AdminCommand::Run { command, value, to, key } => {
             let request = v1::RunCommandRequest {

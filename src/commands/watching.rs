@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 const FIRST_CAMERA: DVec3 = DVec3::new(0.0, 64.0, 0.0);
 
 pub fn connect<G: Game>(args: &cli::Client) -> Result<Client<G>> {
-    let builder = Client::builder(&args.addr, &args.name);
+    let builder = pvw_bench::access::client(&args.addr, &args.name, args.observe);
     Ok(if args.observe { builder.observe(FIRST_CAMERA) } else { builder.connect(&super::play::options(args)?) }?)
 }
 

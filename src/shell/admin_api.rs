@@ -1,24 +1,32 @@
 //! The operators' gRPC API, with reflection and health.
 
 use super::driver::{Hosted, Inbox, Input};
-use super::links::{grpc_server, incoming};
+use super::grpc;
+use super::security::Fresh;
+use super::security::callers::{Caller, guard_grpc};
+use super::security::tls::{ClusterTls, Port};
+use super::security::tokens::Gate;
 use super::shadows::EngineApi;
+use super::telemetry::metrics::METRICS;
+use futures_util::future::try_join_all;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use pvw_coordinator::{Answer, Call, CallError, CallId, Coordinator, News};
 use pvw_proto::v1::admin_server::{Admin, AdminServer};
 use pvw_proto::v1::*;
 use pvw_role::Core;
-use pvw_world::Time;
+use pvw_world::{CellId, Time};
 use std::collections::BTreeMap;
 use tokio::net::TcpListener;
 use tokio::sync::{broadcast, oneshot};
 use tokio_stream::wrappers::BroadcastStream;
+use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
 /// A watcher that falls further behind than this is cut off.
 const NEWS_BACKLOG_MAX: usize = 256;
 /// Enough for a blob that is too large to be refused in words.
 const REQUEST_BYTES_MAX: usize = 8 << 20;
+const PLAYERS_PER_PAGE_MAX: u32 = 1000;
 
 pub const ONLY_LOCATES: &str = "this is a shadow, which answers only locate; use a coordinator's admin address";
 
@@ -82,7 +90,10 @@ impl Hosted for HostedCoordinator {
         }
         while let Some(news) = self.coordinator.poll_news() {
             match news {
-                News::Tree(tree) => drop(self.api.trees.send(tree)),
+                News::Tree(tree) => {
+                    METRICS.note_changes(|change| self.coordinator.times_led(change));
+                    drop(self.api.trees.send(tree));
+                }
                 News::Load(load) => drop(self.api.loads.send(load)),
             }
         }
@@ -112,12 +123,24 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
         })
     }
 
+    async fn change(&self, caller: Option<Caller>, call: Call) -> Result<Answer, Status> {
+        let caller = caller.unwrap_or_default();
+        caller.log_change(&call);
+        self.ask(call).await.inspect_err(|status| caller.log_failure(status))
+    }
+
     pub fn loads(&self) -> broadcast::Receiver<WatchLoadResponse> {
         self.loads.subscribe()
     }
 
     /// A shadow serves `engines` beside it.
-    pub async fn serve_grpc(mut self, listener: TcpListener, engines: Option<EngineApi>) -> anyhow::Result<()> {
+    pub async fn serve_grpc(
+        mut self,
+        listener: TcpListener,
+        engines: Option<EngineApi>,
+        tls: Option<Fresh<ClusterTls>>,
+        gate: Option<Gate>,
+    ) -> anyhow::Result<()> {
         self.is_shadow = engines.is_some();
         let names = [admin_server::SERVICE_NAME, tonic_health::pb::health_server::SERVICE_NAME];
         let names = names.into_iter().chain(self.is_shadow.then_some(engines_server::SERVICE_NAME));
@@ -130,12 +153,13 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
                 .register_encoded_file_descriptor_set(pvw_proto::PUBLIC_DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let services = grpc_server()
-            .add_service(AdminServer::new(self).max_decoding_message_size(REQUEST_BYTES_MAX))
-            .add_optional_service(engines.map(engines_server::EnginesServer::new))
-            .add_service(health_service);
-        let services = services.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
-        Ok(services.serve_with_incoming(incoming(listener)).await?)
+        let services = Routes::new(AdminServer::new(self).max_decoding_message_size(REQUEST_BYTES_MAX))
+            .add_service(health_service)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+        let services = engines.map(engines_server::EnginesServer::new).into_iter().fold(services, Routes::add_service);
+        let guarded = services.into_axum_router().layer(axum::middleware::from_fn_with_state(gate, guard_grpc));
+        grpc::serve(listener, guarded.into(), tls, Port::Api).await
     }
 }
 
@@ -143,6 +167,16 @@ impl<X: From<Asked> + Send + 'static> AdminApi<X> {
 macro_rules! relay {
     ($api:expr, $name:ident $(, $request:expr)?) => {
         match $api.ask(Call::$name $(($request.into_inner()))?).await? {
+            Answer::$name(response) => Ok(Response::new(response)),
+            other => Err(Status::internal(format!("the answer was {other:?}"))),
+        }
+    };
+}
+
+/// The same for a change, which is logged with who asks for it.
+macro_rules! change {
+    ($api:expr, $name:ident, $request:expr) => {
+        match $api.change($request.extensions().get().cloned(), Call::$name($request.into_inner())).await? {
             Answer::$name(response) => Ok(Response::new(response)),
             other => Err(Status::internal(format!("the answer was {other:?}"))),
         }
@@ -198,23 +232,23 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn split(&self, request: Request<SplitRequest>) -> Outcome<SplitResponse> {
-        relay!(self, Split, request)
+        change!(self, Split, request)
     }
 
     async fn merge(&self, request: Request<MergeRequest>) -> Outcome<MergeResponse> {
-        relay!(self, Merge, request)
+        change!(self, Merge, request)
     }
 
     async fn move_border(&self, request: Request<MoveBorderRequest>) -> Outcome<MoveBorderResponse> {
-        relay!(self, MoveBorder, request)
+        change!(self, MoveBorder, request)
     }
 
     async fn remove_voter(&self, request: Request<RemoveVoterRequest>) -> Outcome<RemoveVoterResponse> {
-        relay!(self, RemoveVoter, request)
+        change!(self, RemoveVoter, request)
     }
 
     async fn hold_backup(&self, request: Request<HoldBackupRequest>) -> Outcome<HoldBackupResponse> {
-        relay!(self, HoldBackup, request)
+        change!(self, HoldBackup, request)
     }
 
     async fn get_policy(&self, _: Request<GetPolicyRequest>) -> Outcome<GetPolicyResponse> {
@@ -222,20 +256,20 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn set_policy(&self, request: Request<SetPolicyRequest>) -> Outcome<SetPolicyResponse> {
-        relay!(self, SetPolicy, request)
+        change!(self, SetPolicy, request)
     }
 
     async fn send_message(&self, request: Request<SendMessageRequest>) -> Outcome<SendMessageResponse> {
-        relay!(self, SendMessage, request)
+        change!(self, SendMessage, request)
     }
 
     async fn run_command(&self, request: Request<RunCommandRequest>) -> Outcome<RunCommandResponse> {
-        relay!(self, RunCommand, request)
+        change!(self, RunCommand, request)
     }
 
     async fn put_blob(&self, request: Request<PutBlobRequest>) -> Outcome<PutBlobResponse> {
-        let content = request.into_inner().content;
-        relay!(self, PutBlob, Request::new((pvw_game::BlobId::of(&content).0, content)))
+        let request = request.map(|PutBlobRequest { content }| (pvw_game::BlobId::of(&content).0, content));
+        change!(self, PutBlob, request)
     }
 
     async fn list_metrics(&self, _: Request<ListMetricsRequest>) -> Outcome<ListMetricsResponse> {
@@ -247,10 +281,53 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn release(&self, request: Request<ReleaseRequest>) -> Outcome<ReleaseResponse> {
-        relay!(self, Release, request)
+        change!(self, Release, request)
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Outcome<DrainResponse> {
-        relay!(self, Drain, request)
+        change!(self, Drain, request)
+    }
+
+    async fn list_players(&self, request: Request<ListPlayersRequest>) -> Outcome<ListPlayersResponse> {
+        let mut request = request.into_inner();
+        request.limit = if request.limit == 0 { PLAYERS_PER_PAGE_MAX } else { request.limit.min(PLAYERS_PER_PAGE_MAX) };
+        let answers = try_join_all(CellId::homes().map(|home| self.ask(Call::Players(home, request.clone())))).await?;
+        let of_home = |answer| if let Answer::Players(players) = answer { players } else { Vec::new() };
+        let mut players: Vec<_> = answers.into_iter().flat_map(of_home).collect();
+        players.sort_by(|a, b| a.name.cmp(&b.name));
+        players.truncate(request.limit as usize);
+        Ok(Response::new(ListPlayersResponse { players }))
+    }
+
+    async fn get_maintenance(&self, _: Request<GetMaintenanceRequest>) -> Outcome<GetMaintenanceResponse> {
+        relay!(self, Maintenance)
+    }
+
+    async fn kick_player(&self, request: Request<KickPlayerRequest>) -> Outcome<KickPlayerResponse> {
+        change!(self, Kick, request)
+    }
+
+    async fn ban_player(&self, request: Request<BanPlayerRequest>) -> Outcome<BanPlayerResponse> {
+        change!(self, Ban, request)
+    }
+
+    async fn unban_player(&self, request: Request<UnbanPlayerRequest>) -> Outcome<UnbanPlayerResponse> {
+        change!(self, Unban, request)
+    }
+
+    async fn edit_player(&self, request: Request<EditPlayerRequest>) -> Outcome<EditPlayerResponse> {
+        change!(self, EditPlayer, request)
+    }
+
+    async fn erase_player(&self, request: Request<ErasePlayerRequest>) -> Outcome<ErasePlayerResponse> {
+        change!(self, ErasePlayer, request)
+    }
+
+    async fn set_maintenance(&self, request: Request<SetMaintenanceRequest>) -> Outcome<SetMaintenanceResponse> {
+        change!(self, SetMaintenance, request)
+    }
+
+    async fn finalize_upgrade(&self, request: Request<FinalizeUpgradeRequest>) -> Outcome<FinalizeUpgradeResponse> {
+        change!(self, FinalizeUpgrade, request)
     }
 }

@@ -1,16 +1,22 @@
 //! Clients' sockets. Tokio only accepts them; the proxy's threads then sweep them with non-blocking calls, which
 //! costs far less than a task for each.
 
-use super::driver::Hosted;
+use super::arrivals::Seat;
+use super::driver::{Hosted, Inbox, Input};
+use super::security::tokens::Gate;
+use super::telemetry::metrics::{METRICS, Refusal};
 use super::websocket::WebSocket;
+use super::wire::{Wire, must_wait};
 use anyhow::Result;
-use pvw_proxy::{ConnectionId, Crew, Proxy, Sockets};
+use pvw_proxy::{CheckTicket, ConnectionId, Crew, Proxy, Sockets, Verdict};
 use pvw_role::Core;
 use pvw_world::Time;
 use rustix::net::{RecvFlags, SendFlags};
-use std::io::{self, ErrorKind, IoSlice, Write};
+use rustls::ServerConnection;
+use std::io::{self, IoSlice, Write};
 use std::net::TcpStream;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use tokio::runtime::Handle;
 use tungstenite::protocol::frame::coding::CloseCode;
 
 /// Up to this size, copying a write's two parts together is cheaper than a vectored call.
@@ -24,18 +30,44 @@ pub const SEND_FLAGS: SendFlags = SendFlags::empty();
 pub struct Stream {
     tcp: TcpStream,
     /// Only one thread has a connection at a time, so nobody waits for the lock.
-    web: Option<Box<Mutex<WebSocket>>>,
+    layers: Option<Box<Mutex<Layers>>>,
+    _seat: Arc<Seat>,
+}
+
+struct Layers {
+    tls: Option<ServerConnection>,
+    web: Option<WebSocket>,
 }
 
 impl Stream {
-    pub fn new(tcp: TcpStream, web: Option<WebSocket>) -> Self {
-        Self { tcp, web: web.map(|web| Box::new(web.into())) }
+    pub fn new(tcp: TcpStream, tls: Option<ServerConnection>, web: Option<WebSocket>, seat: Arc<Seat>) -> Self {
+        let layers = (tls.is_some() || web.is_some()).then(|| Box::new(Layers { tls, web }.into()));
+        Self { tcp, layers, _seat: seat }
     }
+
+    /// `None` for a plain one.
+    fn through<T>(&self, allowance: usize, act: impl FnOnce(&mut Wire<'_>, Option<&mut WebSocket>) -> T) -> Option<T> {
+        let Layers { tls, web } = &mut *self.layers.as_ref()?.lock().ok()?;
+        Some(act(&mut Wire::new(&self.tcp, tls.as_mut(), allowance), web.as_mut()))
+    }
+}
+
+pub enum Arrival {
+    Stream(Stream),
+    Verdict(CheckTicket, Verdict),
+}
+
+/// Checks tokens on threads that give way to the ticks.
+pub struct Porter {
+    pub gate: Arc<Gate>,
+    pub runtime: Handle,
+    pub inbox: Inbox<Arrival>,
 }
 
 pub struct HostedProxy {
     proxy: Proxy,
     streams: Streams,
+    porter: Option<Porter>,
 }
 
 struct Streams {
@@ -55,7 +87,7 @@ struct Lent<'a> {
 fn outcome(result: io::Result<usize>) -> Option<usize> {
     match result {
         Ok(bytes) => (bytes > 0).then_some(bytes),
-        Err(error) => matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted).then_some(0),
+        Err(error) => must_wait(&error).then_some(0),
     }
 }
 
@@ -63,20 +95,26 @@ impl Sockets for Lent<'_> {
     // Inlined, and through rustix, so that no return has to be predicted between one system call and the next.
     #[inline(always)]
     fn read(&mut self, connection: ConnectionId, buffer: &mut [u8]) -> Option<usize> {
-        let Stream { tcp: stream, web } = self.by_connection.get(connection.0)?.as_ref()?;
-        if let Some(web) = web {
-            return web.lock().ok()?.read(stream, buffer);
+        let stream = self.by_connection.get(connection.0)?.as_ref()?;
+        if stream.layers.is_some() {
+            return stream.through(buffer.len(), |wire, web| match web {
+                Some(web) => web.read(wire, buffer),
+                None => wire.read_some(buffer),
+            })?;
         }
-        outcome(rustix::net::recv(stream, buffer, RecvFlags::empty()).map(|(bytes, _)| bytes).map_err(Into::into))
+        outcome(rustix::net::recv(&stream.tcp, buffer, RecvFlags::empty()).map(|(bytes, _)| bytes).map_err(Into::into))
     }
 
     #[inline(always)]
     fn write(&mut self, connection: ConnectionId, own: &[u8], shared: &[u8]) -> Option<usize> {
-        let Stream { tcp, web } = self.by_connection.get(connection.0)?.as_ref()?;
-        let mut stream = tcp;
-        if let Some(web) = web {
-            return web.lock().ok()?.write(stream, own, shared);
+        let stream = self.by_connection.get(connection.0)?.as_ref()?;
+        if stream.layers.is_some() {
+            return stream.through(0, |wire, web| match web {
+                Some(web) => web.write(wire, own, shared),
+                None => wire.write_some(own, shared),
+            })?;
         }
+        let mut stream = &stream.tcp;
         if own.len() + shared.len() > JOINED_BYTES_MAX {
             return outcome(stream.write_vectored(&[IoSlice::new(own), IoSlice::new(shared)]));
         }
@@ -87,13 +125,20 @@ impl Sockets for Lent<'_> {
     }
 
     fn flush(&mut self, connection: ConnectionId) -> bool {
-        let Some(Some(Stream { tcp, web: Some(web) })) = self.by_connection.get(connection.0) else { return true };
-        web.lock().ok().is_none_or(|mut web| web.flush(tcp))
+        let Some(Some(stream)) = self.by_connection.get(connection.0) else { return true };
+        let is_flushed = stream.through(0, |wire, web| match web {
+            Some(web) => web.flush(wire),
+            None => !wire.flush().is_err_and(|error| must_wait(&error)),
+        });
+        is_flushed.unwrap_or(true)
     }
 
     fn close(&mut self, connection: ConnectionId) {
-        if let Some(Some(Stream { tcp, web: Some(web) })) = self.by_connection.get(connection.0) {
-            web.lock().into_iter().for_each(|mut web| web.close(tcp, CloseCode::Normal, ""));
+        if let Some(Some(stream)) = self.by_connection.get(connection.0) {
+            stream.through(0, |wire, web| {
+                web.into_iter().for_each(|web| web.close(wire, CloseCode::Normal, ""));
+                wire.close();
+            });
         }
         self.closed.push(connection);
     }
@@ -122,21 +167,26 @@ impl Crew for Streams {
 
 impl HostedProxy {
     /// With `threads` at 0, it has one for each core.
-    pub fn new(proxy: Proxy, threads: usize) -> Result<Self> {
+    pub fn new(proxy: Proxy, threads: usize, porter: Option<Porter>) -> Result<Self> {
         let helpers = if threads == 0 { std::thread::available_parallelism()?.get() } else { threads } - 1;
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "sockets".into()).build();
-        Ok(Self { proxy, streams: Streams { by_connection: Vec::new(), pool: (helpers > 0).then(pool).transpose()? } })
+        let streams = Streams { by_connection: Vec::new(), pool: (helpers > 0).then(pool).transpose()? };
+        Ok(Self { proxy: if porter.is_some() { proxy.with_tokens() } else { proxy }, streams, porter })
     }
 }
 
 impl Hosted for HostedProxy {
-    type Own = Stream;
+    type Own = Arrival;
 
     fn core(&mut self) -> &mut dyn Core {
         &mut self.proxy
     }
 
-    fn take(&mut self, now: Time, stream: Stream) {
+    fn take(&mut self, now: Time, arrival: Arrival) {
+        let stream = match arrival {
+            Arrival::Stream(stream) => stream,
+            Arrival::Verdict(ticket, verdict) => return self.proxy.take_verdict(now, ticket, verdict),
+        };
         let (ConnectionId(index), streams) = (self.proxy.connect(now), &mut self.streams.by_connection);
         streams.resize_with(streams.len().max(index + 1), || None);
         streams[index] = Some(stream);
@@ -144,6 +194,17 @@ impl Hosted for HostedProxy {
 
     fn finish_turn(&mut self, now: Time) {
         self.proxy.sweep(now, &mut self.streams);
+        let Some(Porter { gate, runtime, inbox }) = &self.porter else { return };
+        for check in self.proxy.take_checks() {
+            let (gate, inbox) = (gate.clone(), inbox.clone());
+            runtime.spawn(async move {
+                let verdict = gate.judge(&check);
+                if matches!(verdict, Verdict::Refuse(_)) {
+                    METRICS.refuse(Refusal::Token);
+                }
+                inbox.deliver(Input::Own(Arrival::Verdict(check.ticket, verdict))).await
+            });
+        }
     }
 
     fn stop(&mut self, now: Time) {

@@ -3,6 +3,10 @@
 use super::Stop;
 use super::links::Links;
 use super::meter::now;
+use super::security::Fresh;
+use super::security::tls::ClusterTls;
+use super::telemetry::metrics::METRICS;
+use super::telemetry::probes::Pulse;
 use anyhow::{Result, anyhow, bail};
 use pvw_proto::v1;
 use pvw_role::{Core, Output, SteadyClock, Volume};
@@ -97,6 +101,7 @@ pub struct Driver<H: Hosted> {
     pub local: Option<ObjectBackend>,
     /// The task that listens for the other processes.
     pub listener: Option<AbortHandle>,
+    pub pulse: Arc<Pulse>,
 }
 
 /// The threads of one role's cores.
@@ -150,10 +155,10 @@ impl Drop for RaiseOnDrop {
 }
 
 impl<H: Hosted> Driver<H> {
-    pub fn new(address: Address, network: Handle, storage: Handle) -> Self {
+    pub fn new(address: Address, network: Handle, storage: Handle, tls: Option<Fresh<ClusterTls>>) -> Self {
         let (inbox, inputs) = sync_channel(INBOX_MAX);
         Self {
-            links: Links::new(network.clone(), Inbox(inbox.clone())),
+            links: Links::new(network.clone(), Inbox(inbox.clone()), tls),
             inbox: Inbox(inbox),
             inputs: Arc::new(inputs.into()),
             coordinators: Arc::default(),
@@ -164,7 +169,12 @@ impl<H: Hosted> Driver<H> {
             world: None,
             local: None,
             listener: None,
+            pulse: Arc::default(),
         }
+    }
+
+    pub fn tls(&self) -> Option<Fresh<ClusterTls>> {
+        self.links.tls.clone()
     }
 
     /// Another for the same inbox and stores.
@@ -174,13 +184,14 @@ impl<H: Hosted> Driver<H> {
             inputs: self.inputs.clone(),
             coordinators: self.coordinators.clone(),
             network: self.network.clone(),
-            links: Links::new(self.network.clone(), self.inbox.clone()),
+            links: Links::new(self.network.clone(), self.inbox.clone(), self.tls()),
             clock: SteadyClock::default(),
             address: self.address.clone(),
             storage: self.storage.clone(),
             world: self.world.clone(),
             local: self.local.clone(),
             listener: self.listener.clone(),
+            pulse: self.pulse.clone(),
         }
     }
 
@@ -261,6 +272,8 @@ impl<H: Hosted> Driver<H> {
             while let Some(output) = hosted.core().poll_output() {
                 self.carry_out(output, &mut hosted)?;
             }
+            self.pulse.beat(|| hosted.core().is_admitted());
+            hosted.core().poll_report().iter().for_each(|report| METRICS.note(report));
             if drain_by.or(stop_by).is_some() && hosted.has_stopped() {
                 return Ok(());
             } else if stop_by.is_some_and(|by| by <= self.now()) {
@@ -282,7 +295,9 @@ impl<H: Hosted> Driver<H> {
                 let (store, inbox) =
                     (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
                 self.storage.spawn(async move {
-                    inbox.deliver(Input::Stored(ticket, pvw_store::execute(&store, request).await)).await
+                    let (started, outcome) = (now(), pvw_store::execute(&store, request).await);
+                    METRICS.note_store(now() - started, outcome.is_ok());
+                    inbox.deliver(Input::Stored(ticket, outcome)).await
                 });
             }
             Output::Fail(reason) => bail!(reason),

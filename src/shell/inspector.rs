@@ -13,9 +13,11 @@ mod relay;
 use super::accepting::serve_each;
 use super::admin_api::AdminApi;
 use super::pages;
+use super::security::Fresh;
+use super::security::tls::{ClusterTls, Port, secure};
+use super::security::tokens::Gate;
 use axum::Router;
 use axum::routing::{get, post};
-use futures_util::TryFutureExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use pvw_role::Settings;
@@ -41,13 +43,21 @@ pub struct Inspector {
     /// A permit for each map that may be open.
     relays: Arc<Semaphore>,
     dev: Option<dev::Dev>,
+    tls: Option<Fresh<ClusterTls>>,
 }
 
 type Shared = axum::extract::State<Arc<Inspector>>;
 
 impl Inspector {
     /// `desk` is where `pvw dev` listens, if that started the coordinator. Call it inside a runtime.
-    pub fn start(api: AdminApi, game: &'static str, name: &str, settings: &Settings, desk: Option<SocketAddr>) -> Self {
+    pub fn start(
+        api: AdminApi,
+        game: &'static str,
+        name: &str,
+        settings: &Settings,
+        desk: Option<SocketAddr>,
+        tls: Option<Fresh<ClusterTls>>,
+    ) -> Self {
         Self {
             game,
             name: name.into(),
@@ -56,10 +66,11 @@ impl Inspector {
             relays: Semaphore::new(relay::RELAYS_MAX).into(),
             dev: desk.map(|desk| dev::Dev::follow(desk, api.clone())),
             api,
+            tls,
         }
     }
 
-    fn routes(self) -> Router {
+    fn routes(self, gate: Option<Gate>) -> Router {
         let (is_dev, hosts) = (self.dev.is_some(), guard::Hosts::parse(&self.settings.inspector.hosts));
         let api = Router::new()
             .route("/api/state", get(looks::state))
@@ -78,16 +89,25 @@ impl Inspector {
             .merge(pages::routes())
             .merge(pages::inspector_routes())
             .layer(axum::middleware::map_request(bodies::receive))
+            .layer(axum::middleware::from_fn_with_state(gate, guard::ask_for_token))
             .layer(axum::middleware::from_fn_with_state(hosts, guard::admit))
             // After the guard, since a prober may call the host anything.
             .route("/healthz", get(async || "ok\n"))
     }
 
-    pub async fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
-        let (service, mut http) = (TowerToHyperService::new(self.routes()), hyper::server::conn::http1::Builder::new());
+    pub async fn serve(self, listener: TcpListener, gate: Option<Gate>) -> anyhow::Result<()> {
+        // Nobody can listen in on loopback, and no browser knows the cluster's authority.
+        let tls = if listener.local_addr()?.ip().is_loopback() { None } else { self.tls.clone() };
+        let (service, mut http) =
+            (TowerToHyperService::new(self.routes(gate)), hyper::server::conn::http1::Builder::new());
         http.timer(TokioTimer::new()).header_read_timeout(REQUEST_WAIT).max_buf_size(HEAD_BYTES_MAX);
-        let visit =
-            move |stream| http.serve_connection(TokioIo::new(stream), service.clone()).with_upgrades().err_into();
+        let visit = move |stream| {
+            let (http, service, tls) = (http.clone(), service.clone(), tls.as_ref().map(Fresh::get));
+            async move {
+                let stream = secure(stream, tls, Port::Pages).await?;
+                Ok(http.serve_connection(TokioIo::new(stream), service).with_upgrades().await?)
+            }
+        };
         serve_each(listener, CONNECTIONS_MAX, visit).await;
         Ok(())
     }

@@ -1,6 +1,11 @@
 //! Carries packets between processes, as gRPC streams: one connection for each peer, lane and direction.
 
 use super::driver::{Inbox, Input};
+use super::grpc::{self, PING_EVERY, PING_WAIT};
+use super::security::Fresh;
+use super::security::tls::{ClusterTls, Port};
+use super::telemetry::metrics::METRICS;
+use anyhow::Result;
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use prost::Message;
@@ -11,11 +16,12 @@ use pvw_world::Address;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Endpoint, Server};
+use tonic::service::Routes;
+use tonic::transport::Endpoint;
 use tonic::{Request, Response, Status, Streaming};
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -23,13 +29,9 @@ const PACKET_BYTES_MAX: usize = 128 << 20;
 /// What may wait on one link. Beyond either limit packets are dropped, which every protocol above repairs.
 const QUEUE_PACKETS_MAX: usize = 256;
 const QUEUE_BYTES_MAX: usize = 16 << 20;
-const WINDOW_BYTES: u32 = 2 << 20;
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
 const PORT_CLOSES_WITHIN: Duration = Duration::from_millis(10);
 const REDIAL_AFTER: Duration = Duration::from_millis(100);
-/// A link on which a ping has had no answer for this long is made anew.
-const PING_EVERY: Duration = Duration::from_secs(10);
-const PING_WAIT: Duration = Duration::from_secs(10);
 const CLOSE_UNUSED_AFTER: Duration = Duration::from_secs(60);
 
 struct Link {
@@ -43,13 +45,14 @@ struct Link {
 pub struct Links<X> {
     runtime: Handle,
     inbox: Inbox<X>,
+    pub tls: Option<Fresh<ClusterTls>>,
     open: BTreeMap<(Lane, Address), Link>,
     next_cleaning: Instant,
 }
 
 impl<X: Send + 'static> Links<X> {
-    pub fn new(runtime: Handle, inbox: Inbox<X>) -> Self {
-        Self { runtime, inbox, open: BTreeMap::new(), next_cleaning: Instant::now() }
+    pub fn new(runtime: Handle, inbox: Inbox<X>, tls: Option<Fresh<ClusterTls>>) -> Self {
+        Self { runtime, inbox, tls, open: BTreeMap::new(), next_cleaning: Instant::now() }
     }
 
     /// Never waits.
@@ -60,22 +63,28 @@ impl<X: Send + 'static> Links<X> {
             self.open.retain(|_, link| now - link.used < CLOSE_UNUSED_AFTER);
         }
         let watcher = || (lane == Lane::Control).then(|| self.inbox.clone());
-        let link = self.open.entry((lane, to.clone())).or_insert_with(|| dial(&self.runtime, &to, watcher()));
+        let dial = || dial(&self.runtime, &to, self.tls.clone(), watcher());
+        let link = self.open.entry((lane, to.clone())).or_insert_with(dial);
         if link.queue.is_closed() && now - link.dialled >= REDIAL_AFTER {
-            *link = dial(&self.runtime, &to, watcher());
+            *link = dial();
         }
         link.used = now;
         // A packet larger than the whole queue goes alone.
         let room = link.room.clone().try_acquire_many_owned(packet.encoded_len().min(QUEUE_BYTES_MAX) as u32);
         match (link.queue.try_reserve(), room) {
             (Ok(slot), Ok(room)) => slot.send((packet.encode_to_vec().into(), room)),
-            _ => tracing::trace!("dropped a packet for {to}"),
+            _ => _ = METRICS.dropped_packets.inc(),
         }
     }
 }
 
 /// `watcher` is told if the link ends because nothing listens there any more.
-fn dial<X: Send + 'static>(runtime: &Handle, to: &Address, watcher: Option<Inbox<X>>) -> Link {
+fn dial<X: Send + 'static>(
+    runtime: &Handle,
+    to: &Address,
+    tls: Option<Fresh<ClusterTls>>,
+    watcher: Option<Inbox<X>>,
+) -> Link {
     let (queue, packets) = mpsc::channel::<(Bytes, _)>(QUEUE_PACKETS_MAX);
     let pieces = ReceiverStream::new(packets).flat_map(|(packet, _room)| {
         let starts = (0..packet.len()).step_by(PIECE_BYTES);
@@ -87,8 +96,11 @@ fn dial<X: Send + 'static>(runtime: &Handle, to: &Address, watcher: Option<Inbox
     let to = to.clone();
     runtime.spawn(async move {
         let stream = async {
-            let endpoint =
-                Endpoint::from_shared(format!("http://{to}"))?.tcp_nodelay(true).connect_timeout(CONNECT_WAIT);
+            let endpoint = match tls {
+                Some(tls) => Endpoint::from_shared(format!("https://{to}"))?.tls_config(tls.get().links.clone())?,
+                None => Endpoint::from_shared(format!("http://{to}"))?,
+            };
+            let endpoint = endpoint.tcp_nodelay(true).connect_timeout(CONNECT_WAIT);
             let channel =
                 endpoint.http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_WAIT).connect().await?;
             anyhow::Ok(PeerClient::new(channel).link(pieces).await?)
@@ -133,19 +145,12 @@ impl<X: Send + 'static> Peer for Receiver<X> {
     }
 }
 
-/// A gRPC server with the settings that all of ours share.
-pub fn grpc_server() -> Server {
-    let server =
-        Server::builder().http2_keepalive_interval(Some(PING_EVERY * 2)).http2_keepalive_timeout(Some(PING_WAIT));
-    server.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(2 * WINDOW_BYTES)
-}
-
-pub fn incoming(listener: tokio::net::TcpListener) -> TcpIncoming {
-    TcpIncoming::from(listener).with_nodelay(Some(true))
-}
-
-pub async fn serve<X: Send + 'static>(listener: tokio::net::TcpListener, inbox: Inbox<X>) -> anyhow::Result<()> {
-    Ok(grpc_server().serve_with_incoming(PeerServer::new(Receiver(inbox)), incoming(listener)).await?)
+pub async fn serve<X: Send + 'static>(
+    listener: TcpListener,
+    inbox: Inbox<X>,
+    tls: Option<Fresh<ClusterTls>>,
+) -> Result<()> {
+    grpc::serve(listener, Routes::new(PeerServer::new(Receiver(inbox))), tls, Port::Peers).await
 }
 
 #[cfg(test)]
@@ -158,13 +163,13 @@ mod tests {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let peer = || {
             let (listener, (inbox, inputs)) =
-                (runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap(), sync_channel(1));
+                (runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap(), sync_channel(1));
             let address = Address::from(listener.local_addr().unwrap().to_string().as_str());
-            runtime.spawn(serve::<()>(listener, Inbox(inbox)));
+            runtime.spawn(serve::<()>(listener, Inbox(inbox), None));
             (address, inputs)
         };
         let ((stalled, _unread), (healthy, inputs)) = (peer(), peer());
-        let mut links = Links::<()>::new(runtime.handle().clone(), Inbox(sync_channel(1).0));
+        let mut links = Links::<()>::new(runtime.handle().clone(), Inbox(sync_channel(1).0), None);
         for topology in 0..24 {
             let packet = v1::Packet { from: "x".repeat(3 * PIECE_BYTES), topology, ..Default::default() };
             links.send(stalled.clone(), Lane::Play, &packet);

@@ -1,14 +1,21 @@
 //! Wires each role's core to its listeners and stores.
 
 use super::admin_api::{AdminApi, HostedCoordinator};
-use super::clients::HostedProxy;
+use super::arrivals::Arrivals;
+use super::clients::{HostedProxy, Porter};
 use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
+use super::greeting::Greeter;
 use super::inspector::Inspector;
 use super::meter::{SystemMeter, now};
+use super::scaling::Scaler;
+use super::security::tokens::Gate;
+use super::security::{Guard, check_exposure, tls};
 use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
-use super::{Running, Stop, claim_directory, greeting, links, locate_store, open_store};
+use super::telemetry::metrics::METRICS;
+use super::telemetry::probes::{self, Pulses};
+use super::{Running, Stop, claim_directory, links, locate_store, open_store, survey};
 use crate::cli;
 use anyhow::{Context, Result, bail};
 use pvw_coordinator::{Charter, Coordinator};
@@ -18,7 +25,7 @@ use pvw_proxy::Proxy;
 use pvw_role::{Identity, Settings};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Role, Tick, reserve_name};
+use pvw_world::{Address, Build, Role, Tick, Versions, reserve_name};
 use serde_json::{Value, json};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
@@ -43,6 +50,8 @@ pub struct Shell {
     pub logic: Arc<dyn Logic>,
     /// The game's name.
     pub game: &'static str,
+    build: Build,
+    pulses: Pulses,
     locks: std::sync::Mutex<Vec<std::fs::File>>,
 }
 
@@ -85,7 +94,7 @@ fn yield_to_ticks() {
 }
 
 impl Shell {
-    pub fn new(settings: Settings, game: &'static str, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
+    pub fn new<G: pvw_game::Game>(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
         let mut storage = Builder::new_multi_thread();
         let storage =
@@ -97,7 +106,15 @@ impl Shell {
             storage,
             services: Default::default(),
             logic,
-            game,
+            game: G::NAME,
+            build: Build {
+                release: env!("CARGO_PKG_VERSION").into(),
+                protocol: pvw_proto::PROTOCOL,
+                format: pvw_store::FORMAT,
+                game: G::NAME.into(),
+                game_version: Versions { own: G::VERSION, oldest: G::OLDEST_PEER },
+            },
+            pulses: Pulses::default(),
             locks: Default::default(),
         })
     }
@@ -111,9 +128,29 @@ impl Shell {
         Ok(self.services.get_or_init(|| Box::leak(Box::new(runtime)).handle().clone()).clone())
     }
 
+    /// Before its role starts, so that it is seen to live while it waits for the store.
+    pub fn serve_probes(&self, role: Role, address: &str) -> Result<SocketAddr> {
+        let _inside = self.network.enter();
+        let (listener, bound) = listen(address, "--probes")?;
+        self.serve(probes::serve(
+            listener,
+            self.pulses.clone(),
+            self.stop.clone(),
+            METRICS.registry(role, &self.build),
+        ));
+        Ok(bound)
+    }
+
+    fn listen(&self, address: &str, flag: &str, guard: Guard) -> Result<(TcpListener, SocketAddr)> {
+        let (listener, bound) = listen(address, flag)?;
+        check_exposure(bound, guard, &self.settings).with_context(|| flag.to_owned())?;
+        Ok((listener, bound))
+    }
+
+    /// On the runtime that the caller has entered.
     fn serve(&self, server: impl Future<Output = Result<()>> + Send + 'static) -> AbortHandle {
         let stop = self.stop.clone();
-        let task = self.network.spawn(async move {
+        let task = tokio::spawn(async move {
             if let Err(error) = server.await {
                 tracing::error!("a listener failed: {error:#}");
                 stop.raise();
@@ -127,9 +164,10 @@ impl Shell {
         let is_coordinator = role == Role::Coordinator;
         let discovery =
             Discovery::parse(args.coordinator.as_deref().unwrap_or(if is_coordinator { "" } else { COORDINATOR }))?;
-        let (listener, bound) = listen(
+        let (listener, bound) = self.listen(
             args.listen.as_deref().unwrap_or(if is_coordinator { COORDINATOR } else { "127.0.0.1:0" }),
             "--listen",
+            Guard::Certificates,
         )?;
         if args.advertise.is_none() && bound.ip().is_unspecified() {
             bail!("the other processes cannot reach {bound}; say where they can with --advertise HOST:PORT");
@@ -143,13 +181,20 @@ impl Shell {
             seed: fastrand::u64(..),
             node,
             zone: args.zone.clone(),
+            build: self.build.clone(),
             ..Identity::default()
         };
         let (mut driver, listed) = (
-            Driver::new(identity.address.clone(), self.network.handle().clone(), self.storage.handle().clone()),
+            Driver::new(
+                identity.address.clone(),
+                self.network.handle().clone(),
+                self.storage.handle().clone(),
+                tls::for_cluster(&self.settings.tls)?,
+            ),
             discovery.listed(),
         );
-        driver.listener = Some(self.serve(links::serve(listener, driver.inbox.clone())));
+        driver.listener = Some(self.serve(links::serve(listener, driver.inbox.clone(), driver.tls())));
+        self.pulses.add(driver.pulse.clone());
         self.serve(discovery.keep_looking(
             is_coordinator.then(|| (identity.name.clone(), identity.address.clone())),
             driver.inbox.clone(),
@@ -162,7 +207,9 @@ impl Shell {
         let (lock, world) = (claim_directory(&args.data)?, self.storage.block_on(open_store(&args.store))?);
         self.locks.lock().into_iter().zip([lock]).for_each(|(mut locks, lock)| locks.push(lock));
         let _inside = self.network.enter();
-        let ((grpc, admin), (page, http)) = (listen(&args.admin, "--admin")?, listen(&args.http, "--http")?);
+        let ((grpc, admin), (page, http)) =
+            (self.listen(&args.admin, "--admin", Guard::Tokens)?, self.listen(&args.http, "--http", Guard::Tokens)?);
+        let (gate, scaler) = (Gate::open(&self.settings.auth)?, Scaler::open(&self.settings.kubernetes)?);
         let (mut driver, identity, peers) = self.member(Role::Coordinator, &args.membership)?;
         let is_looking = args.membership.coordinator.is_some() && peers.is_empty();
         if is_looking && args.voters.is_none() {
@@ -170,9 +217,13 @@ impl Shell {
         }
         (driver.world, driver.local) = (Some(world), Some(locate_store(&args.data.to_string_lossy())?));
         let api = AdminApi::new(driver.inbox.clone());
-        self.serve(api.clone().serve_grpc(grpc, None));
-        let inspector = Inspector::start(api.clone(), self.game, &identity.name, &self.settings, args.desk);
-        self.serve(inspector.serve(page));
+        self.serve(api.clone().serve_grpc(grpc, None, driver.tls(), gate.clone()));
+        let inspector =
+            Inspector::start(api.clone(), self.game, &identity.name, &self.settings, args.desk, driver.tls());
+        self.serve(inspector.serve(page, gate));
+        if scaler.is_some() || args.membership.probes.is_some() {
+            self.serve(survey::keep_looking(api.clone(), identity.name.clone(), scaler));
+        }
 
         let (name, card) = (
             identity.name.clone(),
@@ -215,7 +266,7 @@ impl Shell {
 
     pub fn start_shadow(&self, cli::Shadow { store, grpc, membership }: &cli::Shadow) -> Result<(Running, Value)> {
         let inside = self.network.enter();
-        let (listener, grpc) = listen(grpc, "--grpc")?;
+        let (listener, grpc) = self.listen(grpc, "--grpc", Guard::Tokens)?;
         let (driver, identity, coordinators) = self.member(Role::Shadow, membership)?;
         drop(inside);
         let reserve = store.clone().map(|store| {
@@ -227,9 +278,9 @@ impl Shell {
             self.start_any_sim(&cli::Sim { store, membership }, true)
         });
         let reserve = reserve.transpose()?;
-        self.serve(
-            AdminApi::new(driver.inbox.clone()).serve_grpc(listener, Some(EngineApi::new(driver.inbox.clone()))),
-        );
+        let _inside = self.network.enter();
+        let (engines, gate) = (EngineApi::new(driver.inbox.clone()), Gate::open(&self.settings.auth)?);
+        self.serve(AdminApi::new(driver.inbox.clone()).serve_grpc(listener, Some(engines), driver.tls(), gate));
         let (name, card) =
             (identity.name.clone(), json!({"name": identity.name, "address": identity.address.as_str(), "grpc": grpc}));
         let shadow = HostedShadow::new(Shadow::new(now(), identity, coordinators, Box::new(SystemMeter)));
@@ -238,13 +289,24 @@ impl Shell {
     }
 
     pub fn start_proxy(&self, args: &cli::Proxy) -> Result<(Running, Value)> {
-        let _inside = self.network.enter();
-        let (listener, clients) = listen(&args.clients, "--clients")?;
+        let inside = self.network.enter();
         let (driver, mut identity, coordinators) = self.member(Role::Proxy, &args.membership)?;
+        drop(inside);
+        // A proxy has no store, so those threads are free for handshakes and tokens, which must delay no packet either.
+        let _inside = self.storage.enter();
+        let (listener, clients) = self.listen(&args.clients, "--clients", Guard::Tokens)?;
+        let (runtime, inbox) = (self.storage.handle().clone(), driver.inbox.clone());
+        let porter = Gate::open(&self.settings.auth)?.map(|gate| Porter { gate: gate.into(), runtime, inbox });
         identity.public =
             args.public.clone().or((!clients.ip().is_unspecified()).then(|| clients.to_string())).unwrap_or_default();
-        let has_play_page = self.game == <pvw_sandbox::Sandbox as pvw_game::Game>::NAME;
-        self.serve(greeting::accept(listener, driver.inbox.clone(), has_play_page));
+        let greeter = Greeter {
+            inbox: driver.inbox.clone(),
+            arrivals: Arrivals::new(&self.settings.proxy)?,
+            tls: tls::for_clients(&self.settings.tls)?,
+            cluster: driver.tls(),
+            has_play_page: self.game == <pvw_sandbox::Sandbox as pvw_game::Game>::NAME,
+        };
+        self.serve(greeter.accept(listener));
         let (name, card) = (
             identity.name.clone(),
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
@@ -252,6 +314,13 @@ impl Shell {
         let door = door(clients, &identity.address)?;
         let proxy =
             Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter)).with_door(door);
-        Ok((driver.spawn(name, HostedProxy::new(proxy, self.settings.proxy.threads.into())?, self.stop.clone())?, card))
+        Ok((
+            driver.spawn(
+                name,
+                HostedProxy::new(proxy, self.settings.proxy.threads.into(), porter)?,
+                self.stop.clone(),
+            )?,
+            card,
+        ))
     }
 }

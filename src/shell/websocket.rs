@@ -1,9 +1,7 @@
 //! Carries a client's byte stream in binary WebSocket messages, on a socket that the proxy sweeps.
 
-use super::clients::SEND_FLAGS;
+use super::wire::{self, Wire};
 use bytes::{Buf, Bytes};
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
 use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, WebSocketContext};
 use tungstenite::{Error, Message};
@@ -21,35 +19,8 @@ pub struct WebSocket {
     is_over: bool,
 }
 
-/// Reads no more than its allowance, and makes no call that it knows would find nothing.
-struct Wire<'a> {
-    stream: &'a TcpStream,
-    allowance: usize,
-}
-
-impl Read for Wire<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.allowance == 0 {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        let bytes = self.stream.read(buffer)?;
-        self.allowance = if bytes < buffer.len() { 0 } else { self.allowance.saturating_sub(bytes) };
-        Ok(bytes)
-    }
-}
-
-impl Write for Wire<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::net::send(self.stream, bytes, SEND_FLAGS)?)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 fn must_wait(error: &Error) -> bool {
-    matches!(error, Error::Io(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted))
+    matches!(error, Error::Io(error) if wire::must_wait(error))
 }
 
 impl WebSocket {
@@ -66,8 +37,8 @@ impl WebSocket {
     }
 
     /// As [`pvw_proxy::Sockets::read`].
-    pub fn read(&mut self, stream: &TcpStream, buffer: &mut [u8]) -> Option<usize> {
-        let (mut wire, mut filled) = (Wire { stream, allowance: buffer.len() }, 0);
+    pub fn read(&mut self, wire: &mut Wire<'_>, buffer: &mut [u8]) -> Option<usize> {
+        let mut filled = 0;
         while !self.is_over {
             let bytes = self.unread.len().min(buffer.len() - filled);
             self.unread.copy_to_slice(&mut buffer[filled..][..bytes]);
@@ -77,16 +48,16 @@ impl WebSocket {
             }
             // While it is held, the library cannot use its buffer again.
             self.unread = Bytes::new();
-            match self.context.read(&mut wire) {
+            match self.context.read(wire) {
                 Ok(Message::Binary(bytes)) => self.unread = bytes,
                 Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_)) => {}
-                Ok(Message::Close(_)) => self.close(stream, CloseCode::Normal, ""),
-                Ok(Message::Text(_)) => self.close(stream, CloseCode::Unsupported, "pvw takes binary messages only"),
+                Ok(Message::Close(_)) => self.close(wire, CloseCode::Normal, ""),
+                Ok(Message::Text(_)) => self.close(wire, CloseCode::Unsupported, "pvw takes binary messages only"),
                 Err(error) if must_wait(&error) => break,
                 Err(Error::Capacity(_)) => {
-                    self.close(stream, CloseCode::Size, &format!("a message has at most {MESSAGE_BYTES_MAX} bytes"));
+                    self.close(wire, CloseCode::Size, &format!("a message has at most {MESSAGE_BYTES_MAX} bytes"));
                 }
-                Err(_) => self.close(stream, CloseCode::Protocol, "a WebSocket frame is malformed"),
+                Err(_) => self.close(wire, CloseCode::Protocol, "a WebSocket frame is malformed"),
             }
         }
         (filled > 0 || !self.is_over).then_some(filled)
@@ -94,34 +65,34 @@ impl WebSocket {
 
     /// As [`pvw_proxy::Sockets::write`]. A piece that the socket took in part counts as written, and is finished first
     /// in the next call.
-    pub fn write(&mut self, stream: &TcpStream, own: &[u8], shared: &[u8]) -> Option<usize> {
-        let (mut wire, mut rest, mut written) = (Wire { stream, allowance: 0 }, Buf::chain(own, shared), 0);
-        let mut outcome = self.context.flush(&mut wire);
+    pub fn write(&mut self, wire: &mut Wire<'_>, own: &[u8], shared: &[u8]) -> Option<usize> {
+        let (mut rest, mut written) = (Buf::chain(own, shared), 0);
+        let mut outcome = self.context.flush(wire);
         while outcome.is_ok() && rest.has_remaining() {
             let piece = rest.copy_to_bytes(rest.remaining().min(PIECE_BYTES_MAX));
             written += piece.len();
-            outcome = self.context.write(&mut wire, Message::Binary(piece));
+            outcome = self.context.write(wire, Message::Binary(piece));
         }
         // Once it is over, the next read says so, after any last bytes of the client's.
         (self.is_over || outcome.err().is_none_or(|error| must_wait(&error))).then_some(written)
     }
 
     /// As [`pvw_proxy::Sockets::flush`].
-    pub fn flush(&mut self, stream: &TcpStream) -> bool {
-        !self.context.flush(&mut Wire { stream, allowance: 0 }).is_err_and(|error| must_wait(&error))
+    pub fn flush(&mut self, wire: &mut Wire<'_>) -> bool {
+        !self.context.flush(wire).is_err_and(|error| must_wait(&error))
     }
 
     /// Says why, if the socket has room.
-    pub fn close(&mut self, stream: &TcpStream, code: CloseCode, reason: &str) {
+    pub fn close(&mut self, wire: &mut Wire<'_>, code: CloseCode, reason: &str) {
         self.is_over = true;
-        let _ =
-            self.context.close(&mut Wire { stream, allowance: 0 }, Some(CloseFrame { code, reason: reason.into() }));
+        let _ = self.context.close(wire, Some(CloseFrame { code, reason: reason.into() }));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::net::TcpStream;
 
     #[test]
     fn all_that_counted_as_written_has_gone_once_it_is_flushed() {
@@ -129,16 +100,17 @@ mod tests {
         let theirs = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let (ours, mut web) = (listener.accept().unwrap().0, WebSocket::new(Vec::new()));
         ours.set_nonblocking(true).unwrap();
+        let wire = || Wire::new(&ours, None, 0);
         let mut written = 0;
-        while web.flush(&ours) {
-            written += web.write(&ours, &[7; 1000], &[]).unwrap();
+        while web.flush(&mut wire()) {
+            written += web.write(&mut wire(), &[7; 1000], &[]).unwrap();
             assert!(written < 1 << 30, "a full socket counts as flushed");
         }
         let reader = std::thread::spawn(|| {
             let mut client = tungstenite::WebSocket::from_raw_socket(theirs, Role::Client, None);
             std::iter::from_fn(|| client.read().ok()).map(|message| message.len()).sum::<usize>()
         });
-        while !web.flush(&ours) {
+        while !web.flush(&mut wire()) {
             std::thread::yield_now();
         }
         drop(ours);

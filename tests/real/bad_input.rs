@@ -69,7 +69,7 @@ fn goodbye_after(proxy: &str, first: &[u8], then: &[u8]) -> String {
 fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
     let dev = Dev::start("--sims 1");
     let (mut ann, _) = dev.join("ann");
-    let hello = |name| encoded(ToServer::Hello { capabilities: 0, name, options: &[0x80], resume: None });
+    let hello = |name| encoded(ToServer::Hello { token: "", capabilities: 0, name, options: &[0x80], resume: None });
     let go_to = |x| {
         encoded(ToServer::Move(Movement { number: u64::MAX, position: DVec3::X * x, orientation: Default::default() }))
     };
@@ -79,6 +79,7 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
         (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc".to_vec(), vec![], "not the pvw client protocol"),
         (
             encoded(ToServer::Hello {
+                token: "",
                 capabilities: 0,
                 name: "bob",
                 options: &[],
@@ -90,7 +91,13 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
         (newer, vec![], "speaks protocol version 9, but this server speaks version 1"),
         (hello("a\nb"), vec![], "no control characters"),
         (
-            encoded(ToServer::Hello { capabilities: 0, name: "bob", options: &[0x91; 50_000], resume: None }),
+            encoded(ToServer::Hello {
+                token: "",
+                capabilities: 0,
+                name: "bob",
+                options: &[0x91; 50_000],
+                resume: None,
+            }),
             vec![],
             "the join cannot be decoded",
         ),

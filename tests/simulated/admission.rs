@@ -1,5 +1,7 @@
 use super::*;
 
+const PING: &[u8] = &[1, 0x85];
+
 fn knock(world: &mut World, names: std::ops::Range<u32>) -> Vec<VisitorId> {
     names.map(|n| world.connect(0, &format!("p{n}"), &None)).collect()
 }
@@ -81,4 +83,20 @@ fn the_seats_of_those_who_drop_are_kept_for_them_for_a_while() {
     assert_eq!((seated.iter().filter(has_resumed).count(), playing(&mut world, &waiting)), (9, 0));
     world.run_for(seconds(8));
     assert_eq!(playing(&mut world, &waiting), 1);
+}
+
+#[test]
+fn a_client_that_sends_too_much_is_slowed_and_loses_nothing() {
+    let mut world = World::with(|setup| setup.settings.session.messages_per_s = 100);
+    let (ann, bob) = (world.enter("ann", 0.0), world.enter("bob", 0.0));
+    let (mut sent, mut waiting) = (0, 0);
+    for _ in 0..80 {
+        sent += u64::from(world.visitor(ann).session.send(&Action::Nothing).is_ok());
+        (0..9).for_each(|_| world.visitor(ann).session.forge(PING));
+        waiting = waiting.max(world.visitor(ann).session.open_inputs());
+        world.run_for(TICK);
+    }
+    assert!(waiting > 10, "{waiting}");
+    assert_eq!(world.act(bob, Action::Nothing).unwrap().tally, 1);
+    assert_eq!(world.outcomes(ann).pop().unwrap().unwrap().tally, sent);
 }

@@ -16,6 +16,8 @@ pub const PIECE_BYTES_MAX: usize = 64 << 10;
 /// What fits in a message beside an input's numbers, or a name.
 pub const BODY_BYTES_MAX: usize = 60 << 10;
 pub const NAME_BYTES_MAX: usize = 64;
+/// What fits in a hello beside the longest name and options.
+pub const TOKEN_BYTES_MAX: usize = 3900;
 /// Inputs that may be waiting for their outcome.
 pub const INPUTS_OPEN_MAX: u64 = 256;
 pub const BLOB_BYTES_MAX: usize = 4 << 20;

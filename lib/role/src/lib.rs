@@ -9,6 +9,7 @@ mod post;
 mod replica;
 pub mod settings;
 mod steady;
+pub mod stories;
 mod summaries;
 mod things;
 mod uplink;
@@ -40,6 +41,14 @@ pub trait Core {
 
     /// Nothing listens at this address, so whatever process was there is dead.
     fn handle_refusal(&mut self, _now: Time, _address: &Address) {}
+
+    /// The topology names this very process.
+    fn is_admitted(&self) -> bool;
+
+    /// What it has told the coordinators since it was last asked, for metrics.
+    fn poll_report(&mut self) -> Option<v1::Report> {
+        None
+    }
 
     /// Drain this after every call above.
     fn poll_output(&mut self) -> Option<Output>;

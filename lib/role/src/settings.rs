@@ -16,6 +16,11 @@ pub struct Settings {
     pub proxy: Proxy,
     pub shadow: Shadow,
     pub inspector: Inspector,
+    pub tls: Tls,
+    pub auth: Auth,
+    pub connect: Connect,
+    pub telemetry: Telemetry,
+    pub kubernetes: Kubernetes,
     /// What `view.policy` may name.
     #[serde(skip)]
     pub policies: Policies,
@@ -74,10 +79,40 @@ section!(Session {
     queue_max: u32 = 10_000,
     joins_per_tick: u32 = 50,
     shed_above: u32 = 2000,
-    observers: bool = true
+    observers: bool = true,
+    messages_per_s: u32 = 1000
 });
 
-section!(Proxy { threads: u16 = 0, one_sweep_above: u32 = 2000 });
+section!(Proxy {
+    threads: u16 = 0,
+    one_sweep_above: u32 = 2000,
+    connections_max: u32 = 80_000,
+    connections_per_address: u32 = 256,
+    load_balancers: String = String::new()
+});
+
+section!(Tls { clients: String = String::new(), cluster: String = String::new(), cluster_name: String = "pvw".into() });
+
+section!(Auth {
+    key: String = String::new(),
+    jwks: String = String::new(),
+    issuer: String = String::new(),
+    audience: String = "pvw".into(),
+    allow_unauthenticated_network: bool = false
+});
+
+section!(Connect { trust: String = String::new(), name: String = String::new() });
+
+section!(Telemetry { json_logs: bool = false, otlp: String = String::new(), sample: f64 = 1.0 });
+
+section!(Kubernetes {
+    sims: String = String::new(),
+    sims_min: u32 = 2,
+    sims_max: u32 = 64,
+    spares: u32 = 1,
+    shrink_after_ms: u32 = 120_000,
+    account: String = "/var/run/secrets/kubernetes.io/serviceaccount".into()
+});
 
 impl Settings {
     /// One line for each setting that is out of range.
@@ -96,6 +131,11 @@ impl Settings {
             ("shadow.fan_out", self.shadow.fan_out.into(), 2.0, 1024.0),
             ("proxy.threads", self.proxy.threads.into(), 0.0, 256.0),
             ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),
+            ("session.messages_per_s", self.session.messages_per_s.into(), 50.0, 1_000_000.0),
+            ("proxy.connections_max", self.proxy.connections_max.into(), 1.0, 10_000_000.0),
+            ("proxy.connections_per_address", self.proxy.connections_per_address.into(), 1.0, 10_000_000.0),
+            ("telemetry.sample", self.telemetry.sample, 0.0, 1.0),
+            ("kubernetes.sims_min", self.kubernetes.sims_min.into(), 1.0, self.kubernetes.sims_max.into()),
         ];
         let unknown = self.partitioners.get(&self.partition.partitioner).err();
         let outside = ranges.into_iter().filter(|(_, value, min, max)| !(min..=max).contains(&value));

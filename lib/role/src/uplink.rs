@@ -2,7 +2,7 @@
 
 use crate::{GridClock, Meter, Output, Post};
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, CellId, Member, Role, Time, Topology};
+use pvw_world::{Address, Build, CellId, Member, Role, Time, Topology};
 use std::time::Duration;
 
 pub const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -23,11 +23,12 @@ pub struct Identity {
     pub public: String,
     /// It is the sim inside a shadow's process.
     pub is_reserve: bool,
+    pub build: Build,
 }
 
 impl Identity {
     pub fn member(&self, role: Role) -> Member {
-        let Self { address, seed, node, zone, public, is_reserve, .. } = self.clone();
+        let Self { address, seed, node, zone, public, is_reserve, build, .. } = self.clone();
         Member {
             role,
             address,
@@ -37,6 +38,7 @@ impl Identity {
             zone,
             public,
             is_reserve,
+            build,
         }
     }
 }
@@ -55,6 +57,9 @@ pub struct Uplink {
     pub mean_clients: u64,
     /// Where its feeds of some cells come from for now, and so where it asks for their land.
     pub detours: Vec<(CellId, Address)>,
+    pub last_report: Option<v1::Report>,
+    /// Why the coordinator will not have it.
+    rejection: Option<String>,
     /// Its own time at its last input, while it has no leader.
     leaderless_time: Option<v1::WorldTime>,
     newest_heard_of: u64,
@@ -75,6 +80,8 @@ impl Uplink {
             coordinators,
             mean_clients: 0,
             detours: Vec::new(),
+            last_report: None,
+            rejection: None,
             leaderless_time: None,
             newest_heard_of: 0,
             next_report: now,
@@ -115,6 +122,9 @@ impl Uplink {
                     self.post.send(&from, Message::Topology((&self.topology).into()));
                 }
                 Message::WantReport(_) => self.report_soon(),
+                Message::Rejection(rejection) if rejection.incarnation == self.member.incarnation => {
+                    self.rejection = Some(rejection.reason)
+                }
                 Message::Beat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
                 message => rest.push(message),
             }
@@ -172,15 +182,21 @@ impl Uplink {
         for coordinator in listed.chain(&self.coordinators).collect::<std::collections::BTreeSet<_>>() {
             self.post.send(coordinator, Message::Report(report.clone()));
         }
+        self.last_report = Some(report);
         if self.complain_at.take_if(|at| *at <= now).is_some() {
             let addresses: Vec<_> = self.coordinators.iter().map(Address::as_str).collect();
-            tracing::warn!("no coordinator leads at {}; still trying", addresses.join(", "));
+            tracing::warn!(
+                "no coordinator leads at {}, or its tls.cluster is not this one's; still trying",
+                addresses.join(", ")
+            );
         }
         self.next_report =
             now + if self.is_admitted() || self.complain_at.is_none() { REPORT_EVERY } else { ASK_EVERY };
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
-        self.post.poll(&self.member.address, self.topology.world, self.newest_heard_of, self.leaderless_time)
+        let sent =
+            self.post.poll(&self.member.address, self.topology.world, self.newest_heard_of, self.leaderless_time);
+        sent.or_else(|| self.rejection.take().map(Output::Fail))
     }
 }

@@ -24,4 +24,5 @@ pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};
 pub use execute::{Reply, Request, StoreError, execute, honours_create};
 pub use journal::{Journal, JournalError};
+pub use object::FORMAT;
 pub use recovery::{Progress, Recovery};

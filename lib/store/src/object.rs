@@ -4,7 +4,8 @@ use crate::StoreError;
 use bytes::Bytes;
 
 const MARK: &[u8; 4] = b"pvw\0";
-const FORMAT: u32 = 1;
+/// The newest that this build knows.
+pub const FORMAT: u32 = 1;
 const HEADER_BYTES: usize = 12;
 
 /// Covers the name too, so that an object copied to the wrong place is noticed.

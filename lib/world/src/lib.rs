@@ -3,6 +3,7 @@
 //! Internal to pvw. Nothing here is kept compatible unless a public crate re-exports it.
 
 mod block;
+mod build;
 mod chunk;
 mod geometry;
 mod id;
@@ -14,6 +15,7 @@ mod topology;
 mod tree;
 
 pub use block::{AIR, BLOCK_BYTES_MAX, Block, BlockPos, HEIGHTS};
+pub use build::{Build, Versions};
 pub use chunk::Chunk;
 pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrientation, Pose, QUANTUM};
 pub use glam::{DVec3, Quat, Vec3};

@@ -1,5 +1,6 @@
 //! Everything that the coordinator decides: the tree, who hosts each cell, and who is in the cluster.
 
+use crate::Build;
 use crate::id::{Address, CellId, EntityId, Epoch};
 use crate::patch::PatchRect;
 use crate::relays::{Relays, reserve_name};
@@ -47,6 +48,7 @@ pub struct Member {
     pub public: String,
     /// It is the sim inside a shadow's process, which takes a cell only when that cell's own sim dies.
     pub is_reserve: bool,
+    pub build: Build,
 }
 
 impl Member {
@@ -98,6 +100,11 @@ pub struct Topology {
     pub suspects: u64,
     /// How many shadows one shadow feeds.
     pub fan_out: u32,
+    /// The stored format that every process writes, whatever newer one it knows.
+    pub format: u32,
+    /// Unless this is empty, newcomers are told it and turned away, but for those in the group.
+    pub maintenance: String,
+    pub maintenance_group: String,
 }
 
 impl Default for Topology {
@@ -118,6 +125,9 @@ impl Default for Topology {
             quarantine: Vec::new(),
             suspects: 0,
             fan_out: 0,
+            format: 0,
+            maintenance: String::new(),
+            maintenance_group: String::new(),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! How a visit is set up.
 
-use crate::{Client, Error, Session};
-use pvw_game::Game;
+use crate::{Client, Error, Session, Trust};
+use pvw_feed::frame::TOKEN_BYTES_MAX;
+use pvw_game::{Game, Refusal};
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use std::time::Duration;
 pub struct Builder<G: Game> {
     pub(crate) addresses: Vec<String>,
     name: String,
+    token: String,
+    pub(crate) trust: Option<Trust>,
     pub(crate) connect_wait: Duration,
     resume_wait: Duration,
     redirects: u8,
@@ -22,6 +25,8 @@ impl<G: Game> Client<G> {
         Builder {
             addresses: address.split(',').map(|one| one.trim().into()).collect(),
             name: name.into(),
+            token: String::new(),
+            trust: None,
             connect_wait: Duration::from_secs(2),
             resume_wait: crate::links::GIVE_UP_AFTER,
             redirects: 4,
@@ -36,6 +41,16 @@ impl<G: Game> Client<G> {
 }
 
 impl<G: Game> Builder<G> {
+    /// The token from the game's login service. It is shown again on each resume, and may have expired by then.
+    pub fn token(self, token: &str) -> Self {
+        Self { token: token.trim().into(), ..self }
+    }
+
+    /// Speaks TLS, with every proxy.
+    pub fn tls(self, trust: Trust) -> Self {
+        Self { trust: Some(trust), ..self }
+    }
+
     /// How long to wait for each address to answer. By default, two seconds.
     pub fn connect_timeout(self, connect_wait: Duration) -> Self {
         Self { connect_wait, ..self }
@@ -53,18 +68,30 @@ impl<G: Game> Builder<G> {
 
     /// Connects to the first address that answers, and asks to join. [`Event::Joined`](crate::Event::Joined) follows.
     pub fn connect(self, options: &G::Join) -> Result<Client<G>, Error> {
-        let session = Session::new(&self.name, options, fastrand::u64(..))?;
+        let session = Session::new(&self.name, options, fresh_visit()?)?;
         self.open(session)
     }
 
     /// The same as an [observer](Session::is_observer), with its camera at `position`. The game never hears of it.
     pub fn observe(self, position: pvw_game::DVec3) -> Result<Client<G>, Error> {
-        let session = Session::observing(&self.name, position, fastrand::u64(..))?;
+        let session = Session::observing(&self.name, position, fresh_visit()?)?;
         self.open(session)
     }
 
     fn open(self, mut session: Session<G>) -> Result<Client<G>, Error> {
+        if self.token.len() > TOKEN_BYTES_MAX {
+            let bytes = self.token.len();
+            return Err(
+                Refusal::from(format!("the token has {bytes} bytes, and the limit is {TOKEN_BYTES_MAX}")).into()
+            );
+        }
+        session.token.clone_from(&self.token);
         session.set_patience(self.resume_wait, self.redirects);
         Client::open(session, self)
     }
+}
+
+/// It becomes the session's ticket, so nobody may guess it.
+fn fresh_visit() -> Result<u64, Refusal> {
+    getrandom::u64().map_err(|cause| format!("the system gives no random numbers: {cause}").into())
 }

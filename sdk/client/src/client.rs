@@ -1,9 +1,9 @@
 //! A session on TCP sockets.
 
-use crate::{Builder, Error, Session};
+use crate::socket::Socket;
+use crate::{Builder, Error, Session, Trust};
 use pvw_game::Game;
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io::{self, ErrorKind};
 use std::ops::{Deref, DerefMut};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -22,8 +22,8 @@ struct Connection {
     link: u64,
     address: String,
     /// Opened on a thread of its own, so that no pump waits for it.
-    opening: Option<JoinHandle<io::Result<TcpStream>>>,
-    socket: Option<TcpStream>,
+    opening: Option<JoinHandle<io::Result<Socket>>>,
+    socket: Option<Socket>,
 }
 
 /// A visit to a world. It resumes by itself, through any proxy, when its connection is lost or it is asked to move.
@@ -33,6 +33,7 @@ pub struct Client<G: Game> {
     addresses: Vec<String>,
     last_address: String,
     connect_wait: Duration,
+    trust: Option<Trust>,
     connections: Vec<Connection>,
     started: Instant,
 }
@@ -40,12 +41,12 @@ pub struct Client<G: Game> {
 impl<G: Game> Client<G> {
     pub(crate) fn open(
         mut session: Session<G>,
-        Builder { addresses, connect_wait, .. }: Builder<G>,
+        Builder { addresses, connect_wait, trust, .. }: Builder<G>,
     ) -> Result<Self, Error> {
         session.addresses_given = addresses.len();
         let none = Err(io::Error::other("no address was given"));
-        let opened =
-            addresses.iter().fold(none, |opened, one| opened.or_else(|_| Ok((open(one, connect_wait)?, one.clone()))));
+        let open = |one: &String| Ok((Socket::open(one, connect_wait, trust.as_ref())?, one.clone()));
+        let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| open(one)));
         let (socket, address) = opened.map_err(|cause| Error::Connect { address: addresses.join(","), cause })?;
         let first = Connection {
             link: session.poll_dial().unwrap_or_default(),
@@ -58,6 +59,7 @@ impl<G: Game> Client<G> {
             addresses,
             last_address: address,
             connect_wait,
+            trust,
             connections: vec![first],
             started: Instant::now(),
         };
@@ -96,8 +98,8 @@ impl<G: Game> Client<G> {
     pub fn flush(&mut self) {
         for Connection { link, socket, .. } in &mut self.connections {
             // A failure shows in the next read, after any goodbye that explains it.
-            if let (Some(socket), outgoing @ [_, ..]) = (socket, self.session.outgoing(*link))
-                && let Ok(bytes) = socket.write(outgoing)
+            if let Some(socket) = socket
+                && let Ok(bytes) = socket.write(self.session.outgoing(*link))
             {
                 self.session.sent(*link, bytes);
             }
@@ -125,26 +127,19 @@ impl<G: Game> Client<G> {
         if let Some(link) = self.session.poll_dial() {
             let address = self.session.choose_address(&self.addresses, &self.last_address);
             self.last_address.clone_from(&address);
-            let (target, wait) = (address.clone(), self.connect_wait);
+            let (target, wait, trust) = (address.clone(), self.connect_wait, self.trust.clone());
             self.connections.push(Connection {
                 link,
                 address,
-                opening: std::thread::Builder::new().spawn(move || open(&target, wait)).ok(),
+                opening: std::thread::Builder::new().spawn(move || Socket::open(&target, wait, trust.as_ref())).ok(),
                 socket: None,
             });
         }
     }
 
     fn wait(&mut self, wait: Duration) {
-        match &self.connections[..] {
-            [Connection { socket: Some(socket), .. }] => {
-                // Whatever it finds, the read that follows finds too.
-                let _ = socket
-                    .set_nonblocking(false)
-                    .and_then(|()| socket.set_read_timeout(Some(wait)))
-                    .and_then(|()| socket.peek(&mut [0]));
-                let _ = socket.set_nonblocking(true);
-            }
+        match &mut self.connections[..] {
+            [Connection { socket: Some(socket), .. }] => socket.wait(wait),
             _ => std::thread::sleep(wait.min(Duration::from_millis(5))),
         }
         self.session.advance(self.started.elapsed());
@@ -152,7 +147,7 @@ impl<G: Game> Client<G> {
 }
 
 fn read<G: Game>(
-    socket: &mut TcpStream,
+    socket: &mut Socket,
     link: u64,
     buffer: &mut [u8],
     session: &mut Session<G>,
@@ -175,18 +170,6 @@ fn read<G: Game>(
         }
     }
     Ok(())
-}
-
-fn open(address: &str, wait: Duration) -> io::Result<TcpStream> {
-    let mut candidates: Vec<_> = address.to_socket_addrs()?.collect();
-    fastrand::shuffle(&mut candidates);
-    let none = Err(io::Error::other("the name has no address"));
-    let socket = candidates
-        .iter()
-        .fold(none, |opened, candidate| opened.or_else(|_| TcpStream::connect_timeout(candidate, wait)))?;
-    socket.set_nodelay(true)?;
-    socket.set_nonblocking(true)?;
-    Ok(socket)
 }
 
 impl<G: Game> Deref for Client<G> {

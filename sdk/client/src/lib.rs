@@ -38,7 +38,9 @@ mod inputs;
 mod links;
 mod prediction;
 mod session;
+mod socket;
 mod task;
+mod trust;
 mod view;
 
 pub use bot::Bot;
@@ -49,6 +51,7 @@ pub use event::Event;
 pub use pvw_feed::summary::{Cluster, Outlook, Relief, Sight, Summary};
 pub use session::Session;
 pub use task::Task;
+pub use trust::Trust;
 pub use view::View;
 
 /// Why the client did not do what it was asked.
@@ -65,6 +68,9 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+    /// A [`Trust`] could not be made.
+    #[error("cannot use the trusted certificates: {0}")]
+    Trust(String),
     /// The session has not been welcomed yet, or is over.
     #[error("the client is not in the world")]
     NotJoined,

@@ -46,6 +46,7 @@ pub struct Session<G: Game> {
     frames: u64,
     received_bytes: u64,
     name: String,
+    pub(crate) token: String,
     options: bytes::Bytes,
     /// Its world is zero until the first welcome.
     ticket: Ticket,
@@ -195,6 +196,7 @@ impl<G: Game> Session<G> {
             frames: 0,
             received_bytes: 0,
             name: name.into(),
+            token: String::new(),
             options,
             ticket: Ticket { world: 0, session: visit },
             links: Links::new(visit),

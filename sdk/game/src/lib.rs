@@ -61,6 +61,8 @@ pub enum Parting {
     Dropped,
     /// The player logged in from somewhere else.
     Replaced,
+    /// An operator kicked or banned the player.
+    Kicked,
 }
 
 /// How players move what they control.
@@ -80,6 +82,10 @@ pub enum Motion {
 pub trait Game: Send + Sync + Sized + 'static {
     /// Also the section that its settings are in.
     const NAME: &'static str;
+    /// Of this build of the game. Processes of different versions run side by side, as in a rolling upgrade.
+    const VERSION: u32 = 1;
+    /// The oldest [version](Self::VERSION) that this one can run beside. Whichever of two that cannot comes later is refused.
+    const OLDEST_PEER: u32 = 0;
     /// How far a handler can see, in metres, from its entity's position to another's.
     const RANGE: f64 = 16.0;
     /// How long a tick is, unless the setting `world.tick_ms` says otherwise.

@@ -23,6 +23,7 @@ import { PATCH_METRES, areEqual, narrowed } from './wire.js';
  * @template {Game} [G=Game]
  * @typedef {object} Options
  * @property {string} name The player's, in 1 to 64 bytes.
+ * @property {string} [token] From the game's login service. It may have expired by the time of a resume.
  * @property {G['join']} [join] The game's options for joining.
  * @property {Vector} [observe] Watch from here with a free camera, and have no avatar.
  * @property {StepFunction<G>} [step] For a game that moves by steps: what to predict with.

@@ -11,6 +11,7 @@ import { PATCH_METRES, Writer } from './wire.js';
 
 export const VERSION = 1;
 export const BODY_BYTES_MAX = 60 << 10;
+export const TOKEN_BYTES_MAX = 3900;
 /** Capabilities. */
 export const [OBSERVES, SUMMARIES] = [1, 2];
 const STEPS_PER_TURN = 64;
@@ -25,11 +26,15 @@ function message(kind, fields) {
 /** @type {(out: Writer, movement: Movement) => Writer} */
 const writeMovement = (out, { number, position, turn }) => out.unsigned(number).position(position).unsigned(turn);
 
-/** @param {{capabilities: number, name: string, options: Uint8Array, connection: number, ticket: Uint8Array}} fields */
-export const hello = ({ capabilities, name, options, connection, ticket }) =>
+/**
+ * @param {{capabilities: number, name: string, options: Uint8Array, connection: number, ticket: Uint8Array,
+ *   token?: string}} fields
+ */
+export const hello = ({ capabilities, name, options, connection, ticket, token }) =>
   message(0x01, (out) => {
     out.raw([0x70, 0x76, 0x77]).unsigned(VERSION).unsigned(capabilities).text(name).bytes(options).unsigned(connection);
     if (connection > 0) out.raw(ticket);
+    if (token) out.text(token);
   });
 
 /** @param {Movement} movement */

@@ -10,7 +10,7 @@ import { Links } from './links.js';
 import { readMessage } from './messages.js';
 import { Moving } from './moving.js';
 import { decode, encode } from './msgpack.js';
-import { BODY_BYTES_MAX, OBSERVES, follow, hello } from './requests.js';
+import { BODY_BYTES_MAX, OBSERVES, TOKEN_BYTES_MAX, follow, hello } from './requests.js';
 import { readSummary } from './summary.js';
 import { View } from './view.js';
 import { NO_BYTES, Writer, joined } from './wire.js';
@@ -61,6 +61,7 @@ export class Session {
   #frameAt = 0;
   #placeInLine = 0;
   #name;
+  #token;
   #options;
   #redirects;
   #timer;
@@ -69,8 +70,10 @@ export class Session {
    * @param {string[]} addresses
    * @param {Options<G>} options
    */
-  constructor(addresses, { name, join, observe, step, resumeTimeoutMs, redirects = 4 }) {
+  constructor(addresses, { name, token = '', join, observe, step, resumeTimeoutMs, redirects = 4 }) {
+    if (token.length > TOKEN_BYTES_MAX) throw new RangeError(`a token has at most ${TOKEN_BYTES_MAX} bytes`);
     this.#name = name;
+    this.#token = token.trim();
     this.#options = join === undefined ? NO_BYTES : encode('the join', join, BODY_BYTES_MAX);
     this.#redirects = redirects;
     this.camera = observe && checkedVector("the camera's position", observe);
@@ -117,7 +120,7 @@ export class Session {
   #hello(connection) {
     const camera = this.follows === null ? this.camera : this.avatar?.position;
     const [capabilities, options] = camera ? [OBSERVES, new Writer().position(camera).finish()] : [0, this.#options];
-    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket });
+    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket, token: this.#token });
   }
 
   /** @param {string} reason */

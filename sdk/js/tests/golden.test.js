@@ -34,6 +34,7 @@ test('what a client sends', () => {
   ];
   const written = {
     hello: hello({ options: bytes(0xc0) }),
+    token: hello({ options: bytes(), token: 'a.b.c' }),
     resume: hello({ options: bytes(), connection: 3, ticket }),
     observe: hello({ capabilities: requests.OBSERVES, options: new Uint8Array(Float64Array.from(position).buffer) }),
     move: requests.move({ number: 300, position, turn: 0 }),

@@ -18,6 +18,7 @@ pub(super) enum Key {
     /// By receiver and number.
     Promise(CellId, u64),
     Player(String),
+    Ban(String),
     Whereabouts(EntityId),
     Chunk(Patch),
     Region(Patch),
@@ -46,6 +47,7 @@ impl Key {
             Self::Pose(id) => Self::of_pose(*id).into(),
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
+            Self::Ban(name) => [b"x", name.as_bytes()].concat(),
             Self::Whereabouts(id) => with_id(b"w", id),
             Self::Chunk(at) => with_place(b"c", at),
             Self::Region(at) => with_place(b"r", at),
@@ -61,6 +63,7 @@ impl Key {
         let id = |bytes: &[u8; 8]| EntityId::from_bits(u64::from_be_bytes(*bytes));
         Some(match (kind, rest.as_chunks::<8>()) {
             (b'n', _) => Self::Player(str::from_utf8(rest).ok()?.into()),
+            (b'x', _) => Self::Ban(str::from_utf8(rest).ok()?.into()),
             (b'k', _) => Self::Heard(str::from_utf8(rest).ok()?.into()),
             (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
             (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
@@ -141,6 +144,7 @@ impl Image for Durable {
             Key::Pose(id) => set(&mut self.poses, id, value),
             Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
             Key::Player(name) => set(&mut self.home.players, name, value),
+            Key::Ban(name) => set(&mut self.home.bans, name, value),
             Key::Chunk(at) => set(&mut self.chunks, at, value),
             Key::Region(at) => set(&mut self.regions, at, value),
             Key::Order(number) => set(&mut self.orders, number, value),

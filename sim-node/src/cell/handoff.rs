@@ -11,6 +11,7 @@ use crate::env::Env;
 use pvw_feed::Departure;
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
+use pvw_role::stories::Story;
 use pvw_world::{Aabb, CellId, EntityId, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -41,6 +42,8 @@ pub(super) struct Handoffs {
     /// The version of the topology whose changes are all carried out.
     pub settled: u64,
     tried: Time,
+    /// Of those that have no receipt yet.
+    traces: BTreeMap<EntityId, Box<tracing::Span>>,
 }
 
 impl Handoffs {
@@ -182,6 +185,8 @@ impl Cell {
         entity.status = Status::Leaving(to);
         let handoff = v1::Handoff { id: id.to_bits(), handoffs: entity.handoffs + 1, entity: None, pose: None };
         self.handoffs.leaving += 1;
+        let story = Story::Handoff { entity: handoff.id, number: handoff.handoffs };
+        self.handoffs.traces.extend(story.begin(env.topology.world, "handoff").map(|span| (id, span)));
         self.touch(id);
         self.promise(to, Kind::Handoff(handoff), env);
     }
@@ -206,6 +211,8 @@ impl Cell {
         let Some(entity) = self.entities.get_mut(id) else { return };
         let Status::Leaving(to) = entity.status else { return };
         entity.status = Status::InTransit(to);
+        let _traced =
+            Story::Handoff { entity: id.to_bits(), number: entity.handoffs + 1 }.step(env.topology.world, "send");
         self.handoffs.leaving -= 1;
         self.handoffs.in_transit.insert(id);
         self.handoffs.recently_sent.insert(id, (to, env.now));
@@ -236,6 +243,7 @@ impl Cell {
         self.handoffs.leaving -= usize::from(matches!(entity.status, Status::Leaving(_)));
         self.handoffs.in_transit.remove(&id);
         self.handoffs.misplaced.remove(&id);
+        self.handoffs.traces.remove(&id);
         self.agenda.cancel(id);
         self.mounts.remove(id);
         self.things.remove(&entity);
@@ -248,7 +256,11 @@ impl Cell {
     pub(super) fn arrive(&mut self, from: CellId, handoff: v1::Handoff, env: &mut Env<'_>) {
         let Some(record) = handoff.entity else { return };
         let mut entity = Self::revive(record, handoff.pose.as_ref(), env);
-        let id = entity.body.id;
+        let (id, world) = (entity.body.id, env.topology.world);
+        let joining =
+            entity.avatar.as_ref().filter(|_| from.is_home()).map(|it| Story::join(entity.body.name(), it.session));
+        let _traced = [Some(Story::Handoff { entity: handoff.id, number: handoff.handoffs }), joining]
+            .map(|story| story?.step(world, "arrive"));
         entity.newcomer_until = if from.is_home() { Time::ZERO } else { env.now + STAY_MIN };
         // It may be back before the receipt for its leaving.
         self.forget(id, Departure::Unlisted);

@@ -11,12 +11,14 @@ use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
+use pvw_role::stories::Story;
 use pvw_world::{Address, CellId, EntityId, SessionId, Tick};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
 pub(super) struct Registers {
     pub players: BTreeMap<String, v1::Player>,
+    pub bans: BTreeMap<String, v1::Ban>,
     pub whereabouts: BTreeMap<EntityId, v1::Whereabouts>,
     /// Avatars that have been called home for a newer login. Not stored: asking twice does no harm.
     pub evicting: BTreeSet<EntityId>,
@@ -26,7 +28,7 @@ impl Cell {
     /// The proxy repeats a join until it has an answer, so one that cannot be served yet is dropped.
     pub(super) fn receive_join(&mut self, join: v1::Join, env: &mut Env<'_>) {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
-        let Some(player) = self.home.players.get(&join.name).copied() else {
+        let Some(player) = self.home.players.get(&join.name).cloned() else {
             return if join.admitted {
                 self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into())
             } else {
@@ -56,18 +58,20 @@ impl Cell {
         if !self.recorder.is_healthy(env.now) {
             return;
         }
+        let _traced = Story::join(&join.name, session).step(env.topology.world, "admit");
+        if let Some(reason) = self.why_banned(&join.name, env) {
+            return self.recorder.bid_farewell(session, proxy, &reason.into());
+        }
         let Some(id) = returning.or_else(|| self.surroundings(env, env.tick()).fresh_id().ok()) else { return };
         let index = self.entities.index_of(id).unwrap_or_else(|| {
             let extras = Extras { name: join.name.clone(), ..Extras::default() }.boxed();
             self.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), extras, ..Body::default() }))
         });
-        if let Err(refusal) =
-            self.run(index, Call::Join { options: &join.options, first_visit: returning.is_none() }, env)
-        {
+        if let Err(refusal) = self.run_join(index, &join, returning.is_none(), env) {
             if returning.is_none() {
                 self.entities.remove(id);
             }
-            return self.recorder.bid_farewell(session, proxy, &refusal.into());
+            return self.recorder.bid_farewell(session, proxy, &refusal);
         }
         let Some(entity) = self.entities.at_mut(index) else { return };
         // Any first number will do, and the tick differs from visit to visit.
@@ -86,10 +90,23 @@ impl Cell {
         self.touch(id);
         self.take_note(index, env);
         self.home.evicting.remove(&id);
-        self.home
-            .players
-            .insert(join.name.clone(), v1::Player { entity: id.to_bits(), session: join.session, asked: join.asked });
+        let player = v1::Player { entity: id.to_bits(), session: join.session, asked: join.asked, groups: join.groups };
+        self.home.players.insert(join.name.clone(), player);
         self.recorder.touch(Key::Player(join.name));
+    }
+
+    /// The handler finds the avatar in this token's groups, and no longer in the last one's.
+    fn run_join(&mut self, index: usize, join: &v1::Join, first_visit: bool, env: &mut Env<'_>) -> pvw_game::Result {
+        let body = &mut self.entities.at_mut(index).ok_or(GONE)?.body;
+        let (former, mut extras) = (self.home.players.get(&join.name), body.extras().clone());
+        extras.groups.retain(|group| former.is_none_or(|player| !player.groups.contains(group)));
+        join.groups.iter().try_for_each(|group| extras.join_group(group))?;
+        let before = std::mem::replace(&mut body.extras, extras.boxed());
+        let outcome = self.run(index, Call::Join { options: &join.options, first_visit }, env);
+        if let Some(entity) = self.entities.at_mut(index).filter(|_| outcome.is_err()) {
+            entity.body.extras = before;
+        }
+        Ok(outcome.map(drop)?)
     }
 
     pub(super) fn tell_home(&mut self, notice: v1::Notice, env: &Env<'_>) {

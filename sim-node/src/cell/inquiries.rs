@@ -17,7 +17,7 @@ const LISTED_MAX: u32 = 5000;
 
 fn tell(asker: &Address, number: u64, entities: Vec<v1::InspectedEntity>, env: &mut Env<'_>) {
     let verdict = Some(v1::Verdict::default());
-    env.post.send(asker, Message::Ruling(v1::Ruling { id: number, verdict, repeated: false, entities }));
+    env.post.send(asker, Message::Ruling(v1::Ruling { id: number, verdict, entities, ..Default::default() }));
 }
 
 impl Cell {
@@ -25,6 +25,7 @@ impl Cell {
     pub(super) fn answer_inquiry(&self, from: &Address, number: u64, inquiry: v1::Inquiry, env: &mut Env<'_>) {
         let is_passed_on = !inquiry.asker.is_empty();
         let asker = if is_passed_on { inquiry.asker.as_str().into() } else { from.clone() };
+        let whole = inquiry.request.as_ref().is_some_and(|request| request.whole);
         let id = inquiry.request.and_then(|request| match request.which? {
             Which::Id(id) => Some(id),
             Which::Player(name) => Some(self.home.players.get(&name)?.entity),
@@ -33,9 +34,9 @@ impl Cell {
         if let Some(id) = id.map(EntityId::from_bits) {
             let is_its_home = CellId::home_of_entity(id) == self.id && !is_passed_on;
             match (self.entities.get(id), is_its_home.then(|| self.last_known_owner(id, env)).flatten()) {
-                (Some(entity), _) if !entity.is_in_transit() => found = Some(self.describe(entity, env)),
+                (Some(entity), _) if !entity.is_in_transit() => found = Some(self.describe(entity, whole, env)),
                 (None, Some((owner, _))) if owner != self.id => {
-                    let request = Some(v1::GetEntityRequest { which: Some(Which::Id(id.to_bits())) });
+                    let request = Some(v1::GetEntityRequest { which: Some(Which::Id(id.to_bits())), whole });
                     let kind = Some(Kind::Inquiry(v1::Inquiry { request, asker: asker.to_string() }));
                     return env.send(owner, Message::Petition(v1::Petition { id: number, cell: owner.0, kind }));
                 }
@@ -62,14 +63,15 @@ impl Cell {
             name: body.name().into(),
             cell: self.id.0,
             position: (!entity.is_placeless() && !entity.is_offline()).then(|| body.pose.position.into()),
-            components: Vec::new(),
+            ..Default::default()
         }
     }
 
-    fn describe(&self, entity: &Entity, env: &Env<'_>) -> v1::InspectedEntity {
+    fn describe(&self, entity: &Entity, whole: bool, env: &Env<'_>) -> v1::InspectedEntity {
         let body = &entity.body;
         let component = |(audience, ComponentRef { name, version, value }): (Audience, ComponentRef<'_>)| {
-            let json = (value.len() <= SHOWN_BYTES_MAX).then(|| env.logic.component_as_json(body, name, env.guard));
+            let json =
+                (whole || value.len() <= SHOWN_BYTES_MAX).then(|| env.logic.component_as_json(body, name, env.guard));
             v1::InspectedComponent {
                 name: name.into(),
                 audience: format!("{audience:?}").to_lowercase(),
@@ -78,6 +80,8 @@ impl Cell {
                 json: json.flatten(),
             }
         };
-        v1::InspectedEntity { components: body.components.iter().map(component).collect(), ..self.outline(entity) }
+        let (outline, components) = (self.outline(entity), body.components.iter().map(component).collect());
+        let position = outline.position.or((whole && entity.is_offline()).then(|| body.pose.position.into()));
+        v1::InspectedEntity { position, components, groups: body.extras().groups.clone(), ..outline }
     }
 }

@@ -129,11 +129,19 @@ impl Cell {
                 }
                 None => return self.hold(index, letter, env),
             },
-            Some(Content::Evict(evicted)) if session != Some(SessionId(*evicted)) => Ok(()),
+            Some(Content::Evict(ended) | Content::Kick(v1::Kick { session: ended, .. }))
+                if session != Some(SessionId(*ended)) =>
+            {
+                Ok(())
+            }
             None => Ok(()),
             _ if !is_free => return self.hold(index, letter, env),
             Some(Content::Evict(_)) => {
-                self.end_session(index, Parting::Replaced, env);
+                self.end_session(index, Parting::Replaced, "you have logged in from somewhere else", env);
+                Ok(())
+            }
+            Some(Content::Kick(kick)) => {
+                self.end_session(index, Parting::Kicked, &kick.reason, env);
                 Ok(())
             }
             Some(Content::Order(order)) => {

@@ -61,6 +61,7 @@ impl Cell {
         if self.petitions.waiting.len() >= WAITING_MAX || self.petitions.waiting.contains_key(&asker) {
             return;
         }
+        let done = |has_acted: bool| (Awaited::Known(v1::Verdict::default()), !has_acted);
         let taken = match petition.kind {
             Some(Asked::Message(v1::SendMessageRequest { to, message, json, key })) => {
                 self.take_petition(to, (&message, &json, false), &key, env)
@@ -71,6 +72,12 @@ impl Cell {
             Some(Asked::Blob(bytes)) => Ok((Awaited::Known(verdict("", Ok(self.keep_blob(bytes).into()))), false)),
             Some(Asked::Inquiry(inquiry)) => return self.answer_inquiry(from, petition.id, inquiry, env),
             Some(Asked::RollCall(call)) => return self.answer_roll_call(from, petition.id, call, env),
+            Some(Asked::Players(request)) => return self.list_players(from, petition.id, &request, env),
+            Some(Asked::Kick(request)) => self.kick(request, env).map(done),
+            Some(Asked::Ban(request)) => self.ban(request, env).map(done),
+            Some(Asked::Unban(request)) => Ok(done(self.unban(request.name, env))),
+            Some(Asked::Edit(request)) => self.edit_player(request, env).map(done),
+            Some(Asked::Erase(request)) => self.erase_player(request.name, env).map(done),
             None => return,
         };
         // A refusal waits for a record too, so that a deposed owner cannot give one.
@@ -168,7 +175,7 @@ impl Cell {
             };
             let Some(verdict) = verdict.filter(|_| self.recorder.has_stored(waiting.record)) else { return true };
             let (verdict, repeated) = (Some(verdict.clone()), waiting.is_repeat);
-            env.post.send(asker, Message::Ruling(v1::Ruling { id: *id, verdict, repeated, entities: Vec::new() }));
+            env.post.send(asker, Message::Ruling(v1::Ruling { id: *id, verdict, repeated, ..Default::default() }));
             false
         });
     }

@@ -249,6 +249,7 @@ impl Cell {
                 }
                 Key::Promise(to, number) => entries.set_or_remove(&name, self.outbox.get(to, number)),
                 Key::Player(player) => entries.set_or_remove(&name, self.home.players.get(&player)),
+                Key::Ban(player) => entries.set_or_remove(&name, self.home.bans.get(&player)),
                 Key::Whereabouts(id) => entries.set_or_remove(&name, self.home.whereabouts.get(&id)),
                 Key::Chunk(at) => entries.set_or_remove(&name, self.land.index.get(&at)),
                 Key::Region(at) => entries.set_or_remove(&name, self.land.regions.get(&at)),

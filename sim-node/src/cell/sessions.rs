@@ -169,8 +169,10 @@ impl Cell {
         if has_inputs && is_free {
             self.run_inputs(index, env);
         }
-        if (wants_to_leave || is_silent) && is_free {
-            self.end_session(index, if wants_to_leave { Parting::Left } else { Parting::Dropped }, env);
+        if wants_to_leave && is_free {
+            self.end_session(index, Parting::Left, "you left", env);
+        } else if is_silent && is_free {
+            self.end_session(index, Parting::Dropped, "nothing was heard from you for too long", env);
         }
     }
 
@@ -226,17 +228,12 @@ impl Cell {
     }
 
     /// The avatar then goes home, by an ordinary handoff.
-    pub(super) fn end_session(&mut self, index: usize, why: Parting, env: &mut Env<'_>) {
+    pub(super) fn end_session(&mut self, index: usize, why: Parting, reason: &str, env: &mut Env<'_>) {
         let Some((id, avatar)) = self.avatar_at(index).filter(|(_, avatar)| avatar.online) else { return };
         (avatar.online, avatar.edits_open, avatar.inputs) = (false, 0, BTreeMap::new());
         avatar.outcomes.clear();
         let (session, proxy) = (avatar.session, avatar.proxy.clone());
-        let reason = match why {
-            Parting::Replaced => "you have logged in from somewhere else",
-            Parting::Dropped => "nothing was heard from you for too long",
-            _ => "you left",
-        };
-        self.recorder.bid_farewell(session, proxy, &reason.into());
+        self.recorder.bid_farewell(session, proxy, &reason.to_owned().into());
         self.touch(id);
         self.run_logged(index, Call::Leave(why), env);
         self.unmount(index, env);

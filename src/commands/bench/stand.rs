@@ -10,6 +10,8 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
+const ACCESS_SECTIONS: [&str; 3] = ["auth", "connect", "tls"];
+
 pub struct Stand<'a> {
     common: &'a Common,
     settings: &'a Settings,
@@ -20,8 +22,9 @@ pub struct Stand<'a> {
 
 /// Gives the policy that the cluster is held to, if not what it says of itself.
 pub fn check(target: &Target, common: &Common, settings: &Settings) -> Result<Option<Arc<dyn Policy>>> {
+    let is_for_getting_in = |change: &String| ACCESS_SECTIONS.iter().any(|it| change.to_lowercase().starts_with(it));
     ensure!(
-        target.addr.is_none() || (common.set.is_empty() && common.config.is_none()),
+        target.addr.is_none() || common.set.iter().all(is_for_getting_in),
         "settings cannot reach a running cluster; give them where it is started"
     );
     let own = target.addr.is_none().then_some(&settings.view.policy);

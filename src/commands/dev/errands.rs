@@ -6,11 +6,12 @@ use super::stroller::Lift;
 use super::{Cluster, Host, Part};
 use crate::shell::desk::{Errand, Status};
 use anyhow::{Context, Result};
+use pvw_bench::access::{Bearer, admin_endpoint};
 use pvw_proto::v1::admin_client::AdminClient;
 use pvw_world::Role;
 use serde_json::{Value, json};
 use std::thread::Scope;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Channel;
 
 /// Stands for `partition.max_entities` while a crowd is there, unless that is set. By cost alone, it would take tens of
 /// thousands of players to split a leaf.
@@ -25,7 +26,10 @@ impl Cluster<'_> {
         bots: Option<&'env dyn Bots>,
     ) {
         let shell = self.shell;
-        let lift = Lift { admin: AdminClient::new(self.coordinators()), runtime: shell.network.handle().clone() };
+        let lift = Lift {
+            admin: AdminClient::with_interceptor(self.coordinators(), Bearer),
+            runtime: shell.network.handle().clone(),
+        };
         let mut crowds = Crowds::new(scope, bots, Entrance { proxy: self.address("proxy"), lift });
         loop {
             let set = shell.settings.partition.max_entities;
@@ -51,7 +55,7 @@ impl Cluster<'_> {
     fn coordinators(&self) -> Channel {
         let _inside = self.shell.network.enter();
         let addresses = self.parts.iter().filter_map(|part| part.card["admin"].as_str());
-        Channel::balance_list(addresses.filter_map(|address| Endpoint::from_shared(format!("http://{address}")).ok()))
+        Channel::balance_list(addresses.filter_map(|address| admin_endpoint(address).ok()))
     }
 
     fn run_errand(&mut self, errand: Errand, crowds: &mut Crowds<'_, '_>) -> Result<Value> {

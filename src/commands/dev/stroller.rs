@@ -2,16 +2,15 @@
 
 use super::bots::CROWD_PREFIX;
 use crate::shell::desk::Crowd;
+use pvw_bench::access::Admin;
 use pvw_client::{Bot, Error, Session};
 use pvw_game::{DVec3, Message, Pose, Quat, Random};
 use pvw_proto::v1;
-use pvw_proto::v1::admin_client::AdminClient;
 use pvw_sandbox::{Join, Sandbox, Teleport};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use tokio::runtime::Handle;
-use tonic::transport::Channel;
 
 /// The ground that a crowd takes for each of its members.
 const SQUARE_METRES_EACH: f64 = 40.0;
@@ -25,7 +24,7 @@ const FRAMES_PER_LIFT: u32 = 40;
 /// Teleports players, as an operator would.
 #[derive(Clone)]
 pub struct Lift {
-    pub admin: AdminClient<Channel>,
+    pub admin: Admin,
     pub runtime: Handle,
 }
 

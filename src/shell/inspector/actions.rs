@@ -2,7 +2,8 @@
 
 use super::Shared;
 use super::failure::{Body, Reply};
-use axum::Json;
+use crate::shell::security::callers::Caller;
+use axum::{Extension, Json};
 use pvw_proto::v1;
 use pvw_proto::v1::admin_server::Admin;
 use serde::Deserialize;
@@ -41,7 +42,13 @@ pub struct Policy {
     policy: String,
 }
 
-pub async fn split(inspector: Shared, body: Body<Split>) -> Reply {
+fn by<T>(Extension(caller): Extension<Caller>, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.extensions_mut().insert(caller);
+    request
+}
+
+pub async fn split(inspector: Shared, caller: Extension<Caller>, body: Body<Split>) -> Reply {
     let Json(Split { cell, axis, at, overlap }) = body?;
     let axis = match axis {
         Some(Axis::X) => v1::Axis::X,
@@ -50,25 +57,25 @@ pub async fn split(inspector: Shared, body: Body<Split>) -> Reply {
         None if at.is_some() => return Err(tonic::Status::failed_precondition("a place needs an axis").into()),
         None => v1::Axis::Unspecified,
     };
-    let request = Request::new(v1::SplitRequest { cell, axis: axis.into(), at, overlap });
+    let request = by(caller, v1::SplitRequest { cell, axis: axis.into(), at, overlap });
     let v1::SplitResponse { left, right } = inspector.api.split(request).await?.into_inner();
     Ok(Json(json!({"cell": cell, "left": left, "right": right})))
 }
 
-pub async fn merge(inspector: Shared, body: Body<Cell>) -> Reply {
+pub async fn merge(inspector: Shared, caller: Extension<Caller>, body: Body<Cell>) -> Reply {
     let Json(Cell { cell }) = body?;
-    let merged = inspector.api.merge(Request::new(v1::MergeRequest { cell })).await?.into_inner();
+    let merged = inspector.api.merge(by(caller, v1::MergeRequest { cell })).await?.into_inner();
     Ok(Json(json!({"cell": merged.cell})))
 }
 
-pub async fn drain(inspector: Shared, body: Body<Sim>) -> Reply {
+pub async fn drain(inspector: Shared, caller: Extension<Caller>, body: Body<Sim>) -> Reply {
     let Json(Sim { sim }) = body?;
-    inspector.api.drain(Request::new(v1::DrainRequest { sim: sim.clone() })).await?;
+    inspector.api.drain(by(caller, v1::DrainRequest { sim: sim.clone() })).await?;
     Ok(Json(json!({"sim": sim})))
 }
 
-pub async fn policy(inspector: Shared, body: Body<Policy>) -> Reply {
+pub async fn policy(inspector: Shared, caller: Extension<Caller>, body: Body<Policy>) -> Reply {
     let Json(Policy { policy }) = body?;
-    inspector.api.set_policy(Request::new(v1::SetPolicyRequest { policy: policy.clone() })).await?;
+    inspector.api.set_policy(by(caller, v1::SetPolicyRequest { policy: policy.clone() })).await?;
     Ok(Json(json!({"policy": policy})))
 }

@@ -35,7 +35,7 @@ pub async fn one(inspector: Shared, query: Result<Query<Sought>, QueryRejection>
         Sought { id: None, player: Some(name) } => Which::Player(name),
         _ => return Err(Failure(StatusCode::BAD_REQUEST, "give either id or player".into())),
     };
-    let request = Request::new(v1::GetEntityRequest { which: Some(which) });
+    let request = Request::new(v1::GetEntityRequest { which: Some(which), whole: false });
     let mut entity = inspector.api.get_entity(request).await?.into_inner().entity.as_ref().map(entity_json);
     // As text, since a browser would round numbers of over 53 bits.
     for component in entity.iter_mut().filter_map(|entity| entity["components"].as_array_mut()).flatten() {

@@ -1,12 +1,14 @@
-//! Keeps other sites from using the inspector through an operator's browser.
+//! Keeps strangers from using the inspector, and other sites from doing so through an operator's browser.
 
 use super::failure::Failure;
+use crate::shell::security::callers::identify;
+use crate::shell::security::tokens::{Deed, Gate};
 use axum::extract::{Request, State};
-use axum::http::header::{CACHE_CONTROL, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -65,4 +67,14 @@ pub async fn admit(State(hosts): State<Hosts>, request: Request, next: Next) -> 
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     }
     Ok(response)
+}
+
+/// A browser asks its user for the token, as a password, and then shows it with every request.
+pub async fn ask_for_token(State(gate): State<Option<Gate>>, mut request: Request, next: Next) -> Response {
+    let deed = if request.method().is_safe() { Deed::Read } else { Deed::Change };
+    match identify(gate.as_ref(), &mut request, deed) {
+        Ok(()) => next.run(request).await,
+        Err(status) => ([(WWW_AUTHENTICATE, "Basic realm=\"pvw: the password is a token\"")], Failure::from(status))
+            .into_response(),
+    }
 }

@@ -1,8 +1,8 @@
 //! Carries the map's WebSocket to a proxy, so that the page needs no other port. It lets only observers through.
 
-use super::Shared;
 use super::failure::Failure;
-use crate::shell::admin_api::AdminApi;
+use super::{Inspector, Shared};
+use crate::shell::security::tls::Duplex;
 use anyhow::{Result, bail};
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::StatusCode;
@@ -35,10 +35,10 @@ struct Hello {
 
 pub async fn observe(inspector: Shared, upgrade: WebSocketUpgrade) -> Result<Response, Failure> {
     let full = |_| Failure(StatusCode::SERVICE_UNAVAILABLE, format!("{RELAYS_MAX} maps are open already; close one"));
-    let (permit, api) = (inspector.relays.clone().try_acquire_owned().map_err(full)?, inspector.api.clone());
+    let permit = inspector.relays.clone().try_acquire_owned().map_err(full)?;
     let upgrade = upgrade.max_message_size(2 * CLIENT_MESSAGE_BYTES_MAX).max_frame_size(2 * CLIENT_MESSAGE_BYTES_MAX);
     Ok(upgrade.on_upgrade(move |mut socket| async move {
-        if let Err(error) = relay(&mut socket, &api).await {
+        if let Err(error) = relay(&mut socket, &inspector).await {
             tracing::debug!("a map's connection ended: {error:#}");
         }
         let _ = timeout(CONNECT_WAIT, socket.send(Message::Close(None))).await;
@@ -64,7 +64,7 @@ async fn read_hello(socket: &mut WebSocket) -> Result<Hello> {
         let mut rest = &received[..];
         ToServer::check_opening(rest)?;
         match ToServer::read(&mut rest)? {
-            Some(ToServer::Hello { capabilities, name, options, resume }) if capabilities & OBSERVES != 0 => {
+            Some(ToServer::Hello { capabilities, name, options, resume, .. }) if capabilities & OBSERVES != 0 => {
                 let camera = read_camera_options(options)?;
                 return Ok(Hello { name: name.into(), camera, resume, rest: rest.into() });
             }
@@ -75,16 +75,26 @@ async fn read_hello(socket: &mut WebSocket) -> Result<Hello> {
     bail!("no hello came")
 }
 
+async fn pass_on(proxy: &mut Box<dyn Duplex>, bytes: &[u8]) -> Result<()> {
+    Ok(timeout(STALL_MAX, async { proxy.write_all(bytes).await.and(proxy.flush().await) }).await??)
+}
+
 /// To the first proxy that answers.
-async fn connect(api: &AdminApi, Hello { name, camera, resume, rest }: Hello) -> Result<TcpStream> {
-    let Answer::Doors(doors) = api.ask(Call::Doors).await? else { bail!("the coordinator named no proxies") };
+async fn connect(inspector: &Inspector, Hello { name, camera, resume, rest }: Hello) -> Result<Box<dyn Duplex>> {
+    let tls = inspector.tls.as_ref().filter(|_| !inspector.settings.tls.clients.is_empty());
+    let Answer::Doors(doors) = inspector.api.ask(Call::Doors).await? else { bail!("the coordinator named no proxies") };
     for door in doors {
-        if let Ok(Ok(mut proxy)) = timeout(CONNECT_WAIT, TcpStream::connect(&door.address)).await {
+        if let Ok(Ok(proxy)) = timeout(CONNECT_WAIT, TcpStream::connect(&door.address)).await {
             let (options, mut opening) = (camera_options_with_pass(camera, door.pass), Vec::new());
-            ToServer::Hello { capabilities: OBSERVES, name: &name, options: &options, resume }.write(&mut opening);
+            ToServer::Hello { capabilities: OBSERVES, name: &name, options: &options, resume, token: "" }
+                .write(&mut opening);
             opening.extend(rest);
             proxy.set_nodelay(true)?;
-            timeout(STALL_MAX, proxy.write_all(&opening)).await??;
+            let mut proxy: Box<dyn Duplex> = match tls {
+                Some(tls) => Box::new(tls.get().connect_as_insider(proxy).await?),
+                None => Box::new(proxy),
+            };
+            pass_on(&mut proxy, &opening).await?;
             return Ok(proxy);
         }
     }
@@ -92,7 +102,7 @@ async fn connect(api: &AdminApi, Hello { name, camera, resume, rest }: Hello) ->
 }
 
 /// A client that gets no goodbye tries again, as it should while there is no proxy.
-async fn relay(socket: &mut WebSocket, api: &AdminApi) -> Result<()> {
+async fn relay(socket: &mut WebSocket, inspector: &Inspector) -> Result<()> {
     let hello = match timeout(HELLO_WAIT, read_hello(socket)).await? {
         Ok(hello) => hello,
         Err(reason) => {
@@ -101,11 +111,11 @@ async fn relay(socket: &mut WebSocket, api: &AdminApi) -> Result<()> {
             return Ok(timeout(STALL_MAX, socket.send(Message::binary(goodbye))).await??);
         }
     };
-    let (mut proxy, mut buffer) = (connect(api, hello).await?, vec![0; READ_BYTES]);
+    let (mut proxy, mut buffer) = (connect(inspector, hello).await?, vec![0; READ_BYTES]);
     loop {
         tokio::select! {
             bytes = receive(socket) => match bytes {
-                Some(bytes) => timeout(STALL_MAX, proxy.write_all(&bytes)).await??,
+                Some(bytes) => pass_on(&mut proxy, &bytes).await?,
                 None => return Ok(()),
             },
             read = proxy.read(&mut buffer) => match read? {

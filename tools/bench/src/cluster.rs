@@ -1,15 +1,10 @@
 //! The cluster under test: one of real processes that the benchmark starts, or one that already runs.
 
 use crate::{Child, affinity};
-use anyhow::{Context, Result, anyhow};
-use pvw_proto::v1::admin_client::AdminClient;
+use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::Duration;
 use tempfile::TempDir;
-use tonic::transport::{Channel, Endpoint};
-
-const CONNECT_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Cluster {
@@ -65,17 +60,4 @@ impl Cluster {
         let pids = processes.filter_map(|process| process["pid"].as_u64()?.try_into().ok()).collect();
         Ok(Self { pids, own: Some((child, data)), ..Self::at(address("proxy")?, address("admin")?, Vec::new()) })
     }
-}
-
-pub async fn connect_admin(address: &str) -> Result<AdminClient<Channel>> {
-    let connect = async {
-        let endpoint = Endpoint::from_shared(format!("http://{}", address.trim_start_matches("http://")))?
-            .connect_timeout(CONNECT_WAIT);
-        anyhow::Ok(endpoint.http2_keep_alive_interval(CONNECT_WAIT).keep_alive_timeout(CONNECT_WAIT).connect().await?)
-    };
-    let hint = "check that the world is running, and that this is its admin address";
-    connect
-        .await
-        .map(AdminClient::new)
-        .map_err(|error| anyhow!("cannot connect to {address}: {}; {hint}", error.root_cause()))
 }

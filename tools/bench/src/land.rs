@@ -35,7 +35,7 @@ struct Visitor {
 impl Visitor {
     fn connect(cluster: &Cluster, number: usize) -> Result<Self> {
         let connected = Instant::now();
-        let mut client = Client::connect(&cluster.proxy, &format!("bot-{number}"), &Join::default())?;
+        let mut client = crate::access::join(&cluster.proxy, &format!("bot-{number}"), &Join::default())?;
         client.stream_land(LAND_METRES);
         if number >= DECODING_MAX {
             client.skip_view();

@@ -2,6 +2,7 @@
 //!
 //! Bots are real clients on real sockets, outside the server's processes.
 
+pub mod access;
 mod affinity;
 mod audit;
 mod bot;
@@ -21,6 +22,7 @@ mod provenance;
 mod report;
 mod results;
 mod run;
+mod siege;
 pub mod simulated;
 mod site;
 mod statistics;
@@ -32,8 +34,9 @@ mod usage;
 mod worker;
 mod workload;
 
+pub use access::connect_admin;
 pub use child::Child;
-pub use cluster::{Cluster, Setup, connect_admin};
+pub use cluster::{Cluster, Setup};
 pub use compare::compare;
 pub use experiment::{Case, Experiment};
 pub use floor::{measure_floor, serve_floor};
@@ -44,6 +47,7 @@ pub use provenance::provenance;
 pub use report::write_reports;
 pub use results::{Results, Series, read_json, write_whole};
 pub use run::stroll;
+pub use siege::Siege;
 pub use site::Site;
 pub use trace::Trace;
 pub use troupe::{BotMaker, Troupe};

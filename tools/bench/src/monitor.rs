@@ -5,14 +5,12 @@ use crate::usage::{self, Probe, Usage};
 use crate::{Cluster, connect_admin};
 use anyhow::{Context, Result};
 use pvw_proto::v1;
-use pvw_proto::v1::admin_client::AdminClient;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
-use tonic::transport::Channel;
 
 /// In the order in which they run.
 pub(crate) const PHASES: [&str; 5] = ["entities", "messages", "engine", "publishing", "deferred"];
@@ -162,7 +160,7 @@ impl Seen {
         )
     }
 
-    async fn read_counters(&mut self, admin: &mut AdminClient<Channel>) -> Result<()> {
+    async fn read_counters(&mut self, admin: &mut crate::access::Admin) -> Result<()> {
         let metrics = admin.list_metrics(v1::ListMetricsRequest {}).await?.into_inner().metrics;
         self.counters.push((Instant::now(), metrics));
         Ok(())

@@ -59,7 +59,7 @@ impl<'a, G: Game> Troupe<'a, G> {
         let (prefix, first) = self.names;
         for number in (first + self.actors.len()..first + self.size).take(JOINS_PER_SWEEP_MAX) {
             let bot = (self.make)(number);
-            let client = Client::connect(self.address, &format!("{prefix}{number}"), &bot.options())?;
+            let client = crate::access::join(self.address, &format!("{prefix}{number}"), &bot.options())?;
             self.actors.push(Actor { client, bot, frames: 0, timed: None });
         }
         for Actor { client, bot, frames, timed } in &mut self.actors {

@@ -119,7 +119,7 @@ impl<'a> Rehearsal<'a> {
                 | Content::Answered(v1::ServiceAnswer { request: parcel, .. }),
             ) => self.parcel(Holder::Entity(letter.to), parcel),
             Some(Content::Settlement(settlement)) => settlement.entity.iter().for_each(|entity| self.entity(entity)),
-            Some(Content::Evict(_) | Content::Edited(_)) | None => {}
+            Some(Content::Evict(_) | Content::Kick(_) | Content::Edited(_)) | None => {}
         }
     }
 

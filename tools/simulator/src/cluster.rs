@@ -19,7 +19,7 @@ use pvw_role::Settings;
 use pvw_shadow::{EngineId, EngineNews};
 use pvw_sim_node::{Holding, SimNode};
 use pvw_store::MemoryStore;
-use pvw_world::{CellId, Role, Tick, Topology, reserve_name};
+use pvw_world::{Build, CellId, Role, Tick, Topology, reserve_name};
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::Hasher;
@@ -79,6 +79,10 @@ pub struct Cluster<G: Game> {
     setup: Setup,
     /// What sims run from their next start on.
     pub logic: Arc<dyn Logic>,
+    /// What processes say that they are from their next start on.
+    pub build: Build,
+    /// Those that have ended because they could not go on, with the reason. Only an unlike build makes that no panic.
+    pub failures: Vec<(String, String)>,
     /// For the game's services, once one is called.
     runtime: Option<tokio::runtime::Runtime>,
     rng: fastrand::Rng,
@@ -110,6 +114,8 @@ impl<G: Game> Cluster<G> {
             news: Vec::new(),
             engine_news: Vec::new(),
             logic: host(game).unwrap_or_else(|fault| panic!("{fault}")),
+            build: Build::default(),
+            failures: Vec::new(),
             runtime: None,
             rng: fastrand::Rng::with_seed(setup.seed),
             now: Duration::ZERO,

@@ -18,7 +18,7 @@ async function start() {
   // Only then does the browser give a lost context back.
   canvas.addEventListener('webglcontextlost', (event) => event.preventDefault());
 
-  const options = readOptions(location.search);
+  const options = readOptions(location);
   const { proxy, isDev } = await findWorld();
   const name = await askName(options.name);
   document.title = `${name} · pvw`;

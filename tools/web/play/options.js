@@ -9,9 +9,9 @@ const COORDINATE_MAX = 1e9;
 
 /**
  * One that makes no sense is left at its default.
- * @param {string} search
+ * @param {{search: string, hash: string}} address
  */
-export function readOptions(search) {
+export function readOptions({ search, hash }) {
   const query = new URLSearchParams(search);
   /** @type {(key: string, usual: number, least: number, most: number) => number} */
   const number = (key, usual, least, most) => clamp(Math.max(Number(query.get(key)), 0) || usual, least, most);
@@ -19,6 +19,8 @@ export function readOptions(search) {
   const isPlace = at.length === 3 && at.every((part) => Math.abs(part) < COORDINATE_MAX);
   return {
     name: query.get('name')?.trim(),
+    // After the #, which a browser sends to no server.
+    token: new URLSearchParams(hash.slice(1)).get('token') ?? '',
     at: isPlace ? /** @type {Vector} */ (at) : null,
     /** In chunks. */
     radius: Math.ceil(number('view', 112, 16, 256) / 16),

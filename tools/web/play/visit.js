@@ -47,9 +47,9 @@ export class Visit {
 
   /** @param {Options['at']} at */
   #join(at) {
-    const [listener, began] = [this.#listener, performance.now()];
+    const [listener, began, { token }] = [this.#listener, performance.now(), this.#options];
     /** @type {Sandbox} */
-    const client = (this.#client = new Client(this.#proxy, { name: this.#name, join: { at } }));
+    const client = (this.#client = new Client(this.#proxy, { name: this.#name, token, join: { at } }));
     let hasEntered = false;
     // A chunk is lit and meshed only among its neighbours.
     client.streamLand((this.#options.radius + 1) * 16);

@@ -21,8 +21,8 @@ function launch() {
 after(async () => (await browser)?.close());
 
 /** The test fails on any console error that `expected` does not match. `prepare` is given the page before it loads. */
-export async function openPage(t, url, { width = 960, height = 540, expected, prepare } = {}) {
-  const page = await (await (browser ??= launch())).newPage({ viewport: { width, height } });
+export async function openPage(t, url, { width = 960, height = 540, expected, prepare, context } = {}) {
+  const page = await (await (browser ??= launch())).newPage({ viewport: { width, height }, ...context });
   const errors = [];
   page.setDefaultTimeout(90_000);
   page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));

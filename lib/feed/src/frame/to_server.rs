@@ -14,6 +14,8 @@ pub enum ToServer<'a> {
         name: &'a str,
         options: &'a [u8],
         resume: Option<(Ticket, u64)>,
+        /// Empty if it has none.
+        token: &'a str,
     },
     Move(Movement),
     Input {
@@ -56,7 +58,7 @@ impl<'a> ToServer<'a> {
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Hello { capabilities, name, options, resume } => message(Self::HELLO, out, |out| {
+            Self::Hello { capabilities, name, options, resume, token } => message(Self::HELLO, out, |out| {
                 out.raw(MARK);
                 out.unsigned(VERSION);
                 out.unsigned(capabilities);
@@ -64,6 +66,9 @@ impl<'a> ToServer<'a> {
                 out.bytes(options);
                 out.unsigned(resume.map_or(0, |(_, connection)| connection));
                 resume.into_iter().for_each(|(ticket, _)| ticket.write(out));
+                if !token.is_empty() {
+                    out.bytes(token.as_bytes());
+                }
             }),
             Self::Move(movement) => message(Self::MOVE, out, |out| movement.write(out)),
             Self::Input { number, acknowledged, seen, lag, body } => message(Self::INPUT, out, |out| {
@@ -119,6 +124,7 @@ impl<'a> ToServer<'a> {
                         0 => None,
                         connection => Some((Ticket::read(&mut from)?, connection)),
                     },
+                    token: if from.0.is_empty() { "" } else { from.text()? },
                 },
                 (MARK, version) => return Err(FrameError::Version(version)),
                 _ => return Err(FrameError::Foreign),

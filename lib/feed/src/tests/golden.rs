@@ -15,8 +15,12 @@ fn messages_match_the_golden_frames() {
     let outlook = Outlook::default().detail(64).budget(4000).within(DVec3::splat(-16.0), DVec3::splat(40.0));
     let steps = crate::Course::Steps(300, vec![crate::Step::pack(controls)]);
     for (name, message) in [
-        ("hello", ToServer::Hello { capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
-        ("resume", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) }),
+        ("hello", ToServer::Hello { token: "", capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
+        (
+            "resume",
+            ToServer::Hello { token: "", capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) },
+        ),
+        ("token", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: None, token: "a.b.c" }),
         ("ping-up", ToServer::Ping),
         ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
         ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
@@ -27,7 +31,13 @@ fn messages_match_the_golden_frames() {
         ("want-land", ToServer::WantLand(Some(8))),
         (
             "observe",
-            ToServer::Hello { capabilities: OBSERVES, name: "ann", options: &camera_options(position), resume: None },
+            ToServer::Hello {
+                token: "",
+                capabilities: OBSERVES,
+                name: "ann",
+                options: &camera_options(position),
+                resume: None,
+            },
         ),
         ("want-summary", ToServer::WantSummary(Some(outlook.facing(pvw_world::Vec3::Z, 90.0)))),
         ("follow", ToServer::Follow(Some(EntityId::from_bits(9)))),

@@ -38,7 +38,7 @@ impl<G: Game> Session<G> {
     pub fn poll_dial(&mut self) -> Option<u64> {
         let link = (!self.is_over && !self.is_leaving).then(|| self.links.open(self.now))??.id;
         let ((capabilities, options), resume) = (self.greeting(), Some((self.ticket, link)));
-        let hello = ToServer::Hello { capabilities, name: &self.name, options: &options, resume };
+        let hello = ToServer::Hello { capabilities, name: &self.name, options: &options, resume, token: &self.token };
         hello.write(&mut self.links.get(link)?.outgoing);
         Some(link)
     }
@@ -96,6 +96,11 @@ impl<G: Game> Session<G> {
 
     pub fn outgoing(&mut self, link: u64) -> &[u8] {
         self.links.get(link).map_or(&[], |link| &link.outgoing)
+    }
+
+    /// Queues any bytes at all, as a faulty client would.
+    pub fn forge(&mut self, bytes: &[u8]) {
+        self.links.current.iter_mut().for_each(|link| link.outgoing.extend_from_slice(bytes));
     }
 
     pub fn sent(&mut self, link: u64, bytes: usize) {

@@ -79,7 +79,7 @@ fn add_name(names: &mut Vec<String>, name: &str, what: &str) -> Result {
 }
 
 impl Extras {
-    pub(crate) fn join_group(&mut self, group: &str) -> Result {
+    pub fn join_group(&mut self, group: &str) -> Result {
         add_name(&mut self.groups, group, "group")
     }
 

@@ -307,7 +307,8 @@ impl<G: Game> Logic for Hosted<G> {
     }
 
     fn component_from_json(&self, all: &Components, name: &str, json: &str, guard: &Guard) -> Result<Components> {
-        let (name, rule) = self.rules.components.get_key_value(name).ok_or("there is no such component")?;
+        let (name, rule) =
+            self.rules.components.get_key_value(name).ok_or_else(|| format!("there is no component {name:?}"))?;
         guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(all, json))?
     }
 

@@ -72,7 +72,7 @@ impl Pasture for Real<'_> {
     }
 
     fn join(&mut self, name: &str, join: &Join) -> Result<()> {
-        self.1.push(Client::connect(&self.0.proxy, name, join)?);
+        self.1.push(crate::access::join(&self.0.proxy, name, join)?);
         Ok(())
     }
 

@@ -31,6 +31,7 @@ impl<G: Game> Cluster<G> {
             zone,
             public: name.into(),
             is_reserve: name.ends_with(&reserve_name("")),
+            build: self.build.clone(),
         };
         let (now, settings, meter) =
             (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));

@@ -11,7 +11,7 @@ use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
 use pvw_sim_node::{GroundChore, OutsideCall};
 use pvw_store::{Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, Role, Time};
+use pvw_world::{Address, Build, CellId, Role, Time};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -264,6 +264,11 @@ impl<G: Game> Cluster<G> {
                     What::Request(volume, ticket, request),
                 );
                 self.store_requests += u64::from(volume == Volume::World);
+            }
+            Output::Fail(reason) if self.build != Build::default() => {
+                let name = self.processes[from].name.clone();
+                self.kill(&name);
+                self.failures.push((name, reason));
             }
             Output::Fail(reason) => self.check(Err(format!("{} failed: {reason}", self.processes[from].name))),
         }

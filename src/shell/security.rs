@@ -1,0 +1,35 @@
+//! Who may connect, and what they may do.
+
+pub mod callers;
+mod fresh;
+pub mod tls;
+pub mod tokens;
+
+pub use fresh::Fresh;
+
+use anyhow::{Result, bail};
+use pvw_role::Settings;
+use std::net::SocketAddr;
+
+/// What keeps strangers out of a port.
+#[derive(Clone, Copy)]
+pub enum Guard {
+    Certificates,
+    Tokens,
+    None,
+}
+
+pub fn check_exposure(address: SocketAddr, guard: Guard, Settings { tls, auth, .. }: &Settings) -> Result<()> {
+    let remedy = match guard {
+        _ if address.ip().to_canonical().is_loopback() || auth.allow_unauthenticated_network => return Ok(()),
+        Guard::Certificates if !tls.cluster.is_empty() => return Ok(()),
+        Guard::Tokens if tokens::are_required(auth) => return Ok(()),
+        Guard::Certificates => "set tls.cluster",
+        Guard::Tokens => "set auth.key or auth.jwks",
+        Guard::None => "listen on 127.0.0.1",
+    };
+    bail!(
+        "anyone who can reach {address} would be let in; {remedy}, or accept that with \
+         --set auth.allow_unauthenticated_network=true"
+    )
+}
