@@ -1,0 +1,128 @@
+image:
+  # Built with deploy/Dockerfile.
+  repository: pvw
+  # By default, the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Any of those that `pvw config` lists, by section: {partition: {max_cost_ms: 15}}. A change restarts the pods in turn.
+settings:
+  telemetry:
+    json_logs: true
+
+# Where the world is kept. Give s3.url, or enable the volume.
+store:
+  s3:
+    # s3://BUCKET/PREFIX
+    url: ''
+    region: ''
+    # For a server that is not Amazon's.
+    endpoint: ''
+    # A secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it out if the service account is bound to a role.
+    secret: ''
+  volume:
+    enabled: false
+    # A claim of your own. Without one the chart makes one, which `helm uninstall` leaves.
+    claim: ''
+    storageClass: ''
+    # Every coordinator, sim and shadow mounts it.
+    accessMode: ReadWriteMany
+    size: 20Gi
+
+# Makes whichever of the three secrets below are not named, under an authority of its own that no client knows.
+generateSecrets: false
+
+tls:
+  # With tls.crt, tls.key and ca.crt. The certificate names clusterName, and is for both servers and clients.
+  clusterSecret: ''
+  clusterName: pvw
+  # With tls.crt and tls.key, for the name that players dial.
+  clientsSecret: ''
+  # That name, for `helm test`.
+  clientsHost: localhost
+  # The secret also has a ca.crt, by which `helm test` knows the certificate. Otherwise it must be a public one.
+  clientsHaveOwnAuthority: false
+  # The load balancer ends TLS, and the proxies speak none.
+  endsAtLoadBalancer: false
+
+auth:
+  # With `key`, as for the setting auth.key. Backups, `helm test` and `pvw token` sign with it.
+  keySecret: ''
+
+discovery:
+  # HOST:PORT[,HOST:PORT]/PREFIX of an etcd to find the coordinators in, in place of DNS.
+  etcd: ''
+
+coordinators:
+  replicas: 3
+  storageClass: ''
+  size: 1Gi
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
+
+sims:
+  # The leader keeps as many as the load calls for, and the spares, from min to max. If false, there are always min.
+  autoscale: true
+  min: 3
+  max: 64
+  spares: 1
+  shrinkAfterSeconds: 120
+  # A CPU limit would stop a tick halfway, so the schema refuses one here and for the proxies and shadows.
+  resources:
+    requests: { cpu: '1', memory: 512Mi }
+    limits: { memory: 4Gi }
+
+shadows:
+  replicas: 0
+  resources:
+    requests: { cpu: 500m, memory: 512Mi }
+    limits: { memory: 4Gi }
+
+proxies:
+  # By CPU, which needs the metrics server. If false, there are always min.
+  autoscale: true
+  min: 2
+  max: 32
+  targetCpuPercent: 50
+  resources:
+    requests: { cpu: '1', memory: 512Mi }
+    limits: { memory: 4Gi }
+  service:
+    type: LoadBalancer
+    port: 7400
+    annotations: {}
+
+backup:
+  # As for cron. Empty makes none.
+  schedule: ''
+  # s3://BUCKET/PREFIX, with the store's keys; or else name a claim.
+  to: ''
+  claim: ''
+  keep: 24
+
+networkPolicy:
+  enabled: true
+  # Who else may reach which ports, as the `from` of a NetworkPolicy.
+  admin: []
+  engines: []
+  metrics: []
+
+monitoring:
+  # A PodMonitor and a PrometheusRule, for the Prometheus operator.
+  operator: false
+  # A ConfigMap that Grafana's sidecar finds.
+  dashboard: false
+  labels: {}
+
+test:
+  # The game's options for joining, as JSON.
+  join: ''
+
+serviceAccountAnnotations: {}
+podAnnotations: {}
+# For every container, as in a pod's spec.
+env: []
+nodeSelector: {}
+tolerations: []
