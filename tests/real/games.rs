@@ -196,15 +196,20 @@ fn new_refuses_a_bad_name_and_a_folder_that_is_in_use() {
 }
 
 #[test]
-#[ignore = "builds another crate"]
+#[ignore = "builds another crate, on the packages that .ci/unpack has put in PACKAGES"]
 fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = tempfile::tempdir_in(std::env::var("PACKAGES").unwrap()).unwrap();
     json_of(pvw("new my-game").current_dir(&folder));
+    let path = folder.path().join("my-game/Cargo.toml");
+    let mut manifest: toml::Table = std::fs::read_to_string(&path).unwrap().parse().unwrap();
+    assert_eq!(manifest["dependencies"]["pvw"]["path"].as_str(), Some(env!("CARGO_MANIFEST_DIR")));
+    manifest["dependencies"]["pvw"] = env!("CARGO_PKG_VERSION").into();
+    std::fs::write(path, manifest.to_string()).unwrap();
     let cargo = |arguments: &str| {
         let mut command = Command::new(env!("CARGO"));
-        // Cargo cannot reuse the checkout's builds for another workspace, and an optimised one takes twice as long.
-        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("new-game"));
-        command.envs([("CARGO_PROFILE_DEV_OPT_LEVEL", "0"), ("CARGO_PROFILE_DEV_DEBUG", "0")]);
+        // The checkout's builds of other people's crates are used again.
+        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        command.arg("--config=profile.dev.package.my-game.opt-level=0");
         command.current_dir(folder.path().join("my-game")).args(arguments.split_whitespace());
         command
     };
