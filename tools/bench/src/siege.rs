@@ -73,7 +73,7 @@ impl Siege {
                 garbage[..start.len()].copy_from_slice(start);
                 spoiled += u64::from(open(&garbage).is_ok());
             }
-            answered += flooders.iter_mut().enumerate().map(|(nth, client)| flood(client, nth % 2 == 1)).sum::<usize>();
+            answered += flooders.iter_mut().map(flood).sum::<usize>();
             std::thread::sleep(ROUND_EVERY);
         }
         Ok(json!({
@@ -86,12 +86,12 @@ impl Siege {
     }
 }
 
-/// Sends as many inputs as may be open, or else moves. Returns how many inputs have been answered.
-fn flood(client: &mut Client<Sandbox>, moves: bool) -> usize {
+/// Sends as many inputs as may be open, and moves beside them. Returns how many inputs have been answered.
+fn flood(client: &mut Client<Sandbox>) -> usize {
     client.skip_view();
     client.pump(Duration::ZERO);
     for pose in client.position().map(Pose::at).into_iter().cycle().take(FLOOD_PER_ROUND) {
-        let _ = if moves { client.move_to(pose) } else { client.send(&Input::Ping).map(drop) };
+        let _ = client.send(&Input::Ping).map(drop).or_else(|_| client.move_to(pose));
     }
     client.flush();
     let events = std::iter::from_fn(|| client.poll_event());
