@@ -4,7 +4,7 @@ mod admin;
 mod bench;
 mod simulated;
 
-pub use admin::{Admin, AdminCommand, Axis, OnCall, PlayerCommand, UpgradeCommand};
+pub use admin::{Admin, AdminCommand, Axis, OnCall, PlayerCommand, SpaceCommand, UpgradeCommand, WhenEmpty};
 pub use bench::{Bench, Run, Target};
 pub use simulated::Simulated;
 
@@ -96,6 +96,8 @@ pub enum Command {
     Shadow(Shadow),
     /// Make a token for a player or an operator, signed with auth.key
     Token(Token),
+    /// Make a file for federation.key unless it is there, and print the public key that other clusters list
+    Key { file: String },
     /// Print every setting with its meaning, its default and its value here, as a file for --config
     Config,
     /// Print a script that completes these commands in a shell
@@ -342,4 +344,7 @@ pub struct Client {
     /// Watch with a free camera, and have no avatar
     #[arg(long, conflicts_with = "join")]
     pub observe: bool,
+    /// The space to watch, or in the sandbox to play in [default: main, or where the player left]
+    #[arg(long, value_name = "NAME")]
+    pub space: Option<String>,
 }

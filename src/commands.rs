@@ -16,10 +16,12 @@ mod porting;
 mod settings;
 mod shelf;
 mod simulated;
+mod spaces;
 mod typescript;
 mod watching;
 
 pub use admin_output::{cell_json, entity_json, hotspot_json, node_json};
+pub use spaces::space_json;
 
 use crate::Program;
 use crate::cli::{Bench, Cli, Command};
@@ -70,7 +72,7 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
             None => bail!(NO_BOTS),
         },
         Command::Admin(args) => shell.network.block_on(admin::run(args, common.json, &shell.stop)),
-        Command::Client(args) if is_sandbox => client::run(&args, &shell.stop),
+        Command::Client(args) if is_sandbox => client::run(args, &shell.stop),
         Command::Client(args) => play::run::<G>(&args, &shell.stop),
         Command::Bench(args) if is_sandbox || matches!(args, Bench::Bots { .. } | Bench::Floor { .. }) => {
             bench::run(args, bots, &common, &shell.settings, &shell.stop)
@@ -87,6 +89,7 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
         Command::Proxy(args) => run_role(&shell, probes, shell.start_proxy(&args)?),
         Command::Shadow(args) => run_role(&shell, probes, shell.start_shadow(&args)?),
         Command::Token(args) => access::print_token(args, &shell.settings, common.json),
+        Command::Key { file } => access::print_key(&file, common.json),
         Command::Config => settings::run::<G>(&values, common.json),
         Command::Completions { shell } => print_completions(shell),
     }

@@ -19,7 +19,10 @@ pub mod prelude {
     pub use crate::{
         Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Land, Listeners, Message, Motion,
     };
-    pub use crate::{Neighbour, NewEntity, Parting, Pose, Quat, Ray, Recipient, Result, Returned, Rules, Thing, Vec3};
+    pub use crate::{
+        Neighbour, NewEntity, NewSpace, Parting, Portal, Pose, Quat, Ray, Recipient, Result, Returned, Rules, Thing,
+        Vec3,
+    };
 }
 
 /// How far behind a client's view may be. Add a policy of your own with [`Program::policy`].

@@ -9,6 +9,7 @@ pub mod desk;
 mod directories;
 mod discovery;
 mod driver;
+mod envoys;
 #[cfg(feature = "etcd")]
 mod etcd;
 mod greeting;
@@ -34,6 +35,7 @@ pub use directories::{
     claim_directory, locate_store, make_directory, open_shelf, open_store, store_in, try_claim_directory,
 };
 pub use driver::Running;
+pub use envoys::read_secret;
 pub use roles::{Shell, listen};
 pub use security::{Guard, check_exposure};
 pub use signals::Stop;

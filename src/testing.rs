@@ -4,12 +4,14 @@
 
 mod faults;
 mod inspection;
+mod spaces;
 
 pub use inspection::Inspected;
 
 use crate::client::{Bot, Event, Session};
 use crate::{EntityId, Game, Result};
 use pvw_simulator::{Cluster, VisitorId};
+use pvw_world::SpaceId;
 use std::time::Duration;
 
 /// How often bots and conditions are looked at.
@@ -51,7 +53,7 @@ impl<G: Game> World<G> {
         (setup.settings.partition.auto, setup.settings.world.tick_ms) = (false, G::TICK.as_millis() as u32);
         let mut world =
             Self { cluster: Cluster::new(setup, game), bots: Vec::new(), rng: fastrand::Rng::with_seed(seed) };
-        world.divide(cells);
+        world.divide(SpaceId::MAIN, cells);
         // For what the world begins with to reach its place.
         world.run_for(Duration::from_millis(500));
         world

@@ -43,7 +43,7 @@ trait Site {
 
 impl Site for World<Sandbox> {
     fn enter(&mut self, name: &str, at: DVec3) -> Player {
-        let player = self.join(name, &Join { at: Some(at) });
+        let player = self.join(name, &Join::at(at));
         self.walk(player, at, 30);
         player
     }

@@ -8,7 +8,7 @@ use crate::peers::Peers;
 use pvw_partition::Median;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
-use pvw_world::{Aabb, CellId, Planes, Role, Time, Topology, TreeError};
+use pvw_world::{Aabb, Axis, CellId, Geometry, LAYER_METRES, Planes, Role, SpaceId, Time, Topology, TreeError};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -61,6 +61,9 @@ pub enum Call {
     Maintenance,
     SetMaintenance(v1::SetMaintenanceRequest),
     FinalizeUpgrade(v1::FinalizeUpgradeRequest),
+    Spaces,
+    CreateSpace(v1::CreateSpaceRequest),
+    DeleteSpace(v1::DeleteSpaceRequest),
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +100,9 @@ pub enum Answer {
     Maintenance(v1::GetMaintenanceResponse),
     SetMaintenance(v1::SetMaintenanceResponse),
     FinalizeUpgrade(v1::FinalizeUpgradeResponse),
+    Spaces(v1::ListSpacesResponse),
+    CreateSpace(v1::CreateSpaceResponse),
+    DeleteSpace(v1::DeleteSpaceResponse),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,6 +121,8 @@ enum Goal {
     Settled(CellId),
     Emptied(String),
     Unseated(u64),
+    Made(SpaceId),
+    Deleted(SpaceId),
     Stored,
 }
 
@@ -151,7 +159,7 @@ impl Desk {
         !self.queued.is_empty()
     }
 
-    /// Drafts the next change that is possible. Returns the cell at the top of what it reshapes.
+    /// Drafts the next change that is possible, or any number of spaces. Returns the cell at the top of what it reshapes.
     pub fn draft(&mut self, now: Time, census: &Census, draft: &mut Draft) -> Option<CellId> {
         if draft.topology.backup_open && *self.backup_held_until.get_or_insert(now + BACKUP_HELD_FOR) <= now {
             draft.topology.backup_open = false;
@@ -172,8 +180,11 @@ impl Desk {
                     }
                     let version = draft.topology.version - u64::from(draft.is_empty());
                     let top = if let Goal::Settled(top) = goal { Some(top) } else { None };
+                    let is_of_space = matches!(goal, Goal::Made(_) | Goal::Deleted(_));
                     self.waiting.push(Waiting { id, deadline, version, goal, reached: None, answer });
-                    return top;
+                    if !is_of_space {
+                        return top;
+                    }
                 }
                 Err(reason) => self.answers.push_back((id, Err(CallError::Refused(reason)))),
             }
@@ -225,6 +236,8 @@ impl Desk {
                     Goal::Settled(top) => census.has_settled(topology, *top, waiting.version),
                     Goal::Unseated(id) => voters.iter().all(|voter| voter.id != *id),
                     Goal::Stored => true,
+                    Goal::Made(space) => census.has_settled(topology, space.root(), waiting.version),
+                    Goal::Deleted(space) => topology.spaces.get(*space).is_none(),
                     Goal::Emptied(sim) => topology.cells.values().all(|placement| has_left(sim, placement)),
                 }
         };
@@ -276,6 +289,32 @@ fn finite(name: &str, value: f64) -> Result<f64, String> {
     if value.is_finite() { Ok(value) } else { Err(format!("{name} is {value}, but must be a finite number of metres")) }
 }
 
+/// Turns layers and degrees into the metres that the tree is cut in.
+fn on_chart(geometry: Geometry, request: v1::SplitRequest) -> Result<(Option<Axis>, v1::SplitRequest), String> {
+    let (axis, at, overlap) = match (request.axis(), geometry) {
+        (v1::Axis::Layer, Geometry::Layered) => {
+            let first = request.at.ok_or("say which layer is the first on the right side")?;
+            (Axis::Y, Some((first.round() - 0.5) * LAYER_METRES), Some(0.0))
+        }
+        (v1::Axis::Longitude, Geometry::Sphere(radius)) => {
+            (Axis::X, request.at.map(|at| at.to_radians() * radius), None)
+        }
+        (v1::Axis::Latitude, Geometry::Sphere(radius)) => {
+            (Axis::Z, request.at.map(|at| at.to_radians() * radius), None)
+        }
+        (v1::Axis::Height, Geometry::Sphere(_)) => (Axis::Y, request.at, None),
+        (v1::Axis::X | v1::Axis::Y | v1::Axis::Z | v1::Axis::Layer, Geometry::Sphere(_)) => {
+            return Err("a sphere is split on longitude, latitude or height".into());
+        }
+        (v1::Axis::Layer, _) => return Err("only a layered space can be split by layer".into()),
+        (v1::Axis::Longitude | v1::Axis::Latitude | v1::Axis::Height, _) => {
+            return Err("only a sphere is split on longitude, latitude or height".into());
+        }
+        (axis, _) => return Ok((axis.specified(), request)),
+    };
+    Ok((Some(axis), v1::SplitRequest { at, overlap: overlap.or(request.overlap), ..request }))
+}
+
 fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, Answer), String> {
     let tree = &draft.topology.tree;
     match call {
@@ -284,7 +323,8 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             let bounds: Aabb = tree.bounds(cell).ok_or_else(|| TreeError::Unknown(cell).to_string())?;
             let loads = Loads { topology: &draft.topology, census, limits: &Default::default() };
             let problem = loads.sample([cell]).problem(bounds);
-            let axis = request.axis().specified().unwrap_or_else(|| Median::widest_axis(&problem));
+            let (axis, request) = on_chart(tree.geometry(cell), request)?;
+            let axis = axis.unwrap_or_else(|| Median::widest_axis(&problem));
             let median = Median::along(&problem, axis);
             let at = finite("the place", request.at.unwrap_or(median.at))?;
             let overlap = finite("the overlap", request.overlap.unwrap_or(median.overlap))?;
@@ -359,6 +399,14 @@ fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, An
             (draft.topology.maintenance, draft.topology.maintenance_group) = (message, group);
             Ok((Goal::Stored, Answer::SetMaintenance(v1::SetMaintenanceResponse {})))
         }
+        Call::CreateSpace(request) => {
+            let space = draft.create_space(request.blueprint.unwrap_or_default().into(), BY_OPERATOR)?;
+            Ok((Goal::Made(space), Answer::CreateSpace(v1::CreateSpaceResponse { root: space.root().0 })))
+        }
+        Call::DeleteSpace(v1::DeleteSpaceRequest { name }) => Ok((
+            Goal::Deleted(draft.delete_space(&name, BY_OPERATOR)?),
+            Answer::DeleteSpace(v1::DeleteSpaceResponse {}),
+        )),
         Call::FinalizeUpgrade(_) => Ok((Goal::Stored, Answer::FinalizeUpgrade(draft.finalize_upgrade()?))),
         _ => Err("this call changes no topology".into()),
     }

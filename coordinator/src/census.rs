@@ -23,6 +23,10 @@ pub(crate) struct Presence {
     pub metrics: Vec<v1::Metric>,
     /// The leader takes these. The sim repeats them until they are listed.
     pub accused: Vec<v1::Suspect>,
+    /// The leader takes these too: sleeping cells that it has something for.
+    pub wanted: Vec<u64>,
+    /// The other clusters that a proxy can reach.
+    pub peers: Vec<String>,
     door: Option<v1::Door>,
     clock_ns: u64,
     cells: BTreeMap<CellId, v1::CellReport>,
@@ -161,6 +165,8 @@ impl Census {
                 mirrored: report.mirrored,
                 metrics: report.metrics.clone(),
                 accused: report.accused.clone(),
+                wanted: report.wanted.clone(),
+                peers: report.peers.clone(),
                 door: report.door.clone(),
                 clock_ns: report.clock_ns,
                 cells,
@@ -180,7 +186,9 @@ impl Census {
     /// What the cell's present owner says of it, once it runs there.
     pub fn of(&self, topology: &Topology, cell: CellId) -> Option<&v1::CellReport> {
         let placement = topology.cells.get(&cell)?;
-        let runs = |report: &&v1::CellReport| matches!(report.stage(), v1::Stage::Running | v1::Stage::Closed);
+        let runs = |report: &&v1::CellReport| {
+            matches!(report.stage(), v1::Stage::Running | v1::Stage::Closed | v1::Stage::Asleep)
+        };
         self.report_by(&placement.sim, cell).filter(|report| report.epoch == placement.epoch.0).filter(runs)
     }
 

@@ -1,7 +1,12 @@
 //! The edits that make one topology from the last, and the choice of a sim for a cell.
 
-use pvw_world::{CellId, Epoch, Member, Placement, Planes, Split, Topology};
+use pvw_world::{CellId, Epoch, Member, Placement, Planes, SpaceId, Split, Topology};
 use std::collections::BTreeMap;
+
+/// In choosing a sim for a small space, a leaf of a large one counts as so many of them.
+const LODGERS_PER_LEAF: usize = 64;
+/// The rest of a draft's reasons are only counted, since a thousand spaces may be made at once.
+const REASONS_MAX: usize = 64;
 
 /// A topology in the making.
 #[derive(Debug)]
@@ -24,20 +29,23 @@ impl Draft {
     }
 
     /// `None` if nothing has changed.
-    pub fn finish(self) -> Option<Topology> {
+    pub fn finish(mut self) -> Option<Topology> {
+        if let more @ 1.. = self.reasons.len().saturating_sub(REASONS_MAX) {
+            self.reasons.splice(REASONS_MAX.., [format!("and {more} more")]);
+        }
         (!self.is_empty()).then(|| Topology { reason: self.reasons.join("; "), ..self.topology })
     }
 
     /// The sims that take cells, best first: those with the fewest leaves, then those furthest from the sim of
     /// `guard`, which is to be the standby, then those with the fewest other cells of the kind.
-    /// Each comes with its number of leaves, which is zero in the pool.
-    fn candidates(&self, for_home: bool, guard: Option<CellId>) -> Vec<(usize, &String)> {
+    /// Each comes with its number of leaves, which is zero in the pool, and of all cells of the kind.
+    fn candidates(&self, for_home: bool, guard: Option<CellId>) -> Vec<(usize, usize, &String)> {
         let Topology { tree, cells, members, .. } = &self.topology;
         let standby = guard.and_then(|guard| members.get_key_value(&cells.get(&guard)?.sim));
         let mut hosted = BTreeMap::<&String, (usize, usize)>::new();
         for (&cell, placement) in cells.iter().filter(|(cell, _)| cell.is_home() == for_home) {
             let (leaves, all) = hosted.entry(placement.successor.as_ref().unwrap_or(&placement.sim)).or_default();
-            (*leaves, *all) = (*leaves + usize::from(tree.is_leaf(cell)), *all + 1);
+            (*leaves, *all) = (*leaves + usize::from(tree.is_leaf(cell) && !tree.is_lodger(cell)), *all + 1);
         }
         let weigh = |name: &String, sim: &Member| {
             let (leaves, all) = hosted.get(name).copied().unwrap_or_default();
@@ -48,24 +56,38 @@ impl Draft {
         let sims = self.topology.members.iter().filter(|(_, sim)| sim.takes_cells());
         let mut ranked: Vec<_> = sims.map(|(name, sim)| (weigh(name, sim), name)).collect();
         ranked.sort();
-        ranked.into_iter().map(|((leaves, ..), name)| (leaves, name)).collect()
+        ranked.into_iter().map(|((leaves, _, all), name)| (leaves, all, name)).collect()
     }
 
     pub fn best_sim_for(&self, cell: CellId) -> Option<String> {
-        self.candidates(cell.is_home(), self.topology.tree.parent(cell)).first().map(|&(_, name)| name.clone())
+        if self.topology.tree.is_lodger(cell) {
+            return self.sim_for_lodger();
+        }
+        self.candidates(cell.is_home(), self.topology.tree.parent(cell)).first().map(|&(.., name)| name.clone())
+    }
+
+    /// The sims that take cells, best first for a space of one cell.
+    pub fn lodgings(&self) -> Vec<String> {
+        let mut sims = self.candidates(false, None);
+        sims.sort_by_key(|&(leaves, all, _)| leaves * LODGERS_PER_LEAF + all);
+        sims.into_iter().map(|(.., name)| name.clone()).collect()
+    }
+
+    pub fn sim_for_lodger(&self) -> Option<String> {
+        self.lodgings().into_iter().next()
     }
 
     /// The sims that host no leaf, best first for a child of `parent`.
     pub fn pool(&self, parent: Option<CellId>) -> Vec<String> {
         self.candidates(false, parent)
             .into_iter()
-            .filter(|&(leaves, _)| leaves == 0)
-            .map(|(_, name)| name.clone())
+            .filter(|&(leaves, ..)| leaves == 0)
+            .map(|(.., name)| name.clone())
             .collect()
     }
 
-    pub fn place(&mut self, cell: CellId, sim: String) {
-        self.topology.cells.insert(cell, Placement { sim, epoch: Epoch::FIRST, ..Placement::default() });
+    pub fn place(&mut self, cell: CellId, space: SpaceId, sim: String) {
+        self.topology.cells.insert(cell, Placement { sim, space, epoch: Epoch::FIRST, ..Placement::default() });
         self.topology.next_cell = self.topology.next_cell.max(CellId(cell.0 + 1));
     }
 
@@ -78,12 +100,16 @@ impl Draft {
         if self.best_sim_for(cell).is_none() {
             return Err("no sim can take cells; start one".into());
         }
+        let space = self.topology.space_of(cell).unwrap_or_default();
+        if !self.topology.spaces.is_open(space) {
+            return Err(format!("the space of {cell} is being deleted"));
+        }
         let mut pool = self.pool(Some(cell)).into_iter();
         self.topology.tree.split(cell, Split { planes, children }).map_err(|error| error.to_string())?;
         self.topology.cells.entry(cell).and_modify(|placement| placement.is_knot = false);
         let sims = children.map(|child| {
             let sim = pool.next().or_else(|| self.best_sim_for(child)).unwrap_or_default();
-            self.place(child, sim.clone());
+            self.place(child, space, sim.clone());
             format!("{child} on {sim}")
         });
         self.because(format!(

@@ -152,6 +152,8 @@ impl Leader {
         draft.drop_dead(*now, census, millis(settings.failover.timeout_ms));
         draft.note_journals(census);
         draft.advance_cells(census);
+        draft.tend_spaces(census);
+        draft.note_peers(census);
         if let Some(top) = self.desk.draft(*now, census, &mut draft) {
             self.partitioner.note_reshaped(&draft.topology, top);
         }
@@ -163,7 +165,9 @@ impl Leader {
             Some(next) => consensus.propose(&next),
             None => {
                 self.next_draft = *now
-                    + REST_FOR_EACH * (current.cells.len() + current.members.len()).saturating_sub(WITHOUT_REST) as u32
+                    + REST_FOR_EACH
+                        * (current.cells.len() + current.members.len() + current.spaces.iter().len() / 4)
+                            .saturating_sub(WITHOUT_REST) as u32
             }
         }
     }

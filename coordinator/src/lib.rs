@@ -15,6 +15,7 @@ mod quarantine;
 mod raft_log;
 mod relay;
 mod shadowing;
+mod spaces;
 mod stories;
 mod upgrades;
 mod upkeep;

@@ -145,6 +145,7 @@ impl Coordinator {
                 let (message, group) = (topology.maintenance.clone(), topology.maintenance_group.clone());
                 Ok(Answer::Maintenance(v1::GetMaintenanceResponse { message, group }))
             }
+            Call::Spaces => Ok(Answer::Spaces(views::spaces(topology, census))),
             Call::Doors => Ok(Answer::Doors(census.doors(topology))),
             Call::Tree => Ok(Answer::Tree(views::tree(topology, census, &self.settings))),
             Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
@@ -228,6 +229,10 @@ impl Coordinator {
             return;
         }
         report.time.into_iter().for_each(|time| self.clock.catch_up(now, time));
+        // A traveller may be waiting.
+        if !report.wanted.is_empty() || report.cells.iter().any(|cell| !cell.wishes.is_empty()) {
+            self.leader.iter_mut().for_each(|leader| leader.next_draft = now);
+        }
         if self.is_leader() && *from != self.member.address {
             let (time, mean_clients) = (Some(self.clock.read(now)), self.census.mean_clients(&self.shown));
             self.post.send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time, mean_clients }));
@@ -348,7 +353,7 @@ impl Coordinator {
         let before = std::mem::replace(&mut self.shown, self.consensus.committed.clone());
         if self.is_leader()
             && before.version > 0
-            && (before.tree != self.shown.tree || before.members.len() > self.shown.members.len())
+            && (before.tree.splits().ne(self.shown.tree.splits()) || before.members.len() > self.shown.members.len())
         {
             tracing::info!("{}", self.shown.reason);
         } else {

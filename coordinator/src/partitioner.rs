@@ -11,7 +11,7 @@ use crate::census::Census;
 use crate::changes::Draft;
 use pvw_role::settings::millis;
 use pvw_role::{REPORT_EVERY, Settings};
-use pvw_world::{CellId, Time, Topology, Tree};
+use pvw_world::{CellId, SpaceId, Time, Topology, Tree, WhenEmpty};
 use remedies::Remedies;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -79,7 +79,14 @@ impl Partitioner {
         let tops: BTreeSet<_> =
             topology.cells.iter().filter_map(is_busy).chain(self.unsettled.keys().copied()).collect();
         let busy: BTreeSet<_> = tops.iter().flat_map(|&top| lineage(tree, top).chain(tree.subtree(top))).collect();
-        tree.subtree(tree.root()).into_iter().filter(|cell| !busy.contains(cell)).collect()
+        // A space that is about to sleep or to go is merged whatever it costs.
+        let is_in_use = |&space: &SpaceId| {
+            let stays = topology.spaces.get(space).is_some_and(|it| it.blueprint.when_empty == WhenEmpty::Stay);
+            let is_vacant = |cell| census.of(topology, cell).is_some_and(|report| report.vacant);
+            topology.spaces.is_open(space) && (stays || !tree.subtree(space.root()).into_iter().all(is_vacant))
+        };
+        let cells = tree.spaces().filter(is_in_use).flat_map(|space| tree.subtree(space.root()));
+        cells.filter(|cell| !busy.contains(cell)).collect()
     }
 
     fn note_moods(&mut self, now: Time, loads: Loads<'_>, at_rest: &[CellId], shared: &BTreeMap<CellId, f64>) {
@@ -135,9 +142,7 @@ impl Partitioner {
         for &leaf in &hot {
             let forecast = self.trends.forecast(loads, leaf);
             if let Some(cost_ms) = shared.get(&leaf).filter(|_| forecast <= 1.0) {
-                if let Some(spare) =
-                    remedies.draft.pool(tree.parent(leaf)).into_iter().next().filter(|_| round.reshaped.is_empty())
-                {
+                if let Some(spare) = round.reshaped.is_empty().then(|| remedies.spare_for(leaf)).flatten() {
                     remedies.draft.start_move(
                         leaf,
                         spare,
@@ -157,7 +162,8 @@ impl Partitioner {
                 done
             });
         }
-        let mean = tree.leaves().map(|leaf| loads.pressure(leaf)).sum::<f64>() / tree.leaves().count() as f64;
+        let large = || tree.leaves().filter(|&leaf| !tree.is_lodger(leaf));
+        let mean = large().map(|leaf| loads.pressure(leaf)).sum::<f64>() / large().count() as f64;
         let strained: BTreeSet<_> = hot.iter().flat_map(|&leaf| lineage(tree, leaf).skip(1)).collect();
         for &cell in &at_rest {
             let is_quiet = has_been(Mood::Quiet, cell);

@@ -8,8 +8,8 @@ use pvw_world::{QUARANTINE_MAX, Suspect};
 const STALLS_FOR_ALL: usize = 2;
 const PANICS_FOR_ALL: usize = 16;
 /// Clients can set these off at will, and must not be able to turn them off for others by a mere panic.
-const CLIENTS_OWN: [&str; 9] =
-    ["input", "update", "join", "movement", "step", "deal", "message", "returned", "answered"];
+const CLIENTS_OWN: [&str; 11] =
+    ["depart", "arrive", "input", "update", "join", "movement", "step", "deal", "message", "returned", "answered"];
 
 impl Draft {
     pub fn quarantine(&mut self, mut suspect: Suspect) {

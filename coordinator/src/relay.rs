@@ -138,5 +138,5 @@ macro_rules! conversions {
 conversions!(
     Split => WasSplit, Merge => Merged, MoveBorder => BorderMoved, Drain => Drained, RemoveVoter => VoterRemoved,
     HoldBackup => BackupHeld, SetPolicy => PolicySet, Release => Released, SetMaintenance => MaintenanceSet,
-    FinalizeUpgrade => Finalized; Refused, Unavailable, Unfinished
+    FinalizeUpgrade => Finalized, CreateSpace => SpaceCreated, DeleteSpace => SpaceDeleted; Refused, Unavailable, Unfinished
 );

@@ -4,7 +4,7 @@ use crate::census::{Census, Presence};
 use crate::changes::Draft;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
-use pvw_world::{CellId, Member, Placement, Role, Time};
+use pvw_world::{CellId, Member, Placement, Role, SpaceId, Time};
 use std::time::Duration;
 
 /// Nothing waits for a proxy to be dropped, and its clients would miss events if it were dropped in error.
@@ -44,8 +44,8 @@ impl Draft {
 
     pub fn found_world(&mut self, world: u64) {
         (self.topology.world, self.topology.format) = (world, self.common_format());
-        for cell in std::iter::once(self.topology.tree.root()).chain(CellId::homes()) {
-            self.place(cell, self.best_sim_for(cell).unwrap_or_default());
+        for cell in std::iter::once(SpaceId::MAIN.root()).chain(CellId::homes()) {
+            self.place(cell, SpaceId::MAIN, self.best_sim_for(cell).unwrap_or_default());
         }
         self.because("the world began".into());
     }
@@ -119,7 +119,7 @@ impl Draft {
                         self.grant(cell, sim, None);
                     }
                 }
-                _ if stage.is_none() => {}
+                _ if stage.is_none_or(|stage| stage == v1::Stage::Asleep) => {}
                 _ if placement.predecessor.is_some() => {
                     self.topology.cells.entry(cell).and_modify(|placement| placement.predecessor = None);
                     self.because(format!("{cell} runs on {}", placement.sim));

@@ -6,10 +6,9 @@ use crate::consensus::Consensus;
 use crate::partitioner::Loads;
 use pvw_proto::v1;
 use pvw_role::Settings;
-use pvw_world::{CellId, DVec3, Patch, Pose, Role, Time, Topology};
+use pvw_world::{CellId, DVec3, MAIN, Patch, Pose, Role, Space, SpaceId, Time, Topology};
 use std::collections::BTreeMap;
 
-const SPACE: &str = "main";
 const HOTSPOTS_BY_DEFAULT: u32 = 10;
 const HOTSPOTS_MAX: u32 = 1000;
 
@@ -17,8 +16,8 @@ pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v
     let (placement, report) = (topology.cells.get(&id)?, census.of(topology, id));
     Some(v1::Cell {
         id: id.0,
-        space: if id.is_home() { "" } else { SPACE }.into(),
-        parent: topology.tree.parent(id).or(placement.heir).map(|parent| parent.0),
+        space: if id.is_home() { "" } else { topology.spaces.name_of(placement.space) }.into(),
+        parent: topology.tree.parent(id).or(placement.heir.filter(|heir| !heir.is_home())).map(|parent| parent.0),
         leaf: topology.tree.is_leaf(id),
         sim: placement.sim.clone(),
         epoch: placement.epoch.0,
@@ -41,7 +40,13 @@ pub(crate) fn locate(
 ) -> Result<v1::LocateResponse, CallError> {
     let point = DVec3::from(request.point.unwrap_or_default());
     Pose::at(point).check().map_err(|fault| CallError::Refused(fault.to_string()))?;
-    let cell = cell(topology, census, topology.tree.locate(point));
+    let name = if request.space.is_empty() { MAIN } else { &request.space };
+    let space = topology.spaces.open(name).map_err(CallError::Refused)?;
+    if topology.is_asleep(space.root()) {
+        return Err(CallError::Refused(format!("the space {name:?} sleeps, so no sim has it")));
+    }
+    let charted = topology.tree.geometry(space.root()).chart(point, || request.layer.try_into().unwrap_or(u16::MAX));
+    let cell = cell(topology, census, topology.tree.locate(space, charted));
     let cell = cell.ok_or_else(|| CallError::Unavailable("the world is not up yet".into()))?;
     Ok(v1::LocateResponse { cell: Some(cell), from_shadow: false })
 }
@@ -53,13 +58,30 @@ pub fn locate_by_topology(topology: &Topology, request: v1::LocateRequest) -> Re
 
 pub(crate) fn tree(topology: &Topology, census: &Census, settings: &Settings) -> v1::GetTreeResponse {
     let show = |id| cell(topology, census, id);
-    let retiring = topology.cells.iter().filter(|(_, placement)| placement.heir.is_some()).map(|(&id, _)| id);
+    let retiring = topology.cells.keys().copied().filter(|&id| !id.is_home() && !topology.tree.contains(id));
     v1::GetTreeResponse {
         version: topology.version,
-        cells: topology.tree.subtree(topology.tree.root()).into_iter().chain(retiring).filter_map(show).collect(),
+        cells: topology.tree.cells().chain(retiring).filter_map(show).collect(),
         homes: CellId::homes().filter_map(show).collect(),
         sims_wanted: Loads { topology, census, limits: &settings.partition }.sims_wanted(),
     }
+}
+
+pub(crate) fn spaces(topology: &Topology, census: &Census) -> v1::ListSpacesResponse {
+    let show = |(id, space): (SpaceId, &Space)| {
+        let cells = topology.tree.subtree(id.root());
+        let reports = cells.iter().filter_map(|&cell| census.of(topology, cell));
+        v1::Space {
+            blueprint: Some(space.blueprint.clone().into()),
+            root: id.root().0,
+            asleep: space.asleep.is_some(),
+            ending: space.is_ending,
+            leaves: cells.len().div_ceil(2) as u64,
+            entities: reports.fold(0, |sum, report| sum.saturating_add(report.entities)),
+        }
+    };
+    let peers = topology.peers.iter().cloned().collect();
+    v1::ListSpacesResponse { spaces: topology.spaces.iter().map(show).collect(), peers }
 }
 
 pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: &Consensus) -> Vec<v1::Node> {
@@ -110,7 +132,8 @@ pub(crate) fn hotspots(topology: &Topology, census: &Census, count: u32) -> v1::
     }
     let hotspot = |((cell, at), [entities_ms, deferred_ms, entities]): ((CellId, Patch), [f64; 3])| {
         let [x, z] = [at.x, at.z].map(|index| i64::from(index) * pvw_world::PATCH_METRES as i64);
-        v1::Hotspot { cell: cell.0, x, z, entities_ms, deferred_ms, entities: entities.round() as u64 }
+        let space = topology.spaces.name_of(topology.space_of(cell).unwrap_or_default()).into();
+        v1::Hotspot { cell: cell.0, space, x, z, entities_ms, deferred_ms, entities: entities.round() as u64 }
     };
     let mut hotspots: Vec<_> = places.into_iter().map(hotspot).collect();
     hotspots.sort_by(|a, b| (b.entities_ms + b.deferred_ms).total_cmp(&(a.entities_ms + a.deferred_ms)));

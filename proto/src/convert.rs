@@ -2,8 +2,7 @@
 
 use crate::v1;
 use pvw_world::{
-    Aabb, Axis, Build, CellId, DVec3, EntityId, Epoch, Member, Patch, PatchRect, Placement, Planes, Pose, Quat, Role,
-    Split, Suspect, Topology, Tree, Vec3, Versions,
+    Aabb, Axis, Build, DVec3, EntityId, Member, Patch, PatchRect, Planes, Pose, Quat, Role, Suspect, Vec3, Versions,
 };
 
 impl From<DVec3> for v1::Point {
@@ -188,86 +187,6 @@ impl From<Suspect> for v1::Suspect {
 impl From<v1::Suspect> for Suspect {
     fn from(v1::Suspect { number, handler, kind, entity, name, cause, stalls }: v1::Suspect) -> Self {
         Self { number, handler, kind, entity: entity.map(EntityId::from_bits), name, cause, stalls }
-    }
-}
-
-impl From<&Topology> for v1::Topology {
-    fn from(topology: &Topology) -> Self {
-        let branch = |(cell, Split { planes, children: [left, right] }): (CellId, Split)| v1::Branch {
-            cell: cell.0,
-            planes: Some(planes.into()),
-            left: left.0,
-            right: right.0,
-        };
-        let placement = |(cell, placement): (&CellId, &Placement)| v1::Placement {
-            cell: cell.0,
-            sim: placement.sim.clone(),
-            epoch: placement.epoch.0,
-            successor: placement.successor.clone(),
-            predecessor: placement.predecessor.clone(),
-            heir: placement.heir.map(|heir| heir.0),
-            has_journal: placement.has_journal,
-            shadows: placement.shadows.clone(),
-            is_knot: placement.is_knot,
-        };
-        Self {
-            world: topology.world,
-            version: topology.version,
-            root: topology.tree.root().0,
-            branches: topology.tree.splits().map(branch).collect(),
-            placements: topology.cells.iter().map(placement).collect(),
-            members: topology.members.iter().map(|(name, member)| v1::Member::new(name, member)).collect(),
-            next_cell: topology.next_cell.0,
-            reason: topology.reason.clone(),
-            cluster: topology.cluster.clone(),
-            group: topology.group,
-            backup: topology.backup,
-            backup_open: topology.backup_open,
-            policy: topology.policy.clone(),
-            quarantine: topology.quarantine.iter().cloned().map(Into::into).collect(),
-            suspects: topology.suspects,
-            fan_out: topology.fan_out,
-            format: topology.format,
-            maintenance: topology.maintenance.clone(),
-            maintenance_group: topology.maintenance_group.clone(),
-        }
-    }
-}
-
-impl v1::Topology {
-    /// `None` if it does not describe a tree.
-    pub fn into_topology(self) -> Option<Topology> {
-        let split = |branch: &v1::Branch| {
-            let children = [branch.left, branch.right].map(CellId);
-            Some((CellId(branch.cell), Split { planes: branch.planes?.to_planes()?, children }))
-        };
-        let placement =
-            |v1::Placement { cell, sim, epoch, successor, predecessor, heir, has_journal, shadows, is_knot }| {
-                let (epoch, heir) = (Epoch(epoch), heir.map(CellId));
-                (CellId(cell), Placement { sim, epoch, successor, predecessor, heir, has_journal, shadows, is_knot })
-            };
-        let member = |member: &v1::Member| Some((member.name.clone(), member.to_member()?));
-        let splits = self.branches.iter().map(split).collect::<Option<Vec<_>>>()?;
-        Some(Topology {
-            world: self.world,
-            version: self.version,
-            tree: Tree::from_splits(CellId(self.root), splits).ok()?,
-            cells: self.placements.into_iter().map(placement).collect(),
-            members: self.members.iter().map(member).collect::<Option<_>>()?,
-            next_cell: CellId(self.next_cell),
-            reason: self.reason,
-            cluster: self.cluster,
-            group: self.group,
-            backup: self.backup,
-            backup_open: self.backup_open,
-            policy: self.policy,
-            quarantine: self.quarantine.into_iter().map(Into::into).collect(),
-            suspects: self.suspects,
-            fan_out: self.fan_out,
-            format: self.format,
-            maintenance: self.maintenance,
-            maintenance_group: self.maintenance_group,
-        })
     }
 }
 

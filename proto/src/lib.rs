@@ -4,6 +4,7 @@
 
 mod convert;
 mod envelope;
+mod topology;
 
 pub use envelope::Lane;
 pub use v1::envelope::Message;

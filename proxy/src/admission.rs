@@ -1,7 +1,8 @@
 //! Lets clients in at a pace that delays nobody, those who resume first, and keeps the rest waiting in line.
 
 use crate::ConnectionId;
-use crate::client::{Application, Client};
+use crate::application::Application;
+use crate::client::Client;
 use crate::clients::Clients;
 use crate::uploads::Uploads;
 use pvw_role::settings::Session as Limits;

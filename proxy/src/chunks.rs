@@ -3,7 +3,7 @@
 use pvw_feed::{Interest, Tier};
 use pvw_proto::v1;
 use pvw_role::{Change, Replica, Uplink};
-use pvw_world::{Patch, PatchRect, Time, Topology};
+use pvw_world::{Patch, PatchRect, SpaceId, Time, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ struct Watched {
 
 #[derive(Debug, Default)]
 pub(crate) struct Chunks {
+    space: SpaceId,
     watched: BTreeMap<Patch, Watched>,
     editions: u64,
     unasked: Vec<Patch>,
@@ -36,11 +37,15 @@ pub(crate) struct Chunks {
 }
 
 impl Chunks {
+    pub fn new(space: SpaceId) -> Self {
+        Self { space, ..Self::default() }
+    }
+
     /// Keeps the chunk while it is in any view, and gives it if it has come.
     pub fn want(&mut self, at: Patch) -> Option<(u64, &[u8])> {
         let Watched { replica, edition } = self.watched.entry(at).or_insert_with(|| {
             self.unasked.push(at);
-            Watched { replica: Replica::new(at), edition: 0 }
+            Watched { replica: Replica::new(self.space, at), edition: 0 }
         });
         (*edition > 0).then_some((*edition, &replica.bytes))
     }
@@ -56,11 +61,12 @@ impl Chunks {
         self.changed.insert(at);
     }
 
-    pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink, kib_per_s: u32) {
+    /// `hungry` counts those in all spaces.
+    pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink, kib_per_s: u32, hungry: usize) {
         let tick = uplink.clock.as_ref().map_or(0.0, |clock| clock.tick_length().as_secs_f64());
         let (topology, views, mut asks) =
             (&uplink.topology, std::mem::take(&mut self.views), std::mem::take(&mut self.unasked));
-        self.share = ((f64::from(kib_per_s) * 1024.0 * tick).ceil() as usize).min(BYTES_PER_TICK / self.hungry.max(1));
+        self.share = ((f64::from(kib_per_s) * 1024.0 * tick).ceil() as usize).min(BYTES_PER_TICK / hungry.max(1));
         (self.hungry, self.changed) = Default::default();
         if now >= self.renewal.0 || topology.version != self.renewal.1 {
             self.renewal = (now + RENEW_EVERY, topology.version);

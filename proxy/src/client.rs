@@ -1,5 +1,7 @@
 //! One client's connection, from its hello to its goodbye.
 
+use crate::application::{Application, check_name};
+use crate::blobs::Blobs;
 use crate::clients::{Scratch, Sweep};
 use crate::errands::Errands;
 use crate::outflow::Outflow;
@@ -9,17 +11,21 @@ use crate::private::Disclosures;
 use crate::session::Session;
 use crate::sockets::Transfer;
 use crate::uploads::Uploads;
-use crate::viewer::{self, Viewer};
-use crate::{CheckTicket, ConnectionId, Sockets, TokenCheck};
+use crate::viewer::Viewer;
+use crate::windows::{Outside, Standpoint, Windows};
+use crate::{ConnectionId, Sockets};
 use bytes::Bytes;
-use pvw_feed::frame::{FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, Welcome};
+use pvw_feed::frame::{
+    FrameError, INPUTS_OPEN_MAX, NAME_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, Welcome, read_camera_space,
+};
 use pvw_feed::frame::{SUMMARIES, read_camera_options, read_pass, reassemble};
 use pvw_feed::{Course, Found, Mirror};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::command::Kind;
+use pvw_role::ThingCopies;
 use pvw_role::stories::Story;
-use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, SessionId, Tick, Time};
+use pvw_world::{DVec3, EntityId, Patch, PatchRect, Pose, SessionId, SpaceId, Spaces, Tick, Time};
 use std::time::Duration;
 
 const HELLO_WAIT: Duration = Duration::from_secs(10);
@@ -62,26 +68,9 @@ pub(crate) struct Client {
     out: Outflow,
     pub viewer: Viewer,
     errands: Option<Box<Errands>>,
+    windows: Option<Box<Windows>>,
     /// When it was last told to go elsewhere.
     sent_away: Option<Time>,
-}
-
-/// What a hello asked for, until the client is let in.
-#[derive(Debug)]
-pub(crate) struct Application {
-    pub ticket: Ticket,
-    pub session: Session,
-    token: String,
-    /// While its token is being checked.
-    pub check: Option<CheckTicket>,
-}
-
-impl Application {
-    pub fn start_check(&mut self, ticket: CheckTicket) -> TokenCheck {
-        self.check = Some(ticket);
-        let (name, token) = (self.session.name.clone(), std::mem::take(&mut self.token));
-        TokenCheck { ticket, name, token, observes: self.session.camera.is_some(), resumes: self.ticket.world != 0 }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,15 +106,18 @@ pub(crate) struct Terms<'a> {
     pub tick: Duration,
     pub view_radius: u32,
     pub proxies: &'a str,
-    /// What it offers.
-    pub capabilities: u64,
+    pub summaries_for_clients: bool,
+    pub summaries_for_envoys: bool,
 }
 
-fn check_name(name: &str) -> Result<(), String> {
-    if name.trim().is_empty() || name.len() > NAME_BYTES_MAX || name.contains(char::is_control) {
-        return Err(format!("a name needs 1 to {NAME_BYTES_MAX} bytes of text, with no control characters"));
+impl Terms<'_> {
+    fn offers_summaries(&self, session: &Session) -> bool {
+        if session.is_envoy() {
+            self.summaries_for_envoys
+        } else {
+            self.summaries_for_clients || session.is_inspector()
+        }
     }
-    Ok(())
 }
 
 impl Client {
@@ -145,6 +137,7 @@ impl Client {
             out,
             viewer,
             errands,
+            windows: None,
             sent_away,
         }
     }
@@ -179,8 +172,8 @@ impl Client {
             && (self.session.as_ref().is_none_or(|session| !session.is_leaving) || self.deadline <= now)
     }
 
-    pub fn sees(&self, rect: PatchRect) -> bool {
-        self.viewer.sees(rect)
+    pub fn sees(&self, space: SpaceId, rect: PatchRect) -> bool {
+        self.viewer.space == space && self.viewer.sees(rect)
     }
 
     /// `None` if the connection has ended.
@@ -218,11 +211,14 @@ impl Client {
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
             self.pace.charge(intake.now, intake.rules.message_cost);
             match (message, self.stage, &mut self.session) {
+                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().ask(outlook),
+                (ToServer::Leave, ..) => return Err("you left".into()),
+                (.., Some(session)) if session.is_envoy() => {}
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
                     Pose::at(movement.position).check().map_err(|fault| fault.to_string())?;
                     session.send_movement(movement, intake.uploads);
                 }
-                (ToServer::Hello { capabilities, name, options, resume, token }, Stage::Greeting, _) => {
+                (ToServer::Hello { capabilities, name, options, resume, token, papers }, Stage::Greeting, _) => {
                     check_name(name)?;
                     let ticket = resume.map(|(ticket, _)| ticket).unwrap_or_default();
                     let mut session = Session::new(SessionId(ticket.session), name, options, resume);
@@ -231,15 +227,27 @@ impl Client {
                         Pose::at(camera).check().map_err(|fault| fault.to_string())?;
                         let pass = intake.rules.pass;
                         session = session.into_observer(camera, pass.is_some() && read_pass(options) == pass);
+                        session.bound_for = read_camera_space(options).map(Into::into);
                     }
                     (self.stage, self.deadline) = (Stage::Queued, intake.now + STALL_MAX);
-                    self.application = Some(Application { ticket, session, token: token.into(), check: None }.into());
+                    self.application = Some(
+                        Application { ticket, session, token: token.into(), papers: papers.into(), check: None }.into(),
+                    );
                     intake.knocks.push(self.id);
                 }
                 (ToServer::Ping, ..) => {}
                 (ToServer::WantChunk(at), Stage::Playing, _) => self.viewer.terrain().want_chunk(at)?,
                 (ToServer::WantLand(radius), Stage::Playing, _) => self.viewer.terrain().want_all(radius),
-                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().ask(outlook),
+                (ToServer::Visit(space), Stage::Playing, Some(session)) => {
+                    session.camera.as_mut().ok_or("only an observer can choose its space")?.follows = None;
+                    session.bound_for = Some(space[..space.floor_char_boundary(NAME_BYTES_MAX + 1)].into());
+                }
+                (ToServer::Look { window, parent, entity, close_up, land }, Stage::Playing, _) => {
+                    self.windows.get_or_insert_default().open([window, parent], entity, close_up, land)?
+                }
+                (ToServer::CloseWindow(window), Stage::Playing, _) => {
+                    self.windows.iter_mut().for_each(|all| all.close(window))
+                }
                 (ToServer::Follow(entity), Stage::Playing, Some(Session { camera, .. })) => {
                     camera.as_mut().ok_or("only an observer can follow an entity")?.follows = entity
                 }
@@ -263,7 +271,6 @@ impl Client {
                         session.send(Kind::Input(input), intake.uploads);
                     }
                 }
-                (ToServer::Leave, ..) => return Err("you left".into()),
                 _ => return Err("a message came out of turn: say hello once, and wait for the welcome".into()),
             }
         }
@@ -364,7 +371,7 @@ impl Client {
 
     fn welcome(&mut self, now: Time, (entity, position): (EntityId, DVec3), last_input: u64, terms: &Terms<'_>) {
         let Some(session) = self.session.as_ref().filter(|_| self.stage == Stage::Joining) else { return };
-        let offered = terms.capabilities | if session.is_inspector() { SUMMARIES } else { 0 };
+        let offered = if terms.offers_summaries(session) { SUMMARIES } else { 0 };
         let welcome = Welcome {
             capabilities: offered | if session.camera.is_some() { OBSERVES } else { 0 },
             entity,
@@ -383,7 +390,7 @@ impl Client {
     /// If it is an observer that has just been admitted. It waits for no cell.
     pub fn welcome_observer(&mut self, now: Time, is_allowed: bool, terms: &Terms<'_>) {
         match self.session.as_ref().and_then(|session| session.camera) {
-            Some(camera) if is_allowed || camera.is_inspector => {
+            Some(camera) if is_allowed || camera.is_inspector || camera.is_envoy => {
                 self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms)
             }
             Some(_) => self.part(now, "this world takes no observers; its operator can set session.observers"),
@@ -394,12 +401,20 @@ impl Client {
     pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {
         let Some(session) = &mut self.session else { return };
         match answer {
-            Answer::Found(v1::Found { route: Some(route), position, last_input }) => {
+            Answer::Found(v1::Found { route: Some(route), position, last_input, space }) => {
                 let position = DVec3::from(position.unwrap_or_default());
-                session.found(route, Patch::of(position));
+                session.found(route, SpaceId(space), Patch::of(position));
                 self.welcome(now, (EntityId::from_bits(route.entity), position), last_input, terms);
             }
             Answer::Found(_) => {}
+            Answer::TurnedBack(reason) => self.tell(ToClient::TurnedBack(&reason)),
+            Answer::Departed(papers) => {
+                self.part(
+                    now,
+                    &format!("your avatar is in the cluster {:?}, which this one no longer lists", papers.to),
+                );
+                self.session = None;
+            }
             Answer::Route(route) => drop(session.reroute(route)),
             Answer::Applied(number) => self.tell(ToClient::Applied(number)),
             Answer::Outcome(v1::Outcome { number, refused: false, body }) => {
@@ -424,20 +439,55 @@ impl Client {
         }
     }
 
+    pub fn send_abroad(&mut self, now: Time, address: &str, papers: &[u8]) {
+        self.out.tell(ToClient::Papers { address, papers });
+        self.part(now, &format!("your avatar is in the world at {address}"));
+        self.session = None;
+    }
+
+    /// Turns its view to the space that it is in now, and returns that.
+    #[inline]
+    pub fn choose_space(&mut self, spaces: &Spaces) -> SpaceId {
+        if let Some(session) = self.session.as_mut().filter(|_| self.stage == Stage::Playing) {
+            if let Err(reason) = session.choose_space(spaces) {
+                self.out.tell(ToClient::TurnedBack(&reason));
+            }
+            self.viewer.enter(session.space, &mut self.out);
+        }
+        self.viewer.space
+    }
+
     pub fn avatar(&self) -> Option<EntityId> {
         self.session.as_ref()?.avatar()
     }
 
     /// `found` is what the mirror has of its avatar.
-    pub fn aim(&mut self, found: Option<Found>, stage: &mut viewer::Stage<'_>) {
-        match &mut self.session {
-            Some(session) if self.stage == Stage::Playing => {
-                self.viewer.aim(session, found, stage, &mut self.out);
-                self.errands
-                    .iter_mut()
-                    .for_each(|errands| errands.run(stage.now, stage.things, stage.blobs, &mut self.out));
-            }
-            _ => self.viewer = Viewer::default(),
+    pub fn aim(&mut self, found: Option<Found>, world: &mut Outside<'_>, terms: &Terms<'_>) {
+        let (viewer, out, space) =
+            (&mut self.viewer, &mut self.out, self.session.as_ref().map(|session| session.space));
+        let Some(session) = self.session.as_mut().filter(|_| self.stage == Stage::Playing) else {
+            return *viewer = Viewer::default();
+        };
+        let Some(stage) = &mut world.sceneries.stage(viewer.space, world.topology) else {
+            return viewer.look_away(out);
+        };
+        if !session.is_envoy() {
+            viewer.aim(session, found, stage, out);
+        }
+        if let Some(patch) = session.patch.or(session.is_envoy().then(Patch::default))
+            && terms.offers_summaries(session)
+        {
+            viewer.look_far(patch, stage, out);
+        }
+        if let Some(windows) = &mut self.windows {
+            let own = space.zip(session.position()).zip(viewer.rect());
+            windows.run(own.map(|((space, position), view)| Standpoint { space, position, view }), world, out);
+        }
+    }
+
+    pub fn run_errands(&mut self, now: Time, things: &mut ThingCopies, blobs: &mut Blobs) {
+        if let Some(errands) = self.errands.as_mut().filter(|_| self.stage == Stage::Playing) {
+            errands.run(now, things, blobs, &mut self.out);
         }
     }
 
@@ -450,7 +500,11 @@ impl Client {
     }
 
     fn frame<'a>(&self, sweep: &Sweep<'a>) -> &'a [u8] {
-        sweep.scene.map_or(&[], |scene| &scene.frames[self.viewer.frame.clone()])
+        self.scene(sweep).map_or(&[], |scene| &scene.frames[self.viewer.frame.clone()])
+    }
+
+    fn scene<'a>(&self, sweep: &Sweep<'a>) -> Option<&'a Scene<'a>> {
+        sweep.scenes?.get(&self.viewer.space)
     }
 
     pub fn prepare<'a>(&'a mut self, sweep: &Sweep<'a>, scratch: &mut Scratch) -> Transfer<'a> {
@@ -459,10 +513,10 @@ impl Client {
             return Transfer { connection, reads, own: &[], shared: &[] };
         }
         let shared = self.frame(sweep);
-        if let Some(scene) = sweep.scene {
-            self.viewer.add_asides(scene, scratch, &mut self.out);
+        if sweep.scenes.is_some() {
+            self.scene(sweep).into_iter().for_each(|scene| self.viewer.add_asides(scene, scratch, &mut self.out));
             let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && shared.is_empty();
-            if is_waiting && self.out.is_empty() && scene.tick.0.is_multiple_of(PING_EVERY_TICKS) {
+            if is_waiting && self.out.is_empty() && sweep.tick.0.is_multiple_of(PING_EVERY_TICKS) {
                 self.out.tell(ToClient::Ping);
             }
         }

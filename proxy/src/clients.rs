@@ -5,8 +5,8 @@ use crate::sockets::Outcomes;
 use crate::uploads::Uploads;
 use crate::{ConnectionId, Crew, Sockets};
 use pvw_feed::Handle;
-use pvw_world::{SessionId, Tick, Time};
-use std::collections::BTreeSet;
+use pvw_world::{SessionId, SpaceId, Tick, Time};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Another thread is woken for each so many, which take it about a fifth of a tick. Fewer do not repay the waking.
 const CLIENTS_PER_HAND: usize = 1024;
@@ -26,7 +26,7 @@ pub(crate) struct Sweep<'a> {
     pub reads: bool,
     pub writes: bool,
     /// `None` if there are no frames to write.
-    pub scene: Option<&'a Scene<'a>>,
+    pub scenes: Option<&'a BTreeMap<SpaceId, Scene<'a>>>,
 }
 
 #[derive(Debug, Default)]
@@ -109,8 +109,10 @@ impl Clients {
 impl Hand {
     fn sweep(&mut self, sweep: Sweep<'_>, rules: Rules, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
         let (Self { scratch, outcomes, uploads, swept, traffic }, now) = (self, sweep.now);
-        if let Some(scene) = sweep.scene {
-            scene.mirror.entities().warm(places.iter().flatten().flat_map(|client| client.viewer.nearest()));
+        if let Some(scene) = sweep.scenes.and_then(|scenes| scenes.get(&SpaceId::MAIN)) {
+            let viewers =
+                places.iter().flatten().map(|client| &client.viewer).filter(|viewer| viewer.space == SpaceId::MAIN);
+            scene.mirror.entities().warm(viewers.flat_map(|viewer| viewer.nearest()));
         }
         let mut transfers = Vec::with_capacity(places.len());
         transfers.extend(places.iter_mut().flatten().map(|client| client.prepare(&sweep, scratch)));

@@ -3,12 +3,14 @@
 //! It runs no game logic and owns no entity. Internal to pvw.
 
 mod admission;
+mod application;
 mod blobs;
 mod chunks;
 mod client;
 mod clients;
 mod errands;
 mod events;
+mod federation;
 mod focus;
 mod load;
 mod node;
@@ -16,6 +18,7 @@ mod outflow;
 mod pace;
 mod pins;
 mod private;
+mod sceneries;
 mod schedule;
 mod session;
 mod shedding;
@@ -26,7 +29,9 @@ mod uploads;
 mod viewer;
 mod views;
 mod vouching;
+mod windows;
 
+pub use federation::Federation;
 pub use node::Proxy;
 pub use sockets::{ConnectionId, Crew, Sockets};
 pub use vouching::{CheckTicket, TokenCheck, Verdict};

@@ -2,27 +2,24 @@
 
 use crate::admission::Admission;
 use crate::blobs::Blobs;
-use crate::chunks::Chunks;
-use crate::client::{Scene, Terms};
+use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
 use crate::events::EventStreams;
+use crate::federation::{Dispatches, Federation};
 use crate::load::Load;
-use crate::pins::Pins;
-use crate::private::Disclosures;
+use crate::sceneries::Sceneries;
 use crate::schedule::Schedule;
 use crate::shedding::Shedding;
-use crate::summaries::Summaries;
 use crate::uploads::Uploads;
-use crate::viewer::Stage;
-use crate::views::Views;
 use crate::vouching::Vouching;
+use crate::windows::Outside;
 use crate::{CheckTicket, ConnectionId, Crew, TokenCheck, Verdict};
-use pvw_feed::Mirror;
-use pvw_feed::frame::{SUMMARIES, ToClient};
+use pvw_feed::frame::ToClient;
+use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::event::Listeners;
 use pvw_proto::{Message, v1};
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink};
-use pvw_world::{Address, Patch, Role, SessionId, Tick, Time};
+use pvw_world::{Address, CellId, Patch, Role, SessionId, SpaceId, Tick, Time};
 use std::time::Duration;
 
 pub struct Proxy {
@@ -33,15 +30,11 @@ pub struct Proxy {
     clients: Clients,
     admission: Admission,
     shedding: Shedding,
-    mirror: Mirror,
-    views: Views,
+    sceneries: Sceneries,
     /// What the topology last said of the policy.
     switched_to: Option<String>,
-    pins: Pins,
-    chunks: Chunks,
     things: ThingCopies,
     blobs: Blobs,
-    summaries: Summaries,
     uploads: Uploads,
     events: EventStreams,
     schedule: Schedule,
@@ -49,15 +42,18 @@ pub struct Proxy {
     door: Option<v1::Door>,
     /// `None` if a name is all it takes.
     vouching: Option<Vouching>,
+    federation: Option<Federation>,
+    dispatches: Dispatches,
 }
 
-fn terms<'a>(uplink: &Uplink, Settings { view, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
+fn terms<'a>(uplink: &Uplink, Settings { view, federation, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
     Terms {
         world: uplink.topology.world,
         tick: uplink.clock.as_ref().map(GridClock::tick_length).unwrap_or_default(),
         view_radius: Patch::radius_for(view.distance_m.into()),
         proxies: &shedding.addresses,
-        capabilities: if view.summaries { SUMMARIES } else { 0 },
+        summaries_for_clients: view.summaries,
+        summaries_for_envoys: federation.shows_summary,
     }
 }
 
@@ -72,7 +68,7 @@ impl Proxy {
         let (mut rng, mut clients) = (fastrand::Rng::with_seed(!identity.seed), Clients::default());
         clients.rules.message_cost = Duration::from_secs(1) / settings.session.messages_per_s.max(1);
         Self {
-            mirror: Mirror::of_proxy(&identity.name, rng.u64(..)),
+            sceneries: Sceneries::new(&identity.name, rng.fork()),
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
             settings,
             meter,
@@ -80,19 +76,20 @@ impl Proxy {
             clients,
             admission: Admission::default(),
             shedding: Shedding::default(),
-            views: Views::default(),
+
             switched_to: None,
-            pins: Pins::default(),
-            chunks: Chunks::default(),
+
             things: ThingCopies::default(),
             blobs: Blobs::default(),
-            summaries: Summaries::default(),
+
             uploads: Uploads::default(),
             events: EventStreams::default(),
             schedule: Schedule::default(),
             load: Load::default(),
             door: None,
             vouching: None,
+            federation: None,
+            dispatches: Dispatches::default(),
         }
     }
 
@@ -105,6 +102,16 @@ impl Proxy {
     /// Lets nobody in without a [verdict](Self::take_verdict) on their token.
     pub fn with_tokens(self) -> Self {
         Self { vouching: Some(Vouching::default()), ..self }
+    }
+
+    /// Lets travellers come and go, to the peers that it [hears from](Self::hear_peer).
+    pub fn with_federation(self, federation: Federation) -> Self {
+        Self { federation: Some(federation), ..self }
+    }
+
+    /// An envoy is connected to this other cluster. Call it twice a second, with its summary or with nothing.
+    pub fn hear_peer(&mut self, now: Time, peer: &str, summary: bytes::Bytes) {
+        self.dispatches.note(now, peer, summary);
     }
 
     /// Call it after every sweep.
@@ -174,7 +181,7 @@ impl Proxy {
     /// The world is not up yet. Clients try again, here or elsewhere.
     fn turn_away(&mut self, now: Time, crew: &mut impl Crew) {
         self.clients.iter_mut().for_each(|client| client.let_go(now));
-        let sweep = Sweep { now, tick: Tick::default(), reads: true, writes: true, scene: None };
+        let sweep = Sweep { now, tick: Tick::default(), reads: true, writes: true, scenes: None };
         self.clients.sweep(sweep, crew, &mut self.uploads);
     }
 
@@ -193,14 +200,15 @@ impl Proxy {
 
     /// `None` while there is nobody to serve.
     fn next_sweep(&self) -> Option<Time> {
-        let clock = self.uplink.clock.as_ref().filter(|_| !(self.clients.is_empty() && self.mirror.is_idle()))?;
-        Some(self.schedule.deadline(clock, self.clients.len(), self.mirror.has_tick(self.schedule.tick)))
+        let clock = self.uplink.clock.as_ref().filter(|_| !(self.clients.is_empty() && self.sceneries.is_empty()))?;
+        let all_batches_in = self.sceneries.iter().all(|scenery| scenery.mirror.has_tick(self.schedule.tick));
+        Some(self.schedule.deadline(clock, self.clients.len(), all_batches_in))
     }
 
     fn read_inputs(&mut self, now: Time, crew: &mut impl Crew) {
         self.schedule.sweeps_once = self.clients.len() > self.settings.proxy.one_sweep_above as usize;
         if !self.schedule.sweeps_once {
-            let sweep = Sweep { now, tick: self.schedule.tick, reads: true, writes: false, scene: None };
+            let sweep = Sweep { now, tick: self.schedule.tick, reads: true, writes: false, scenes: None };
             let swept = self.clients.sweep(sweep, crew, &mut self.uploads);
             self.line_up(now, swept);
         }
@@ -220,8 +228,11 @@ impl Proxy {
     fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
         self.admission.forget(now, &finished, &mut self.clients);
         for id in knocks {
-            match (&mut self.vouching, self.clients.get_mut(id).and_then(|client| client.application())) {
-                (Some(vouching), Some(application)) if !application.session.is_inspector() => {
+            let Some(client) = self.clients.get_mut(id) else { continue };
+            let Some(application) = client.application() else { continue };
+            match (application.check_papers(self.federation.as_ref(), self.meter.date()), &mut self.vouching) {
+                (Err(reason), _) => client.part(now, &reason),
+                (Ok(false), Some(vouching)) if !application.session.is_inspector() => {
                     vouching.serial += 1;
                     vouching.due.push(application.start_check(CheckTicket(id, vouching.serial)));
                 }
@@ -251,8 +262,8 @@ impl Proxy {
             None => {}
         }
         let policy = switched.and_then(Result::ok).or_else(|| policies.get(&view.policy).ok());
-        if let Some(policy) = policy.filter(|policy| self.views.policy() != Some(policy.name())) {
-            self.views.set_policy(&**policy, view.pressure_max, self.view_radius(), self.tick_length());
+        if let Some(policy) = policy.filter(|policy| self.sceneries.policy() != Some(policy.name())) {
+            self.sceneries.set_policy(&**policy, view.pressure_max, self.view_radius(), self.tick_length());
         }
     }
 
@@ -260,31 +271,28 @@ impl Proxy {
         self.follow_policy();
         self.meter.count(self.clients.len());
         let had_time_to_spare = self.load.had_time_to_spare(self.budget());
-        let Self { uplink, clients, mirror, views, pins, chunks, things, blobs, .. } = self;
+        let Self { uplink, clients, sceneries, things, blobs, dispatches, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
-        mirror.publisher().publish(tick);
-        views.start_tick(now, mirror, self.load.gauge.level(), had_time_to_spare);
-        // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
-        let avatars: Vec<_> = clients.iter_mut().map(|client| client.avatar()).collect();
-        let found: Vec<_> = avatars.into_iter().map(|avatar| mirror.find(avatar?)).collect();
-        let (summaries, offers_summaries) = (&mut self.summaries, self.settings.view.summaries);
-        let mut stage = Stage { now, tick, mirror, views, pins, chunks, things, blobs, summaries, offers_summaries };
-        clients.iter_mut().zip(found).for_each(|(client, found)| client.aim(found, &mut stage));
+        let topology = &uplink.topology;
+        sceneries.start_tick(now, tick, topology, self.load.gauge.level(), had_time_to_spare);
 
-        let scene = Scene { tick, mirror, frames: views.frames(), pins, disclosures: Disclosures::of(mirror) };
-        let sweep = Sweep { now, tick, reads: self.schedule.sweeps_once, writes: true, scene: Some(&scene) };
+        // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
+        let avatars: Vec<_> = clients.iter_mut().map(|it| (it.choose_space(&topology.spaces), it.avatar())).collect();
+        let found: Vec<_> = avatars.into_iter().map(|(space, id)| sceneries.get(space)?.mirror.find(id?)).collect();
+        let (terms, mut world) =
+            (terms(uplink, &self.settings, &self.shedding), Outside { sceneries, topology, dispatches });
+        for (client, found) in clients.iter_mut().zip(found) {
+            client.aim(found, &mut world, &terms);
+            client.run_errands(now, things, blobs);
+        }
+
+        let scenes = sceneries.scenes();
+        let sweep = Sweep { now, tick, reads: self.schedule.sweeps_once, writes: true, scenes: Some(&scenes) };
         let swept = clients.sweep(sweep, crew, &mut self.uploads);
 
-        let have_pins_moved = pins.finish_tick(now, mirror, uplink);
-        views.finish_tick(now, mirror, pins.patches(), have_pins_moved);
-        uplink.detours = mirror.detours().collect();
-        chunks.finish_tick(now, uplink, self.settings.view.land_kib_per_s);
+        sceneries.finish_tick(uplink, self.settings.view.land_kib_per_s);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);
-        self.summaries.finish_tick(now, uplink);
-        let Uplink { topology, post, .. } = uplink;
-        mirror.maintain(now, tick, topology, |host, subscribe| post.send(host, Message::Subscribe(subscribe)));
-        views.note_asked(mirror.mark());
         self.line_up(now, swept);
     }
 
@@ -293,7 +301,14 @@ impl Proxy {
         for v1::Answer { session, kind } in answers {
             let client = self.admission.sessions.get(&SessionId(session)).and_then(|&id| self.clients.get_mut(id));
             let Some((client, answer)) = client.zip(kind) else { continue };
-            client.take_answer(now, answer, &terms);
+            match (answer, &self.federation) {
+                (Answer::Departed(papers), Some(federation))
+                    if let Some(address) = federation.address_of(&papers.to) =>
+                {
+                    client.send_abroad(now, address, &federation.seal(self.meter.date(), papers.clone()))
+                }
+                (answer, _) => client.take_answer(now, answer, &terms),
+            }
             if client.session.is_none() {
                 self.admission.sessions.remove(&SessionId(session));
             }
@@ -304,10 +319,12 @@ impl Proxy {
         if !publication.batches.is_empty() {
             self.schedule.note_batches(now, Tick(publication.tick));
         }
-        if let Some(undone) = self.mirror.receive(now, topology, publication) {
+        let Some(space) = self.uplink.topology.space_of(CellId(publication.cell)) else { return };
+        if let Some(undone) = self.sceneries.get_mut(space).and_then(|it| it.mirror.receive(now, topology, publication))
+        {
             self.clients
                 .iter_mut()
-                .filter(|client| client.sees(undone))
+                .filter(|client| client.sees(space, undone))
                 .for_each(|client| client.tell(ToClient::Undone));
         }
     }
@@ -341,10 +358,17 @@ impl Proxy {
             sent_bytes: self.clients.sent_bytes,
             received_bytes: self.clients.received_bytes,
         });
-        let read = self.mirror.cells().chain(self.summaries.cells().filter(|_| clients > 0));
+        let read =
+            self.sceneries.iter().flat_map(|it| it.mirror.cells().chain(it.summaries.cells().filter(|_| clients > 0)));
         let reading = std::collections::BTreeSet::from_iter(read.map(|cell| cell.0)).into_iter().collect();
-        let report =
-            v1::Report { clients: clients as u64, proxy, reading, door: self.door.clone(), ..Default::default() };
+        let report = v1::Report {
+            clients: clients as u64,
+            proxy,
+            reading,
+            peers: self.dispatches.reachable(now),
+            door: self.door.clone(),
+            ..Default::default()
+        };
         self.uplink.report(now, &*self.meter, report);
     }
 }
@@ -357,11 +381,21 @@ impl Core for Proxy {
             match message {
                 Message::Publication(publication) => self.take_publication(now, topology, &publication),
                 Message::Answers(batch) => self.take_answers(now, batch.answers),
-                Message::Chunk(copy) => self.chunks.receive(copy, &self.uplink.topology),
+                Message::Chunk(copy)
+                    if let Some(scenery) = self.sceneries.get_mut(SpaceId(copy.stamp.unwrap_or_default().space)) =>
+                {
+                    scenery.chunks.receive(copy, &self.uplink.topology)
+                }
                 Message::Thing(copy) => self.things.receive(copy),
                 Message::Blob(copy) => self.blobs.receive(copy),
-                Message::Summary(copy) => self.summaries.receive(&copy),
-                Message::Sought(sought) => self.pins.receive(now, sought),
+                Message::Summary(copy) => {
+                    let space = self.uplink.topology.space_of(CellId(copy.cell));
+                    space
+                        .and_then(|space| self.sceneries.get_mut(space))
+                        .into_iter()
+                        .for_each(|it| it.summaries.receive(&copy));
+                }
+                Message::Sought(sought) => self.sceneries.iter_mut().for_each(|it| it.pins.receive(now, sought)),
                 Message::Events(batch) => {
                     let (events, heard) = self.events.receive(now, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));

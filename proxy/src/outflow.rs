@@ -34,6 +34,20 @@ impl Outflow {
         message.write(&mut self.queue);
     }
 
+    /// Whole messages.
+    pub fn append(&mut self, messages: &[u8]) {
+        self.queue.extend_from_slice(messages);
+    }
+
+    /// For one that is written inside another's messages, and never to a socket.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.queue)
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.is_behind || self.backlog > EXTRAS_BACKLOG_BYTES_MAX
+    }
+
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }

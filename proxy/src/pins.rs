@@ -3,7 +3,7 @@
 use pvw_feed::Mirror;
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
-use pvw_world::{CellId, DVec3, EntityId, Patch, Time};
+use pvw_world::{CellId, DVec3, EntityId, Patch, SpaceId, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -15,6 +15,8 @@ const EXPECTED_FOR: Duration = Duration::from_secs(3);
 struct Tracked {
     /// Where it was last known to be. `None` if it is not in the world.
     patch: Option<Patch>,
+    /// It was found in another space.
+    elsewhere: Option<SpaceId>,
     seen: Time,
     sought: Option<Time>,
     is_wanted: bool,
@@ -22,11 +24,20 @@ struct Tracked {
 
 #[derive(Debug, Default)]
 pub(crate) struct Pins {
+    space: SpaceId,
     tracked: BTreeMap<EntityId, Tracked>,
     has_changed: bool,
 }
 
 impl Pins {
+    pub fn new(space: SpaceId) -> Self {
+        Self { space, ..Self::default() }
+    }
+
+    pub fn elsewhere(&self, id: EntityId) -> Option<SpaceId> {
+        self.tracked.get(&id)?.elsewhere
+    }
+
     /// For another tick.
     pub fn want(&mut self, id: EntityId) {
         self.tracked.entry(id).or_default().is_wanted = true;
@@ -44,8 +55,10 @@ impl Pins {
         self.tracked.values().filter_map(|tracked| tracked.patch)
     }
 
-    pub fn receive(&mut self, now: Time, v1::Sought { entity, position }: v1::Sought) {
+    pub fn receive(&mut self, now: Time, v1::Sought { entity, position, space }: v1::Sought) {
         if let Some(tracked) = self.tracked.get_mut(&EntityId::from_bits(entity)).filter(|each| each.sought.is_some()) {
+            tracked.elsewhere = position.and(Some(SpaceId(space))).filter(|&space| space != self.space);
+            let position = position.filter(|_| tracked.elsewhere.is_none());
             (tracked.patch, tracked.seen) = (position.map(|position| Patch::of(DVec3::from(position))), now);
             self.has_changed |= position.is_some();
         }
@@ -57,6 +70,7 @@ impl Pins {
             let before = tracked.patch;
             if let Some(seen) = mirror.get(id) {
                 (tracked.patch, tracked.seen, tracked.sought) = (Some(seen.sighting.point.patch()), now, None);
+                tracked.elsewhere = None;
             } else if tracked.sought.is_none_or(|last| now - last >= SEEK_EVERY) {
                 tracked.sought = Some(now);
                 tracked.patch.take_if(|_| now - tracked.seen > EXPECTED_FOR);

@@ -7,7 +7,7 @@ use pvw_feed::{Mirror, Movement, RoutedMovement, Secrets, Seen};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
 use pvw_proto::v1::event::Listeners;
-use pvw_world::{CellId, DVec3, EntityId, GridPoint, Patch, SessionId, Tick, Time};
+use pvw_world::{CellId, DVec3, EntityId, GridPoint, Patch, SessionId, SpaceId, Spaces, Tick, Time};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +31,8 @@ pub(crate) struct Camera {
     pub follows: Option<EntityId>,
     /// It has shown the proxy's pass, and may watch a world that others may not.
     pub is_inspector: bool,
+    /// It is another cluster's, and sees nothing but perhaps the summary.
+    pub is_envoy: bool,
 }
 
 #[derive(Debug)]
@@ -47,7 +49,12 @@ pub(crate) struct Session {
     options: Option<Bytes>,
     /// From its token.
     pub groups: Box<[String]>,
+    /// From another cluster, until it has been admitted.
+    pub papers: Option<Box<v1::Papers>>,
     route: Option<Route>,
+    pub space: SpaceId,
+    /// The space that an observer has asked for since the last tick.
+    pub bound_for: Option<Box<str>>,
     pub camera: Option<Camera>,
     /// The patch that the avatar was last known to be in.
     pub patch: Option<Patch>,
@@ -79,7 +86,10 @@ impl Session {
             heard: Tick::default(),
             options: Some(Bytes::copy_from_slice(options)),
             groups: Box::default(),
+            papers: None,
             route: None,
+            space: SpaceId::MAIN,
+            bound_for: None,
             camera: None,
             patch: None,
             point: None,
@@ -95,12 +105,30 @@ impl Session {
 
     /// No cell hears of an observer.
     pub fn into_observer(self, position: DVec3, is_inspector: bool) -> Self {
-        let camera = Camera { point: GridPoint::nearest(position), follows: None, is_inspector };
+        let camera = Camera { point: GridPoint::nearest(position), follows: None, is_inspector, is_envoy: false };
         Self { options: None, camera: Some(camera), ..self }
     }
 
     pub fn is_inspector(&self) -> bool {
         self.camera.is_some_and(|camera| camera.is_inspector)
+    }
+
+    pub fn is_envoy(&self) -> bool {
+        self.camera.is_some_and(|camera| camera.is_envoy)
+    }
+
+    pub fn position(&self) -> Option<DVec3> {
+        self.point.map(GridPoint::metres)
+    }
+
+    /// Takes an observer to the space that it has asked for, or out of one that is deleted.
+    pub fn choose_space(&mut self, spaces: &Spaces) -> Result<(), String> {
+        if let Some(name) = self.bound_for.take() {
+            self.space = spaces.open(&name)?;
+        } else if self.camera.is_some() && !spaces.is_open(self.space) {
+            self.space = SpaceId::MAIN;
+        }
+        Ok(())
     }
 
     /// Moves an observer's camera along with what it follows, which is `seen`, or else is in `patch`.
@@ -127,9 +155,15 @@ impl Session {
     }
 
     /// A cell has the avatar, at `patch`.
-    pub fn found(&mut self, route: v1::Route, patch: Patch) {
-        self.options = None;
-        if self.reroute(route) && (self.missing_since.is_some() || self.patch.is_none()) {
+    pub fn found(&mut self, route: v1::Route, space: SpaceId, patch: Patch) {
+        (self.options, self.papers) = (None, None);
+        if !self.reroute(route) {
+            return;
+        }
+        if std::mem::replace(&mut self.space, space) != space {
+            (self.patch, self.point) = (None, None);
+        }
+        if self.missing_since.is_some() || self.patch.is_none() {
             self.patch = Some(patch);
         }
     }
@@ -172,13 +206,15 @@ impl Session {
 
     pub fn is_told(&self, event: &v1::Event) -> bool {
         match &event.listeners {
+            _ if self.is_envoy() => false,
             None => true,
             Some(Listeners::Avatar(id)) => self.avatar() == Some(EntityId::from_bits(*id)),
             Some(Listeners::Channel(name)) => {
                 self.secrets.as_ref().is_some_and(|secrets| secrets.channels.contains(name))
             }
             Some(Listeners::Near(centre)) => {
-                self.point.is_some_and(|own| own.metres().distance(DVec3::from(*centre)) <= event.metres)
+                self.space.0 == event.space
+                    && self.point.is_some_and(|own| own.metres().distance(DVec3::from(*centre)) <= event.metres)
             }
         }
     }
@@ -238,6 +274,7 @@ impl Session {
                 options: self.options.clone().unwrap_or_default(),
                 admitted: self.is_admitted() || self.is_leaving || self.is_resuming,
                 groups: self.groups.to_vec(),
+                papers: self.papers.as_deref().cloned(),
             });
         }
     }

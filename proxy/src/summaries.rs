@@ -5,7 +5,7 @@ use pvw_feed::frame::ToClient;
 use pvw_feed::summary::{Outlook, Summary};
 use pvw_proto::v1;
 use pvw_role::{HeldSummary, SummaryCopies, Topic, Uplink};
-use pvw_world::{CellId, Patch, Time, Topology};
+use pvw_world::{CellId, Patch, SpaceId, Time, Topology};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -36,6 +36,7 @@ struct Cut {
 
 #[derive(Debug, Default)]
 pub(crate) struct Summaries {
+    space: SpaceId,
     copies: SummaryCopies,
     cuts: BTreeMap<Key, Cut>,
     queue: VecDeque<Key>,
@@ -57,6 +58,11 @@ impl Lookout {
     pub fn ask(&mut self, outlook: Option<Outlook>) {
         self.awaited.take_if(|(asked, _)| outlook.is_none_or(|outlook| !outlook.is_turned(asked)));
         (self.outlook, self.edition) = (outlook, 0);
+    }
+
+    /// For another space.
+    pub fn start_over(&mut self) {
+        *self = Self { outlook: self.outlook, ..Self::default() };
     }
 
     pub fn run(&mut self, now: Time, patch: Patch, all: &mut Summaries, out: &mut Outflow) {
@@ -82,6 +88,10 @@ impl Lookout {
 }
 
 impl Summaries {
+    pub fn new(space: SpaceId) -> Self {
+        Self { space, ..Self::default() }
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = CellId> {
         self.copies.cells()
     }
@@ -92,7 +102,7 @@ impl Summaries {
 
     /// From the root down, for as long as the next level has come and would add detail that fits.
     fn choose(&mut self, now: Time, (outlook, patch): Key, topology: &Topology) -> Vec<Topic> {
-        let (mut chosen, mut next) = (Vec::new(), vec![Topic { cell: topology.tree.root(), own: false }]);
+        let (mut chosen, mut next) = (Vec::new(), vec![Topic { cell: self.space.root(), own: false }]);
         while next != chosen && next.len() <= SOURCES_MAX {
             next.iter().for_each(|&topic| self.copies.want(now, topic));
             let Some(held) = next.iter().map(|&topic| self.copies.get(topic)).collect::<Option<Vec<_>>>() else {

@@ -60,6 +60,12 @@ impl Terrain {
         (self.radius, self.next) = (radius, 0);
     }
 
+    /// The client is to have none of this space's land.
+    pub fn unload(&mut self, out: &mut Outflow) {
+        let old = std::mem::replace(self, Self { radius: self.radius, ..Self::default() });
+        old.held.into_keys().chain(old.asked).for_each(|at| out.tell(ToClient::Unload(at)));
+    }
+
     pub fn run(&mut self, view: Option<(Patch, u32)>, chunks: &mut Chunks, out: &mut Outflow) {
         let Some((centre, radius)) = view.or(self.view) else { return };
         let view = PatchRect::around(centre, radius);

@@ -11,25 +11,24 @@ use crate::session::Session;
 use crate::summaries::{Lookout, Summaries};
 use crate::terrain::Terrain;
 use crate::views::{Sight, Views};
-use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
+use pvw_feed::frame::{PIECE_BYTES_MAX, SpaceTag, ToClient};
 use pvw_feed::{Found, Handle, Mirror, Plan};
-use pvw_world::{GridPoint, Patch, PatchRect, Tick, Time};
+use pvw_world::{GridPoint, Patch, PatchRect, SpaceId, Tick, Time};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// What all viewers share, while they take turns to change it.
+/// What all viewers of one space share, while they take turns to change it.
 pub(crate) struct Stage<'a> {
     pub now: Time,
     pub tick: Tick,
+    pub space: SpaceTag<'a>,
+    /// Until then, a view of it would pass for whole with nothing in it.
+    pub is_awake: bool,
     pub mirror: &'a mut Mirror,
     pub views: &'a mut Views,
     pub pins: &'a mut Pins,
     pub chunks: &'a mut Chunks,
-    pub things: &'a mut pvw_role::ThingCopies,
-    pub blobs: &'a mut crate::blobs::Blobs,
     pub summaries: &'a mut Summaries,
-    /// If not, only the inspector may have them.
-    pub offers_summaries: bool,
 }
 
 /// One tick's frame for one client.
@@ -51,6 +50,7 @@ impl Shot<'_> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Viewer {
+    pub space: SpaceId,
     sight: Option<Sight>,
     /// Of this tick's frame and of the last tick's, if it has one.
     framed: Option<Sight>,
@@ -72,7 +72,7 @@ impl Viewer {
         self.framed.is_some()
     }
 
-    fn rect(&self) -> Option<PatchRect> {
+    pub fn rect(&self) -> Option<PatchRect> {
         self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| PatchRect::around(sight.centre, plan.radius()))
     }
 
@@ -92,11 +92,28 @@ impl Viewer {
         self.lookout.get_or_insert_default()
     }
 
+    #[inline]
+    pub fn enter(&mut self, space: SpaceId, out: &mut Outflow) {
+        if self.space != space {
+            self.look_away(out);
+            self.lookout.iter_mut().for_each(|lookout| lookout.start_over());
+            self.space = space;
+        }
+    }
+
+    /// Its next view will be a fresh one. What it has asked for stands.
+    pub fn look_away(&mut self, out: &mut Outflow) {
+        self.terrain.iter_mut().for_each(|terrain| terrain.unload(out));
+        *self =
+            Self { space: self.space, terrain: self.terrain.take(), lookout: self.lookout.take(), ..Self::default() };
+    }
+
     /// Returns where its avatar or its camera is, if that is known.
     fn place(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>) -> Option<GridPoint> {
         if let Some(follows) = session.camera.map(|camera| camera.follows) {
             let seen = follows.and_then(|id| stage.mirror.get(id));
             self.followed = seen.map(|seen| seen.handle);
+            session.space = follows.and_then(|id| stage.pins.elsewhere(id)).unwrap_or(session.space);
             self.focus.choose_pins(Some(follows.as_slice()), stage.pins);
             return session.aim_camera(seen, follows.and_then(|id| stage.pins.patch_of(id)));
         }
@@ -111,7 +128,18 @@ impl Viewer {
     pub fn aim(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>, out: &mut Outflow) {
         let position = self.place(session, found, stage);
         session.follow_control(stage.mirror).into_iter().for_each(|entity| out.tell(ToClient::Controls(entity)));
-        self.sight = session.patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
+        self.look_at(session.patch, position, stage, out);
+    }
+
+    pub fn look_at(
+        &mut self,
+        patch: Option<Patch>,
+        position: Option<GridPoint>,
+        stage: &mut Stage<'_>,
+        out: &mut Outflow,
+    ) {
+        let patch = patch.filter(|_| stage.is_awake || self.sight.is_some());
+        self.sight = patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
 
         let before = self.framed.take();
         let sight = self.sight.filter(|_| !out.is_behind());
@@ -120,7 +148,8 @@ impl Viewer {
         self.frame = frame.unwrap_or_default();
         if let Some(sight) = self.framed {
             if before.is_none_or(|before| before.centre != sight.centre) {
-                out.tell(ToClient::View { centre: sight.centre, fresh: before.is_none() });
+                let space = if before.is_none() { stage.space } else { SpaceTag::MAIN };
+                out.tell(ToClient::View { centre: sight.centre, fresh: before.is_none(), space });
             }
             if before.is_none_or(|before| before.plan != sight.plan) {
                 self.plan = stage.views.plan(sight).cloned();
@@ -134,11 +163,11 @@ impl Viewer {
         }
         let view = self.sight.zip(self.plan.as_ref()).map(|(sight, plan)| (sight.centre, plan.radius()));
         self.terrain.iter_mut().for_each(|terrain| terrain.run(view, stage.chunks, out));
-        if let (Some(lookout), Some(patch)) = (&mut self.lookout, session.patch)
-            && (stage.offers_summaries || session.is_inspector())
-        {
-            lookout.run(stage.now, patch, stage.summaries, out);
-        }
+    }
+
+    /// Sends any summary that it has asked for.
+    pub fn look_far(&mut self, patch: Patch, stage: &mut Stage<'_>, out: &mut Outflow) {
+        self.lookout.iter_mut().for_each(|lookout| lookout.run(stage.now, patch, stage.summaries, out));
     }
 
     pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {

@@ -69,6 +69,10 @@ impl Views {
         }
     }
 
+    pub fn copy_plans(&mut self, other: &Self) {
+        self.plans.clone_from(&other.plans);
+    }
+
     pub fn start_tick(&mut self, now: Time, mirror: &Mirror, own_pressure: u8, had_time_to_spare: bool) {
         let allowance = match had_time_to_spare {
             true => self.fresh_allowance.min(self.fresh_bytes.max(FRESH_BYTES_STEP)) + FRESH_BYTES_STEP,

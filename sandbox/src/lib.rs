@@ -23,6 +23,7 @@ mod protocol;
 mod terrain;
 mod tnt;
 mod trading;
+mod travel;
 
 pub use blocks::is_solid;
 pub use health::Health;
@@ -32,8 +33,9 @@ pub use players::Teleport;
 pub use protocol::{Event, Input, Join, Reply, Waves};
 pub use terrain::Terrain;
 pub use trading::Offer;
+pub use travel::{Embed, OpenPortal};
 
-use pvw_game::{Chunk, Game, Ground, Land, Neighbour, Pose, Result, Rules};
+use pvw_game::{Arrival, Chunk, Game, Ground, Land, Luggage, Neighbour, Portal, Pose, Result, Rules};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -104,6 +106,7 @@ impl Game for Sandbox {
             players::declare,
             tnt::declare,
             trading::declare,
+            travel::declare,
         ];
         modules.into_iter().for_each(|declare| declare(rules));
     }
@@ -126,6 +129,18 @@ impl Game for Sandbox {
 
     fn input(&self, player: &mut Context<'_>, input: Input) -> Result<Reply> {
         players::obey(&self.settings, player, input)
+    }
+
+    fn passing(&self, entity: &mut Context<'_>, _: &Portal) -> Result {
+        travel::pass(entity)
+    }
+
+    fn depart(&self, player: &mut Context<'_>, _: &str) -> Result<Luggage> {
+        travel::depart(player)
+    }
+
+    fn arrive(&self, player: &mut Context<'_>, arrival: Arrival) -> Result {
+        travel::arrive(&self.settings, player, arrival)
     }
 
     fn movement(&self, _: Neighbour<'_>, land: Land<'_>, pose: &mut Pose, wanted: Pose, elapsed: Duration) {

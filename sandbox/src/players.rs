@@ -2,14 +2,14 @@
 
 use crate::physics::{self, PERSON};
 use crate::protocol::{Event, Input, Join, Reply, Waves};
-use crate::{CHAT_CHARS_MAX, Context, GROUND_Y, SPEED_MAX, Sandbox, Settings, Terrain};
+use crate::{CHAT_CHARS_MAX, Context, GROUND_Y, SPEED_MAX, Sandbox, Settings, Terrain, travel};
 use crate::{arrows, building, chests, critters, health, inventory, items, mobs, trading};
 use pvw_game::{Component, DVec3, Land, Listeners, Message, Pose, Result, Returned, Rules};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 pub(crate) const PLAYER: &str = "player";
-const SPAWN: DVec3 = DVec3::new(0.0, GROUND_Y, 0.0);
+pub(crate) const SPAWN: DVec3 = DVec3::new(0.0, GROUND_Y, 0.0);
 /// Land this far from a player is loaded before they get there. It is more than one movement can cover.
 const LOOKAHEAD_METRES: i64 = 12;
 
@@ -63,10 +63,13 @@ pub(crate) fn join(settings: &Settings, player: &mut Context<'_>, join: Join, fi
         }
         None => {}
     }
+    if let Some(space) = join.space.filter(|space| space != player.space()) {
+        travel::enter(settings, player, &space, join.at)?;
+    }
     player.set_ticking(!settings.creative || settings.spawns_mobs() || player.has::<Landing>())
 }
 
-fn seek_ground(settings: &Settings, player: &mut Context<'_>) -> Result {
+pub(crate) fn seek_ground(settings: &Settings, player: &mut Context<'_>) -> Result {
     if settings.terrain == Terrain::Hills || !settings.creative { player.set(&Landing) } else { Ok(()) }
 }
 
@@ -86,7 +89,9 @@ pub(crate) fn follow(land: Land<'_>, pose: Pose, wanted: Pose, elapsed: Duration
 
 pub(crate) fn tick(settings: &Settings, player: &mut Context<'_>) -> Result {
     let (land, [x, _, z]) = (player.land(), player.block_position());
-    if player.has::<Landing>() {
+    if player.is_travelling() {
+        return Ok(());
+    } else if player.has::<Landing>() {
         let Ok(top) = land.top(x, z) else { return Ok(()) };
         player.remove::<Landing>();
         return player.set_pose(Pose::at(player.pose().position.with_y(top.map_or(GROUND_Y, |y| y as f64 + 1.0))));
@@ -141,6 +146,9 @@ pub(crate) fn obey(settings: &Settings, player: &mut Context<'_>, input: Input) 
         Input::Offer(offer) => trading::offer(player, offer),
         Input::Accept { from, offer } => trading::accept(player, from, offer),
         Input::Shoot { direction } => arrows::shoot(settings, player, direction),
+        Input::Enter(space) if space == player.space() => Err("you are there already".into()),
+        Input::Enter(space) => travel::enter(settings, player, &space, None)
+            .and_then(|()| if player.has::<Landing>() { player.set_ticking(true) } else { Ok(()) }),
         Input::Strike(target) => health::strike(player, target),
     }
     .map(|()| Reply::Done)

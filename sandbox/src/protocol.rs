@@ -8,6 +8,15 @@ use serde::{Deserialize, Serialize};
 pub struct Join {
     /// Heeded in creative mode only.
     pub at: Option<DVec3>,
+    /// A player who is elsewhere is taken to its spawn point.
+    #[serde(default)]
+    pub space: Option<String>,
+}
+
+impl Join {
+    pub fn at(position: DVec3) -> Self {
+        Self { at: Some(position), space: None }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +59,8 @@ pub enum Input {
         direction: DVec3,
     },
     Strike(EntityId),
+    /// Goes to the spawn point of another space.
+    Enter(String),
     /// In creative mode: a `zombie` or a `sheep`.
     Summon {
         kind: String,

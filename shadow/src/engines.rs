@@ -2,7 +2,7 @@
 
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
-use pvw_world::{CellId, PatchRect, Time};
+use pvw_world::{CellId, MAIN, PatchRect, Time};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -47,6 +47,10 @@ pub(crate) struct Engines {
     pub news: VecDeque<(EngineId, EngineNews)>,
 }
 
+fn space_of(lease: &v1::Lease) -> &str {
+    if lease.space.is_empty() { MAIN } else { &lease.space }
+}
+
 fn check(lease: &v1::Lease) -> Result<(), String> {
     if !lease.region().min.cmplt(lease.region().max).all() {
         return Err("a lease's min must be under its max on every axis".into());
@@ -67,11 +71,11 @@ impl Engine {
 
     fn renew(&mut self, now: Time, uplink: &mut Uplink) {
         let (topology, rect) = (&uplink.topology, PatchRect::covering(&self.lease.region()));
-        let inside =
-            topology.cells.keys().filter(|&&cell| topology.reach_of(cell).is_some_and(|it| it.intersects(rect)));
+        let cells = topology.spaces.named(space_of(&self.lease)).into_iter().flat_map(|space| topology.cells_in(space));
+        let inside = cells.filter(|&cell| topology.reach_of(cell).is_some_and(|it| it.intersects(rect)));
         let mut last = std::mem::take(&mut self.cells);
         let new = || v1::Subjects { tick: self.tick, ..Default::default() };
-        self.cells = inside.map(|&cell| (cell, last.remove(&cell).unwrap_or_else(new))).collect();
+        self.cells = inside.map(|cell| (cell, last.remove(&cell).unwrap_or_else(new))).collect();
         self.renewed = now;
         last.into_keys().for_each(|cell| self.tell(cell, false, Vec::new(), uplink));
         Vec::from_iter(self.cells.keys().copied())
@@ -129,6 +133,7 @@ impl Engines {
         let tick =
             uplink.clock.as_ref().filter(|_| uplink.is_admitted() && !uplink.member.draining).map(|it| it.tick(now));
         let tick = tick.ok_or("this shadow is starting or stopping; try again")?;
+        request.lease.iter().try_for_each(|lease| uplink.topology.spaces.open(space_of(lease)).map(drop))?;
         match (self.all.contains_key(&id), &request.lease) {
             (false, None) => return Err("the first request must have a lease".into()),
             (false, _) if self.all.len() >= ENGINES_MAX => {

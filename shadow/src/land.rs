@@ -2,7 +2,7 @@
 
 use pvw_proto::{Message, v1};
 use pvw_role::{Replica, Uplink};
-use pvw_world::{Address, Patch, Time};
+use pvw_world::{Address, Patch, SpaceId, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -20,21 +20,25 @@ struct Watched {
 
 #[derive(Debug, Default)]
 pub(crate) struct Land {
-    chunks: BTreeMap<Patch, Watched>,
+    chunks: BTreeMap<(SpaceId, Patch), Watched>,
     /// When the watches are next renewed, and the version of the topology at the last time.
     renewal: (Time, u64),
+}
+
+fn place_of(stamp: &v1::ChunkStamp) -> (SpaceId, Patch) {
+    (SpaceId(stamp.space), stamp.chunk())
 }
 
 impl Land {
     pub fn watch(&mut self, now: Time, from: &Address, watch: v1::WatchChunks, uplink: &mut Uplink) {
         let mut new = Vec::new();
         for mut has in watch.chunks {
-            if self.chunks.len() < CHUNKS_MAX && !self.chunks.contains_key(&has.chunk()) {
-                let replica = Replica::new(has.chunk());
+            if self.chunks.len() < CHUNKS_MAX && !self.chunks.contains_key(&place_of(&has)) {
+                let replica = Replica::new(SpaceId(has.space), has.chunk());
                 new.push(replica.stamp);
-                self.chunks.insert(has.chunk(), Watched { replica, watchers: BTreeMap::new() });
+                self.chunks.insert(place_of(&has), Watched { replica, watchers: BTreeMap::new() });
             }
-            let Some(Watched { replica, watchers }) = self.chunks.get_mut(&has.chunk()) else { continue };
+            let Some(Watched { replica, watchers }) = self.chunks.get_mut(&place_of(&has)) else { continue };
             replica.piece_for(0, &mut has).into_iter().for_each(|copy| uplink.post.send(from, Message::Chunk(copy)));
             watchers.insert(from.clone(), (now, has));
         }
@@ -42,7 +46,7 @@ impl Land {
     }
 
     pub fn receive(&mut self, copy: &v1::ChunkCopy, uplink: &mut Uplink) {
-        let watched = self.chunks.get_mut(&copy.stamp.unwrap_or_default().chunk());
+        let watched = self.chunks.get_mut(&place_of(&copy.stamp.unwrap_or_default()));
         let Some(Watched { replica, watchers }) = watched else { return };
         replica.receive(copy, &uplink.topology);
         for (to, (_, has)) in watchers {

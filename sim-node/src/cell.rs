@@ -16,6 +16,7 @@ mod handlers;
 mod handoff;
 mod home;
 mod inquiries;
+mod journeys;
 mod land;
 mod leases;
 mod letters;
@@ -24,9 +25,12 @@ mod loading;
 mod mounts;
 mod on_call;
 mod outbox;
+mod passports;
 mod petitions;
+mod portals;
 mod promises;
 mod publishing;
+mod razing;
 mod recording;
 mod records;
 mod relief;
@@ -39,8 +43,11 @@ mod steering;
 mod summarising;
 mod surroundings;
 mod survey;
+mod templates;
 mod things;
 mod trails;
+mod vacancy;
+mod wishes;
 
 pub use durable::{Durable, land_entries};
 pub use entity::Holding;
@@ -54,8 +61,8 @@ use pvw_game::host::HostedEngine;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{Errands, Journal, JournalError, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, EntityId, Epoch, Tick, Time};
-use std::collections::{BTreeMap, VecDeque};
+use pvw_world::{Address, Blueprint, CellId, EntityId, Epoch, Geometry, SpaceId, Tick, Time};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 /// Ids that a tenure may hand out beyond its last stored record. A recovery skips them, so none is used twice.
@@ -65,6 +72,9 @@ const WARMED_AT_ONCE: usize = 64;
 pub(crate) struct Cell {
     pub id: CellId,
     pub epoch: Epoch,
+    /// Of a home, `main`.
+    space: SpaceId,
+    geometry: Geometry,
     pub load: load::Load,
     /// The last tick that ran.
     tick: Tick,
@@ -88,6 +98,12 @@ pub(crate) struct Cell {
     /// Letters to be routed before this step ends.
     letters: VecDeque<v1::Letter>,
     handoffs: handoff::Handoffs,
+    /// Those that have a journey, or whose space is closed.
+    travellers: BTreeSet<EntityId>,
+    approaches: portals::Approaches,
+    wishes: wishes::Wishes,
+    vacancy: vacancy::Vacancy,
+    template: templates::Template,
     land: land::Land,
     chunks: chunks::Chunks,
     shelves: shelves::Shelves,
@@ -118,6 +134,9 @@ impl Cell {
         let territory = durable.territory(id, env.topology);
         let Durable { header, entities, poses, promises, home, chunks, regions, orders, calls, heard, blobs } = durable;
         let testaments = journal.side_errands();
+        let (space, spaces) = (env.topology.space_of(id).unwrap_or_default(), &env.topology.spaces);
+        let Blueprint { geometry, template, .. } = spaces.get(space).map(|it| it.blueprint.clone()).unwrap_or_default();
+        let is_new_space = header.epoch == 0 && id == space.root() && space != SpaceId::MAIN;
         env.clock.pass(env.now, Tick(header.tick));
         env.outlet.news = true;
         let tenures_since = epoch.0.saturating_sub(header.epoch.max(Epoch::FIRST.0));
@@ -126,7 +145,14 @@ impl Cell {
         let mut cell = Self {
             id,
             epoch,
-            load: load::Load::new(env.now, env.logic.nature().range),
+            space,
+            geometry,
+            travellers: BTreeSet::new(),
+            approaches: BTreeMap::new(),
+            wishes: wishes::Wishes::restore(&header),
+            vacancy: vacancy::Vacancy::new(env.now, space),
+            template: templates::Template::new(template.and_then(|name| spaces.named(&name))),
+            load: load::Load::new(env.now, env.logic.nature().range, geometry),
             tick: env.tick(),
             unfinished: None,
             mint: surroundings::Mint::new(next_serial),
@@ -147,7 +173,7 @@ impl Cell {
             handoffs: handoff::Handoffs::default(),
             early: sessions::Early::default(),
             audience: publishing::Audience::new(),
-            ghosts: Mirror::of_ghosts(id, nonce),
+            ghosts: Mirror::of_ghosts(id, space, nonce),
             scouting: scouting::Scouting::default(),
             summarising: summarising::Summarising::default(),
             leases: leases::Leases::default(),
@@ -159,7 +185,7 @@ impl Cell {
                 waiting: orders,
                 ..Default::default()
             },
-            chunks: chunks::Chunks::new(testaments.sibling()),
+            chunks: chunks::Chunks::new(space, testaments.sibling()),
             shelves: shelves::Shelves::new(testaments.sibling::<()>().sibling::<()>().sibling()),
             block_work: block_work::BlockWork::default(),
             nudges: blocks::Nudges::new(),
@@ -177,6 +203,9 @@ impl Cell {
         cell.take_up_land(env);
         cell.follow(env);
         cell.begin_world(env);
+        if is_new_space {
+            cell.begin_space(env);
+        }
         cell
     }
 
@@ -188,6 +217,8 @@ impl Cell {
         self.take_stock(env);
         if !self.stopped {
             self.resurvey(env);
+            self.note_closures(env);
+            self.forget_granted_wishes(env);
         }
     }
 
@@ -196,6 +227,9 @@ impl Cell {
     }
 
     pub fn handle_message(&mut self, topology: u64, from: &Address, message: Message, env: &mut Env<'_>) {
+        if !matches!(message, Message::Receipt(_)) {
+            self.vacancy.wanted = env.now;
+        }
         match message {
             _ if self.stopped => {}
             Message::Promises(promises) => self.receive_promises(promises, env),
@@ -208,6 +242,9 @@ impl Cell {
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
             Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
+            Message::Chunk(copy) if copy.stamp.is_some_and(|it| it.space != self.space.0) => {
+                self.receive_template(&copy, env)
+            }
             Message::Chunk(copy) => self.receive_copy(copy, env),
             Message::KeepAwake(near) => self.wake_land(CellId(near.from), Interest::from_message(&near.runs), env),
             Message::Seek(seek) => self.seek(seek, env),
@@ -278,12 +315,14 @@ impl Cell {
         self.run_agenda(env);
         self.keep_land_awake(env);
         self.gather_block_work(env);
+        self.watch_portals(env);
         self.route_letters(env);
         let messages = env.meter.elapsed();
         self.run_engine(env);
         self.carry_riders(env);
         let engine = env.meter.elapsed();
         self.confirm_steps(env);
+        self.attend_travellers(env);
         self.start_handoffs(env);
         self.publish(env);
         self.extend_trails(env);
@@ -326,6 +365,9 @@ impl Cell {
     /// Does whatever has become possible. It follows every input.
     pub fn step(&mut self, env: &mut Env<'_>) {
         if !self.stopped {
+            if self.id.is_home() {
+                self.attend_travellers(env);
+            }
             self.route_letters(env);
             self.send_nudges(env);
             if self.scouting.has_unasked() {
@@ -343,7 +385,11 @@ impl Cell {
             self.send_promises(env);
             self.note_settled(env);
             self.retire(env);
+            self.announce_wishes(env);
+            self.sleep_if_unused(env);
         }
+        env.outlet.news |=
+            self.vacancy.is_falling_asleep && self.has_stopped() && self.vacancy.next_look.take().is_some();
         self.record_if_due(env);
     }
 
@@ -374,8 +420,8 @@ impl Cell {
         let active = !self.stopped;
         // A home has no tick on which to look at these again.
         let due = [self.agenda.next_tick(), self.calls.next_tick()].map(|tick| Some(clock.start_of(tick?)));
-        let waiting =
-            earliest(due.into_iter().chain([self.handoffs.next_try()])).filter(|_| self.id.is_home() && active);
+        let waiting = earliest(due.into_iter().chain([self.handoffs.next_try(), self.next_look_at_travellers()]))
+            .filter(|_| self.id.is_home() && active);
         earliest([
             self.unfinished.map(|_| Time::ZERO),
             self.is_ticking().then(|| clock.start_of(self.tick + 1)),
@@ -384,7 +430,7 @@ impl Cell {
             self.recorder.poll_timeout(),
             self.testaments.poll_timeout(),
             self.blobs.errands.poll_timeout(),
-            self.land.next_try.filter(|_| active),
+            earliest([self.land.next_try, self.vacancy.next_look, self.template.next_ask]).filter(|_| active),
             self.chunks.errands.poll_timeout(),
             self.shelves.errands.poll_timeout(),
             self.next_work_on_chunks().filter(|_| active),
@@ -392,13 +438,19 @@ impl Cell {
     }
 
     pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
-        let stage = if self.closing == retiring::Closing::Done { v1::Stage::Closed } else { v1::Stage::Running };
+        let stage = match self.closing {
+            retiring::Closing::Done => v1::Stage::Closed,
+            _ if self.vacancy.is_falling_asleep && self.has_stopped() => v1::Stage::Asleep,
+            _ => v1::Stage::Running,
+        };
         let none = Entities::default();
         v1::CellReport {
             cell: self.id.0,
             epoch: self.epoch.0,
             stage: stage.into(),
             settled: self.handoffs.settled,
+            wishes: self.stored_wishes().cloned().collect(),
+            vacant: self.vacancy.is_vacant,
             has_journal: !self.recorder.journal.is_blank(),
             fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,

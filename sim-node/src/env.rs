@@ -31,6 +31,8 @@ pub(crate) struct Outlet {
     pub chores: Vec<GroundChore>,
     /// Something has happened that the coordinator waits for.
     pub news: bool,
+    /// Cells that something was meant for, and that may be asleep.
+    pub wanted: Vec<CellId>,
 }
 
 /// One try of a call to a service, for the shell to run.
@@ -62,8 +64,13 @@ impl Env<'_> {
     }
 
     pub fn send(&mut self, to: CellId, message: Message) {
-        if let Some(host) = self.topology.host_of(to) {
-            self.post.send(host, message);
+        match (self.topology.host_of(to), message) {
+            (Some(host), message) => self.post.send(host, message),
+            // Each of these is repeated until it has an answer.
+            (None, Message::Promises(_) | Message::WatchChunks(_) | Message::Petition(_)) => {
+                self.outlet.wanted.push(to)
+            }
+            (None, _) => {}
         }
     }
 

@@ -253,7 +253,7 @@ impl SimNode {
         if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
-        let Outlet { answers, events, news, metrics, calls, chores } = std::mem::take(&mut self.outlet);
+        let Outlet { answers, events, news, wanted, metrics, calls, chores } = std::mem::take(&mut self.outlet);
         (self.outlet.calls, self.outlet.chores) = (calls, chores);
         let tick = self.uplink.clock.as_ref().map(|clock| clock.tick(now)).unwrap_or_default();
         metrics.into_iter().for_each(|(name, metric)| self.metrics.note(tick, name, metric));
@@ -261,6 +261,7 @@ impl SimNode {
             self.uplink.post.send(&proxy, Message::Answers(v1::Answers { answers }));
         }
         self.broadcaster.step(now, events, &mut self.uplink);
+        wanted.into_iter().for_each(|cell| self.uplink.wake(cell));
         if news {
             self.uplink.report_soon();
         }

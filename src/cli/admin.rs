@@ -18,6 +18,14 @@ pub enum Axis {
     X,
     Y,
     Z,
+    /// In a layered space. --at is the first layer on the right
+    Layer,
+    /// On a sphere, in degrees
+    Longitude,
+    /// On a sphere, in degrees
+    Latitude,
+    /// On a sphere, above its surface
+    Height,
 }
 
 #[derive(Debug, Subcommand)]
@@ -32,7 +40,15 @@ pub enum AdminCommand {
     History,
     /// Say which cell owns a place. A shadow answers this too
     #[command(allow_negative_numbers = true)]
-    Locate { x: f64, y: f64, z: f64 },
+    Locate {
+        x: f64,
+        y: f64,
+        z: f64,
+        #[arg(long, value_name = "NAME", default_value = "main")]
+        space: String,
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        layer: u16,
+    },
     /// Show an entity with all its components, wherever it is
     Entity {
         /// Its id, or player/NAME
@@ -124,8 +140,51 @@ pub enum AdminCommand {
         #[arg(long, conflicts_with = "number")]
         all: bool,
     },
+    /// List, make or delete spaces
+    #[command(subcommand)]
+    Space(SpaceCommand),
     #[command(flatten)]
     OnCall(OnCall),
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum WhenEmpty {
+    Sleep,
+    Stay,
+    Delete,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SpaceCommand {
+    /// List them, and the other clusters that can be reached
+    List,
+    /// Make one, and wait until it runs
+    Create {
+        name: String,
+        /// Show this space's blocks wherever the new one has no edits
+        #[arg(long, value_name = "SPACE")]
+        template: Option<String>,
+        /// For the game's generator, such as "flat 1" in the sandbox [default: the game's choice]
+        #[arg(long, conflicts_with = "template")]
+        recipe: Option<String>,
+        /// Divide it as a planet of this radius
+        #[arg(long, value_name = "METRES")]
+        sphere: Option<f64>,
+        /// Give it a fourth axis, the layer
+        #[arg(long, conflicts_with = "sphere")]
+        layered: bool,
+        /// What becomes of it without players
+        #[arg(long, value_enum, ignore_case = true, default_value = "sleep")]
+        when_empty: WhenEmpty,
+        /// Where its players go if it is deleted [default: where each last was in main]
+        #[arg(long, num_args = 3, value_names = ["X", "Y", "Z"], allow_negative_numbers = true)]
+        exit: Option<Vec<f64>>,
+        /// The space that the exit is in
+        #[arg(long, value_name = "SPACE", default_value = "main", requires = "exit")]
+        exit_space: String,
+    },
+    /// Send its players to its exit, delete all else in it, and wait until that is done
+    Delete { name: String },
 }
 
 #[derive(Debug, Subcommand)]

@@ -50,6 +50,18 @@ pub enum Simulated {
         #[command(flatten)]
         run: Run,
     },
+    /// Simulated: many small spaces on a few sims, with players and then asleep
+    Instances {
+        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u16).range(1..=16_000))]
+        spaces: u16,
+        /// In each
+        #[arg(long, value_name = "N", default_value_t = 4, value_parser = processes())]
+        players: u16,
+        #[arg(long, value_name = "M", default_value_t = 4, value_parser = processes())]
+        sims: u16,
+        #[command(flatten)]
+        run: Run,
+    },
     /// Simulated: compare partitioners with each other, and with a fixed grid
     Partition {
         /// flash, column, towns, or a movement trace's file
@@ -79,6 +91,7 @@ impl Simulated {
         let (Self::Scale { run, .. }
         | Self::Spectate { run, .. }
         | Self::Overview { run, .. }
+        | Self::Instances { run, .. }
         | Self::Partition { run, .. }) = self;
         run
     }

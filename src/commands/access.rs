@@ -1,4 +1,4 @@
-//! `pvw token`, and what the commands that connect to a world show it.
+//! `pvw token` and `pvw key`, and what the commands that connect to a world show it.
 
 use super::print;
 use crate::cli;
@@ -7,10 +7,10 @@ use crate::shell::security::tls;
 use crate::shell::security::tokens::{Claims, Mint, Role};
 use anyhow::{Context, Result, ensure};
 use pvw_bench::access::{Access, Entrant, Tokens};
-use pvw_client::Trust;
 use pvw_feed::frame::{NAME_BYTES_MAX, TOKEN_BYTES_MAX};
 use pvw_role::Settings;
 use serde_json::json;
+use std::io::Write;
 use std::time::Duration;
 
 const OWN_TOKENS_LAST: Duration = Duration::from_secs(600);
@@ -47,12 +47,23 @@ pub fn install(token: Option<String>, Settings { tls, auth, connect, .. }: &Sett
         None if auth.key.is_empty() => None,
         None => Some(own_tokens(Mint::open(auth)?)),
     };
-    let trust = match connect.trust.as_str() {
-        "" => None,
-        "system" => Some(Trust::system()?),
-        file => Some(Trust::pem(&std::fs::read(file).with_context(|| format!("connect.trust: cannot read {file}"))?)?),
-    };
+    let trust = tls::for_dialling(&connect.trust)?;
     let proxies = trust.map(|trust| if connect.name.is_empty() { trust } else { trust.named(&connect.name) });
     Access { proxies, admin: tls::for_operator(tls)?, tokens }.install();
     Ok(())
+}
+
+/// Makes the file unless it is there, and prints the public half of its key.
+pub fn print_key(file: &str, as_json: bool) -> Result<()> {
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    if !std::fs::exists(file)? {
+        let mut secret = [0; 32];
+        getrandom::fill(&mut secret).context("the system gives no random numbers")?;
+        let mut new = options.write(true).create_new(true).open(file).with_context(|| format!("cannot make {file}"))?;
+        writeln!(new, "{}", hex::encode(secret)).and_then(|()| new.sync_all())?;
+    }
+    let key = pvw_proxy::Federation::public_key(&crate::shell::read_secret(file)?);
+    if as_json { print(json!({"key": key})) } else { print(key) }
 }

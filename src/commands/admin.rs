@@ -64,10 +64,10 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
             }
             bail!("the coordinator has stopped")
         }
-        AdminCommand::Locate { x, y, z } => {
+        AdminCommand::Locate { x, y, z, space, layer } => {
             let point = Some(DVec3::new(x, y, z).into());
             let v1::LocateResponse { cell, from_shadow } =
-                admin.locate(v1::LocateRequest { point }).await?.into_inner();
+                admin.locate(v1::LocateRequest { point, space, layer: layer.into() }).await?.into_inner();
             let cell = cell.unwrap_or_default();
             if from_shadow {
                 show(placement_json(&cell), describe_placement(&cell))
@@ -100,6 +100,10 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
                 Axis::X => v1::Axis::X,
                 Axis::Y => v1::Axis::Y,
                 Axis::Z => v1::Axis::Z,
+                Axis::Layer => v1::Axis::Layer,
+                Axis::Longitude => v1::Axis::Longitude,
+                Axis::Latitude => v1::Axis::Latitude,
+                Axis::Height => v1::Axis::Height,
             });
             let v1::SplitResponse { left, right } =
                 admin.split(v1::SplitRequest { cell, axis: axis.into(), at, overlap }).await?.into_inner();
@@ -133,6 +137,9 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         AdminCommand::Drain { sim } => {
             admin.drain(v1::DrainRequest { sim: sim.clone() }).await?;
             show(json!({"sim": sim}), format!("{sim} hosts nothing now, and can be stopped"))
+        }
+        AdminCommand::Space(command) => {
+            super::spaces::call(&mut admin, command).await.and_then(|(json, text)| show(json, text))
         }
         AdminCommand::OnCall(command) => {
             super::on_call::call(&mut admin, command).await.and_then(|(json, text)| show(json, text))

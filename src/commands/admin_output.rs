@@ -1,12 +1,17 @@
 //! The admin API's answers, as text and as JSON.
 
 use pvw_proto::v1;
+use pvw_world::MAIN;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 /// Reasons name processes, whose names may hold anything.
 pub fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
+}
+
+fn unless_main(space: &str) -> String {
+    if space == MAIN { String::new() } else { format!(" of {space}") }
 }
 
 /// What a shadow knows of a cell.
@@ -85,8 +90,9 @@ pub fn describe_cell(cell: &v1::Cell) -> String {
 
 pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
     let mut lines = Vec::new();
-    let roots = tree.cells.iter().filter(|cell| cell.parent.is_none());
-    let mut waiting: Vec<_> = roots.map(|root| (root, String::new(), String::new())).collect();
+    let roots = tree.cells.iter().rev().filter(|cell| cell.parent.is_none());
+    let title = |root: &v1::Cell| if root.space == MAIN { String::new() } else { format!("space {}: ", root.space) };
+    let mut waiting: Vec<_> = roots.map(|root| (root, title(root), String::new())).collect();
     while let Some((cell, branch, indent)) = waiting.pop() {
         lines.push(format!("{branch}{}", describe_cell(cell)));
         for (from_last, child) in tree.cells.iter().rev().filter(|child| child.parent == Some(cell.id)).enumerate() {
@@ -142,21 +148,22 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
 }
 
 pub fn entity_json(
-    v1::InspectedEntity { id, kind, name, cell, position, components, groups }: &v1::InspectedEntity,
+    v1::InspectedEntity { id, kind, name, cell, position, components, groups, space }: &v1::InspectedEntity,
 ) -> Value {
     let component = |v1::InspectedComponent { name, audience, version, size_bytes, json }: &v1::InspectedComponent| {
         let value = json.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
         json!({"name": name, "audience": audience, "version": version, "bytes": size_bytes, "readable": value.is_some(), "value": value})
     };
     let (pos, components) = (position.map(|at| [at.x, at.y, at.z]), Value::from_iter(components.iter().map(component)));
-    json!({"id": id.to_string(), "kind": kind, "name": name, "cell": cell, "pos": pos, "groups": groups, "components": components})
+    json!({"id": id.to_string(), "kind": kind, "name": name, "cell": cell, "space": space, "pos": pos, "groups": groups, "components": components})
 }
 
 pub fn describe_entity(
-    v1::InspectedEntity { id, kind, name, cell, position, components, .. }: &v1::InspectedEntity,
+    v1::InspectedEntity { id, kind, name, cell, position, components, space, .. }: &v1::InspectedEntity,
 ) -> String {
     let name = if name.is_empty() { String::new() } else { format!(" {name:?}") };
-    let place = position.map_or("with no place".into(), |at| format!("at {:.2} {:.2} {:.2}", at.x, at.y, at.z));
+    let place = position
+        .map_or("with no place".into(), |at| format!("at {:.2} {:.2} {:.2}{}", at.x, at.y, at.z, unless_main(space)));
     let line = |v1::InspectedComponent { name, audience, size_bytes, json, .. }: &v1::InspectedComponent| {
         let value = json.clone().unwrap_or_else(|| format!("{size_bytes} bytes that are not shown"));
         format!("\n  {} ({audience}): {}", plain(name), plain(&value))
@@ -168,18 +175,19 @@ pub fn describe_entity(
     )
 }
 
-pub fn hotspot_json(&v1::Hotspot { cell, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot) -> Value {
+pub fn hotspot_json(v1::Hotspot { cell, space, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot) -> Value {
     let cost_ms = entities_ms + deferred_ms;
-    json!({"x": x, "z": z, "cell": cell, "cost_ms": cost_ms, "entities_ms": entities_ms, "deferred_ms": deferred_ms, "entities": entities})
+    json!({"space": space, "x": x, "z": z, "cell": cell, "cost_ms": cost_ms, "entities_ms": entities_ms, "deferred_ms": deferred_ms, "entities": entities})
 }
 
 pub fn draw_hotspots(hotspots: &[v1::Hotspot]) -> String {
-    let line = |&v1::Hotspot { cell, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot| {
+    let line = |v1::Hotspot { cell, space, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot| {
         format!(
-            "x {x} to {}, z {z} to {} in cell {cell}: {:.3} ms a tick, of which {deferred_ms:.3} is deferred work; \
+            "x {x} to {}, z {z} to {}{} in cell {cell}: {:.3} ms a tick, of which {deferred_ms:.3} is deferred work; \
              {entities} entities\n",
             x + 15,
             z + 15,
+            unless_main(space),
             entities_ms + deferred_ms
         )
     };

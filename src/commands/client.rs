@@ -61,8 +61,12 @@ struct Script {
     announced: HashSet<EntityId>,
 }
 
-pub fn run(args: &cli::Client, stop: &Stop) -> Result<()> {
-    let client = watching::connect(args)?;
+pub fn run(mut args: cli::Client, stop: &Stop) -> Result<()> {
+    if args.space.is_some() {
+        let join = pvw_sandbox::Join { space: args.space.clone(), ..super::play::options(&args)? };
+        args.join = Some(serde_json::to_string(&join)?);
+    }
+    let client = watching::connect(&args)?;
     let mut script = Script {
         client,
         is_ready: false,
@@ -145,6 +149,16 @@ impl Script {
             }
             Event::Refused { reason, .. } => {
                 print(json!({"event": "refused", "pos": self.building.take(), "reason": reason}))?
+            }
+            event if let Some(line) = watching::describe_travel(&event) => {
+                self.is_ready &= !matches!(event, Event::Redirected(_));
+                self.walk = None;
+                print(line)?
+            }
+            // As through a portal to another place in the same space.
+            Event::Teleported(pose) => {
+                self.walk = None;
+                print(json!({"event": "teleported", "pos": pose.position}))?
             }
             Event::Queued(place) => print(json!({"event": "queued", "place": place}))?,
             Event::Resumed => print(json!({"event": "resumed"}))?,

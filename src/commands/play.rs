@@ -63,6 +63,9 @@ fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8], awaits_summary: &mut 
 }
 
 pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
+    if args.space.is_some() && !args.observe {
+        bail!("this game chooses its players' spaces itself, perhaps by --join; --space is for --observe");
+    }
     let (mut client, lines) = (watching::connect::<G>(args)?, read_lines());
     let (mut is_leaving, mut awaits_summary) = (false, false);
     loop {
@@ -76,7 +79,7 @@ pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
                 Event::Refused { reason, .. } => json!({"event": "refused", "reason": reason}),
                 Event::Game(value) => json!({"event": "told", "value": serde_json::to_value(value)?}),
                 Event::Summary if std::mem::take(&mut awaits_summary) => watching::take_summary(&mut client)?,
-                Event::Redirected(address) => json!({"event": "redirected", "address": address}),
+                event if let Some(line) = watching::describe_travel(&event) => line,
                 Event::Disconnected { .. } if is_leaving => return Ok(()),
                 Event::Disconnected { reason } => {
                     print(json!({"event": "disconnected", "reason": reason}))?;

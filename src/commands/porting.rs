@@ -8,7 +8,7 @@ use pvw_formats::{Piece, Schematic, Source};
 use pvw_keeper::{Column, Importer, StoredWorld};
 use pvw_proto::v1;
 use pvw_store::ObjectBackend;
-use pvw_world::{AIR, Block, Chunk};
+use pvw_world::{AIR, Block, Chunk, SpaceId};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -73,7 +73,7 @@ async fn read_box(build: &mut Schematic, store: &ObjectBackend, shell: &Shell) -
         ensure!(!shell.stop.is_raised(), "stopped before it was done");
         let entries = match open.take().filter(|(region, _)| *region == at.region()) {
             Some((_, entries)) => entries,
-            None => world.entries(store, at.region()).await?,
+            None => world.entries(store, SpaceId::MAIN, at.region()).await?,
         };
         let Column { blocks, data } =
             Column::read(store, entries.get(&at)).await?.on_ground(at, &ground, &*shell.logic)?;

@@ -3,7 +3,7 @@
 use crate::cli::Simulated;
 use crate::shell::Stop;
 use anyhow::{Context, Result, anyhow, ensure};
-use pvw_bench::simulated::{Audience, Comparison, Herd, Scene, flash_crowd, overview};
+use pvw_bench::simulated::{Audience, Comparison, Herd, Instances, Scene, flash_crowd, overview};
 use pvw_bench::{Cluster, Trace};
 use pvw_role::Settings;
 use serde_json::{Value, json};
@@ -35,6 +35,10 @@ pub fn run(
         Simulated::Spectate { players, observers, proxies, shadows, .. } => {
             let (players, observers, proxies) = (players as usize, observers as usize, proxies.into());
             Audience { players, observers, proxies, shadows: shadows.map(Into::into) }.simulate(settings, window, stop)
+        }
+        Simulated::Instances { spaces, players, sims, .. } => {
+            Instances { spaces: spaces.into(), players_each: players.into(), sims: sims.into(), window, stop }
+                .simulate(settings)
         }
         Simulated::Overview { entities, sims, .. } => overview(entities, sims, settings, window, stop),
         Simulated::Partition { ref scene, ref with, sims, people, speed, copies, .. } => {

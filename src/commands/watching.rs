@@ -2,15 +2,30 @@
 
 use crate::cli;
 use anyhow::Result;
-use pvw_client::{Client, Outlook};
+use pvw_client::{Client, Event, Outlook};
 use pvw_game::{DVec3, Game};
+use pvw_world::MAIN;
 use serde_json::{Value, json};
 
 const FIRST_CAMERA: DVec3 = DVec3::new(0.0, 64.0, 0.0);
 
 pub fn connect<G: Game>(args: &cli::Client) -> Result<Client<G>> {
     let builder = pvw_bench::access::client(&args.addr, &args.name, args.observe);
-    Ok(if args.observe { builder.observe(FIRST_CAMERA) } else { builder.connect(&super::play::options(args)?) }?)
+    Ok(if args.observe {
+        builder.observe_in(args.space.as_deref().unwrap_or(MAIN), FIRST_CAMERA)
+    } else {
+        builder.connect(&super::play::options(args)?)
+    }?)
+}
+
+/// The line for an event of travel.
+pub fn describe_travel<G: Game>(event: &Event<G>) -> Option<Value> {
+    match event {
+        Event::Entered(space) => Some(json!({"event": "entered", "space": space})),
+        Event::TurnedBack(reason) => Some(json!({"event": "turned_back", "reason": reason})),
+        Event::Redirected(address) => Some(json!({"event": "redirected", "address": address})),
+        _ => None,
+    }
 }
 
 /// `None` frees the camera.

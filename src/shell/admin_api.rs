@@ -251,6 +251,18 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
         change!(self, HoldBackup, request)
     }
 
+    async fn list_spaces(&self, _: Request<ListSpacesRequest>) -> Outcome<ListSpacesResponse> {
+        relay!(self, Spaces)
+    }
+
+    async fn create_space(&self, request: Request<CreateSpaceRequest>) -> Outcome<CreateSpaceResponse> {
+        change!(self, CreateSpace, request)
+    }
+
+    async fn delete_space(&self, request: Request<DeleteSpaceRequest>) -> Outcome<DeleteSpaceResponse> {
+        change!(self, DeleteSpace, request)
+    }
+
     async fn get_policy(&self, _: Request<GetPolicyRequest>) -> Outcome<GetPolicyResponse> {
         relay!(self, Policy)
     }

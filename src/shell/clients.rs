@@ -55,6 +55,8 @@ impl Stream {
 pub enum Arrival {
     Stream(Stream),
     Verdict(CheckTicket, Verdict),
+    /// An envoy is connected to this cluster, and has this summary of it.
+    Dispatch(String, bytes::Bytes),
 }
 
 /// Checks tokens on threads that give way to the ticks.
@@ -185,6 +187,7 @@ impl Hosted for HostedProxy {
     fn take(&mut self, now: Time, arrival: Arrival) {
         let stream = match arrival {
             Arrival::Stream(stream) => stream,
+            Arrival::Dispatch(peer, summary) => return self.proxy.hear_peer(now, &peer, summary),
             Arrival::Verdict(ticket, verdict) => return self.proxy.take_verdict(now, ticket, verdict),
         };
         let (ConnectionId(index), streams) = (self.proxy.connect(now), &mut self.streams.by_connection);

@@ -52,6 +52,11 @@ impl<X> Clone for Inbox<X> {
 }
 
 impl<X> Inbox<X> {
+    /// For what is said again soon, and so may be dropped.
+    pub fn offer(&self, input: Input<X>) {
+        let _ = self.0.try_send(input);
+    }
+
     /// `None` if the core has stopped.
     pub async fn deliver(&self, mut input: Input<X>) -> Option<()> {
         loop {

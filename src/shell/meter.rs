@@ -21,6 +21,10 @@ impl pvw_role::Meter for SystemMeter {
         PROCESS.1.elapsed()
     }
 
+    fn date(&self) -> Duration {
+        std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
     fn memory_bytes(&self) -> u64 {
         memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
     }

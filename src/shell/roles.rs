@@ -5,6 +5,7 @@ use super::arrivals::Arrivals;
 use super::clients::{HostedProxy, Porter};
 use super::discovery::Discovery;
 use super::driver::{Driver, Hosted};
+use super::envoys::{self, Envoy};
 use super::greeting::Greeter;
 use super::inspector::Inspector;
 use super::meter::{SystemMeter, now};
@@ -312,8 +313,19 @@ impl Shell {
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
         );
         let door = door(clients, &identity.address)?;
-        let proxy =
+        let mut proxy =
             Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter)).with_door(door);
+        if let Some(federation) = envoys::open_federation(&self.settings)? {
+            let trust = tls::for_dialling(&self.settings.connect.trust)?;
+            for (peer, address) in federation.peers() {
+                let (federation, peer, address, trust) =
+                    (federation.clone(), peer.into(), address.into(), trust.clone());
+                let envoy =
+                    Envoy { federation, peer, address, trust, inbox: driver.inbox.clone(), stop: self.stop.clone() };
+                std::thread::Builder::new().name("envoy".into()).spawn(move || envoy.run())?;
+            }
+            proxy = proxy.with_federation(federation);
+        }
         Ok((
             driver.spawn(
                 name,

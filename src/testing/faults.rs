@@ -4,8 +4,9 @@ use super::World;
 use crate::{Game, host};
 use pvw_coordinator::{Answer, Call};
 use pvw_proto::v1;
-use pvw_world::{Axis, CellId, Role};
+use pvw_world::{Axis, CellId, Geometry, Role, SpaceId};
 use std::collections::VecDeque;
+use std::f64::consts::PI;
 use std::time::Duration;
 
 /// Borders are laid, and moved, within so many metres of the origin.
@@ -16,15 +17,27 @@ const OVERLAP_METRES: f64 = 1.0;
 impl<G: Game> World<G> {
     fn middle_of(&self, cell: CellId, axis: Axis) -> f64 {
         let bounds = self.cluster.topology().tree.bounds(cell).expect("the cell is in the tree");
-        axis.of(bounds.min).max(-LAID_WITHIN).midpoint(axis.of(bounds.max).min(LAID_WITHIN))
+        let limit = match self.cluster.topology().tree.geometry(cell) {
+            Geometry::Sphere(radius) => radius * if axis == Axis::X { PI } else { PI / 2.0 },
+            _ => LAID_WITHIN,
+        };
+        axis.of(bounds.min).max(-limit).midpoint(axis.of(bounds.max).min(limit))
     }
 
     /// Splits leaves, across x and z in turn, until there are so many. There must be one to begin with.
-    pub(super) fn divide(&mut self, cells: usize) {
-        let mut leaves = VecDeque::from([(self.cluster.topology().tree.root(), Axis::X)]);
+    pub(super) fn divide(&mut self, space: SpaceId, cells: usize) {
+        let mut leaves = VecDeque::from([(space.root(), Axis::X)]);
         while let Some((cell, axis)) = (leaves.len() < cells).then(|| leaves.pop_front()).flatten() {
-            let (at, overlap) = (Some(self.middle_of(cell, axis)), Some(OVERLAP_METRES));
-            let request = v1::SplitRequest { cell: cell.0, axis: v1::Axis::from(axis).into(), at, overlap };
+            let (along, at) = match (self.cluster.topology().tree.geometry(cell), self.middle_of(cell, axis)) {
+                (Geometry::Layered, _) if cell == space.root() => (v1::Axis::Layer, 1.0),
+                (Geometry::Sphere(radius), metres) if axis == Axis::X => {
+                    (v1::Axis::Longitude, (metres / radius).to_degrees())
+                }
+                (Geometry::Sphere(radius), metres) => (v1::Axis::Latitude, (metres / radius).to_degrees()),
+                (_, metres) => (axis.into(), metres),
+            };
+            let request =
+                v1::SplitRequest { cell: cell.0, axis: along.into(), at: Some(at), overlap: Some(OVERLAP_METRES) };
             let Answer::Split(children) = self.ask(Call::Split(request)).expect("a leaf can be split") else {
                 continue;
             };
@@ -35,20 +48,22 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Merges the whole world into one cell, and lays it out again in so many, under the players' feet. It runs until
+    /// Merges all of `main` into one cell, and lays it out again in so many, under the players' feet. It runs until
     /// that is done.
     pub fn reshape(&mut self, cells: usize) {
-        let (root, sims) = (self.cluster.topology().tree.root(), self.cluster.names_of(Role::Sim).len());
+        let (root, sims) = (SpaceId::MAIN.root(), self.cluster.names_of(Role::Sim).len());
         assert!((1..=sims).contains(&cells), "this world has {sims} sims, and so at most as many cells");
         if !self.cluster.topology().tree.is_leaf(root) {
             self.ask(Call::Merge(v1::MergeRequest { cell: root.0 })).expect("the root can be merged");
         }
-        self.divide(cells);
+        self.divide(SpaceId::MAIN, cells);
     }
 
     /// Starts to move one border, if there is any, to within 12 m of where it began.
     pub fn move_a_border(&mut self) {
-        if let Some((cell, split)) = self.rng.choice(self.cluster.topology().tree.splits().collect::<Vec<_>>()) {
+        if let Some((cell, split)) = self.rng.choice(
+            self.cluster.topology().tree.splits().filter(|(_, it)| it.planes.axis != Axis::Y).collect::<Vec<_>>(),
+        ) {
             let at = self.middle_of(cell, split.planes.axis) + (self.rng.f64() * 2.0 - 1.0) * MOVED_BY_MAX;
             self.cluster.start_call(Call::MoveBorder(v1::MoveBorderRequest { cell: cell.0, at, overlap: None }));
         }

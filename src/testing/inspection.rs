@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 /// One entity as the server has it, with components of every audience.
 #[derive(Clone, Copy, Debug)]
-pub struct Inspected<'a>(CellId, Holding<'a>);
+pub struct Inspected<'a>(CellId, Holding<'a>, &'a str);
 
 impl<'a> Inspected<'a> {
     /// Its id.
@@ -27,6 +27,11 @@ impl<'a> Inspected<'a> {
     /// Its player's name, a thing's name, or empty.
     pub fn name(&self) -> &'a str {
         self.1.body.name()
+    }
+
+    /// The space that it is in. Empty if that has been deleted while its player was away.
+    pub fn space(&self) -> &'a str {
+        self.2
     }
 
     /// Exactly where it is.
@@ -63,7 +68,11 @@ fn json_of(value: &impl serde::Serialize) -> Result<String> {
 impl<G: Game> World<G> {
     /// Every entity, things and absent players among them, in order of id. For a moment after a crash, some are missing.
     pub fn entities(&self) -> impl Iterator<Item = Inspected<'_>> {
-        self.cluster.entities().into_iter().map(|(cell, holding)| Inspected(cell, holding))
+        let spaces = &self.cluster.topology().spaces;
+        self.cluster
+            .entities()
+            .into_iter()
+            .map(|(cell, holding)| Inspected(cell, holding, spaces.name_of(holding.body.space)))
     }
 
     /// One entity, player or thing.

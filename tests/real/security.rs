@@ -280,7 +280,7 @@ fn no_port_is_open_to_strangers_unless_that_is_asked_for() {
 
 fn hello(name: &str, session: u64) -> Vec<u8> {
     let (mut bytes, resume) = (Vec::new(), Some((pvw_feed::frame::Ticket { world: 0, session }, 1)));
-    ToServer::Hello { capabilities: 0, name, options: &[], resume, token: "" }.write(&mut bytes);
+    ToServer::Hello { papers: &[], capabilities: 0, name, options: &[], resume, token: "" }.write(&mut bytes);
     bytes
 }
 

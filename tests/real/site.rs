@@ -24,7 +24,7 @@ impl Site {
     /// Each round builds in rows of its own.
     pub fn open(proxy: &str, round: i64) -> Self {
         let builder = |n: i64| {
-            let client = Client::connect(proxy, &format!("builder-{n}"), &Join { at: Some(DVec3::Y * 64.0) }).unwrap();
+            let client = Client::connect(proxy, &format!("builder-{n}"), &Join::at(DVec3::Y * 64.0)).unwrap();
             Builder {
                 client,
                 height: 70 + round * 4 + n,

@@ -42,7 +42,7 @@ fn new_chunks_keep_to_a_clients_budget() {
     let mut setup = pvw_simulator::Setup { is_any_game: true, ..Default::default() };
     setup.settings.view.land_kib_per_s = 20;
     let mut cluster = pvw_simulator::Cluster::new(setup, Sandbox::new(Terrain::Hills, true));
-    let ann = cluster.join(0, "ann", &Join { at: Some(DVec3::Y * 300.0) });
+    let ann = cluster.join(0, "ann", &Join::at(DVec3::Y * 300.0));
     let before = cluster.visitor(ann).session.traffic().1;
     cluster.visitor(ann).session.stream_land(128.0);
     cluster.run_for(seconds(4));

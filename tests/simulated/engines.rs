@@ -8,7 +8,7 @@ const SHADOW: &str = "shadow-1";
 fn lease([from, to]: [f64; 2], components: &[&str]) -> v1::Lease {
     let [min, max] = [DVec3::new(-1e4, -1e4, from), DVec3::new(1e4, 1e4, to)].map(|corner| Some(corner.into()));
     let components = components.iter().map(|&name| name.into()).collect();
-    v1::Lease { min, max, kinds: vec!["post".into()], components, pose: true, reads: Vec::new() }
+    v1::Lease { min, max, kinds: vec!["post".into()], components, pose: true, ..Default::default() }
 }
 
 fn say(world: &mut Cluster<Field>, engine: u64, lease: Option<v1::Lease>, writes: Vec<v1::Write>) {

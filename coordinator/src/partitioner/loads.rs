@@ -53,12 +53,15 @@ impl Loads<'_> {
         format!("{cell} had {entities} entities and cost {cost_ms:.1} ms a tick")
     }
 
-    /// With one leaf on each.
+    /// With one leaf on each, and the small spaces together on as many more as they fill.
     pub fn sims_wanted(&self) -> u64 {
         let is_knot = |leaf| self.topology.cells.get(&leaf).is_some_and(|placement| placement.is_knot);
         let wanted =
             |leaf| if self.pressure(leaf) > 1.0 && !is_knot(leaf) { leaves_for(self.pressure(leaf)) } else { 1 };
-        self.topology.tree.leaves().fold(0, |sum: u64, leaf| sum.saturating_add(wanted(leaf) as u64))
+        let (small, large): (Vec<_>, Vec<_>) =
+            self.topology.tree.leaves().partition(|&it| self.topology.tree.is_lodger(it));
+        let filled = small.into_iter().map(|leaf| self.cost_pressure(leaf)).sum::<f64>() / FILL;
+        large.into_iter().fold(filled.round() as u64, |sum, leaf| sum.saturating_add(wanted(leaf) as u64))
     }
 
     /// Each cell's spots weigh its pressure together. What is fast or large belongs to no side, and is left out.

@@ -4,7 +4,7 @@ use super::loads::{Loads, leaves_for};
 use super::planning::{Plan, Shape};
 use crate::changes::Draft;
 use pvw_partition::{Median, Partitioner};
-use pvw_world::{CellId, Planes};
+use pvw_world::{CellId, Planes, Topology};
 
 /// Borders are moved in place of a split if that leaves every leaf under this share of the limits.
 const SHARE_BELOW: f64 = 0.85;
@@ -56,6 +56,20 @@ impl Remedies<'_> {
         let (_, busiest) = self.spread(top)?;
         let most = Some(self.loads.pressure(busiest)).filter(|&most| most > 1.0 && most > mean * UNEVEN)?;
         self.move_borders(top, busiest, most * WORTHWHILE)
+    }
+
+    /// A sim for a leaf that overloads its own together with others. Small spaces may be there already, if it fits.
+    pub fn spare_for(&self, leaf: CellId) -> Option<String> {
+        let Topology { tree, cells, .. } = self.loads.topology;
+        let has_room = |sim: &String| {
+            let is_there =
+                |other: &CellId| cells.get(other).is_some_and(|it| it.successor.as_ref().unwrap_or(&it.sim) == sim);
+            let mut others = tree.leaves().filter(is_there).peekable();
+            others.peek().is_none()
+                || others.chain([leaf]).map(|it| self.loads.cost_pressure(it)).sum::<f64>() < SHARE_BELOW
+        };
+        let sims = if tree.is_lodger(leaf) { self.draft.lodgings() } else { self.draft.pool(tree.parent(leaf)) };
+        sims.into_iter().find(has_room)
     }
 
     fn plan_split(&self, leaf: CellId, parts: usize) -> Option<Plan> {

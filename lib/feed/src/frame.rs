@@ -3,7 +3,7 @@
 mod to_client;
 mod to_server;
 
-pub use to_client::{Skipped, ToClient, Welcome};
+pub use to_client::{Skipped, SpaceTag, ToClient, Welcome};
 pub use to_server::ToServer;
 
 use crate::wire::{CUT_SHORT, Cursor, Malformed, Put};
@@ -24,6 +24,9 @@ pub const BLOB_BYTES_MAX: usize = 4 << 20;
 /// The things that one client watches, and the blobs that it is waiting for.
 pub const THINGS_MAX: usize = 64;
 pub const BLOBS_OPEN_MAX: usize = 64;
+/// The windows that one client has open, and how deep one may lie in others.
+pub const WINDOWS_MAX: usize = 8;
+pub const WINDOW_DEPTH_MAX: u8 = 4;
 /// An input's lag counts this many to a tick.
 pub const LAG_PER_TICK: f64 = 256.0;
 
@@ -76,9 +79,16 @@ pub fn read_camera_options(options: &[u8]) -> Result<pvw_world::DVec3, Malformed
     Cursor(options).position()
 }
 
-/// The inspector's hello has a proxy's pass after the camera.
-pub fn camera_options_with_pass(position: pvw_world::DVec3, pass: u64) -> Vec<u8> {
-    [&camera_options(position)[..], &pass.to_le_bytes()].concat()
+/// After the camera may come a proxy's pass, which only the inspector has and is else zero, and then a space.
+pub fn camera_options_in(position: pvw_world::DVec3, pass: u64, space: Option<&str>) -> Vec<u8> {
+    let mut out = [&camera_options(position)[..], &pass.to_le_bytes()].concat();
+    space.into_iter().for_each(|space| out.bytes(space.as_bytes()));
+    out
+}
+
+pub fn read_camera_space(options: &[u8]) -> Option<&str> {
+    let mut from = Cursor(options);
+    from.position().and_then(|_| from.array::<8>()).and_then(|_| from.text()).ok()
 }
 
 pub fn read_pass(options: &[u8]) -> Option<u64> {

@@ -5,7 +5,7 @@ mod table;
 
 use crate::{Handle, Interest, Mark, Publisher, Sighting};
 use pvw_proto::v1;
-use pvw_world::{Address, CellId, EntityId, PatchRect, Tick, Time, Topology};
+use pvw_world::{Address, CellId, EntityId, PatchRect, SpaceId, Tick, Time, Topology};
 use source::Source;
 use std::collections::BTreeMap;
 use table::{Progress, Table};
@@ -34,6 +34,7 @@ pub struct Mirror {
     reader: CellId,
     /// The proxy's, or empty for a cell.
     name: String,
+    space: SpaceId,
     interest: Interest,
     sources: BTreeMap<CellId, Source>,
     table: Table,
@@ -46,14 +47,15 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn of_ghosts(reader: CellId, seed: u64) -> Self {
-        Self { reader, ..Self::of_proxy("", seed) }
+    pub fn of_ghosts(reader: CellId, space: SpaceId, seed: u64) -> Self {
+        Self { reader, ..Self::of_proxy("", space, seed) }
     }
 
-    pub fn of_proxy(name: &str, seed: u64) -> Self {
+    pub fn of_proxy(name: &str, space: SpaceId, seed: u64) -> Self {
         Self {
             reader: CellId::default(),
             name: name.into(),
+            space,
             interest: Interest::default(),
             sources: BTreeMap::new(),
             table: Table::default(),
@@ -179,7 +181,9 @@ impl Mirror {
         mut send: impl FnMut(&Address, v1::Subscribe),
     ) {
         let rechoose = self.chosen_by.replace(topology.version) != Some(topology.version);
-        for &cell in topology.cells.keys().filter(|&&cell| rechoose && cell != self.reader) {
+        for cell in
+            rechoose.then(|| topology.cells_in(self.space)).into_iter().flatten().filter(|&it| it != self.reader)
+        {
             if topology.reach_of(cell).is_some_and(|reach| self.interest.touches(reach)) {
                 self.sources.entry(cell).or_default();
             }

@@ -93,6 +93,11 @@ pub trait Meter: Send {
     /// CPU time of the whole process, and a number that tells it from other processes.
     fn process(&self) -> (Duration, u64);
 
+    /// Since 1970, for the dates on travellers' papers only.
+    fn date(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// What the process has resident.
     fn memory_bytes(&self) -> u64 {
         0

@@ -3,7 +3,7 @@
 //! Within one edition the bytes only grow, by edits. So a holder is sent just what it lacks, and need not read them.
 
 use pvw_proto::v1;
-use pvw_world::{CellId, Patch, Topology};
+use pvw_world::{CellId, Patch, SpaceId, Topology};
 
 /// Far above any chunk, even one whose every block has its own name.
 const BYTES_MAX: u64 = 64 << 20;
@@ -28,13 +28,13 @@ pub struct Replica {
 }
 
 fn is_from_owner(stamp: &v1::ChunkStamp, topology: &Topology) -> bool {
-    let owner = topology.tree.land_owner(stamp.chunk());
+    let owner = topology.tree.land_owner(SpaceId(stamp.space), stamp.chunk());
     owner == CellId(stamp.cell) && topology.cells.get(&owner).is_some_and(|placement| placement.epoch.0 <= stamp.epoch)
 }
 
 impl Replica {
-    pub fn new(Patch { x, z }: Patch) -> Self {
-        Self { stamp: v1::ChunkStamp { x, z, ..Default::default() }, ..Self::default() }
+    pub fn new(SpaceId(space): SpaceId, Patch { x, z }: Patch) -> Self {
+        Self { stamp: v1::ChunkStamp { space, x, z, ..Default::default() }, ..Self::default() }
     }
 
     fn shares_tenure(&self, other: &v1::ChunkStamp) -> bool {
@@ -63,7 +63,7 @@ impl Replica {
 
     /// A copy counts if it continues the one held, or comes from whoever should own the land now.
     pub fn receive(&mut self, copy: &v1::ChunkCopy, topology: &Topology) -> Option<Change> {
-        let stamp = copy.stamp.filter(|stamp| stamp.length <= BYTES_MAX)?;
+        let stamp = copy.stamp.filter(|stamp| stamp.length <= BYTES_MAX && stamp.space == self.stamp.space)?;
         if !self.shares_tenure(&stamp) || stamp.edition != self.stamp.edition {
             let is_newer = match self.shares_tenure(&stamp) {
                 true => stamp.edition > self.stamp.edition,
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn pieces_count_once_and_in_order_and_show_only_when_whole() {
-        let (mut topology, mut replica) = (Topology::default(), Replica::new(Patch::default()));
+        let (mut topology, mut replica) = (Topology::default(), Replica::new(SpaceId::MAIN, Patch::default()));
         topology.cells.insert(CellId(1), Default::default());
         let mut take = |cell, edition, length, offset, piece: &'static str| {
             let stamp = Some(v1::ChunkStamp { cell, epoch: 1, edition, length, ..Default::default() });

@@ -9,6 +9,8 @@ pub struct Settings {
     pub cluster: Cluster,
     pub world: World,
     pub partition: Partition,
+    pub spaces: Spaces,
+    pub federation: Federation,
     pub failover: Failover,
     pub journal: Journal,
     pub view: View,
@@ -56,6 +58,8 @@ section!(Partition {
     merge_after_ms: u32 = 5000
 });
 
+section!(Spaces { idle_ms: u32 = 30_000 });
+section!(Federation { key: String = String::new(), peers: String = String::new(), shows_summary: bool = false });
 section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
 
 section!(Inspector { hosts: String = "localhost".into() });
@@ -121,6 +125,7 @@ impl Settings {
             ("world.tick_ms", self.world.tick_ms.into(), 5.0, 1000.0),
             ("world.deferred_ms", self.world.deferred_ms, 0.01, 1000.0),
             ("partition.max_cost_ms", self.partition.max_cost_ms, 0.01, 1000.0),
+            ("spaces.idle_ms", self.spaces.idle_ms.into(), 1000.0, 86_400_000.0),
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),

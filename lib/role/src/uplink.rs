@@ -2,7 +2,8 @@
 
 use crate::{GridClock, Meter, Output, Post};
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, Build, CellId, Member, Role, Time, Topology};
+use pvw_world::{Address, Build, CellId, Member, Role, SpaceId, Time, Topology};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -58,6 +59,8 @@ pub struct Uplink {
     /// Where its feeds of some cells come from for now, and so where it asks for their land.
     pub detours: Vec<(CellId, Address)>,
     pub last_report: Option<v1::Report>,
+    /// Sleeping cells that the next report asks for.
+    wanted: BTreeSet<CellId>,
     /// Why the coordinator will not have it.
     rejection: Option<String>,
     /// Its own time at its last input, while it has no leader.
@@ -81,6 +84,7 @@ impl Uplink {
             mean_clients: 0,
             detours: Vec::new(),
             last_report: None,
+            wanted: BTreeSet::new(),
             rejection: None,
             leaderless_time: None,
             newest_heard_of: 0,
@@ -144,15 +148,22 @@ impl Uplink {
 
     /// Asks for chunks, by what it has of each, from whoever serves it the cells that should own them.
     pub fn watch_chunks(&mut self, stamps: impl IntoIterator<Item = v1::ChunkStamp>) {
-        let mut by_owner = std::collections::BTreeMap::<_, Vec<_>>::new();
-        stamps
-            .into_iter()
-            .for_each(|has| by_owner.entry(self.topology.tree.land_owner(has.chunk())).or_default().push(has));
+        let mut by_owner = BTreeMap::<_, Vec<_>>::new();
+        stamps.into_iter().for_each(|has| {
+            by_owner.entry(self.topology.tree.land_owner(SpaceId(has.space), has.chunk())).or_default().push(has)
+        });
         for (owner, chunks) in by_owner {
             let detour = self.detours.iter().find(|(cell, _)| *cell == owner).map(|(_, server)| server);
             if let Some(server) = detour.or(self.topology.servers_of(owner, &self.name).first()) {
                 self.post.send(server, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: 0 }));
             }
+        }
+    }
+
+    /// Has the coordinator wake the cell, if it sleeps. Call it until it runs, since the request may be lost.
+    pub fn wake(&mut self, cell: CellId) {
+        if self.topology.is_asleep(cell) && self.wanted.insert(cell) {
+            self.report_soon();
         }
     }
 
@@ -176,10 +187,11 @@ impl Uplink {
             process_cpu_us: cpu.as_micros() as u64,
             topology: self.topology.version,
             memory_bytes: meter.memory_bytes(),
+            wanted: std::mem::take(&mut self.wanted).into_iter().map(|cell| cell.0).collect(),
             ..report
         };
         let listed = self.topology.members_in(Role::Coordinator).map(|(_, member)| &member.address);
-        for coordinator in listed.chain(&self.coordinators).collect::<std::collections::BTreeSet<_>>() {
+        for coordinator in listed.chain(&self.coordinators).collect::<BTreeSet<_>>() {
             self.post.send(coordinator, Message::Report(report.clone()));
         }
         self.last_report = Some(report);

@@ -60,7 +60,7 @@ async fn recover<I: Image>(
     backup: Option<u64>,
 ) -> Result<Recovery<I>, StoreError> {
     let mut recovery = Recovery::new(cell, 0);
-    recovery.has_journal = topology.cells.get(&cell).is_some_and(|placement| placement.has_journal);
+    recovery.has_journal = topology.placement(cell).is_some_and(|placement| placement.has_journal);
     backup.into_iter().for_each(|backup| recovery.stop_at_backup(backup));
     recovery.read_ahead();
     while let Some((ticket, request)) = recovery.poll_request(Time::ZERO) {

@@ -4,11 +4,13 @@
 
 mod block;
 mod build;
+mod chart;
 mod chunk;
 mod geometry;
 mod id;
 mod patch;
 mod relays;
+mod space;
 mod suspect;
 mod time;
 mod topology;
@@ -16,12 +18,14 @@ mod tree;
 
 pub use block::{AIR, BLOCK_BYTES_MAX, Block, BlockPos, HEIGHTS};
 pub use build::{Build, Versions};
+pub use chart::{Geometry, LAYER_METRES};
 pub use chunk::Chunk;
 pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrientation, Pose, QUANTUM};
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};
 pub use patch::{PATCH_METRES, Patch, PatchRect};
 pub use relays::{Relays, reserve_name};
+pub use space::{Blueprint, MAIN, Place, SPACES_MAX, Space, SpaceId, Spaces, WhenEmpty, check_space_name};
 pub use suspect::{QUARANTINE_MAX, Suspect};
 pub use time::{Tick, Time};
 pub use topology::{HOMES, Member, Placement, Role, Topology};

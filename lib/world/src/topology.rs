@@ -1,13 +1,14 @@
 //! Everything that the coordinator decides: the tree, who hosts each cell, and who is in the cluster.
 
-use crate::Build;
 use crate::id::{Address, CellId, EntityId, Epoch};
 use crate::patch::PatchRect;
 use crate::relays::{Relays, reserve_name};
 use crate::suspect::Suspect;
 use crate::tree::Tree;
-use std::collections::BTreeMap;
+use crate::{Build, SpaceId, Spaces};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 /// How many homes a world has. They are the cells 2 to 17; the first root is cell 1.
 pub const HOMES: u64 = 16;
@@ -66,7 +67,7 @@ pub struct Placement {
     pub successor: Option<String>,
     /// The sim whose last record the new owner waits for.
     pub predecessor: Option<String>,
-    /// Set while a cell that was merged away empties itself: the cell that it was merged into.
+    /// Set while a cell empties itself for good: the cell that it was merged into, or a home if its space is deleted.
     pub heir: Option<CellId>,
     /// It has stored a record, so a store that has none for it is damaged.
     pub has_journal: bool,
@@ -74,6 +75,10 @@ pub struct Placement {
     pub shadows: Vec<String>,
     /// It is overloaded, and no cut would help, so its viewers' bounds are loosened.
     pub is_knot: bool,
+    /// Of a home, `main`.
+    pub space: SpaceId,
+    /// The number of the last of its wishes for spaces that has been dealt with.
+    pub wishes_done: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +87,10 @@ pub struct Topology {
     /// Zero until the world exists.
     pub version: u64,
     pub tree: Tree,
+    /// Shared between versions, since there may be thousands.
+    pub spaces: Arc<Spaces>,
+    /// The other clusters that some proxy can reach.
+    pub peers: BTreeSet<String>,
     pub cells: BTreeMap<CellId, Placement>,
     pub members: BTreeMap<String, Member>,
     pub next_cell: CellId,
@@ -112,7 +121,9 @@ impl Default for Topology {
         Self {
             world: 0,
             version: 0,
-            tree: Tree::new(FIRST_ROOT),
+            tree: Tree::default(),
+            spaces: Arc::default(),
+            peers: BTreeSet::new(),
             cells: BTreeMap::new(),
             members: BTreeMap::new(),
             next_cell: FIRST_ROOT,
@@ -193,9 +204,34 @@ impl Topology {
         addresses.chain(self.host_of(cell)).cloned().collect()
     }
 
-    /// It existed, and has been merged away for good.
+    /// It existed, and has been merged away or deleted for good.
     pub fn is_retired(&self, cell: CellId) -> bool {
-        cell < self.next_cell && !self.cells.contains_key(&cell)
+        cell < self.next_cell && self.placement(cell).is_none()
+    }
+
+    /// Where it runs, or last ran if it sleeps.
+    pub fn placement(&self, cell: CellId) -> Option<&Placement> {
+        self.cells.get(&cell).or_else(|| self.spaces.get(SpaceId(cell.0.try_into().ok()?))?.asleep.as_ref())
+    }
+
+    pub fn is_asleep(&self, cell: CellId) -> bool {
+        !self.cells.contains_key(&cell) && self.placement(cell).is_some()
+    }
+
+    /// Every cell that the store has, awake or asleep.
+    pub fn stored_cells(&self) -> impl Iterator<Item = CellId> {
+        let asleep = self.spaces.iter().filter(|(_, space)| space.asleep.is_some());
+        self.cells.keys().copied().chain(asleep.map(|(id, _)| id.root()))
+    }
+
+    pub fn space_of(&self, cell: CellId) -> Option<SpaceId> {
+        self.placement(cell).filter(|_| !cell.is_home()).map(|placement| placement.space)
+    }
+
+    /// Those that are awake, the retiring ones among them.
+    pub fn cells_in(&self, space: SpaceId) -> impl Iterator<Item = CellId> {
+        let inside = self.cells.range(space.root()..).filter(move |(_, placement)| placement.space == space);
+        inside.map(|(&cell, _)| cell).filter(|cell| !cell.is_home())
     }
 
     pub fn members_in(&self, role: Role) -> impl Iterator<Item = (&String, &Member)> {
@@ -205,7 +241,7 @@ impl Topology {
     /// The patches in which a cell's entities normally are: its box, and room to walk out of it.
     pub fn reach_of(&self, cell: CellId) -> Option<PatchRect> {
         let mut heirs = std::iter::successors(Some(cell), |cell| self.cells.get(cell)?.heir).take(self.cells.len());
-        let bounds = heirs.find_map(|cell| self.tree.bounds(cell))?;
+        let bounds = heirs.find_map(|cell| self.tree.bounds(cell).map(|it| self.tree.geometry(cell).footprint(it)))?;
         Some(PatchRect::covering(&bounds).grown(1))
     }
 }

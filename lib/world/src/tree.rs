@@ -3,6 +3,7 @@
 use crate::geometry::{Aabb, Axis};
 use crate::id::CellId;
 use crate::patch::{PATCH_METRES, Patch, PatchRect};
+use crate::{Geometry, SpaceId};
 use glam::DVec3;
 use std::collections::BTreeMap;
 
@@ -75,34 +76,66 @@ struct Node {
     parent: Option<CellId>,
     bounds: Aabb,
     split: Option<Split>,
+    space: SpaceId,
+    geometry: Geometry,
 }
 
-/// The cells of one space. The root is unbounded, so every point has an owner.
+/// The cells of every space that is awake. Each root is unbounded, so every point has an owner.
+///
+/// Planes, boxes and the points that are located are all on their space's [chart](Geometry::chart).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
-    root: CellId,
     nodes: BTreeMap<CellId, Node>,
 }
 
+impl Default for Tree {
+    fn default() -> Self {
+        let mut tree = Self { nodes: BTreeMap::new() };
+        tree.plant(SpaceId::MAIN, Geometry::Flat);
+        tree
+    }
+}
+
 impl Tree {
-    pub fn new(root: CellId) -> Self {
-        Self { root, nodes: [(root, Node { parent: None, bounds: Aabb::EVERYWHERE, split: None })].into() }
+    /// Adds a space, as one cell.
+    pub fn plant(&mut self, space: SpaceId, geometry: Geometry) {
+        self.nodes.insert(space.root(), Node { parent: None, bounds: Aabb::EVERYWHERE, split: None, space, geometry });
     }
 
-    /// The reverse of [`splits`](Self::splits).
-    pub fn from_splits(root: CellId, splits: impl IntoIterator<Item = (CellId, Split)>) -> Result<Self, TreeError> {
-        let mut tree = Self::new(root);
-        splits.into_iter().try_for_each(|(cell, split)| tree.attach(cell, split))?;
-        Ok(tree)
+    /// Takes out a space that is one cell.
+    pub fn uproot(&mut self, space: SpaceId) {
+        self.nodes.remove(&space.root());
+    }
+
+    /// The reverse of [`splits`](Self::splits), for a tree that has only its roots.
+    pub fn with_splits(mut self, splits: impl IntoIterator<Item = (CellId, Split)>) -> Result<Self, TreeError> {
+        splits.into_iter().try_for_each(|(cell, split)| self.attach(cell, split))?;
+        Ok(self)
     }
 
     /// Every interior cell, parents first.
     pub fn splits(&self) -> impl Iterator<Item = (CellId, Split)> {
-        self.subtree(self.root).into_iter().filter_map(|cell| Some((cell, self.split_of(cell)?)))
+        self.cells().filter_map(|cell| Some((cell, self.split_of(cell)?)))
     }
 
-    pub fn root(&self) -> CellId {
-        self.root
+    /// The oldest first.
+    pub fn spaces(&self) -> impl Iterator<Item = SpaceId> {
+        self.nodes.values().filter(|node| node.parent.is_none()).map(|node| node.space)
+    }
+
+    /// Space by space, each as a [`subtree`](Self::subtree).
+    pub fn cells(&self) -> impl Iterator<Item = CellId> {
+        self.spaces().flat_map(|space| self.subtree(space.root()))
+    }
+
+    pub fn geometry(&self, cell: CellId) -> Geometry {
+        self.nodes.get(&cell).map_or(Geometry::Flat, |node| node.geometry)
+    }
+
+    /// It is all of a space other than `main`. Any number of those share a sim.
+    pub fn is_lodger(&self, cell: CellId) -> bool {
+        let is_whole = |node: &Node| node.parent.is_none() && node.split.is_none() && node.space != SpaceId::MAIN;
+        self.nodes.get(&cell).is_some_and(is_whole)
     }
 
     pub fn contains(&self, cell: CellId) -> bool {
@@ -144,13 +177,13 @@ impl Tree {
         found
     }
 
-    pub fn locate(&self, point: DVec3) -> CellId {
-        self.locate_box(&Aabb::point(point))
+    pub fn locate(&self, space: SpaceId, point: DVec3) -> CellId {
+        self.locate_box(space, &Aabb::point(point))
     }
 
     /// The cell that encloses `extent` while neither of its children does. In an overlap, the nearer side wins.
-    pub fn locate_box(&self, extent: &Aabb) -> CellId {
-        let mut cell = self.root;
+    pub fn locate_box(&self, space: SpaceId, extent: &Aabb) -> CellId {
+        let mut cell = space.root();
         while let Some(Split { planes, children: [left, right] }) = self.split_of(cell) {
             let (low, high) = (planes.axis.of(extent.min), planes.axis.of(extent.max));
             cell = match (high < planes.left_max, low >= planes.right_min) {
@@ -164,10 +197,14 @@ impl Tree {
     }
 
     /// The leaves that should own the land in `rect`, each with its part.
-    pub fn land_owners(&self, rect: PatchRect) -> Vec<(CellId, PatchRect)> {
-        let (mut owners, mut waiting) = (Vec::new(), vec![(self.root, rect)]);
+    pub fn land_owners(&self, space: SpaceId, rect: PatchRect) -> Vec<(CellId, PatchRect)> {
+        let (mut owners, mut waiting) = (Vec::new(), vec![(space.root(), rect)]);
         while let Some((cell, land)) = waiting.pop() {
             match self.split_of(cell) {
+                // Land is flat, so a sphere's cuts say nothing of it.
+                Some(Split { children: [left, _], .. }) if matches!(self.geometry(cell), Geometry::Sphere(_)) => {
+                    waiting.push((left, land))
+                }
                 Some(Split { planes, children }) => {
                     waiting.extend(
                         children
@@ -182,15 +219,15 @@ impl Tree {
         owners
     }
 
-    pub fn land_owner(&self, chunk: Patch) -> CellId {
-        self.land_owners(PatchRect::around(chunk, 0)).first().map_or(self.root, |&(owner, _)| owner)
+    pub fn land_owner(&self, space: SpaceId, chunk: Patch) -> CellId {
+        self.land_owners(space, PatchRect::around(chunk, 0)).first().map_or(space.root(), |&(owner, _)| owner)
     }
 
     /// Who should own what `holder` has now. A leaf keeps all that it encloses, so the overlap is the hysteresis.
-    pub fn next_owner(&self, holder: CellId, extent: &Aabb) -> CellId {
+    pub fn next_owner(&self, holder: CellId, space: SpaceId, extent: &Aabb) -> CellId {
         match self.nodes.get(&holder) {
-            Some(node) if node.split.is_none() && node.bounds.encloses(extent) => holder,
-            _ => self.locate_box(extent),
+            Some(node) if node.space == space && node.split.is_none() && node.bounds.encloses(extent) => holder,
+            _ => self.locate_box(space, extent),
         }
     }
 
@@ -261,9 +298,10 @@ impl Tree {
     }
 
     fn bound_children(&mut self, cell: CellId) {
-        let Some(&Node { bounds, split: Some(split), .. }) = self.nodes.get(&cell) else { return };
+        let Some(&above @ Node { bounds, split: Some(split), .. }) = self.nodes.get(&cell) else { return };
         for (child, bounds) in split.children.into_iter().zip(split.planes.cut(bounds)) {
-            self.nodes.entry(child).or_insert(Node { parent: Some(cell), bounds, split: None }).bounds = bounds;
+            self.nodes.entry(child).or_insert(Node { parent: Some(cell), bounds, split: None, ..above }).bounds =
+                bounds;
         }
     }
 }

@@ -74,7 +74,23 @@ impl<G: Game> Builder<G> {
 
     /// The same as an [observer](Session::is_observer), with its camera at `position`. The game never hears of it.
     pub fn observe(self, position: pvw_game::DVec3) -> Result<Client<G>, Error> {
-        let session = Session::observing(&self.name, position, fresh_visit()?)?;
+        self.observe_in(pvw_world::MAIN, position)
+    }
+
+    /// The same in another space. If there is none, the observer is [turned back](crate::Event::TurnedBack) to `main`.
+    pub fn observe_in(self, space: &str, position: pvw_game::DVec3) -> Result<Client<G>, Error> {
+        let mut session = Session::observing(&self.name, position, fresh_visit()?)?;
+        if space != pvw_world::MAIN {
+            session.visit(space)?;
+        }
+        self.open(session)
+    }
+
+    /// For one cluster's standing connection to another. Internal to pvw.
+    #[doc(hidden)]
+    pub fn call_as_envoy(self, papers: &[u8]) -> Result<Client<G>, Error> {
+        let mut session = Session::observing(&self.name, Default::default(), fresh_visit()?)?;
+        session.set_papers(papers);
         self.open(session)
     }
 
@@ -92,6 +108,6 @@ impl<G: Game> Builder<G> {
 }
 
 /// It becomes the session's ticket, so nobody may guess it.
-fn fresh_visit() -> Result<u64, Refusal> {
+pub(crate) fn fresh_visit() -> Result<u64, Refusal> {
     getrandom::u64().map_err(|cause| format!("the system gives no random numbers: {cause}").into())
 }

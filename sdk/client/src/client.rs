@@ -1,5 +1,6 @@
 //! A session on TCP sockets.
 
+use crate::builder::fresh_visit;
 use crate::socket::Socket;
 use crate::{Builder, Error, Session, Trust};
 use pvw_game::Game;
@@ -123,6 +124,7 @@ impl<G: Game> Client<G> {
         });
         if let Some(address) = self.session.take_redirect() {
             self.addresses = vec![address];
+            fresh_visit().into_iter().for_each(|visit| self.session.set_visit(visit));
         }
         if let Some(link) = self.session.poll_dial() {
             let address = self.session.choose_address(&self.addresses, &self.last_address);

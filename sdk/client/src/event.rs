@@ -52,7 +52,12 @@ pub enum Event<G: Game> {
         /// `None` if the world has no such blob, or not yet.
         content: Option<Vec<u8>>,
     },
-    /// The game has sent the player to the world at this address, and the client is joining that.
+    /// The view is of this space from now on. The last one's entities and land leave it.
+    Entered(String),
+    /// The avatar or the camera could not go where it was bound, for this reason, and stays.
+    TurnedBack(String),
+    /// The game has sent the player to the world at this address, and the client is joining that. `Joined` and `Ready`
+    /// follow again. An input that had no outcome may or may not have taken effect.
     Redirected(String),
     /// The connection was lost, and the client is trying to resume. Inputs wait, and movements are dropped.
     Interrupted,

@@ -42,6 +42,7 @@ mod socket;
 mod task;
 mod trust;
 mod view;
+mod window;
 
 pub use bot::Bot;
 pub use builder::Builder;
@@ -53,6 +54,7 @@ pub use session::Session;
 pub use task::Task;
 pub use trust::Trust;
 pub use view::View;
+pub use window::Window;
 
 /// Why the client did not do what it was asked.
 #[derive(Debug, thiserror::Error)]

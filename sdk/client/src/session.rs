@@ -5,7 +5,11 @@ mod moving;
 mod receiving;
 mod terrain;
 mod transport;
+mod travelling;
 mod watching;
+mod windows;
+
+pub(crate) use terrain::Terrain;
 
 use crate::callbacks::{Hook, Watcher, watcher};
 use crate::inputs::Inputs;
@@ -62,8 +66,10 @@ pub struct Session<G: Game> {
     redirects: u8,
     redirect: Option<String>,
     extras: extras::Extras,
-    terrain: terrain::Terrain,
+    terrain: Terrain,
     watching: watching::Watching,
+    travelling: travelling::Travelling,
+    windows: windows::Windows,
     watchers: Vec<Watcher>,
     events: VecDeque<Event<G>>,
 }
@@ -210,6 +216,8 @@ impl<G: Game> Session<G> {
             extras: extras::Extras::default(),
             terrain: Default::default(),
             watching: Default::default(),
+            travelling: Default::default(),
+            windows: Default::default(),
             watchers: Vec::new(),
             events: VecDeque::new(),
         }

@@ -2,10 +2,12 @@
 
 mod building;
 mod leases;
+pub(crate) mod passing;
 mod sending;
 mod sensing;
 mod ties;
 mod timers;
+mod travel;
 
 pub use sending::Listeners;
 
@@ -202,9 +204,10 @@ impl<'a, G: Game> Context<'a, G> {
         Ok(())
     }
 
-    /// Makes an entity, anywhere. One machine makes at most 16,384 in a tick.
-    pub fn spawn(&mut self, NewEntity { body, timers }: NewEntity) -> Result<EntityId> {
+    /// Makes an entity, anywhere in its own space or [another](NewEntity::in_space). One machine makes at most 16,384 in a tick.
+    pub fn spawn(&mut self, NewEntity { body, timers, space }: NewEntity) -> Result<EntityId> {
         let mut body = body?;
+        body.space = space.map_or(Ok(self.body.space), |name| self.surroundings.spaces().open(&name))?;
         body.components.iter().try_for_each(|(_, component)| self.rules.check_component(component.name))?;
         for (delay, timer) in timers {
             body.extras.get_or_insert_default().add_timer(self.schedule(delay, timer)?)?;

@@ -9,8 +9,9 @@ mod guard;
 mod logic;
 
 pub use crate::component::{shown, unpacked};
+pub use crate::context::passing::{Pass, TurnedBack, own_parcel};
 pub use crate::message::{Addressee, addressee, split_path, unwrap, wrap};
-pub use body::{Body, Components, Extras, Parcel, TIMERS_MAX, Timer};
+pub use body::{Body, Components, Extras, Journey, Parcel, TIMERS_MAX, Timer};
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;
@@ -28,11 +29,19 @@ use std::time::Duration;
 pub const PLAYER: &str = "player";
 /// The kind that a block has while it is handled.
 pub const BLOCK: &str = "block";
+/// The kind of each space's own thing.
+pub const SPACE: &str = "space";
 /// The path of [`Thing::WORLD`](crate::Thing::WORLD).
 pub const WORLD: &str = "world/";
 /// How many entities may lie between one and the bottom of its stack, that one included.
 pub const STACK_MAX: usize = 8;
 pub(crate) const BEGIN: &str = "pvw.begin";
+pub(crate) const BEGIN_SPACE: &str = "pvw.begin_space";
+
+/// Nobody else may send such a message.
+pub(crate) fn is_own(message: &str) -> bool {
+    message.starts_with("pvw.")
+}
 
 /// Marks a world whose first handler has run.
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -67,13 +76,26 @@ pub struct Changes {
 pub enum Outgoing {
     Spawn(Body),
     Message(Addressee, Parcel),
-    Deal { id: EntityId, parties: Vec<Addressee>, parcel: Parcel, deadline: Tick },
-    Call { key: String, parcel: Parcel, ticks: u64 },
+    Deal {
+        id: EntityId,
+        parties: Vec<Addressee>,
+        parcel: Parcel,
+        deadline: Tick,
+    },
+    Call {
+        key: String,
+        parcel: Parcel,
+        ticks: u64,
+    },
     Event(Listeners, Bytes),
     Edit(BlockPos, String),
     BlockMessage(BlockPos, Parcel),
     Blob(Bytes),
     Metric(&'static str, Metric),
+    CreateSpace(Box<pvw_world::Blueprint>),
+    DeleteSpace(String),
+    /// Tells the entity's player, if it has one.
+    TurnedBack(String),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -101,6 +123,7 @@ pub trait Surroundings: Chunks {
     fn tick_length(&self) -> Duration;
     fn guard(&self) -> &Guard;
     fn world_id(&self) -> u64;
+    fn spaces(&self) -> &pvw_world::Spaces;
     /// Different each time.
     fn seed(&self) -> u64;
     fn fresh_id(&self) -> Result<EntityId>;

@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+mod abroad;
 mod blob;
 mod component;
 mod context;
@@ -15,15 +16,18 @@ mod land;
 mod message;
 mod neighbour;
 mod new_entity;
+mod portal;
 mod random;
 mod refusal;
 mod rules;
 mod schema;
 mod service;
 mod shape;
+mod space;
 mod summary;
 mod versions;
 
+pub use abroad::{Arrival, Luggage};
 pub use blob::BlobId;
 pub use component::{Audience, Component, Mount};
 pub use context::{Context, Listeners};
@@ -32,13 +36,15 @@ pub use land::{Anchor, Ground, Land};
 pub use message::{Message, Recipient, Returned, Thing};
 pub use neighbour::{Hit, Neighbour};
 pub use new_entity::NewEntity;
+pub use portal::{Embedding, Portal};
 pub use pvw_feed::Controls;
-pub use pvw_world::{BadPose, Block, Chunk, DVec3, EntityId, HEIGHTS, Pose, Quat, Vec3};
+pub use pvw_world::{BadPose, Block, Chunk, DVec3, EntityId, Geometry, HEIGHTS, Pose, Quat, Vec3, WhenEmpty};
 pub use random::Random;
 pub use refusal::{Refusal, Result};
 pub use rules::Rules;
 pub use service::{Answer, Key, Request};
 pub use shape::{Extent, Ray};
+pub use space::{Layer, NewSpace};
 pub use summary::Landmark;
 pub use versions::Old;
 
@@ -63,6 +69,8 @@ pub enum Parting {
     Replaced,
     /// An operator kicked or banned the player.
     Kicked,
+    /// The player has gone to another cluster.
+    Departed,
 }
 
 /// How players move what they control.
@@ -144,6 +152,35 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// It has fallen off `from`, which is gone, out of range, or would be carried by it in turn.
     fn detached(&self, entity: &mut Context<'_, Self>, from: EntityId) -> Result {
         Ok(())
+    }
+
+    /// It has come into a portal, whose entity is the [sender](Context::sender), and is set to go through. An error
+    /// keeps it here, and its player is told why.
+    fn passing(&self, entity: &mut Context<'_, Self>, portal: &Portal) -> Result {
+        Ok(())
+    }
+
+    /// It could not [travel](Context::travel), and is where it was. Its player is told why.
+    fn turned_back(&self, entity: &mut Context<'_, Self>, reason: &Refusal) -> Result {
+        Ok(())
+    }
+
+    /// Its space is being deleted. Unless this has it [travel](Context::travel), an avatar goes to the space's exit,
+    /// and anything else is despawned. It does not run for blocks, or for players who are away.
+    fn evicted(&self, entity: &mut Context<'_, Self>) -> Result {
+        Ok(())
+    }
+
+    /// The player is going to another cluster: take out of the avatar what goes along. The rest is kept for their
+    /// return. An error turns them back.
+    fn depart(&self, avatar: &mut Context<'_, Self>, cluster: &str) -> Result<Luggage> {
+        Err("this world lets nobody go to another".into())
+    }
+
+    /// A player comes from another cluster. It runs in place of [`join`](Self::join), and decides what they may bring.
+    /// A visitor is named `name@cluster`. An error sends them back with their luggage.
+    fn arrive(&self, avatar: &mut Context<'_, Self>, arrival: Arrival) -> Result {
+        Err("this world takes nobody from another".into())
     }
 
     /// With [`Motion::Positions`]: decides how far to follow the newest pose that the client wants, `elapsed` (at

@@ -51,6 +51,11 @@ impl Thing {
     /// The one whose public components [every handler can read](crate::Context::world).
     pub const WORLD: Self = Self { kind: "world", name: String::new() };
 
+    /// The one that [begins](crate::Rules::space) a space, and goes with it. What it spawns and builds is there.
+    pub fn space(name: impl Into<String>) -> Self {
+        Self::new(crate::host::SPACE, name)
+    }
+
     /// Both have at most 64 bytes. The kind has no `/`, and is not `player` or `block`.
     pub fn new(kind: &'static str, name: impl Into<String>) -> Self {
         Self { kind, name: name.into() }

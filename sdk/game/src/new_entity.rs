@@ -12,6 +12,7 @@ use std::time::Duration;
 pub struct NewEntity {
     pub(crate) body: Result<Body>,
     pub(crate) timers: Vec<(Duration, Timer)>,
+    pub(crate) space: Option<String>,
 }
 
 impl NewEntity {
@@ -25,7 +26,7 @@ impl NewEntity {
             }
             Ok(()) => Ok(Body { kind: kind.into(), pose, ..Body::default() }),
         };
-        Self { body, timers: Vec::new() }
+        Self { body, timers: Vec::new(), space: None }
     }
 
     fn change(self, change: impl FnOnce(&mut Body) -> Result) -> Self {
@@ -34,6 +35,11 @@ impl NewEntity {
 
     fn change_extras(self, change: impl FnOnce(&mut Extras) -> Result) -> Self {
         self.change(|body| change(body.extras.get_or_insert_default()))
+    }
+
+    /// In a space that [is there](crate::Context::has_space), in place of its maker's.
+    pub fn in_space(self, space: &str) -> Self {
+        Self { space: Some(space.into()), ..self }
     }
 
     /// Adds a component.

@@ -1,7 +1,7 @@
 //! What a game declares: its components, and the handler of each kind of message.
 
 use crate::component::{load, store};
-use crate::host::{BEGIN, Begun, Components, Parcel, ServiceCall, decode, encode};
+use crate::host::{BEGIN, BEGIN_SPACE, Begun, Components, Parcel, ServiceCall, decode, encode, is_own};
 use crate::message::{unwrap, wrap};
 use crate::schema::{Trace, trace};
 use crate::{Anchor, Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
@@ -84,25 +84,28 @@ pub struct Rules<G: Game> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Begin;
+pub(crate) struct Begin;
 
 impl Message for Begin {
     const NAME: &'static str = BEGIN;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BeginSpace;
+
+impl Message for BeginSpace {
+    const NAME: &'static str = BEGIN_SPACE;
 }
 
 fn read_json<T: Data>(name: &str, json: &str) -> Result<T> {
     Ok(serde_json::from_str(json).map_err(|error| format!("that JSON is no {name}: {error}"))?)
 }
 
-pub(crate) fn begin() -> Result<Parcel> {
-    wrap(&Begin, BODY_BYTES_MAX)
-}
-
 impl<G: Game> Rules<G> {
     pub(crate) fn declared() -> Result<Self, String> {
         let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
         let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
-        rules.component::<Extent>().component::<Mount>().component::<Begun>();
+        rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>();
         G::declare(rules.component::<Anchor>().component::<crate::Landmark>());
         let unhandled = rules.returns.keys().filter(|name| !rules.messages.contains_key(*name));
         rules.faults.extend(unhandled.map(|name| format!("{name:?} can be returned, but has no handler")));
@@ -130,7 +133,7 @@ impl<G: Game> Rules<G> {
             return Ok(());
         }
         let method = format!("{used_as:?}").to_lowercase();
-        let known = self.messages.iter().filter(|(name, rule)| rule.handler.used_as() == used_as && **name != BEGIN);
+        let known = self.messages.iter().filter(|(name, rule)| rule.handler.used_as() == used_as && !is_own(name));
         let known: Vec<_> = known.map(|(name, _)| *name).collect();
         Err(format!("the game declares no {method} {name:?} with Rules::{method}; it has: {}", known.join(", ")).into())
     }
@@ -223,6 +226,12 @@ impl<G: Game> Rules<G> {
         self.handle::<Begin>(Handler::Message(Box::new(move |game, world, _| {
             Ok(if world.has::<Begun>() { Ok(()) } else { world.set(&Begun).and_then(|()| handler(game, world)) })
         })))
+    }
+
+    /// Runs once for each space but `main`, whoever made it, for [its own thing](crate::Thing::space): the place to
+    /// spawn what is there from the start.
+    pub fn space(&mut self, handler: fn(&G, &mut Context<'_, G>) -> Result) -> &mut Self {
+        self.handle::<BeginSpace>(Handler::Message(Box::new(move |game, space, _| Ok(handler(game, space)))))
     }
 
     /// How to make the game's [`Engine`].

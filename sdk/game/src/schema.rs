@@ -1,7 +1,7 @@
 //! Describes a game's types, so that clients in other languages can be generated.
 
 use crate::blob::Written;
-use crate::host::{BEGIN, Begun};
+use crate::host::{Begun, is_own};
 use crate::rules::Use;
 use crate::{Audience, BlobId, Component, Data, Game, Rules};
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ impl<G: Game> Rules<G> {
             }
         }
         let mut list = |used_as: Use| {
-            let rules = self.messages.iter().filter(|(id, rule)| rule.handler.used_as() == used_as && **id != BEGIN);
+            let rules = self.messages.iter().filter(|(id, rule)| rule.handler.used_as() == used_as && !is_own(id));
             let each = rules
                 .map(|(id, rule)| Ok(json!({"id": id, "version": rule.version, "type": describe(id, rule.trace)?})));
             each.collect::<Result<Vec<_>, String>>()

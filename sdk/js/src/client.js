@@ -3,7 +3,7 @@
 import { Disconnected } from './errors.js';
 import { UNTURNED, checkedVector } from './geometry.js';
 import { encode } from './msgpack.js';
-import { BODY_BYTES_MAX, SUMMARIES, follow, wantSummary } from './requests.js';
+import { BODY_BYTES_MAX, SUMMARIES, follow, visit, wantSummary } from './requests.js';
 import { Session } from './session.js';
 import { clustersBeyond } from './summary.js';
 import { watchComponent } from './watchers.js';
@@ -17,6 +17,7 @@ import { PATCH_METRES, areEqual, narrowed } from './wire.js';
 /** @import { Controls, StepFunction } from './prediction.js' */
 /** @import { Cluster, Outlook, Region } from './summary.js' */
 /** @import { Hooks } from './watchers.js' */
+/** @import { Window } from './windows.js' */
 /** @import { Id } from './wire.js' */
 
 /**
@@ -26,6 +27,7 @@ import { PATCH_METRES, areEqual, narrowed } from './wire.js';
  * @property {string} [token] From the game's login service. It may have expired by the time of a resume.
  * @property {G['join']} [join] The game's options for joining.
  * @property {Vector} [observe] Watch from here with a free camera, and have no avatar.
+ * @property {string} [space] The one that an observer begins in.
  * @property {StepFunction<G>} [step] For a game that moves by steps: what to predict with.
  * @property {number} [resumeTimeoutMs] How long to go on trying after the connection is lost. By default, a minute.
  * @property {number} [redirects] How many to follow. By default, four.
@@ -301,6 +303,38 @@ export class Client {
   farClusters() {
     const box = this.viewBox();
     return this.summary && box ? clustersBeyond(this.summary, box, this.entities.values()) : [];
+  }
+
+  /** The space that the view is of. */
+  get space() {
+    return this.#session.space;
+  }
+
+  /**
+   * Takes an observer's camera to the same position in another space. `entered` follows, or `turnedBack`.
+   * @param {string} space
+   */
+  visit(space) {
+    const session = this.#session;
+    if (!session.camera) throw new Error('only an observer can choose its space');
+    if (!/^.{1,64}$/u.test(space)) throw new RangeError("a space's name has 1 to 64 bytes");
+    [session.boundFor, session.follows] = [space, null];
+    session.links.send(visit(space));
+  }
+
+  /**
+   * From now on, keeps a window on each portal within `metres`, and on each embedding in view: in full within `metres`,
+   * and else as a summary. There are at most 8, the least deep and the nearest first.
+   * @param {number} metres
+   * @param {number} [depth] How far to look through one window into the next, at most 4. Zero closes them all.
+   */
+  openWindows(metres, depth = 1) {
+    Object.assign(this.#session.windows, { metres, depth });
+  }
+
+  /** @returns {readonly Window<G>[]} Those that are open, the least deep first. */
+  get windows() {
+    return this.#session.windows.open;
   }
 
   /** Ends the visit. An input that has no outcome yet may or may not take effect. */

@@ -26,7 +26,10 @@
  * @property {Chunk} unloaded It has left the view, or will be sent again.
  * @property {Summary} summary A new one has come.
  * @property {string} thing The watched thing of this name has come or changed.
+ * @property {string} entered The view is of this space from now on. The last one's entities and land leave it.
+ * @property {string} turnedBack The avatar or the camera could not go where it was bound, for this reason.
  * @property {string} redirected The game has sent the player to the world at this address, and the client is joining that.
+ *   `joined` and `ready` follow again.
  * @property {undefined} interrupted The connection was lost. Inputs wait, and movements are dropped.
  * @property {undefined} resumed The visit goes on, with a fresh view. What the game told it meanwhile is not repeated.
  * @property {undefined} undone A crash may have undone movements and uncommitted inputs. The view corrects itself.

@@ -13,6 +13,7 @@ export { Disconnected, Refused } from './errors.js';
 /** @typedef {import('./prediction.js').Controls} Controls */
 /** @typedef {import('./messages.js').Bounds} Bounds */
 /** @typedef {import('./messages.js').Tier} Tier */
+/** @typedef {import('./messages.js').Space} Space */
 /** @typedef {import('./land.js').Land} Land */
 /** @typedef {import('./chunk.js').Chunk} Chunk */
 /** @typedef {import('./chunk.js').Section} Section */
@@ -37,4 +38,9 @@ export { Disconnected, Refused } from './errors.js';
 /**
  * @template {Game} [G=Game]
  * @typedef {import('./prediction.js').StepFunction<G>} StepFunction
+ */
+
+/**
+ * @template {Game} [G=Game]
+ * @typedef {import('./windows.js').Window<G>} Window
  */

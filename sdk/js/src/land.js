@@ -58,6 +58,11 @@ export class Terrain {
     this.#ask = ask;
   }
 
+  /** In patches. */
+  get radius() {
+    return this.#radius;
+  }
+
   /** @param {number} metres */
   stream(metres) {
     this.#radius = metres > 0 ? Math.min(Math.ceil(metres / PATCH_METRES), 0xffff) : null;

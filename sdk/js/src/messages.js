@@ -15,10 +15,13 @@ import { Reader, joined } from './wire.js';
  * @property {number} nearestWithin From within how many patches they are chosen.
  * @property {Tier[]} tiers One for each distance from the centre, in patches, as far as the view reaches.
  */
+/** @typedef {{id: number, name: string, geometry: 'flat' | 'sphere' | 'layered', radius?: number}} Space */
+
 /** @typedef {NonNullable<ReturnType<typeof readMessage>>} Message */
 
 export const MESSAGE_BYTES_MAX = 64 << 20;
 const LENGTH_BYTES_MAX = 10;
+const GEOMETRIES = /** @type {const} */ (['flat', 'sphere', 'layered']);
 
 /**
  * @param {Reader} from
@@ -44,6 +47,18 @@ function readWelcome(from) {
   const [version, capabilities, id, position] = [from.unsigned(), from.unsigned(), from.id(), from.position()];
   const [lastInput, tickMs, viewRadius] = [from.unsigned(), from.unsigned() / 1000, from.unsigned()];
   return { version, capabilities, id, position, lastInput, tickMs, viewRadius, ticket: from.raw(16).slice() };
+}
+
+/**
+ * @param {Reader} from
+ * @returns {{centre: [number, number], isFresh: boolean, space?: Space}} With no space, it is of `main`.
+ */
+function readView(from) {
+  const view = { centre: from.patch(), isFresh: from.byte() > 0 };
+  if (from.left === 0) return view;
+  const [id, name, kind] = [from.unsigned(), from.text(), from.byte()];
+  const sphere = kind === 1 ? { radius: from.fixed(8).getFloat64(0, true) } : {};
+  return { ...view, space: { id, name, geometry: GEOMETRIES[kind] ?? 'flat', ...sphere } };
 }
 
 /** @param {Reader} from */
@@ -72,7 +87,7 @@ export function readMessage(bytes) {
     case 0x02:
       return of('frame', { tick: from.unsigned(), piece: from.rest() });
     case 0x03:
-      return of('view', { centre: from.patch(), isFresh: from.byte() > 0 });
+      return of('view', readView(from));
     case 0x84:
       return of('you', { position: from.quanta() });
     case 0x85:
@@ -117,6 +132,12 @@ export function readMessage(bytes) {
       return of('unload', { patch: from.patch() });
     case 0x99:
       return of('summary', { bytes: from.rest() });
+    case 0x1a:
+      return of('turnedBack', { reason: from.text() });
+    case 0x1b:
+      return of('window', { number: from.unsigned(), piece: from.bytes() });
+    case 0x1c:
+      return of('papers', { address: from.text(), papers: from.bytes() });
     default:
       return undefined;
   }

@@ -39,6 +39,12 @@ export class Moving {
     return this.#vehicle ?? this.#session.id;
   }
 
+  /** For another cluster. */
+  startOver() {
+    this.#vehicle = undefined;
+    this.prediction?.startOver();
+  }
+
   /** @param {Uint8Array} message */
   #send(message) {
     if (this.#session.links.backlog <= BACKLOG_BYTES_MAX) this.#session.links.send(message);

@@ -28,13 +28,14 @@ const writeMovement = (out, { number, position, turn }) => out.unsigned(number).
 
 /**
  * @param {{capabilities: number, name: string, options: Uint8Array, connection: number, ticket: Uint8Array,
- *   token?: string}} fields
+ *   token?: string, papers?: Uint8Array}} fields
  */
-export const hello = ({ capabilities, name, options, connection, ticket, token }) =>
+export const hello = ({ capabilities, name, options, connection, ticket, token = '', papers }) =>
   message(0x01, (out) => {
     out.raw([0x70, 0x76, 0x77]).unsigned(VERSION).unsigned(capabilities).text(name).bytes(options).unsigned(connection);
     if (connection > 0) out.raw(ticket);
-    if (token) out.text(token);
+    if (token || papers) out.text(token);
+    if (papers) out.bytes(papers);
   });
 
 /** @param {Movement} movement */
@@ -98,3 +99,13 @@ export const wantSummary = (outlook) =>
 
 /** @param {Id | null} id */
 export const follow = (id) => message(0x0c, (out) => out.unsigned(id ?? 0));
+
+/** @param {string} space */
+export const visit = (space) => message(0x0d, (out) => out.text(space));
+
+/** @param {{window: number, parent: number, id: Id, isCloseUp: boolean, land: number | null}} fields */
+export const look = ({ window, parent, id, isCloseUp, land }) =>
+  message(0x0e, (out) => out.unsigned(window).unsigned(parent).unsigned(id).byte(Number(isCloseUp)).unsigned(land === null ? 0 : land + 1));
+
+/** @param {number} window */
+export const closeWindow = (window) => message(0x0f, (out) => out.unsigned(window));

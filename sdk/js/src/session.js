@@ -10,16 +10,17 @@ import { Links } from './links.js';
 import { readMessage } from './messages.js';
 import { Moving } from './moving.js';
 import { decode, encode } from './msgpack.js';
-import { BODY_BYTES_MAX, OBSERVES, TOKEN_BYTES_MAX, follow, hello } from './requests.js';
+import { BODY_BYTES_MAX, OBSERVES, TOKEN_BYTES_MAX, follow, hello, visit } from './requests.js';
 import { readSummary } from './summary.js';
 import { View } from './view.js';
+import { Windows } from './windows.js';
 import { NO_BYTES, Writer, joined } from './wire.js';
 
 /** @import { Options } from './client.js' */
 /** @import { Game } from './game.js' */
 /** @import { Vector } from './geometry.js' */
 /** @import { Link } from './links.js' */
-/** @import { Bounds, Message } from './messages.js' */
+/** @import { Bounds, Message, Space } from './messages.js' */
 /** @import { Summary } from './summary.js' */
 /** @import { Id } from './wire.js' */
 
@@ -28,6 +29,14 @@ const ADVANCE_EVERY_MS = 16;
 const FRAME_BYTES_MAX = 1 << 30;
 /** A new connection sends these too early: until it has a view, the old one serves. */
 const ONLY_WHEN_CURRENT = new Set(['event', 'undone', 'chunk', 'unload', 'blob']);
+
+/** @type {Space} */
+const MAIN = { id: 0, name: 'main', geometry: 'flat' };
+/** A login may be sent on through each cluster that the avatar has gone through, and back from one that refuses it. */
+const HOPS_MAX = 16;
+
+/** With no world and a random session, it makes every try at joining one, so a late try cannot unseat a later one. */
+const freshTicket = () => joined([new Uint8Array(8), crypto.getRandomValues(new Uint8Array(8))]);
 
 /** @template {Game} G */
 export class Session {
@@ -54,8 +63,15 @@ export class Session {
   events = new Events();
   terrain = new Terrain((message) => this.links.send(message));
   extras = new Extras((message) => this.links.send(message));
-  /** With no world and a random session, it makes every try at joining one, so a late try cannot unseat a later one. */
-  #ticket = joined([new Uint8Array(8), crypto.getRandomValues(new Uint8Array(8))]);
+  /** @type {Windows<G>} */
+  windows = new Windows((message) => this.links.send(message));
+  space = MAIN;
+  /** @type {string | undefined} The space that an observer has asked for, until it is there or is turned back. */
+  boundFor;
+  /** @type {Uint8Array | undefined} They are shown on each connection to the cluster that they are for. */
+  #papers;
+  #hops = 0;
+  #ticket = freshTicket();
   /** @type {{part: Uint8Array[], asides: Uint8Array[], bytes: number}} What has come of the next frame. */
   #pieces = { part: [], asides: [], bytes: 0 };
   #frameAt = 0;
@@ -70,12 +86,14 @@ export class Session {
    * @param {string[]} addresses
    * @param {Options<G>} options
    */
-  constructor(addresses, { name, token = '', join, observe, step, resumeTimeoutMs, redirects = 4 }) {
+  constructor(addresses, { name, token = '', join, observe, space, step, resumeTimeoutMs, redirects = 4 }) {
     if (token.length > TOKEN_BYTES_MAX) throw new RangeError(`a token has at most ${TOKEN_BYTES_MAX} bytes`);
     this.#name = name;
     this.#token = token.trim();
     this.#options = join === undefined ? NO_BYTES : encode('the join', join, BODY_BYTES_MAX);
     this.#redirects = redirects;
+    if (space !== undefined && !observe) throw new TypeError("only an observer chooses its space; a player's is up to the game");
+    this.boundFor = space;
     this.camera = observe && checkedVector("the camera's position", observe);
     /** @type {Moving<G>} */
     this.moving = new Moving(this, observe ? undefined : step);
@@ -119,8 +137,11 @@ export class Session {
   /** @param {number} connection */
   #hello(connection) {
     const camera = this.follows === null ? this.camera : this.avatar?.position;
-    const [capabilities, options] = camera ? [OBSERVES, new Writer().position(camera).finish()] : [0, this.#options];
-    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket, token: this.#token });
+    const [space, aim] = [this.boundFor ?? this.space.name, camera && new Writer().position(camera)];
+    // The pass comes first, which only the inspector has.
+    if (space !== MAIN.name) aim?.raw(new Uint8Array(8)).text(space);
+    const [capabilities, options] = aim ? [OBSERVES, aim.finish()] : [0, this.#options];
+    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket, token: this.#token, papers: this.#papers });
   }
 
   /** @param {string} reason */
@@ -167,6 +188,7 @@ export class Session {
         return this.avatar || this.#join(message);
       case 'view':
         if (link !== links.current) this.#resume();
+        if (message.isFresh) this.#enter(message.space ?? MAIN);
         this.#pieces = { part: [], asides: [], bytes: 0 };
         return this.view.recentre(message.centre, message.isFresh);
       case 'part':
@@ -216,6 +238,13 @@ export class Session {
         if (this.avatar || this.#redirects-- <= 0) return undefined;
         links.redirect(message.address);
         return events.emit('redirected', message.address);
+      case 'papers':
+        return this.#emigrate(message);
+      case 'turnedBack':
+        this.boundFor = undefined;
+        return events.emit('turnedBack', message.reason);
+      case 'window':
+        return this.windows.open.find(({ number }) => number === message.number)?.receive(message.piece);
       case 'goodbye':
         return this.#end(message.reason);
       case 'ping':
@@ -230,6 +259,8 @@ export class Session {
     this.inputs.finished = this.moving.last = lastInput;
     this.links.promote();
     this.terrain.startOver();
+    this.#hops = 0;
+    if (this.boundFor) this.links.send(visit(this.boundFor));
     this.events.emit('joined');
   }
 
@@ -237,10 +268,42 @@ export class Session {
     this.links.promote();
     this.inputs.resendSoon();
     this.extras.askAgain();
+    this.windows.open = [];
+    if (this.boundFor) this.links.send(visit(this.boundFor));
     if (this.follows !== null) this.links.send(follow(this.follows));
     if (this.outlook) this.links.send(this.outlook);
     this.terrain.startOver().forEach((chunk) => this.events.emit('unloaded', chunk));
     this.events.emit('resumed');
+  }
+
+  /** @param {Space} space */
+  #enter(space) {
+    if (this.boundFor === space.name) this.boundFor = undefined;
+    if (space.id === this.space.id) return;
+    [this.space, this.summary] = [space, undefined];
+    this.windows.closeAll();
+    this.events.emit('entered', space.name);
+  }
+
+  /**
+   * Starts over with another cluster. The token is never shown there, and nor is the ticket of this visit.
+   * @param {{address: string, papers: Uint8Array}} message
+   */
+  #emigrate({ address, papers }) {
+    if (++this.#hops > HOPS_MAX) return this.#end(`the clusters have sent this client on ${HOPS_MAX} times, and none has let it in`);
+    this.links.redirect(address);
+    [this.#papers, this.#ticket, this.#token, this.#options] = [papers.slice(), freshTicket(), '', NO_BYTES];
+    [this.avatar, this.summary, this.outlook, this.space, this.traffic.frames] = [undefined, undefined, null, MAIN, 0];
+    const gone = new Disconnected('the player has gone to another cluster');
+    [this.inputs, this.extras].forEach((each) => each.abandon(gone));
+    this.extras = new Extras((message) => this.links.send(message));
+    this.moving.startOver();
+    this.windows.closeAll();
+    this.terrain.startOver().forEach((chunk) => this.events.emit('unloaded', chunk));
+    this.view.recentre([0, 0], true);
+    const { despawned } = this.view.apply({ tick: 0, batches: NO_BYTES, asides: NO_BYTES });
+    despawned.forEach((entity) => this.events.emit('despawned', entity));
+    this.events.emit('redirected', address);
   }
 
   /** @param {{tick: number, piece: Uint8Array}} message */
@@ -248,6 +311,7 @@ export class Session {
     const [batches, asides] = [joined([...this.#pieces.part, piece]), joined(this.#pieces.asides)];
     const changes = this.view.apply({ tick, batches, asides }, this.avatar);
     [this.#pieces, this.#frameAt] = [{ part: [], asides: [], bytes: 0 }, this.links.now];
+    if (this.avatar) this.windows.choose(this.view.entities, this.avatar.position, this.terrain.radius);
     const isFirst = this.traffic.frames++ === 0;
     for (const type of /** @type {const} */ (['spawned', 'changed', 'despawned'])) {
       changes[type].forEach((entity) => this.events.emit(type, entity));

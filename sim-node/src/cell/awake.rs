@@ -35,7 +35,8 @@ impl Cell {
         let places: BTreeSet<_> = self.entities.anchors().map(|entity| Patch::of(entity.body.pose.position)).collect();
         let rects: Vec<_> = rows_around(&Vec::from_iter(places), radius).collect();
         let area = Interest::of(rects.iter().map(|&rect| (rect, Tier::ZERO)));
-        let owners = rects.into_iter().reduce(PatchRect::union).map(|all| env.topology.tree.land_owners(all));
+        let owners =
+            rects.into_iter().reduce(PatchRect::union).map(|all| env.topology.tree.land_owners(self.space, all));
         for (owner, rect) in
             owners.into_iter().flatten().filter(|&(owner, rect)| owner != self.id && area.touches(rect))
         {

@@ -213,7 +213,13 @@ impl Cell {
         Some(count)
     }
 
-    fn finish_block_letter(&mut self, chunk: Patch, letter: v1::BlockLetter, refusal: Option<Refusal>, env: &Env<'_>) {
+    pub(super) fn finish_block_letter(
+        &mut self,
+        chunk: Patch,
+        letter: v1::BlockLetter,
+        refusal: Option<Refusal>,
+        env: &Env<'_>,
+    ) {
         if let Some(reason) = refusal.filter(|_| letter.from != 0) {
             let path = format!("{BLOCK}/{:?}", BlockPos { chunk, index: letter.index }.position());
             let returned =

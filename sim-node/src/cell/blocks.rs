@@ -73,7 +73,12 @@ impl Cell {
     /// Before the step ends, since only the entries and the outbox are stored.
     pub(super) fn send_nudges(&mut self, env: &Env<'_>) {
         for ((changed, chunk), indices) in std::mem::take(&mut self.nudges) {
-            self.order(chunk, Order::Nudge(v1::Nudge { indices, cause: Some(self.stamp_of(changed)) }), env);
+            self.order(
+                self.space,
+                chunk,
+                Order::Nudge(v1::Nudge { indices, cause: Some(self.stamp_of(changed)) }),
+                env,
+            );
         }
     }
 
@@ -134,6 +139,7 @@ impl Cell {
         let mut body = Body {
             id: EntityId::default(),
             kind: KIND.clone(),
+            space: self.space,
             pose: Pose::at(Land::centre_of([x, y, z])),
             components,
             extras,
@@ -187,7 +193,7 @@ impl Cell {
         for one in changes.outgoing {
             match one {
                 Outgoing::Edit(place, block) if place == at && block != AIR => self.change_block(at, block, env),
-                one => self.send_out(EntityId::default(), one, None, env),
+                one => self.send_out((EntityId::default(), self.space), one, None, env),
             }
         }
         Ok(())

@@ -19,7 +19,7 @@ impl Cell {
         let Some(Resident { replica, own: Some(own), .. }) = self.chunks.residents.get_mut(&at) else { return };
         self.chunks.counter += 1;
         let (cell, epoch, edition, length) = (self.id.0, self.epoch.0, self.chunks.counter, bytes.len() as u64);
-        *replica = pvw_role::Replica::new(at);
+        *replica = pvw_role::Replica::new(self.space, at);
         replica.stamp = v1::ChunkStamp { cell, epoch, edition, length, ..replica.stamp };
         (own.encoded, replica.bytes) = (bytes.len(), bytes);
         self.chunks.changed.insert(at);
@@ -38,7 +38,8 @@ impl Cell {
     /// What a copy of an own chunk must reach to be current.
     pub(super) fn stamp_of(&self, at: Patch) -> v1::ChunkStamp {
         let loaded = self.chunks.residents.get(&at).filter(|resident| resident.own.is_some());
-        let any = v1::ChunkStamp { x: at.x, z: at.z, cell: self.id.0, epoch: self.epoch.0, edition: 0, length: 0 };
+        let any =
+            v1::ChunkStamp { cell: self.id.0, epoch: self.epoch.0, ..pvw_role::Replica::new(self.space, at).stamp };
         loaded.map_or(any, |resident| resident.replica.stamp)
     }
 
@@ -78,7 +79,7 @@ impl Cell {
         let mut by_owner = BTreeMap::<CellId, Vec<v1::ChunkStamp>>::new();
         for (at, resident) in wanted.into_iter().filter_map(|at| Some((at, self.chunks.residents.get(&at)?))) {
             self.chunks.renewal.get_or_insert((env.now + RENEW_EVERY, env.topology.version));
-            by_owner.entry(env.topology.tree.land_owner(at)).or_default().push(resident.replica.stamp);
+            by_owner.entry(env.topology.tree.land_owner(self.space, at)).or_default().push(resident.replica.stamp);
         }
         for (owner, chunks) in by_owner.into_iter().filter(|&(owner, _)| owner != self.id) {
             env.send(owner, Message::WatchChunks(v1::WatchChunks { cell: owner.0, chunks, reader: self.id.0 }));

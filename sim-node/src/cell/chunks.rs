@@ -6,7 +6,7 @@ use crate::env::Env;
 use pvw_proto::v1;
 use pvw_role::{Replica, earliest};
 use pvw_store::Errands;
-use pvw_world::{Address, Chunk, Patch, PatchRect, Time};
+use pvw_world::{Address, Chunk, Patch, PatchRect, SpaceId, Time};
 use rustc_hash::FxHashMap;
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -47,6 +47,7 @@ impl Resident {
 
 #[derive(Debug)]
 pub(super) struct Chunks {
+    space: SpaceId,
     pub errands: Errands<Job>,
     pub residents: FxHashMap<Patch, Resident>,
     /// What handlers have tried to read since the last step, and whether the latest block's handler did.
@@ -67,10 +68,23 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(errands: Errands<Job>) -> Self {
+    pub fn new(space: SpaceId, errands: Errands<Job>) -> Self {
         let (residents, misses, has_missed, queue, parked, changed, chores, counter, next_sweep, renewal) =
             Default::default();
-        Self { errands, residents, misses, has_missed, queue, parked, changed, chores, counter, next_sweep, renewal }
+        Self {
+            space,
+            errands,
+            residents,
+            misses,
+            has_missed,
+            queue,
+            parked,
+            changed,
+            chores,
+            counter,
+            next_sweep,
+            renewal,
+        }
     }
 
     pub fn is_resident(&self, at: Patch) -> bool {
@@ -84,7 +98,7 @@ impl Chunks {
     /// Has it loaded, unless it is. `None` if there is no room.
     pub fn want(&mut self, at: Patch) -> Option<&mut Resident> {
         if !self.is_resident(at) && self.residents.len() < RESIDENTS_MAX {
-            self.residents.insert(at, Resident { replica: Replica::new(at), ..Resident::default() });
+            self.residents.insert(at, Resident { replica: Replica::new(self.space, at), ..Resident::default() });
             self.enqueue(at);
         }
         self.residents.get_mut(&at)
@@ -159,6 +173,7 @@ impl Cell {
             self.tidy_shelves(env);
         }
         self.start_loads(env);
+        self.ask_template(env);
         self.renew_copies(env);
         self.send_changes(env);
     }

@@ -103,7 +103,7 @@ impl Cell {
                 return self.call_off(deal, last, reason.to_string(), env);
             }
         };
-        let ids: Vec<_> = parties.iter().map(|(body, _)| body.id).collect();
+        let ids: Vec<_> = parties.iter().map(|(body, _)| (body.id, body.space)).collect();
         for ((body, _), Effects { pose, changes }) in parties.into_iter().zip(&mut all) {
             let id = body.id;
             self.post_letter(

@@ -19,6 +19,7 @@ pub(super) enum Key {
     Promise(CellId, u64),
     Player(String),
     Ban(String),
+    Passport(String),
     Whereabouts(EntityId),
     Chunk(Patch),
     Region(Patch),
@@ -48,6 +49,7 @@ impl Key {
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
             Self::Ban(name) => [b"x", name.as_bytes()].concat(),
+            Self::Passport(name) => [b"t", name.as_bytes()].concat(),
             Self::Whereabouts(id) => with_id(b"w", id),
             Self::Chunk(at) => with_place(b"c", at),
             Self::Region(at) => with_place(b"r", at),
@@ -64,6 +66,7 @@ impl Key {
         Some(match (kind, rest.as_chunks::<8>()) {
             (b'n', _) => Self::Player(str::from_utf8(rest).ok()?.into()),
             (b'x', _) => Self::Ban(str::from_utf8(rest).ok()?.into()),
+            (b't', _) => Self::Passport(str::from_utf8(rest).ok()?.into()),
             (b'k', _) => Self::Heard(str::from_utf8(rest).ok()?.into()),
             (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
             (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
@@ -102,9 +105,13 @@ impl Durable {
         self.home.players.iter()
     }
 
-    /// The first root begins with all the land.
+    pub fn passports(&self) -> impl Iterator<Item = (&String, &v1::Passport)> {
+        self.home.passports.iter()
+    }
+
+    /// A root begins with all the land of its space.
     pub fn territory(&self, id: CellId, topology: &Topology) -> Vec<PatchRect> {
-        let is_first_root = self.header.epoch == 0 && id == topology.tree.root();
+        let is_first_root = self.header.epoch == 0 && topology.space_of(id).is_some_and(|space| space.root() == id);
         if is_first_root {
             vec![PatchRect::EVERYWHERE]
         } else {
@@ -145,6 +152,7 @@ impl Image for Durable {
             Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
             Key::Player(name) => set(&mut self.home.players, name, value),
             Key::Ban(name) => set(&mut self.home.bans, name, value),
+            Key::Passport(name) => set(&mut self.home.passports, name, value),
             Key::Chunk(at) => set(&mut self.chunks, at, value),
             Key::Region(at) => set(&mut self.regions, at, value),
             Key::Order(number) => set(&mut self.orders, number, value),

@@ -3,7 +3,7 @@
 use super::entity::Entity;
 use fixedbitset::FixedBitSet;
 use pvw_feed::Appearance;
-use pvw_game::{Anchor, Component, Landmark};
+use pvw_game::{Anchor, Component, Landmark, Portal};
 use pvw_world::EntityId;
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -22,6 +22,7 @@ pub(super) struct Entities {
     /// Avatars, and others that keep the land awake.
     anchors: FixedBitSet,
     landmarks: FixedBitSet,
+    portals: FixedBitSet,
     fast: FixedBitSet,
     /// Those whose pose has changed since it was stored.
     moved: FixedBitSet,
@@ -80,7 +81,8 @@ impl Entities {
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut FixedBitSet> {
-        [&mut self.lively, &mut self.anchors, &mut self.landmarks, &mut self.fast, &mut self.moved].into_iter()
+        [&mut self.lively, &mut self.anchors, &mut self.landmarks, &mut self.portals, &mut self.fast, &mut self.moved]
+            .into_iter()
     }
 
     pub fn insert(&mut self, entity: Entity) -> usize {
@@ -102,6 +104,7 @@ impl Entities {
             entity.note_speed();
             self.fast.set(index, entity.is_fast);
             self.landmarks.set(index, entity.body.components.get(Landmark::NAME).is_some());
+            self.portals.set(index, entity.body.components.get(Portal::NAME).is_some());
             self.lively.set(index, entity.body.ticking || entity.avatar.is_some());
             self.anchors.set(index, entity.avatar.is_some() || entity.body.components.get(Anchor::NAME).is_some());
         }
@@ -113,6 +116,10 @@ impl Entities {
 
     pub fn landmarks(&self) -> impl Iterator<Item = &Entity> {
         self.landmarks.ones().filter_map(|index| self.at(index))
+    }
+
+    pub fn portals(&self) -> impl Iterator<Item = &Entity> {
+        self.portals.ones().filter_map(|index| self.at(index))
     }
 
     pub fn fast(&self) -> impl Iterator<Item = &Entity> {

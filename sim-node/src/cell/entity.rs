@@ -4,7 +4,7 @@ use pvw_feed::{Handle, Movement, Sighting};
 use pvw_game::host::Body;
 use pvw_proto::v1;
 use pvw_world::{
-    Aabb, Address, CellId, DVec3, EntityId, GridPoint, PATCH_METRES, PackedOrientation, SessionId, Tick, Time,
+    Aabb, Address, CellId, DVec3, EntityId, Geometry, GridPoint, PATCH_METRES, PackedOrientation, SessionId, Tick, Time,
 };
 use std::collections::{BTreeMap, VecDeque};
 
@@ -52,6 +52,8 @@ pub(super) struct Entity {
     pub is_large: bool,
     /// It follows from the velocity that the game gives it.
     pub is_fast: bool,
+    /// It was spawned for another space, and is only passing through.
+    pub is_foreign: bool,
 }
 
 /// What most entities have none of.
@@ -112,6 +114,7 @@ impl Entity {
             is_mounted,
             is_large,
             is_fast,
+            is_foreign: false,
         }
     }
 
@@ -177,7 +180,7 @@ impl Entity {
     /// It has neither gone to another cell, nor left the world with its player.
     #[inline]
     pub fn is_present(&self) -> bool {
-        !self.is_in_transit() && !self.is_offline()
+        !self.is_in_transit() && !self.is_offline() && !self.is_foreign
     }
 
     #[inline]
@@ -214,9 +217,18 @@ impl Entity {
     }
 
     /// What its owner must enclose. A small one counts as a point, or each border would cost it two handoffs.
-    pub fn bounds(&self) -> Aabb {
-        let (centre, reach) = (self.body.pose.position, DVec3::splat(if self.is_large { self.radius() } else { 0.0 }));
+    pub fn bounds(&self, geometry: Geometry) -> Aabb {
+        let (centre, reach) = (self.charted(geometry), DVec3::splat(if self.is_large { self.radius() } else { 0.0 }));
         Aabb { min: centre - reach, max: centre + reach }
+    }
+
+    pub fn layer(&self) -> u16 {
+        self.body.get::<pvw_game::Layer>().unwrap_or_default().0
+    }
+
+    /// Where it is for the tree.
+    pub fn charted(&self, geometry: Geometry) -> DVec3 {
+        geometry.chart(self.body.pose.position, || self.layer())
     }
 
     pub fn id(&self) -> EntityId {

@@ -12,14 +12,14 @@ use pvw_proto::v1;
 use pvw_proto::v1::land_order::Kind as Order;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
-use pvw_world::{BlockPos, CellId, EntityId, GridPoint, PackedOrientation, Pose};
+use pvw_world::{BlockPos, CellId, EntityId, Geometry, GridPoint, PackedOrientation, Pose, SpaceId};
 
 /// Says whether that changed anything.
 fn change<T: PartialEq>(value: &mut T, staged: Option<T>) -> bool {
     staged.is_some_and(|staged| std::mem::replace(value, staged) != *value)
 }
 
-fn event(listeners: Listeners, body: Bytes) -> v1::Event {
+fn event(SpaceId(space): SpaceId, listeners: Listeners, body: Bytes) -> v1::Event {
     use v1::event::Listeners as To;
     let (listeners, metres) = match listeners {
         Listeners::Player(avatar) => (Some(To::Avatar(avatar.to_bits())), 0.0),
@@ -27,7 +27,7 @@ fn event(listeners: Listeners, body: Bytes) -> v1::Event {
         Listeners::Channel(name) => (Some(To::Channel(name)), 0.0),
         _ => (None, 0.0),
     };
-    v1::Event { body, listeners, metres }
+    v1::Event { body, listeners, metres, space }
 }
 
 pub(super) fn log_failure(id: EntityId, reason: &Refusal) {
@@ -98,7 +98,7 @@ impl Cell {
         };
         let Changes { components, extras, ticking, teleports, despawn, outgoing, reply } = *changes;
         let Some(Entity { body, shown, rare, .. }) = self.entities.at_mut(index) else { return reply };
-        let id = body.id;
+        let (id, space) = (body.id, body.space);
         let is_restyled =
             change(&mut body.components, components) | change(&mut body.extras, extras.map(|extras| extras.boxed()));
         if let Some(shown) = shown.filter(|_| is_restyled) {
@@ -122,7 +122,7 @@ impl Cell {
         if despawn {
             self.despawn(id, env);
         }
-        outgoing.into_iter().for_each(|one| self.send_out(id, one, is_input.then_some(index), env));
+        outgoing.into_iter().for_each(|one| self.send_out((id, space), one, is_input.then_some(index), env));
         reply
     }
 
@@ -133,6 +133,7 @@ impl Cell {
         self.note_mount(index);
         self.note_thing(index);
         self.book_timers(index);
+        self.note_journey(index, env);
         self.check_place(index, env);
     }
 
@@ -153,7 +154,13 @@ impl Cell {
     }
 
     /// `input_of` is the avatar whose input it is part of.
-    pub(super) fn send_out(&mut self, from: EntityId, one: Outgoing, input_of: Option<usize>, env: &mut Env<'_>) {
+    pub(super) fn send_out(
+        &mut self,
+        (from, space): (EntityId, SpaceId),
+        one: Outgoing,
+        input_of: Option<usize>,
+        env: &mut Env<'_>,
+    ) {
         match one {
             Outgoing::Spawn(body) => {
                 self.touch(body.id);
@@ -184,14 +191,24 @@ impl Cell {
                 self.promise(CellId::home_of_entity(from), Kind::Call(call), env);
             }
             Outgoing::Blob(bytes) => self.promise(CellId::home_of_blob(&BlobId::of(&bytes).0), Kind::Blob(bytes), env),
-            Outgoing::Event(listeners, body) => env.outlet.events.push(event(listeners, body)),
+            Outgoing::Event(listeners, body) => env.outlet.events.push(event(space, listeners, body)),
             Outgoing::Edit(BlockPos { chunk, index }, block) => {
-                let waiter = self.await_order(input_of.filter(|_| !self.land.owns(chunk)));
-                self.order(chunk, Order::Edit(v1::Edit { index, block, waiter }), env);
+                let waiter =
+                    self.await_order(input_of.filter(|_| {
+                        space != self.space || !self.land.owns(chunk) || !env.topology.spaces.is_open(space)
+                    }));
+                self.order(space, chunk, Order::Edit(v1::Edit { index, block, waiter }), env);
             }
             Outgoing::BlockMessage(BlockPos { chunk, index }, parcel) => {
                 let (from, parcel, waiter) = (from.to_bits(), Some(write_parcel(parcel)), self.await_order(input_of));
-                self.order(chunk, Order::Letter(v1::BlockLetter { index, from, parcel, waiter }), env);
+                self.order(space, chunk, Order::Letter(v1::BlockLetter { index, from, parcel, waiter }), env);
+            }
+            Outgoing::CreateSpace(blueprint) => self.wish(v1::wish::Kind::Create((*blueprint).into())),
+            Outgoing::DeleteSpace(name) => self.wish(v1::wish::Kind::Delete(name)),
+            Outgoing::TurnedBack(reason) => {
+                if let Some(avatar) = self.entities.get(from).and_then(|it| it.avatar.as_ref()).filter(|it| it.online) {
+                    env.answer(&avatar.proxy, avatar.session, v1::answer::Kind::TurnedBack(reason));
+                }
             }
             Outgoing::Metric(name, metric) => env.outlet.metrics.push((name, metric)),
         }
@@ -203,7 +220,9 @@ impl Cell {
             Some(entity) => Some(entity.body.pose.position),
             None => ghosts.get(id).map(|ghost| ghost.sighting.point.metres()),
         };
-        self.load.survey.note_message(|| Some([place(from)?, place(to)?]));
+        if self.geometry == Geometry::Flat {
+            self.load.survey.note_message(|| Some([place(from)?, place(to)?]));
+        }
     }
 
     /// Moves it as far as it may move itself: one that is carried can only turn.

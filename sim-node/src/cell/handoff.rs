@@ -12,7 +12,7 @@ use pvw_feed::Departure;
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
 use pvw_role::stories::Story;
-use pvw_world::{Aabb, CellId, EntityId, Time};
+use pvw_world::{Aabb, CellId, EntityId, Geometry, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ const FORWARD_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Handoffs {
-    /// All that stays here without a look at the tree: a leaf's box.
+    /// All that stays here without a look at the tree: a leaf's box, unless positions must be charted first.
     kept: Option<Aabb>,
     /// Residents that may belong elsewhere.
     misplaced: BTreeSet<EntityId>,
@@ -41,7 +41,7 @@ pub(super) struct Handoffs {
     owed: Vec<EntityId>,
     /// The version of the topology whose changes are all carried out.
     pub settled: u64,
-    tried: Time,
+    pub tried: Time,
     /// Of those that have no receipt yet.
     traces: BTreeMap<EntityId, Box<tracing::Span>>,
 }
@@ -79,20 +79,33 @@ impl Entities {
 
 impl Cell {
     fn rightful_owner(&self, entity: &Entity, env: &Env<'_>) -> CellId {
+        let (space, topology) = (entity.body.space, env.topology);
         match self.cell_of_parent(entity) {
             _ if entity.is_placeless() => self.id,
             _ if entity.is_offline() => CellId::home_of_entity(entity.id()),
-            Some(cell) if cell == self.id || env.topology.tree.contains(cell) => cell,
-            _ if entity.is_fast => self.owner_of_fast(entity, env),
-            _ => env.topology.tree.next_owner(self.id, &entity.bounds()),
+            _ if let Some(cell) = self.end_of_journey(entity, env) => cell,
+            // It waits to be evicted, or for the space that its player has asked to begin in.
+            _ if !topology.spaces.is_open(space) || (self.id.is_home() && entity.journey().is_some()) => self.id,
+            Some(cell)
+                if cell == self.id || (topology.tree.contains(cell) && topology.space_of(cell) == Some(space)) =>
+            {
+                cell
+            }
+            _ if entity.is_fast
+                && let Some(cell) = self.owner_of_fast(entity, env) =>
+            {
+                cell
+            }
+            _ => topology.tree.next_owner(self.id, space, &entity.bounds(topology.tree.geometry(space.root()))),
         }
     }
 
     /// Adds an entity to the cell.
     pub(super) fn install(&mut self, mut entity: Entity, env: &Env<'_>) -> usize {
+        entity.is_foreign = !self.id.is_home() && entity.body.space != self.space;
         if entity.is_in_transit() {
             self.handoffs.in_transit.insert(entity.id());
-        } else if !self.id.is_home() {
+        } else if !self.id.is_home() && !entity.is_foreign {
             let mut sighting = entity.sighting();
             self.entities.share(&mut entity.body.kind, &mut sighting.appearance);
             entity.shown = Some(self.audience.publisher.insert(sighting));
@@ -124,7 +137,9 @@ impl Cell {
     pub(super) fn take_stock(&mut self, env: &Env<'_>) {
         if !self.id.is_home() {
             let tree = &env.topology.tree;
-            let kept = tree.bounds(self.id).filter(|_| tree.is_leaf(self.id));
+            let kept = tree
+                .bounds(self.id)
+                .filter(|_| tree.is_leaf(self.id) && (self.geometry == Geometry::Flat || tree.is_lodger(self.id)));
             if std::mem::replace(&mut self.handoffs.kept, kept) != kept || kept.is_none() {
                 self.entities.indices().into_iter().for_each(|index| self.check_place(index, env));
             }
@@ -157,8 +172,12 @@ impl Cell {
             }
             let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
             let (to, size) = (self.rightful_owner(entity, env), entity.size());
-            let may_stay = is_leaf && !to.is_home() && !entity.is_mounted && !entity.is_fast;
+            let may_stay =
+                is_leaf && !to.is_home() && !entity.is_mounted && !entity.is_fast && entity.journey().is_none();
             let is_newcomer = may_stay && env.now < entity.newcomer_until;
+            if to == self.id && !env.topology.spaces.is_open(entity.body.space) {
+                self.travellers.insert(id);
+            }
             if to == self.id || is_newcomer || !self.is_receptive(to, env) {
                 return to != self.id;
             }
@@ -172,7 +191,11 @@ impl Cell {
     /// One record holds them all, so they leave together.
     fn start_handoffs_of_stack(&mut self, bottom: EntityId, to: CellId, env: &Env<'_>) {
         let mut stack = vec![bottom];
+        let is_journey = self.entities.get(bottom).is_some_and(|entity| self.end_of_journey(entity, env).is_some());
         while let Some(id) = stack.pop() {
+            if is_journey && id != bottom {
+                self.share_journey(bottom, id);
+            }
             self.start_handoff(id, to, env);
             let goes_along =
                 |id: &EntityId| self.entities.get(*id).is_some_and(|rider| rider.is_resident() && !rider.is_offline());
@@ -216,8 +239,10 @@ impl Cell {
         self.handoffs.leaving -= 1;
         self.handoffs.in_transit.insert(id);
         self.handoffs.recently_sent.insert(id, (to, env.now));
+        // A cell that has retired meanwhile was a neighbour.
+        let stays_in_space = !to.is_home() && env.topology.space_of(to).is_none_or(|space| space == self.space);
         match entity.shown.take() {
-            Some(shown) if to.is_home() => drop(self.audience.publisher.remove(shown, Departure::Despawned)),
+            Some(shown) if !stays_in_space => drop(self.audience.publisher.remove(shown, Departure::Despawned)),
             Some(shown) => {
                 self.load.handoffs += 1;
                 self.ghosts.adopt(env.now, self.tick, self.audience.publisher.remove(shown, Departure::HandedOff(to)));
@@ -238,8 +263,8 @@ impl Cell {
     }
 
     /// Takes an entity out of the cell.
-    pub(super) fn forget(&mut self, id: EntityId, why: Departure) {
-        let Some(entity) = self.entities.remove(id) else { return };
+    pub(super) fn forget(&mut self, id: EntityId, why: Departure) -> Option<Entity> {
+        let mut entity = self.entities.remove(id)?;
         self.handoffs.leaving -= usize::from(matches!(entity.status, Status::Leaving(_)));
         self.handoffs.in_transit.remove(&id);
         self.handoffs.misplaced.remove(&id);
@@ -247,31 +272,41 @@ impl Cell {
         self.agenda.cancel(id);
         self.mounts.remove(id);
         self.things.remove(&entity);
-        if let Some(shown) = entity.shown {
+        if let Some(shown) = entity.shown.take() {
             self.audience.publisher.remove(shown, why);
         }
         self.touch(id);
+        Some(entity)
     }
 
     pub(super) fn arrive(&mut self, from: CellId, handoff: v1::Handoff, env: &mut Env<'_>) {
         let Some(record) = handoff.entity else { return };
-        let mut entity = Self::revive(record, handoff.pose.as_ref(), env);
+        let entity = Self::revive(record, handoff.pose.as_ref(), env);
         let (id, world) = (entity.body.id, env.topology.world);
         let joining =
             entity.avatar.as_ref().filter(|_| from.is_home()).map(|it| Story::join(entity.body.name(), it.session));
         let _traced = [Some(Story::Handoff { entity: handoff.id, number: handoff.handoffs }), joining]
             .map(|story| story?.step(world, "arrive"));
-        entity.newcomer_until = if from.is_home() { Time::ZERO } else { env.now + STAY_MIN };
+
         // It may be back before the receipt for its leaving.
         self.forget(id, Departure::Unlisted);
         self.handoffs.recently_sent.remove(&id);
         self.home.evicting.remove(&id);
+        self.take_in(entity, !from.is_home(), env);
+    }
+
+    pub(super) fn take_in(&mut self, mut entity: Entity, is_from_neighbour: bool, env: &mut Env<'_>) {
+        let (id, has_travelled) = (entity.id(), self.complete_journey(&mut entity, env));
+        entity.newcomer_until = if is_from_neighbour && !has_travelled { env.now + STAY_MIN } else { Time::ZERO };
         self.touch(id);
         let index = self.install(entity, env);
         if self.entities.at(index).is_some_and(|entity| entity.is_fast) && !self.id.is_home() {
             self.scouting.note_arrival(id, env.tick());
         }
         self.announce_avatar(index, env);
+        if has_travelled {
+            self.tell_of_teleport(index, env);
+        }
         self.open_mail(id, env);
     }
 }

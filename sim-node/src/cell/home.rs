@@ -6,6 +6,7 @@ use super::entity::{Avatar, Entity};
 use super::letters::GONE;
 use super::sessions::SESSION_OVER;
 use crate::env::Env;
+use pvw_game::Refusal;
 use pvw_game::host::{Body, Call, Extras, PLAYER, Surroundings};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
@@ -19,6 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(super) struct Registers {
     pub players: BTreeMap<String, v1::Player>,
     pub bans: BTreeMap<String, v1::Ban>,
+    pub passports: BTreeMap<String, v1::Passport>,
     pub whereabouts: BTreeMap<EntityId, v1::Whereabouts>,
     /// Avatars that have been called home for a newer login. Not stored: asking twice does no harm.
     pub evicting: BTreeSet<EntityId>,
@@ -28,6 +30,9 @@ impl Cell {
     /// The proxy repeats a join until it has an answer, so one that cannot be served yet is dropped.
     pub(super) fn receive_join(&mut self, join: v1::Join, env: &mut Env<'_>) {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
+        if self.inspect_papers(&join, env) {
+            return;
+        }
         let Some(player) = self.home.players.get(&join.name).cloned() else {
             return if join.admitted {
                 self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into())
@@ -53,26 +58,42 @@ impl Cell {
         }
     }
 
-    fn admit(&mut self, join: v1::Join, returning: Option<EntityId>, env: &mut Env<'_>) {
+    fn refuse_join(&mut self, join: &v1::Join, reason: &Refusal) {
+        if !self.send_back_abroad(join, reason.to_string()) {
+            self.recorder.bid_farewell(SessionId(join.session), join.proxy.as_str().into(), reason);
+        }
+    }
+
+    fn admit(&mut self, mut join: v1::Join, returning: Option<EntityId>, env: &mut Env<'_>) {
         let (proxy, session) = (Address::from(join.proxy.as_str()), SessionId(join.session));
         if !self.recorder.is_healthy(env.now) {
             return;
         }
         let _traced = Story::join(&join.name, session).step(env.topology.world, "admit");
         if let Some(reason) = self.why_banned(&join.name, env) {
-            return self.recorder.bid_farewell(session, proxy, &reason.into());
+            return self.refuse_join(&join, &reason.into());
         }
         let Some(id) = returning.or_else(|| self.surroundings(env, env.tick()).fresh_id().ok()) else { return };
         let index = self.entities.index_of(id).unwrap_or_else(|| {
             let extras = Extras { name: join.name.clone(), ..Extras::default() }.boxed();
             self.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), extras, ..Body::default() }))
         });
+        let spaces = &env.topology.spaces;
+        if let Some(avatar) = self.entities.at_mut(index).filter(|avatar| !spaces.is_open(avatar.body.space)) {
+            let (space, pose) = avatar.way_out(spaces);
+            avatar.relocate(space, pose, spaces);
+        }
+        // Papers stand in for a token, and say nothing of its groups.
+        if let Some(player) = self.home.players.get(&join.name).filter(|_| join.papers.is_some()) {
+            join.groups.clone_from(&player.groups);
+        }
         if let Err(refusal) = self.run_join(index, &join, returning.is_none(), env) {
             if returning.is_none() {
                 self.entities.remove(id);
             }
-            return self.recorder.bid_farewell(session, proxy, &refusal);
+            return self.refuse_join(&join, &refusal);
         }
+        self.stamp_papers(&join);
         let Some(entity) = self.entities.at_mut(index) else { return };
         // Any first number will do, and the tick differs from visit to visit.
         let first = env.tick().0;
@@ -102,7 +123,12 @@ impl Cell {
         extras.groups.retain(|group| former.is_none_or(|player| !player.groups.contains(group)));
         join.groups.iter().try_for_each(|group| extras.join_group(group))?;
         let before = std::mem::replace(&mut body.extras, extras.boxed());
-        let outcome = self.run(index, Call::Join { options: &join.options, first_visit }, env);
+        let arrival = self.arrival(join, first_visit);
+        let outcome = self.run(
+            index,
+            arrival.as_ref().map_or(Call::Join { options: &join.options, first_visit }, Call::Arrive),
+            env,
+        );
         if let Some(entity) = self.entities.at_mut(index).filter(|_| outcome.is_err()) {
             entity.body.extras = before;
         }
@@ -135,7 +161,7 @@ impl Cell {
     pub(super) fn last_known_owner(&self, id: EntityId, env: &Env<'_>) -> Option<(CellId, u64)> {
         match self.home.whereabouts.get(&id) {
             Some(at) => (!at.gone).then_some((CellId(at.owner), at.handoffs)),
-            None => env.topology.cells.contains_key(&id.birth_cell()).then_some((id.birth_cell(), 0)),
+            None => env.topology.placement(id.birth_cell()).map(|_| (id.birth_cell(), 0)),
         }
     }
 

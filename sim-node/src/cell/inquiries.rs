@@ -82,6 +82,7 @@ impl Cell {
         };
         let (outline, components) = (self.outline(entity), body.components.iter().map(component).collect());
         let position = outline.position.or((whole && entity.is_offline()).then(|| body.pose.position.into()));
-        v1::InspectedEntity { position, components, groups: body.extras().groups.clone(), ..outline }
+        let space = env.topology.spaces.name_of(body.space).into();
+        v1::InspectedEntity { position, space, components, groups: body.extras().groups.clone(), ..outline }
     }
 }

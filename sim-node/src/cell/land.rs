@@ -12,7 +12,7 @@ use pvw_proto::v1;
 use pvw_proto::v1::land_order::Kind as Order;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
-use pvw_world::{BlockPos, CellId, EntityId, Patch, PatchRect, Time};
+use pvw_world::{BlockPos, CellId, EntityId, Patch, PatchRect, SpaceId, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -82,9 +82,10 @@ impl Land {
 }
 
 impl Cell {
-    /// A new world's first root fixes what its land is made from.
+    /// A new space's root fixes what its land is made from.
     pub(super) fn take_up_land(&mut self, env: &Env<'_>) {
-        let recipe = &env.logic.nature().recipe;
+        let chosen = env.topology.spaces.get(self.space).and_then(|space| space.blueprint.recipe.as_ref());
+        let recipe = chosen.unwrap_or(&env.logic.nature().recipe);
         if !self.land.territory.is_empty() && self.land.ground.is_none() {
             self.land.ground = Some(v1::Ground { recipe: recipe.clone(), seed: env.seed() });
             self.recorder.next_record();
@@ -108,7 +109,8 @@ impl Cell {
     /// The tree or the territory has changed.
     pub(super) fn resurvey(&mut self, env: &mut Env<'_>) {
         self.land.next_try = self.misplaced_land(env).first().map(|_| self.land.next_try.unwrap_or(env.now));
-        let can_go_on = |at| self.land.owns(at) || env.topology.tree.land_owner(at) != self.id;
+        let is_closed = !env.topology.spaces.is_open(self.space);
+        let can_go_on = |at| is_closed || self.land.owns(at) || env.topology.tree.land_owner(self.space, at) != self.id;
         let freed: Vec<_> =
             self.land.waiting.iter().filter(|(_, order)| can_go_on(order.chunk())).map(|(&number, _)| number).collect();
         for number in freed {
@@ -121,7 +123,7 @@ impl Cell {
         self.land
             .territory
             .iter()
-            .flat_map(|&rect| env.topology.tree.land_owners(rect))
+            .flat_map(|&rect| env.topology.tree.land_owners(self.space, rect))
             .filter(|&(owner, _)| owner != self.id)
             .collect()
     }
@@ -197,13 +199,15 @@ impl Cell {
         }
     }
 
-    pub(super) fn order(&mut self, Patch { x, z }: Patch, kind: Order, env: &Env<'_>) {
-        self.route_order(v1::LandOrder { x, z, kind: Some(kind) }, env);
+    pub(super) fn order(&mut self, SpaceId(space): SpaceId, Patch { x, z }: Patch, kind: Order, env: &Env<'_>) {
+        self.route_order(v1::LandOrder { space, x, z, kind: Some(kind) }, env);
     }
 
     pub(super) fn route_order(&mut self, order: v1::LandOrder, env: &Env<'_>) {
-        let chunk = order.chunk();
-        if self.land.owns(chunk) {
+        let (space, chunk) = (SpaceId(order.space), order.chunk());
+        if !env.topology.spaces.is_open(space) {
+            return self.refuse_order(order, env);
+        } else if space == self.space && self.land.owns(chunk) {
             return match order.kind {
                 Some(Order::Edit(v1::Edit { index, block, waiter })) => {
                     self.replace_block(BlockPos { chunk, index }, block, env);
@@ -214,7 +218,7 @@ impl Cell {
                 None => {}
             };
         }
-        match env.topology.tree.land_owner(chunk) {
+        match env.topology.tree.land_owner(space, chunk) {
             owner if owner == self.id => {
                 let number = self.land.waiting.last_key_value().map_or(0, |(&last, _)| last.saturating_add(1));
                 self.land.waiting.insert(number, order);

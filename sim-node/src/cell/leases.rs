@@ -121,7 +121,10 @@ impl Cell {
         for engine in Vec::from_iter(self.leases.0.keys().copied()) {
             let Tenant { gateway, lease: Some((region, lease)), .. } = &self.leases.0[&engine] else { continue };
             // Those in transit too, so that an engine never finds one in no cell.
-            let inside = self.entities.iter().filter(|it| !it.is_offline() && region.contains(it.body.pose.position));
+            let inside = self
+                .entities
+                .iter()
+                .filter(|it| !it.is_offline() && !it.is_foreign && region.contains(it.body.pose.position));
             let (inside, gateway) = (Vec::from_iter(inside.take(SUBJECTS_MAX + 1)), gateway.clone());
             if inside.len() > SUBJECTS_MAX {
                 let fault = format!("one sim has over {SUBJECTS_MAX} entities in the region; lease a smaller one");

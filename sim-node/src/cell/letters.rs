@@ -103,7 +103,7 @@ impl Cell {
     }
 
     pub(super) fn is_away(&self, entity: &Entity) -> bool {
-        entity.is_offline() || (self.id.is_home() && entity.avatar.is_some())
+        entity.is_offline() || entity.is_foreign || (self.id.is_home() && entity.avatar.is_some())
     }
 
     /// Returns whether it is left to wait with the entity, which is resident.

@@ -4,7 +4,7 @@ use super::entities::Entities;
 use super::survey::Survey;
 use pvw_proto::v1;
 use pvw_role::{Gauge, REPORT_EVERY, Room};
-use pvw_world::{Tick, Time};
+use pvw_world::{Geometry, Tick, Time};
 use std::time::Duration;
 
 #[derive(Debug)]
@@ -20,11 +20,11 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    pub fn new(now: Time, range: f64) -> Self {
+    pub fn new(now: Time, range: f64, geometry: Geometry) -> Self {
         Self {
             handoffs: 0,
             gauge: Gauge::default(),
-            survey: Survey::new(range),
+            survey: Survey::new(range, geometry),
             surveyed: bytes::Bytes::new(),
             ticks: Vec::new(),
             spent: Duration::ZERO,

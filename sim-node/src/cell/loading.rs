@@ -80,7 +80,9 @@ impl Cell {
     }
 
     pub(super) fn can_load(&self) -> bool {
-        self.chunks.errands.tags().count() < ERRANDS_MAX && self.chunks.chores.len() < CHORES_MAX
+        self.chunks.errands.tags().count() < ERRANDS_MAX
+            && self.chunks.chores.len() < CHORES_MAX
+            && self.template.has_room()
     }
 
     pub(super) fn start_loads(&mut self, env: &mut Env<'_>) {
@@ -106,6 +108,7 @@ impl Cell {
             Some(name) => {
                 self.chunks.errands.start(Job::Load { at, object: name.clone(), number }, Request::Get { name })
             }
+            None if let Some(space) = self.template.space => self.template.borrow(space, at, number),
             None => self.make_ground(at, number, None, env),
         }
     }
@@ -120,7 +123,7 @@ impl Cell {
     }
 
     /// Ends the load, and says whether it was the one under way: the land may have gone, and even come back.
-    fn end_load(&mut self, at: Patch, number: u64) -> bool {
+    pub(super) fn end_load(&mut self, at: Patch, number: u64) -> bool {
         let resident = self.chunks.residents.get_mut(&at).filter(|_| !self.stopped);
         resident.is_some_and(|resident| resident.load.take_if(|load| *load == number).is_some())
     }
@@ -134,7 +137,13 @@ impl Cell {
         }
     }
 
-    fn install_chunk(&mut self, at: Patch, blocks: &[u8], mut data: BTreeMap<u32, v1::BlockData>, env: &Env<'_>) {
+    pub(super) fn install_chunk(
+        &mut self,
+        at: Patch,
+        blocks: &[u8],
+        mut data: BTreeMap<u32, v1::BlockData>,
+        env: &Env<'_>,
+    ) {
         let Some(entry) = self.whole_entry(env.now, at) else { return self.chunks.parked.push(at) };
         let mut bytes = blocks.to_vec();
         entry.edits.iter().for_each(|(&index, block)| Chunk::append_edit(&mut bytes, index, block));

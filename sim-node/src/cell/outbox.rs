@@ -147,7 +147,7 @@ impl Outbox {
     /// Starts again with each receiver that has a new owner, and forgets those that are gone and owed nothing.
     pub fn follow(&mut self, topology: &Topology) {
         self.streams.retain(|to, stream| {
-            let receiver = topology.cells.get(to).map_or(Epoch::default(), |placement| placement.epoch);
+            let receiver = topology.placement(*to).map_or(Epoch::default(), |placement| placement.epoch);
             let known = std::mem::replace(&mut stream.receiver, receiver);
             if known != receiver && known != Epoch::default() {
                 (stream.sent, stream.resend_at, stream.resends, stream.healthy_until) = (0, None, 0, Time::ZERO);

@@ -42,7 +42,7 @@ impl Cell {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.outbox.has_room() && self.land.has_room()
+        self.outbox.has_room() && self.land.has_room() && self.wishes.has_room()
     }
 
     pub(super) fn send_promises(&mut self, env: &mut Env<'_>) {

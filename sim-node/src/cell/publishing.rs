@@ -4,7 +4,7 @@ use super::Cell;
 use crate::env::Env;
 use pvw_feed::{Interest, Publisher, Readers, Subscribers, Tier};
 use pvw_proto::{Message, v1};
-use pvw_world::{CellId, DVec3, GridPoint, PATCH_METRES, Patch, PatchRect, Time};
+use pvw_world::{CellId, DVec3, Geometry, GridPoint, PATCH_METRES, Patch, PatchRect, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -71,7 +71,10 @@ impl Cell {
         for &patch in self.audience.publisher.occupied().iter().filter(|&&patch| !reach.contains(patch)) {
             let middle = GridPoint::corner_of(patch).metres() + DVec3::new(0.5, 0.0, 0.5) * PATCH_METRES;
             let rect = PatchRect::around(patch, 1);
-            by_host.entry(env.topology.tree.locate(middle)).and_modify(|all| *all = all.union(rect)).or_insert(rect);
+            // A patch does not say where on a sphere it is, but everyone reads the root.
+            let is_round = matches!(self.geometry, Geometry::Sphere(_));
+            let host = if is_round { self.space.root() } else { env.topology.tree.locate(self.space, middle) };
+            by_host.entry(host).and_modify(|all| *all = all.union(rect)).or_insert(rect);
         }
         for (host, rect) in by_host {
             env.send(host, Message::Strays(v1::Strays { owner: self.id.0, host: host.0, reach: Some(rect.into()) }));

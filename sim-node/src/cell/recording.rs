@@ -136,8 +136,12 @@ impl Recorder {
     /// Ending a session is a promise, so that a deposed owner cannot end one.
     pub fn bid_farewell(&mut self, session: SessionId, proxy: Address, reason: &Refusal) {
         let how = if reason.is_redirect() { v1::answer::Kind::Redirected } else { v1::answer::Kind::Ended };
+        self.end_with(session, proxy, how(reason.to_string()));
+    }
+
+    pub fn end_with(&mut self, session: SessionId, proxy: Address, answer: v1::answer::Kind) {
         if self.farewells.len() < FAREWELLS_MAX {
-            self.farewells.entry(session).or_insert((proxy, how(reason.to_string())));
+            self.farewells.entry(session).or_insert((proxy, answer));
         }
         self.next_record();
     }
@@ -217,6 +221,8 @@ impl Cell {
             applied: numbers(&flight.applied),
             promised: numbers(&flight.promised),
             ground: self.land.ground.clone(),
+            wishes: self.wishes.all(),
+            wished: self.wishes.last,
             territory: self.land.territory.iter().map(|&rect| rect.into()).collect(),
         };
         let mut entries = Entries::default();
@@ -250,6 +256,7 @@ impl Cell {
                 Key::Promise(to, number) => entries.set_or_remove(&name, self.outbox.get(to, number)),
                 Key::Player(player) => entries.set_or_remove(&name, self.home.players.get(&player)),
                 Key::Ban(player) => entries.set_or_remove(&name, self.home.bans.get(&player)),
+                Key::Passport(player) => entries.set_or_remove(&name, self.home.passports.get(&player)),
                 Key::Whereabouts(id) => entries.set_or_remove(&name, self.home.whereabouts.get(&id)),
                 Key::Chunk(at) => entries.set_or_remove(&name, self.land.index.get(&at)),
                 Key::Region(at) => entries.set_or_remove(&name, self.land.regions.get(&at)),

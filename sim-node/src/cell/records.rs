@@ -5,9 +5,9 @@ use super::sessions::DROPPED_AFTER;
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_game::Audience;
-use pvw_game::host::{Addressee, Body, Extras, Parcel, Timer};
+use pvw_game::host::{Addressee, Body, Extras, Journey, Parcel, Timer};
 use pvw_proto::v1;
-use pvw_world::{CellId, EntityId, SessionId, Tick, Time};
+use pvw_world::{CellId, EntityId, SessionId, SpaceId, Tick, Time};
 
 /// Whatever is not here is for the server alone.
 const AUDIENCES: [(Audience, v1::Audience); 3] = [
@@ -70,6 +70,15 @@ pub(super) fn write_timer(Timer { due, is_deferred, parcel }: Timer) -> v1::Time
     v1::Timer { due: due.0, deferred: is_deferred, parcel: Some(write_parcel(parcel)) }
 }
 
+fn read_journey(record: &v1::Journey) -> Box<Journey> {
+    let pose = record.pose.as_ref().map(v1::Pose::to_pose).unwrap_or_default();
+    Journey { cluster: record.cluster.clone(), space: record.space.clone(), pose, began: Tick(record.began) }.into()
+}
+
+fn write_journey(Journey { cluster, space, pose, began }: Journey) -> v1::Journey {
+    v1::Journey { cluster, space, pose: Some(v1::Pose::new(&pose, 0)), began: began.0 }
+}
+
 pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
     let extras = Extras {
         name: record.name.clone(),
@@ -79,10 +88,14 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
         channels: record.channels.clone(),
         pins: record.pins.iter().copied().map(EntityId::from_bits).collect(),
         timers: record.timers.iter().map(read_timer).collect(),
+        journey: record.journey.as_ref().map(read_journey),
+        ways_out: record.ways_out.iter().cloned().map(Into::into).collect(),
+        passed: Tick(record.passed),
     };
     Body {
         id: EntityId::from_bits(record.id),
         kind: record.kind.as_str().into(),
+        space: SpaceId(record.space),
         pose: pose.map(v1::Pose::to_pose).unwrap_or_default(),
         components: record.components.iter().map(read_component).collect(),
         extras: extras.boxed(),
@@ -91,7 +104,8 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
 }
 
 pub(super) fn write_body(body: &Body) -> v1::Entity {
-    let Extras { name, owner, controls, groups, channels, pins, timers } = body.extras().clone();
+    let Extras { name, owner, controls, groups, channels, pins, timers, journey, ways_out, passed } =
+        body.extras().clone();
     v1::Entity {
         id: body.id.to_bits(),
         kind: body.kind.to_string(),
@@ -104,6 +118,10 @@ pub(super) fn write_body(body: &Body) -> v1::Entity {
         pins: pins.into_iter().map(EntityId::to_bits).collect(),
         timers: timers.into_iter().map(write_timer).collect(),
         ticking: body.ticking,
+        space: body.space.0,
+        journey: journey.map(|journey| write_journey(*journey)),
+        ways_out: ways_out.into_iter().map(Into::into).collect(),
+        passed: passed.0,
         ..Default::default()
     }
 }

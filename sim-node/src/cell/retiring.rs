@@ -1,4 +1,4 @@
-//! The end of a cell that was merged away, and what its correspondents do about it.
+//! The end of a cell that was merged away or whose space is deleted, and what its correspondents do about it.
 //!
 //! It hands over its entities and land, empties its outbox, and leaves a testament of how far it applied each stream.
 //! Senders take what lies beyond that to its heir.
@@ -35,10 +35,15 @@ impl Cell {
             }
         }
         let Some(heir) = self.heir(env) else { return };
+        if heir.is_home() && !self.land.territory.is_empty() {
+            self.raze(env);
+            self.route_letters(env);
+        }
         self.recorder.hurry();
         match self.closing {
             // It cannot retire during a backup, and what is sent to a closed cell waits until it has.
             Closing::Open if !self.land.territory.is_empty() || env.topology.backup_open => {}
+            Closing::Open if !self.wishes.is_empty() => {}
             Closing::Open if self.entities.is_empty() && self.outbox.is_empty() => {
                 self.closing = Closing::Recording;
                 self.recorder.touch(Key::Header);

@@ -4,7 +4,7 @@ use super::Cell;
 use super::entity::Entity;
 use crate::env::Env;
 use pvw_feed::Mark;
-use pvw_world::{CellId, EntityId, Patch, PatchRect, Tick};
+use pvw_world::{CellId, EntityId, Geometry, Patch, PatchRect, Tick};
 use std::collections::BTreeMap;
 
 /// A cell keeps one that will be in its box for this many seconds more. It goes to a cell that can keep it for so many.
@@ -39,13 +39,19 @@ impl Scouting {
 }
 
 impl Cell {
-    pub(super) fn owner_of_fast(&self, entity: &Entity, env: &Env<'_>) -> CellId {
+    /// `None` where a straight way is not straight on the chart.
+    pub(super) fn owner_of_fast(&self, entity: &Entity, env: &Env<'_>) -> Option<CellId> {
+        let (space, geometry) = (entity.body.space, self.geometry);
+        if space != self.space || matches!(geometry, Geometry::Sphere(_)) {
+            return None;
+        }
         let (tree, velocity) = (&env.topology.tree, entity.body.pose.velocity.as_dvec3());
-        let next = tree.locate_box(&entity.bounds().swept(velocity * FLIGHT_SECONDS));
-        let is_kept =
-            tree.bounds(self.id).is_some_and(|own| own.encloses(&entity.bounds().swept(velocity * KEPT_SECONDS)));
+        let next = tree.locate_box(space, &entity.bounds(geometry).swept(velocity * FLIGHT_SECONDS));
+        let is_kept = tree
+            .bounds(self.id)
+            .is_some_and(|own| own.encloses(&entity.bounds(geometry).swept(velocity * KEPT_SECONDS)));
         // It comes down only to a leaf, and not level by level.
-        if is_kept && (tree.is_leaf(self.id) || !tree.is_leaf(next)) { self.id } else { next }
+        Some(if is_kept && (tree.is_leaf(self.id) || !tree.is_leaf(next)) { self.id } else { next })
     }
 
     /// The patches that fast entities are about to pass. The land there is fetched, if any is in use here.

@@ -19,6 +19,9 @@ impl Cell {
             (None, _) if !self.handoffs.recently_sent.contains_key(&id) => None,
             _ => return,
         };
-        env.post.send(&seek.proxy.as_str().into(), Message::Sought(v1::Sought { entity: seek.entity, position }));
+        env.post.send(
+            &seek.proxy.as_str().into(),
+            Message::Sought(v1::Sought { entity: seek.entity, position, space: self.space.0 }),
+        );
     }
 }

@@ -119,7 +119,10 @@ impl Cell {
             return None;
         }
         let Some(avatar) = entity.avatar_in(session) else {
-            self.recorder.bid_farewell(session, command.proxy.as_str().into(), &SESSION_OVER.into());
+            let (name, proxy) = (entity.body.name().to_owned(), command.proxy.as_str().into());
+            if !self.repeat_papers(&name, session, &proxy) {
+                self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into());
+            }
             return None;
         };
         avatar.heard = env.now;
@@ -236,6 +239,7 @@ impl Cell {
         self.recorder.bid_farewell(session, proxy, &reason.to_owned().into());
         self.touch(id);
         self.run_logged(index, Call::Leave(why), env);
+        self.entities.at_mut(index).into_iter().for_each(|entity| entity.change_extras(|extras| extras.journey = None));
         self.unmount(index, env);
         self.orphan_riders(id, env);
         self.check_place(index, env);
@@ -245,13 +249,14 @@ impl Cell {
     pub(super) fn announce_avatar(&self, index: usize, env: &mut Env<'_>) {
         let Some(entity) = self.entities.at(index) else { return };
         // An avatar that is still at home may have a login that is not stored yet, and a welcome is a promise.
-        let Some(avatar) = entity.avatar.as_deref().filter(|avatar| avatar.online && !self.id.is_home()) else {
+        let Some(avatar) = entity.avatar.as_deref().filter(|avatar| avatar.online && entity.shown.is_some()) else {
             return;
         };
         let found = v1::Found {
             route: Some(v1::Route { entity: entity.body.id.to_bits(), cell: self.id.0, handoffs: entity.handoffs }),
             position: Some(entity.body.pose.position.into()),
             last_input: avatar.last_input,
+            space: self.space.0,
         };
         env.answer(&avatar.proxy, avatar.session, Answer::Found(found));
     }

@@ -49,7 +49,7 @@ impl Shelves {
     }
 
     /// Fetches it if need be.
-    fn open(&mut self, now: Time, region: Patch, shelf: &v1::Shelf) -> Option<&Entries> {
+    pub fn open(&mut self, now: Time, region: Patch, shelf: &v1::Shelf) -> Option<&Entries> {
         let (entries, needed) = self.read.entry(shelf.object.clone()).or_insert_with(|| {
             self.errands.start(Job::Read(region, shelf.object.clone()), Request::Get { name: shelf.object.clone() });
             (None, now)

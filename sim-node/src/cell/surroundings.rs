@@ -6,7 +6,7 @@ use crate::env::Env;
 use pvw_feed::Sighting;
 use pvw_game::host::{Body, Chunks, Guard, Surroundings};
 use pvw_game::{Neighbour, Result};
-use pvw_world::{Chunk, DVec3, EntityId, Patch, PatchRect, Pose, Tick};
+use pvw_world::{Chunk, DVec3, EntityId, Patch, PatchRect, Pose, Spaces, Tick};
 use std::any::Any;
 use std::time::Duration;
 
@@ -79,6 +79,10 @@ impl Surroundings for Around<'_> {
 
     fn world_id(&self) -> u64 {
         self.env.topology.world
+    }
+
+    fn spaces(&self) -> &Spaces {
+        &self.env.topology.spaces
     }
 
     fn seed(&self) -> u64 {

@@ -3,7 +3,7 @@
 use super::entities::Entities;
 use prost::Message;
 use pvw_proto::v1;
-use pvw_world::{DVec3, EntityId, GridPoint, PATCH_METRES, Patch};
+use pvw_world::{DVec3, EntityId, Geometry, GridPoint, PATCH_METRES, Patch};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -32,11 +32,12 @@ pub(super) struct Survey {
     messages: usize,
     /// How far the game's handlers see.
     range: f64,
+    geometry: Geometry,
 }
 
 impl Survey {
-    pub fn new(range: f64) -> Self {
-        Self { range, ..Self::default() }
+    pub fn new(range: f64, geometry: Geometry) -> Self {
+        Self { range, geometry, ..Self::default() }
     }
 
     /// Not the same place in each, since games spawn their entities in patterns.
@@ -78,7 +79,7 @@ impl Survey {
         for run in 0..=entities.capacity() >> self.run_bits {
             let index = self.sampled_in(run);
             let Some(entity) = entities.at(index).filter(|entity| entity.is_resident()) else { continue };
-            let (id, position) = (entity.id(), entity.body.pose.position);
+            let (id, position) = (entity.id(), entity.charted(self.geometry));
             let before = last.get(&index).filter(|probe| probe.id == id);
             let costs = before.map(|probe| probe.costs).unwrap_or_default();
             self.probes.insert(index, Probe { id, position, costs });
@@ -105,7 +106,9 @@ impl Survey {
         let mut patches = Vec::from_iter(std::mem::take(&mut self.deferred));
         patches.sort_by_key(|&(_, cost)| std::cmp::Reverse(cost));
         spots.extend(patches.into_iter().take(PATCHES_MAX).map(|(at, cost)| v1::Spot {
-            position: Some((GridPoint::corner_of(at).metres() + DVec3::splat(PATCH_METRES / 2.0)).into()),
+            position: Some(
+                self.geometry.chart(GridPoint::corner_of(at).metres() + DVec3::splat(PATCH_METRES / 2.0), || 0).into(),
+            ),
             cost_ns: (cost.as_nanos() as f64 / ticks) as f32,
             ..Default::default()
         }));

@@ -8,10 +8,10 @@ use crate::env::Env;
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_game::Audience;
-use pvw_game::host::{Begun, Body, Extras, PLAYER, Surroundings, WORLD, split_path};
+use pvw_game::host::{Begun, Body, Extras, PLAYER, SPACE, Surroundings, WORLD, split_path};
 use pvw_proto::v1::letter::Content;
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, CellId, EntityId, Time};
+use pvw_world::{Address, CellId, EntityId, SpaceId, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -42,6 +42,12 @@ fn path_of(thing: &Entity) -> String {
 }
 
 impl Things {
+    /// Those that are a space's own.
+    pub fn of_spaces(&self) -> impl Iterator<Item = EntityId> {
+        let prefix = format!("{SPACE}/");
+        self.by_path.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix)).map(|(_, &id)| id)
+    }
+
     pub fn remove(&mut self, entity: &Entity) {
         if entity.is_placeless() {
             self.by_path.remove(&path_of(entity));
@@ -71,9 +77,10 @@ impl Cell {
         if kind == PLAYER {
             return Err("no player of that name has been here".into());
         }
+        let space = if kind == SPACE { env.topology.spaces.open(name)? } else { SpaceId::MAIN };
         let (id, extras) =
             (self.surroundings(env, env.tick()).fresh_id()?, Extras { name: name.into(), ..Extras::default() });
-        let mut thing = Entity::new(Body { id, kind: kind.into(), extras: extras.boxed(), ..Body::default() });
+        let mut thing = Entity::new(Body { id, space, kind: kind.into(), extras: extras.boxed(), ..Body::default() });
         (thing.rare().is_placeless, thing.rare().is_untouched) = (true, true);
         self.touch(id);
         self.install(thing, env);
@@ -114,6 +121,14 @@ impl Cell {
                 Content::Message(write_parcel(parcel)),
                 env,
             );
+        }
+    }
+
+    /// For the root of a new space.
+    pub(super) fn begin_space(&mut self, env: &Env<'_>) {
+        if let Some(parcel) = env.logic.nature().space_beginning.clone() {
+            let to = v1::Party { id: 0, path: format!("{SPACE}/{}", env.topology.spaces.name_of(self.space)) };
+            self.post_to(EntityId::default(), to, Content::Message(write_parcel(parcel)), env);
         }
     }
 

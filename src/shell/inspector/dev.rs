@@ -2,16 +2,17 @@
 
 use super::actions::Sim;
 use super::failure::{Body, Failure, Reply};
-use super::looks::{add_box, with_boxes};
+use super::looks::{Where, add_box, tree_of, with_boxes};
 use super::{Inspector, Shared};
 use crate::shell::admin_api::AdminApi;
 use crate::shell::desk::{self, Crowd, Errand, Status, Statuses};
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use pvw_coordinator::Call;
 use pvw_proto::v1;
-use pvw_proto::v1::admin_server::Admin;
 use serde_json::{Value, json};
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -69,8 +70,8 @@ async fn describe(inspector: Shared) -> Reply {
     Ok(Json(json!({"game": inspector.game, "proxy": status.map(|status| status.proxy)})))
 }
 
-async fn borders(inspector: Shared) -> Reply {
-    let tree = inspector.api.get_tree(tonic::Request::new(v1::GetTreeRequest {})).await?.into_inner();
+async fn borders(inspector: Shared, query: Result<Query<Where>, QueryRejection>) -> Reply {
+    let (tree, _) = tree_of(&inspector, &[], &query?.space).await?;
     let cells = with_boxes(&tree).map(|(v1::Cell { id, leaf, sim, entities, cost_ms, .. }, bounds)| {
         add_box(json!({"id": id, "leaf": leaf, "sim": sim, "entities": entities, "costMs": cost_ms}), bounds)
     });

@@ -2,7 +2,7 @@
 
 use super::Shared;
 use super::failure::{Failure, Reply};
-use super::looks::with_boxes;
+use super::looks::{tree_of, with_boxes};
 use crate::commands::entity_json;
 use axum::Json;
 use axum::extract::Query;
@@ -52,13 +52,17 @@ pub struct Region {
     z0: f64,
     x1: f64,
     z1: f64,
+    #[serde(default)]
+    space: String,
 }
 
 /// For where there are too many for an observer, whose view cannot be made smaller.
 pub async fn within(inspector: Shared, query: Result<Query<Region>, QueryRejection>) -> Reply {
-    let Query(Region { x0, z0, x1, z1 }) = query?;
-    let tree = inspector.api.get_tree(Request::new(v1::GetTreeRequest {})).await?.into_inner();
+    let Query(Region { x0, z0, x1, z1, space }) = query?;
+    let spaces = inspector.api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner().spaces;
+    let (tree, geometry) = tree_of(&inspector, &spaces, &space).await?;
     let touched = with_boxes(&tree)
+        .map(|(cell, bounds)| (cell, geometry.footprint(bounds)))
         .filter(|(cell, it)| cell.entities > 0 && it.min.x < x1 && x0 < it.max.x && it.min.z < z1 && z0 < it.max.z);
     let touched: Vec<_> = touched.map(|(cell, _)| CellId(cell.id)).collect();
     let [min, max] = [DVec3::new(x0, 0.0, z0), DVec3::new(x1, 0.0, z1)].map(|corner| Some(corner.into()));

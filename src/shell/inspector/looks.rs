@@ -1,17 +1,40 @@
 //! What the inspector reads of the cluster.
 
 use super::Shared;
-use super::failure::Reply;
-use crate::commands::{cell_json, hotspot_json, node_json};
+use super::failure::{Failure, Reply};
+use crate::commands::{cell_json, hotspot_json, node_json, space_json};
 use axum::Json;
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
 use pvw_proto::v1;
 use pvw_proto::v1::admin_server::Admin;
-use pvw_world::Aabb;
+use pvw_world::{Aabb, Blueprint, Geometry, MAIN};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tonic::Request;
 
 const HOTSPOTS_MAX: u32 = 1000;
+
+/// Which space a request is about.
+#[derive(Deserialize)]
+pub struct Where {
+    #[serde(default)]
+    pub space: String,
+}
+
+/// With only that space's cells, and with its geometry. One that is not there has none.
+pub async fn tree_of(
+    inspector: &Shared,
+    spaces: &[v1::Space],
+    name: &str,
+) -> Result<(v1::GetTreeResponse, Geometry), Failure> {
+    let name = if name.is_empty() { MAIN } else { name };
+    let mut tree = inspector.api.get_tree(Request::new(v1::GetTreeRequest {})).await?.into_inner();
+    tree.cells.retain(|cell| cell.space == name);
+    let blueprint = spaces.iter().filter_map(|space| space.blueprint.as_ref()).find(|it| it.name == name);
+    Ok((tree, blueprint.map(|it| Blueprint::from(it.clone()).geometry).unwrap_or_default()))
+}
 
 /// The cells of the tree, each with its box. Those that are retiring have none, and are left out.
 pub fn with_boxes(tree: &v1::GetTreeResponse) -> impl Iterator<Item = (&v1::Cell, Aabb)> {
@@ -31,9 +54,11 @@ pub fn add_box(mut cell: Value, bounds: Aabb) -> Value {
     cell
 }
 
-pub async fn state(inspector: Shared) -> Reply {
+pub async fn state(inspector: Shared, query: Result<Query<Where>, QueryRejection>) -> Reply {
     let (api, limits) = (&inspector.api, &inspector.settings.partition);
-    let tree = api.get_tree(Request::new(v1::GetTreeRequest {})).await?.into_inner();
+    let v1::ListSpacesResponse { spaces, peers } =
+        api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner();
+    let (tree, geometry) = tree_of(&inspector, &spaces, &query?.space).await?;
     let nodes = api.list_nodes(Request::new(v1::ListNodesRequest {})).await?.into_inner().nodes;
     let policy = api.get_policy(Request::new(v1::GetPolicyRequest {})).await?.into_inner();
     let dev = inspector.dev.as_ref().and_then(super::dev::Dev::status);
@@ -44,7 +69,9 @@ pub async fn state(inspector: Shared) -> Reply {
         "version": tree.version,
         "tick_ms": inspector.settings.world.tick_ms,
         "limits": {"auto": limits.auto, "max_cost_ms": limits.max_cost_ms, "max_entities": max_entities},
-        "cells": Value::from_iter(with_boxes(&tree).map(|(cell, bounds)| add_box(cell_json(cell), bounds))),
+        "cells": Value::from_iter(with_boxes(&tree).map(|(cell, bounds)| add_box(cell_json(cell), geometry.footprint(bounds)))),
+        "spaces": Value::from_iter(spaces.iter().map(space_json)),
+        "peers": peers,
         "retiring": Value::from_iter(tree.cells.iter().filter(|cell| cell.retiring).map(cell_json)),
         "homes": Value::from_iter(tree.homes.iter().map(cell_json)),
         "sims_wanted": tree.sims_wanted,

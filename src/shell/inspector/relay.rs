@@ -8,8 +8,10 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::StatusCode;
 use axum::response::Response;
 use pvw_coordinator::{Answer, Call};
-use pvw_feed::frame::{CLIENT_MESSAGE_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer};
-use pvw_feed::frame::{camera_options_with_pass, read_camera_options};
+use pvw_feed::frame::read_camera_options;
+use pvw_feed::frame::{
+    CLIENT_MESSAGE_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, camera_options_in, read_camera_space,
+};
 use pvw_world::DVec3;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -28,6 +30,7 @@ const STALL_MAX: Duration = Duration::from_secs(30);
 struct Hello {
     name: String,
     camera: DVec3,
+    space: Option<String>,
     resume: Option<(Ticket, u64)>,
     /// What the client sent after it.
     rest: Vec<u8>,
@@ -65,8 +68,8 @@ async fn read_hello(socket: &mut WebSocket) -> Result<Hello> {
         ToServer::check_opening(rest)?;
         match ToServer::read(&mut rest)? {
             Some(ToServer::Hello { capabilities, name, options, resume, .. }) if capabilities & OBSERVES != 0 => {
-                let camera = read_camera_options(options)?;
-                return Ok(Hello { name: name.into(), camera, resume, rest: rest.into() });
+                let (camera, space) = (read_camera_options(options)?, read_camera_space(options).map(Into::into));
+                return Ok(Hello { name: name.into(), camera, space, resume, rest: rest.into() });
             }
             Some(_) => bail!("the inspector lets only observers in; players join at a proxy"),
             None => {}
@@ -80,13 +83,13 @@ async fn pass_on(proxy: &mut Box<dyn Duplex>, bytes: &[u8]) -> Result<()> {
 }
 
 /// To the first proxy that answers.
-async fn connect(inspector: &Inspector, Hello { name, camera, resume, rest }: Hello) -> Result<Box<dyn Duplex>> {
+async fn connect(inspector: &Inspector, Hello { name, camera, space, resume, rest }: Hello) -> Result<Box<dyn Duplex>> {
     let tls = inspector.tls.as_ref().filter(|_| !inspector.settings.tls.clients.is_empty());
     let Answer::Doors(doors) = inspector.api.ask(Call::Doors).await? else { bail!("the coordinator named no proxies") };
     for door in doors {
         if let Ok(Ok(proxy)) = timeout(CONNECT_WAIT, TcpStream::connect(&door.address)).await {
-            let (options, mut opening) = (camera_options_with_pass(camera, door.pass), Vec::new());
-            ToServer::Hello { capabilities: OBSERVES, name: &name, options: &options, resume, token: "" }
+            let (options, mut opening) = (camera_options_in(camera, door.pass, space.as_deref()), Vec::new());
+            ToServer::Hello { capabilities: OBSERVES, name: &name, options: &options, resume, token: "", papers: &[] }
                 .write(&mut opening);
             opening.extend(rest);
             proxy.set_nodelay(true)?;

@@ -155,3 +155,13 @@ impl ClusterTls {
             .await??)
     }
 }
+
+/// From the setting `connect.trust`. `None` for plain connections.
+pub fn for_dialling(trust: &str) -> Result<Option<pvw_client::Trust>> {
+    let read = |file| std::fs::read(file).with_context(|| format!("connect.trust: cannot read {file}"));
+    Ok(match trust {
+        "" => None,
+        "system" => Some(pvw_client::Trust::system()?),
+        file => Some(pvw_client::Trust::pem(&read(file)?)?),
+    })
+}

@@ -144,7 +144,7 @@ pub(crate) struct Bot {
 impl Bot {
     pub fn connect(address: &str, name: &str, person: usize, mut path: Path, is_watcher: bool) -> Result<Self> {
         let start = path.next(Duration::ZERO);
-        let mut client = crate::access::join(address, name, &Join { at: Some(start) })?;
+        let mut client = crate::access::join(address, name, &Join::at(start))?;
         if !is_watcher {
             client.skip_view();
         }

@@ -107,11 +107,7 @@ struct Builders<'a> {
 impl<'a> Builders<'a> {
     fn gather(proxy: &str, corners: &[Place], stop: &'a AtomicBool) -> Result<Self> {
         let connect = |(nth, &[x, y, z]): (usize, &Place)| {
-            crate::access::join(
-                proxy,
-                &format!("builder-{nth}"),
-                &Join { at: Some(Land::centre_of([x + 8, y, z + 8])) },
-            )
+            crate::access::join(proxy, &format!("builder-{nth}"), &Join::at(Land::centre_of([x + 8, y, z + 8])))
         };
         let mut builders = Self { clients: corners.iter().enumerate().map(connect).collect::<Result<_, _>>()?, stop };
         builders.work("joining", corners.len(), |_, client| client.is_ready().into())?;

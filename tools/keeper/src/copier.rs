@@ -6,7 +6,7 @@ use prost::Message;
 use pvw_proto::v1;
 use pvw_sim_node::Durable;
 use pvw_store::{Backend, Image, RawImage, Reply, Request, StoreError, ask, names, read_cell, write_cell};
-use pvw_world::{CellId, Topology};
+use pvw_world::{CellId, Epoch, Topology};
 
 pub struct Copier {
     topology: Topology,
@@ -59,7 +59,7 @@ async fn copy_chunk(from: &impl Backend, to: &impl Backend, entry: &v1::ChunkEnt
 impl Copier {
     /// The copy gets the id in `topology.world`.
     pub fn new(topology: Topology, backup: Option<u64>) -> Self {
-        Self { left: topology.cells.keys().copied().collect(), topology, backup }
+        Self { left: topology.stored_cells().collect(), topology, backup }
     }
 
     /// The cells that are still to be copied.
@@ -70,11 +70,16 @@ impl Copier {
     /// Copies every cell that has marked its cut. Call it until none is left.
     pub async fn advance(&mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
         for cell in std::mem::take(&mut self.left) {
-            let Some(image) = read_cell::<RawImage>(from, &self.topology, cell, self.backup).await? else {
+            // One that sleeps marks no cut. Unless it has woken and marked one since, it is as it was read.
+            let asleep = match self.topology.is_asleep(cell) {
+                true => read_cell(from, &self.topology, cell, None).await?,
+                false => None,
+            };
+            let Some(image) = read_cell::<RawImage>(from, &self.topology, cell, self.backup).await?.or(asleep) else {
                 self.left.push(cell);
                 continue;
             };
-            write_cell(to, cell, self.topology.cells[&cell].epoch, &image).await?;
+            write_cell(to, cell, self.topology.placement(cell).map_or(Epoch::FIRST, |it| it.epoch), &image).await?;
             let has_journal = image.values().any(Option::is_some);
             self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
             let mut durable = Durable::default();

@@ -12,7 +12,7 @@ use pvw_proto::v1;
 use pvw_sim_node::land_entries;
 use pvw_sim_node::stored_land::{BLOCK_DATA_BYTES_MAX, blank_entry, shelved_region, sole_shelves};
 use pvw_store::{Backend, Reply, Request, ask, finish_import, names, next_record, read_topology};
-use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, Topology};
+use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, SpaceId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
 const WRITES_AT_ONCE: usize = 32;
@@ -44,7 +44,7 @@ fn new_world(id: u64, cluster: &str) -> Topology {
         reason: "the world began with an import".into(),
         ..Topology::default()
     };
-    for cell in std::iter::once(topology.tree.root()).chain(CellId::homes()) {
+    for cell in std::iter::once(SpaceId::MAIN.root()).chain(CellId::homes()) {
         topology.cells.insert(cell, Placement { sim: "sim-1".into(), epoch: Epoch::FIRST, ..Placement::default() });
         topology.next_cell = CellId(cell.0 + 1);
     }
@@ -68,7 +68,7 @@ impl<'a, B: Backend> Importer<'a, B> {
             "the store has cells but no topology; restore it from a backup"
         );
         ensure!(
-            world.grants().next().is_none(),
+            world.grants(SpaceId::MAIN).next().is_none(),
             "the world was stopped while land was changing hands; run it for a moment, and stop it again"
         );
         let (made, unwritten, obsolete, open, laid, changed) = Default::default();
@@ -97,7 +97,7 @@ impl<'a, B: Backend> Importer<'a, B> {
     pub async fn lay(&mut self, at: Patch, mut new: Column) -> Result<()> {
         if self.open.as_ref().is_none_or(|(region, _)| *region != at.region()) || self.laid.contains(&at) {
             self.close_region().await?;
-            self.open = Some((at.region(), self.world.entries(self.store, at.region()).await?));
+            self.open = Some((at.region(), self.world.entries(self.store, SpaceId::MAIN, at.region()).await?));
         }
         let old = self.open.as_mut().and_then(|(_, entries)| entries.remove(&at));
         let mut entry = old.clone().unwrap_or_else(|| blank_entry(at));
@@ -128,7 +128,7 @@ impl<'a, B: Backend> Importer<'a, B> {
     async fn close_region(&mut self) -> Result<()> {
         let Some((region, entries)) = self.open.take() else { return Ok(()) };
         let laid = std::mem::take(&mut self.laid);
-        for id in self.world.cells.keys().copied().collect::<Vec<_>>() {
+        for id in self.world.topology.cells_in(SpaceId::MAIN).collect::<Vec<_>>() {
             let territory = self.world.cells[&id].territory(id, &self.world.topology);
             let own: Vec<_> =
                 laid.iter().filter(|&&at| territory.iter().any(|rect: &PatchRect| rect.contains(at))).collect();
@@ -247,7 +247,11 @@ mod tests {
         ensure!(world.faults(store).await?.is_empty());
         for at in CHUNKS {
             blocks.insert(
-                Column::read(store, world.entries(store, at.region()).await?.get(&at)).await?.blocks.get(0).into(),
+                Column::read(store, world.entries(store, SpaceId::MAIN, at.region()).await?.get(&at))
+                    .await?
+                    .blocks
+                    .get(0)
+                    .into(),
             );
         }
         Ok(blocks)

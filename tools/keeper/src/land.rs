@@ -7,7 +7,7 @@ use pvw_game::host::Logic;
 use pvw_proto::v1;
 use pvw_sim_node::stored_land::{decode, is_on, lay_over, overlay_data};
 use pvw_store::{Backend, StoreError};
-use pvw_world::{Chunk, Patch, PatchRect};
+use pvw_world::{Chunk, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) type Entries = BTreeMap<Patch, v1::ChunkEntry>;
@@ -46,33 +46,31 @@ impl Column {
 }
 
 impl StoredWorld {
-    fn region_entries(&self) -> impl Iterator<Item = &v1::RegionEntry> {
-        self.cells
-            .values()
-            .flat_map(|cell| cell.regions.values())
-            .chain(self.grants().flat_map(|(_, grant)| &grant.regions))
-    }
-
-    fn granted_chunks(&self) -> impl Iterator<Item = &v1::ChunkEntry> {
-        self.grants().flat_map(|(_, grant)| &grant.chunks)
-    }
-
     /// Those that have any edited chunk.
-    pub fn regions(&self) -> BTreeSet<Patch> {
-        let chunks = self.cells.values().flat_map(|cell| cell.chunks.values()).chain(self.granted_chunks());
-        self.region_entries().map(v1::RegionEntry::region).chain(chunks.map(|entry| entry.chunk().region())).collect()
+    pub fn regions(&self, space: SpaceId) -> BTreeSet<Patch> {
+        let (cells, grants) = (|| self.cells_in(space).map(|it| it.1), || self.grants(space).map(|it| it.1));
+        let shelved = cells().flat_map(|cell| cell.regions.values()).chain(grants().flat_map(|grant| &grant.regions));
+        let chunks = cells().flat_map(|cell| cell.chunks.values()).chain(grants().flat_map(|grant| &grant.chunks));
+        shelved.map(v1::RegionEntry::region).chain(chunks.map(|entry| entry.chunk().region())).collect()
+    }
+
+    /// The same in every space that is not being deleted.
+    pub fn all_regions(&self) -> Vec<(SpaceId, Patch)> {
+        let open = self.spaces().filter(|&space| self.topology.spaces.is_open(space));
+        open.flat_map(|space| self.regions(space).into_iter().map(move |region| (space, region))).collect()
     }
 
     /// The whole entry of each edited chunk in a region.
-    pub async fn entries(&self, store: &impl Backend, region: Patch) -> Result<Entries, StoreError> {
+    pub async fn entries(&self, store: &impl Backend, space: SpaceId, region: Patch) -> Result<Entries, StoreError> {
         let (mut entries, rect) = (Entries::new(), PatchRect::of_region(region));
-        let granted = self.grants().flat_map(|(_, grant)| &grant.regions).filter(|entry| entry.region() == region);
-        for entry in self.cells.values().filter_map(|cell| cell.regions.get(&region)).chain(granted) {
+        let (cells, grants) = (|| self.cells_in(space).map(|it| it.1), || self.grants(space).map(|it| it.1));
+        let granted = grants().flat_map(|grant| &grant.regions).filter(|entry| entry.region() == region);
+        for entry in cells().filter_map(|cell| cell.regions.get(&region)).chain(granted) {
             entries.append(&mut shelved(store, entry).await?);
         }
-        let indexed =
-            self.cells.values().flat_map(|cell| cell.chunks.range(rect.min..=rect.max)).map(|(_, entry)| entry);
-        for mut entry in indexed.chain(self.granted_chunks()).filter(|entry| rect.contains(entry.chunk())).cloned() {
+        let indexed = cells().flat_map(|cell| cell.chunks.range(rect.min..=rect.max)).map(|(_, entry)| entry);
+        let all = indexed.chain(grants().flat_map(|grant| &grant.chunks));
+        for mut entry in all.filter(|entry| rect.contains(entry.chunk())).cloned() {
             let at = entry.chunk();
             lay_over(&mut entry, entries.remove(&at).unwrap_or_default());
             entries.insert(at, entry);
@@ -80,9 +78,9 @@ impl StoredWorld {
         Ok(entries)
     }
 
-    /// A world that has never run has none yet.
+    /// That of `main`. A world that has never run has none yet.
     pub fn ground(&self) -> Option<&v1::Ground> {
-        self.cells.values().find_map(|cell| cell.header.ground.as_ref())
+        self.cells_in(SpaceId::MAIN).find_map(|(_, cell)| cell.header.ground.as_ref())
     }
 }
 

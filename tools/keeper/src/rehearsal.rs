@@ -60,8 +60,8 @@ impl<'a> Rehearsal<'a> {
             .flat_map(|cell| cell.calls.values())
             .for_each(|call| rehearsal.parcel(Holder::Entity(call.caller), &call.request));
         world.cells.values().flat_map(|cell| cell.orders.values()).for_each(|order| rehearsal.order(order));
-        for region in world.regions() {
-            for entry in world.entries(store, region).await?.values() {
+        for (space, region) in world.all_regions() {
+            for entry in world.entries(store, space, region).await?.values() {
                 rehearsal.chunk(entry, Column::read(store, Some(entry)).await?);
             }
         }

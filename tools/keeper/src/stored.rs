@@ -7,7 +7,7 @@ use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
 use pvw_sim_node::Durable;
 use pvw_store::{Backend, Reply, Request, StoreError, ask, names, read_cell, read_topology};
-use pvw_world::{CellId, Patch, PatchRect, Topology};
+use pvw_world::{CellId, Patch, PatchRect, SpaceId, Topology};
 use std::collections::BTreeMap;
 
 pub struct StoredWorld {
@@ -32,7 +32,7 @@ impl StoredWorld {
 
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
         let (mut cells, mut testaments) = (BTreeMap::new(), BTreeMap::new());
-        for &cell in topology.cells.keys() {
+        for cell in topology.stored_cells() {
             let durable: Durable = read_cell(store, &topology, cell, None).await?.unwrap_or_default();
             for &(to, _) in durable.promises.keys() {
                 if topology.is_retired(to) && !testaments.contains_key(&to) {
@@ -60,10 +60,15 @@ impl StoredWorld {
 
     /// The promises that have not taken effect yet, each with its sender.
     pub fn on_the_way(&self) -> impl Iterator<Item = (CellId, &Kind)> {
-        self.cells.iter().flat_map(move |(&sender, cell)| {
-            let open = cell.promises.iter().filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
-            open.filter_map(move |(_, promise)| Some((sender, promise.kind.as_ref()?)))
-        })
+        self.cells.keys().flat_map(|&sender| self.sent_by(sender))
+    }
+
+    fn sent_by(&self, sender: CellId) -> impl Iterator<Item = (CellId, &Kind)> {
+        let open = self.cells[&sender]
+            .promises
+            .iter()
+            .filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
+        open.filter_map(move |(_, promise)| Some((sender, promise.kind.as_ref()?)))
     }
 
     /// Each entity, with the cell that has it or is sending it.
@@ -78,23 +83,34 @@ impl StoredWorld {
         resident.filter(|(_, entity)| entity.leaving_for.is_none()).chain(sent)
     }
 
-    pub(crate) fn grants(&self) -> impl Iterator<Item = (CellId, &v1::Grant)> {
-        self.on_the_way()
+    pub(crate) fn cells_in(&self, space: SpaceId) -> impl Iterator<Item = (CellId, &Durable)> {
+        let all = self.cells.range(space.root()..).map(|(&id, cell)| (id, cell));
+        all.filter(move |&(id, _)| self.topology.space_of(id) == Some(space))
+    }
+
+    pub fn spaces(&self) -> impl Iterator<Item = SpaceId> {
+        self.topology.spaces.iter().map(|(id, _)| id)
+    }
+
+    pub(crate) fn grants(&self, space: SpaceId) -> impl Iterator<Item = (CellId, &v1::Grant)> {
+        self.cells_in(space)
+            .flat_map(|(id, _)| self.sent_by(id))
             .filter_map(|(sender, kind)| if let Kind::Grant(grant) = kind { Some((sender, grant)) } else { None })
     }
 
     /// How many have been edited, as far as their shelves can be read.
     pub async fn count_chunks(&self, store: &impl Backend) -> usize {
         let mut count = 0;
-        for region in self.regions() {
-            count += self.entries(store, region).await.map_or(0, |entries| entries.len());
+        for (space, region) in self.all_regions() {
+            count += self.entries(store, space, region).await.map_or(0, |entries| entries.len());
         }
         count
     }
 
     /// One line for each thing that does not have exactly one owner, and for each object that is damaged.
     pub async fn faults(&self, store: &impl Backend) -> Result<Vec<String>> {
-        let mut faults = [self.entity_faults(), self.land_faults(), self.stream_faults()].concat();
+        let mut faults = [self.entity_faults(), self.stream_faults()].concat();
+        faults.extend(self.spaces().flat_map(|space| self.land_faults(space)));
         let mut note = |outcome: Result<(), StoreError>| match outcome {
             Err(error @ StoreError::Unavailable(_)) => Err(error),
             outcome => {
@@ -102,8 +118,8 @@ impl StoredWorld {
                 Ok(())
             }
         };
-        for region in self.regions() {
-            let entries = self.entries(store, region).await;
+        for (space, region) in self.all_regions() {
+            let entries = self.entries(store, space, region).await;
             for entry in entries.iter().flat_map(BTreeMap::values).filter(|entry| entry.object.is_some()) {
                 note(Column::read(store, Some(entry)).await.map(drop))?;
             }
@@ -130,11 +146,11 @@ impl StoredWorld {
         faults
     }
 
-    fn land_faults(&self) -> Vec<String> {
+    fn land_faults(&self, space: SpaceId) -> Vec<String> {
         let territory = |id: CellId| self.cells[&id].territory(id, &self.topology);
-        let owned = self.cells.keys().flat_map(|&id| territory(id).into_iter().map(move |rect| (id, rect)));
+        let owned = self.cells_in(space).flat_map(|(id, _)| territory(id).into_iter().map(move |rect| (id, rect)));
         let ranges: Vec<(CellId, PatchRect)> =
-            owned.chain(self.grants().filter_map(|(sender, grant)| Some((sender, grant.rect?.into())))).collect();
+            owned.chain(self.grants(space).filter_map(|(sender, grant)| Some((sender, grant.rect?.into())))).collect();
         let mut faults = Vec::new();
         for (index, (one, rect)) in ranges.iter().enumerate() {
             let shared =
@@ -143,10 +159,11 @@ impl StoredWorld {
                 shared.map(|(other, at)| format!("chunk {}, {} belongs to both {one} and {other}", at.x, at.z)),
             );
         }
-        if ranges.iter().map(|(_, rect)| u128::from(rect.area())).sum::<u128>() < PatchRect::EVERYWHERE.area().into() {
-            faults.push("some land belongs to no cell".into());
+        let area: u128 = ranges.iter().map(|(_, rect)| u128::from(rect.area())).sum();
+        if area < PatchRect::EVERYWHERE.area().into() && self.topology.spaces.is_open(space) {
+            faults.push(format!("some land belongs to no cell in the space {:?}", self.topology.spaces.name_of(space)));
         }
-        for (&id, cell) in &self.cells {
+        for (id, cell) in self.cells_in(space) {
             let is_own = |at: &&Patch| territory(id).iter().any(|rect| rect.contains(**at));
             let shelved = cell.regions.values().flat_map(|region| &region.shelves).flat_map(|shelf| &shelf.rects);
             let corners: Vec<_> =

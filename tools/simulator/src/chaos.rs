@@ -4,8 +4,11 @@ mod backups;
 mod faults;
 mod player;
 mod spectator;
+mod traveller;
+mod travels;
 
 pub use backups::check_store;
+pub use travels::{Traffic, run_travel_seed};
 
 use crate::coins::{Coins, FORTUNE, coins_of};
 use crate::{Cluster, Planted, Setup};
@@ -97,7 +100,7 @@ impl Run {
             return;
         }
         let (sims, rng, topology) = (self.cluster.names_of(Role::Sim), &mut self.rng, self.cluster.topology());
-        let cells = topology.tree.subtree(topology.tree.root());
+        let cells = Vec::from_iter(topology.tree.cells());
         let (cell, at) = (cells[rng.usize(..cells.len())].0, (rng.f64() * 2.0 - 1.0) * self.town.half_width);
         let overlap = [None, Some(0.0), Some(3.0), Some(-6.0)][rng.usize(..4)];
         let call = match rng.u32(..8) {
@@ -176,7 +179,7 @@ impl Run {
                 Some(mount) => entities.iter().any(|(with, parent)| {
                     (parent.body.id, with, parent.body.pose.position) == (mount.parent, cell, entity.body.pose.position)
                 }),
-                None => entity.is_placeless || tree.next_owner(*cell, &extent) == *cell,
+                None => entity.is_placeless || tree.next_owner(*cell, entity.body.space, &extent) == *cell,
             };
             let is_busy = entity.body.ticking || entity.is_locked || !entity.body.extras().timers.is_empty();
             if is_busy || entity.in_transit || !is_placed {

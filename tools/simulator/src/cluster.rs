@@ -3,6 +3,7 @@
 mod clients;
 mod control;
 mod engine;
+mod federating;
 
 use crate::Visitor;
 use crate::network::Network;
@@ -24,6 +25,7 @@ use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -46,6 +48,7 @@ pub struct Setup {
     pub is_any_game: bool,
     /// Times each process in place of checking the world after each step, which a large crowd makes too slow.
     pub measures: bool,
+    pub federation: Option<pvw_proxy::Federation>,
 }
 
 impl Default for Setup {
@@ -57,6 +60,7 @@ impl Default for Setup {
             undoes: false,
             is_any_game: false,
             measures: false,
+            federation: None,
             sims: 3,
             proxies: 1,
             shadows: 0,
@@ -87,6 +91,8 @@ pub struct Cluster<G: Game> {
     runtime: Option<tokio::runtime::Runtime>,
     rng: fastrand::Rng,
     now: Duration,
+    /// In whole seconds, for the meters.
+    date: Arc<AtomicU64>,
     /// By time, then in the order scheduled.
     agenda: BTreeMap<(Duration, u64), Happening>,
     scheduled: u64,
@@ -119,6 +125,7 @@ impl<G: Game> Cluster<G> {
             runtime: None,
             rng: fastrand::Rng::with_seed(setup.seed),
             now: Duration::ZERO,
+            date: Arc::default(),
             agenda: BTreeMap::new(),
             scheduled: 0,
             processes: Vec::new(),
@@ -203,6 +210,7 @@ impl<G: Game> Cluster<G> {
 
     pub fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
+        self.date.store(self.now.as_secs(), Ordering::Relaxed);
         self.visitors
             .iter_mut()
             .filter(|_| !self.network.client_latency.is_zero())

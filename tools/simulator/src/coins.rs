@@ -1,8 +1,10 @@
 //! A game in which any loss or repeat shows: coins are conserved, and each avatar counts its inputs.
 
 mod counting;
+mod travel;
 
-pub use counting::{buried_coins, coins_of, stored_coins};
+pub use counting::{buried_coins, coins_of, exported_coins, stored_coins};
+pub use travel::{SHUT_GATE, Trip};
 
 use crate::owners::MORTAL;
 use pvw_game::host::Body;
@@ -102,6 +104,7 @@ impl Message for Claim {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     Nothing,
+    Trip(Trip),
     Pay(EntityId),
     /// A deal with these, and with those of two banks whose bits are set.
     Treat(Vec<EntityId>, u8),
@@ -181,6 +184,7 @@ impl Game for Coins {
     fn declare(rules: &mut Rules<Self>) {
         rules.component::<Purse>().component::<Tally>().component::<Orders>().component::<Diary>();
         rules.component::<Ballast>().component::<Presence>().component::<Creature>();
+        rules.component::<travel::Exported>().space(travel::begin_space);
         rules.message(|_, entity, Payment(coins)| earn(entity, coins));
         rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
         rules.message(|_, block, Claim| {
@@ -199,6 +203,18 @@ impl Game for Coins {
         at.map_or(Ok(()), |at| avatar.set_pose(Pose::at(at)))
     }
 
+    fn evicted(&self, entity: &mut Context<'_, Self>) -> Result {
+        travel::rescue(entity)
+    }
+
+    fn depart(&self, avatar: &mut Context<'_, Self>, _: &str) -> Result<pvw_game::Luggage> {
+        travel::depart(avatar)
+    }
+
+    fn arrive(&self, avatar: &mut Context<'_, Self>, arrival: pvw_game::Arrival) -> Result {
+        travel::arrive(avatar, arrival)
+    }
+
     fn connection(&self, avatar: &mut Context<'_, Self>, is_connected: bool) -> Result {
         avatar.set(&Presence(if is_connected { "back" } else { "away" }.into()))
     }
@@ -212,6 +228,9 @@ impl Game for Coins {
         avatar.set(&Tally(reply.tally))?;
         match action {
             Action::Nothing => {}
+            Action::Trip(trip) => travel::take(avatar, trip)?,
+            // The land of any other space may be deleted.
+            Action::Stash(_) if avatar.space() != "main" => {}
             Action::Pay(to) => pay(avatar, to, 3)?,
             Action::Stash(place) => pay(avatar, Recipient::block(place), 2)?,
             Action::Claim(place) => avatar.send(Recipient::block(place), &Claim)?,

@@ -13,7 +13,7 @@ mod pipes;
 mod process;
 mod visitor;
 
-pub use chaos::{check_store, run_seed, run_with};
+pub use chaos::{Traffic, check_store, run_seed, run_travel_seed, run_with};
 pub use cluster::{Cluster, Setup};
 pub use network::{LinkFault, Network, Planted, StoreFaults};
 pub use process::Account;

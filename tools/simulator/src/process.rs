@@ -8,13 +8,22 @@ use pvw_sim_node::SimNode;
 use pvw_store::MemoryStore;
 use pvw_world::{Role, Time};
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 /// What a unit of work counts as.
 const COST_PER_ENTITY: Duration = Duration::from_micros(1);
 
 #[derive(Debug, Default)]
-pub(crate) struct CountingMeter(Cell<Duration>);
+pub(crate) struct CountingMeter(Cell<Duration>, Arc<AtomicU64>);
+
+impl CountingMeter {
+    /// The date is in seconds.
+    pub fn new(date: Arc<AtomicU64>) -> Self {
+        Self(Cell::default(), date)
+    }
+}
 
 impl Meter for CountingMeter {
     fn cost(&self) -> Duration {
@@ -27,6 +36,10 @@ impl Meter for CountingMeter {
 
     fn process(&self) -> (Duration, u64) {
         (self.0.get(), 0)
+    }
+
+    fn date(&self) -> Duration {
+        Duration::from_secs(self.1.load(Ordering::Relaxed))
     }
 
     fn count(&self, entities: usize) {

@@ -36,6 +36,8 @@ pub struct Visitor<G: Game> {
     /// The proxy that it last dialled.
     pub proxy: String,
     started: Duration,
+    /// It has papers for another cluster, and waits to be taken there.
+    pub(crate) is_emigrating: bool,
     pub(crate) keeps_all_events: bool,
     pub(crate) lag: Option<Lag>,
     /// The latest that it has opened.
@@ -64,6 +66,7 @@ impl<G: Game> Visitor<G> {
             clock_ahead: Duration::ZERO,
             proxy: String::new(),
             started,
+            is_emigrating: false,
             keeps_all_events: false,
             lag: None,
             link: 0,

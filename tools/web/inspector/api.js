@@ -45,13 +45,14 @@
  * @property {Cell[]} cells Each cell, then its left side, then its right.
  * @property {Omit<Cell, 'min' | 'max'>[]} retiring
  * @property {Omit<Cell, 'min' | 'max'>[]} homes
+ * @property {{name: string, state: 'running' | 'asleep' | 'ending', geometry: string, entities: number}[]} spaces
  * @property {number} sims_wanted
  * @property {Process[]} nodes
  * @property {{name: string, switched: boolean, known: string[]}} policy
  * @property {{crowd: number, crowd_max: number, crowd_is_placed: boolean} | null} dev
  */
 /** @typedef {{name: string, audience: string, version: number, bytes: number, readable: boolean, value: string}} Component */
-/** @typedef {{id: string, kind: string, name: string, cell: number, pos: number[] | null, components: Component[]}} Entity */
+/** @typedef {{id: string, kind: string, name: string, cell: number, space: string, pos: number[] | null, components: Component[]}} Entity */
 /** @typedef {{version: number, age_ms: number, reason: string}} Change */
 /** @typedef {Record<'tick_ms' | 'longest_tick_ms' | 'proxy_ms' | 'isr' | 'sent_bytes' | 'received_bytes', number>} Second */
 

@@ -18,6 +18,7 @@ export class Controls {
   #policy = byId('policy', HTMLSelectElement);
   /** What the list of policies was made from. It is left alone otherwise, since it may be open. */
   #policyShown = '';
+  #space = byId('space', HTMLSelectElement);
   #sought = byId('sought', HTMLInputElement);
   #model;
   #actions;
@@ -43,6 +44,7 @@ export class Controls {
       'show-routine': () => model.changed(),
     };
     for (const [id, act] of Object.entries(clicks)) byId(id, HTMLElement).addEventListener('click', act);
+    this.#space.onchange = () => model.showSpace(this.#space.value);
     this.#policy.onchange = async () => {
       await actions.setPolicy(this.#policy.value);
       this.#policyShown = '';
@@ -101,7 +103,7 @@ export class Controls {
   }
 
   /** @param {State} state */
-  show({ game, cells, nodes, policy, dev }) {
+  show({ game, cells, nodes, policy, spaces, dev }) {
     const count = cells.reduce((sum, { entities }) => sum + entities, 0);
     const clients = nodes.reduce((sum, { role, clients }) => sum + (role === 'proxy' ? clients : 0), 0);
     const leader = nodes.find((node) => node.leader);
@@ -116,6 +118,7 @@ export class Controls {
       leader ? el('span', null, 'led by ', el('b', null, leader.name)) : el('span', { className: 'bad' }, 'no leader'),
     ]);
     this.#showPolicy(policy);
+    this.#showSpaces(spaces);
     byId('play', HTMLElement).hidden = !dev || game !== 'sandbox';
     byId('start-sim', HTMLElement).hidden = !dev;
     byId('crowd-tools', HTMLElement).hidden = !dev?.crowd_max;
@@ -124,6 +127,17 @@ export class Controls {
     drop.setAttribute('aria-pressed', String(this.#model.tool?.kind === 'crowd'));
     morph(dismiss, [new Text(`Take ${counted(dev?.crowd ?? 0, 'bot')} away`)]);
     dismiss.hidden = !dev?.crowd;
+  }
+
+  /** @param {State['spaces']} spaces */
+  #showSpaces(spaces) {
+    byId('space-field', HTMLElement).hidden = spaces.length < 2;
+    const labels = spaces.map(({ name, state }) => (state === 'running' ? name : `${name} (${state})`));
+    // It is left alone otherwise, since it may be open.
+    if (String(labels) !== String([...this.#space.options].map(({ text }) => text))) {
+      this.#space.replaceChildren(...spaces.map(({ name }, at) => new Option(labels[at], name)));
+    }
+    if (this.#space.value !== this.#model.space) this.#space.value = this.#model.space;
   }
 
   /** @param {State['policy']} policy */

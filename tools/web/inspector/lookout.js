@@ -92,11 +92,13 @@ export class Lookout {
    * Call it a few times a second.
    * @param {Camera} camera
    * @param {boolean} hasProxy
+   * @param {string} space
    */
-  update(camera, hasProxy) {
+  update(camera, hasProxy, space) {
     if (!this.#client && hasProxy && performance.now() >= this.#connectAt) this.#connect();
     const [client, box] = [this.#client, this.#client?.viewBox()];
     if (!client?.isConnected || !box) return;
+    if (client.space.name !== space) return client.visit(space);
     // Half a patch more, since the view is laid around the camera's patch.
     const reach = (box[1][0] - box[0][0]) / 2 + 8;
     const view = { x0: camera.x - reach, z0: camera.z - reach, x1: camera.x + reach, z1: camera.z + reach };
@@ -119,6 +121,10 @@ export class Lookout {
     client.on('queued', (place) => (this.trouble = `the proxy is full, and the map is number ${place} in line`));
     client.on('summary', (summary) => {
       [this.summary, this.#covered] = [summary, this.#asked?.region];
+      this.#sortOutClusters();
+    });
+    client.on('entered', () => {
+      this.summary = this.#covered = this.#list = undefined;
       this.#sortOutClusters();
     });
     client.on('frame', () => {
@@ -201,7 +207,7 @@ export class Lookout {
     if (performance.now() < this.#listAt) return;
     this.#listAt = Infinity;
     /** @type {{entities: [string, string, string, ...Vector][], whole: boolean} | undefined} */
-    const answer = await get('entities', region).catch(() => undefined);
+    const answer = await get('entities', { ...region, space: this.#client?.space.name ?? '' }).catch(() => undefined);
     this.#listAt = performance.now() + LIST_EVERY_MS;
     if (this.mode !== 'listed') return;
     const dots =

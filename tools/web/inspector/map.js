@@ -57,7 +57,7 @@ export class WorldMap {
     });
     setInterval(() => {
       const hasProxy = !model.trouble && Boolean(model.state?.nodes.some(({ role }) => role === 'proxy'));
-      this.lookout.update(this.camera, hasProxy);
+      this.lookout.update(this.camera, hasProxy, model.space);
     }, LOOK_EVERY_MS);
   }
 

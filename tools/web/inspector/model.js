@@ -31,6 +31,8 @@ export class Model {
   entity;
   /** Why that is not current, if it is not. */
   entityTrouble = '';
+  /** The one that the map and the tree show. */
+  space = 'main';
   isFollowing = false;
   /** @type {Tool | undefined} */
   tool;
@@ -54,10 +56,23 @@ export class Model {
     });
   }
 
+  /**
+   * Looking at one that sleeps wakes it.
+   * @param {string} space
+   */
+  showSpace(space) {
+    if (space === this.space) return;
+    [this.space, this.tool] = [space, undefined];
+    this.refresh();
+  }
+
   async refresh() {
+    const { space } = this;
     try {
       /** @type {State} */
-      const state = await get('state');
+      const state = await get('state', { space });
+      if (space !== this.space) return;
+      if (state.spaces.every(({ name }) => name !== space)) return this.showSpace('main');
       if (state.version !== this.state?.version || this.trouble) {
         /** @type {{changes: Change[]}} */
         const { changes } = await get('changes');
@@ -76,6 +91,8 @@ export class Model {
     if (!selection || !('entity' in selection) || this.trouble) return;
     const answer = await get('entity', { id: selection.entity }).catch((error) => ({ error: reasonOf(error) }));
     if (selection !== this.selection) return;
+    const hasTravelled = answer.entity?.pos && answer.entity.space !== this.entity?.space;
+    if (hasTravelled && this.isFollowing) this.showSpace(answer.entity.space);
     this.entity = answer.entity ?? this.entity;
     this.entityTrouble = answer.entity ? '' : (answer.error ?? 'it has left the world');
     this.changed();
@@ -87,6 +104,7 @@ export class Model {
    */
   select(selection, entity) {
     Object.assign(this, { selection, entity, entityTrouble: '', isFollowing: false, tool: undefined });
+    if (entity?.pos) this.showSpace(entity.space);
     this.changed();
     if (!entity) this.#readEntity();
   }

@@ -31,10 +31,13 @@ export async function findWorld() {
   return { proxy: dev.proxy.replace(/^(0\.0\.0\.0|\[::\])(?=:)/, location.hostname), isDev: true };
 }
 
-/** @returns {Promise<Cell[]>} */
-export async function fetchLeaves() {
+/**
+ * @param {string} space
+ * @returns {Promise<Cell[]>}
+ */
+export async function fetchLeaves(space) {
   /** @type {{cells: Cell[]}} */
-  const { cells } = await ask('/api/dev/borders');
+  const { cells } = await ask(`/api/dev/borders?${new URLSearchParams({ space })}`);
   return cells.filter((cell) => cell.leaf);
 }
 

@@ -22,6 +22,7 @@ export function readOptions({ search, hash }) {
     // After the #, which a browser sends to no server.
     token: new URLSearchParams(hash.slice(1)).get('token') ?? '',
     at: isPlace ? /** @type {Vector} */ (at) : null,
+    space: query.get('space')?.trim() || null,
     /** In chunks. */
     radius: Math.ceil(number('view', 112, 16, 256) / 16),
     framesPerSecond: number('fps', Infinity, 1, Infinity),

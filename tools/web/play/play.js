@@ -47,6 +47,8 @@ export class Play {
   #status = { kind: 'joining' };
   /** @type {{summary: unknown, clusters: Cluster[]}} */
   #far = { summary: undefined, clusters: [] };
+  /** @type {(() => void)[]} */
+  #stops = [];
   #hasWorld = false;
   #isPlacing = false;
   #movedAt = 0;
@@ -120,13 +122,19 @@ export class Play {
       this.readouts.showHealth(own?.get('health') ?? FULL_HEALTH);
     };
     showOwn();
-    client.on('spawned', ({ id }) => id === client.id && showOwn());
-    client.on('changed', ({ id }) => id === client.id && showOwn());
     for (const { x, z } of client.land.chunks()) this.#scene?.terrain.plots.changed(x, z);
-    client.on('chunk', ({ x, z }) => this.#scene?.terrain.plots.changed(x, z));
-    client.on('frame', () => client.position && walker.heed(client.position));
-    client.on('teleported', ({ position }) => walker.teleport(position));
-    client.on('event', (event) => this.#hear(event));
+    // The same client enters again when it has gone to another cluster.
+    this.#stops.forEach((stop) => stop());
+    this.#stops = [
+      client.on('spawned', ({ id }) => id === client.id && showOwn()),
+      client.on('changed', ({ id }) => id === client.id && showOwn()),
+      client.on('chunk', ({ x, z }) => this.#scene?.terrain.plots.changed(x, z)),
+      client.on('frame', () => client.position && walker.heed(client.position)),
+      client.on('teleported', ({ position }) => walker.teleport(position)),
+      client.on('event', (event) => this.#hear(event)),
+      client.on('entered', (space) => this.chat.note(`You are in ${space}.`)),
+      client.on('turnedBack', (reason) => this.chat.note(sentence(reason), 'fault')),
+    ];
   }
 
   /** @param {Game['event']} event */

@@ -13,11 +13,13 @@ import { Client, Refused } from '../../../sdk/js/src/index.js';
  */
 
 /** Trying again would unseat the other login, or get the same answer. */
-const FINAL = /logged in from somewhere else|version|join the world at|not the pvw client protocol/;
+const FINAL = /logged in from somewhere else|version|there is no space|join the world at|not the pvw client protocol/;
 /** The wait before each try doubles from the first to the second, and is then cut by up to half at random. */
 const [WAIT_MS_MIN, WAIT_MS_MAX] = [500, 8000];
 /** A session that lasted this long was no failed try. */
 const SETTLED_MS = 10_000;
+/** From this near, an embedding shows single entities. */
+const WINDOW_METRES = 12;
 const SUMMARY = { side: 32, budgetBytes: 12_000 };
 
 export class Visit {
@@ -41,19 +43,21 @@ export class Visit {
     this.#options = options;
     this.#listener = listener;
     listener.status({ kind: 'joining' });
-    this.#join(options.at);
+    this.#join({ at: options.at, space: options.space });
     addEventListener('pagehide', () => this.#client?.leave());
   }
 
-  /** @param {Options['at']} at */
-  #join(at) {
+  /** @param {Game['join']} join */
+  #join(join) {
     const [listener, began, { token }] = [this.#listener, performance.now(), this.#options];
     /** @type {Sandbox} */
-    const client = (this.#client = new Client(this.#proxy, { name: this.#name, token, join: { at } }));
+    const client = (this.#client = new Client(this.#proxy, { name: this.#name, token, join }));
     let hasEntered = false;
     // A chunk is lit and meshed only among its neighbours.
     client.streamLand((this.#options.radius + 1) * 16);
     client.on('queued', (place) => listener.status({ kind: 'queued', place }));
+    client.openWindows(WINDOW_METRES, 2);
+    client.on('redirected', () => listener.status({ kind: 'joining' }));
     client.on('interrupted', () => listener.status({ kind: 'interrupted' }));
     client.on('resumed', () => listener.status({ kind: hasEntered ? 'playing' : 'joining' }));
     client.on('ready', async () => {
@@ -69,7 +73,7 @@ export class Visit {
       listener.status({ kind: 'retrying', reason });
       if (hasEntered && performance.now() - began > SETTLED_MS) this.#failures = 0;
       const wait = Math.min(WAIT_MS_MIN * 2 ** this.#failures++, WAIT_MS_MAX) * (1 - Math.random() / 2);
-      setTimeout(() => whenVisible(() => this.#join(hasEntered ? null : at)), wait);
+      setTimeout(() => whenVisible(() => this.#join(hasEntered ? { at: null, space: null } : join)), wait);
     });
   }
 }

@@ -1,8 +1,8 @@
 //! What a proxy says.
 
 use super::{FrameError, PIECE_BYTES_MAX, REPLACEABLE, SERVER_MESSAGE_BYTES_MAX, Ticket, VERSION, message, split};
-use crate::wire::Put;
-use pvw_world::{DVec3, EntityId, GridPoint, Patch, Pose, Quat, Tick, Vec3};
+use crate::wire::{Cursor, Put};
+use pvw_world::{DVec3, EntityId, Geometry, GridPoint, Patch, Pose, Quat, SpaceId, Tick, Vec3};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Welcome {
@@ -14,6 +14,44 @@ pub struct Welcome {
     pub tick_us: u64,
     pub view_radius: u32,
     pub ticket: Ticket,
+}
+
+/// The space that a fresh view is of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SpaceTag<'a> {
+    /// Another, if a space of the same name was deleted.
+    pub id: SpaceId,
+    pub name: &'a str,
+    pub geometry: Geometry,
+}
+
+impl<'a> SpaceTag<'a> {
+    pub const MAIN: Self = Self { id: SpaceId::MAIN, name: pvw_world::MAIN, geometry: Geometry::Flat };
+
+    fn write(self, out: &mut Vec<u8>) {
+        if self.id != SpaceId::MAIN {
+            out.unsigned(self.id.0.into());
+            out.bytes(self.name.as_bytes());
+            match self.geometry {
+                Geometry::Sphere(radius) => out.extend([1].into_iter().chain(radius.to_le_bytes())),
+                Geometry::Layered => out.push(2),
+                _ => out.push(0),
+            }
+        }
+    }
+
+    fn read(from: &mut Cursor<'a>) -> Result<Self, crate::Malformed> {
+        if from.0.is_empty() {
+            return Ok(Self::MAIN);
+        }
+        let (id, name) = (SpaceId(from.small()?), from.text()?);
+        let geometry = match from.byte()? {
+            1 => Geometry::Sphere(f64::from_le_bytes(from.array()?)),
+            2 => Geometry::Layered,
+            _ => Geometry::Flat,
+        };
+        Ok(Self { id, name, geometry })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +66,8 @@ pub enum ToClient<'a> {
     View {
         centre: Patch,
         fresh: bool,
+        /// It counts only if the view is fresh.
+        space: SpaceTag<'a>,
     },
     /// Where the client's own avatar is.
     You(GridPoint),
@@ -88,6 +128,15 @@ pub enum ToClient<'a> {
     },
     /// Of what it has asked for.
     Summary(&'a [u8]),
+    /// Why the avatar or the camera stays where it is.
+    TurnedBack(&'a str),
+    /// The next bytes of a window's own stream of these messages.
+    Window(u64, &'a [u8]),
+    /// The visit is over, and the client should take these to another cluster.
+    Papers {
+        address: &'a str,
+        papers: &'a [u8],
+    },
 }
 
 /// A fresh view makes all of a frame needless.
@@ -124,6 +173,9 @@ impl<'a> ToClient<'a> {
     const BLOB: u8 = 23;
     const UNLOAD: u8 = 24;
     const SUMMARY: u8 = 25 | REPLACEABLE;
+    const TURNED_BACK: u8 = 26;
+    const WINDOW: u8 = 27;
+    const PAPERS: u8 = 28;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
@@ -167,9 +219,10 @@ impl<'a> ToClient<'a> {
                 out.unsigned(tick.0);
                 out.raw(batches);
             }
-            Self::View { centre, fresh } => message(Self::VIEW, out, |out| {
+            Self::View { centre, fresh, space } => message(Self::VIEW, out, |out| {
                 out.patch(centre);
                 out.push(fresh.into());
+                space.write(out);
             }),
             Self::You(point) => message(Self::YOU, out, |out| out.offset(point.0)),
             Self::Applied(number) => message(Self::APPLIED, out, |out| out.unsigned(number)),
@@ -207,6 +260,11 @@ impl<'a> ToClient<'a> {
                 out.bytes(piece);
             }),
             Self::Summary(summary) => message(Self::SUMMARY, out, |out| out.raw(summary)),
+            Self::TurnedBack(reason) => message(Self::TURNED_BACK, out, |out| out.bytes(reason.as_bytes())),
+            Self::Window(number, piece) => message(Self::WINDOW, out, numbered(number, piece)),
+            Self::Papers { address, papers } => message(Self::PAPERS, out, |out| {
+                [address.as_bytes(), papers].into_iter().for_each(|bytes| out.bytes(bytes));
+            }),
             Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
         }
     }
@@ -225,7 +283,9 @@ impl<'a> ToClient<'a> {
                 ticket: Ticket::read(&mut from)?,
             }),
             Self::FRAME => Self::Frame { tick: Tick(from.unsigned()?), batches: from.0 },
-            Self::VIEW => Self::View { centre: from.patch()?, fresh: from.byte()? != 0 },
+            Self::VIEW => {
+                Self::View { centre: from.patch()?, fresh: from.byte()? != 0, space: SpaceTag::read(&mut from)? }
+            }
             Self::YOU => Self::You(GridPoint(from.offset()?)),
             Self::APPLIED => Self::Applied(from.unsigned()?),
             Self::COMMITTED => Self::Committed { number: from.unsigned()?, reply: from.bytes()? },
@@ -242,6 +302,9 @@ impl<'a> ToClient<'a> {
             }
             Self::UNLOAD => Self::Unload(from.patch()?),
             Self::SUMMARY => Self::Summary(from.0),
+            Self::TURNED_BACK => Self::TurnedBack(from.text()?),
+            Self::WINDOW => Self::Window(from.unsigned()?, from.bytes()?),
+            Self::PAPERS => Self::Papers { address: from.text()?, papers: from.bytes()? },
             Self::PART => Self::Part(from.0),
             Self::ASIDES => Self::Asides(from.0),
             Self::BOUNDS => Self::Bounds(from.0),

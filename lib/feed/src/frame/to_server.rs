@@ -16,6 +16,8 @@ pub enum ToServer<'a> {
         resume: Option<(Ticket, u64)>,
         /// Empty if it has none.
         token: &'a str,
+        /// The same. They are from another cluster, and stand in for the name and the token.
+        papers: &'a [u8],
     },
     Move(Movement),
     Input {
@@ -40,6 +42,20 @@ pub enum ToServer<'a> {
     WantSummary(Option<Outlook>),
     /// An observer's camera goes with this entity. `None` frees it.
     Follow(Option<EntityId>),
+    /// An observer's camera goes to this space.
+    Visit(&'a str),
+    /// Opens a window through an entity's portal or embedding, or changes one. No number is used twice.
+    Look {
+        window: u64,
+        /// The window that has the entity, or zero for the client's own view.
+        parent: u64,
+        entity: EntityId,
+        /// Otherwise it shows only an embedding's summary.
+        close_up: bool,
+        /// As in `WantLand`.
+        land: Option<u32>,
+    },
+    CloseWindow(u64),
 }
 
 impl<'a> ToServer<'a> {
@@ -55,10 +71,13 @@ impl<'a> ToServer<'a> {
     const WANT_LAND: u8 = 10;
     const WANT_SUMMARY: u8 = 11 | REPLACEABLE;
     const FOLLOW: u8 = 12;
+    const VISIT: u8 = 13;
+    const LOOK: u8 = 14;
+    const CLOSE_WINDOW: u8 = 15;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Hello { capabilities, name, options, resume, token } => message(Self::HELLO, out, |out| {
+            Self::Hello { capabilities, name, options, resume, token, papers } => message(Self::HELLO, out, |out| {
                 out.raw(MARK);
                 out.unsigned(VERSION);
                 out.unsigned(capabilities);
@@ -66,8 +85,11 @@ impl<'a> ToServer<'a> {
                 out.bytes(options);
                 out.unsigned(resume.map_or(0, |(_, connection)| connection));
                 resume.into_iter().for_each(|(ticket, _)| ticket.write(out));
-                if !token.is_empty() {
+                if !(token.is_empty() && papers.is_empty()) {
                     out.bytes(token.as_bytes());
+                }
+                if !papers.is_empty() {
+                    out.bytes(papers);
                 }
             }),
             Self::Move(movement) => message(Self::MOVE, out, |out| movement.write(out)),
@@ -94,6 +116,13 @@ impl<'a> ToServer<'a> {
             Self::Follow(entity) => {
                 message(Self::FOLLOW, out, |out| out.unsigned(entity.unwrap_or_default().to_bits()))
             }
+            Self::Visit(space) => message(Self::VISIT, out, |out| out.bytes(space.as_bytes())),
+            Self::Look { window, parent, entity, close_up, land } => message(Self::LOOK, out, |out| {
+                [window, parent, entity.to_bits(), close_up.into(), land.map_or(0, |it| u64::from(it) + 1)]
+                    .into_iter()
+                    .for_each(|value| out.unsigned(value));
+            }),
+            Self::CloseWindow(window) => message(Self::CLOSE_WINDOW, out, |out| out.unsigned(window)),
             Self::WantLand(radius) => {
                 message(Self::WANT_LAND, out, |out| out.unsigned(radius.map_or(0, |it| u64::from(it) + 1)))
             }
@@ -125,6 +154,7 @@ impl<'a> ToServer<'a> {
                         connection => Some((Ticket::read(&mut from)?, connection)),
                     },
                     token: if from.0.is_empty() { "" } else { from.text()? },
+                    papers: if from.0.is_empty() { &[] } else { from.bytes()? },
                 },
                 (MARK, version) => return Err(FrameError::Version(version)),
                 _ => return Err(FrameError::Foreign),
@@ -146,6 +176,15 @@ impl<'a> ToServer<'a> {
             Self::WANT_LAND => Self::WantLand(from.small()?.checked_sub(1)),
             Self::WANT_SUMMARY => Self::WantSummary((from.byte()? != 0).then(|| Outlook::read(&mut from)).transpose()?),
             Self::FOLLOW => Self::Follow(Some(from.entity()?).filter(|&entity| entity != EntityId::default())),
+            Self::VISIT => Self::Visit(from.text()?),
+            Self::LOOK => Self::Look {
+                window: from.unsigned()?,
+                parent: from.unsigned()?,
+                entity: from.entity()?,
+                close_up: from.byte()? != 0,
+                land: from.small()?.checked_sub(1),
+            },
+            Self::CLOSE_WINDOW => Self::CloseWindow(from.unsigned()?),
             _ => return Err(Malformed("its kind is unknown").into()),
         }))
     }

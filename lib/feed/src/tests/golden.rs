@@ -1,6 +1,7 @@
 use super::*;
-use crate::frame::{OBSERVES, Ticket, Welcome, camera_options};
+use crate::frame::{OBSERVES, SpaceTag, Ticket, Welcome, camera_options};
 use crate::summary::{Cluster, Outlook, Relief, Sight, Summary};
+use pvw_world::{Geometry, SpaceId};
 
 fn golden(name: &str) -> Vec<u8> {
     let line =
@@ -15,12 +16,35 @@ fn messages_match_the_golden_frames() {
     let outlook = Outlook::default().detail(64).budget(4000).within(DVec3::splat(-16.0), DVec3::splat(40.0));
     let steps = crate::Course::Steps(300, vec![crate::Step::pack(controls)]);
     for (name, message) in [
-        ("hello", ToServer::Hello { token: "", capabilities: 0, name: "ann", options: &[0xc0], resume: None }),
+        (
+            "hello",
+            ToServer::Hello { papers: &[], token: "", capabilities: 0, name: "ann", options: &[0xc0], resume: None },
+        ),
         (
             "resume",
-            ToServer::Hello { token: "", capabilities: 0, name: "ann", options: &[], resume: Some((ticket, 3)) },
+            ToServer::Hello {
+                papers: &[],
+                token: "",
+                capabilities: 0,
+                name: "ann",
+                options: &[],
+                resume: Some((ticket, 3)),
+            },
         ),
-        ("token", ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: None, token: "a.b.c" }),
+        ("visit", ToServer::Visit("moon")),
+        (
+            "look",
+            ToServer::Look { window: 2, parent: 1, entity: EntityId::from_bits(300), close_up: true, land: Some(2) },
+        ),
+        ("close-window", ToServer::CloseWindow(2)),
+        (
+            "arrival",
+            ToServer::Hello { capabilities: 0, name: "ann", options: &[], resume: None, token: "", papers: &[1, 2] },
+        ),
+        (
+            "token",
+            ToServer::Hello { papers: &[], capabilities: 0, name: "ann", options: &[], resume: None, token: "a.b.c" },
+        ),
         ("ping-up", ToServer::Ping),
         ("want-chunk", ToServer::WantChunk(Patch::new(0, -1))),
         ("move", ToServer::Move(Movement { number: 300, position, orientation: PackedOrientation(0) })),
@@ -32,6 +56,7 @@ fn messages_match_the_golden_frames() {
         (
             "observe",
             ToServer::Hello {
+                papers: &[],
                 token: "",
                 capabilities: OBSERVES,
                 name: "ann",
@@ -61,7 +86,18 @@ fn messages_match_the_golden_frames() {
     for (name, message) in [
         ("welcome", ToClient::Welcome(welcome)),
         ("frame", ToClient::Frame { tick: Tick(5), batches: &[] }),
-        ("view", ToClient::View { centre: Patch::new(0, -1), fresh: true }),
+        ("view", ToClient::View { centre: Patch::new(0, -1), fresh: true, space: SpaceTag::MAIN }),
+        (
+            "view-planet",
+            ToClient::View {
+                centre: Patch::new(0, -1),
+                fresh: true,
+                space: SpaceTag { id: SpaceId(18), name: "moon", geometry: Geometry::Sphere(100.0) },
+            },
+        ),
+        ("turned-back", ToClient::TurnedBack("no")),
+        ("window", ToClient::Window(2, &[0x01, 0x8a])),
+        ("papers", ToClient::Papers { address: "b:1", papers: &[1, 2] }),
         ("you", ToClient::You(GridPoint::nearest(position))),
         ("applied", ToClient::Applied(8)),
         ("committed", ToClient::Committed { number: 8, reply: &[0xc0] }),

@@ -2,13 +2,14 @@ use super::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
+const MAIN: SpaceId = SpaceId::MAIN;
 const ROOT: CellId = CellId(1);
 const WEST: CellId = CellId(2);
 const EAST: CellId = CellId(3);
 
 fn cut_at_zero(overlap: f64) -> Tree {
     let split = Split { planes: Planes::centred(Axis::X, 0.0, overlap), children: [WEST, EAST] };
-    Tree::from_splits(ROOT, [(ROOT, split)]).unwrap()
+    Tree::default().with_splits([(ROOT, split)]).unwrap()
 }
 
 fn span(from: f64, to: f64) -> Aabb {
@@ -18,16 +19,16 @@ fn span(from: f64, to: f64) -> Aabb {
 #[test]
 fn a_leaf_keeps_what_is_in_the_overlap() {
     let tree = cut_at_zero(4.0);
-    assert_eq!(tree.locate(DVec3::X), EAST);
-    assert_eq!(tree.next_owner(WEST, &span(1.0, 1.0)), WEST);
-    assert_eq!(tree.next_owner(WEST, &span(2.0, 2.0)), EAST);
+    assert_eq!(tree.locate(MAIN, DVec3::X), EAST);
+    assert_eq!(tree.next_owner(WEST, MAIN, &span(1.0, 1.0)), WEST);
+    assert_eq!(tree.next_owner(WEST, MAIN, &span(2.0, 2.0)), EAST);
 }
 
 #[test]
 fn the_parent_owns_gaps_and_what_fits_neither_child() {
-    assert_eq!(cut_at_zero(-4.0).locate(DVec3::X), ROOT);
-    assert_eq!(cut_at_zero(4.0).locate_box(&span(-3.0, 3.0)), ROOT);
-    assert_eq!(cut_at_zero(4.0).locate_box(&span(-3.0, 1.9)), WEST);
+    assert_eq!(cut_at_zero(-4.0).locate(MAIN, DVec3::X), ROOT);
+    assert_eq!(cut_at_zero(4.0).locate_box(MAIN, &span(-3.0, 3.0)), ROOT);
+    assert_eq!(cut_at_zero(4.0).locate_box(MAIN, &span(-3.0, 1.9)), WEST);
 }
 
 #[test]
@@ -66,7 +67,7 @@ proptest! {
         changes in prop::collection::vec((0..6, any::<Index>(), planes()), 0..60),
         extents in prop::collection::vec(extent(), 20),
     ) {
-        let mut tree = Tree::new(ROOT);
+        let mut tree = Tree::default();
         let mut owners = vec![ROOT; extents.len()];
         for (step, (kind, pick, planes)) in (1..).zip(changes) {
             let before = tree.clone();
@@ -77,21 +78,21 @@ proptest! {
                 _ => tree.split(cell, Split { planes, children: [CellId(2 * step), CellId(2 * step + 1)] }),
             };
             prop_assert!(outcome.is_ok() || tree == before, "a refused change left a trace");
-            prop_assert_eq!(&Tree::from_splits(ROOT, tree.splits()).unwrap(), &tree);
+            prop_assert_eq!(&Tree::default().with_splits(tree.splits()).unwrap(), &tree);
 
-            let land = tree.land_owners(PatchRect::EVERYWHERE);
+            let land = tree.land_owners(MAIN, PatchRect::EVERYWHERE);
             prop_assert_eq!(land.iter().map(|(_, rect)| rect.area()).sum::<u64>(), PatchRect::EVERYWHERE.area());
             prop_assert!(land.iter().all(|(one, rect)| land.iter().all(|(other, theirs)| one == other || !rect.intersects(*theirs))));
 
             for (extent, owner) in extents.iter().zip(&mut owners) {
                 let possible = possible_owners(&tree, extent);
-                prop_assert!(possible.contains(&tree.locate_box(extent)));
+                prop_assert!(possible.contains(&tree.locate_box(MAIN, extent)));
                 if tree.splits().all(|(_, split)| split.planes.overlap() <= 0.0) {
                     prop_assert_eq!(possible.len(), 1);
                 }
-                *owner = tree.next_owner(*owner, extent);
+                *owner = tree.next_owner(*owner, MAIN, extent);
                 prop_assert!(possible.contains(owner));
-                prop_assert_eq!(tree.next_owner(*owner, extent), *owner, "it would be passed on for ever");
+                prop_assert_eq!(tree.next_owner(*owner, MAIN, extent), *owner, "it would be passed on for ever");
             }
         }
     }

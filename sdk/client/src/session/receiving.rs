@@ -19,6 +19,7 @@ impl<G: Game> Session<G> {
         self.inputs.resend_soon();
         self.ask_again();
         self.watch_again();
+        self.windows.open.clear();
         self.ask_for_land_again();
         self.events.push_back(Event::Resumed);
     }
@@ -36,7 +37,7 @@ impl<G: Game> Session<G> {
             ToClient::Undone => self.events.push_back(Event::Undone),
             ToClient::Chunk { .. } | ToClient::Unload(_) if !is_current => {}
             ToClient::Chunk { at, starts_over, more_follow, piece } => {
-                self.take_chunk(at, starts_over, more_follow, piece)?
+                self.take_chunk(at, starts_over, more_follow, piece).map_err(malformed)?
             }
             ToClient::Unload(at) => self.unload(at),
             ToClient::Thing { path, components } => self.extras.take_thing(path, components),
@@ -54,6 +55,15 @@ impl<G: Game> Session<G> {
                 self.links.start_over(self.now);
                 self.events.push_back(Event::Redirected(address.into()));
             }
+            ToClient::Papers { address, papers } => self.take_papers(address, papers)?,
+            ToClient::TurnedBack(reason) => {
+                self.travelling.asked = None;
+                self.events.push_back(Event::TurnedBack(reason.into()));
+            }
+            ToClient::Window(number, bytes) => {
+                let mut named = self.windows.open.iter_mut().filter(|window| window.number == number);
+                named.try_for_each(|window| window.receive(bytes)).map_err(|error| error.to_string())?
+            }
             // A goodbye follows, which names the address.
             ToClient::Redirect(_) => {}
             ToClient::Welcome(welcome) => {
@@ -62,12 +72,17 @@ impl<G: Game> Session<G> {
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
                 (self.ticket, self.watching.capabilities) = (welcome.ticket, welcome.capabilities);
                 self.links.promote();
+                self.travelling.hops = 0;
                 self.ask_for_land_again();
+                self.ask_for_space_again();
                 self.events.push_back(Event::Joined);
             }
-            ToClient::View { centre, fresh } => {
+            ToClient::View { centre, fresh, space } => {
                 if !is_current {
                     self.resume();
+                }
+                if fresh {
+                    self.enter(space);
                 }
                 self.view.recentre(centre, fresh);
                 self.pieces.iter_mut().for_each(Vec::clear);
@@ -103,17 +118,24 @@ impl<G: Game> Session<G> {
     }
 
     fn take_frame(&mut self, tick: pvw_world::Tick, last_piece: &[u8]) -> Result<(), String> {
-        let [earlier, asides] = &mut self.pieces;
-        let mut whole = std::mem::take(earlier);
+        let [mut whole, mut asides] = std::mem::take(&mut self.pieces);
         let batches = if whole.is_empty() {
             last_piece
         } else {
             whole.extend_from_slice(last_piece);
             &whole
         };
-        let changes = self.view.apply(tick, batches, asides, self.avatar).map_err(malformed)?;
+        self.apply_frame(tick, batches, &asides)?;
         asides.clear();
-        for change in changes {
+        self.pieces[1] = asides;
+        self.choose_windows();
+        self.events.extend((self.frames == 0).then_some(Event::Ready));
+        (self.last_frame, self.frames) = (self.now, self.frames + 1);
+        Ok(())
+    }
+
+    pub(super) fn apply_frame(&mut self, tick: pvw_world::Tick, batches: &[u8], asides: &[u8]) -> Result<(), String> {
+        for change in self.view.apply(tick, batches, asides, self.avatar).map_err(malformed)? {
             let (Change::Spawned(id) | Change::Changed(id) | Change::Despawned(id)) = change;
             self.watchers.iter_mut().for_each(|watcher| watcher(&self.view, id));
             self.events.extend(match change {
@@ -122,8 +144,6 @@ impl<G: Game> Session<G> {
                 Change::Despawned(_) => Some(Event::Despawned(id)),
             });
         }
-        self.events.extend((self.frames == 0).then_some(Event::Ready));
-        (self.last_frame, self.frames) = (self.now, self.frames + 1);
         Ok(())
     }
 

@@ -2,14 +2,15 @@
 
 use super::Session;
 use crate::{Error, Event};
+use pvw_feed::Malformed;
 use pvw_feed::frame::{SERVER_MESSAGE_BYTES_MAX, ToServer};
 use pvw_game::{Block, Game, Land, Refusal};
 use pvw_world::{BlockPos, Chunk, Patch};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
-pub(super) struct Terrain {
-    radius: Option<u32>,
+pub(crate) struct Terrain {
+    pub radius: Option<u32>,
     chunks: BTreeMap<Patch, Chunk>,
     asked: BTreeSet<Patch>,
     /// Pieces that more are to follow, and whether they begin their chunk anew.
@@ -19,6 +20,37 @@ pub(super) struct Terrain {
 impl Terrain {
     pub fn land(&self) -> Land<'_> {
         Land::new(&self.chunks)
+    }
+
+    /// Returns whether the chunk has come or changed.
+    pub fn take_piece(
+        &mut self,
+        at: Patch,
+        starts_over: bool,
+        more_follow: bool,
+        piece: &[u8],
+        is_kept: bool,
+    ) -> Result<bool, Malformed> {
+        let earlier = self.incoming.remove(&at).filter(|_| !starts_over);
+        let (is_whole, mut bytes) = earlier.unwrap_or((starts_over, Vec::new()));
+        bytes.extend_from_slice(piece);
+        if more_follow && bytes.len() <= SERVER_MESSAGE_BYTES_MAX {
+            self.incoming.insert(at, (is_whole, bytes));
+            return Ok(false);
+        }
+        let outcome = match is_whole {
+            _ if !is_kept => Some(()),
+            true => Chunk::from_bytes(&bytes).map(|chunk| drop(self.chunks.insert(at, chunk))),
+            false => self.chunks.get_mut(&at).and_then(|chunk| chunk.apply_edits(&bytes)),
+        };
+        outcome.map(|()| true).ok_or(Malformed("a chunk cannot be read"))
+    }
+
+    /// Returns whether it had the chunk.
+    pub fn unload(&mut self, at: Patch) -> bool {
+        self.asked.remove(&at);
+        self.incoming.remove(&at);
+        self.chunks.remove(&at).is_some()
     }
 }
 
@@ -71,26 +103,13 @@ impl<G: Game> Session<G> {
         starts_over: bool,
         more_follow: bool,
         piece: &[u8],
-    ) -> Result<(), String> {
-        let earlier = self.terrain.incoming.remove(&at).filter(|_| !starts_over);
-        let (is_whole, mut bytes) = earlier.unwrap_or((starts_over, Vec::new()));
-        bytes.extend_from_slice(piece);
-        if more_follow && bytes.len() <= SERVER_MESSAGE_BYTES_MAX {
-            self.terrain.incoming.insert(at, (is_whole, bytes));
-            return Ok(());
-        }
-        let outcome = match is_whole {
-            _ if !self.keeps_view => Some(()),
-            true => Chunk::from_bytes(&bytes).map(|chunk| drop(self.terrain.chunks.insert(at, chunk))),
-            false => self.terrain.chunks.get_mut(&at).and_then(|chunk| chunk.apply_edits(&bytes)),
-        };
-        self.events.push_back(Event::Chunk(corner(at)));
-        outcome.ok_or_else(|| "a chunk is malformed".into())
+    ) -> Result<(), Malformed> {
+        let has_changed = self.terrain.take_piece(at, starts_over, more_follow, piece, self.keeps_view)?;
+        self.events.extend(has_changed.then(|| Event::Chunk(corner(at))));
+        Ok(())
     }
 
     pub(super) fn unload(&mut self, at: Patch) {
-        self.terrain.asked.remove(&at);
-        self.terrain.incoming.remove(&at);
-        self.events.extend(self.terrain.chunks.remove(&at).map(|_| Event::Unloaded(corner(at))));
+        self.events.extend(self.terrain.unload(at).then(|| Event::Unloaded(corner(at))));
     }
 }

@@ -38,7 +38,14 @@ impl<G: Game> Session<G> {
     pub fn poll_dial(&mut self) -> Option<u64> {
         let link = (!self.is_over && !self.is_leaving).then(|| self.links.open(self.now))??.id;
         let ((capabilities, options), resume) = (self.greeting(), Some((self.ticket, link)));
-        let hello = ToServer::Hello { capabilities, name: &self.name, options: &options, resume, token: &self.token };
+        let hello = ToServer::Hello {
+            capabilities,
+            name: &self.name,
+            options: &options,
+            resume,
+            token: &self.token,
+            papers: &self.travelling.papers,
+        };
         hello.write(&mut self.links.get(link)?.outgoing);
         Some(link)
     }

@@ -3,19 +3,25 @@
 use super::Session;
 use crate::{Cluster, Error, Event, Outlook, Summary};
 use pvw_feed::Malformed;
-use pvw_feed::frame::{OBSERVES, SUMMARIES, ToServer, camera_options};
+use pvw_feed::frame::{OBSERVES, SUMMARIES, ToServer, camera_options, camera_options_in};
 use pvw_game::{DVec3, EntityId, Game, Pose, Refusal};
-use pvw_world::PatchRect;
+use pvw_world::{MAIN, PatchRect};
 
 #[derive(Default)]
 pub(super) struct Watching {
     /// Where an observer last asked for its camera to be.
     pub camera: Option<DVec3>,
-    follows: Option<EntityId>,
+    pub follows: Option<EntityId>,
     /// What the proxy offers.
     pub capabilities: u64,
     outlook: Option<Outlook>,
-    summary: Option<(Summary, usize)>,
+    pub summary: Option<(Summary, usize)>,
+}
+
+impl Watching {
+    pub fn forget_summary(&mut self) {
+        (self.outlook, self.summary) = (None, None);
+    }
 }
 
 impl<G: Game> Session<G> {
@@ -79,12 +85,19 @@ impl<G: Game> Session<G> {
         let Watching { follows, outlook, .. } = self.watching;
         let asks = [follows.map(|_| ToServer::Follow(follows)), outlook.map(|_| ToServer::WantSummary(outlook))];
         asks.into_iter().flatten().for_each(|message| self.ask(message));
+        self.ask_for_space_again();
     }
 
     /// The capabilities and the options of its next hello.
     pub(super) fn greeting(&self) -> (u64, Vec<u8>) {
         let camera = self.position().filter(|_| self.watching.follows.is_some()).or(self.watching.camera);
-        camera.map_or_else(|| (0, self.options.to_vec()), |position| (OBSERVES, camera_options(position)))
+        match (camera, self.travelling.asked.as_deref().unwrap_or(self.space())) {
+            (Some(position), MAIN) => (OBSERVES, camera_options(position)),
+            (Some(position), space) => (OBSERVES, camera_options_in(position, 0, Some(space))),
+            // They were meant for the game that it began in.
+            (None, _) if !self.travelling.papers.is_empty() => (0, Vec::new()),
+            (None, _) => (0, self.options.to_vec()),
+        }
     }
 
     /// As [`new`](Self::new), for an observer. Internal to pvw.

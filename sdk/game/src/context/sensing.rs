@@ -1,7 +1,7 @@
 //! What a handler can read of the world around its entity, on this machine or another.
 
 use crate::host::{STACK_MAX, unpacked};
-use crate::{Component, Context, DVec3, Engine, EntityId, Extent, Game, Hit, Neighbour, Pose, Ray};
+use crate::{Component, Context, DVec3, Engine, EntityId, Extent, Game, Hit, Layer, Neighbour, Pose, Ray};
 
 impl<'a, G: Game> Context<'a, G> {
     /// The other entities within `metres`, which is capped at [`Game::RANGE`], in order of id.
@@ -14,6 +14,9 @@ impl<'a, G: Game> Context<'a, G> {
                 found.push(other);
             }
         });
+        if let Some(layer) = self.layer() {
+            found.retain(|other| other.get().unwrap_or(Layer(0)) == layer);
+        }
         found.sort_unstable_by_key(|other| (other.id(), other.age()));
         found.dedup_by_key(|other| other.id());
         found
@@ -32,7 +35,12 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// One entity, if it is within [`Game::RANGE`].
     pub fn neighbour(&self, id: EntityId) -> Option<Neighbour<'a>> {
-        self.surroundings.find(id).filter(|other| other.position().distance(self.pose().position) <= G::RANGE)
+        let is_in_layer =
+            |other: &Neighbour<'_>| self.layer().is_none_or(|layer| other.get().unwrap_or(Layer(0)) == layer);
+        self.surroundings
+            .find(id)
+            .filter(|other| other.position().distance(self.pose().position) <= G::RANGE)
+            .filter(is_in_layer)
     }
 
     /// The entities in range that are attached directly to this one.

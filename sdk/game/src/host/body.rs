@@ -5,7 +5,7 @@ use crate::{Audience, Component, EntityId, Message, Pose, Result};
 use bytes::Bytes;
 use pvw_feed::frame::NAME_BYTES_MAX;
 use pvw_feed::{Appearance, ComponentRef, Secrets};
-use pvw_world::Tick;
+use pvw_world::{Place, SpaceId, Tick};
 use std::sync::{Arc, LazyLock};
 
 const COMPONENTS_MAX: usize = 64;
@@ -21,6 +21,7 @@ const AUDIENCES: [Audience; 4] = [Audience::Public, Audience::Group, Audience::O
 pub struct Body {
     pub id: EntityId,
     pub kind: Arc<str>,
+    pub space: SpaceId,
     pub pose: Pose,
     pub components: Components,
     pub extras: Option<Box<Extras>>,
@@ -39,6 +40,21 @@ pub struct Extras {
     pub pins: Vec<EntityId>,
     /// The first that is due comes first.
     pub timers: Vec<Timer>,
+    pub journey: Option<Box<Journey>>,
+    /// Where an avatar goes if its space is deleted: the first of these that still exists.
+    pub ways_out: Vec<Place>,
+    /// When it last went through a portal.
+    pub passed: Tick,
+}
+
+/// Where an entity is bound for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Journey {
+    pub cluster: Option<String>,
+    /// With a cluster, a gate there.
+    pub space: String,
+    pub pose: Pose,
+    pub began: Tick,
 }
 
 /// An encoded message.

@@ -3,10 +3,15 @@
 use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
-use super::{Addressee, BEGIN, Body, Chore, Components, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings};
+use super::{
+    Addressee, BEGIN, BEGIN_SPACE, Body, Chore, Components, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings,
+    is_own, own_parcel,
+};
 use super::{decode, encode};
-use crate::rules::{Handled, Handler, Use};
-use crate::{Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules};
+use crate::rules::{Begin, BeginSpace, Handled, Handler, Use};
+use crate::{
+    Arrival, Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules,
+};
 use crate::{Ground, Land};
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
@@ -43,6 +48,10 @@ pub enum Call<'a> {
     /// With whether its player is away. The reply is JSON.
     Command(&'a Parcel, bool),
     Detached(EntityId),
+    Evicted,
+    /// The reply is the luggage.
+    Depart(&'a str),
+    Arrive(&'a Arrival),
     Update,
 }
 
@@ -59,6 +68,8 @@ pub struct Nature {
     pub tallies: Vec<&'static str>,
     /// The message that begins a world, if the game has a handler for that.
     pub beginning: Option<Parcel>,
+    /// The same for each further space.
+    pub space_beginning: Option<Parcel>,
 }
 
 pub trait Logic: Send + Sync {
@@ -116,7 +127,8 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         recipe: game.recipe(),
         tallies: rules.tallies.iter().map(|&(name, _)| name).collect(),
         has_engine: rules.engine.is_some(),
-        beginning: crate::rules::begin().ok().filter(|_| rules.messages.contains_key(BEGIN)),
+        beginning: rules.messages.contains_key(BEGIN).then(|| own_parcel(&Begin)),
+        space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_parcel(&BeginSpace)),
     };
     Ok(Arc::new(Hosted { game: game.into(), rules: rules.into(), nature, world: "world".into() }))
 }
@@ -162,6 +174,13 @@ impl<G: Game> Hosted<G> {
             Call::Leave(why) => Ok(guard.run(["leave", ""], it, || game.leave(entity, why))??),
             Call::Connection(is_up) => Ok(guard.run(["connection", ""], it, || game.connection(entity, is_up))??),
             Call::Detached(from) => Ok(guard.run(["detached", ""], it, || game.detached(entity, from))??),
+            Call::Evicted => Ok(guard.run(["evicted", ""], it, || game.evicted(entity))??),
+            Call::Depart(cluster) => {
+                entity.changes().reply = guard.run(["depart", ""], it, || game.depart(entity, cluster))??.0;
+                Ok(())
+            }
+            Call::Arrive(arrival) => Ok(guard
+                .run(["arrive", ""], named(&body.kind, body.name()), || game.arrive(entity, arrival.clone()))??),
             Call::Update => Ok(guard.run(["update", ""], it, || game.update(entity))??),
             Call::Input(input, lag) => {
                 let read =
@@ -326,7 +345,7 @@ impl<G: Game> Logic for Hosted<G> {
     fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel> {
         self.rules.check_message(name, if is_command { Use::Command } else { Use::Message })?;
         let (name, rule) =
-            self.rules.messages.get_key_value(name).filter(|(name, _)| **name != BEGIN).ok_or("that is pvw's own")?;
+            self.rules.messages.get_key_value(name).filter(|(name, _)| !is_own(name)).ok_or("that is pvw's own")?;
         guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(json))?
     }
 

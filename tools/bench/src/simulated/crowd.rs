@@ -40,7 +40,7 @@ impl Crowd {
     fn join(&mut self, proxies: usize, watchers: usize) {
         let person = self.walkers.len();
         let mut path = Path::wander(0.0, CROWD_SIDE_METRES, person as u64);
-        let join = Join { at: Some(path.next(Duration::ZERO)) };
+        let join = Join::at(path.next(Duration::ZERO));
         let id = self.cluster.connect(person % proxies, &format!("crowd-{person}"), &join);
         if person >= watchers {
             self.cluster.visitor(id).session.skip_view();
@@ -132,7 +132,7 @@ pub fn simulate_crowd(
         "policy": name,
         "players": players,
         "proxies": proxies,
-        "leaves": tree.subtree(tree.root()).into_iter().filter(|&cell| tree.is_leaf(cell)).count(),
+        "leaves": tree.leaves().count(),
         "ticks": ticks,
         "frames_per_s": each_second(after.0 - before.0),
         "bytes_per_client_s": each_second(after.1 - before.1),

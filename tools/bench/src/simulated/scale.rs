@@ -11,7 +11,7 @@ use pvw_proto::v1;
 use pvw_role::Settings;
 use pvw_sandbox::{GROUND_Y, Input, Join, Sandbox};
 use pvw_simulator::{Setup, VisitorId};
-use pvw_world::{Aabb, CellId, DVec3, Role};
+use pvw_world::{Aabb, CellId, DVec3, Role, SpaceId};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -110,7 +110,7 @@ impl Herd<'_> {
         let ground = Aabb { min: DVec3::Y * GROUND_Y, max: DVec3::new(side, GROUND_Y, side) };
         let plots = lay_grid(ground, sims, OVERLAP_METRES, |request| pasture.split(request))?;
         for (number, plot) in plots.iter().enumerate() {
-            pasture.join(&format!("herder-{number}"), &Join { at: Some(plot.min.midpoint(plot.max)) })?;
+            pasture.join(&format!("herder-{number}"), &Join::at(plot.min.midpoint(plot.max)))?;
             pasture.player(number).skip_view();
         }
         let mut left: Vec<_> =
@@ -156,7 +156,7 @@ impl Herd<'_> {
             "leaves_max": topology.tree.leaves().count(),
             "sim_cpu_ms_per_tick": {
                 "median": super::cpu_ms_per_tick(sims[sims.len() / 2], ticks),
-                "with_root": hosts(topology.tree.root()),
+                "with_root": hosts(SpaceId::MAIN.root()),
                 "busiest_with_home": CellId::homes().filter_map(hosts).reduce(f64::max),
             },
         });

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use pvw_role::Settings;
 use pvw_sandbox::{Join, Sandbox};
 use pvw_simulator::{Cluster, Setup, VisitorId};
-use pvw_world::Pose;
+use pvw_world::{Pose, SpaceId};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -61,8 +61,7 @@ impl Audience {
         let mut cluster = Cluster::new(setup, Sandbox::new(pvw_sandbox::Terrain::Flat, true));
         let path = |seed: usize| Path::wander(0.0, CROWD_SIDE_METRES, seed as u64);
         let join = |number: usize| {
-            let id =
-                cluster.connect(0, &format!("crowd-{number}"), &Join { at: Some(path(number).next(Duration::ZERO)) });
+            let id = cluster.connect(0, &format!("crowd-{number}"), &Join::at(path(number).next(Duration::ZERO)));
             cluster.visitor(id).session.skip_view();
             (id, path(number))
         };
@@ -105,7 +104,7 @@ impl Audience {
         let disconnects = observers.iter().filter(|&&id| cluster.visitor(id).ended.is_some()).count();
         let seen = observers.iter().take(WITNESSES).map(|&id| cluster.visitor(id).session.view().entities().len());
         let lost: usize = seen.map(|seen| self.players.saturating_sub(seen)).sum();
-        let leaf = cluster.topology().cells.get(&cluster.topology().tree.root()).context("there is no root")?;
+        let leaf = cluster.topology().cells.get(&SpaceId::MAIN.root()).context("there is no root")?;
         let sim = accounts.iter().find(|account| account.name == leaf.sim).context("the leaf has no sim")?;
         let seconds = (tick * ticks).as_secs_f64();
         let each =

@@ -1,7 +1,7 @@
 //! Takes backups in the middle of a run, and checks that each is one consistent cut.
 
 use crate::Cluster;
-use crate::coins::{Coins, FORTUNE, buried_coins, stored_coins};
+use crate::coins::{Coins, FORTUNE, buried_coins, exported_coins, stored_coins};
 use futures_util::FutureExt;
 use pvw_coordinator::{Answer, Call, CallId};
 use pvw_keeper::{Copier, StoredWorld};
@@ -24,10 +24,9 @@ fn now<T, E: ToString>(work: impl Future<Output = Result<T, E>>) -> Result<T, St
 pub fn check_store(store: &MemoryStore) -> Result<StoredWorld, String> {
     let world = now(StoredWorld::read(store))?;
     now(world.faults(store))?.into_iter().next().map_or(Ok(()), Err)?;
-    let (coins, minted) = (
-        stored_coins(&world) + now(buried_coins(&world, store))?,
-        FORTUNE * world.cells.values().flat_map(|cell| cell.players()).count() as u64,
-    );
+    let natives = world.cells.values().flat_map(|cell| cell.players()).filter(|(name, _)| !name.contains('@')).count();
+    let minted = (FORTUNE * natives as u64).wrapping_add_signed(-exported_coins(&world));
+    let coins = stored_coins(&world) + now(buried_coins(&world, store))?;
     if coins == minted { Ok(world) } else { Err(format!("there are {coins} coins of {minted}")) }
 }
 

@@ -24,7 +24,7 @@ impl<G: Game> Cluster<G> {
         self.add_visitor(proxy, session)
     }
 
-    fn add_visitor(&mut self, proxy: usize, session: Session<G>) -> VisitorId {
+    pub fn add_visitor(&mut self, proxy: usize, session: Session<G>) -> VisitorId {
         let (id, address) = (VisitorId(self.visitors.len()), format!("proxy-{}", proxy + 1));
         self.visitors.push(Visitor::new(session, self.now));
         self.visitors[id.0].keeps_all_events = self.setup.is_any_game;
@@ -66,7 +66,10 @@ impl<G: Game> Cluster<G> {
 
     fn dial(&mut self, id: VisitorId, address: Option<String>) {
         let visitor = &mut self.visitors[id.0];
-        let Some(link) = visitor.session.poll_dial() else { return };
+        if !visitor.session.papers().is_empty() && visitor.session.take_redirect().is_some() {
+            visitor.is_emigrating = true;
+        }
+        let Some(link) = (!visitor.is_emigrating).then(|| visitor.session.poll_dial()).flatten() else { return };
         visitor.link = link;
         let proxies: Vec<_> = (1..=self.setup.proxies).map(|n| format!("proxy-{n}")).collect();
         visitor.proxy = address.unwrap_or_else(|| visitor.session.choose_address(&proxies, &visitor.proxy));
@@ -103,8 +106,12 @@ impl<G: Game> Cluster<G> {
     pub fn compare_view(&self, id: VisitorId) -> Result<(), String> {
         let session = &self.visitors[id.0].session;
         let (view, plan) = (session.view(), session.plan().ok_or("it has not joined")?);
-        let placed: Vec<_> =
-            self.entities().into_iter().filter(|(cell, _)| !cell.is_home()).map(|(_, copy)| copy.body).collect();
+        let placed: Vec<_> = self
+            .entities()
+            .into_iter()
+            .filter(|(cell, copy)| !cell.is_home() && self.topology.spaces.name_of(copy.body.space) == session.space())
+            .map(|(_, copy)| copy.body)
+            .collect();
         let own = placed.iter().find(|body| Some(body.id) == session.id());
         let pins = own.map(|own| &own.extras().pins[..]).or(session.is_observer().then_some(&[]));
         let pins = pins.ok_or("its avatar is not in the world")?;

@@ -34,7 +34,7 @@ impl<G: Game> Cluster<G> {
             build: self.build.clone(),
         };
         let (now, settings, meter) =
-            (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::default()));
+            (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::new(self.date.clone())));
         let peers: Vec<Address> = self.names_of(Role::Coordinator).iter().map(|name| name.as_str().into()).collect();
         let process = &mut self.processes[index];
         process.core = Some(match process.role {
@@ -49,7 +49,10 @@ impl<G: Game> Cluster<G> {
             }
             Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.logic.clone(), meter).into()),
             Role::Shadow => AnyCore::Shadow(Shadow::new(now, identity, peers, meter).into()),
-            Role::Proxy => AnyCore::Proxy(Proxy::new(now, identity, peers, settings, meter).into()),
+            Role::Proxy => {
+                let proxy = Proxy::new(now, identity, peers, settings, meter);
+                AnyCore::Proxy(self.setup.federation.clone().into_iter().fold(proxy, Proxy::with_federation).into())
+            }
         });
         (process.clock, process.steady, process.wake, process.deadline) =
             (clock, SteadyClock::default(), self.now, now);

@@ -233,12 +233,14 @@ impl<G: Game> Cluster<G> {
         }
     }
 
-    /// Whether the state of every cell is in some sim's memory. While one is being recovered, it is not.
+    /// Whether the state of every cell is in some sim's memory. While one is being recovered or sleeps, it is not.
     fn is_whole(&self) -> bool {
         let mut held: Vec<_> =
             sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
         held.sort_unstable();
-        self.topology.cells.iter().all(|(&cell, placement)| held.binary_search(&(cell, placement.epoch)).is_ok())
+        let is_held =
+            |cell| self.topology.cells.get(&cell).is_some_and(|it| held.binary_search(&(cell, it.epoch)).is_ok());
+        self.topology.stored_cells().all(is_held)
     }
 
     fn carry_out(&mut self, from: usize, output: Output) {

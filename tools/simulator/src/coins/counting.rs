@@ -1,5 +1,6 @@
 //! Finds every coin, in a running world or a stored one.
 
+use super::travel::Exported;
 use super::{Payment, Purse, component};
 use pvw_game::host::decode;
 use pvw_game::{Component, Message};
@@ -63,11 +64,17 @@ pub async fn buried_coins(world: &StoredWorld, store: &MemoryStore) -> Result<u6
     let mut coins = orders
         .map(|order| if let Some(v1::land_order::Kind::Letter(letter)) = &order.kind { in_letter(letter) } else { 0 })
         .sum();
-    for region in world.regions() {
-        for entry in world.entries(store, region).await?.values() {
+    for (space, region) in world.all_regions() {
+        for entry in world.entries(store, space, region).await?.values() {
             let data = Column::read(store, Some(entry)).await?.data.into_values().flat_map(|data| data.components);
             coins += data.map(|it| coins_in(&it.name, &it.value)).chain(entry.mail.iter().map(in_letter)).sum::<u64>();
         }
     }
     Ok(coins)
+}
+
+/// Those that have gone to other clusters, less those that have come.
+pub fn exported_coins(world: &StoredWorld) -> i64 {
+    let books = world.entities().flat_map(|(_, entity)| &entity.components).filter(|it| it.name == Exported::NAME);
+    books.map(|it| decode::<i64>("coins", &it.value).unwrap_or_default()).sum()
 }

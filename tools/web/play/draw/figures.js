@@ -3,6 +3,7 @@
 import { TILE } from '../land/tiles.js';
 import { anglesOf, clamp, distance, length, minus, noise, plus } from '../vectors.js';
 import { addAnimal, addFarPerson, addItem, addPerson, allOver, outfitOf } from './models.js';
+import { addFrame, addMiniatures } from './openings.js';
 
 /** @import { Vector } from '../vectors.js' */
 /** @import { Cluster, Sandbox, Thing } from '../visit.js' */
@@ -84,6 +85,7 @@ export class Figures {
       const isDetailed = rank < DETAILED_MAX && metres < DETAILED_METRES;
       this.#add(entity, stance, this.#follow(entity, feet, seconds), isDetailed);
     });
+    addMiniatures(this.#boxes, client, camera.eyes);
     return figures;
   }
 
@@ -121,6 +123,7 @@ export class Figures {
     const { yaw, pitch } = anglesOf(orientation);
     // One that never turns, as arrows and most bots, faces the way that it goes.
     stance.yaw = yaw === 0 && pitch === 0 ? Math.atan2(-way[0], -way[2]) : yaw;
+    if (addFrame(boxes, entity, stance.offset)) return undefined;
     if (kind === 'arrow') return boxes.add(stance, SHAFT, [214, 190, 140], Math.asin(way[1] / length(way)));
     if (kind === 'tnt') {
       if (seen % 0.5 < 0.3) return addItem(boxes, { ...stance, yaw: 0 }, 'tnt', 0.96);

@@ -25,6 +25,7 @@ export class Overlay {
   /** @type {Meters | undefined} */
   #meters;
   #refreshedAt = -Infinity;
+  #space = () => 'main';
   #pollAt;
   #note;
 
@@ -49,6 +50,7 @@ export class Overlay {
   /** @param {Sandbox} client */
   attach(client) {
     this.#meters = new Meters(client);
+    this.#space = () => client.space.name;
   }
 
   /**
@@ -75,7 +77,7 @@ export class Overlay {
   /** @param {Vector} eyes */
   async #poll(eyes) {
     this.#pollAt = Infinity;
-    const leaves = await fetchLeaves().catch(() => []);
+    const leaves = await fetchLeaves(this.#space()).catch(() => []);
     this.#pollAt = performance.now() + POLL_MS;
     if (this.#leafCount > 0 && leaves.length > 0 && leaves.length !== this.#leafCount) {
       const change = leaves.length > this.#leafCount ? 'split' : 'merged';

@@ -1,0 +1,56 @@
+//! A client's hello, and who it shows the client to be.
+
+use crate::federation::Federation;
+use crate::session::Session;
+use crate::vouching::{CheckTicket, TokenCheck};
+use pvw_feed::frame::{NAME_BYTES_MAX, Ticket};
+use std::time::Duration;
+
+/// What a hello asked for, until the client is let in.
+#[derive(Debug)]
+pub(crate) struct Application {
+    pub ticket: Ticket,
+    pub session: Session,
+    pub token: String,
+    pub papers: Vec<u8>,
+    /// While its token is being checked.
+    pub check: Option<CheckTicket>,
+}
+
+impl Application {
+    /// Returns whether it has papers, and so needs no token.
+    pub fn check_papers(&mut self, federation: Option<&Federation>, date: Duration) -> Result<bool, String> {
+        let session = &mut self.session;
+        if self.papers.is_empty() && federation.is_some_and(|it| it.is_visitors(&session.name)) {
+            return Err("that name is for a visitor from another cluster, who must come from there".into());
+        } else if self.papers.is_empty() {
+            return Ok(false);
+        }
+        let papers =
+            federation.ok_or("this world takes nobody from another")?.open(date, &self.papers, session.is_resuming)?;
+        match &mut session.camera {
+            Some(camera) if papers.player.is_empty() => (camera.is_envoy, session.bound_for) = (true, None),
+            None if !papers.player.is_empty() => {
+                let player = papers.player.clone();
+                session.name = if papers.homeward { player } else { format!("{player}@{}", papers.from) };
+                check_name(&session.name)?;
+                session.papers = Some(papers.into());
+            }
+            _ => return Err("those papers are for another kind of visit".into()),
+        }
+        Ok(true)
+    }
+
+    pub fn start_check(&mut self, ticket: CheckTicket) -> TokenCheck {
+        self.check = Some(ticket);
+        let (name, token) = (self.session.name.clone(), std::mem::take(&mut self.token));
+        TokenCheck { ticket, name, token, observes: self.session.camera.is_some(), resumes: self.ticket.world != 0 }
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    if name.trim().is_empty() || name.len() > NAME_BYTES_MAX || name.contains(char::is_control) {
+        return Err(format!("a name needs 1 to {NAME_BYTES_MAX} bytes of text, with no control characters"));
+    }
+    Ok(())
+}

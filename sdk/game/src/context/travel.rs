@@ -1,0 +1,79 @@
+//! Spaces, and going from one to another.
+
+use super::Context;
+use crate::host::{Journey, Outgoing, PLAYER};
+use crate::{Game, Geometry, Layer, NewSpace, Pose, Result};
+use pvw_world::check_space_name;
+
+impl<'a, G: Game> Context<'a, G> {
+    /// The space that it is in, and that its spawns, edits and nearby events are for. A [thing](crate::Thing) counts
+    /// as being in `main`, unless it is [a space's own](crate::Thing::space).
+    pub fn space(&self) -> &'a str {
+        self.surroundings.spaces().name_of(self.body.space)
+    }
+
+    /// That of its space.
+    pub fn geometry(&self) -> Geometry {
+        self.surroundings.spaces().get(self.body.space).map(|space| space.blueprint.geometry).unwrap_or_default()
+    }
+
+    /// Whether there is such a space, awake or asleep. One that was just asked for takes a few ticks to be there.
+    pub fn has_space(&self, name: &str) -> bool {
+        self.surroundings.spaces().open(name).is_ok()
+    }
+
+    /// Makes a space, once this handler's work is stored. Nothing happens if there is one of that name.
+    pub fn create_space(&mut self, NewSpace(blueprint): NewSpace) -> Result {
+        blueprint.check()?;
+        self.stage(Outgoing::CreateSpace(blueprint.into()))
+    }
+
+    /// Deletes a space with its land, once this handler's work is stored. All in it are [evicted](Game::evicted).
+    /// Nothing happens if there is none, or it is another's template.
+    pub fn delete_space(&mut self, name: &str) -> Result {
+        check_space_name(name)?;
+        self.stage(Outgoing::DeleteSpace(name.into()))
+    }
+
+    /// Detaches it and sends it to a place in any space, with all that is attached to it. It stays and acts here until
+    /// it goes, normally in two ticks. If there is no such space, or that does not answer in 15 s, it is
+    /// [turned back](Game::turned_back).
+    pub fn travel(&mut self, space: &str, pose: Pose) -> Result {
+        pose.check()?;
+        if space == self.space() {
+            self.staged_extras().journey = None;
+            return self.teleport(pose);
+        }
+        self.set_out(None, space, pose)
+    }
+
+    /// Sends this avatar's player to a cluster in `federation.peers`. [`Game::depart`] then packs their luggage.
+    pub fn travel_abroad(&mut self, cluster: &str, gate: &str) -> Result {
+        if self.kind() != PLAYER {
+            return Err("only an avatar can go to another cluster".into());
+        }
+        check_space_name(cluster).map_err(|_| "no cluster has such a name")?;
+        self.set_out(Some(cluster.into()), gate, Pose::default())
+    }
+
+    fn set_out(&mut self, cluster: Option<String>, space: &str, pose: Pose) -> Result {
+        self.check_is_no_block("travel")?;
+        check_space_name(space)?;
+        self.detach();
+        let began = self.surroundings.tick();
+        self.staged_extras().journey = Some(Journey { cluster, space: space.into(), pose, began }.into());
+        Ok(())
+    }
+
+    /// It has been told to [travel](Self::travel), and is still here.
+    pub fn is_travelling(&self) -> bool {
+        self.extras().journey.is_some()
+    }
+
+    /// `None` where layers mean nothing.
+    #[inline]
+    pub(super) fn layer(&self) -> Option<Layer> {
+        let is_layered = self.body.space != pvw_world::SpaceId::MAIN && self.geometry() == Geometry::Layered;
+        is_layered.then(|| self.get().ok().flatten().unwrap_or_default())
+    }
+}
