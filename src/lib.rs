@@ -108,5 +108,6 @@ impl<G: Game> Program<G> {
 #[doc = include_str!("../docs/clients.md")]
 #[doc = include_str!("../docs/partitioning.md")]
 #[doc = include_str!("../docs/updates.md")]
+#[doc = include_str!("../docs/spaces.md")]
 #[doc = include_str!("../docs/watching.md")]
 struct Manual;

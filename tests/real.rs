@@ -19,6 +19,7 @@ mod security;
 mod servers;
 mod site;
 mod sockets;
+mod spaces;
 mod watching;
 mod websockets;
 

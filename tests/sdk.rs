@@ -5,7 +5,9 @@ mod borders;
 mod failures;
 mod later;
 mod moving;
+mod portals;
 mod reaching;
+mod spaces;
 
 use crate::workshop::{Job, Log, Whom, Workshop};
 use pvw::prelude::*;
@@ -34,6 +36,7 @@ trait Scene {
     fn spawn(&mut self, player: Player, kind: &str, place: DVec3) -> EntityId;
     fn log(&self, whose: impl Into<Recipient>) -> Vec<String>;
     fn place(&self, id: EntityId) -> DVec3;
+    fn go(&mut self, player: Player, space: &str, place: DVec3);
 }
 
 impl<const STEPS: bool> Scene for World<Workshop<STEPS>> {
@@ -62,6 +65,11 @@ impl<const STEPS: bool> Scene for World<Workshop<STEPS>> {
 
     fn place(&self, id: EntityId) -> DVec3 {
         self.entity(id).unwrap().pose().position
+    }
+
+    fn go(&mut self, player: Player, space: &str, place: DVec3) {
+        self.does(player, Job::Travel(space.into(), place));
+        self.run_until("they were there", |world| world.client(player).space() == space);
     }
 }
 

@@ -6,6 +6,7 @@ mod borders;
 mod engines;
 mod failover;
 mod fast;
+mod federation;
 mod field;
 mod fuzz;
 mod game;

@@ -2,7 +2,7 @@
 
 use pvw::client::{Bot, Error, Session};
 use pvw::prelude::*;
-use pvw::{Answer, BlobId, Engine, Key, Refusal, Request, Scene};
+use pvw::{Answer, BlobId, Embedding, Engine, Key, Refusal, Request, Scene};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -123,6 +123,12 @@ pub enum Job {
     /// Sends it the length of its own log.
     Report(EntityId),
     Anchor,
+    /// One that is deleted once it is empty.
+    Create(String),
+    Travel(String, DVec3),
+    Portal(Portal),
+    Embed(Embedding),
+    Layer(u16),
 }
 
 impl Message for Job {
@@ -246,6 +252,11 @@ impl<const STEPS: bool> Workshop<STEPS> {
                 it.send(to, &Job::Note(format!("{} notes", it.get::<Log>()?.unwrap_or_default().0.len())))
             }
             Job::Anchor => it.set(&pvw::Anchor),
+            Job::Create(name) => it.create_space(NewSpace::new(name).when_empty(pvw::WhenEmpty::Delete)),
+            Job::Travel(space, to) => it.travel(&space, Pose::at(to)),
+            Job::Portal(portal) => it.set(&portal),
+            Job::Embed(embedding) => it.set(&embedding),
+            Job::Layer(layer) => it.set(&pvw::Layer(layer)),
             Job::Wear(bytes) => it.store_blob(&bytes).and_then(|id| it.set(&Skin(id))),
         }
         .map(|()| None)
@@ -304,6 +315,18 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
 
     fn detached(&self, entity: &mut Context<Self>, _: EntityId) -> Result {
         note(entity, "fell off".into())
+    }
+
+    fn passing(&self, entity: &mut Context<Self>, portal: &Portal) -> Result {
+        if entity.has::<Sign>() { Err("no signs".into()) } else { note(entity, format!("to {}", portal.space)) }
+    }
+
+    fn turned_back(&self, entity: &mut Context<Self>, reason: &Refusal) -> Result {
+        note(entity, reason.to_string())
+    }
+
+    fn evicted(&self, entity: &mut Context<Self>) -> Result {
+        if entity.kind() == "heirloom" { entity.travel("main", entity.pose()) } else { Ok(()) }
     }
 
     fn step(_: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {

@@ -1,4 +1,4 @@
-use pvw_simulator::{Planted, run_seed, run_with};
+use pvw_simulator::{Planted, run_seed, run_travel_seed, run_with};
 
 /// `.ci/run` runs many more, through the simulator's `seeds` example.
 #[test]
@@ -6,6 +6,14 @@ fn random_faults_during_splits_merges_and_drains_lose_and_double_nothing() {
     for seed in 0..16 {
         run_seed(seed);
     }
+}
+
+#[test]
+fn random_faults_with_portals_and_travel_between_clusters_lose_and_double_nothing() {
+    let counts =
+        |it: pvw_simulator::Traffic| [it.entries, it.leaps, it.turned_back, it.papers, it.windows, it.sleepers];
+    let all: Vec<_> = (0..6).map(run_travel_seed).map(counts).collect();
+    assert!((0..6).all(|kind| all.iter().any(|counts| counts[kind] > 0)), "some traffic never came about: {all:?}");
 }
 
 #[test]

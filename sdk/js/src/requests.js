@@ -105,7 +105,14 @@ export const visit = (space) => message(0x0d, (out) => out.text(space));
 
 /** @param {{window: number, parent: number, id: Id, isCloseUp: boolean, land: number | null}} fields */
 export const look = ({ window, parent, id, isCloseUp, land }) =>
-  message(0x0e, (out) => out.unsigned(window).unsigned(parent).unsigned(id).byte(Number(isCloseUp)).unsigned(land === null ? 0 : land + 1));
+  message(0x0e, (out) =>
+    out
+      .unsigned(window)
+      .unsigned(parent)
+      .unsigned(id)
+      .byte(Number(isCloseUp))
+      .unsigned(land === null ? 0 : land + 1),
+  );
 
 /** @param {number} window */
 export const closeWindow = (window) => message(0x0f, (out) => out.unsigned(window));

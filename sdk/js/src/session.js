@@ -92,7 +92,8 @@ export class Session {
     this.#token = token.trim();
     this.#options = join === undefined ? NO_BYTES : encode('the join', join, BODY_BYTES_MAX);
     this.#redirects = redirects;
-    if (space !== undefined && !observe) throw new TypeError("only an observer chooses its space; a player's is up to the game");
+    if (space !== undefined && !observe)
+      throw new TypeError("only an observer chooses its space; a player's is up to the game");
     this.boundFor = space;
     this.camera = observe && checkedVector("the camera's position", observe);
     /** @type {Moving<G>} */
@@ -141,7 +142,15 @@ export class Session {
     // The pass comes first, which only the inspector has.
     if (space !== MAIN.name) aim?.raw(new Uint8Array(8)).text(space);
     const [capabilities, options] = aim ? [OBSERVES, aim.finish()] : [0, this.#options];
-    return hello({ capabilities, name: this.#name, options, connection, ticket: this.#ticket, token: this.#token, papers: this.#papers });
+    return hello({
+      capabilities,
+      name: this.#name,
+      options,
+      connection,
+      ticket: this.#ticket,
+      token: this.#token,
+      papers: this.#papers,
+    });
   }
 
   /** @param {string} reason */
@@ -290,7 +299,8 @@ export class Session {
    * @param {{address: string, papers: Uint8Array}} message
    */
   #emigrate({ address, papers }) {
-    if (++this.#hops > HOPS_MAX) return this.#end(`the clusters have sent this client on ${HOPS_MAX} times, and none has let it in`);
+    if (++this.#hops > HOPS_MAX)
+      return this.#end(`the clusters have sent this client on ${HOPS_MAX} times, and none has let it in`);
     this.links.redirect(address);
     [this.#papers, this.#ticket, this.#token, this.#options] = [papers.slice(), freshTicket(), '', NO_BYTES];
     [this.avatar, this.summary, this.outlook, this.space, this.traffic.frames] = [undefined, undefined, null, MAIN, 0];

@@ -34,7 +34,10 @@ function openingOf(entity) {
   const [portal, embedding] = [entity.get('pvw.portal'), entity.get('pvw.embedding')];
   if (!portal && !embedding) return [];
   const { space, cluster, half, scale, position, centre, orientation = UNTURNED } = portal ?? embedding;
-  const [near, far] = [{ position: entity.position, orientation: entity.orientation }, { position: position ?? centre, orientation }];
+  const [near, far] = [
+    { position: entity.position, orientation: entity.orientation },
+    { position: position ?? centre, orientation },
+  ];
   return [{ id: entity.id, isEmbedding: !portal, space, cluster, half, scale: portal ? scale : 1 / scale, near, far }];
 }
 

@@ -67,7 +67,12 @@ test('what a proxy sends', () => {
     welcome,
     frame: { tick: 5, piece: bytes() },
     view: { centre: [0, -1], isFresh: true },
-    'view-planet': { kind: 'view', centre: [0, -1], isFresh: true, space: { id: 18, name: 'moon', geometry: 'sphere', radius: 100 } },
+    'view-planet': {
+      kind: 'view',
+      centre: [0, -1],
+      isFresh: true,
+      space: { id: 18, name: 'moon', geometry: 'sphere', radius: 100 },
+    },
     'turned-back': { kind: 'turnedBack', reason: 'no' },
     window: { number: 2, piece: bytes(1, 0x8a) },
     papers: { address: 'b:1', papers: bytes(1, 2) },

@@ -47,7 +47,11 @@ export function showTree(model, { cells, retiring, limits }) {
     below.set(cell.id, { list, depth: above.depth + 1 });
   }
   const leaving = retiring.map(({ id, parent }) =>
-    el('p', { className: 'empty' }, parent === null ? 'this space is being deleted…' : `cell ${id} is merging into ${parent}…`),
+    el(
+      'p',
+      { className: 'empty' },
+      parent === null ? 'this space is being deleted…' : `cell ${id} is merging into ${parent}…`,
+    ),
   );
   morph(byId('tree', HTMLElement), [below.get(null)?.list, ...leaving]);
   const leaves = cells.filter(({ leaf }) => leaf).length;

@@ -164,3 +164,16 @@ test('other origins and unknown host names are refused', async (t) => {
   assert.equal(await statusWith({ host: 'ops.example', origin: 'https://ops.example' }), 200);
   assert.equal(await statusWith({ origin: `http://${world.http}` }), 200);
 });
+
+test('an operator looks into a space and splits it, until it is deleted', async (t) => {
+  const world = await startWorld(t, ['--sims', '3', ...BY_HAND]);
+  const { root } = await admin(world, 'space', 'create', 'attic', '--when-empty', 'stay');
+  const page = await inspect(t, world);
+  await mapShows(page, 1);
+  await page.getByLabel('Space').selectOption('attic');
+  await mapShows(page, root);
+  await admin(world, 'split', String(root), '--axis', 'x', '--at', '0');
+  await mapShows(page, root + 1, root + 2);
+  await admin(world, 'space', 'delete', 'attic');
+  await mapShows(page, 1);
+});

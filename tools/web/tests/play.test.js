@@ -163,3 +163,21 @@ test('a tab that was frozen catches up from a snapshot', async (t) => {
   await shows(page, '#target', 'bricks at 0, 65, -3');
   await page.locator('#banner').waitFor({ state: 'hidden' });
 });
+
+test('a page begins in the space that its address names, and is sent home when that is deleted', async (t) => {
+  const world = await startWorld(t, SURVIVAL);
+  await world.run('admin', 'space', 'create', 'attic');
+  await world.run('admin', 'run', 'portal', '{"at": [0, 64, -6], "space": "attic"}');
+  await world.run(
+    'admin',
+    'run',
+    'embed',
+    '{"at": [3, 66, -5], "size": 2, "space": "main", "centre": [0, 64, 0], "scale": 0.1}',
+  );
+  const page = await play(t, world.http, { name: 'ann', space: 'attic' });
+  await until('she is there', async () =>
+    /attic.*: running, 1 entities/.test(await world.run('admin', 'space', 'list')),
+  );
+  await world.run('admin', 'space', 'delete', 'attic');
+  await shows(page, 'body', 'You are in main.');
+});

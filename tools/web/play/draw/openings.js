@@ -15,7 +15,8 @@ const COLOURS = { portal: [190, 110, 255], embedding: [110, 220, 255], miniature
 const PLAIN = allOver(TILE.plain);
 
 /** @type {(boxes: Boxes, offset: Vector, size: Vector, colour: Vector) => void} */
-const addGlowing = (boxes, offset, size, colour) => boxes.add({ offset, yaw: 0, light: [1, 1] }, { size, tiles: PLAIN }, colour);
+const addGlowing = (boxes, offset, size, colour) =>
+  boxes.add({ offset, yaw: 0, light: [1, 1] }, { size, tiles: PLAIN }, colour);
 
 /**
  * Returns whether the entity has either.
