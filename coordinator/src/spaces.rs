@@ -79,8 +79,9 @@ impl Draft {
                     Some(Kind::Create(blueprint)) => match spaces.named(&blueprint.name) {
                         Some(id) if spaces.is_open(id) => Ok(id),
                         // Its name is free once the last one has gone. Later wishes keep their order.
-                        Some(_) => break,
-                        None => self.create_space(blueprint.clone().into(), BY_GAME),
+                        Some(_) if spaces.is_open(self.topology.cells[&cell].space) => break,
+                        // A cell that is itself being deleted must not wait, since its end waits for its wishes.
+                        _ => self.create_space(blueprint.clone().into(), BY_GAME),
                     },
                     Some(Kind::Delete(name)) if spaces.named(name).is_some() => self.delete_space(name, BY_GAME),
                     _ => Ok(SpaceId::MAIN),

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hex::FromHex;
 use prost::Message;
+use pvw_feed::frame::LUGGAGE_BYTES_MAX;
 use pvw_proto::v1;
 use pvw_world::{Time, check_space_name};
 use std::collections::BTreeMap;
@@ -97,6 +98,8 @@ impl Federation {
             Err("those papers are not signed by the cluster that they name")
         } else if papers.to != self.name {
             Err("those papers are for another cluster")
+        } else if papers.luggage.len() + papers.gate.len() + papers.refusal().len() > 2 * LUGGAGE_BYTES_MAX {
+            Err("those papers are too large")
         } else if papers.expires < date.as_secs() && (!is_resuming || papers.player.is_empty()) {
             Err("those papers have expired; join your own world again for new ones")
         } else {

@@ -37,7 +37,7 @@ pub(crate) struct Sceneries {
     proxy: String,
     rng: fastrand::Rng,
     now: Time,
-    tick: Tick,
+    pub tick: Tick,
 }
 
 impl Sceneries {

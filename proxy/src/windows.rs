@@ -8,7 +8,7 @@ use crate::sceneries::Sceneries;
 use crate::viewer::Viewer;
 use bytes::Bytes;
 use pvw_feed::Appearance;
-use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient, WINDOW_DEPTH_MAX, WINDOWS_MAX};
+use pvw_feed::frame::{PIECE_BYTES_MAX, SpaceTag, ToClient, WINDOW_DEPTH_MAX, WINDOWS_MAX};
 use pvw_feed::summary::Outlook;
 use pvw_game::{Neighbour, Portal};
 use pvw_world::{DVec3, EntityId, GridPoint, Patch, PatchRect, Pose, SpaceId, Topology};
@@ -34,6 +34,8 @@ struct Window {
     opening: Option<(Appearance, Option<(Portal, bool)>)>,
     /// In this tick, if it has a view.
     standpoint: Option<Standpoint>,
+    /// The client has entities in it.
+    is_showing: bool,
     viewer: Viewer,
     outlook: Option<Outlook>,
     /// The last that it was sent of another cluster.
@@ -81,7 +83,13 @@ impl Windows {
             // With a backlog it is sent nothing, and starts afresh later.
             let from = if window.parent == 0 { own } else { parent }.filter(|_| !out.has_backlog());
             window.standpoint = from.and_then(|from| window.look(from, world));
+            window.is_showing |= window.viewer.has_frame();
             if window.standpoint.is_none() {
+                // As when the space has been deleted.
+                if !out.has_backlog() && std::mem::take(&mut window.is_showing) {
+                    window.out.tell(ToClient::View { centre: Patch::default(), fresh: true, space: SpaceTag::MAIN });
+                    window.out.tell(ToClient::Frame { tick: world.sceneries.tick, batches: &[] });
+                }
                 window.viewer.look_away(&mut window.out);
             }
             let bytes = window.out.take();

@@ -132,7 +132,8 @@ pub(crate) struct Cell {
 impl Cell {
     pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
         let territory = durable.territory(id, env.topology);
-        let Durable { header, entities, poses, promises, home, chunks, regions, orders, calls, heard, blobs } = durable;
+        let Durable { header, entities, poses, promises, home, chunks, regions, orders, calls, heard, blobs, dormant } =
+            durable;
         let testaments = journal.side_errands();
         let (space, spaces) = (env.topology.space_of(id).unwrap_or_default(), &env.topology.spaces);
         let Blueprint { geometry, template, .. } = spaces.get(space).map(|it| it.blueprint.clone()).unwrap_or_default();
@@ -200,6 +201,7 @@ impl Cell {
         for (entity, record) in entities {
             cell.restore(record, poses.get(&entity), env);
         }
+        cell.outbox.dormant = dormant;
         cell.take_up_land(env);
         cell.follow(env);
         cell.begin_world(env);
@@ -216,6 +218,7 @@ impl Cell {
         self.outbox.follow(env.topology);
         self.take_stock(env);
         if !self.stopped {
+            self.shelve_streams(env.topology);
             self.resurvey(env);
             self.note_closures(env);
             self.forget_granted_wishes(env);
@@ -239,6 +242,7 @@ impl Cell {
             Message::Summary(copy) => self.receive_summary(&copy, env),
             Message::Tenancy(tenancy) => self.receive_tenancy(from, tenancy, env),
             Message::Publication(publication) => drop(self.ghosts.receive(env.now, topology, &publication)),
+            Message::Herald(herald) => self.expect_arrivals(&herald, env),
             Message::Strays(strays) => self.audience.refer(env.now, strays),
             Message::Commands(commands) => self.receive_commands(commands, env),
             Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),

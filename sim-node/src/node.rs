@@ -231,6 +231,7 @@ impl SimNode {
             | Message::Stored(v1::Stored { cell })
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
             | Message::Chunk(v1::ChunkCopy { reader: cell, .. })
+            | Message::Herald(v1::Herald { cell, .. })
             | Message::KeepAwake(v1::KeepAwake { cell, .. })
             | Message::WatchSummary(v1::WatchSummary { cell, .. })
             | Message::Summary(v1::SummaryCopy { reader: cell, .. })

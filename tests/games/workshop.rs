@@ -326,7 +326,11 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
     }
 
     fn evicted(&self, entity: &mut Context<Self>) -> Result {
-        if entity.kind() == "heirloom" { entity.travel("main", entity.pose()) } else { Ok(()) }
+        match entity.kind() {
+            "heirloom" => entity.travel("main", entity.pose()),
+            "phoenix" => entity.create_space(NewSpace::new(entity.space())),
+            _ => Ok(()),
+        }
     }
 
     fn step(_: Neighbour, _: Land, pose: &mut Pose, controls: Controls, seconds: f32) {

@@ -135,7 +135,11 @@ fn the_schema_has_what_clients_and_backends_need_and_nothing_of_the_servers_own(
     };
     assert_eq!(
         [ids("components"), ids("messages"), ids("commands")],
-        [vec!["pvw.extent", "pvw.landmark", "pvw.mount", "sign", "skin"], vec!["job"], vec!["log"]]
+        [
+            vec!["pvw.embedding", "pvw.extent", "pvw.landmark", "pvw.layer", "pvw.mount", "pvw.portal", "sign", "skin"],
+            vec!["job"],
+            vec!["log"]
+        ]
     );
     assert_eq!(schema["input"], serde_json::json!({"TYPENAME": "Job"}));
     assert_eq!(schema["types"]["Whom"]["ENUM"]["1"], serde_json::json!({"Thing": {"NEWTYPE": "STR"}}));

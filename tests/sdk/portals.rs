@@ -29,6 +29,7 @@ fn a_portal_turns_and_scales_whoever_steps_in_also_from_across_a_border() {
         let ann = world.enter("ann", at(-6.0, 0.0));
         let portal = Portal::new(Vec3::splat(4.0), space, at(900.0, 0.0));
         door(&mut world, ann, at(2.0, 0.0), portal.turned(Quat::from_rotation_y(FRAC_PI_2)).scaled(2.0));
+        world.events(ann);
         step_to(&mut world, ann, at(-1.0, 0.0));
 
         let id = world.id(ann);

@@ -58,6 +58,7 @@ fn an_empty_space_sleeps_with_all_that_it_has_and_a_letter_or_a_login_wakes_it()
     world.does(ann, Job::Build([1, 1, 1], "wall".into()));
     world.leave(ann);
     world.run_until("it sleeps", |world| world.is_asleep("attic"));
+    world.run_for(A_MOMENT);
     assert!(world.entity(rock).is_none());
 
     world.orders(bob, rock, *noted("knock"));
@@ -125,4 +126,17 @@ fn layers_split_a_crowd_at_one_spot_and_handlers_see_only_their_own() {
     assert_eq!(together, [true, true, false]);
     world.does(players[0], Job::Blast(3.0));
     assert_eq!(ids.map(|id| world.log(id).len()), [0, 1, 0]);
+}
+
+#[test]
+fn a_deletion_ends_though_a_handler_asks_for_the_space_again_and_what_is_rescued_keeps_its_load() {
+    let mut world = world(2);
+    world.create_space(NewSpace::new("cave")).unwrap();
+    let ann = world.enter("ann", DVec3::ZERO);
+    world.go(ann, "cave", DVec3::ZERO);
+    let [load, heirloom, _] = ["rock", "heirloom", "phoenix"].map(|kind| world.spawn(ann, kind, at(3.0, 0.0)));
+    world.orders(ann, load, Job::Attach(heirloom, Vec3::Y));
+    world.delete_space("cave").unwrap();
+    world.run_for(A_MOMENT);
+    assert_eq!((world.entity(load).unwrap().space(), world.place(load)), ("main", at(3.0, 0.0) + DVec3::Y));
 }

@@ -90,6 +90,20 @@ fn a_traveller_whom_the_other_game_refuses_comes_back_with_the_luggage() {
 }
 
 #[test]
+fn a_session_that_has_left_gets_its_papers_again_only_for_a_while() {
+    let mut pair = Pair::new();
+    let session = || Session::new("ann", &None, 77).unwrap();
+    let ann = pair.0[0].add_visitor(0, session());
+    pair.leave(0, ann, "harbour");
+    let again = pair.0[0].add_visitor(0, session());
+    pair.papers(0, again);
+    pair.run_for(seconds(180));
+    let late = pair.0[0].add_visitor(0, session());
+    pair.run_for(seconds(1));
+    assert!(pair.0[0].visitor(late).ended.is_some() && pair.0[0].emigrate(late).is_none());
+}
+
+#[test]
 fn nobody_leaves_for_a_cluster_that_is_down() {
     let mut pair = Pair::new();
     let ann = pair.0[0].enter("ann", 0.0);

@@ -24,6 +24,8 @@ pub const BLOB_BYTES_MAX: usize = 4 << 20;
 /// The things that one client watches, and the blobs that it is waiting for.
 pub const THINGS_MAX: usize = 64;
 pub const BLOBS_OPEN_MAX: usize = 64;
+/// What a traveller takes to another cluster.
+pub const LUGGAGE_BYTES_MAX: usize = 16 << 10;
 /// The windows that one client has open, and how deep one may lie in others.
 pub const WINDOWS_MAX: usize = 8;
 pub const WINDOW_DEPTH_MAX: u8 = 4;

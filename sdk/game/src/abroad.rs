@@ -3,10 +3,9 @@
 use crate::host::{decode, encode};
 use crate::{Refusal, Result};
 use bytes::Bytes;
+use pvw_feed::frame::LUGGAGE_BYTES_MAX;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-const LUGGAGE_BYTES_MAX: usize = 16 << 10;
 
 /// What a traveller takes to another cluster: MessagePack with field names. The client carries it, and can read it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

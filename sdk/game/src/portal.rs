@@ -90,7 +90,10 @@ impl Portal {
 
     /// Both are along its own axes, from its middle.
     pub fn is_entered(&self, from: DVec3, to: DVec3) -> bool {
-        Extent::Box(self.half).hit(&Pose::default(), &Ray::between(from, to)).is_some_and(|metres| metres > 0.0)
+        // With a margin, for feet on the floor that it stands on.
+        Extent::Box(self.half + pvw_world::QUANTUM as f32)
+            .hit(&Pose::default(), &Ray::between(from, to))
+            .is_some_and(|metres| metres > 0.0)
     }
 
     /// The point of its box that is nearest to `viewer`.

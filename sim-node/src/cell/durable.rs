@@ -17,6 +17,7 @@ pub(super) enum Key {
     Pose(EntityId),
     /// By receiver and number.
     Promise(CellId, u64),
+    Dormant(CellId),
     Player(String),
     Ban(String),
     Passport(String),
@@ -47,6 +48,7 @@ impl Key {
             Self::Entity(id) => with_id(b"e", id),
             Self::Pose(id) => Self::of_pose(*id).into(),
             Self::Promise(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
+            Self::Dormant(cell) => [&b"z"[..], &cell.0.to_be_bytes()].concat(),
             Self::Player(name) => [b"n", name.as_bytes()].concat(),
             Self::Ban(name) => [b"x", name.as_bytes()].concat(),
             Self::Passport(name) => [b"t", name.as_bytes()].concat(),
@@ -70,6 +72,7 @@ impl Key {
             (b'k', _) => Self::Heard(str::from_utf8(rest).ok()?.into()),
             (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
             (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
+            (b'z', ([cell], [])) => Self::Dormant(CellId(u64::from_be_bytes(*cell))),
             (b'h', ([], [])) => Self::Header,
             (b'e', ([entity], [])) => Self::Entity(id(entity)),
             (b'p', ([entity], [])) => Self::Pose(id(entity)),
@@ -91,6 +94,7 @@ pub struct Durable {
     pub poses: BTreeMap<EntityId, v1::Pose>,
     /// By receiver and number.
     pub promises: BTreeMap<(CellId, u64), v1::Promise>,
+    pub dormant: BTreeMap<CellId, v1::Dormant>,
     pub chunks: BTreeMap<Patch, v1::ChunkEntry>,
     pub regions: BTreeMap<Patch, v1::RegionEntry>,
     pub orders: BTreeMap<u64, v1::LandOrder>,
@@ -101,6 +105,16 @@ pub struct Durable {
 }
 
 impl Durable {
+    /// The last promise from `sender` that it has applied.
+    pub fn applied(&self, sender: CellId) -> Option<u64> {
+        self.header.applied.get(&sender.0).copied().or_else(|| self.dormant.get(&sender)?.applied)
+    }
+
+    /// The last promise that it has made to `to`.
+    pub fn promised(&self, to: CellId) -> Option<u64> {
+        self.header.promised.get(&to.0).copied().or_else(|| self.dormant.get(&to)?.promised)
+    }
+
     pub fn players(&self) -> impl Iterator<Item = (&String, &v1::Player)> {
         self.home.players.iter()
     }
@@ -150,6 +164,7 @@ impl Image for Durable {
             Key::Entity(id) => set(&mut self.entities, id, value),
             Key::Pose(id) => set(&mut self.poses, id, value),
             Key::Promise(to, number) => set(&mut self.promises, (to, number), value),
+            Key::Dormant(cell) => set(&mut self.dormant, cell, value),
             Key::Player(name) => set(&mut self.home.players, name, value),
             Key::Ban(name) => set(&mut self.home.bans, name, value),
             Key::Passport(name) => set(&mut self.home.passports, name, value),

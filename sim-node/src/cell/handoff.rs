@@ -12,7 +12,7 @@ use pvw_feed::Departure;
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
 use pvw_role::stories::Story;
-use pvw_world::{Aabb, CellId, EntityId, Geometry, Time};
+use pvw_world::{Aabb, CellId, EntityId, Geometry, Patch, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -164,7 +164,7 @@ impl Cell {
         let healthy = self.recorder.is_healthy(env.now);
         let is_leaf = env.topology.tree.is_leaf(self.id);
         let (mut starts, mut bytes, pace) = (0, 0, STARTS_PER_TICK.max(self.entities.len() / ENTITIES_PER_START));
-        let mut misplaced = std::mem::take(&mut self.handoffs.misplaced);
+        let (mut misplaced, mut leaving) = (std::mem::take(&mut self.handoffs.misplaced), BTreeSet::new());
         misplaced.retain(|&id| {
             let in_flight = self.handoffs.leaving + self.handoffs.in_transit.len();
             if !healthy || starts >= pace || bytes >= BYTES_PER_TICK_MAX || in_flight >= pace * IN_FLIGHT_TICKS_MAX {
@@ -172,20 +172,24 @@ impl Cell {
             }
             let Some(entity) = self.entities.get(id).filter(|entity| entity.is_resident()) else { return false };
             let (to, size) = (self.rightful_owner(entity, env), entity.size());
+            let place = Patch::of(entity.journey().map_or(entity.body.pose, |journey| journey.pose).position);
             let may_stay =
                 is_leaf && !to.is_home() && !entity.is_mounted && !entity.is_fast && entity.journey().is_none();
             let is_newcomer = may_stay && env.now < entity.newcomer_until;
+            let is_held = entity.journey().is_some() && self.carries_a_party(id);
             if to == self.id && !env.topology.spaces.is_open(entity.body.space) {
                 self.travellers.insert(id);
             }
-            if to == self.id || is_newcomer || !self.is_receptive(to, env) {
+            if to == self.id || is_newcomer || is_held || !self.is_receptive(to, env) {
                 return to != self.id;
             }
             (starts, bytes) = (starts + 1, bytes + size);
+            leaving.extend((!to.is_home()).then_some((to, place)));
             self.start_handoffs_of_stack(id, to, env);
             false
         });
         self.handoffs.misplaced = misplaced;
+        Self::herald(leaving, env);
     }
 
     /// One record holds them all, so they leave together.

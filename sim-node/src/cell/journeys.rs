@@ -80,6 +80,19 @@ impl Cell {
         Some(topology.tree.locate(space, charted))
     }
 
+    /// A deal's settlement would undo what the journey does to that one.
+    pub(super) fn carries_a_party(&self, id: EntityId) -> bool {
+        let mut stack = Vec::from_iter(self.mounts.riders_of(id));
+        while let Some(rider) = stack.pop() {
+            if self.entities.get(rider).is_some_and(|rider| rider.lock().is_some()) {
+                return true;
+            }
+            // In a ring of attachments, the way leads back to the first.
+            stack.extend(self.mounts.riders_of(rider).filter(|&next| next != id));
+        }
+        false
+    }
+
     /// Has a rider come out beside the one at the bottom of its stack.
     pub(super) fn share_journey(&mut self, bottom: EntityId, rider: EntityId) {
         let Some((from, journey)) =
@@ -115,7 +128,9 @@ impl Cell {
         let mut evictions = 0;
         for id in std::mem::take(&mut self.travellers) {
             let Some((index, entity)) = self.entities.index_of(id).zip(self.entities.get(id)) else { continue };
-            let is_stranded = entity.journey().is_none() && !env.topology.spaces.is_open(entity.body.space);
+            // A rider goes along with its parent, or falls off it first.
+            let rides = self.mounts.parent_of(id).is_some_and(|parent| self.entities.get(parent).is_some());
+            let is_stranded = entity.journey().is_none() && !rides && !env.topology.spaces.is_open(entity.body.space);
             if !entity.is_resident() || entity.is_offline() {
                 continue;
             } else if entity.is_free() && is_stranded && evictions < EVICTIONS_AT_ONCE_MAX && self.has_room() {

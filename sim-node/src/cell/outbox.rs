@@ -63,6 +63,8 @@ impl Stream {
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     pub streams: BTreeMap<CellId, Stream>,
+    /// How far the streams to and from sleeping cells had come, so that those cost nothing in each step and record.
+    pub dormant: BTreeMap<CellId, v1::Dormant>,
     /// The highest number that any promise has had.
     pub numbered: u64,
     promises: usize,
@@ -87,7 +89,10 @@ impl Outbox {
     /// A new stream is numbered on from `origin`, and above all earlier ones: a retired receiver may have had one, and
     /// its testament would then pass for a receipt.
     pub fn stream(&mut self, to: CellId, origin: u64) -> &mut Stream {
-        self.streams.entry(to).or_insert_with(|| Stream { received: origin.max(self.numbered), ..Stream::default() })
+        self.streams.entry(to).or_insert_with(|| {
+            let resumed = self.dormant.get(&to).and_then(|dormant| dormant.promised);
+            Stream { received: resumed.unwrap_or(origin.max(self.numbered)), ..Stream::default() }
+        })
     }
 
     pub fn push(&mut self, to: CellId, origin: u64, promise: v1::Promise) -> u64 {

@@ -12,7 +12,13 @@ use pvw_game::host::Call;
 use pvw_game::{Arrival, Parting, Result};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
-use pvw_world::{Address, SessionId};
+use pvw_world::{Address, SessionId, Tick};
+use std::time::Duration;
+
+/// For a client that may have missed its papers. Resuming shows no fresh token, so after this it must log in.
+const REPEAT_FOR: Duration = Duration::from_secs(180);
+/// In one home, beyond one for each of its players. Each holds the luggage of a visitor who was sent back.
+const SPARE_PASSPORTS_MAX: usize = 1024;
 
 impl Cell {
     fn passport_mut(&mut self, name: &str) -> &mut v1::Passport {
@@ -47,8 +53,12 @@ impl Cell {
     }
 
     /// For a session that asks after its avatar, and may not have had its papers.
-    pub(super) fn repeat_papers(&mut self, name: &str, session: SessionId, proxy: &Address) -> bool {
-        self.home.players.get(name).is_some_and(|it| it.session == session.0) && self.issue_papers(name, session, proxy)
+    pub(super) fn repeat_papers(&mut self, name: &str, session: SessionId, proxy: &Address, env: &Env<'_>) -> bool {
+        let is_recent = |it: &v1::Passport| env.tick() - Tick(it.departed) <= env.ticks_in(REPEAT_FOR);
+        self.home.players.get(name).is_some_and(|it| it.session == session.0)
+            && self.home.passports.get(name).is_some_and(is_recent)
+            && self.why_banned(name, env).is_none()
+            && self.issue_papers(name, session, proxy)
     }
 
     /// The avatar is free, and has come home for this.
@@ -69,6 +79,7 @@ impl Cell {
             ..Default::default()
         };
         self.send_abroad(&name, papers);
+        self.passport_mut(&name).departed = env.tick().0;
         self.issue_papers(&name, session, &proxy);
         self.end_session(index, Parting::Departed, "you have gone to another cluster", env);
         Ok(())
@@ -79,7 +90,7 @@ impl Cell {
         let (name, session, proxy) = (&join.name, SessionId(join.session), Address::from(join.proxy.as_str()));
         let (player, abroad) = (self.home.players.get(name), self.abroad(name));
         if join.admitted || player.is_some_and(|player| player.session == join.session) {
-            return self.repeat_papers(name, session, &proxy);
+            return self.repeat_papers(name, session, &proxy, env);
         }
         let Some(papers) = &join.papers else {
             return self.why_banned(name, env).is_none() && self.issue_papers(name, session, &proxy);
@@ -92,6 +103,9 @@ impl Cell {
             "your avatar is not where those papers come from; join your own world again"
         } else if player.is_some() && !self.home.passports.contains_key(name) {
             "a player of this world has the name that you would have here"
+        } else if let Some(ban) = self.why_banned(name, env).filter(|_| !is_new && player.is_some()) {
+            self.recorder.bid_farewell(session, proxy, &ban.into());
+            return true;
         } else if abroad.is_some() && !is_new {
             self.take_papers(join);
             return self.issue_papers(name, session, &proxy);
@@ -131,7 +145,9 @@ impl Cell {
     /// Sends a traveller back with their luggage. False for any other join, and for one that was sent back already.
     pub(super) fn send_back_abroad(&mut self, join: &v1::Join, reason: String) -> bool {
         let is_new = |it: &v1::Papers| it.refusal.is_none() && it.crossing > self.crossings(&join.name, &it.from).count;
-        let Some(papers) = join.papers.clone().filter(is_new) else { return false };
+        let has_room = self.home.passports.contains_key(&join.name)
+            || self.home.passports.len() < self.home.players.len() + SPARE_PASSPORTS_MAX;
+        let Some(papers) = join.papers.clone().filter(|papers| is_new(papers) && has_room) else { return false };
         self.stamp_papers(join);
         let (to, homeward) = (papers.from.clone(), !papers.homeward);
         self.send_abroad(&join.name, v1::Papers { to, homeward, refusal: Some(reason), ..papers });

@@ -2,12 +2,13 @@
 
 use super::Cell;
 use super::durable::Key;
+use super::outbox::Outbox;
 use super::retiring::Closing;
 use crate::env::Env;
 use prost::Message as _;
 use pvw_proto::v1::promise::Kind;
 use pvw_proto::{Message, v1};
-use pvw_world::CellId;
+use pvw_world::{CellId, Topology};
 
 /// A message of promises ends at the first one that takes it past this.
 const MESSAGE_BYTES: usize = 512 << 10;
@@ -39,6 +40,27 @@ impl Cell {
         }
         let number = self.outbox.push(to, env.tick().0, promise);
         self.recorder.touch(Key::Promise(to, number));
+    }
+
+    /// Sets the settled streams of sleeping cells aside, and forgets those of cells that are gone.
+    pub(super) fn shelve_streams(&mut self, topology: &Topology) {
+        let Self { outbox: Outbox { streams, dormant, .. }, inbox, recorder, .. } = self;
+        for (to, stream) in streams.extract_if(.., |&to, stream| stream.queue.is_empty() && topology.is_asleep(to)) {
+            dormant.entry(to).or_default().promised = Some(stream.received);
+            recorder.touch(Key::Dormant(to));
+        }
+        for (from, inflow) in inbox.extract_if(.., |&from, it| it.stored == it.applied && topology.is_asleep(from)) {
+            dormant.entry(from).or_default().applied = Some(inflow.applied);
+            recorder.touch(Key::Dormant(from));
+        }
+        let gone = dormant.extract_if(.., |&cell, _| topology.is_retired(cell));
+        gone.for_each(|(cell, _)| recorder.touch(Key::Dormant(cell)));
+    }
+
+    /// For each sender, the last promise applied.
+    pub(super) fn all_applied(&self) -> impl Iterator<Item = (u64, u64)> {
+        let dormant = self.outbox.dormant.iter().filter_map(|(sender, it)| Some((sender.0, it.applied?)));
+        dormant.chain(self.inbox.iter().map(|(sender, inflow)| (sender.0, inflow.applied)))
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -98,6 +120,9 @@ impl Cell {
         // It had a receipt for everything before it went, so these are late copies.
         if env.topology.is_retired(sender) {
             return;
+        }
+        if let Some(applied) = self.outbox.dormant.get(&sender).and_then(|dormant| dormant.applied) {
+            self.inbox.entry(sender).or_insert(Inflow::at(applied));
         }
         if self.inbox.get(&sender).is_some_and(|inflow| inflow.applied < batch.floor.saturating_sub(1))
             && self.damage.is_none()

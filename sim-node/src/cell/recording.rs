@@ -254,6 +254,7 @@ impl Cell {
                     inputs.extend(entity.and_then(|entity| Some((id, entity.avatar.as_ref()?.finished_input()))));
                 }
                 Key::Promise(to, number) => entries.set_or_remove(&name, self.outbox.get(to, number)),
+                Key::Dormant(cell) => entries.set_or_remove(&name, self.outbox.dormant.get(&cell)),
                 Key::Player(player) => entries.set_or_remove(&name, self.home.players.get(&player)),
                 Key::Ban(player) => entries.set_or_remove(&name, self.home.bans.get(&player)),
                 Key::Passport(player) => entries.set_or_remove(&name, self.home.passports.get(&player)),

@@ -58,7 +58,7 @@ impl Cell {
             }
             Closing::Recording if self.recorder.is_clean() => {
                 self.closing = Closing::Testifying;
-                let applied = self.inbox.iter().map(|(sender, inflow)| (sender.0, inflow.applied)).collect();
+                let applied = self.all_applied().collect();
                 let body = v1::Testament { heir: heir.0, applied }.encode_to_vec().into();
                 self.testaments.start(self.id, Request::Create { name: names::testament(self.id), body });
             }

@@ -120,7 +120,7 @@ impl Cell {
         }
         let Some(avatar) = entity.avatar_in(session) else {
             let (name, proxy) = (entity.body.name().to_owned(), command.proxy.as_str().into());
-            if !self.repeat_papers(&name, session, &proxy) {
+            if !self.repeat_papers(&name, session, &proxy, env) {
                 self.recorder.bid_farewell(session, proxy, &SESSION_OVER.into());
             }
             return None;

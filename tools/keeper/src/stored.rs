@@ -50,12 +50,10 @@ impl StoredWorld {
     }
 
     fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
-        let positions = self
-            .cells
-            .get(&receiver)
-            .map(|cell| &cell.header.applied)
-            .or(self.testaments.get(&receiver).map(|last| &last.applied));
-        positions?.get(&sender.0).copied()
+        match self.cells.get(&receiver) {
+            Some(cell) => cell.applied(sender),
+            None => self.testaments.get(&receiver)?.applied.get(&sender.0).copied(),
+        }
     }
 
     /// The promises that have not taken effect yet, each with its sender.
@@ -182,11 +180,12 @@ impl StoredWorld {
     /// A receiver has applied all that its sender has a receipt for, and nothing that the sender has not promised.
     fn stream_faults(&self) -> Vec<String> {
         let streams = self.cells.iter().flat_map(|(&to, cell)| {
-            cell.header.applied.iter().map(move |(&from, &applied)| (CellId(from), to, applied))
+            let senders = cell.header.applied.keys().map(|&from| CellId(from)).chain(cell.dormant.keys().copied());
+            senders.filter_map(move |from| Some((from, to, cell.applied(from)?)))
         });
         let is_torn = |&(from, to, applied): &(CellId, CellId, u64)| {
             self.cells.get(&from).is_some_and(|sender| {
-                let promised = sender.header.promised.get(&to.0).copied().unwrap_or_default();
+                let promised = sender.promised(to).unwrap_or_default();
                 let open = sender.promises.range((to, 0)..=(to, u64::MAX)).count() as u64;
                 !(promised.saturating_sub(open)..=promised).contains(&applied)
             })
