@@ -158,6 +158,9 @@ pub struct Dev {
     /// The clients' port. The admin API and the inspector take the next two; 0 picks free ones
     #[arg(long, value_name = "P", default_value_t = 7400, value_parser = clap::value_parser!(u16).range(..=65500))]
     pub port: u16,
+    /// Let Minecraft 1.21.4 clients join, on this port [default: 25565, or a free one with --port 0]
+    #[arg(long, value_name = "PORT")]
+    pub minecraft: Option<Option<u16>>,
     /// How many of the game's bots play
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub bots: u16,
@@ -314,6 +317,9 @@ pub struct Proxy {
     /// Where clients may resume at it; empty if only a load balancer reaches it [default: --clients, if that names a host]
     #[arg(long, value_name = "HOST:PORT")]
     pub public: Option<String>,
+    /// Where to listen for Minecraft clients too
+    #[arg(long, value_name = "HOST:PORT")]
+    pub minecraft: Option<String>,
     #[command(flatten)]
     pub membership: Membership,
 }

@@ -44,7 +44,9 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
     let mut values = serde_json::to_value(&settings)?;
     values[G::NAME] = serde_json::to_value(&game_settings)?;
     game.configure(game_settings);
-    let shell = Shell::new::<G>(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
+    let mut shell =
+        Shell::new::<G>(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
+    shell.is_creative = values[Sandbox::NAME]["creative"] == true;
     let _telemetry = start_telemetry(&shell, &command, common.log)?;
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");

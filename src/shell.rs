@@ -18,6 +18,7 @@ mod inspector;
 mod kubernetes;
 mod links;
 mod meter;
+mod minecraft;
 mod pages;
 mod roles;
 mod scaling;

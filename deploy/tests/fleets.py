@@ -14,6 +14,7 @@ from watchers import Prometheus, Traces
 
 CHART = ROOT / "deploy/helm/pvw"
 VALUES = f"""
+minecraft: {{enabled: true, velocitySecret: velocity}}
 generateSecrets: true
 store: {{s3: {{url: s3://worlds/live, endpoint: "http://{HOST}:9000", secret: s3}}}}
 sims: {{min: 2, max: 6, spares: 1, shrinkAfterSeconds: 3}}
@@ -151,9 +152,11 @@ def production(machines, kubelet):
     minio, traces, prometheus = start_minio(machines), Traces(), Prometheus(machines, lambda: kubelet.pods("live"))
     (values := machines.folder / "values.yaml").write_text(VALUES)
     keys = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
-    release = Release(kubelet, "live", values, s3=keys)
+    release = Release(kubelet, "live", values, s3=keys, velocity={"secret": "not-a-secret"})
     counts = {"coordinator": 3, "sim": 2, "shadow": 1, "proxy": 2}
     until("the chart is up", lambda: release.is_up(**counts))
+    bots = release.pods("proxy")[0].command("bench", "crowd", "--players=1", "--minecraft=127.0.0.1:25565")
+    assert "only through its Velocity proxy" in subprocess.run(bots, capture_output=True, text=True, check=False).stderr
     until("they are all scraped", lambda: prometheus.query("count(pvw_build_info) == 8"))
     the_sims_follow_a_crowd(release, traces)
     prometheus.check_dashboard_and_rules("live")
@@ -195,12 +198,14 @@ def bad_values_are_refused():
         ("coordinators.replicas=2", "replicas"),
         ("sims.minimum=2", "minimum"),
         ("store.volume.enabled=false", "needs one store"),
+        ("minecraft.enabled=true", "minecraft.velocitySecret"),
         ("generateSecrets=false", "name a secret"),
     ]:
         command = ["helm", "template", CHART, "--values", CHART / "values-demo.yaml", "--set", change]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode and cause in done.stderr, (change, done.stderr)
     others = "discovery.etcd=etcd:2379/pvw,monitoring.operator=true,tls.endsAtLoadBalancer=true,sims.autoscale=false"
+    others += ",federation.keySecret=own"
     run("helm", "lint", "--strict", CHART, "--values", CHART / "values-demo.yaml", "--set", others)
 
 

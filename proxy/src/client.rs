@@ -4,6 +4,7 @@ use crate::application::{Application, check_name};
 use crate::blobs::Blobs;
 use crate::clients::{Scratch, Sweep};
 use crate::errands::Errands;
+use crate::front_end::Interpreted;
 use crate::outflow::Outflow;
 use crate::pace::Pace;
 use crate::pins::Pins;
@@ -69,6 +70,7 @@ pub(crate) struct Client {
     pub viewer: Viewer,
     errands: Option<Box<Errands>>,
     windows: Option<Box<Windows>>,
+    pub interpreted: Option<Box<Interpreted>>,
     /// When it was last told to go elsewhere.
     sent_away: Option<Time>,
 }
@@ -138,6 +140,7 @@ impl Client {
             viewer,
             errands,
             windows: None,
+            interpreted: None,
             sent_away,
         }
     }
@@ -186,13 +189,25 @@ impl Client {
                 self.close(now, sockets)
             }
             // A parting client is still read, since closing a socket with unread bytes would discard the goodbye.
-            Some(bytes) if bytes.is_empty() || self.stage == Stage::Parting => {}
-            Some(bytes) => self.take(bytes, intake),
+            Some(_) if self.stage == Stage::Parting => {}
+            Some(bytes) if let Some(foreign) = &mut self.interpreted => {
+                let mut messages = Vec::new();
+                self.heard = if bytes.is_empty() { self.heard } else { now };
+                match foreign.interpreter.hear(now, bytes, &mut messages) {
+                    Ok(()) if bytes.is_empty() && messages.is_empty() => {}
+                    Ok(()) => self.take(&messages, intake),
+                    Err(reason) => self.part(now, &reason),
+                }
+            }
+            Some([]) => {}
+            Some(bytes) => {
+                self.heard = now;
+                self.take(bytes, intake)
+            }
         }
     }
 
     fn take(&mut self, bytes: &[u8], intake: &mut Intake<'_>) {
-        self.heard = intake.now;
         let mut unread = std::mem::take(&mut self.unread);
         match reassemble(&mut unread, bytes, |stream| self.take_messages(stream, intake)) {
             Ok(()) => self.unread = unread,
@@ -341,6 +356,9 @@ impl Client {
 
     /// Asks it to move, and serves it meanwhile.
     pub fn send_away(&mut self, now: Time) {
+        if self.interpreted.is_some() {
+            return self.part(now, "this proxy is stopping; join again");
+        }
         self.sent_away = Some(now);
         self.tell(ToClient::GoElsewhere);
     }
@@ -361,8 +379,8 @@ impl Client {
 
     fn close(&mut self, now: Time, sockets: &mut dyn Sockets) {
         // One that never had its welcome has no ticket to come back with.
-        if let Some(session) = self.session.as_mut().filter(|session| !session.is_admitted() && session.connection == 0)
-        {
+        let cannot_resume = |it: &&mut Session| self.interpreted.is_some() || (!it.is_admitted() && it.connection == 0);
+        if let Some(session) = self.session.as_mut().filter(cannot_resume) {
             session.leave(now);
         }
         (self.stage, self.deadline, self.out) = (Stage::Closed, now + PARTING_WAIT, Outflow::default());
@@ -500,7 +518,9 @@ impl Client {
     }
 
     fn frame<'a>(&self, sweep: &Sweep<'a>) -> &'a [u8] {
-        self.scene(sweep).map_or(&[], |scene| &scene.frames[self.viewer.frame.clone()])
+        self.scene(sweep)
+            .filter(|_| self.interpreted.is_none())
+            .map_or(&[], |scene| &scene.frames[self.viewer.frame.clone()])
     }
 
     fn scene<'a>(&self, sweep: &Sweep<'a>) -> Option<&'a Scene<'a>> {
@@ -520,7 +540,22 @@ impl Client {
                 self.out.tell(ToClient::Ping);
             }
         }
-        Transfer { connection, reads, own: self.out.unsent(), shared }
+        Transfer { connection, reads, own: if self.interpreted.is_none() { self.out.unsent() } else { &[] }, shared }
+    }
+
+    /// In place of a transfer's write, if it has an interpreter. Gives the bytes of its messages that have gone.
+    pub fn write_interpreted(
+        &mut self,
+        now: Time,
+        said: &mut Vec<u8>,
+        sent: &mut usize,
+        sockets: &mut dyn Sockets,
+    ) -> Option<usize> {
+        let (Some(foreign), false) = (&mut self.interpreted, self.stage == Stage::Closed) else { return Some(0) };
+        let [taken, written] =
+            foreign.write((now, self.id), (self.out.unsent(), self.viewer.views()[0]), said, sockets)?;
+        *sent += written;
+        Some(taken)
     }
 
     /// `None` if the connection has ended.
@@ -532,8 +567,9 @@ impl Client {
         let Some(written) = written else { return self.close(now, sockets) };
         self.out.settle(now, self.frame(sweep), written);
         let is_overdue = self.deadline <= now;
+        let is_all_sent = self.out.is_empty() && self.interpreted.as_ref().is_none_or(|it| it.unsent.is_empty());
         match self.stage {
-            Stage::Parting if is_overdue || (self.out.is_empty() && sockets.flush(self.id)) => self.close(now, sockets),
+            Stage::Parting if is_overdue || (is_all_sent && sockets.flush(self.id)) => self.close(now, sockets),
             Stage::Playing if self.out.is_hopeless() => self.part(now, "your connection cannot keep up"),
             Stage::Playing | Stage::Queued if written > 0 || self.out.is_empty() => self.deadline = now + STALL_MAX,
             Stage::Playing | Stage::Queued if is_overdue => self.part(now, "your connection has stalled"),

@@ -16,6 +16,7 @@ const CLIENTS_PER_HAND: usize = 1024;
 pub(crate) struct Scratch {
     pub asides: Vec<u8>,
     pub nearest: Vec<(f32, Handle)>,
+    said: Vec<u8>,
 }
 
 /// What one sweep does with every socket.
@@ -123,6 +124,10 @@ impl Hand {
             let Some(client) = place else { continue };
             *traffic = [traffic[0] + read.unwrap_or(0), traffic[1] + written.unwrap_or(0)];
             if sweep.writes {
+                let written = match client.interpreted {
+                    Some(_) => client.write_interpreted(now, &mut scratch.said, &mut traffic[1], sockets),
+                    None => written,
+                };
                 client.settle_write(&sweep, written, sockets);
             }
             if sweep.reads {

@@ -12,6 +12,7 @@ mod errands;
 mod events;
 mod federation;
 mod focus;
+mod front_end;
 mod load;
 mod node;
 mod outflow;
@@ -32,6 +33,7 @@ mod vouching;
 mod windows;
 
 pub use federation::Federation;
+pub use front_end::{Batches, FrontEnd, Interpreter, ViewId};
 pub use node::Proxy;
 pub use sockets::{ConnectionId, Crew, Sockets};
 pub use vouching::{CheckTicket, TokenCheck, Verdict};

@@ -6,6 +6,7 @@ use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
 use crate::events::EventStreams;
 use crate::federation::{Dispatches, Federation};
+use crate::front_end::Interpreted;
 use crate::load::Load;
 use crate::sceneries::Sceneries;
 use crate::schedule::Schedule;
@@ -13,7 +14,7 @@ use crate::shedding::Shedding;
 use crate::uploads::Uploads;
 use crate::vouching::Vouching;
 use crate::windows::Outside;
-use crate::{CheckTicket, ConnectionId, Crew, TokenCheck, Verdict};
+use crate::{CheckTicket, ConnectionId, Crew, FrontEnd, TokenCheck, Verdict};
 use pvw_feed::frame::ToClient;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::event::Listeners;
@@ -44,6 +45,7 @@ pub struct Proxy {
     vouching: Option<Vouching>,
     federation: Option<Federation>,
     dispatches: Dispatches,
+    front_end: Option<Box<dyn FrontEnd>>,
 }
 
 fn terms<'a>(uplink: &Uplink, Settings { view, federation, .. }: &Settings, shedding: &'a Shedding) -> Terms<'a> {
@@ -89,6 +91,7 @@ impl Proxy {
             door: None,
             vouching: None,
             federation: None,
+            front_end: None,
             dispatches: Dispatches::default(),
         }
     }
@@ -107,6 +110,19 @@ impl Proxy {
     /// Lets travellers come and go, to the peers that it [hears from](Self::hear_peer).
     pub fn with_federation(self, federation: Federation) -> Self {
         Self { federation: Some(federation), ..self }
+    }
+
+    pub fn with_front_end(self, front_end: Box<dyn FrontEnd>) -> Self {
+        Self { front_end: Some(front_end), ..self }
+    }
+
+    /// A client of its front end.
+    pub fn connect_foreign(&mut self, now: Time) -> ConnectionId {
+        let id = self.clients.insert(now);
+        if let Some((client, front_end)) = self.clients.get_mut(id).zip(self.front_end.as_ref()) {
+            client.interpreted = Some(Interpreted { interpreter: front_end.interpreter(), unsent: Vec::new() }.into());
+        }
+        id
     }
 
     /// An envoy is connected to this other cluster. Call it twice a second, with its summary or with nothing.
@@ -229,10 +245,11 @@ impl Proxy {
         self.admission.forget(now, &finished, &mut self.clients);
         for id in knocks {
             let Some(client) = self.clients.get_mut(id) else { continue };
+            let is_vouched_for = client.interpreted.is_some();
             let Some(application) = client.application() else { continue };
             match (application.check_papers(self.federation.as_ref(), self.meter.date()), &mut self.vouching) {
                 (Err(reason), _) => client.part(now, &reason),
-                (Ok(false), Some(vouching)) if !application.session.is_inspector() => {
+                (Ok(false), Some(vouching)) if !application.session.is_inspector() && !is_vouched_for => {
                     vouching.serial += 1;
                     vouching.due.push(application.start_check(CheckTicket(id, vouching.serial)));
                 }
@@ -286,6 +303,14 @@ impl Proxy {
             client.run_errands(now, things, blobs);
         }
 
+        if let Some(front_end) = &mut self.front_end {
+            let foreign = clients.iter_mut().filter(|client| client.interpreted.is_some());
+            let mut views = Vec::from_iter(foreign.flat_map(|client| client.viewer.views()).flatten());
+            views.sort_unstable();
+            views.dedup();
+            let batches = &mut |view, is_fresh, out: &mut _| sceneries.write_batches(view, is_fresh, out);
+            front_end.translate(tick, self.admission.sessions.len(), &views, batches);
+        }
         let scenes = sceneries.scenes();
         let sweep = Sweep { now, tick, reads: self.schedule.sweeps_once, writes: true, scenes: Some(&scenes) };
         let swept = clients.sweep(sweep, crew, &mut self.uploads);

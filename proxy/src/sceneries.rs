@@ -1,12 +1,13 @@
 //! What the proxy has of each space that any client looks at.
 
+use crate::ViewId;
 use crate::chunks::Chunks;
 use crate::client::Scene;
 use crate::pins::Pins;
 use crate::private::Disclosures;
 use crate::summaries::Summaries;
 use crate::viewer::Stage;
-use crate::views::Views;
+use crate::views::{Sight, Views};
 use pvw_feed::frame::SpaceTag;
 use pvw_feed::{Mirror, Policy};
 use pvw_proto::Message;
@@ -109,6 +110,12 @@ impl Sceneries {
         *is_used = true;
         let (space, is_awake) = (SpaceTag { id, name, geometry: *geometry }, *is_awake);
         Some(Stage { now: self.now, tick: self.tick, space, is_awake, mirror, views, pins, chunks, summaries })
+    }
+
+    pub fn write_batches(&mut self, ViewId { space, centre, plan }: ViewId, is_fresh: bool, out: &mut Vec<u8>) {
+        if let Some(Scenery { mirror, views, .. }) = self.all.get_mut(&space) {
+            views.write_batches(Sight { centre, plan }, is_fresh, mirror, out);
+        }
     }
 
     pub fn scenes(&self) -> BTreeMap<SpaceId, Scene<'_>> {

@@ -42,8 +42,12 @@ impl Shedding {
         } else if clients.len() <= fair || !self.has_others {
             return;
         }
-        let staying: Vec<_> =
-            clients.iter_mut().filter(|client| client.is_settled() && !client.is_on_its_way(now)).collect();
+        let staying: Vec<_> = clients
+            .iter_mut()
+            .filter(|client| {
+                client.is_settled() && !client.is_on_its_way(now) && (is_draining || client.interpreted.is_none())
+            })
+            .collect();
         let count = if is_draining {
             DRAINED_PER_TICK.max(staying.len() / 40)
         } else {

@@ -1,5 +1,6 @@
 //! One client's view: where it is laid, and what goes into its next write.
 
+use crate::ViewId;
 use crate::chunks::Chunks;
 use crate::client::Scene;
 use crate::clients::Scratch;
@@ -70,6 +71,12 @@ pub(crate) struct Viewer {
 impl Viewer {
     pub fn has_frame(&self) -> bool {
         self.framed.is_some()
+    }
+
+    /// This tick's, and the last tick's.
+    pub fn views(&self) -> [Option<ViewId>; 2] {
+        [self.framed, self.last_framed]
+            .map(|it| it.map(|Sight { centre, plan }| ViewId { space: self.space, centre, plan }))
     }
 
     pub fn rect(&self) -> Option<PatchRect> {

@@ -155,6 +155,14 @@ impl Views {
         Some(range)
     }
 
+    /// As [`Batches`](crate::Batches), for a sight that has been through [`aim`](Self::aim) in this tick.
+    pub fn write_batches(&self, sight: Sight, is_fresh: bool, mirror: &mut Mirror, out: &mut Vec<u8>) {
+        if let Some(Anchor { view, .. }) = self.anchors.get(&sight) {
+            let nothing = Interest::default();
+            mirror.publisher().write(if is_fresh { &nothing } else { view }, view, out);
+        }
+    }
+
     pub fn frames(&self) -> &[u8] {
         &self.frame_bytes
     }

@@ -140,6 +140,10 @@ pub enum Bench {
         /// Meanwhile have this many clients send garbage, or far too many inputs
         #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
         abusers: u16,
+        /// Drive any server of Minecraft 1.21.4's protocol that is in offline mode, at this address
+        #[arg(long, value_name = "HOST:PORT")]
+        #[arg(conflicts_with_all = ["addr", "sims", "cores", "policy", "reshapes", "stalls", "probes", "reconnect", "idle", "abusers", "simulated"])]
+        minecraft: Option<String>,
         /// Simulate a cluster with this many proxies in one thread, and time each of its processes
         #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
         #[arg(conflicts_with_all = ["addr", "sims", "cores", "reshapes", "stalls", "probes", "reconnect"])]

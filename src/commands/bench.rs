@@ -93,6 +93,9 @@ fn measure<G: Game>(
                 &stop.flag,
             )?
         }
+        Bench::Crowd { players, minecraft: Some(address), .. } => {
+            pvw_bench::measure_minecraft(address, *players as usize, stand.seed, window, &stop.flag)?
+        }
         Bench::Crowd { players, simulated: Some(proxies), target, .. } => {
             let mut settings = settings.clone();
             target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));

@@ -23,6 +23,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 const ANY_PORT: &str = "127.0.0.1:0";
+const MINECRAFT_PORT: u16 = 25565;
 const READY_WAIT: Duration = Duration::from_secs(120);
 const POLL_EVERY: Duration = Duration::from_millis(20);
 
@@ -71,9 +72,10 @@ impl Plan {
             Self::Shadow(cli::Shadow { store, grpc, membership }) => {
                 (membership, store.iter().map(|store| ("store", store.into())).chain([("grpc", grpc.into())]).collect())
             }
-            Self::Proxy(cli::Proxy { clients, public, membership }) => {
+            Self::Proxy(cli::Proxy { clients, public, minecraft, membership }) => {
                 let public = public.iter().map(|public| ("public", public.into()));
-                (membership, public.chain([("clients", clients.into())]).collect())
+                let minecraft = minecraft.iter().map(|address| ("minecraft", address.into()));
+                (membership, public.chain(minecraft).chain([("clients", clients.into())]).collect())
             }
         };
         let optional =
@@ -149,15 +151,20 @@ impl Cluster<'_> {
     }
 
     fn start_proxy(&mut self, name: String, clients: String) -> Result<()> {
+        let default = if self.args.port == 0 { 0 } else { MINECRAFT_PORT };
+        let is_first = self.parts.iter().all(|part| part.role != Role::Proxy);
+        let minecraft =
+            self.args.minecraft.filter(|_| is_first).map(|port| format!("127.0.0.1:{}", port.unwrap_or(default)));
         let membership = self.member(name);
         let [latency, jitter] = [self.args.latency, self.args.jitter].map(|ms| Duration::from_millis(ms.into()));
         if (latency + jitter).is_zero() {
-            return self.launch(Plan::Proxy(cli::Proxy { clients, public: None, membership }));
+            return self.launch(Plan::Proxy(cli::Proxy { clients, public: None, minecraft, membership }));
         }
         let (listener, public) = self.shell.network.block_on(async { listen(&clients, "--port") })?;
         self.launch(Plan::Proxy(cli::Proxy {
             clients: ANY_PORT.into(),
             public: Some(public.to_string()),
+            minecraft,
             membership,
         }))?;
         let card = &mut self.parts.last_mut().context("it was just launched")?.card;
@@ -264,6 +271,8 @@ impl Cluster<'_> {
         let mut ready = json!({"proxy": proxy, "admin": admin, "http": http, "processes": Value::from_iter(self.parts.iter().map(process))});
         let engines = (self.args.shadows > 0).then(|| self.address("grpc"));
         engines.iter().for_each(|address| ready["engines"] = address.as_str().into());
+        let minecraft = self.args.minecraft.map(|_| self.address("minecraft"));
+        minecraft.iter().for_each(|address| ready["minecraft"] = address.as_str().into());
         if let Some(path) = &self.args.ready_file {
             let write = || {
                 let file = tempfile::NamedTempFile::new_in(folder_of(path))?;
@@ -284,9 +293,12 @@ impl Cluster<'_> {
              Its cells: {program} admin --addr {admin} tree\n  \
              Split it:  {program} admin --addr {admin} split 1\n  \
              Join it:   {program} client --addr {proxy} --name ann\n             \
-             and type {{\"op\": \"entities\"}}{}",
+             and type {{\"op\": \"entities\"}}{}{}",
             data.display(),
-            engines.map(|address| format!("\n  Engines:   {address}")).unwrap_or_default()
+            engines.map(|address| format!("\n  Engines:   {address}")).unwrap_or_default(),
+            minecraft
+                .map(|address| format!("\n  Minecraft: {address}, with version {}", pvw_gateway::VERSION))
+                .unwrap_or_default()
         ))
     }
 

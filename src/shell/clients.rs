@@ -40,9 +40,17 @@ struct Layers {
 }
 
 impl Stream {
-    pub fn new(tcp: TcpStream, tls: Option<ServerConnection>, web: Option<WebSocket>, seat: Arc<Seat>) -> Self {
+    pub fn new(
+        tcp: tokio::net::TcpStream,
+        tls: Option<ServerConnection>,
+        web: Option<WebSocket>,
+        seat: Arc<Seat>,
+    ) -> io::Result<Self> {
+        // The kernel would otherwise take megabytes for a slow client, and the proxy could neither notice nor drop them.
+        #[cfg(target_os = "linux")]
+        socket2::SockRef::from(&tcp).set_tcp_notsent_lowat(8 << 10)?;
         let layers = (tls.is_some() || web.is_some()).then(|| Box::new(Layers { tls, web }.into()));
-        Self { tcp, layers, _seat: seat }
+        Ok(Self { tcp: tcp.into_std()?, layers, _seat: seat })
     }
 
     /// `None` for a plain one.
@@ -54,6 +62,7 @@ impl Stream {
 
 pub enum Arrival {
     Stream(Stream),
+    Minecraft(Stream),
     Verdict(CheckTicket, Verdict),
     /// An envoy is connected to this cluster, and has this summary of it.
     Dispatch(String, bytes::Bytes),
@@ -185,12 +194,13 @@ impl Hosted for HostedProxy {
     }
 
     fn take(&mut self, now: Time, arrival: Arrival) {
-        let stream = match arrival {
-            Arrival::Stream(stream) => stream,
+        let (ConnectionId(index), stream) = match arrival {
+            Arrival::Stream(stream) => (self.proxy.connect(now), stream),
+            Arrival::Minecraft(stream) => (self.proxy.connect_foreign(now), stream),
             Arrival::Dispatch(peer, summary) => return self.proxy.hear_peer(now, &peer, summary),
             Arrival::Verdict(ticket, verdict) => return self.proxy.take_verdict(now, ticket, verdict),
         };
-        let (ConnectionId(index), streams) = (self.proxy.connect(now), &mut self.streams.by_connection);
+        let streams = &mut self.streams.by_connection;
         streams.resize_with(streams.len().max(index + 1), || None);
         streams[index] = Some(stream);
     }

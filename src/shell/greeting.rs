@@ -188,10 +188,7 @@ impl Greeter {
 
     async fn hand_over(&self, stream: impl Carrier, web: Option<WebSocket>, seat: Arc<Seat>) -> Result<()> {
         let (tcp, tls) = stream.into_parts();
-        // The kernel would otherwise take megabytes for a slow client, and the proxy could neither notice nor drop them.
-        #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&tcp).set_tcp_notsent_lowat(8 << 10)?;
-        let stream = Stream::new(tcp.into_std()?, tls, web, seat);
+        let stream = Stream::new(tcp, tls, web, seat)?;
         self.inbox.deliver(Input::Own(Arrival::Stream(stream))).await.context("the proxy has stopped")
     }
 }

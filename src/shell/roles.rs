@@ -51,6 +51,8 @@ pub struct Shell {
     pub logic: Arc<dyn Logic>,
     /// The game's name.
     pub game: &'static str,
+    /// The game is the sandbox, in creative mode.
+    pub is_creative: bool,
     build: Build,
     pulses: Pulses,
     locks: std::sync::Mutex<Vec<std::fs::File>>,
@@ -108,6 +110,7 @@ impl Shell {
             services: Default::default(),
             logic,
             game: G::NAME,
+            is_creative: false,
             build: Build {
                 release: env!("CARGO_PKG_VERSION").into(),
                 protocol: pvw_proto::PROTOCOL,
@@ -300,21 +303,30 @@ impl Shell {
         let porter = Gate::open(&self.settings.auth)?.map(|gate| Porter { gate: gate.into(), runtime, inbox });
         identity.public =
             args.public.clone().or((!clients.ip().is_unspecified()).then(|| clients.to_string())).unwrap_or_default();
+        let (arrivals, is_sandbox) =
+            (Arrivals::new(&self.settings.proxy)?, self.game == <pvw_sandbox::Sandbox as pvw_game::Game>::NAME);
         let greeter = Greeter {
             inbox: driver.inbox.clone(),
-            arrivals: Arrivals::new(&self.settings.proxy)?,
+            arrivals: arrivals.clone(),
             tls: tls::for_clients(&self.settings.tls)?,
             cluster: driver.tls(),
-            has_play_page: self.game == <pvw_sandbox::Sandbox as pvw_game::Game>::NAME,
+            has_play_page: is_sandbox,
         };
         self.serve(greeter.accept(listener));
-        let (name, card) = (
+        let (name, mut card) = (
             identity.name.clone(),
             json!({"name": identity.name, "address": identity.address.as_str(), "proxy": clients}),
         );
         let door = door(clients, &identity.address)?;
         let mut proxy =
             Proxy::new(now(), identity, coordinators, self.settings.clone(), Box::new(SystemMeter)).with_door(door);
+        if let Some(address) = &args.minecraft {
+            anyhow::ensure!(is_sandbox, "--minecraft serves only the sandbox, and this is the game {:?}", self.game);
+            let gateway = super::minecraft::open_gateway(&self.settings, self.is_creative)?;
+            let (listener, address) = self.listen(address, "--minecraft", Guard::Velocity)?;
+            self.serve(super::minecraft::accept(listener, arrivals, driver.inbox.clone()));
+            (proxy, card["minecraft"]) = (proxy.with_front_end(Box::new(gateway)), json!(address));
+        }
         if let Some(federation) = envoys::open_federation(&self.settings)? {
             let trust = tls::for_dialling(&self.settings.connect.trust)?;
             for (peer, address) in federation.peers() {

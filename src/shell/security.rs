@@ -16,14 +16,21 @@ use std::net::SocketAddr;
 pub enum Guard {
     Certificates,
     Tokens,
+    Velocity,
     None,
 }
 
-pub fn check_exposure(address: SocketAddr, guard: Guard, Settings { tls, auth, .. }: &Settings) -> Result<()> {
+pub fn check_exposure(
+    address: SocketAddr,
+    guard: Guard,
+    Settings { tls, auth, minecraft, .. }: &Settings,
+) -> Result<()> {
     let remedy = match guard {
         _ if address.ip().to_canonical().is_loopback() || auth.allow_unauthenticated_network => return Ok(()),
         Guard::Certificates if !tls.cluster.is_empty() => return Ok(()),
         Guard::Tokens if tokens::are_required(auth) => return Ok(()),
+        Guard::Velocity if !minecraft.velocity_secret.is_empty() => return Ok(()),
+        Guard::Velocity => "set minecraft.velocity_secret",
         Guard::Certificates => "set tls.cluster",
         Guard::Tokens => "set auth.key or auth.jwks",
         Guard::None => "listen on 127.0.0.1",

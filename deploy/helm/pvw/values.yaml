@@ -50,6 +50,19 @@ auth:
   # With `key`, as for the setting auth.key. Backups, `helm test` and `pvw token` sign with it.
   keySecret: ''
 
+federation:
+  # With `key`, a file from `pvw key`. List the other clusters in settings.federation.peers.
+  keySecret: ''
+
+# Lets Minecraft clients play the sandbox, through a Velocity proxy.
+minecraft:
+  enabled: false
+  # With `secret`, which is Velocity's forwarding secret.
+  velocitySecret: ''
+  service:
+    type: ClusterIP
+    port: 25565
+
 discovery:
   # HOST:PORT[,HOST:PORT]/PREFIX of an etcd to find the coordinators in, in place of DNS.
   etcd: ''

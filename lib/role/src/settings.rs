@@ -11,6 +11,7 @@ pub struct Settings {
     pub partition: Partition,
     pub spaces: Spaces,
     pub federation: Federation,
+    pub minecraft: Minecraft,
     pub failover: Failover,
     pub journal: Journal,
     pub view: View,
@@ -60,6 +61,7 @@ section!(Partition {
 
 section!(Spaces { idle_ms: u32 = 30_000 });
 section!(Federation { key: String = String::new(), peers: String = String::new(), shows_summary: bool = false });
+section!(Minecraft { title: String = "A pvw world".into(), velocity_secret: String = String::new() });
 section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
 
 section!(Inspector { hosts: String = "localhost".into() });

@@ -22,8 +22,10 @@ struct Open {
     outcome: Option<Outcome>,
 }
 
+/// Internal to pvw, and not kept compatible.
+#[doc(hidden)]
 #[derive(Debug, Default)]
-pub(crate) struct Inputs {
+pub struct Inputs {
     /// The last input whose outcome has been passed on.
     pub finished: u64,
     open: VecDeque<Open>,

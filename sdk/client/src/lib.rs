@@ -49,6 +49,7 @@ pub use builder::Builder;
 pub use client::Client;
 pub use entity::{Entity, Moment};
 pub use event::Event;
+pub use inputs::Inputs;
 pub use pvw_feed::summary::{Cluster, Outlook, Relief, Sight, Summary};
 pub use session::Session;
 pub use task::Task;

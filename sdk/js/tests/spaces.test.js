@@ -63,7 +63,7 @@ test('a client follows its avatar to another cluster', async (t) => {
       t,
       [...CREATIVE, ...settings(`cluster.name=${own}`, `federation.key=${join(folder, own)}`, peers)],
       'pvw',
-      at,
+      { port: at },
     );
   };
   const east = await start('east', 'west', `127.0.0.1:${port}`);

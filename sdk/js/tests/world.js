@@ -30,7 +30,7 @@ export function temporaryFolder(t) {
 }
 
 /** `pvw dev`, or the same of another game's program, until the test ends. */
-export async function startWorld(t, args = [], program = 'pvw', port = undefined) {
+export async function startWorld(t, args = [], program = 'pvw', { port, prepare } = {}) {
   const [path, folder] = [join(BUILD, program), mkdtempSync(join(tmpdir(), 'pvw-'))];
   const file = join(folder, 'ready.json');
   let child;
@@ -62,6 +62,7 @@ export async function startWorld(t, args = [], program = 'pvw', port = undefined
     await world.stop();
     rmSync(folder, { recursive: true, force: true });
   });
+  await prepare?.(join(folder, 'data'));
   // Three ports in a row, so that a restart has the same. The system gives out none of these by itself.
   for (let tries = 0; tries < 3; tries++) {
     if (await world.start(String(port ?? 20_000 + Math.floor(Math.random() * 10_000)))) return world;

@@ -9,9 +9,12 @@ export type Game = {
     health: Health;
     inventory: Inventory;
     offer: Offer;
+    "pvw.embedding": Embedding;
     "pvw.extent": Extent;
     "pvw.landmark": Landmark;
+    "pvw.layer": Layer;
     "pvw.mount": Mount;
+    "pvw.portal": Portal;
     stack: Stack;
     waves: Waves;
   };
@@ -31,9 +34,15 @@ export type Build = string;
 
 export type BurnDown = [];
 
+export type Crumble = [];
+
 export type DVec3 = [number, number, number];
 
 export type Deposit = Stack;
+
+export type Embed = { at: DVec3; size: number; space: string; cluster: string | null; centre: DVec3; scale: number };
+
+export type Embedding = { half: Vec3; cluster: string | null; space: string; centre: DVec3; scale: number };
 
 export type EntityId = number | bigint;
 
@@ -77,14 +86,17 @@ export type Input =
   | { accept: { from: EntityId; offer: Offer } }
   | { shoot: { direction: DVec3 } }
   | { strike: EntityId }
+  | { enter: string }
   | { summon: { kind: string; at: DVec3 } }
   | { release: { count: number; size: [number, number] } };
 
 export type Inventory = { [key in string]?: number };
 
-export type Join = { at: DVec3 | null };
+export type Join = { at: DVec3 | null; space: string | null };
 
 export type Landmark = number;
+
+export type Layer = number;
 
 export type Look = [];
 
@@ -92,7 +104,13 @@ export type Mount = { parent: EntityId; offset: Vec3 };
 
 export type Offer = { gives: Stack; takes: Stack };
 
+export type OpenPortal = { at: DVec3; space: string; cluster: string | null; to: DVec3; turn: number; scale: number };
+
 export type Operate = [];
+
+export type Portal = { half: Vec3; cluster: string | null; space: string; position: DVec3; orientation: Quat; scale: number };
+
+export type Quat = [number, number, number, number];
 
 export type Recover = [];
 

@@ -30,7 +30,7 @@ labels:
 {{/* Takes a list of the root and one of cluster, clients and key. */}}
 {{- define "pvw.secret" -}}
 {{- $root := first . }}
-{{- $given := dict "cluster" $root.Values.tls.clusterSecret "clients" $root.Values.tls.clientsSecret "key" $root.Values.auth.keySecret }}
+{{- $given := dict "cluster" $root.Values.tls.clusterSecret "clients" $root.Values.tls.clientsSecret "key" $root.Values.auth.keySecret "velocity" $root.Values.minecraft.velocitySecret "federation" $root.Values.federation.keySecret }}
 {{- $keys := dict "cluster" "tls.clusterSecret" "clients" "tls.clientsSecret" "key" "auth.keySecret" }}
 {{- if not (or (get $given (last .)) $root.Values.generateSecrets) }}
 {{- fail (printf "name a secret in %s, or set generateSecrets" (get $keys (last .))) }}
@@ -42,6 +42,13 @@ labels:
 {{- $own := dict "auth" (dict "key" "/secrets/key/key") "tls" (dict "cluster" "/secrets/cluster" "cluster_name" .Values.tls.clusterName) }}
 {{- if not .Values.tls.endsAtLoadBalancer }}
 {{- $_ := set $own.tls "clients" "/secrets/clients" }}
+{{- end }}
+{{- if .Values.minecraft.enabled }}
+{{- $_ := required "minecraft.enabled needs a secret in minecraft.velocitySecret" .Values.minecraft.velocitySecret }}
+{{- $_ := set $own "minecraft" (dict "velocity_secret" "/secrets/velocity/secret") }}
+{{- end }}
+{{- if .Values.federation.keySecret }}
+{{- $_ := set $own "federation" (dict "key" "/secrets/federation/key") }}
 {{- end }}
 {{- with .Values.sims }}
 {{- if .autoscale }}

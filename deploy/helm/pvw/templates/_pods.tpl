@@ -1,7 +1,7 @@
 {{/*
 A pod of one container. It takes a dict of:
   root, component, args
-  secrets: which of cluster, clients and key it reads
+  secrets: which of cluster, clients, key, velocity and federation it reads
   hasStore, resources, and any further volumes and mounts
   ports: given for a member of the cluster alone
 */}}

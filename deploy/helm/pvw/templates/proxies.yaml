@@ -8,7 +8,17 @@ spec:
   {{- end }}
   {{- include "pvw.strategy" . | nindent 2 }}
   {{- $secrets := concat (list "cluster" "key") (ternary list (list "clients") .Values.tls.endsAtLoadBalancer) }}
-  {{- dict "root" . "component" "proxy" "args" (list "proxy" "--clients=0.0.0.0:7400") "secrets" $secrets "resources" $values.resources "ports" (dict "clients" 7400) | include "pvw.fleet" | nindent 2 }}
+  {{- $args := list "proxy" "--clients=0.0.0.0:7400" }}
+  {{- $ports := dict "clients" 7400 }}
+  {{- if .Values.minecraft.enabled }}
+  {{- $secrets = append $secrets "velocity" }}
+  {{- $args = append $args "--minecraft=0.0.0.0:25565" }}
+  {{- $_ := set $ports "minecraft" 25565 }}
+  {{- end }}
+  {{- if .Values.federation.keySecret }}
+  {{- $secrets = append $secrets "federation" }}
+  {{- end }}
+  {{- dict "root" . "component" "proxy" "args" $args "secrets" $secrets "resources" $values.resources "ports" $ports | include "pvw.fleet" | nindent 2 }}
 ---
 apiVersion: v1
 kind: Service
@@ -22,6 +32,16 @@ spec:
   {{- end }}
   selector: {{- include "pvw.selector" (list . "proxy") | nindent 4 }}
   ports: [{ name: clients, port: {{ $values.service.port }}, targetPort: clients }]
+{{- if .Values.minecraft.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "pvw.metadata" (list . "minecraft") | nindent 2 }}
+spec:
+  type: {{ .Values.minecraft.service.type }}
+  selector: {{- include "pvw.selector" (list . "proxy") | nindent 4 }}
+  ports: [{ name: minecraft, port: {{ .Values.minecraft.service.port }}, targetPort: minecraft }]
+{{- end }}
 {{- if $values.autoscale }}
 ---
 apiVersion: autoscaling/v2

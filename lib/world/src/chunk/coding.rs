@@ -96,6 +96,18 @@ impl Chunk {
         }
     }
 
+    /// Each one's index and block, as far as they can be read.
+    pub fn edits(mut bytes: &[u8]) -> impl Iterator<Item = (u32, &str)> {
+        std::iter::from_fn(move || Some((take_number(&mut bytes)? as u32, take_block(&mut bytes)?)))
+    }
+
+    /// Each section from the bottom: its blocks, which are none for air, and for each place which of those it has.
+    pub fn palettes(&self) -> impl Iterator<Item = (&[Box<str>], Vec<u16>)> {
+        self.sections
+            .iter()
+            .map(|section| (&section.palette[..], (0..4096).map(|index| section.number(index) as u16).collect()))
+    }
+
     pub fn apply_edits(&mut self, mut bytes: &[u8]) -> Option<()> {
         while !bytes.is_empty() {
             self.set(take_number(&mut bytes)? as u32, take_block(&mut bytes)?);

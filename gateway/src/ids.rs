@@ -1,0 +1,130 @@
+//! The numbers that the protocol has for blocks, items and entities. `tests/ids.js` writes the table.
+
+use pvw_world::Block;
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+/// For the sandbox's own, and for names that Minecraft has changed since.
+const STAND_INS: [(&str, &str); 4] =
+    [("inverter", "comparator"), ("drill", "dropper"), ("grass", "short_grass"), ("grass_path", "dirt_path")];
+/// Items that place a block of another name.
+const PLACERS: [(&str, &str); 4] =
+    [("redstone", "redstone_wire"), ("wheat_seeds", "wheat"), ("water_bucket", "water"), ("lava_bucket", "lava")];
+
+#[derive(Default)]
+pub struct BlockKind {
+    first: u16,
+    /// Counted from the first.
+    default: u16,
+    pub glow: u8,
+    pub opacity: u8,
+    pub breaks_at_once: bool,
+    /// The last one changes fastest.
+    properties: Vec<(&'static str, Vec<&'static str>)>,
+}
+
+#[derive(Default)]
+struct Table {
+    blocks: FxHashMap<&'static str, BlockKind>,
+    unknown: BlockKind,
+    item_names: Vec<&'static str>,
+    items: FxHashMap<&'static str, i32>,
+    entities: FxHashMap<&'static str, i32>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let (mut table, mut first) = (Table::default(), 0);
+    for line in include_str!("ids.txt").lines() {
+        match &line.split(' ').collect::<Vec<_>>()[..] {
+            ["item", name] => {
+                table.items.insert(name, table.item_names.len() as i32);
+                table.item_names.push(name);
+            }
+            ["entity", name] => _ = table.entities.insert(name, table.entities.len() as i32),
+            ["block", name, default, glow, opacity, breaks, properties @ ..] => {
+                let [default, glow, opacity] = [default, glow, opacity].map(|it| it.parse::<u16>().unwrap_or_default());
+                let pairs = properties.iter().filter_map(|property| property.split_once('='));
+                let properties = Vec::from_iter(pairs.map(|(key, values)| (key, Vec::from_iter(values.split(',')))));
+                let states: usize = properties.iter().map(|(_, values)| values.len()).product();
+                let (glow, opacity, breaks_at_once) = (glow as u8, opacity as u8, *breaks == "1");
+                table.blocks.insert(name, BlockKind { first, default, glow, opacity, breaks_at_once, properties });
+                first += states as u16;
+            }
+            _ => {}
+        }
+    }
+    // It looks like stone.
+    table.unknown = BlockKind { first: 1, opacity: 15, ..BlockKind::default() };
+    table
+});
+
+fn stand_in(name: &str) -> &str {
+    STAND_INS.iter().find(|(own, _)| *own == name).map_or(name, |(_, theirs)| theirs)
+}
+
+impl BlockKind {
+    pub fn of(name: &str) -> &'static Self {
+        TABLE.blocks.get(stand_in(name)).unwrap_or(&TABLE.unknown)
+    }
+
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.properties.iter().any(|(own, values)| *own == key && values.contains(&value))
+    }
+}
+
+/// A property that is left out, or that has a value which Minecraft does not know, has its default.
+pub fn block_state(block: Block<'_>) -> u16 {
+    let (kind, mut stride) = (BlockKind::of(block.name()), 1);
+    kind.properties.iter().rev().fold(kind.first, |state, (key, values)| {
+        let chosen = block.state(key).and_then(|value| values.iter().position(|it| *it == value));
+        let offset = stride * chosen.map_or(kind.default / stride % values.len() as u16, |index| index as u16);
+        stride *= values.len() as u16;
+        state + offset
+    })
+}
+
+/// One that Minecraft does not have looks like stone.
+pub fn item(name: &str) -> i32 {
+    let placer = || TABLE.items.get(PLACERS.iter().find(|(_, block)| *block == name)?.0);
+    TABLE.items.get(stand_in(name)).or_else(placer).copied().unwrap_or(1)
+}
+
+/// As the sandbox calls it.
+pub fn item_name(item: i32) -> Option<&'static str> {
+    let name = *TABLE.item_names.get(usize::try_from(item).ok()?)?;
+    Some(PLACERS.iter().find(|(placer, _)| *placer == name).map_or(name, |(_, block)| block))
+}
+
+pub fn is_block(name: &str) -> bool {
+    TABLE.blocks.contains_key(stand_in(name))
+}
+
+pub fn entity(kind: &str) -> i32 {
+    let name = match kind {
+        "player" | "item" | "tnt" | "arrow" | "zombie" | "sheep" => kind,
+        "critter" => "chicken",
+        "portal" => "end_crystal",
+        _ => "armor_stand",
+    };
+    TABLE.entities.get(name).copied().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_keeps_what_it_names_and_has_defaults_for_the_rest() {
+        for (text, state) in [
+            ("air", 0),
+            ("oak_stairs", 2940),
+            ("oak_stairs[facing=north,half=top,shape=straight,waterlogged=true]", 2929),
+            ("oak_stairs[facing=south,spin=3]", 2960),
+            ("oak_stairs[facing=up]", 2940),
+            ("unobtainium", 1),
+        ] {
+            assert_eq!(block_state(Block::new(text)), state, "{text}");
+        }
+        assert_eq!(item_name(item("redstone_wire")), Some("redstone_wire"));
+    }
+}
