@@ -7,6 +7,7 @@ use crate::player::Player;
 use basalt_mc_protocol::packets::play::chat::*;
 use basalt_mc_protocol::packets::play::entity::*;
 use basalt_mc_protocol::packets::play::inventory::*;
+use basalt_mc_protocol::packets::play::misc::ServerboundPlayUseItem;
 use basalt_mc_protocol::packets::play::player::*;
 use basalt_mc_protocol::packets::play::world::*;
 use basalt_types::Position;
@@ -78,22 +79,34 @@ impl Player {
             }
             ServerboundPlayBlockDig::PACKET_ID => {
                 let ServerboundPlayBlockDig { status, location, sequence, .. } = take(fields)?;
-                deed = (status <= FINISH_DIGGING).then_some((place_of(location), sequence));
+                deed = (status <= FINISH_DIGGING).then_some((BlockPos::of(place_of(location)), sequence));
                 self.dig(status, place_of(location), is_creative)
             }
             ServerboundPlayBlockPlace::PACKET_ID => {
                 let ServerboundPlayBlockPlace { hand, location, direction, sequence, .. } = take(fields)?;
                 let face = FACES.get(direction as usize).ok_or("a block has six faces")?;
                 let (place, input) = self.use_block(place_of(location), *face);
-                deed = Some((place, sequence));
+                deed = Some((BlockPos::of(place), sequence));
                 input.filter(|_| hand == MAIN_HAND)
+            }
+            // As with a bucket. The client holds its own guess at the blocks until this is acknowledged.
+            ServerboundPlayUseItem::PACKET_ID => {
+                let (_hand, sequence) = (take_number(fields)?, take_number(fields)?);
+                deed = Some((None, sequence));
+                None
             }
             _ => return self.take_own(id, fields, is_creative),
         };
         let body = input.and_then(|input| pvw_game::host::encode("the input", &input, BODY_BYTES_MAX).ok());
         let input =
             body.and_then(|body| self.inputs.send(now - self.began, (shared.gallery().tick, 0), body, messages));
-        self.deeds.extend(deed.map(|(place, sequence)| Deed { place: BlockPos::of(place), sequence, input, due: now }));
+        // The client may have counted something off.
+        let is_unheeded =
+            input.is_none() && matches!(id, ServerboundPlayBlockDig::PACKET_ID | ServerboundPlayBlockPlace::PACKET_ID);
+        if is_unheeded && is_creative == deed.is_none() {
+            self.pack.show_again();
+        }
+        self.deeds.extend(deed.map(|(place, sequence)| Deed { place, sequence, input, due: now }));
         if self.deeds.len() > DEEDS_MAX { Err("you are building too fast".into()) } else { Ok(()) }
     }
 

@@ -1,10 +1,12 @@
 //! Chunks as packets. Each is translated once, and kept while any client has it.
 
 use crate::framing::{put, put_number, write_with};
-use crate::ids::{BlockKind, block_state};
+use crate::ids::{BlockKind, block_state, must_be_listed};
 use crate::light;
-use basalt_mc_protocol::packets::play::world::ClientboundPlayMapChunk;
-use pvw_world::{Block, Chunk, Patch};
+use basalt_mc_protocol::packets::play::world::{
+    ClientboundPlayMapChunk, ClientboundPlayMapChunkChunkblockentity as Listed,
+};
+use pvw_world::{Block, BlockPos, Chunk, Patch};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -103,6 +105,7 @@ fn pack_light(levels: &[u8]) -> (Vec<i64>, Vec<i64>, Vec<Vec<u8>>) {
 
 fn translate(Patch { x, z }: Patch, chunk: &Chunk) -> Vec<u8> {
     let (mut blocks, mut opacity, mut glow, mut filled) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut block_entities = Vec::new();
     for (section, (palette, numbers)) in (1..).zip(chunk.palettes()) {
         let air = palette.is_empty().then_some(pvw_world::AIR);
         let palette = Vec::from_iter(palette.iter().map(|text| &**text).chain(air).map(Block::new));
@@ -114,6 +117,15 @@ fn translate(Patch { x, z }: Patch, chunk: &Chunk) -> Vec<u8> {
         };
         let lights = Vec::from_iter(palette.iter().map(|&it| [BlockKind::of(it.name()).opacity, glow_of(it)]));
         put_section(&states, &numbers, &mut blocks);
+        let listed = Vec::from_iter(palette.iter().map(|block| must_be_listed(block.name())));
+        if listed.contains(&true) {
+            let indices = (opacity.len() as u32..).zip(&numbers).filter(|&(_, &number)| listed[usize::from(number)]);
+            // A client goes by the block's state, and needs neither a type nor data.
+            block_entities.extend(indices.map(|(index, _)| {
+                let [x, y, z] = BlockPos { chunk: Patch::default(), index }.position();
+                Listed { anon_0: (x << 4 | z) as u8, y: y as i16, ..Listed::default() }
+            }));
+        }
         opacity.extend(numbers.iter().map(|&number| lights[usize::from(number)][0]));
         glow.extend(numbers.iter().map(|&number| lights[usize::from(number)][1]));
         filled = if states == [0] { filled } else { section };
@@ -126,6 +138,7 @@ fn translate(Patch { x, z }: Patch, chunk: &Chunk) -> Vec<u8> {
         x,
         z,
         chunk_data: blocks,
+        block_entities,
         sky_light_mask,
         block_light_mask,
         empty_sky_light_mask,

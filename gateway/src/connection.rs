@@ -14,6 +14,9 @@ const PACKET_BYTES_MAX: usize = 64 << 10;
 /// Of all in one read, which is once a tick.
 const INFLATED_BYTES_MAX: usize = 256 << 10;
 
+/// What a compressed packet counts as beyond its size, for the cost of starting to inflate it.
+const INFLATER_BYTES: usize = 8 << 10;
+
 enum Stage {
     Login(Login),
     Play(Box<Player>),
@@ -42,6 +45,7 @@ impl Connection {
         let (mut room, mut inflated) = (Vec::new(), 0);
         while let Some(mut packet) = split(stream, PACKET_BYTES_MAX)? {
             if !matches!(&self.stage, Stage::Login(login) if !login.is_compressed()) {
+                inflated += if packet.first() == Some(&0) { 0 } else { INFLATER_BYTES };
                 packet = inflate(packet, PACKET_BYTES_MAX, &mut room)?;
             }
             inflated += packet.len();

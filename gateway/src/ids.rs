@@ -11,6 +11,23 @@ const STAND_INS: [(&str, &str); 4] =
 const PLACERS: [(&str, &str); 4] =
     [("redstone", "redstone_wire"), ("wheat_seeds", "wheat"), ("water_bucket", "water"), ("lava_bucket", "lava")];
 
+/// Of the blocks that a client draws only if their chunk lists them as block entities.
+const LISTED_ENDINGS: [&str; 13] = [
+    "chest",
+    "_bed",
+    "_sign",
+    "_banner",
+    "_skull",
+    "_head",
+    "shulker_box",
+    "bell",
+    "conduit",
+    "decorated_pot",
+    "end_portal",
+    "end_gateway",
+    "enchanting_table",
+];
+
 #[derive(Default)]
 pub struct BlockKind {
     first: u16,
@@ -93,6 +110,10 @@ pub fn item(name: &str) -> i32 {
 pub fn item_name(item: i32) -> Option<&'static str> {
     let name = *TABLE.item_names.get(usize::try_from(item).ok()?)?;
     Some(PLACERS.iter().find(|(placer, _)| *placer == name).map_or(name, |(_, block)| block))
+}
+
+pub fn must_be_listed(name: &str) -> bool {
+    LISTED_ENDINGS.iter().any(|ending| name.ends_with(ending)) && name != "piston_head" && is_block(name)
 }
 
 pub fn is_block(name: &str) -> bool {

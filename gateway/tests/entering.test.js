@@ -51,6 +51,7 @@ test('bad input closes its own connection, with the reason', async (t) => {
     [sized(number(50_000_000), zeros(50_000_000)), /inflates to at most/],
     [sized(number(300), zeros(5_000_000)), /size that it states/],
     [Buffer.concat(Array(9).fill(sized(number(60_000), zeros(60_000)))), /one tick's packets/],
+    [Buffer.concat(Array(99).fill(sized([1], deflateSync(Buffer.of(0x7f))))), /one tick's packets/],
     [sized([0, 0x1c, 1, 2]), /malformed/],
     [sized([0, 0x00, 1]).toString('hex') + sized([0, 0x1c], notANumber).toString('hex'), /position|finite/],
   ]) {

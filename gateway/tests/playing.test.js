@@ -107,6 +107,7 @@ test('in creative mode a bot builds and lights TNT, sees mobs, and changes space
   const stairs = 'oak_stairs[facing=west,half=top]';
   await cyd.send({ set_block: { pos: [0, 70, 0], block: stairs } });
   await cyd.send({ set_block: { pos: [9, 64, 9], block: 'torch' } });
+  await cyd.send({ set_block: { pos: [2, 66, 5], block: 'chest' } });
   await until('she sees the stairs', () => at(ann, 0, 70, 0)?.name === 'oak_stairs');
   assert.deepEqual(at(ann, 0, 70, 0).getProperties(), {
     facing: 'west',
@@ -137,12 +138,16 @@ test('in creative mode a bot builds and lights TNT, sees mobs, and changes space
   await until('she is alone, on other land', () => kinds(ann).length === 1 && at(ann, 0, 70, 0)?.name === 'air');
   ann.chat('/space cellar');
   await until('she has been told', () => ann.lines.some((line) => line.includes('no space "cellar"')));
-  let light;
-  ann._client.on('map_chunk', ({ x, z, blockLight }) => x === 0 && z === 0 && (light = blockLight));
+  let chunk;
+  ann._client.on('map_chunk', (packet) => packet.x === 0 && packet.z === 0 && (chunk = packet));
   ann.chat('/space main');
   await until('she is back', () => ann.players.cyd?.entity && at(ann, 9, 64, 9)?.name === 'torch');
+  assert.deepEqual(
+    chunk.blockEntities.map(({ x, y, z }) => [x, y, z]),
+    [[2, 66, 5]],
+  );
   // From the packet, since mineflayer has the levels of each row in another order. It is x = 8 and 9 at z = 12.
-  assert.equal(light.at(-1)[(12 * 16 + 8) / 2], 10 | (11 << 4));
+  assert.equal(chunk.blockLight.at(-1)[(12 * 16 + 8) / 2], 10 | (11 << 4));
 });
 
 test('under loose bounds, a bot that walks through a crowd ends up with everyone where they are', async (t) => {

@@ -113,15 +113,16 @@ pub fn measure_minecraft(
     let (ticks, times, steps) = (rate(|it| it.ticks), rate(|it| it.times), f64::from(steps) / seconds);
     // Most servers tell the time once a second, and then their frames cannot be told apart.
     let frames = Some(times).filter(|&times| times > 2.0);
+    let is_whole = bots.len() == players && steps >= HELD_PER_S;
     let responses = Vec::from_iter(bots.iter().flat_map(|bot| bot.counts.responses_ms.iter().copied()));
     Ok(json!({
         "workload": "crowd",
         "protocol": format!("Minecraft {}", pvw_gateway::VERSION),
         "players": bots.len(),
         "people": players,
-        "held": bots.len() == players && frames.unwrap_or(ticks).min(steps) >= HELD_PER_S,
+        "held": (!is_whole || ticks > 0.0).then(|| is_whole && frames.unwrap_or(ticks) >= HELD_PER_S),
         "frames_per_s": frames.map(rounded),
-        "ticks_per_s": rounded(ticks),
+        "ticks_per_s": (ticks > 0.0).then(|| rounded(ticks)),
         "steps_per_s": rounded(steps),
         "others_seen_min": bots.iter().map(Bot::entities).min(),
         "updates_per_client_s": rounded(rate(|it| it.updates)),

@@ -102,7 +102,7 @@ impl Bot {
     }
 
     pub fn entities(&self) -> i64 {
-        self.entities
+        self.entities.max(0)
     }
 
     /// All are small, and a server takes those uncompressed.
