@@ -173,6 +173,29 @@ test('under loose bounds, a bot that walks through a crowd ends up with everyone
   assert.ok(steps.length > 100 && Math.min(...steps) >= 0, 'someone stepped back');
 });
 
+test('a bot that stops reading misses frames, and then has everyone as they are', async (t) => {
+  const world = await startGateway(t, ['--sims', '1', ...CREATIVE, ...settings('view.policy=zero')]);
+  const ann = await joinAs(t, world, 'ann');
+  const [bob, cyd] = [await native(t, world, 'bob'), await native(t, world, 'cyd')];
+  await bob.send({ release: { count: 1000, size: [20, 20] } });
+  await until('she has them all', () => Object.keys(ann.entities).length === 1003);
+
+  let [frames, told] = [0, 0];
+  bob.on('frame', () => frames++);
+  ann._client.on('update_time', () => told++).socket.pause();
+  await until('her socket has long been full', () => (bob.moveTo([frames / 4, 64, 3]), frames >= 200));
+  await cyd.leave();
+  await native(t, world, 'dan');
+  await until('bob has stopped', () => (bob.moveTo([-7, 64, 7]), `${bob.position}` === '-7,64,7'));
+  ann._client.socket.resume();
+  await until(
+    'she has caught up',
+    () => `${Object.keys(ann.players).sort()} ${ann.players.bob.entity.position}` === 'ann,bob,dan (-7, 64, 7)',
+  );
+  assert.ok(told < frames - 20, `she was sent ${told} of ${frames} frames`);
+  assert.equal(Object.keys(ann.entities).length, 1003);
+});
+
 for (const [folder, name] of [
   ['terrain-1.21.1/r.0.0', 'mca'],
   ['smallhouse1', 'schem'],
