@@ -19,11 +19,12 @@ fn thrust(world: &mut World<Battle>, pilot: Player, heading: Vec3) {
 }
 
 /// Of 30 shots at a ship that flies to and fro `metres` away: at where it is drawn, or else at where it really is.
-fn hits(world: &mut World<Battle>, metres: f64, aims_at_screen: bool) -> usize {
+/// Each is how far it went past the middle of the drawn ship, and whether it hit.
+fn shots(world: &mut World<Battle>, metres: f64, aims_at_screen: bool) -> Vec<(f64, bool)> {
     let (ann, _) = board(world, "ann", DVec3::new(-5.0, 0.0, -5.0));
     let (bob, target) = board(world, "bob", DVec3::new(metres - 5.0, 0.0, -15.0));
     world.set_latency(Duration::from_millis(200));
-    let mut hits = 0;
+    let mut shots = Vec::new();
     for shot in 0..30 {
         // A ship that is destroyed starts again elsewhere, so it is steered along a line through its first place.
         for _ in 0..60 + shot {
@@ -41,25 +42,28 @@ fn hits(world: &mut World<Battle>, metres: f64, aims_at_screen: bool) -> usize {
         assert!(!aims_at_screen || client.cast(ray).is_some());
         client.send_aimed(&Input::Fire(ray), ray).unwrap();
         world.run_until("the shot had its outcome", |world| world.client(ann).open_inputs() == 0);
-        hits += world
-            .events(ann)
-            .iter()
-            .filter(|event| matches!(event, Heard::Committed { reply, .. } if *reply == Some(target)))
-            .count();
+        let is_hit =
+            |event: &Heard<_>| matches!(event, Heard::<Battle>::Committed { reply, .. } if *reply == Some(target));
+        shots.push(((seen - ray.origin).reject_from(ray.direction).length(), world.events(ann).iter().any(is_hit)));
     }
-    hits
+    shots
 }
 
 #[test]
 fn at_200_ms_a_shot_that_is_on_target_on_the_screen_hits() {
     for metres in [15.0, 60.0] {
-        on_one_and_many(empty_space, |world| assert_eq!(hits(world, metres, true), 30, "at {metres} m"));
+        on_one_and_many(empty_space, |world| {
+            assert!(shots(world, metres, true).iter().all(|&(_, hit)| hit), "at {metres} m")
+        });
     }
 }
 
 #[test]
-fn a_shot_at_where_the_ship_really_is_mostly_misses() {
-    assert!(hits(&mut World::new(empty_space(), 1), 15.0, false) < 15);
+fn a_shot_at_where_the_ship_really_is_misses_if_it_is_drawn_elsewhere() {
+    let mut shots = shots(&mut World::new(empty_space(), 1), 15.0, false);
+    // The ship's radius is 1.5 m.
+    shots.retain(|&(past, _)| past > 1.75);
+    assert!(shots.len() >= 5 && shots.iter().all(|&(_, hit)| !hit), "{shots:?}");
 }
 
 #[test]
