@@ -9,7 +9,7 @@ import { BUILD, ROOT, exec, startWorld, temporaryFolder } from './world.js';
 const TYPED = `import { Client, type Entity } from 'pvw-client';
 import type { Game } from './game.js';
 
-const client = new Client<Game>('127.0.0.1:7400', { name: 'ann', join: { at: [0, 64, 0] } });
+const client = new Client<Game>('127.0.0.1:7400', { name: 'ann', join: { at: [0, 64, 0], space: null } });
 client.on('event', (event) => typeof event === 'object' && 'chat' in event && event.chat.text.trim());
 client.on('spawned', (entity: Entity<Game>) => entity.get('waves')?.toString());
 await client.send({ set_block: { pos: [0, 64, 0], block: 'stone' } });

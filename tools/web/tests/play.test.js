@@ -179,5 +179,5 @@ test('a page begins in the space that its address names, and is sent home when t
     /attic.*: running, 1 entities/.test(await world.run('admin', 'space', 'list')),
   );
   await world.run('admin', 'space', 'delete', 'attic');
-  await shows(page, 'body', 'You are in main.');
+  await page.getByText('You are in main.').waitFor({ state: 'attached' });
 });
