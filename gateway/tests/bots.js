@@ -2,9 +2,8 @@
 
 import assert from 'node:assert/strict';
 import mineflayer from 'mineflayer';
-import { startWorld, until } from '../../sdk/js/tests/world.js';
+import { settings, startWorld, until } from '../../sdk/js/tests/world.js';
 
-export const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
 export const FLAT = settings('sandbox.terrain=flat', 'partition.auto=false', 'view.distance_m=48');
 export const CREATIVE = [...FLAT, ...settings('sandbox.creative=true')];
 

@@ -9,8 +9,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { deflateSync } from 'node:zlib';
 import protocol from 'minecraft-protocol';
-import { BUILD, exec, temporaryFolder, until } from '../../sdk/js/tests/world.js';
-import { CREATIVE, joinAs, settings, startGateway } from './bots.js';
+import { BUILD, exec, settings, temporaryFolder, until } from '../../sdk/js/tests/world.js';
+import { CREATIVE, joinAs, startGateway } from './bots.js';
 
 const number = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...number(value >>> 7)]);
 const sized = (...parts) => {

@@ -2,17 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../sdk/js/src/index.js';
-import { BUILD, exec, until } from '../../sdk/js/tests/world.js';
-import { CREATIVE, FLAT, agree, at, joinAs, settings, startGateway, walk } from './bots.js';
+import { BUILD, exec, settings, until, visit } from '../../sdk/js/tests/world.js';
+import { CREATIVE, FLAT, agree, at, joinAs, startGateway, walk } from './bots.js';
 import { FILE, table } from './ids.js';
-
-async function native(t, world, name, options) {
-  const client = new Client(world.proxy, { name, ...options });
-  t.beforeWorldsStop.push(() => client.leave());
-  await client.ready;
-  return client;
-}
 
 const kinds = (bot) =>
   Object.values(bot.entities)
@@ -24,7 +16,7 @@ test("the table of numbers is the package's", () => assert.ok(readFileSync(FILE,
 test('bots and a native client share a world, through a split, a merge and a kill', async (t) => {
   const world = await startGateway(t, ['--processes', '--sims', '3', ...FLAT]);
   const [ann, bob] = [await joinAs(t, world, 'ann'), await joinAs(t, world, 'bob')];
-  const [cyd, said, gone] = [await native(t, world, 'cyd'), [], []];
+  const [cyd, said, gone] = [await visit(t, world.proxy, 'cyd'), [], []];
   cyd.on('event', ({ chat }) => said.push(chat));
   bob.on('entityGone', ({ username }) => username && gone.push(username));
   const admin = async (...command) => JSON.parse(await world.run('admin', ...command, '--json'));
@@ -102,7 +94,7 @@ test('bots and a native client share a world, through a split, a merge and a kil
 test('in creative mode a bot builds and lights TNT, sees mobs, and changes space', async (t) => {
   const world = await startGateway(t, ['--sims', '1', ...CREATIVE]);
   await world.run('admin', 'space', 'create', 'attic');
-  const [ann, cyd] = [await joinAs(t, world, 'ann'), await native(t, world, 'cyd')];
+  const [ann, cyd] = [await joinAs(t, world, 'ann'), await visit(t, world.proxy, 'cyd')];
   for (const kind of ['sheep', 'zombie']) await cyd.send({ summon: { kind, at: [-20, 64, 20] } });
   const stairs = 'oak_stairs[facing=west,half=top]';
   await cyd.send({ set_block: { pos: [0, 70, 0], block: stairs } });
@@ -153,7 +145,7 @@ test('in creative mode a bot builds and lights TNT, sees mobs, and changes space
 test('under loose bounds, a bot that walks through a crowd ends up with everyone where they are', async (t) => {
   const world = await startGateway(t, ['--sims', '1', ...CREATIVE, ...settings('view.policy=is')]);
   const ann = await joinAs(t, world, 'ann');
-  const crowd = await Promise.all(Array.from({ length: 12 }, (_, n) => native(t, world, `walker-${n}`)));
+  const crowd = await Promise.all(Array.from({ length: 12 }, (_, n) => visit(t, world.proxy, `walker-${n}`)));
   const [furthest, steps] = [new Map(), []];
   let tick = 0;
   const placeOf = (n) => [n * 5 - 20 + tick / 32, 64, n * 4 - 24];
@@ -176,7 +168,7 @@ test('under loose bounds, a bot that walks through a crowd ends up with everyone
 test('a bot that stops reading misses frames, and then has everyone as they are', async (t) => {
   const world = await startGateway(t, ['--sims', '1', ...CREATIVE, ...settings('view.policy=zero')]);
   const ann = await joinAs(t, world, 'ann');
-  const [bob, cyd] = [await native(t, world, 'bob'), await native(t, world, 'cyd')];
+  const [bob, cyd] = [await visit(t, world.proxy, 'bob'), await visit(t, world.proxy, 'cyd')];
   await bob.send({ release: { count: 1000, size: [20, 20] } });
   await until('she has them all', () => Object.keys(ann.entities).length === 1003);
 
@@ -185,7 +177,7 @@ test('a bot that stops reading misses frames, and then has everyone as they are'
   ann._client.on('update_time', () => told++).socket.pause();
   await until('her socket has long been full', () => (bob.moveTo([frames / 4, 64, 3]), frames >= 200));
   await cyd.leave();
-  await native(t, world, 'dan');
+  await visit(t, world.proxy, 'dan');
   await until('bob has stopped', () => (bob.moveTo([-7, 64, 7]), `${bob.position}` === '-7,64,7'));
   ann._client.socket.resume();
   await until(

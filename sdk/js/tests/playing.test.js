@@ -9,17 +9,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { Client, Disconnected, Refused } from '../src/index.js';
 import { startRelay } from './relay.js';
-import { startWorld, temporaryFolder, until } from './world.js';
+import { settings, startWorld, temporaryFolder, until, visit } from './world.js';
 
-const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
 const CREATIVE = settings('sandbox.terrain=flat', 'sandbox.creative=true', 'partition.auto=false');
-
-async function visit(t, address, name, options) {
-  const client = new Client(address, { name, ...options });
-  (t.beforeWorldsStop ??= []).push(() => client.leave());
-  await client.ready;
-  return client;
-}
 
 function heard(client, ...types) {
   const all = [];

@@ -3,19 +3,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../src/index.js';
-import { BUILD, exec, startWorld, temporaryFolder, until } from './world.js';
+import { BUILD, exec, settings, startWorld, temporaryFolder, until, visit } from './world.js';
 
-const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
 const CREATIVE = ['--sims', '1', ...settings('sandbox.terrain=flat', 'sandbox.creative=true')];
 const command = (world, name, value) => world.run('admin', 'run', name, JSON.stringify(value));
-
-async function visit(t, address, name, options) {
-  const client = new Client(address, { name, ...options });
-  (t.beforeWorldsStop ??= []).push(() => client.leave());
-  await client.ready;
-  return client;
-}
 
 /** Steps to and fro, since a portal that has only just been made has not seen anyone outside it. */
 const walkIn = (client, what, isThrough) =>

@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { Client } from '../src/index.js';
 
 const PATIENCE_MS = 90_000;
 export const ROOT = join(import.meta.dirname, '../../..');
@@ -21,6 +22,16 @@ export async function until(what, condition) {
     if (result) return result;
   }
   throw new Error(`waited in vain until ${what}`);
+}
+
+export const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
+
+/** A client that is ready, and leaves before the test's worlds stop. */
+export async function visit(t, address, name, options) {
+  const client = new Client(address, { name, ...options });
+  (t.beforeWorldsStop ??= []).push(() => client.leave());
+  await client.ready;
+  return client;
 }
 
 export function temporaryFolder(t) {
