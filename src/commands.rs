@@ -38,15 +38,12 @@ use std::net::SocketAddr;
 const NO_BOTS: &str = "this game has no bots; give it some with Program::bots";
 
 pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Result<()> {
-    let Program { mut game, policies, partitioners, bots } = program;
+    let Program { game, policies, partitioners, bots } = program;
     let (settings, game_settings) =
         config::load::<G>(&mut common, Settings { policies, partitioners, ..Settings::default() })?;
     let mut values = serde_json::to_value(&settings)?;
     values[G::NAME] = serde_json::to_value(&game_settings)?;
-    game.configure(game_settings);
-    let mut shell =
-        Shell::new::<G>(settings, pvw_game::host::host(game).map_err(anyhow::Error::msg)?, common.tethered)?;
-    shell.is_creative = values[Sandbox::NAME]["creative"] == true;
+    let shell = Shell::new(settings, game, game_settings, common.tethered)?;
     let _telemetry = start_telemetry(&shell, &command, common.log)?;
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files, so fewer clients will fit: {error}");

@@ -24,13 +24,8 @@ pub fn put(value: &impl Encode, out: &mut Vec<u8>) {
     let _ = value.encode(out);
 }
 
-#[inline]
-pub fn put_number(mut number: usize, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+pub fn put_number(number: usize, out: &mut Vec<u8>) {
+    put(&VarInt(number as i32), out);
 }
 
 /// As NBT, which no client reads as markup. Basalt would write UTF-8, where Java reads a form of its own.

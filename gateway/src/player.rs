@@ -15,7 +15,7 @@ use basalt_mc_protocol::packets::play::player::*;
 use basalt_mc_protocol::packets::play::world::*;
 use pvw_client::Inputs;
 use pvw_feed::frame::{ToClient, ToServer, Welcome};
-use pvw_feed::{Aside, ComponentRef, Placing, SEATS};
+use pvw_feed::{Aside, ComponentRef, Seats};
 use pvw_game::Component;
 use pvw_game::host::decode;
 use pvw_proxy::ViewId;
@@ -49,7 +49,7 @@ pub struct Player {
     centre: Patch,
     /// Since the last frame.
     asides: Vec<u8>,
-    seats: Vec<Option<Placing>>,
+    seats: Seats,
     onlooker: Onlooker,
     /// As the client was last told. It is told nothing of it before it has a place.
     health: Option<u32>,
@@ -212,22 +212,12 @@ impl Player {
     fn take_asides(&mut self, shared: &Shared) {
         let Self { seats, onlooker, pack, .. } = self;
         // The proxy has only just written them.
-        let _ = Aside::read_all(self.centre, &self.asides, |aside| {
-            let (seat, placing) = match aside {
-                Aside::Exact(seat, placing) => (seat, placing),
-                Aside::Step(seat, by) if let Some(&Some(last)) = seats.get(usize::from(seat)) => {
-                    (seat, Placing { point: last.point.offset_by(by), ..last })
-                }
-                Aside::Private(id, [packed, _]) if id == onlooker.avatar && !shared.options.is_creative => {
-                    let own = ComponentRef::find(packed, Inventory::NAME).and_then(|it| decode(it.name, it.value).ok());
-                    return pack.follow(own.unwrap_or_default());
-                }
-                _ => return,
-            };
-            let seat = usize::from(seat % SEATS);
-            seats.resize(seats.len().max(seat + 1), None);
-            seats[seat] = Some(placing);
-            onlooker.exact.push(placing);
+        let _ = Aside::read_all(self.centre, &self.asides, |aside| match aside {
+            Aside::Private(id, [packed, _]) if id == onlooker.avatar && !shared.options.is_creative => {
+                let own = ComponentRef::find(packed, Inventory::NAME).and_then(|it| decode(it.name, it.value).ok());
+                pack.follow(own.unwrap_or_default());
+            }
+            _ => onlooker.exact.extend(seats.follow(&aside)),
         });
         self.asides.clear();
     }

@@ -98,7 +98,7 @@ impl Federation {
             Err("those papers are not signed by the cluster that they name")
         } else if papers.to != self.name {
             Err("those papers are for another cluster")
-        } else if papers.luggage.len() + papers.gate.len() + papers.refusal().len() > 2 * LUGGAGE_BYTES_MAX {
+        } else if papers.luggage.len().max(papers.gate.len() + papers.refusal().len()) > LUGGAGE_BYTES_MAX {
             Err("those papers are too large")
         } else if papers.expires < date.as_secs() && (!is_resuming || papers.player.is_empty()) {
             Err("those papers have expired; join your own world again for new ones")
@@ -128,5 +128,24 @@ impl Dispatches {
 
     pub fn summary(&self, peer: &str) -> Option<&Bytes> {
         self.0.get(peer).map(|(_, summary)| summary).filter(|summary| !summary.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_can_send_no_more_luggage_than_a_game_can_pack() {
+        let listing = |name, secret| format!("{name}=host:1={}", Federation::public_key(secret));
+        let east = Federation::new("east", &[1; 32], &listing("west", &[2; 32])).unwrap();
+        let west = Federation::new("west", &[2; 32], &listing("east", &[1; 32])).unwrap();
+        let carry = |bytes| {
+            let (luggage, refusal) = (vec![0; bytes].into(), Some("no room".into()));
+            let papers = v1::Papers { to: "west".into(), gate: "quay".into(), luggage, refusal, ..Default::default() };
+            west.open(Duration::ZERO, &east.seal(Duration::ZERO, papers), false).map(|papers| papers.luggage.len())
+        };
+        assert_eq!(carry(16 << 10), Ok(16 << 10));
+        assert_eq!(carry((16 << 10) + 1), Err("those papers are too large"));
     }
 }

@@ -78,12 +78,9 @@ impl Proxy {
             clients,
             admission: Admission::default(),
             shedding: Shedding::default(),
-
             switched_to: None,
-
             things: ThingCopies::default(),
             blobs: Blobs::default(),
-
             uploads: Uploads::default(),
             events: EventStreams::default(),
             schedule: Schedule::default(),

@@ -17,8 +17,7 @@ const SUMMARY_BYTES: u32 = 8 << 10;
 
 /// From a file that `pvw key` has made.
 pub fn read_secret(file: &str) -> Result<[u8; 32]> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    let secret = hex::FromHex::from_hex(text.trim_start_matches('\u{feff}').trim()).ok();
+    let secret = hex::FromHex::from_hex(super::security::read_secret_line(file)?).ok();
     secret.with_context(|| format!("{file} does not hold 64 hex digits; `pvw key FILE` makes such a file"))
 }
 

@@ -16,8 +16,7 @@ const WAITING_MAX: usize = 4096;
 const HEADER_WAIT: Duration = Duration::from_secs(10);
 
 fn read_secret(file: &str) -> Result<Vec<u8>> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    let secret = text.trim_start_matches('\u{feff}').trim();
+    let secret = super::security::read_secret_line(file)?;
     ensure!(!secret.is_empty(), "{file} is empty; it should be a copy of Velocity's forwarding.secret");
     Ok(secret.into())
 }

@@ -28,6 +28,7 @@ use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
 use pvw_world::{Address, Build, Role, Tick, Versions, reserve_name};
 use serde_json::{Value, json};
+use std::any::{Any};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use tokio::net::{TcpListener, TcpSocket};
@@ -52,7 +53,7 @@ pub struct Shell {
     /// The game's name.
     pub game: &'static str,
     /// The game is the sandbox, in creative mode.
-    pub is_creative: bool,
+    is_creative: bool,
     build: Build,
     pulses: Pulses,
     locks: std::sync::Mutex<Vec<std::fs::File>>,
@@ -97,7 +98,10 @@ fn yield_to_ticks() {
 }
 
 impl Shell {
-    pub fn new<G: pvw_game::Game>(settings: Settings, logic: Arc<dyn Logic>, tethered: bool) -> Result<Self> {
+    pub fn new<G: pvw_game::Game>(settings: Settings, mut game: G, own: G::Settings, tethered: bool) -> Result<Self> {
+        let is_creative = (&own as &dyn Any).downcast_ref().is_some_and(|it: &pvw_sandbox::Settings| it.creative);
+        game.configure(own);
+        let logic = pvw_game::host::host(game).map_err(anyhow::Error::msg)?;
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
         let mut storage = Builder::new_multi_thread();
         let storage =
@@ -110,7 +114,7 @@ impl Shell {
             services: Default::default(),
             logic,
             game: G::NAME,
-            is_creative: false,
+            is_creative,
             build: Build {
                 release: env!("CARGO_PKG_VERSION").into(),
                 protocol: pvw_proto::PROTOCOL,

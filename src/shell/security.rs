@@ -7,7 +7,7 @@ pub mod tokens;
 
 pub use fresh::Fresh;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use pvw_role::Settings;
 use std::net::SocketAddr;
 
@@ -39,4 +39,10 @@ pub fn check_exposure(
         "anyone who can reach {address} would be let in; {remedy}, or accept that with \
          --set auth.allow_unauthenticated_network=true"
     )
+}
+
+/// Without what an editor adds around it.
+pub fn read_secret_line(file: &str) -> Result<String> {
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().into())
 }

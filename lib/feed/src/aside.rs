@@ -67,3 +67,24 @@ impl<'a> Aside<'a> {
         Ok(())
     }
 }
+
+/// A client's memory of who is in each seat, and where.
+#[derive(Clone, Debug, Default)]
+pub struct Seats(Vec<Option<Placing>>);
+
+impl Seats {
+    /// The place that an aside gives a seat's entity, if it gives one.
+    pub fn follow(&mut self, aside: &Aside<'_>) -> Option<Placing> {
+        let (seat, placing) = match *aside {
+            Aside::Exact(seat, placing) => (usize::from(seat), placing),
+            Aside::Step(seat, by) => {
+                let last = (*self.0.get(usize::from(seat))?)?;
+                (usize::from(seat), Placing { point: last.point.offset_by(by), ..last })
+            }
+            _ => return None,
+        };
+        self.0.resize(self.0.len().max(seat + 1), None);
+        self.0[seat] = Some(placing);
+        Some(placing)
+    }
+}

@@ -31,7 +31,7 @@ mod tests;
 mod wire;
 
 pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
-pub use aside::{Aside, SEATS};
+pub use aside::{Aside, SEATS, Seats};
 pub use batch::{Departure, Placing, Sighting};
 pub use course::{Controls, Course, STEPS_OPEN_MAX, Step};
 pub use dyconit::Bounds as Tier;

@@ -1,7 +1,7 @@
 //! The client's copy of the world around it.
 
 use crate::Entity;
-use pvw_feed::{Appearance, Aside, Claim, Departure, FeedReader, Malformed, Placing, Sighting, Sink, Tier};
+use pvw_feed::{Appearance, Aside, Claim, Departure, FeedReader, Malformed, Placing, Seats, Sighting, Sink, Tier};
 use pvw_game::{Component, DVec3, EntityId};
 use pvw_world::{GridPoint, PackedOrientation, Patch, Tick};
 use rustc_hash::FxHashMap;
@@ -30,7 +30,7 @@ struct Table {
     updates: u64,
     entered: Vec<EntityId>,
     changed: Vec<EntityId>,
-    seats: Vec<Option<Placing>>,
+    seats: Seats,
     /// Those that lost a claim. They go only if the frame ends without another.
     doubted: Vec<usize>,
 }
@@ -158,13 +158,8 @@ impl Table {
 
     fn take(&mut self, aside: Aside<'_>) {
         match aside {
-            Aside::Exact(seat, placing) => {
-                self.seats.resize(self.seats.len().max(usize::from(seat) + 1), None);
-                self.seats[usize::from(seat)] = Some(placing);
+            _ if let Some(placing) = self.seats.follow(&aside) => {
                 self.by_id.get(&placing.id).copied().into_iter().for_each(|index| _ = self.place(index, placing, 0));
-            }
-            Aside::Step(seat, by) if let Some(&Some(last)) = self.seats.get(usize::from(seat)) => {
-                self.take(Aside::Exact(seat, Placing { point: last.point.offset_by(by), ..last }));
             }
             Aside::Pinned(sighting) => {
                 let (placing, index) = (sighting.placing(), self.learn(sighting));

@@ -71,7 +71,7 @@ async fn describe(inspector: Shared) -> Reply {
 }
 
 async fn borders(inspector: Shared, query: Result<Query<Where>, QueryRejection>) -> Reply {
-    let (tree, _) = tree_of(&inspector, &[], &query?.space).await?;
+    let tree = tree_of(&inspector, &query?.space).await?;
     let cells = with_boxes(&tree).map(|(v1::Cell { id, leaf, sim, entities, cost_ms, .. }, bounds)| {
         add_box(json!({"id": id, "leaf": leaf, "sim": sim, "entities": entities, "costMs": cost_ms}), bounds)
     });

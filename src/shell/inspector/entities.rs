@@ -2,7 +2,7 @@
 
 use super::Shared;
 use super::failure::{Failure, Reply};
-use super::looks::{tree_of, with_boxes};
+use super::looks::{geometry_of, tree_of, with_boxes};
 use crate::commands::entity_json;
 use axum::Json;
 use axum::extract::Query;
@@ -60,7 +60,7 @@ pub struct Region {
 pub async fn within(inspector: Shared, query: Result<Query<Region>, QueryRejection>) -> Reply {
     let Query(Region { x0, z0, x1, z1, space }) = query?;
     let spaces = inspector.api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner().spaces;
-    let (tree, geometry) = tree_of(&inspector, &spaces, &space).await?;
+    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&spaces, &space));
     let touched = with_boxes(&tree)
         .map(|(cell, bounds)| (cell, geometry.footprint(bounds)))
         .filter(|(cell, it)| cell.entities > 0 && it.min.x < x1 && x0 < it.max.x && it.min.z < z1 && z0 < it.max.z);

@@ -23,17 +23,20 @@ pub struct Where {
     pub space: String,
 }
 
-/// With only that space's cells, and with its geometry. One that is not there has none.
-pub async fn tree_of(
-    inspector: &Shared,
-    spaces: &[v1::Space],
-    name: &str,
-) -> Result<(v1::GetTreeResponse, Geometry), Failure> {
-    let name = if name.is_empty() { MAIN } else { name };
+fn or_main(name: &str) -> &str {
+    if name.is_empty() { MAIN } else { name }
+}
+
+/// With only that space's cells. One that is not there has none.
+pub async fn tree_of(inspector: &Shared, name: &str) -> Result<v1::GetTreeResponse, Failure> {
     let mut tree = inspector.api.get_tree(Request::new(v1::GetTreeRequest {})).await?.into_inner();
-    tree.cells.retain(|cell| cell.space == name);
-    let blueprint = spaces.iter().filter_map(|space| space.blueprint.as_ref()).find(|it| it.name == name);
-    Ok((tree, blueprint.map(|it| Blueprint::from(it.clone()).geometry).unwrap_or_default()))
+    tree.cells.retain(|cell| cell.space == or_main(name));
+    Ok(tree)
+}
+
+pub fn geometry_of(spaces: &[v1::Space], name: &str) -> Geometry {
+    let blueprint = spaces.iter().filter_map(|space| space.blueprint.as_ref()).find(|it| it.name == or_main(name));
+    blueprint.map(|it| Blueprint::from(it.clone()).geometry).unwrap_or_default()
 }
 
 /// The cells of the tree, each with its box. Those that are retiring have none, and are left out.
@@ -58,7 +61,8 @@ pub async fn state(inspector: Shared, query: Result<Query<Where>, QueryRejection
     let (api, limits) = (&inspector.api, &inspector.settings.partition);
     let v1::ListSpacesResponse { spaces, peers } =
         api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner();
-    let (tree, geometry) = tree_of(&inspector, &spaces, &query?.space).await?;
+    let Query(Where { space }) = query?;
+    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&spaces, &space));
     let nodes = api.list_nodes(Request::new(v1::ListNodesRequest {})).await?.into_inner().nodes;
     let policy = api.get_policy(Request::new(v1::GetPolicyRequest {})).await?.into_inner();
     let dev = inspector.dev.as_ref().and_then(super::dev::Dev::status);

@@ -4,8 +4,9 @@ mod bot;
 
 use crate::path::Path;
 use crate::progress;
-use crate::run::check_not_stopped;
+use crate::run::{check_not_stopped, is_held};
 use crate::statistics::{rounded, summary};
+use crate::workload::CROWD_SIDE_METRES;
 use anyhow::{Context, Result, bail};
 use bot::{Bot, Counts};
 use serde_json::{Value, json};
@@ -13,7 +14,6 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(50);
-const SIDE_METRES: f64 = 128.0;
 /// Bots that are logging in at once.
 const JOINING_MAX: usize = 32;
 /// Joining ends once nobody has got in for this long.
@@ -22,7 +22,6 @@ const JOIN_WAIT: Duration = Duration::from_secs(30);
 const SETTLE_TIME: Duration = Duration::from_secs(5);
 const CHAT_EVERY: Duration = Duration::from_secs(1);
 const LISTEN_EVERY: Duration = Duration::from_millis(1);
-const HELD_PER_S: f64 = 19.8;
 
 struct Crowd<'a> {
     bots: Vec<Bot>,
@@ -62,7 +61,7 @@ impl Crowd<'_> {
         let (mut most, mut progressed) = (0, Instant::now());
         while progressed.elapsed() < JOIN_WAIT && !(numbers.is_empty() && self.playing() == self.bots.len()) {
             for number in numbers.by_ref().take(JOINING_MAX - (self.bots.len() - self.playing())) {
-                let path = Path::wander(0.0, SIDE_METRES, number).reseeded(seed);
+                let path = Path::wander(0.0, CROWD_SIDE_METRES, number).reseeded(seed);
                 self.bots
                     .push(Bot::connect(address, number, path).with_context(|| format!("cannot connect to {address}"))?);
             }
@@ -113,14 +112,14 @@ pub fn measure_minecraft(
     let (ticks, times, steps) = (rate(|it| it.ticks), rate(|it| it.times), f64::from(steps) / seconds);
     // Most servers tell the time once a second, and then their frames cannot be told apart.
     let frames = Some(times).filter(|&times| times > 2.0);
-    let is_whole = bots.len() == players && steps >= HELD_PER_S;
+    let is_whole = bots.len() == players && is_held(steps, TICK);
     let responses = Vec::from_iter(bots.iter().flat_map(|bot| bot.counts.responses_ms.iter().copied()));
     Ok(json!({
         "workload": "crowd",
         "protocol": format!("Minecraft {}", pvw_gateway::VERSION),
         "players": bots.len(),
         "people": players,
-        "held": (!is_whole || ticks > 0.0).then(|| is_whole && frames.unwrap_or(ticks) >= HELD_PER_S),
+        "held": (!is_whole || ticks > 0.0).then(|| is_whole && is_held(frames.unwrap_or(ticks), TICK)),
         "frames_per_s": frames.map(rounded),
         "ticks_per_s": (ticks > 0.0).then(|| rounded(ticks)),
         "steps_per_s": rounded(steps),

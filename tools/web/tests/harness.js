@@ -6,7 +6,7 @@ import { delimiter, join } from 'node:path';
 import { after } from 'node:test';
 import { chromium } from 'playwright-core';
 
-export { startWorld, until } from '../../../sdk/js/tests/world.js';
+export { settings, startWorld, until } from '../../../sdk/js/tests/world.js';
 
 const FLAGS = ['--enable-unsafe-swiftshader', '--disable-quic', '--disable-background-networking'];
 let browser;

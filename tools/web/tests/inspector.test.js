@@ -5,9 +5,8 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { test } from 'node:test';
 import { Client } from '../../../sdk/js/src/index.js';
-import { openPage, startWorld, until } from './harness.js';
+import { openPage, settings, startWorld, until } from './harness.js';
 
-const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
 const FLAT = settings('sandbox.terrain=flat', 'sandbox.creative=true');
 const BY_HAND = [...FLAT, ...settings('partition.auto=false')];
 const MARKUP = '<img src=x onerror=alert(1)>';

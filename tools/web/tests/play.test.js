@@ -3,9 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Client } from '../../../sdk/js/src/index.js';
-import { openPage, startWorld, until } from './harness.js';
+import { openPage, settings, startWorld, until } from './harness.js';
 
-const settings = (...all) => all.flatMap((setting) => ['--set', setting]);
 const SURVIVAL = ['--sims', '2', ...settings('sandbox.terrain=flat', 'partition.auto=false')];
 const CREATIVE = [...SURVIVAL, ...settings('sandbox.creative=true')];
 /** Software rendering is slow, so there is little to draw. */

@@ -1,5 +1,6 @@
 //! The least of a Minecraft client: it logs in, walks, and counts what it is sent. It has no physics.
 
+use crate::workload::{CROWD_SIDE_METRES};
 use crate::path::Path;
 use anyhow::{Error, Result, bail};
 use basalt_mc_protocol::packets::configuration::*;
@@ -260,7 +261,7 @@ impl Bot {
             self.counts.corrections += 1;
             self.path.start_from(place - shift);
         } else {
-            let corner = DVec3::new(super::SIDE_METRES / 2.0, pvw_sandbox::GROUND_Y, super::SIDE_METRES / 2.0);
+            let corner = DVec3::new(CROWD_SIDE_METRES / 2.0, pvw_sandbox::GROUND_Y, CROWD_SIDE_METRES / 2.0);
             self.shift = Some(place - corner);
         }
         Ok(())

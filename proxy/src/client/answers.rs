@@ -1,0 +1,108 @@
+//! A client's welcome, and what its avatar's cell answers.
+
+use super::{Client, STALL_MAX, Stage};
+use crate::session::Session;
+use pvw_feed::frame::{OBSERVES, SUMMARIES, Ticket, ToClient, Welcome};
+use pvw_proto::v1;
+use pvw_proto::v1::answer::Kind as Answer;
+use pvw_world::{DVec3, EntityId, Patch, SpaceId, Time};
+use std::time::Duration;
+
+/// What every welcome says.
+pub(crate) struct Terms<'a> {
+    pub world: u64,
+    pub tick: Duration,
+    pub view_radius: u32,
+    pub proxies: &'a str,
+    pub summaries_for_clients: bool,
+    pub summaries_for_envoys: bool,
+}
+
+impl Terms<'_> {
+    pub(super) fn offers_summaries(&self, session: &Session) -> bool {
+        if session.is_envoy() {
+            self.summaries_for_envoys
+        } else {
+            self.summaries_for_clients || session.is_inspector()
+        }
+    }
+}
+
+impl Client {
+    fn welcome(&mut self, now: Time, (entity, position): (EntityId, DVec3), last_input: u64, terms: &Terms<'_>) {
+        let Some(session) = self.session.as_ref().filter(|_| self.stage == Stage::Joining) else { return };
+        let offered = if terms.offers_summaries(session) { SUMMARIES } else { 0 };
+        let welcome = Welcome {
+            capabilities: offered | if session.camera.is_some() { OBSERVES } else { 0 },
+            entity,
+            position,
+            last_input,
+            tick_us: terms.tick.as_micros() as u64,
+            view_radius: terms.view_radius,
+            ticket: Ticket { world: terms.world, session: session.id.0 },
+        };
+        (self.stage, self.deadline, self.heard) = (Stage::Playing, now + STALL_MAX, now);
+        self.trace = None;
+        self.tell(ToClient::Welcome(welcome));
+        self.tell(ToClient::Proxies(terms.proxies));
+    }
+
+    /// If it is an observer that has just been admitted. It waits for no cell.
+    pub fn welcome_observer(&mut self, now: Time, is_allowed: bool, terms: &Terms<'_>) {
+        match self.session.as_ref().and_then(|session| session.camera) {
+            Some(camera) if is_allowed || camera.is_inspector || camera.is_envoy => {
+                self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms)
+            }
+            Some(_) => self.part(now, "this world takes no observers; its operator can set session.observers"),
+            None => {}
+        }
+    }
+
+    pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {
+        let Some(session) = &mut self.session else { return };
+        match answer {
+            Answer::Found(v1::Found { route: Some(route), position, last_input, space }) => {
+                let position = DVec3::from(position.unwrap_or_default());
+                session.found(route, SpaceId(space), Patch::of(position));
+                self.welcome(now, (EntityId::from_bits(route.entity), position), last_input, terms);
+            }
+            Answer::Found(_) => {}
+            Answer::TurnedBack(reason) => self.tell(ToClient::TurnedBack(&reason)),
+            Answer::Departed(papers) => {
+                self.part(
+                    now,
+                    &format!("your avatar is in the cluster {:?}, which this one no longer lists", papers.to),
+                );
+                self.session = None;
+            }
+            Answer::Route(route) => drop(session.reroute(route)),
+            Answer::Applied(number) => self.tell(ToClient::Applied(number)),
+            Answer::Outcome(v1::Outcome { number, refused: false, body }) => {
+                self.tell(ToClient::Committed { number, reply: &body })
+            }
+            Answer::Outcome(v1::Outcome { number, body, .. }) => {
+                self.tell(ToClient::Refused { number, reason: &String::from_utf8_lossy(&body) });
+            }
+            Answer::Stepped(v1::Stepped { entity, pose }) => {
+                let (entity, pose) = (EntityId::from_bits(entity), pose.unwrap_or_default());
+                self.tell(ToClient::Stepped { entity, number: pose.movement, pose: pose.to_pose() });
+            }
+            Answer::Redirected(address) => {
+                self.out.tell(ToClient::Redirect(&address));
+                self.part(now, &format!("join the world at {address} instead"));
+                self.session = None;
+            }
+            Answer::Ended(reason) => {
+                self.part(now, &reason);
+                self.session = None;
+            }
+        }
+    }
+
+    pub fn send_abroad(&mut self, now: Time, address: &str, papers: &[u8]) {
+        self.out.tell(ToClient::Papers { address, papers });
+        self.part(now, &format!("your avatar is in the world at {address}"));
+        self.session = None;
+    }
+
+}
