@@ -49,7 +49,8 @@ pub fn load<G: Game>(common: &mut Common, known: Settings) -> Result<(Settings, 
 /// With the game's own in its section.
 pub fn defaults<G: Game>() -> Result<Value> {
     let mut all = json!(Settings::default());
-    if all.get(G::NAME).is_some() {
+    // Sections that later releases add go under `pvw`, where they can clash with no game.
+    if G::NAME == "pvw" || all.get(G::NAME).is_some() {
         bail!("pvw has settings of its own under {:?}; give the game another NAME", G::NAME);
     }
     all["world"]["tick_ms"] = u32::try_from(G::TICK.as_millis()).unwrap_or(u32::MAX).into();

@@ -14,6 +14,7 @@ mod playing;
 #[cfg(unix)]
 mod porting;
 mod processes;
+mod released;
 mod security;
 #[cfg(unix)]
 mod servers;

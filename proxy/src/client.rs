@@ -214,5 +214,4 @@ impl Client {
         (self.stage, self.deadline, self.out) = (Stage::Closed, now + PARTING_WAIT, Outflow::default());
         sockets.close(self.id);
     }
-
 }

@@ -1,5 +1,7 @@
 //! The reference game: an endless world of blocks to dig, build, farm, wire up and blow up. It uses the public `Game`
 //! API and nothing else. `docs/sandbox.md` has its rules.
+//!
+//! Its types are internal to pvw. What they send and store stays readable.
 
 mod arrows;
 mod blocks;

@@ -84,7 +84,7 @@ pub fn run(mut args: cli::Client, stop: &Stop) -> Result<()> {
         while let Some(event) = script.client.poll_event() {
             match event {
                 Event::Disconnected { .. } if script.is_leaving => return Ok(()),
-                Event::Disconnected { reason } => {
+                Event::Disconnected { reason, .. } => {
                     print(json!({"event": "disconnected", "reason": reason}))?;
                     bail!("disconnected: {}", reason.escape_debug());
                 }
@@ -141,7 +141,7 @@ impl Script {
             Event::Despawned(id) if self.announced.remove(&id) => {
                 print(json!({"event": "despawn", "id": id.to_string()}))?
             }
-            Event::Committed { number, reply } if self.shown == Some(number) => {
+            Event::Committed { number, reply, .. } if self.shown == Some(number) => {
                 print(json!({"event": "committed", "reply": reply}))?
             }
             Event::Committed { .. } => {

@@ -50,7 +50,7 @@ fn carry_out<G: Game>(client: &mut Client<G>, line: &[u8], awaits_summary: &mut 
     match (!line.is_empty()).then(|| serde_json::from_str(line)).transpose()? {
         Some(Op::Input { input }) => drop(client.send(&serde_json::from_value(input)?)?),
         Some(Op::Move { pos }) => client.move_to(Pose::at(pos))?,
-        Some(Op::Steer { heading, buttons }) => client.steer(Controls { heading, buttons, ..Controls::default() })?,
+        Some(Op::Steer { heading, buttons }) => client.steer(Controls::new(heading).pressing(buttons))?,
         Some(Op::Summary) => *awaits_summary = watching::ask_for_summary(client).map(|()| true)?,
         Some(Op::Follow { id }) => watching::follow(client, id)?,
         Some(Op::Entities) => {
@@ -81,7 +81,7 @@ pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
                 Event::Summary if std::mem::take(&mut awaits_summary) => watching::take_summary(&mut client)?,
                 event if let Some(line) = watching::describe_travel(&event) => line,
                 Event::Disconnected { .. } if is_leaving => return Ok(()),
-                Event::Disconnected { reason } => {
+                Event::Disconnected { reason, .. } => {
                     print(json!({"event": "disconnected", "reason": reason}))?;
                     bail!("disconnected: {}", reason.escape_debug());
                 }

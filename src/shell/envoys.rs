@@ -77,7 +77,7 @@ impl Envoy {
                             latest.into_bytes(&Outlook::default().budget(SUMMARY_BYTES), Default::default()).into();
                     }
                     Event::Interrupted => anyhow::bail!("the connection was lost"),
-                    Event::Disconnected { reason } => anyhow::bail!(reason),
+                    Event::Disconnected { reason, .. } => anyhow::bail!(reason),
                     _ => {}
                 }
             }

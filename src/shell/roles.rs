@@ -28,7 +28,7 @@ use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
 use pvw_world::{Address, Build, Role, Tick, Versions, reserve_name};
 use serde_json::{Value, json};
-use std::any::{Any};
+use std::any::Any;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use tokio::net::{TcpListener, TcpSocket};

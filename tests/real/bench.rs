@@ -45,6 +45,19 @@ fn meddle(proxy: &str, tamper: Tamper) -> String {
     address
 }
 
+#[test]
+fn a_client_passes_over_messages_that_a_later_release_has_added() {
+    let faults = crowd_through(
+        |_, _, message, out| {
+            [message, ToClient::Unknown(0x7e)].iter().for_each(|message| message.write(out));
+            true
+        },
+        "zero",
+        "",
+    );
+    assert_eq!(faults, [""; 0]);
+}
+
 fn crowd_through(tamper: Tamper, policy: &str, flags: &str) -> Vec<&'static str> {
     let dev = Dev::start(&format!("--sims 1 --set sandbox.creative=true --set view.policy={policy}"));
     let (proxy, admin) = (meddle(dev.address("proxy"), tamper), dev.address("admin"));

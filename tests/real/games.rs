@@ -126,7 +126,7 @@ fn a_join_is_redirected_to_another_world() {
         next.address("proxy")
     );
     drop(lobby);
-    let reason = ann.first(|event| if let Event::Disconnected { reason } = event { Some(reason) } else { None });
+    let reason = ann.first(|event| if let Event::Disconnected { reason, .. } = event { Some(reason) } else { None });
     assert_eq!(reason, format!("join the world at {} instead", next.address("proxy")));
 }
 

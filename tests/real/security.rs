@@ -87,7 +87,7 @@ fn await_event(client: &mut Client<Sandbox>, test: impl Fn(&Event<Sandbox>) -> b
     wait_until("the event came", || {
         client.pump(Duration::from_millis(20));
         outcome = std::iter::from_fn(|| client.poll_event()).find_map(|event| match event {
-            Event::Disconnected { reason } => Some(Err(reason)),
+            Event::Disconnected { reason, .. } => Some(Err(reason)),
             event => test(&event).then_some(Ok(())),
         });
         outcome.is_some()

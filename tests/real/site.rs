@@ -46,7 +46,7 @@ impl Site {
                 match event {
                     Event::Committed { number, .. } => builder.committed.extend(builder.open.remove(&number)),
                     Event::Interrupted => builder.interruptions += 1,
-                    Event::Refused { reason, .. } | Event::Disconnected { reason } => panic!("{reason}"),
+                    Event::Refused { reason, .. } | Event::Disconnected { reason, .. } => panic!("{reason}"),
                     _ => {}
                 }
             }

@@ -37,8 +37,7 @@ fn a_stack_three_deep_is_driven_across_a_border_and_through_a_split() {
     let ([cart, horse], rider) = (["cart", "horse"].map(|kind| world.spawn(ann, kind, at(-30.0, 5.0))), world.id(ann));
     world.orders(ann, horse, Job::Attach(cart, Vec3::X * 2.0));
     world.does(ann, Job::All(vec![Job::Attach(horse, Vec3::Y), Job::Control(cart)]));
-    let controls =
-        Controls { heading: Vec3::X * 0.5, orientation: Quat::from_rotation_y(90f32.to_radians()), buttons: 0 };
+    let controls = Controls::new(Vec3::X * 0.5).facing(Quat::from_rotation_y(90f32.to_radians()));
     world.client(ann).steer(controls).unwrap();
 
     let (mut together, mut apart, before) = (0, 0, world.client(ann).corrections());

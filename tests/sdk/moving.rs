@@ -48,7 +48,7 @@ fn a_shove_is_corrected_once_and_a_teleport_is_followed() {
     let mut world = World::new(Workshop::<true>, 2);
     let ann = world.enter("ann", at(-50.0, 0.0));
     world.set_latency(Duration::from_millis(200));
-    world.client(ann).steer(Controls { heading: Vec3::X, ..Controls::default() }).unwrap();
+    world.client(ann).steer(Controls::new(Vec3::X)).unwrap();
     world.run_for(seconds(1));
     world.does(ann, Job::Drift(DVec3::Z));
     assert_eq!((world.client(ann).corrections(), world.client(ann).predicted().unwrap().position.z), (1, 1.0));
@@ -66,7 +66,7 @@ fn a_client_whose_clock_runs_fast_moves_no_faster() {
     setup.settings.partition.auto = false;
     let mut cluster = pvw_simulator::Cluster::new(setup, Workshop::<true>);
     let ann = cluster.join(0, "ann", &Ok(DVec3::ZERO));
-    cluster.visitor(ann).session.steer(Controls { heading: Vec3::X * 9.0, ..Controls::default() }).unwrap();
+    cluster.visitor(ann).session.steer(Controls::new(Vec3::X * 9.0)).unwrap();
     let started = cluster.now();
     for _ in 0..200 {
         cluster.run_for(Duration::from_millis(50));
@@ -81,7 +81,7 @@ fn a_client_whose_clock_runs_fast_moves_no_faster() {
 fn a_player_does_not_lag_for_good_after_a_long_hitch() {
     let mut world = World::new(Workshop::<true>, 1);
     let ann = world.enter("ann", at(0.0, 0.0));
-    world.client(ann).steer(Controls { heading: Vec3::X, ..Controls::default() }).unwrap();
+    world.client(ann).steer(Controls::new(Vec3::X)).unwrap();
     for (latency, time) in [(0, 1), (5, 3), (0, 8)] {
         world.set_latency(seconds(latency));
         world.run_for(seconds(time));

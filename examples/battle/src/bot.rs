@@ -32,6 +32,6 @@ impl Bot<Battle> for Ace {
         if let Some(ray) = nearest.filter(|_| self.random.chance(0.05)) {
             client.send_aimed(&Input::Fire(ray), ray)?;
         }
-        client.steer(Controls { heading: (self.goal - here).as_vec3(), ..Controls::default() })
+        client.steer(Controls::new((self.goal - here).as_vec3()))
     }
 }

@@ -15,7 +15,7 @@ fn board(world: &mut World<Battle>, name: &str, at: DVec3) -> (Player, EntityId)
 }
 
 fn thrust(world: &mut World<Battle>, pilot: Player, heading: Vec3) {
-    world.client(pilot).steer(Controls { heading, ..Controls::default() }).unwrap();
+    world.client(pilot).steer(Controls::new(heading)).unwrap();
 }
 
 /// Of 30 shots at a ship that flies to and fro `metres` away: at where it is drawn, or else at where it really is.

@@ -31,6 +31,6 @@ impl Bot<Tag> for Runner {
         if it.is_none() && self.random.chance(0.01) {
             client.send(&())?;
         }
-        client.steer(Controls { heading: (self.goal - here).as_vec3(), ..Controls::default() })
+        client.steer(Controls::new((self.goal - here).as_vec3()))
     }
 }

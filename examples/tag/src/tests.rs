@@ -53,7 +53,7 @@ fn walking_in_the_open_needs_no_correction_at_200_ms() {
             for lap in 0..200u16 {
                 let heading = Quat::from_rotation_y(f32::from(lap) / 6.0) * Vec3::X;
                 let inward = -world.client(ann).predicted().unwrap().position.as_vec3() / 12.0;
-                world.client(ann).steer(Controls { heading: heading + inward, ..Controls::default() }).unwrap();
+                world.client(ann).steer(Controls::new(heading + inward)).unwrap();
                 world.run_for(Duration::from_millis(150));
             }
             let (id, predicted) = (world.id(ann), world.client(ann).predicted().unwrap().position);

@@ -9,6 +9,7 @@ pub const STEPS_OPEN_MAX: usize = 64;
 
 /// What a player is doing during one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Controls {
     /// Which way to go, and how hard. It arrives no longer than 1, and to within 1/127 on each axis.
     pub heading: Vec3,
@@ -16,6 +17,25 @@ pub struct Controls {
     pub orientation: Quat,
     /// The game gives these bits their meaning.
     pub buttons: u32,
+}
+
+impl Controls {
+    /// With this heading, unturned, and with no button down.
+    pub fn new(heading: Vec3) -> Self {
+        Self { heading, ..Self::default() }
+    }
+
+    /// The same, with this orientation.
+    #[must_use]
+    pub fn facing(self, orientation: Quat) -> Self {
+        Self { orientation, ..self }
+    }
+
+    /// The same, with these buttons.
+    #[must_use]
+    pub fn pressing(self, buttons: u32) -> Self {
+        Self { buttons, ..self }
+    }
 }
 
 /// [`Controls`] as they are sent. Both ends unpack them, so both step with the same numbers.

@@ -21,7 +21,7 @@ pub use build::{Build, Versions};
 pub use chart::{Geometry, LAYER_METRES};
 pub use chunk::Chunk;
 pub use geometry::{Aabb, Axis, BadPose, COORDINATE_MAX, GridPoint, PackedOrientation, Pose, QUANTUM};
-pub use glam::{DVec3, Quat, Vec3};
+pub use glam::{self, DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};
 pub use patch::{PATCH_METRES, Patch, PatchRect};
 pub use relays::{Relays, reserve_name};

@@ -104,5 +104,4 @@ impl Client {
         self.part(now, &format!("your avatar is in the world at {address}"));
         self.session = None;
     }
-
 }

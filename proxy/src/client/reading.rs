@@ -152,5 +152,4 @@ impl Client {
             .for_each(|(session, (entity, bytes))| session.steer(entity, bytes, intake.uploads));
         Ok(())
     }
-
 }

@@ -20,6 +20,7 @@ pub enum Event<G: Game> {
     /// The inputs up to this number have been carried out. A crash could still undo that.
     Applied(u64),
     /// An input has been carried out, once, and stored.
+    #[non_exhaustive]
     Committed {
         /// What [`Session::send`] returned.
         number: u64,
@@ -27,6 +28,7 @@ pub enum Event<G: Game> {
         reply: G::Reply,
     },
     /// An input changed nothing.
+    #[non_exhaustive]
     Refused {
         /// What [`Session::send`] returned.
         number: u64,
@@ -46,6 +48,7 @@ pub enum Event<G: Game> {
     /// A new [summary](crate::Session::summary) has come.
     Summary,
     /// What was [fetched](crate::Session::fetch).
+    #[non_exhaustive]
     Blob {
         /// What was asked for.
         id: BlobId,
@@ -66,6 +69,7 @@ pub enum Event<G: Game> {
     /// A server has crashed, which may have undone movements and uncommitted inputs in view. The view corrects itself.
     Undone,
     /// The visit is over. This is the last event.
+    #[non_exhaustive]
     Disconnected {
         /// Why, for a person.
         reason: String,

@@ -65,6 +65,7 @@ pub enum Error {
     #[error(
         "cannot connect to {address}: {cause}; check that the world is running, and that this is a proxy's address"
     )]
+    #[non_exhaustive]
     Connect {
         /// What was tried.
         address: String,

@@ -179,7 +179,7 @@ impl Table {
                 self.changed.extend(all.filter(|(private, _)| !private.is_empty()).map(|(_, id)| id));
             }
             // Of an entity that the client does not have.
-            Aside::Step(..) | Aside::Unpinned(_) | Aside::Private(..) => {}
+            Aside::Exact(..) | Aside::Step(..) | Aside::Unpinned(_) | Aside::Private(..) => {}
         }
     }
 

@@ -25,7 +25,7 @@ pub enum Audience {
 
 /// One piece of an entity's state. It is stored, and travels with the entity. [Declare](crate::Rules::component) each.
 pub trait Component: Data {
-    /// What it is stored and sent under, in 1 to 64 bytes. Keep it when you rename the type.
+    /// What it is stored and sent under, in 1 to 64 bytes that do not start with `pvw.`. Keep it when you rename the type.
     const NAME: &'static str;
     /// Who may see it.
     const AUDIENCE: Audience = Audience::Server;

@@ -38,6 +38,8 @@ pub use neighbour::{Hit, Neighbour};
 pub use new_entity::NewEntity;
 pub use portal::{Embedding, Portal};
 pub use pvw_feed::Controls;
+/// Where the vectors and quaternions come from.
+pub use pvw_world::glam;
 pub use pvw_world::{BadPose, Block, Chunk, DVec3, EntityId, Geometry, HEIGHTS, Pose, Quat, Vec3, WhenEmpty};
 pub use random::Random;
 pub use refusal::{Refusal, Result};

@@ -11,7 +11,7 @@ use std::fmt;
 /// It may be stored on its way, so it has versions as a [`Component`](crate::Component) has. One that a sim cannot
 /// read, because a newer one wrote it, waits with its addressee.
 pub trait Message: Data {
-    /// What it is stored and sent under, in 1 to 64 bytes. Keep it when you rename the type.
+    /// What it is stored and sent under, in 1 to 64 bytes that do not start with `pvw.`. Keep it when you rename the type.
     const NAME: &'static str;
     /// Raise it with every change to the fields.
     const VERSION: u32 = 1;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Seeded by the world, the entity and the moment. It is not fit for secrets.
+/// Seeded by the world, the entity and the moment. It is not fit for secrets, nor for [land](crate::Game::ground):
+/// another build may give other numbers for the same seed.
 #[derive(Clone, Debug)]
 pub struct Random(fastrand::Rng);
 

@@ -106,10 +106,20 @@ impl<G: Game> Rules<G> {
         let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
         let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
         rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>();
-        G::declare(rules.component::<Anchor>().component::<crate::Landmark>());
+        rules.component::<Anchor>().component::<crate::Landmark>();
+        let built_in = Vec::from_iter(rules.names().chain([BEGIN, BEGIN_SPACE]));
+        G::declare(&mut rules);
+        let reserved = Vec::from_iter(rules.names().filter(|name| is_own(name) && !built_in.contains(name)));
+        rules
+            .faults
+            .extend(reserved.iter().map(|name| format!("{name:?} starts with \"pvw.\", which is kept for pvw")));
         let unhandled = rules.returns.keys().filter(|name| !rules.messages.contains_key(*name));
         rules.faults.extend(unhandled.map(|name| format!("{name:?} can be returned, but has no handler")));
         if rules.faults.is_empty() { Ok(rules) } else { Err(format!("in {}: {}", G::NAME, rules.faults.join("; "))) }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.components.keys().chain(self.messages.keys()).copied()
     }
 
     pub(crate) fn check_name(&mut self, what: &str, name: &str, is_taken: bool) -> &mut Self {
@@ -244,5 +254,45 @@ impl<G: Game> Rules<G> {
     pub fn describe<T: Data>(&mut self) -> &mut Self {
         self.nested.push(trace::<T>);
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Squatter;
+
+    impl Component for Squatter {
+        const NAME: &'static str = "pvw.weather";
+    }
+
+    impl Game for Squatter {
+        const NAME: &'static str = "squatter";
+
+        type Settings = ();
+        type Join = ();
+        type Input = ();
+        type Reply = ();
+        type Event = ();
+
+        fn declare(rules: &mut Rules<Self>) {
+            rules.component::<Self>().world(|_, _| Ok(()));
+        }
+
+        fn join(&self, _: &mut Context<'_, Self>, (): (), _: bool) -> Result {
+            Ok(())
+        }
+
+        fn input(&self, _: &mut Context<'_, Self>, (): ()) -> Result {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_game_cannot_take_a_name_that_pvw_may_need() {
+        let fault = Rules::<Squatter>::declared().err().unwrap();
+        assert_eq!(fault, r#"in squatter: "pvw.weather" starts with "pvw.", which is kept for pvw"#);
     }
 }

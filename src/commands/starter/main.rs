@@ -119,7 +119,7 @@ impl Bot<Berries> for Picker {
         if way.is_some_and(|way| way.length() < 1.0) && client.open_inputs() == 0 {
             client.send(&Input::Pick)?;
         }
-        client.steer(Controls { heading: way.unwrap_or_default().as_vec3(), ..Controls::default() })
+        client.steer(Controls::new(way.unwrap_or_default().as_vec3()))
     }
 }
 

@@ -270,7 +270,7 @@ impl Bot {
                     tally.responses.push((self.client.view().tick(), in_ms(sent.elapsed())));
                 }
             }
-            Event::Disconnected { reason } => {
+            Event::Disconnected { reason, .. } => {
                 audit.faults.disconnects += u64::from(!self.has_said_goodbye);
                 audit.truths[self.own.person].has_left = true;
                 self.ended = Some(reason);

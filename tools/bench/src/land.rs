@@ -50,7 +50,7 @@ impl Visitor {
                 Event::Chunk(corner) => {
                     (self.has_spawn_chunk, self.chunks) = (self.has_spawn_chunk || corner == [0, 0], self.chunks + 1)
                 }
-                Event::Refused { reason, .. } | Event::Disconnected { reason } => {
+                Event::Refused { reason, .. } | Event::Disconnected { reason, .. } => {
                     bail!("a bot was told: {}", reason.escape_debug())
                 }
                 _ => {}

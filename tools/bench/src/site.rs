@@ -141,7 +141,7 @@ impl<'a> Builders<'a> {
             for (nth, client) in self.clients.iter_mut().enumerate() {
                 client.pump(Duration::ZERO);
                 while let Some(event) = client.poll_event() {
-                    if let Event::Refused { reason, .. } | Event::Disconnected { reason } = event {
+                    if let Event::Refused { reason, .. } | Event::Disconnected { reason, .. } = event {
                         bail!("a builder was told: {}", reason.escape_debug());
                     }
                 }

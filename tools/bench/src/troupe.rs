@@ -66,7 +66,7 @@ impl<'a, G: Game> Troupe<'a, G> {
             client.pump(Duration::ZERO);
             while let Some(event) = client.poll_event() {
                 match &event {
-                    Event::Disconnected { reason } => self.endings.push(reason.clone()),
+                    Event::Disconnected { reason, .. } => self.endings.push(reason.clone()),
                     Event::Refused { .. } => self.refused += 1,
                     _ => {}
                 }

@@ -121,7 +121,7 @@ impl<G: Game> Visitor<G> {
         let closed = self.closed.extract_if(.., |link| !lag.as_ref().is_some_and(|lag| lag.is_carrying(*link)));
         closed.for_each(|link| session.lose(link, "the connection was closed"));
         sort_events(session, keeps_all, events, despawns);
-        if let Some(Event::Disconnected { reason }) = self.events.last() {
+        if let Some(Event::Disconnected { reason, .. }) = self.events.last() {
             self.ended = Some(reason.clone());
         }
         outcome

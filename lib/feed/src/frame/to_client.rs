@@ -137,6 +137,8 @@ pub enum ToClient<'a> {
         address: &'a str,
         papers: &'a [u8],
     },
+    /// Of a kind that a later release has added. A client passes over it.
+    Unknown(u8),
 }
 
 /// A fresh view makes all of a frame needless.
@@ -265,6 +267,7 @@ impl<'a> ToClient<'a> {
             Self::Papers { address, papers } => message(Self::PAPERS, out, |out| {
                 [address.as_bytes(), papers].into_iter().for_each(|bytes| out.bytes(bytes));
             }),
+            Self::Unknown(kind) => message(kind, out, |_| {}),
             Self::Goodbye(reason) => message(Self::GOODBYE, out, |out| out.bytes(reason.as_bytes())),
         }
     }
@@ -320,7 +323,8 @@ impl<'a> ToClient<'a> {
             }
             Self::THING => Self::Thing { path: from.text()?, components: from.bytes()? },
             Self::BLOB => Self::Blob { id: from.array()?, size: from.unsigned()?.checked_sub(1), piece: from.bytes()? },
-            _ => return Err(FrameError::Foreign),
+            Self::WELCOME => return Err(FrameError::Foreign),
+            _ => Self::Unknown(kind),
         }))
     }
 }

@@ -27,7 +27,7 @@ impl<G: Game> Session<G> {
     pub(super) fn take(&mut self, link: u64, message: ToClient<'_>) -> Result<(), String> {
         let is_current = self.links.is_current(link);
         match message {
-            ToClient::Ping => {}
+            ToClient::Ping | ToClient::Unknown(_) => {}
             ToClient::GoElsewhere if is_current => self.links.is_moving = true,
             ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
             // Another cluster must not choose where a proxy's envoy connects to.

@@ -86,6 +86,9 @@ impl<G: Game> Session<G> {
             while let Some(message) =
                 ToClient::read(stream).map_err(|error| explain(error, self.has_met_proxy))?.filter(|_| self.uses(id))
             {
+                if !self.has_met_proxy && matches!(message, ToClient::Unknown(_)) {
+                    return Err(FrameError::Foreign.to_string());
+                }
                 self.has_met_proxy = true;
                 self.take(id, message)?;
                 if matches!(message, ToClient::Frame { .. }) {

@@ -1,7 +1,7 @@
 //! The least of a Minecraft client: it logs in, walks, and counts what it is sent. It has no physics.
 
-use crate::workload::{CROWD_SIDE_METRES};
 use crate::path::Path;
+use crate::workload::CROWD_SIDE_METRES;
 use anyhow::{Error, Result, bail};
 use basalt_mc_protocol::packets::configuration::*;
 use basalt_mc_protocol::packets::handshake::ServerboundHandshakeSetProtocol;

@@ -93,8 +93,8 @@ impl Herd<'_> {
             check_not_stopped(self.stop)?;
             for event in pasture.wait(PAUSE) {
                 match event {
-                    Event::Disconnected { reason } if reason == "you left" => {}
-                    Event::Refused { reason, .. } | Event::Disconnected { reason } => {
+                    Event::Disconnected { reason, .. } if reason == "you left" => {}
+                    Event::Refused { reason, .. } | Event::Disconnected { reason, .. } => {
                         bail!("a player who releases the critters was told: {}", reason.escape_debug())
                     }
                     _ => {}

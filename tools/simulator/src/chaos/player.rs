@@ -174,7 +174,7 @@ impl Player {
             // Its first connection may have found no proxy.
             Event::Disconnected { .. } if self.must_hear_from.is_none() && town.undoes => self.visitor = None,
             Event::Disconnected { .. } if self.is_leaving => self.visitor = None,
-            Event::Disconnected { reason } => return Err(format!("{name} was disconnected: {reason}")),
+            Event::Disconnected { reason, .. } => return Err(format!("{name} was disconnected: {reason}")),
             _ => {}
         }
         Ok(())

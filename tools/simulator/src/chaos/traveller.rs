@@ -75,7 +75,7 @@ impl Traveller {
                     return Err(format!("an input of {} was lost or doubled at {}", self.name, reply.tally));
                 }
                 Event::Refused { reason, .. } => return Err(format!("{} was refused: {reason}", self.name)),
-                Event::Disconnected { reason } if visitor.session.is_ready() && !self.is_leaving => {
+                Event::Disconnected { reason, .. } if visitor.session.is_ready() && !self.is_leaving => {
                     return Err(format!("{} was disconnected: {reason}", self.name));
                 }
                 Event::Disconnected { .. } => self.visit = None,
