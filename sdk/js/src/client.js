@@ -14,6 +14,7 @@ import { PATCH_METRES, areEqual, narrowed } from './wire.js';
 /** @import { Ray } from './extent.js' */
 /** @import { Game } from './game.js' */
 /** @import { Pose, Quaternion, Vector } from './geometry.js' */
+/** @import { Geometry } from './messages.js' */
 /** @import { Controls, StepFunction } from './prediction.js' */
 /** @import { Cluster, Outlook, Region } from './summary.js' */
 /** @import { Hooks } from './watchers.js' */
@@ -305,9 +306,15 @@ export class Client {
     return this.summary && box ? clustersBeyond(this.summary, box, this.entities.values()) : [];
   }
 
-  /** The space that the view is of. */
+  /** The name of the space that the view is of. */
   get space() {
-    return this.#session.space;
+    return this.#session.space.name;
+  }
+
+  /** @returns {Geometry} That space's. */
+  get geometry() {
+    const { geometry: kind, radius } = this.#session.space;
+    return { kind, radius };
   }
 
   /**

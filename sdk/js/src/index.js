@@ -13,7 +13,7 @@ export { Disconnected, Refused } from './errors.js';
 /** @typedef {import('./prediction.js').Controls} Controls */
 /** @typedef {import('./messages.js').Bounds} Bounds */
 /** @typedef {import('./messages.js').Tier} Tier */
-/** @typedef {import('./messages.js').Space} Space */
+/** @typedef {import('./messages.js').Geometry} Geometry */
 /** @typedef {import('./land.js').Land} Land */
 /** @typedef {import('./chunk.js').Chunk} Chunk */
 /** @typedef {import('./chunk.js').Section} Section */
@@ -21,7 +21,7 @@ export { Disconnected, Refused } from './errors.js';
 /** @typedef {import('./summary.js').Region} Region */
 /** @typedef {import('./summary.js').Summary} Summary */
 /** @typedef {import('./summary.js').Cluster} Cluster */
-/** @typedef {import('./summary.js').Landmark} Landmark */
+/** @typedef {import('./summary.js').Sight} Sight */
 /** @typedef {import('./summary.js').Relief} Relief */
 /**
  * @template {Game} [G=Game]

@@ -15,7 +15,8 @@ import { Reader, joined } from './wire.js';
  * @property {number} nearestWithin From within how many patches they are chosen.
  * @property {Tier[]} tiers One for each distance from the centre, in patches, as far as the view reaches.
  */
-/** @typedef {{id: number, name: string, geometry: 'flat' | 'sphere' | 'layered', radius?: number}} Space */
+/** @typedef {{kind: 'flat' | 'sphere' | 'layered', radius?: number}} Geometry Only a sphere has a radius. */
+/** @typedef {{id: number, name: string, geometry: Geometry['kind'], radius?: number}} Space */
 
 /** @typedef {NonNullable<ReturnType<typeof readMessage>>} Message */
 

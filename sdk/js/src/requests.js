@@ -81,11 +81,11 @@ function whole(value, least, most) {
 export const wantSummary = (outlook) =>
   message(0x8b, (out) => {
     if (!outlook) return out.byte(0);
-    const { side = 0, budgetBytes = 0, region, facing } = outlook;
-    [1, side, budgetBytes].forEach((number) => out.unsigned(whole(number, 0, 2 ** 32 - 1)));
-    out.byte((region ? 1 : 0) | (facing ? 2 : 0));
-    if (region) {
-      const patches = [Math.min, Math.max].flatMap((end) => [0, 1].map((at) => end(region[0][at], region[1][at])));
+    const { detail = 0, budget = 0, within, facing } = outlook;
+    [1, detail, budget].forEach((number) => out.unsigned(whole(number, 0, 2 ** 32 - 1)));
+    out.byte((within ? 1 : 0) | (facing ? 2 : 0));
+    if (within) {
+      const patches = [Math.min, Math.max].flatMap((end) => [0, 1].map((at) => end(within[0][at], within[1][at])));
       patches.forEach((metres) => out.signed(Math.floor(whole(metres, -1e9, 1e9) / PATCH_METRES)));
     }
     if (facing) {

@@ -11,30 +11,30 @@ import { Reader, patchKey } from './wire.js';
 /**
  * Which summary to send. By default it is of the whole space, as fine as fits.
  * @typedef {object} Outlook
- * @property {number} [side] Squares of no fewer metres than this. They start at 16, and double.
- * @property {number} [budgetBytes] At most this many each time, from 2,048 to 60,000.
- * @property {Region} [region] Only the squares that touch it.
+ * @property {number} [detail] Squares of no fewer metres than this. They start at 16, and double.
+ * @property {number} [budget] At most this many bytes each time, from 2,048 to 60,000.
+ * @property {Region} [within] Only the squares that touch it.
  * @property {{direction: Vector, degrees: number}} [facing] Only what lies in this field of view, along the ground.
  */
 /**
  * The entities in one square.
  * @typedef {object} Cluster
- * @property {[number, number]} square Its least x and z, counted in sides.
+ * @property {[number, number]} corner The square's least x and z.
  * @property {number} count
  * @property {Vector} centre Their mean position.
  * @property {number} spread The root of their mean squared distance from that, along the ground.
  * @property {Vector} heading Their mean velocity along the ground.
  * @property {Record<string, number>} tallies The game's own sums.
  */
-/** @typedef {{id: Id, rank: number, kind: string, name: string, position: Vector}} Landmark */
-/** @typedef {{square: [number, number], height: number, block: string}} Relief The y and the name of the top block. */
+/** @typedef {{id: Id, rank: number, kind: string, name: string, position: Vector}} Sight */
+/** @typedef {{corner: [number, number], top: number, block: string}} Relief The y and the name of the top block. */
 /**
  * @typedef {object} Summary
- * @property {number} side Of the clusters' squares, in metres.
+ * @property {number} clusterMetres The side of the clusters' squares.
  * @property {Cluster[]} clusters
  * @property {number} entities How many they hold together.
- * @property {Landmark[]} landmarks The highest rank first.
- * @property {number} reliefSide
+ * @property {Sight[]} landmarks The highest rank first.
+ * @property {number} reliefMetres The side of the relief's squares.
  * @property {Relief[]} relief
  * @property {number} bytes How many it took.
  */
@@ -42,28 +42,32 @@ import { Reader, patchKey } from './wire.js';
 /**
  * @template T
  * @param {Reader} from
- * @param {(square: [number, number], side: number) => T} readSquare
+ * @param {(corner: [number, number], side: number) => T} readSquare
  * @returns {[number, T[]]}
  */
 function readGrid(from, readSquare) {
   const side = 2 ** from.byte();
   /** @type {[number, number]} */
   let square = [0, 0];
-  return [side, from.list(from.unsigned(), () => readSquare((square = from.after(square)), side))];
+  const readNext = () => {
+    square = from.after(square);
+    return readSquare([square[0] * side, square[1] * side], side);
+  };
+  return [side, from.list(from.unsigned(), readNext)];
 }
 
 /** @param {Reader} from */
 function readClusters(from) {
   const names = from.list(from.byte(), () => from.text());
   let height = 0;
-  return readGrid(from, (square, side) => {
+  return readGrid(from, (corner, side) => {
     const count = from.unsigned();
     const [x, z, spread] = from.list(3, () => ((from.byte() + 0.5) * side) / 256);
     /** @type {Cluster} */
     const cluster = {
-      square,
+      corner,
       count,
-      centre: [square[0] * side + x, (height += from.signed()), square[1] * side + z],
+      centre: [corner[0] + x, (height += from.signed()), corner[1] + z],
       spread,
       heading: [from.signed() / 4, 0, from.signed() / 4],
       tallies: Object.fromEntries(names.map((name) => [name, from.unsigned()])),
@@ -76,12 +80,12 @@ function readClusters(from) {
 function readRelief(from) {
   /** @type {string[]} */
   const blocks = [];
-  let height = 0;
-  return readGrid(from, (square) => {
-    height += from.signed();
+  let top = 0;
+  return readGrid(from, (corner) => {
+    top += from.signed();
     const number = from.unsigned();
     if (number > blocks.length) throw new Malformed("a summary skips a block's number");
-    return { square, height, block: (blocks[number] ??= from.text()) };
+    return { corner, top, block: (blocks[number] ??= from.text()) };
   });
 }
 
@@ -91,13 +95,13 @@ function readRelief(from) {
  */
 export function readSummary(bytes) {
   const from = new Reader(bytes);
-  const [side, clusters] = readClusters(from);
+  const [clusterMetres, clusters] = readClusters(from);
   const landmarks = from.list(from.unsigned(), () => {
     return { id: from.id(), rank: from.unsigned(), kind: from.text(), name: from.text(), position: from.quanta() };
   });
-  const [reliefSide, relief] = readRelief(from);
+  const [reliefMetres, relief] = readRelief(from);
   const entities = clusters.reduce((sum, { count }) => sum + count, 0);
-  return { side, clusters, entities, landmarks, reliefSide, relief, bytes: bytes.length };
+  return { clusterMetres, clusters, entities, landmarks, reliefMetres, relief, bytes: bytes.length };
 }
 
 /**
@@ -118,19 +122,21 @@ function takeOut(cluster, position) {
  * @param {Region} view Its least corner first.
  * @param {Iterable<{position: Vector}>} live
  */
-export function clustersBeyond({ side, clusters }, [min, max], live) {
+export function clustersBeyond({ clusterMetres: side, clusters }, [min, max], live) {
   /** @param {Cluster} cluster */
-  const isInView = ({ square }) => square.every((at, axis) => min[axis] <= at * side && (at + 1) * side <= max[axis]);
-  const far = new Map(clusters.filter((it) => !isInView(it)).map((it) => [patchKey(...it.square), { ...it }]));
+  const isInView = ({ corner }) => corner.every((at, axis) => min[axis] <= at && at + side <= max[axis]);
+  /** @type {(x: number, z: number) => number} */
+  const keyAt = (x, z) => patchKey(Math.floor(x / side), Math.floor(z / side));
+  const far = new Map(clusters.filter((it) => !isInView(it)).map((it) => [keyAt(...it.corner), { ...it }]));
   for (const { position } of live) {
-    const cluster = far.get(patchKey(Math.floor(position[0] / side), Math.floor(position[2] / side)));
+    const cluster = far.get(keyAt(position[0], position[2]));
     if (cluster) takeOut(cluster, position);
   }
   const left = [...far.values()].filter(({ count }) => count > 0);
   // What has moved since the summary was made can throw the rest of its cluster far off.
   for (const cluster of left) {
-    const [x, z] = cluster.square.map((at, axis) => Math.max(at, Math.min(cluster.centre[2 * axis] / side, at + 1)));
-    [cluster.centre, cluster.spread] = [[x * side, cluster.centre[1], z * side], Math.min(cluster.spread, side)];
+    const [x, z] = cluster.corner.map((at, axis) => Math.max(at, Math.min(cluster.centre[2 * axis], at + side)));
+    [cluster.centre, cluster.spread] = [[x, cluster.centre[1], z], Math.min(cluster.spread, side)];
   }
   return left;
 }

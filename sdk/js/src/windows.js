@@ -76,12 +76,24 @@ export class Window {
    * @param {Opening} opening
    */
   constructor(number, parent, opening) {
+    /** @internal */
     this.number = number;
     /** The window that has its entity, unless the client's own view does. */
     this.parent = parent;
+    /** @internal */
     this.opening = opening;
     /** @type {number} */
     this.depth = (parent?.depth ?? 0) + 1;
+  }
+
+  /** The id of the entity that it looks through. */
+  get entity() {
+    return this.opening.id;
+  }
+
+  /** Or else it looks through a portal. */
+  get isEmbedding() {
+    return this.opening.isEmbedding;
   }
 
   /** The space that it shows. */
@@ -133,7 +145,10 @@ export class Window {
     return metresOutside(position, this.opening.far, scaled(this.opening.half, this.opening.scale)) === 0;
   }
 
-  /** @param {Uint8Array} bytes The next of its own stream. */
+  /**
+   * @internal
+   * @param {Uint8Array} bytes The next of its own stream.
+   */
   receive(bytes) {
     for (const message of this.#splitter.take(bytes).map(readMessage)) {
       if (message?.kind === 'view') this.#view.recentre(message.centre, message.isFresh);

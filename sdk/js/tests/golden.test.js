@@ -44,9 +44,9 @@ test('what a client sends', () => {
     'want-chunk': requests.wantChunk(0, -1),
     'want-land': requests.wantLand(8),
     'want-summary': requests.wantSummary({
-      side: 64,
-      budgetBytes: 4000,
-      region,
+      detail: 64,
+      budget: 4000,
+      within: region,
       facing: { direction: [0, 0, 1], degrees: 90 },
     }),
     follow: requests.follow(9),
@@ -120,10 +120,10 @@ test('a chunk with an edit', () => {
 
 test('a summary', () => {
   assert.deepEqual(readSummary(read('summary').bytes), {
-    side: 16,
+    clusterMetres: 16,
     clusters: [
       {
-        square: [0, -1],
+        corner: [0, -16],
         count: 3,
         centre: [1.03125, 64, -1.96875],
         spread: 4.03125,
@@ -133,8 +133,8 @@ test('a summary', () => {
     ],
     entities: 3,
     landmarks: [{ id: 17, rank: 7, kind: 'k', name: 'n', position }],
-    reliefSide: 32,
-    relief: [{ square: [1, 0], height: 63, block: 'a' }],
+    reliefMetres: 32,
+    relief: [{ corner: [32, 0], top: 63, block: 'a' }],
     bytes: 37,
   });
 });

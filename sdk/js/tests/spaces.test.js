@@ -18,7 +18,8 @@ test('a player sees through a turned portal and walks through, and an observer g
   await command(world, 'portal', { at: [6, 64, 0], space: 'attic', to: [500, 64, 0], turn: 90 });
   const ann = await visit(t, `ws://${world.proxy}`, 'ann');
   const bob = await visit(t, world.proxy, 'bob', { join: { space: 'attic', at: [500, 64, -10] } });
-  await until('bob is in the attic', () => bob.space.name === 'attic');
+  await until('bob is in the attic', () => bob.space === 'attic');
+  assert.equal(bob.geometry.kind, 'flat');
   await bob.send({ set_block: { pos: [501, 66, 0], block: 'glass' } });
 
   ann.streamLand(32);
@@ -32,7 +33,7 @@ test('a player sees through a turned portal and walks through, and an observer g
   await until('ann sees his block', () => window.land.block(501, 66, 0) === 'glass');
   assert.equal(ann.entities.has(bob.id), false);
 
-  await walkIn(ann, 'ann is through', () => ann.space.name === 'attic');
+  await walkIn(ann, 'ann is through', () => ann.space === 'attic');
   await until('she is with bob', () => ann.entities.has(bob.id) && ann.windows.length === 0);
 
   const eye = await visit(t, world.proxy, 'eye', { observe: [500, 64, 0], space: 'attic' });
@@ -41,7 +42,7 @@ test('a player sees through a turned portal and walks through, and an observer g
   eye.visit('cellar');
   assert.match(await reason, /no space "cellar"/);
   eye.visit('main');
-  await until('it sees nobody', () => eye.space.name === 'main' && eye.entities.size === 0);
+  await until('it sees nobody', () => eye.space === 'main' && eye.entities.size === 0);
 });
 
 test('a client follows its avatar to another cluster', async (t) => {

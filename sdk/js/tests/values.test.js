@@ -145,19 +145,19 @@ test('a ray meets the near side of a ball or a turned box', () => {
 });
 
 test('what is in view is taken out of the clusters', () => {
-  const cluster = (square, count, centre, spread) => ({ square, count, centre, spread });
+  const cluster = (corner, count, centre, spread) => ({ corner, count, centre, spread });
   const clusters = [
     cluster([0, 0], 5, [9, 0, 9], 1),
-    cluster([1, 0], 2, [48, 0, 8], 12),
-    cluster([9, 9], 1, [300, 0, 300], 0),
+    cluster([32, 0], 2, [48, 0, 8], 12),
+    cluster([288, 288], 1, [300, 0, 300], 0),
   ];
   const far = clustersBeyond(
-    { side: 32, clusters },
+    { clusterMetres: 32, clusters },
     [
       [0, 0],
       [48, 48],
     ],
     [{ position: [36, 0, 8] }, { position: [9, 0, 9] }],
   );
-  assert.deepEqual(far, [cluster([1, 0], 1, [60, 0, 8], 0), clusters[2]]);
+  assert.deepEqual(far, [cluster([32, 0], 1, [60, 0, 8], 0), clusters[2]]);
 });

@@ -3,7 +3,7 @@
 import { clamp } from './camera.js';
 import { whole } from './format.js';
 
-/** @import { Cluster, Landmark } from '../../../sdk/js/src/index.js' */
+/** @import { Cluster, Sight } from '../../../sdk/js/src/index.js' */
 /** @import { Camera } from './camera.js' */
 /** @import { Lookout } from './lookout.js' */
 
@@ -77,7 +77,7 @@ export function drawClusters(pen, camera, clusters, side) {
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Camera} camera
- * @param {Landmark[]} landmarks The highest rank first.
+ * @param {Sight[]} landmarks The highest rank first.
  */
 export function drawLandmarks(pen, camera, landmarks) {
   landmarks.forEach(({ kind, name, position }, rank) => {

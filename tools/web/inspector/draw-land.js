@@ -21,23 +21,23 @@ const pictures = new WeakMap();
  * One pixel for each square. It is grey, since colour on the map means load.
  * @param {Summary} summary
  */
-function paint({ relief, reliefSide }) {
+function paint({ relief, reliefMetres }) {
   const [min, max] = [Math.min, Math.max].map((pick, end) =>
-    [0, 1].map((axis) => relief.reduce((found, { square }) => pick(found, square[axis]), end ? -Infinity : Infinity)),
+    [0, 1].map((axis) => relief.reduce((found, { corner }) => pick(found, corner[axis]), end ? -Infinity : Infinity)),
   );
-  const [width, height] = [max[0] - min[0] + 1, max[1] - min[1] + 1];
+  const [width, height] = [0, 1].map((axis) => (max[axis] - min[axis]) / reliefMetres + 1);
   if (relief.length === 0 || Math.max(width, height) > RELIEF_SIDE_MAX) return undefined;
   const [pixels, colours] = [new ImageData(width, height), new Map()];
-  const meanHeight = relief.reduce((sum, square) => sum + square.height, 0) / relief.length;
-  for (const { square, height, block } of relief) {
+  const meanHeight = relief.reduce((sum, square) => sum + square.top, 0) / relief.length;
+  for (const { corner, top, block } of relief) {
     if (!colours.has(block)) colours.set(block, blockColour(block));
-    const [[red, green, blue], light] = [colours.get(block), clamp(1 + (height - meanHeight) / 40, 0.6, 1.5)];
-    const at = 4 * ((square[1] - min[1]) * width + square[0] - min[0]);
+    const [[red, green, blue], light] = [colours.get(block), clamp(1 + (top - meanHeight) / 40, 0.6, 1.5)];
+    const at = (4 * ((corner[1] - min[1]) * width + corner[0] - min[0])) / reliefMetres;
     pixels.data.set([215, 225, 240, (0.3 * red + 0.6 * green + 0.1 * blue) * light * light], at);
   }
   const image = new OffscreenCanvas(width, height);
   image.getContext('2d')?.putImageData(pixels, 0, 0);
-  return { image, x: min[0] * reliefSide, z: min[1] * reliefSide };
+  return { image, x: min[0], z: min[1] };
 }
 
 /**
@@ -47,7 +47,7 @@ function paint({ relief, reliefSide }) {
  */
 export function drawRelief(pen, camera, summary) {
   if (!pictures.has(summary)) pictures.set(summary, paint(summary));
-  const [picture, pixels] = [pictures.get(summary), summary.reliefSide * camera.scale];
+  const [picture, pixels] = [pictures.get(summary), summary.reliefMetres * camera.scale];
   const strength = Math.min(1, (RELIEF_GONE_PIXELS - pixels) / (RELIEF_GONE_PIXELS - RELIEF_CLEAR_PIXELS));
   if (!picture || strength <= 0) return;
   const { image, x, z } = picture;

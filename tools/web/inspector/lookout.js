@@ -98,7 +98,7 @@ export class Lookout {
     if (!this.#client && hasProxy && performance.now() >= this.#connectAt) this.#connect();
     const [client, box] = [this.#client, this.#client?.viewBox()];
     if (!client?.isConnected || !box) return;
-    if (client.space.name !== space) return client.visit(space);
+    if (client.space !== space) return client.visit(space);
     // Half a patch more, since the view is laid around the camera's patch.
     const reach = (box[1][0] - box[0][0]) / 2 + 8;
     const view = { x0: camera.x - reach, z0: camera.z - reach, x1: camera.x + reach, z1: camera.z + reach };
@@ -166,8 +166,8 @@ export class Lookout {
     }
     const { x0, z0, x1, z1 } = (this.#asked = { region: around(reach * 2), side }).region;
     client.watchSummary({
-      side,
-      region: [
+      detail: side,
+      within: [
         [x0, z0],
         [x1, z1],
       ],
@@ -207,7 +207,7 @@ export class Lookout {
     if (performance.now() < this.#listAt) return;
     this.#listAt = Infinity;
     /** @type {{entities: [string, string, string, ...Vector][], whole: boolean} | undefined} */
-    const answer = await get('entities', { ...region, space: this.#client?.space.name ?? '' }).catch(() => undefined);
+    const answer = await get('entities', { ...region, space: this.#client?.space ?? '' }).catch(() => undefined);
     this.#listAt = performance.now() + LIST_EVERY_MS;
     if (this.mode !== 'listed') return;
     const dots =

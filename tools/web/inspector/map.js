@@ -178,7 +178,7 @@ export class WorldMap {
       morph(byId('labels', HTMLElement), cellLabels(camera, state));
     }
     if (summary) {
-      drawClusters(pen, camera, lookout.clusters, summary.side);
+      drawClusters(pen, camera, lookout.clusters, summary.clusterMetres);
       drawLandmarks(pen, camera, summary.landmarks);
     }
     if (detailed && lookout.clusters.length > 0 && !encloses(detailed, camera.ground)) {
@@ -193,6 +193,6 @@ export class WorldMap {
     const { mode, summary, dotCount, detailed, isConnected } = this.lookout;
     if (!summary || !isConnected) return isConnected ? 'Waiting for the summary…' : 'No live view';
     if (detailed) return `${mode === 'live' ? 'Live' : 'Listed'}: ${entities(dotCount)}`;
-    return `Summary in ${metres(summary.side)} squares${mode === 'crowded' ? '; zoom in for single entities' : ''}`;
+    return `Summary in ${metres(summary.clusterMetres)} squares${mode === 'crowded' ? '; zoom in for single entities' : ''}`;
   }
 }

@@ -20,7 +20,7 @@ const [WAIT_MS_MIN, WAIT_MS_MAX] = [500, 8000];
 const SETTLED_MS = 10_000;
 /** From this near, an embedding shows single entities. */
 const WINDOW_METRES = 12;
-const SUMMARY = { side: 32, budgetBytes: 12_000 };
+const SUMMARY = { detail: 32, budget: 12_000 };
 
 export class Visit {
   /** @type {Sandbox | undefined} */

@@ -6,7 +6,7 @@ import { compile, floatVertices } from './program.js';
 
 /** @import { Vector } from '../vectors.js' */
 /** @import { Camera } from './camera.js' */
-/** @typedef {{reliefSide: number, relief: {square: readonly number[], height: number, block: string}[]}} Relief */
+/** @typedef {{reliefMetres: number, relief: {corner: readonly number[], top: number, block: string}[]}} Relief */
 
 /** Relief is told for about this far around each player. */
 export const FAR_LAND_METRES = 480;
@@ -63,14 +63,15 @@ export class FarLand {
   show(summary, eyes) {
     if (!summary || summary === this.#shown) return;
     [this.#shown, this.#origin] = [summary, eyes];
+    const side = summary.reliefMetres;
     const points = new Map(
-      summary.relief.map(({ square: [x, z], height, block }) => {
-        const middle = minus([(x + 0.5) * summary.reliefSide, height + 1, (z + 0.5) * summary.reliefSide], eyes);
+      summary.relief.map(({ corner: [x, z], top, block }) => {
+        const middle = minus([x + side / 2, top + 1, z + side / 2], eyes);
         return [`${x} ${z}`, [...middle, ...blockColour(block)]];
       }),
     );
-    const floats = summary.relief.flatMap(({ square: [x, z] }) => {
-      const [a, b, c, d] = [`${x} ${z}`, `${x} ${z + 1}`, `${x + 1} ${z + 1}`, `${x + 1} ${z}`].map((key) =>
+    const floats = summary.relief.flatMap(({ corner: [x, z] }) => {
+      const [a, b, c, d] = [`${x} ${z}`, `${x} ${z + side}`, `${x + side} ${z + side}`, `${x + side} ${z}`].map((key) =>
         points.get(key),
       );
       return a && b && c && d ? [a, b, c, a, c, d].flat() : [];

@@ -149,12 +149,12 @@ export class Figures {
    */
   addCrowds(clusters, camera) {
     let left = FAR_FIGURES_MAX;
-    for (const { square, count, centre, spread, heading } of clusters) {
+    for (const { corner, count, centre, spread, heading } of clusters) {
       if (!camera.sees(centre, 2 * spread + 2)) continue;
       const yaw = Math.atan2(-heading[0], -(heading.at(-1) ?? 0));
       for (let index = 0; index < Math.min(count, FIGURES_PER_CLUSTER_MAX) && left-- > 0; index++) {
-        const bearing = 2 * Math.PI * noise(...square, index);
-        const metres = spread * Math.sqrt(2 * noise(index, ...square));
+        const bearing = 2 * Math.PI * noise(...corner, index);
+        const metres = spread * Math.sqrt(2 * noise(index, ...corner));
         const feet = plus(centre, [Math.cos(bearing), 0, Math.sin(bearing)], metres);
         addFarPerson(
           this.#boxes,

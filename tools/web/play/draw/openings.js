@@ -44,7 +44,7 @@ export function addFrame(boxes, entity, offset) {
  * @param {Vector} eyes
  */
 export function addMiniatures(boxes, client, eyes) {
-  for (const window of client.windows.filter(({ opening }) => opening.isEmbedding)) {
+  for (const window of client.windows.filter((it) => it.isEmbedding)) {
     const near = [...window.entities.values()].map(({ position }) => position);
     const places = window.isCloseUp ? near : (window.summary?.clusters ?? []).map(({ centre }) => centre);
     const side = Math.max(0.6 * window.scale, 0.02);

@@ -50,7 +50,7 @@ export class Overlay {
   /** @param {Sandbox} client */
   attach(client) {
     this.#meters = new Meters(client);
-    this.#space = () => client.space.name;
+    this.#space = () => client.space;
   }
 
   /**
