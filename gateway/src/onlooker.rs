@@ -8,6 +8,7 @@ use pvw_feed::Placing;
 use pvw_proxy::ViewId;
 use pvw_world::EntityId;
 use rustc_hash::FxHashMap;
+use std::borrow::Borrow;
 use std::ops::Range;
 
 /// One that the client has newer than the picture: one of its nearest, or one that its last view had more exactly.
@@ -19,10 +20,17 @@ struct Exception {
     goal: Option<Stance>,
 }
 
-struct Held {
-    identity: Identity,
+struct Held<I = Identity> {
+    id: EntityId,
+    identity: I,
     stance: Stance,
     placed: u32,
+}
+
+impl Held<&Identity> {
+    fn into_owned(self) -> Held {
+        Held { id: self.id, identity: self.identity.clone(), stance: self.stance, placed: self.placed }
+    }
 }
 
 #[derive(Default)]
@@ -32,7 +40,7 @@ pub struct Onlooker {
     round: u32,
     exceptions: Vec<Exception>,
     /// All that it has, while it follows no picture.
-    held: FxHashMap<EntityId, Held>,
+    held: Vec<Held>,
     /// Of its nearest, since the last round.
     pub exact: Vec<Placing>,
     cuts: Vec<Range<u32>>,
@@ -44,20 +52,21 @@ impl Onlooker {
         if std::mem::replace(&mut self.round, gallery.round) == gallery.round {
             return None;
         }
-        if let Some(picture) = self.view.and_then(|view| gallery.pictures.get(&view)) {
-            if picture.round == gallery.round {
-                self.follow(picture, out);
-            }
-            if self.view != wanted {
-                self.let_go(picture);
-            }
-        }
+        let [last, next] = [self.view, wanted].map(|view| gallery.pictures.get(&view?));
+        last.filter(|last| last.round == gallery.round).into_iter().for_each(|last| self.follow(last, out));
         self.exact.clear();
-        let picture = wanted.and_then(|view| gallery.pictures.get(&view));
-        if std::mem::replace(&mut self.view, picture.and(wanted)) != self.view {
-            picture.into_iter().for_each(|picture| self.catch_up(picture, out));
+        if std::mem::replace(&mut self.view, next.and(wanted)) != self.view {
+            match (last.map(|last| self.holdings(last)), next) {
+                (Some(had), Some(next)) => self.catch_up(had, next, out),
+                (Some(had), None) => self.held = had.map(Held::into_owned).collect(),
+                (None, Some(next)) => {
+                    let had = std::mem::take(&mut self.held);
+                    self.catch_up(had.into_iter(), next, out)
+                }
+                (None, None) => {}
+            }
         }
-        picture
+        next
     }
 
     fn note_exact(&mut self, picture: &Picture) {
@@ -98,43 +107,42 @@ impl Onlooker {
         out.extend_from_slice(&picture.packets[from..]);
     }
 
-    fn let_go(&mut self, picture: &Picture) {
-        let others = picture.figures.iter().map(|(_, figure)| figure).filter(|figure| figure.id != self.avatar);
-        self.held.reserve(picture.figures.len());
-        self.held.extend(
-            others.map(|it| (it.id, Held { identity: it.identity.clone(), stance: it.stance, placed: it.placed })),
-        );
-        for Exception { id, shown, placed, .. } in self.exceptions.drain(..) {
-            self.held.entry(id).and_modify(|held| (held.stance, held.placed) = (shown, placed));
-        }
+    /// All that it has, if it has followed this picture until now.
+    fn holdings<'a>(&mut self, picture: &'a Picture) -> impl Iterator<Item = Held<&'a Identity>> + use<'a> {
+        let newer = FxHashMap::from_iter(self.exceptions.drain(..).map(|it| (it.id, (it.shown, it.placed))));
+        let avatar = self.avatar;
+        picture.figures.iter().filter(move |(_, figure)| figure.id != avatar).map(move |(_, figure)| {
+            let (stance, placed) = newer.get(&figure.id).copied().unwrap_or((figure.stance, figure.placed));
+            Held { id: figure.id, identity: &figure.identity, stance, placed }
+        })
     }
 
-    fn catch_up(&mut self, picture: &Picture, out: &mut Vec<u8>) {
-        let (mut held, mut new) = (std::mem::take(&mut self.held), Vec::new());
-        for (index, figure) in picture.figures.iter().filter(|(_, figure)| figure.id != self.avatar) {
-            let Identity { number, appearance, .. } = &figure.identity;
-            match held.remove(&figure.id) {
-                Some(Held { identity, stance, placed }) if identity.number == *number => {
-                    if !identity.appearance.looks_like(appearance) {
-                        figures::restyle(*number, appearance, out);
-                    }
-                    // Nothing steps back.
-                    if placed.wrapping_sub(figure.placed) as i32 > 0 && stance != figure.stance {
-                        self.exceptions.push(Exception { id: figure.id, index, shown: stance, placed, goal: None });
-                    } else {
-                        figures::travel(*number, stance, figure.stance, out);
-                    }
-                }
-                renumbered => {
-                    held.extend(renumbered.map(|old| (figure.id, old)));
-                    new.push(figure);
-                }
+    fn catch_up<I: Borrow<Identity>>(
+        &mut self,
+        had: impl Iterator<Item = Held<I>>,
+        picture: &Picture,
+        out: &mut Vec<u8>,
+    ) {
+        let mut is_known = vec![false; picture.figures.capacity()];
+        for Held { id, identity, stance, placed } in had {
+            let Identity { number, uuid, appearance } = identity.borrow();
+            let found = picture.by_id.get(&id).map(|&index| (index, &picture.figures[index]));
+            let Some((index, figure)) = found.filter(|(_, figure)| figure.identity.number == *number) else {
+                figures::remove(*number, *uuid, appearance, out);
+                continue;
+            };
+            is_known[index] = true;
+            if !appearance.looks_like(&figure.identity.appearance) {
+                figures::restyle(*number, &figure.identity.appearance, out);
+            }
+            // Nothing steps back.
+            if placed.wrapping_sub(figure.placed) as i32 > 0 && stance != figure.stance {
+                self.exceptions.push(Exception { id, index, shown: stance, placed, goal: None });
+            } else {
+                figures::travel(*number, stance, figure.stance, out);
             }
         }
-        for Held { identity, .. } in held.values() {
-            figures::remove(identity.number, identity.uuid, &identity.appearance, out);
-        }
-        for figure in new {
+        for (_, figure) in picture.figures.iter().filter(|&(index, it)| !is_known[index] && it.id != self.avatar) {
             let Identity { number, uuid, appearance } = &figure.identity;
             figures::spawn(*number, *uuid, appearance, figure.stance, out);
         }

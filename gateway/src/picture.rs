@@ -41,24 +41,34 @@ pub struct Figure {
 #[derive(Default)]
 struct Numbers {
     last: i32,
-    by_id: FxHashMap<EntityId, (i32, Uuid, u32)>,
+    by_id: FxHashMap<EntityId, (Identity, u32)>,
     by_number: FxHashMap<i32, EntityId>,
 }
 
 impl Numbers {
     fn hold(&mut self, id: EntityId, appearance: Appearance) -> Identity {
-        let (number, uuid, holders) = self.by_id.entry(id).or_insert_with(|| {
+        let (identity, holders) = self.by_id.entry(id).or_insert_with(|| {
             let mut later = (self.last.max(OWN_NUMBER)..i32::MAX).chain(OWN_NUMBER..).map(|number| number + 1);
             self.last = later.find(|number| !self.by_number.contains_key(number)).unwrap_or_default();
             self.by_number.insert(self.last, id);
-            (self.last, figures::uuid_of(self.last, &appearance), 0)
+            let uuid = figures::uuid_of(self.last, &appearance);
+            (Identity { number: self.last, uuid, appearance: appearance.clone() }, 0)
         });
         *holders += 1;
-        Identity { number: *number, uuid: *uuid, appearance }
+        Identity { number: identity.number, uuid: identity.uuid, appearance: self.share(id, appearance) }
+    }
+
+    /// One copy for all views, so that a client which changes view compares addresses, and not bytes that are out of the cache.
+    fn share(&mut self, id: EntityId, appearance: Appearance) -> Appearance {
+        let Some((Identity { appearance: shared, .. }, _)) = self.by_id.get_mut(&id) else { return appearance };
+        if !shared.looks_like(&appearance) {
+            *shared = appearance;
+        }
+        shared.clone()
     }
 
     fn release(&mut self, id: EntityId) {
-        let Some((number, _, holders)) = self.by_id.get_mut(&id) else { return };
+        let Some((Identity { number, .. }, holders)) = self.by_id.get_mut(&id) else { return };
         *holders -= 1;
         if *holders == 0 {
             self.by_number.remove(number);
@@ -226,9 +236,9 @@ impl Sink for Painter<'_> {
     }
 
     fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if let Some(figure) = self.believed(claim).filter(|figure| !figure.identity.appearance.looks_like(&appearance))
-        {
-            (figure.identity.appearance, figure.is_restyled) = (appearance, true);
+        if self.believed(claim).is_some_and(|figure| !figure.identity.appearance.looks_like(&appearance)) {
+            let figure = &mut self.picture.figures[claim.index];
+            (figure.identity.appearance, figure.is_restyled) = (self.numbers.share(figure.id, appearance), true);
         }
     }
 
