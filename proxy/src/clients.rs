@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Another thread is woken for each so many, which take it about a fifth of a tick. Fewer do not repay the waking.
 const CLIENTS_PER_HAND: usize = 1024;
+/// So that the others make up for a thread that starts late or loses its core.
+const SHARES_PER_HAND: usize = 8;
 
 /// Reused from client to client.
 #[derive(Debug, Default)]
@@ -38,9 +40,9 @@ pub(crate) struct Swept {
     pub finished: Vec<(ConnectionId, Option<SessionId>)>,
 }
 
-/// What one thread works with.
+/// What is needed to sweep some of the clients, which one thread does in one go.
 #[derive(Debug, Default)]
-struct Hand {
+struct Share {
     scratch: Scratch,
     outcomes: Outcomes,
     uploads: Uploads,
@@ -53,7 +55,7 @@ struct Hand {
 pub(crate) struct Clients {
     places: Vec<Option<Client>>,
     vacant: BTreeSet<usize>,
-    hands: Vec<Hand>,
+    shares: Vec<Share>,
     pub rules: Rules,
     pub received_bytes: u64,
     pub sent_bytes: u64,
@@ -84,20 +86,21 @@ impl Clients {
     }
 
     pub fn sweep(&mut self, sweep: Sweep<'_>, crew: &mut impl Crew, uploads: &mut Uploads) -> Swept {
-        self.hands.resize_with(self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands()), Hand::default);
-        let share = self.places.len().div_ceil(self.hands.len()).max(1);
-        let jobs = self.hands.iter_mut().zip(self.places.chunks_mut(share)).collect();
+        let hands = self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands());
+        self.shares.resize_with(if hands > 1 { hands * SHARES_PER_HAND } else { 1 }, Share::default);
+        let size = self.places.len().div_ceil(self.shares.len()).max(1);
+        let jobs = self.shares.iter_mut().zip(self.places.chunks_mut(size)).collect();
         let rules = self.rules;
-        crew.run(jobs, |(hand, places), sockets| hand.sweep(sweep, rules, places, sockets));
+        crew.run(hands, jobs, |(share, places), sockets| share.sweep(sweep, rules, places, sockets));
 
         let mut swept = Swept::default();
-        for hand in &mut self.hands {
-            let [read, written] = std::mem::take(&mut hand.traffic);
+        for share in &mut self.shares {
+            let [read, written] = std::mem::take(&mut share.traffic);
             self.received_bytes += read as u64;
             self.sent_bytes += written as u64;
-            uploads.take_from(&mut hand.uploads);
-            swept.knocks.append(&mut hand.swept.knocks);
-            swept.finished.append(&mut hand.swept.finished);
+            uploads.take_from(&mut share.uploads);
+            swept.knocks.append(&mut share.swept.knocks);
+            swept.finished.append(&mut share.swept.finished);
         }
         self.vacant.extend(swept.finished.iter().map(|(ConnectionId(index), _)| index));
         while self.places.pop_if(|place| place.is_none()).is_some() {
@@ -107,7 +110,7 @@ impl Clients {
     }
 }
 
-impl Hand {
+impl Share {
     fn sweep(&mut self, sweep: Sweep<'_>, rules: Rules, places: &mut [Option<Client>], sockets: &mut dyn Sockets) {
         let (Self { scratch, outcomes, uploads, swept, traffic }, now) = (self, sweep.now);
         if let Some(scene) = sweep.scenes.and_then(|scenes| scenes.get(&SpaceId::MAIN)) {

@@ -66,6 +66,6 @@ pub trait Crew {
     /// How many jobs it can do at once.
     fn hands(&self) -> usize;
 
-    /// Does `work` on every job, in any order or at once. No two jobs use the same connection.
-    fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync);
+    /// Does `work` on every job, in any order, and with up to so many `hands` at once. No two jobs use the same connection.
+    fn run<J: Send>(&mut self, hands: usize, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync);
 }

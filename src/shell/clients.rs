@@ -160,17 +160,18 @@ impl Crew for Streams {
         1 + self.pool.as_ref().map_or(0, rayon::ThreadPool::current_num_threads)
     }
 
-    fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
+    fn run<J: Send>(&mut self, hands: usize, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
         let (by_connection, mut closed) = (&self.by_connection[..], vec![Vec::new(); jobs.len()]);
         let run = |(job, closed)| work(job, &mut Lent { by_connection, joined: Vec::new(), closed });
-        let mut jobs = jobs.into_iter().zip(&mut closed);
-        match self.pool.as_ref().filter(|_| jobs.len() > 1) {
+        let waiting = Mutex::new(jobs.into_iter().zip(&mut closed));
+        // This thread takes them from the other end, so that each job mostly stays on one core.
+        let work_off = |next: fn(&mut _) -> _| std::iter::from_fn(|| next(&mut *waiting.lock().ok()?)).for_each(run);
+        match self.pool.as_ref().filter(|_| hands > 1) {
             Some(pool) => pool.in_place_scope(|scope| {
-                let own = jobs.next_back();
-                jobs.for_each(|job| scope.spawn(|_| run(job)));
-                own.into_iter().for_each(run);
+                (1..hands).for_each(|_| scope.spawn(|_| work_off(Iterator::next)));
+                work_off(DoubleEndedIterator::next_back);
             }),
-            None => jobs.for_each(run),
+            None => work_off(Iterator::next),
         }
         closed.into_iter().flatten().for_each(|ConnectionId(index)| self.by_connection[index] = None);
     }

@@ -85,7 +85,7 @@ impl<G: Game> Crew for Pipes<'_, G> {
         2
     }
 
-    fn run<J: Send>(&mut self, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
+    fn run<J: Send>(&mut self, _: usize, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync) {
         jobs.into_iter().for_each(|job| work(job, self));
     }
 }
