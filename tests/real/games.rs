@@ -209,6 +209,12 @@ fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
         let mut command = Command::new(env!("CARGO"));
         // The checkout's builds of other people's crates are used again.
         command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        // ring, and all above it, is built anew whenever these differ.
+        for (name, _) in std::env::vars() {
+            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+                command.env_remove(name);
+            }
+        }
         command.arg("--config=profile.dev.package.my-game.opt-level=0");
         command.current_dir(folder.path().join("my-game")).args(arguments.split_whitespace());
         command
