@@ -5,8 +5,11 @@ mod bench;
 #[cfg(unix)]
 mod crashes;
 #[cfg(unix)]
+mod damage;
+#[cfg(unix)]
 mod fleet;
 mod games;
+mod game_faults;
 mod inspector;
 mod keeping;
 mod on_call;

@@ -86,7 +86,8 @@ section!(Session {
     joins_per_tick: u32 = 50,
     shed_above: u32 = 2000,
     observers: bool = true,
-    messages_per_s: u32 = 1000
+    messages_per_s: u32 = 1000,
+    broadcast_kib_per_s: u32 = 8
 });
 
 section!(Proxy {
@@ -139,6 +140,7 @@ impl Settings {
             ("proxy.threads", self.proxy.threads.into(), 0.0, 256.0),
             ("session.timeout_ms", self.session.timeout_ms.into(), 6000.0, 3_600_000.0),
             ("session.messages_per_s", self.session.messages_per_s.into(), 50.0, 1_000_000.0),
+            ("session.broadcast_kib_per_s", self.session.broadcast_kib_per_s.into(), 1.0, 1_000_000.0),
             ("proxy.connections_max", self.proxy.connections_max.into(), 1.0, 10_000_000.0),
             ("proxy.connections_per_address", self.proxy.connections_per_address.into(), 1.0, 10_000_000.0),
             ("telemetry.sample", self.telemetry.sample, 0.0, 1.0),

@@ -1,0 +1,1 @@
+//! A store that goes away, is replaced, or is damaged.

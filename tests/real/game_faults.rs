@@ -1,0 +1,1 @@
+//! What an operator sees of messages and handlers that fail.
