@@ -4,7 +4,10 @@ mod admin;
 mod bench;
 mod simulated;
 
-pub use admin::{Admin, AdminCommand, Axis, OnCall, PlayerCommand, SpaceCommand, UpgradeCommand, WhenEmpty};
+pub use admin::{
+    Admin, AdminCommand, Axis, DeadLetterCommand, OnCall, PlayerCommand, SpaceCommand, UpgradeCommand, WhenEmpty,
+    WhichDeadLetters,
+};
 pub use bench::{Bench, Run, Target};
 pub use simulated::Simulated;
 

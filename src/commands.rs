@@ -5,6 +5,7 @@ mod admin;
 mod admin_output;
 mod bench;
 mod client;
+mod dead_letters;
 mod dev;
 mod dry_run;
 mod game_admin;

@@ -2,10 +2,12 @@
 //!
 //! The sims, proxies and clients are the real ones. One seed replays a run, and every failure names it.
 
+mod dead_letters;
 mod faults;
 mod inspection;
 mod spaces;
 
+pub use dead_letters::DeadLetter;
 pub use inspection::Inspected;
 
 use crate::client::{Bot, Event, Session};

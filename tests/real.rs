@@ -8,8 +8,8 @@ mod crashes;
 mod damage;
 #[cfg(unix)]
 mod fleet;
-mod games;
 mod game_faults;
+mod games;
 mod inspector;
 mod keeping;
 mod on_call;

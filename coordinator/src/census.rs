@@ -192,6 +192,18 @@ impl Census {
         self.report_by(&placement.sim, cell).filter(|report| report.epoch == placement.epoch.0).filter(runs)
     }
 
+    /// Its owner can store nothing more under this epoch, though the coordinator has granted no other.
+    pub fn is_fenced(&self, placement: &pvw_world::Placement, cell: CellId) -> bool {
+        let report = self.report_by(&placement.sim, cell);
+        report.is_some_and(|report| report.stage() == v1::Stage::Fenced && report.epoch == placement.epoch.0)
+    }
+
+    /// The addresses of some sims that are reporting.
+    pub fn live_sims(&self, now: Time) -> Vec<String> {
+        let live = self.present.values().filter(|it| it.member.role == Role::Sim && now - it.heard < NAME_HELD_FOR);
+        live.take(pvw_role::SIMS_OFFERED).map(|it| it.member.address.to_string()).collect()
+    }
+
     pub fn is_warm(&self, sim: &str, cell: CellId) -> bool {
         self.report_by(sim, cell).is_some_and(|report| report.stage() == v1::Stage::Warm)
     }

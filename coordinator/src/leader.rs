@@ -11,7 +11,7 @@ use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Post, Settings};
 use pvw_store::Archive;
-use pvw_world::{Address, Role, Time, Topology};
+use pvw_world::{Address, Role, Secret, Tick, Time, Topology};
 use std::time::Duration;
 
 /// A new world waits this long after its first sim, so that its homes spread over those that start together.
@@ -27,6 +27,8 @@ pub(crate) struct Office<'a> {
     pub now: Time,
     pub address: &'a Address,
     pub settings: &'a Settings,
+    pub tick: Tick,
+    pub secret: Secret,
     pub takes_over: bool,
     pub consensus: &'a mut Consensus,
     pub peers: &'a Peers,
@@ -144,16 +146,18 @@ impl Leader {
         let mut draft = Draft::after(current);
         draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());
         let accused = census.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.accused));
-        accused.for_each(|suspect| draft.quarantine(suspect.into()));
+        accused.for_each(|suspect| draft.quarantine(suspect.into(), office.tick));
         draft.admit(*now, census);
         if current.version == 0 {
             draft.found_world(office.rng.u64(1..));
         }
+        draft.bring_up_to_date(office.secret);
         draft.drop_dead(*now, census, millis(settings.failover.timeout_ms));
         draft.note_journals(census);
         draft.advance_cells(census);
         draft.tend_spaces(census);
         draft.note_peers(census);
+        draft.note_blocked_sends(census);
         if let Some(top) = self.desk.draft(*now, census, &mut draft) {
             self.partitioner.note_reshaped(&draft.topology, top);
         }

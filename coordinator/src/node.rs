@@ -13,7 +13,7 @@ use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
 use pvw_store::{Reply, StoreError, Ticket};
-use pvw_world::{Address, Member, Role, Tick, Time, Topology};
+use pvw_world::{Address, Member, Role, Secret, Tick, Time, Topology};
 use std::collections::VecDeque;
 
 const CHANGES_KEPT: usize = 256;
@@ -36,6 +36,8 @@ pub struct Charter {
     pub takes_over: bool,
     /// The grid starts here, and jumps to the tick of any process that is further on.
     pub first_tick: Tick,
+    /// For a world that has none yet.
+    pub secret: Secret,
 }
 
 pub struct Coordinator {
@@ -147,7 +149,10 @@ impl Coordinator {
             }
             Call::Spaces => Ok(Answer::Spaces(views::spaces(topology, census))),
             Call::Doors => Ok(Answer::Doors(census.doors(topology))),
-            Call::Tree => Ok(Answer::Tree(views::tree(topology, census, &self.settings))),
+            Call::Tree => {
+                let quorum_lost = self.consensus.leader().is_none();
+                Ok(Answer::Tree(v1::GetTreeResponse { quorum_lost, ..views::tree(topology, census, &self.settings) }))
+            }
             Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
             Call::SetPolicy(v1::SetPolicyRequest { ref policy })
                 if let (false, Err(unknown)) = (policy.is_empty(), self.settings.policies.get(policy)) =>
@@ -178,6 +183,9 @@ impl Coordinator {
             | Call::Kick(_)
             | Call::Ban(_)
             | Call::Unban(_)
+            | Call::DeadLetters(..)
+            | Call::RetryDeadLetter(_)
+            | Call::DropDeadLetter(_)
             | Call::EditPlayer(_)
             | Call::ErasePlayer(_) => match self.petitions.start(now, id, call, self.rng.u64(..)) {
                 Ok(()) => return self.step(now),
@@ -235,8 +243,14 @@ impl Coordinator {
         }
         if self.is_leader() && *from != self.member.address {
             let (time, mean_clients) = (Some(self.clock.read(now)), self.census.mean_clients(&self.shown));
-            self.post.send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time, mean_clients }));
+            self.post
+                .send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time, mean_clients, sims: Vec::new() }));
             self.offer_topology(from, if role == Role::Coordinator { u64::MAX } else { report.topology });
+        } else if role == Role::Proxy && self.consensus.leader().is_none() {
+            let (time, sims) = (Some(self.clock.read(now)), self.census.live_sims(now));
+            if !sims.is_empty() {
+                self.post.send(from, Message::Beat(v1::Beat { time, sims, ..Default::default() }));
+            }
         }
         self.news.push_back(News::Load(views::load(report)));
     }
@@ -305,6 +319,8 @@ impl Coordinator {
             now,
             address: &self.member.address,
             settings: &self.settings,
+            tick: self.clock.tick(now),
+            secret: self.charter.secret,
             takes_over: self.charter.takes_over,
             consensus: &mut self.consensus,
             peers: &self.peers,

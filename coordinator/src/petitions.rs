@@ -30,7 +30,10 @@ struct Open {
 
 impl Open {
     fn is_inquiry(&self) -> bool {
-        matches!(self.petition.kind, Some(Kind::Inquiry(_) | Kind::RollCall(_) | Kind::Players(_)))
+        matches!(
+            self.petition.kind,
+            Some(Kind::Inquiry(_) | Kind::RollCall(_) | Kind::Players(_) | Kind::DeadLetters(_))
+        )
     }
 
     fn is_overdue(&self, now: Time) -> bool {
@@ -98,6 +101,9 @@ fn petition(id: u64, call: Call) -> Result<v1::Petition, String> {
         Call::Unban(request) => (home_of_player(&request.name)?, Kind::Unban(request)),
         Call::EditPlayer(request) => (home_of_player(&request.name)?, Kind::Edit(request)),
         Call::ErasePlayer(request) => (home_of_player(&request.name)?, Kind::Erase(request)),
+        Call::DeadLetters(home, request) => (home, Kind::DeadLetters(request)),
+        Call::RetryDeadLetter(request) => (CellId::home_of_dead_letter(request.id), Kind::Retry(request)),
+        Call::DropDeadLetter(request) => (CellId::home_of_dead_letter(request.id), Kind::Drop(request)),
         _ => return Err("this call is not for a home".into()),
     };
     if !matches!(kind, Kind::Blob(_)) && kind.encoded_len() > JSON_BYTES_MAX {
@@ -138,20 +144,23 @@ impl Petitions {
 
     pub fn receive(
         &mut self,
-        v1::Ruling { id, verdict, repeated, mut entities, players }: v1::Ruling,
+        v1::Ruling { id, verdict, repeated, mut entities, players, dead_letters, unseen }: v1::Ruling,
     ) -> Option<(CallId, Outcome)> {
         let (v1::Verdict { refused, text, .. }, open) = (verdict?, self.0.remove(&id)?);
         let outcome = match open.petition.kind? {
             _ if refused => Err(CallError::Refused(text)),
-            Kind::Message(_) => Ok(Answer::SendMessage(v1::SendMessageResponse { repeated })),
+            Kind::Message(_) => Ok(Answer::SendMessage(v1::SendMessageResponse { repeated, created: unseen })),
             Kind::Command(_) => Ok(Answer::RunCommand(v1::RunCommandResponse { json: text })),
             Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
             Kind::Inquiry(_) => Ok(Answer::Entity(v1::GetEntityResponse { entity: entities.pop() })),
             Kind::RollCall(_) => Ok(Answer::RollCall(entities)),
             Kind::Players(_) => Ok(Answer::Players(players)),
             Kind::Kick(_) => Ok(Answer::Kick(v1::KickPlayerResponse { was_online: !repeated })),
-            Kind::Ban(_) => Ok(Answer::Ban(v1::BanPlayerResponse { was_online: !repeated })),
+            Kind::Ban(_) => Ok(Answer::Ban(v1::BanPlayerResponse { was_online: !repeated, never_seen: unseen })),
             Kind::Unban(_) => Ok(Answer::Unban(v1::UnbanPlayerResponse { was_banned: !repeated })),
+            Kind::DeadLetters(_) => Ok(Answer::DeadLetters(dead_letters)),
+            Kind::Retry(_) => Ok(Answer::RetryDeadLetter(v1::RetryDeadLetterResponse { existed: !repeated })),
+            Kind::Drop(_) => Ok(Answer::DropDeadLetter(v1::DropDeadLetterResponse { existed: !repeated })),
             Kind::Edit(_) => Ok(Answer::EditPlayer(v1::EditPlayerResponse {})),
             Kind::Erase(_) => Ok(Answer::ErasePlayer(v1::ErasePlayerResponse { existed: !repeated })),
         };

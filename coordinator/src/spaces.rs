@@ -74,15 +74,25 @@ impl Draft {
         for (cell, report) in Vec::from_iter(reports.filter(|(_, report)| !report.wishes.is_empty())) {
             for wish in &report.wishes {
                 let (spaces, done) = (&self.topology.spaces, self.topology.cells[&cell].wishes_done);
+                // A cell that is itself being deleted must not wait, since its end waits for its wishes.
+                let can_wait = spaces.is_open(self.topology.cells[&cell].space);
                 let outcome = match &wish.kind {
                     _ if wish.number <= done => continue,
                     Some(Kind::Create(blueprint)) => match spaces.named(&blueprint.name) {
                         Some(id) if spaces.is_open(id) => Ok(id),
                         // Its name is free once the last one has gone. Later wishes keep their order.
-                        Some(_) if spaces.is_open(self.topology.cells[&cell].space) => break,
-                        // A cell that is itself being deleted must not wait, since its end waits for its wishes.
+                        Some(_) if can_wait => break,
                         _ => self.create_space(blueprint.clone().into(), BY_GAME),
                     },
+                    // A template goes once the copies that are being deleted have gone.
+                    Some(Kind::Delete(name))
+                        if can_wait
+                            && spaces
+                                .iter()
+                                .any(|(_, it)| it.is_ending && it.blueprint.template.as_ref() == Some(name)) =>
+                    {
+                        break;
+                    }
                     Some(Kind::Delete(name)) if spaces.named(name).is_some() => self.delete_space(name, BY_GAME),
                     _ => Ok(SpaceId::MAIN),
                 };

@@ -4,7 +4,8 @@ use crate::census::{Census, Presence};
 use crate::changes::Draft;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
-use pvw_world::{CellId, Member, Placement, Role, SpaceId, Time};
+use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, Member, Placement, Role, Secret, SpaceId, Time};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// Nothing waits for a proxy to be dropped, and its clients would miss events if it were dropped in error.
@@ -48,6 +49,35 @@ impl Draft {
             self.place(cell, SpaceId::MAIN, self.best_sim_for(cell).unwrap_or_default());
         }
         self.because("the world began".into());
+    }
+
+    /// Gives a new world, or one that format 1 stored, what every world has.
+    pub fn bring_up_to_date(&mut self, secret: Secret) {
+        if self.topology.secret.is_none() {
+            self.topology.secret = Some(secret);
+            self.because("the world has a secret for its random numbers".into());
+        }
+        // No build writes format 1 any longer, so there is nothing to finalize.
+        if self.topology.format == 1 && self.common_format() > 1 {
+            self.topology.format = 2;
+            self.because("the world is stored in format 2 from now on".into());
+        }
+    }
+
+    /// While a home is down, what it has blocked stays blocked.
+    pub fn note_blocked_sends(&mut self, census: &Census) {
+        let mut all = BTreeSet::<BlockedSend>::new();
+        for home in CellId::homes() {
+            match census.of(&self.topology, home) {
+                Some(report) => all.extend(report.blocked_sends.iter().cloned().map(Into::into)),
+                None => all.extend(self.topology.blocked_sends.iter().cloned()),
+            }
+        }
+        let blocked: Vec<_> = all.into_iter().take(BLOCKED_SENDS_MAX).collect();
+        if self.topology.blocked_sends != blocked {
+            self.because(format!("{} kinds of send are at the limit of dead letters", blocked.len()));
+            self.topology.blocked_sends = blocked;
+        }
     }
 
     pub fn drop_dead(&mut self, now: Time, census: &mut Census, timeout: Duration) {
@@ -105,7 +135,7 @@ impl Draft {
         for (cell, placement) in self.topology.cells.clone() {
             let stage = census.of(&self.topology, cell).map(v1::CellReport::stage);
             let is_draining = |sim: &String| self.topology.members.get(sim).map(|member| member.draining);
-            match (placement.successor, is_draining(&placement.sim)) {
+            match (placement.successor.clone(), is_draining(&placement.sim)) {
                 _ if stage == Some(v1::Stage::Closed) && placement.heir.is_some() && !before.backup_open => {
                     self.topology.cells.remove(&cell);
                     self.because(format!("{cell} has retired"));
@@ -119,6 +149,7 @@ impl Draft {
                         self.grant(cell, sim, None);
                     }
                 }
+                _ if census.is_fenced(&placement, cell) => self.grant(cell, placement.sim, None),
                 _ if stage.is_none_or(|stage| stage == v1::Stage::Asleep) => {}
                 _ if placement.predecessor.is_some() => {
                     self.topology.cells.entry(cell).and_modify(|placement| placement.predecessor = None);

@@ -64,6 +64,10 @@ pub(crate) fn tree(topology: &Topology, census: &Census, settings: &Settings) ->
         cells: topology.tree.cells().chain(retiring).filter_map(show).collect(),
         homes: CellId::homes().filter_map(show).collect(),
         sims_wanted: Loads { topology, census, limits: &settings.partition }.sims_wanted(),
+        quorum_lost: false,
+        dead_letters: CellId::homes()
+            .filter_map(|home| census.of(topology, home))
+            .fold(0, |sum, it| sum.saturating_add(it.dead_letters)),
     }
 }
 

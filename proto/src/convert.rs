@@ -2,7 +2,8 @@
 
 use crate::v1;
 use pvw_world::{
-    Aabb, Axis, Build, DVec3, EntityId, Member, Patch, PatchRect, Planes, Pose, Quat, Role, Suspect, Vec3, Versions,
+    Aabb, Axis, BlockedSend, Build, DVec3, EntityId, Member, Patch, PatchRect, Planes, Pose, Quat, Role, Suspect, Tick,
+    Vec3, Versions,
 };
 
 impl From<DVec3> for v1::Point {
@@ -179,14 +180,28 @@ impl From<v1::Build> for Build {
 }
 
 impl From<Suspect> for v1::Suspect {
-    fn from(Suspect { number, handler, kind, entity, name, cause, stalls }: Suspect) -> Self {
-        Self { number, handler, kind, entity: entity.map(EntityId::to_bits), name, cause, stalls }
+    fn from(Suspect { number, handler, kind, entity, name, cause, stalls, since }: Suspect) -> Self {
+        let (entity, since) = (entity.map(EntityId::to_bits), since.map(|tick| tick.0));
+        Self { number, handler, kind, entity, name, cause, stalls, since }
     }
 }
 
 impl From<v1::Suspect> for Suspect {
-    fn from(v1::Suspect { number, handler, kind, entity, name, cause, stalls }: v1::Suspect) -> Self {
-        Self { number, handler, kind, entity: entity.map(EntityId::from_bits), name, cause, stalls }
+    fn from(v1::Suspect { number, handler, kind, entity, name, cause, stalls, since }: v1::Suspect) -> Self {
+        let (entity, since) = (entity.map(EntityId::from_bits), since.map(Tick));
+        Self { number, handler, kind, entity, name, cause, stalls, since }
+    }
+}
+
+impl From<BlockedSend> for v1::BlockedSend {
+    fn from(BlockedSend { message, sender, to }: BlockedSend) -> Self {
+        Self { message, sender: sender.map(EntityId::to_bits), to }
+    }
+}
+
+impl From<v1::BlockedSend> for BlockedSend {
+    fn from(v1::BlockedSend { message, sender, to }: v1::BlockedSend) -> Self {
+        Self { message, sender: sender.map(EntityId::from_bits), to }
     }
 }
 

@@ -19,7 +19,12 @@ impl Message {
                 Lane::Control
             }
             Self::Hello(_) | Self::Raft(_) | Self::Relayed(_) | Self::Stored(_) | Self::Rejection(_) => Lane::Control,
-            Self::Promises(_) | Self::Yielded(_) | Self::Petition(_) | Self::Blob(_) | Self::Summary(_) => Lane::Bulk,
+            Self::Observers(_)
+            | Self::Promises(_)
+            | Self::Yielded(_)
+            | Self::Petition(_)
+            | Self::Blob(_)
+            | Self::Summary(_) => Lane::Bulk,
             _ => Lane::Play,
         }
     }

@@ -18,4 +18,4 @@ pub mod v1 {
 pub const PUBLIC_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/public.bin"));
 
 /// Of `peer.proto`. Raise `own` with each change, and `oldest` with one that older processes would misread.
-pub const PROTOCOL: pvw_world::Versions = pvw_world::Versions { own: 1, oldest: 1 };
+pub const PROTOCOL: pvw_world::Versions = pvw_world::Versions { own: 2, oldest: 2 };

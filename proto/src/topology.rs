@@ -3,7 +3,8 @@
 use crate::v1;
 use crate::v1::blueprint::{Geometry as GeometryMessage, WhenEmpty as WhenEmptyMessage};
 use pvw_world::{
-    Blueprint, CellId, Epoch, Geometry, Place, Placement, Space, SpaceId, Spaces, Split, Topology, Tree, WhenEmpty,
+    Blueprint, CellId, Epoch, Geometry, Place, Placement, Secret, Space, SpaceId, Spaces, Split, Topology, Tree,
+    WhenEmpty,
 };
 
 impl From<Place> for v1::Place {
@@ -125,6 +126,8 @@ impl From<&Topology> for v1::Topology {
             format: topology.format,
             maintenance: topology.maintenance.clone(),
             maintenance_group: topology.maintenance_group.clone(),
+            secret: topology.secret.iter().flat_map(|secret| secret.0).collect(),
+            blocked_sends: topology.blocked_sends.iter().cloned().map(Into::into).collect(),
         }
     }
 }
@@ -160,6 +163,8 @@ impl v1::Topology {
             format: self.format,
             maintenance: self.maintenance,
             maintenance_group: self.maintenance_group,
+            secret: self.secret[..].try_into().ok().map(Secret),
+            blocked_sends: self.blocked_sends.into_iter().map(Into::into).collect(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
 use pvw_world::{Address, Role, Time};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 /// Beyond this the oldest events are dropped, and a proxy that was cut off for that long misses them.
@@ -12,6 +12,8 @@ const BACKLOG_BYTES_MAX: usize = 16 << 20;
 const OVERHEAD_BYTES: usize = 128;
 const MESSAGE_BYTES: usize = 1 << 20;
 const RESEND_AFTER: Duration = Duration::from_millis(200);
+/// Such a proxy asks twice a second.
+const UNLISTED_LASTS: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 struct Listener {
@@ -27,6 +29,8 @@ pub(crate) struct Broadcaster {
     backlog: VecDeque<v1::Event>,
     backlog_bytes: usize,
     listeners: BTreeMap<Address, Listener>,
+    /// Proxies that have started without a quorum, each with when it last asked.
+    unlisted: BTreeMap<Address, Time>,
 }
 
 impl Broadcaster {
@@ -34,7 +38,11 @@ impl Broadcaster {
         self.first + self.backlog.len() as u64
     }
 
-    pub fn heard(&mut self, proxy: &Address, next: u64) {
+    pub fn heard(&mut self, now: Time, proxy: &Address, next: u64) {
+        if next == 0 {
+            self.unlisted.retain(|_, asked| now - *asked < UNLISTED_LASTS);
+            self.unlisted.insert(proxy.clone(), now);
+        }
         if let Some(listener) = self.listeners.get_mut(proxy) {
             listener.heard = listener.heard.max(next.min(self.first + self.backlog.len() as u64));
         }
@@ -56,7 +64,8 @@ impl Broadcaster {
         let keep = |proxy| {
             known.remove_entry(&proxy).unwrap_or((proxy, Listener { heard: start, sent: start, resend_at: now }))
         };
-        self.listeners = proxies.map(keep).collect();
+        let unlisted = self.unlisted.iter().filter(|(_, asked)| now - **asked < UNLISTED_LASTS).map(|it| it.0.clone());
+        self.listeners = BTreeSet::from_iter(proxies.chain(unlisted)).into_iter().map(keep).collect();
 
         let needed = self.listeners.values().map(|listener| listener.heard).min().unwrap_or(self.end());
         while let Some(event) =

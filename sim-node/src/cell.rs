@@ -1,6 +1,7 @@
 //! A running cell. This file is its clockwork; each module below adds one of its duties.
 
 mod agenda;
+mod allowance;
 mod awake;
 mod blobs;
 mod block_work;
@@ -8,6 +9,7 @@ mod blocks;
 mod calls;
 mod chunk_feeds;
 mod chunks;
+mod dead_letters;
 mod deals;
 mod durable;
 mod entities;
@@ -22,7 +24,9 @@ mod leases;
 mod letters;
 mod load;
 mod loading;
+mod mail;
 mod mounts;
+mod observers;
 mod on_call;
 mod outbox;
 mod passports;
@@ -35,6 +39,7 @@ mod recording;
 mod records;
 mod relief;
 mod retiring;
+mod returns;
 mod scouting;
 mod seeking;
 mod sessions;
@@ -49,6 +54,7 @@ mod trails;
 mod vacancy;
 mod wishes;
 
+pub use dead_letters::dead_parcel;
 pub use durable::{Durable, land_entries};
 pub use entity::Holding;
 pub use records::read_parcel;
@@ -87,12 +93,15 @@ pub(crate) struct Cell {
     drivers: BTreeMap<EntityId, steering::Driver>,
     trails: trails::Trails,
     engine: Option<Box<dyn HostedEngine>>,
-    /// These five are empty unless this is a home.
+    /// These seven are empty unless this is a home.
     home: home::Registers,
     things: things::Things,
     calls: calls::Calls,
     petitions: petitions::Petitions,
     blobs: blobs::Blobs,
+    dead_letters: dead_letters::DeadLetters,
+    observers: observers::Observers,
+    charges: allowance::Charges,
     outbox: outbox::Outbox,
     inbox: BTreeMap<CellId, promises::Inflow>,
     /// Letters to be routed before this step ends.
@@ -132,8 +141,21 @@ pub(crate) struct Cell {
 impl Cell {
     pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
         let territory = durable.territory(id, env.topology);
-        let Durable { header, entities, poses, promises, home, chunks, regions, orders, calls, heard, blobs, dormant } =
-            durable;
+        let Durable {
+            header,
+            entities,
+            poses,
+            promises,
+            home,
+            chunks,
+            regions,
+            orders,
+            calls,
+            heard,
+            blobs,
+            dormant,
+            dead_letters,
+        } = durable;
         let testaments = journal.side_errands();
         let (space, spaces) = (env.topology.space_of(id).unwrap_or_default(), &env.topology.spaces);
         let Blueprint { geometry, template, .. } = spaces.get(space).map(|it| it.blueprint.clone()).unwrap_or_default();
@@ -168,6 +190,9 @@ impl Cell {
             calls: calls::Calls::new(calls),
             petitions: petitions::Petitions::new(heard),
             blobs: blobs::Blobs::new(blobs, testaments.sibling::<()>().sibling()),
+            dead_letters: dead_letters::DeadLetters::restore(header.dead_letters, dead_letters),
+            observers: observers::Observers::default(),
+            charges: allowance::Charges::default(),
             outbox: outbox::Outbox::restore(&header, promises),
             inbox: header.applied.iter().map(inflow).collect(),
             letters: VecDeque::new(),
@@ -256,6 +281,7 @@ impl Cell {
             Message::WatchThing(watch) => self.watch_thing(from, watch, env),
             Message::WantBlob(want) => self.serve_blob(from, &want.id, env),
             Message::Join(join) => self.receive_join(join, env),
+            Message::Observers(batch) => self.judge_observers(from, batch.observers, env),
             _ => {}
         }
     }
@@ -455,6 +481,8 @@ impl Cell {
             settled: self.handoffs.settled,
             wishes: self.stored_wishes().cloned().collect(),
             vacant: self.vacancy.is_vacant,
+            dead_letters: self.dead_letters.count_held(),
+            blocked_sends: self.dead_letters.blocked().cloned().map(Into::into).collect(),
             has_journal: !self.recorder.journal.is_blank(),
             fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,

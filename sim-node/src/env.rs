@@ -1,5 +1,6 @@
 //! What a cell may use of its sim during one step.
 
+use crate::failures::Failures;
 use pvw_game::host::{Chore, Guard, Logic, Metric, ServiceCall};
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, Meter, Post, Settings};
@@ -19,6 +20,7 @@ pub(crate) struct Env<'a> {
     pub meter: &'a dyn Meter,
     pub post: &'a mut Post,
     pub outlet: &'a mut Outlet,
+    pub failures: &'a mut Failures,
 }
 
 /// What the cells of one step leave for the sim to send.
@@ -51,8 +53,18 @@ pub struct GroundChore {
 }
 
 impl Env<'_> {
-    pub fn seed(&self) -> u64 {
-        if self.settings.world.seed == 0 { self.topology.world } else { self.settings.world.seed }
+    /// A setting is for runs that must repeat, and otherwise nobody may be able to tell the numbers.
+    #[inline]
+    pub fn random_seed(&self, purpose: impl std::hash::Hash) -> u64 {
+        match self.settings.world.seed {
+            0 => self.topology.secret.unwrap_or_default().derive(purpose),
+            seed => pvw_world::Secret::default().derive((seed, purpose)),
+        }
+    }
+
+    /// The time of the world, as far as ticks tell it.
+    pub fn millis(&self) -> u64 {
+        self.tick().0.saturating_mul(self.clock.tick_length().as_millis() as u64)
     }
 
     pub fn ticks_in(&self, time: Duration) -> u64 {

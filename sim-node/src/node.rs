@@ -3,6 +3,7 @@
 use crate::Holding;
 use crate::broadcast::Broadcaster;
 use crate::env::{Env, GroundChore, Outlet, OutsideCall};
+use crate::failures::Failures;
 use crate::metrics::Metrics;
 use crate::tenure::Tenure;
 use bytes::Bytes;
@@ -31,6 +32,7 @@ pub struct SimNode {
     forgiven: Time,
     things: ThingCopies,
     metrics: Metrics,
+    failures: Failures,
     meter: Box<dyn Meter>,
     rng: fastrand::Rng,
     /// Read once, to make sure that this sim was given the world's own store.
@@ -63,6 +65,7 @@ impl SimNode {
             forgiven: now,
             things: ThingCopies::default(),
             metrics: Metrics::default(),
+            failures: Failures::default(),
             meter,
             archive: None,
             tenures: BTreeMap::new(),
@@ -149,6 +152,7 @@ impl SimNode {
             meter: &*self.meter,
             post: &mut self.uplink.post,
             outlet: &mut self.outlet,
+            failures: &mut self.failures,
         };
         let before = self.meter.cost();
         work(tenure, &mut env);
@@ -219,7 +223,7 @@ impl SimNode {
                 return self.parked.push_back((topology, from.clone(), message));
             }
             Message::EventsHeard(heard) if heard.incarnation == self.uplink.member.incarnation => {
-                return self.broadcaster.heard(from, heard.next);
+                return self.broadcaster.heard(now, from, heard.next);
             }
             Message::Thing(copy) => return self.things.receive(copy),
             Message::WatchThing(ref watch) => CellId::home_of_path(&watch.path),
@@ -229,6 +233,8 @@ impl SimNode {
             | Message::Receipt(v1::Receipt { to: cell, .. })
             | Message::Yielded(v1::Yielded { cell, .. })
             | Message::Stored(v1::Stored { cell })
+            | Message::JournalDamaged(v1::JournalDamaged { cell })
+            | Message::Observers(v1::Observers { cell, .. })
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
             | Message::Chunk(v1::ChunkCopy { reader: cell, .. })
             | Message::Herald(v1::Herald { cell, .. })
@@ -304,7 +310,10 @@ impl Core for SimNode {
             let cells = self.tenures.values_mut().filter_map(|tenure| tenure.report(now, tick, busy_share)).collect();
             let (accused, metrics) =
                 (self.guard.accused().into_iter().map(Into::into).collect(), self.metrics.report());
-            self.uplink.report(now, &*self.meter, v1::Report { cells, accused, metrics, ..Default::default() });
+            let (handler_failures, dropped_messages) = (self.failures.by_handler(), self.failures.dropped());
+            let report =
+                v1::Report { cells, accused, metrics, handler_failures, dropped_messages, ..Default::default() };
+            self.uplink.report(now, &*self.meter, report);
             self.watch_world(now);
         }
         if now - self.forgiven >= FORGIVE_EVERY {

@@ -112,6 +112,9 @@ pub enum AdminCommand {
         /// A repeat with the same key, within a day, only shows the first result
         #[arg(long)]
         key: Option<String>,
+        /// Run it even for a thing that does not exist yet
+        #[arg(long, requires = "to")]
+        create: bool,
     },
     /// Give a player or a thing one of the game's messages, as a backend would
     Send {
@@ -124,6 +127,17 @@ pub enum AdminCommand {
         /// A repeat with the same key, within a day, does nothing [default: a new one]
         #[arg(long)]
         key: Option<String>,
+        /// Make the thing even if its kind looks like a misspelt player, world or space
+        #[arg(long)]
+        create: bool,
+    },
+    /// List, retry or drop the messages that could be neither delivered nor returned
+    DeadLetters {
+        /// Only those with this name
+        #[arg(long, global = true, value_name = "NAME")]
+        message: Option<String>,
+        #[command(subcommand)]
+        command: Option<DeadLetterCommand>,
     },
     /// Keep a file of up to 4 MiB for clients to fetch, and print its id
     Blob { file: PathBuf },
@@ -145,6 +159,33 @@ pub enum AdminCommand {
     Space(SpaceCommand),
     #[command(flatten)]
     OnCall(OnCall),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum DeadLetterCommand {
+    /// List them, which is the default
+    List,
+    /// Send them again. One that fails again comes back with another id
+    Retry {
+        #[command(flatten)]
+        which: WhichDeadLetters,
+        /// player/NAME, or a thing's KIND/NAME [default: its addressee]
+        #[arg(long, value_name = "WHOM")]
+        to: Option<String>,
+    },
+    /// Delete them for good
+    Drop(WhichDeadLetters),
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct WhichDeadLetters {
+    /// As they are listed
+    #[arg(value_name = "ID")]
+    pub ids: Vec<u64>,
+    /// All that are listed now
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -42,7 +42,7 @@ pub fn cell_json(cell: &v1::Cell) -> Value {
 
 pub fn tree_json(tree: &v1::GetTreeResponse) -> Value {
     let list = |cells: &[v1::Cell]| Value::from_iter(cells.iter().map(cell_json));
-    json!({"version": tree.version, "cells": list(&tree.cells), "homes": list(&tree.homes), "sims_wanted": tree.sims_wanted})
+    json!({"version": tree.version, "cells": list(&tree.cells), "homes": list(&tree.homes), "sims_wanted": tree.sims_wanted, "quorum_lost": tree.quorum_lost, "dead_letters": tree.dead_letters})
 }
 
 fn role_of(node: &v1::Node) -> String {
@@ -106,7 +106,14 @@ pub fn draw_tree(tree: &v1::GetTreeResponse) -> String {
     let mut homes = BTreeMap::<_, usize>::new();
     tree.homes.iter().for_each(|home| *homes.entry(&home.sim).or_default() += 1);
     let homes: Vec<_> = homes.iter().map(|(sim, count)| format!("{count} on {}", sim.escape_debug())).collect();
-    format!("{}\nhomes: {}\nsims wanted: {}\n", lines.join("\n"), homes.join(", "), tree.sims_wanted)
+    lines.extend([format!("homes: {}", homes.join(", ")), format!("sims wanted: {}", tree.sims_wanted)]);
+    if tree.dead_letters > 0 {
+        lines.push(format!("dead letters: {}; `pvw admin dead-letters` lists them", tree.dead_letters));
+    }
+    if tree.quorum_lost {
+        lines.push("NO QUORUM: no coordinator leads, so nothing is split, merged or failed over; `pvw admin nodes` shows which are silent".into());
+    }
+    lines.join("\n") + "\n"
 }
 
 pub fn draw_nodes(nodes: &[v1::Node]) -> String {

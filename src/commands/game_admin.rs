@@ -1,6 +1,6 @@
 //! The part of `pvw admin` that concerns the game: its commands, messages, blobs, metrics and quarantine.
 
-use crate::cli::AdminCommand;
+use crate::cli::{AdminCommand, DeadLetterCommand};
 use anyhow::{Context, Result, bail, ensure};
 use pvw_bench::access::Admin;
 use pvw_feed::frame::BLOB_BYTES_MAX;
@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 pub type Shown = (Value, String);
 
 fn list(field: &str, suspects: Vec<v1::Suspect>, prefix: &str, if_none: &str) -> Shown {
-    let as_json = |v1::Suspect { number, handler, kind, entity, name, cause, stalls }: &v1::Suspect| {
+    let as_json = |v1::Suspect { number, handler, kind, entity, name, cause, stalls, since }: &v1::Suspect| {
         let entity = entity.map(|id| id.to_string());
-        json!({"number": number, "handler": handler, "kind": kind, "entity": entity, "name": name, "cause": cause, "stalls": stalls})
+        json!({"number": number, "handler": handler, "kind": kind, "entity": entity, "name": name, "cause": cause, "stalls": stalls, "since": since})
     };
     let rows = Value::from_iter(suspects.iter().map(as_json));
     let lines: Vec<_> = suspects
@@ -26,27 +26,34 @@ fn list(field: &str, suspects: Vec<v1::Suspect>, prefix: &str, if_none: &str) ->
 
 pub async fn call(admin: &mut Admin, command: AdminCommand) -> Result<Shown> {
     Ok(match command {
-        AdminCommand::Run { command, value, to, key } => {
+        AdminCommand::Run { command, value, to, key, create } => {
             let request = v1::RunCommandRequest {
                 to: to.unwrap_or_default(),
                 command,
                 json: value,
                 key: key.unwrap_or_default(),
+                create,
             };
             let result: Value = serde_json::from_str(&admin.run_command(request).await?.into_inner().json)?;
             let text = if result.is_null() { "done".into() } else { format!("{result:#}") };
             (result, text)
         }
-        AdminCommand::Send { to, message, value, key } => {
+        AdminCommand::Send { to, message, value, key, create } => {
             let key = key.unwrap_or_else(|| format!("{:x}", fastrand::u128(..)));
-            let request = v1::SendMessageRequest { to, message, json: value, key: key.clone() };
-            let repeated = admin.send_message(request).await?.into_inner().repeated;
-            let text = if repeated {
-                "that key has been used, so nothing was sent"
-            } else {
-                "the message is stored, and will arrive once"
+            let request = v1::SendMessageRequest { to: to.clone(), message, json: value, key: key.clone(), create };
+            let v1::SendMessageResponse { repeated, created } = admin.send_message(request).await?.into_inner();
+            let text = match (repeated, created) {
+                (true, _) => "that key has been used, so nothing was sent".into(),
+                (_, true) => {
+                    format!("there was no thing {to:?}; the message is stored, and will arrive once at a new one")
+                }
+                _ => "the message is stored, and will arrive once".into(),
             };
-            (json!({"key": key, "repeated": repeated}), text.into())
+            (json!({"key": key, "repeated": repeated, "created": created && !repeated}), text)
+        }
+        AdminCommand::DeadLetters { message, command } => {
+            super::dead_letters::call(admin, message.unwrap_or_default(), command.unwrap_or(DeadLetterCommand::List))
+                .await?
         }
         AdminCommand::Blob { file } => {
             let cannot_read = || format!("cannot read {}", file.display());

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const PAGE: u32 = 1000;
+const SUGGESTIONS_MAX: usize = 5;
 
 pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
     Ok(match command {
@@ -39,7 +40,9 @@ pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
             ensure!(lasting.is_none_or(|time| time.as_secs() > 0), "a ban lasts at least a second");
             let terms = Some(v1::BanTerms { reason, seconds: lasting.map(|time| time.as_secs()) });
             let done = admin.ban_player(v1::BanPlayerRequest { name: name.clone(), terms }).await?.into_inner();
-            (json!({"name": name, "was_online": done.was_online}), format!("{name:?} is banned"))
+            let text =
+                if done.never_seen { describe_unseen(admin, &name).await } else { format!("{name:?} is banned") };
+            (json!({"name": name, "was_online": done.was_online, "never_seen": done.never_seen}), text)
         }
         OnCall::Unban { name } => {
             let done = admin.unban_player(v1::UnbanPlayerRequest { name: name.clone() }).await?.into_inner();
@@ -82,7 +85,18 @@ pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
     })
 }
 
-async fn list(admin: &mut Admin, which: Listed) -> Result<Shown> {
+/// Names the players who may have been meant.
+async fn describe_unseen(admin: &mut Admin, name: &str) -> String {
+    let is_like = |other: &String| strsim::damerau_levenshtein(&other.to_lowercase(), &name.to_lowercase()) <= 1;
+    let online = all_pages(admin, Listed::Unspecified).await.unwrap_or_default();
+    let alike = online.into_iter().map(|player| player.name).filter(is_like).take(SUGGESTIONS_MAX);
+    format!(
+        "no player named {name:?} has been seen, so nobody was sent off; the name is banned in case it comes{}",
+        String::from_iter(alike.map(|other| format!("\n{other:?} is playing, and is not banned")))
+    )
+}
+
+async fn all_pages(admin: &mut Admin, which: Listed) -> Result<Vec<v1::ListedPlayer>> {
     let (mut players, mut has_more) = (Vec::<v1::ListedPlayer>::new(), true);
     while has_more {
         let after = players.last().map(|last| last.name.clone()).unwrap_or_default();
@@ -94,6 +108,11 @@ async fn list(admin: &mut Admin, which: Listed) -> Result<Shown> {
         has_more = page.len() == PAGE as usize;
         players.extend(page);
     }
+    Ok(players)
+}
+
+async fn list(admin: &mut Admin, which: Listed) -> Result<Shown> {
+    let players = all_pages(admin, which).await?;
     let as_json = |v1::ListedPlayer { name, entity, online, ban }: &v1::ListedPlayer| {
         let ban = ban.as_ref().map(|ban| json!({"reason": ban.reason, "seconds": ban.seconds}));
         json!({"name": name, "id": entity.map(|id| id.to_string()), "online": online, "ban": ban})

@@ -27,6 +27,7 @@ const NEWS_BACKLOG_MAX: usize = 256;
 /// Enough for a blob that is too large to be refused in words.
 const REQUEST_BYTES_MAX: usize = 8 << 20;
 const PLAYERS_PER_PAGE_MAX: u32 = 1000;
+const DEAD_LETTERS_PER_PAGE_MAX: u32 = 100;
 
 pub const ONLY_LOCATES: &str = "this is a shadow, which answers only locate; use a coordinator's admin address";
 
@@ -309,6 +310,26 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
         players.sort_by(|a, b| a.name.cmp(&b.name));
         players.truncate(request.limit as usize);
         Ok(Response::new(ListPlayersResponse { players }))
+    }
+
+    async fn list_dead_letters(&self, request: Request<ListDeadLettersRequest>) -> Outcome<ListDeadLettersResponse> {
+        let mut request = request.into_inner();
+        request.limit = if request.limit == 0 { u32::MAX } else { request.limit }.min(DEAD_LETTERS_PER_PAGE_MAX);
+        let answers =
+            try_join_all(CellId::homes().map(|home| self.ask(Call::DeadLetters(home, request.clone())))).await?;
+        let of_home = |answer| if let Answer::DeadLetters(letters) = answer { letters } else { Vec::new() };
+        let mut dead_letters: Vec<_> = answers.into_iter().flat_map(of_home).collect();
+        dead_letters.sort_by_key(|letter| letter.id);
+        dead_letters.truncate(request.limit as usize);
+        Ok(Response::new(ListDeadLettersResponse { dead_letters }))
+    }
+
+    async fn retry_dead_letter(&self, request: Request<RetryDeadLetterRequest>) -> Outcome<RetryDeadLetterResponse> {
+        change!(self, RetryDeadLetter, request)
+    }
+
+    async fn drop_dead_letter(&self, request: Request<DropDeadLetterRequest>) -> Outcome<DropDeadLetterResponse> {
+        change!(self, DropDeadLetter, request)
     }
 
     async fn get_maintenance(&self, _: Request<GetMaintenanceRequest>) -> Outcome<GetMaintenanceResponse> {

@@ -26,7 +26,7 @@ use pvw_proxy::Proxy;
 use pvw_role::{Identity, Settings};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Build, Role, Tick, Versions, reserve_name};
+use pvw_world::{Address, Build, Role, Secret, Tick, Versions, reserve_name};
 use serde_json::{Value, json};
 use std::any::Any;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -89,6 +89,12 @@ fn door(clients: SocketAddr, address: &Address) -> Result<v1::Door> {
     let address = host.map_or_else(|| clients.to_string(), |host| format!("{host}:{}", clients.port()));
     // Not from the proxy's own generator, of which every client sees a number.
     Ok(v1::Door { address, pass: getrandom::u64().context("the system gives no random numbers")? })
+}
+
+pub fn new_secret() -> Result<Secret> {
+    let mut secret = Secret::default();
+    getrandom::fill(&mut secret.0).context("the system gives no random numbers")?;
+    Ok(secret)
 }
 
 /// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
@@ -238,7 +244,7 @@ impl Shell {
             json!({"name": identity.name, "address": identity.address.as_str(), "admin": admin, "http": http}),
         );
         let voters = args.voters.map_or(peers.len().max(1), usize::from);
-        let charter = Charter { voters, peers, takes_over: args.take_over, first_tick: Tick(0) };
+        let charter = Charter { voters, peers, takes_over: args.take_over, first_tick: Tick(0), secret: new_secret()? };
         let coordinator = Coordinator::new(now(), identity, charter, self.settings.clone(), Box::new(SystemMeter));
         Ok((driver.spawn(name, HostedCoordinator::new(coordinator, api), self.stop.clone())?, card))
     }

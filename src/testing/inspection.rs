@@ -108,6 +108,7 @@ impl<G: Game> World<G> {
             message: M::NAME.into(),
             json: json_of(message)?,
             key: key.into(),
+            create: true,
         };
         Ok(matches!(self.ask(Call::SendMessage(request))?, Answer::SendMessage(response) if !response.repeated))
     }
@@ -119,6 +120,7 @@ impl<G: Game> World<G> {
             command: M::NAME.into(),
             json: json_of(command)?,
             key: String::new(),
+            create: true,
         };
         let Answer::RunCommand(response) = self.ask(Call::RunCommand(request))? else {
             return Err("there is no result".into());

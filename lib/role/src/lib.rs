@@ -22,7 +22,7 @@ pub use settings::Settings;
 pub use steady::SteadyClock;
 pub use summaries::{HeldSummary, SummaryCopies, SummaryWatchers, Topic};
 pub use things::ThingCopies;
-pub use uplink::{Identity, REPORT_EVERY, Uplink};
+pub use uplink::{Identity, REPORT_EVERY, SIMS_OFFERED, Uplink};
 
 use pvw_proto::{Lane, v1};
 use pvw_store::{Reply, Request, StoreError, Ticket};

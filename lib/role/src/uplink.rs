@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub const REPORT_EVERY: Duration = Duration::from_millis(500);
+/// How many sims help a proxy to start while there is no leader.
+pub const SIMS_OFFERED: usize = 3;
 /// How often it reports until it has been admitted, and asks again for a topology that it lacks.
 const ASK_EVERY: Duration = Duration::from_millis(50);
 const COMPLAIN_AFTER: Duration = Duration::from_secs(5);
@@ -70,6 +72,8 @@ pub struct Uplink {
     next_request: Time,
     /// When to say that the coordinator is silent, unless that has been said.
     complain_at: Option<Time>,
+    /// It is a proxy that has started without a leader, and serves though the topology cannot list it.
+    is_unlisted_proxy: bool,
 }
 
 impl Uplink {
@@ -91,13 +95,45 @@ impl Uplink {
             next_report: now,
             next_request: now,
             complain_at: Some(now + COMPLAIN_AFTER),
+            is_unlisted_proxy: false,
         }
     }
 
-    /// The topology names this very process, and not a former one of its name.
+    /// The topology names this very process, and not a former one of its name. A proxy can do without that.
     pub fn is_admitted(&self) -> bool {
-        let listed = self.topology.members.get(&self.name);
-        self.clock.is_some() && listed.is_some_and(|listed| listed.incarnation == self.member.incarnation)
+        self.clock.is_some() && (self.is_listed() || (self.is_unlisted_proxy && self.topology.version > 0))
+    }
+
+    fn is_listed(&self) -> bool {
+        self.topology.members.get(&self.name).is_some_and(|listed| listed.incarnation == self.member.incarnation)
+    }
+
+    /// Takes the time from whoever has sent it, and the topology from `sims`, which have only what is stored.
+    fn start_without_leader(&mut self, now: Time, time: v1::WorldTime, sims: &[String]) {
+        self.is_unlisted_proxy = self.member.role == Role::Proxy && !self.is_listed();
+        if self.is_unlisted_proxy {
+            self.clock.get_or_insert_with(|| GridClock::new(now, time));
+            let want = v1::WantTopology { newer_than: self.topology.version };
+            sims.iter().for_each(|sim| self.post.send(&sim.as_str().into(), Message::WantTopology(want)));
+        }
+    }
+
+    /// What only the topology would otherwise bring about: an unlisted proxy gets events, and a restarted one starts.
+    fn stand_in_for_leader(&mut self, now: Time) {
+        let mut sims = self.topology.members_in(Role::Sim);
+        if self.is_unlisted_proxy {
+            for (_, sim) in sims {
+                self.post.send(
+                    &sim.address,
+                    Message::EventsHeard(v1::EventsHeard { incarnation: sim.incarnation, next: 0 }),
+                );
+            }
+        } else if self.complain_at.is_none() && sims.by_ref().take(SIMS_OFFERED).any(|(name, _)| *name == self.name) {
+            let time = self.clock.as_ref().map(|clock| clock.read(now));
+            let beat = v1::Beat { time, sims: vec![self.member.address.to_string()], ..Default::default() };
+            let proxies = self.topology.members_in(Role::Proxy);
+            proxies.for_each(|(_, proxy)| self.post.send(&proxy.address, Message::Beat(beat.clone())));
+        }
     }
 
     /// Deals with what concerns the uplink, and returns the sender and the other messages.
@@ -109,8 +145,11 @@ impl Uplink {
         }
         for message in packet.envelopes.into_iter().filter_map(|envelope| envelope.message) {
             match message {
-                Message::Beat(v1::Beat { echo_ns, time: Some(time), mean_clients }) => {
-                    self.mean_clients = mean_clients;
+                Message::Beat(v1::Beat { time: Some(time), sims, .. }) if !sims.is_empty() => {
+                    self.start_without_leader(now, time, &sims)
+                }
+                Message::Beat(v1::Beat { echo_ns, time: Some(time), mean_clients, .. }) => {
+                    (self.mean_clients, self.is_unlisted_proxy) = (mean_clients, false);
                     let clock = self.clock.get_or_insert_with(|| GridClock::new(now, time));
                     clock.follow(Time::from_nanos(echo_ns), now, time);
                     if self.complain_at.replace(now + COMPLAIN_AFTER).is_none() {
@@ -195,6 +234,7 @@ impl Uplink {
             self.post.send(coordinator, Message::Report(report.clone()));
         }
         self.last_report = Some(report);
+        self.stand_in_for_leader(now);
         if self.complain_at.take_if(|at| *at <= now).is_some() {
             let addresses: Vec<_> = self.coordinators.iter().map(Address::as_str).collect();
             tracing::warn!(

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 const MARK: &[u8; 4] = b"pvw\0";
 /// The newest that this build knows.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 const HEADER_BYTES: usize = 12;
 
 /// Covers the name too, so that an object copied to the wrong place is noticed.

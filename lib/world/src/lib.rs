@@ -3,6 +3,7 @@
 //! Internal to pvw. Nothing here is kept compatible unless a public crate re-exports it.
 
 mod block;
+mod blocked_send;
 mod build;
 mod chart;
 mod chunk;
@@ -10,6 +11,7 @@ mod geometry;
 mod id;
 mod patch;
 mod relays;
+mod secret;
 mod space;
 mod suspect;
 mod time;
@@ -17,6 +19,7 @@ mod topology;
 mod tree;
 
 pub use block::{AIR, BLOCK_BYTES_MAX, Block, BlockPos, HEIGHTS};
+pub use blocked_send::{BLOCKED_SENDS_MAX, BlockedSend};
 pub use build::{Build, Versions};
 pub use chart::{Geometry, LAYER_METRES};
 pub use chunk::Chunk;
@@ -25,6 +28,7 @@ pub use glam::{self, DVec3, Quat, Vec3};
 pub use id::{Address, CellId, EntityId, Epoch, SessionId};
 pub use patch::{PATCH_METRES, Patch, PatchRect};
 pub use relays::{Relays, reserve_name};
+pub use secret::Secret;
 pub use space::{Blueprint, MAIN, Place, SPACES_MAX, Space, SpaceId, Spaces, WhenEmpty, check_space_name};
 pub use suspect::{QUARANTINE_MAX, Suspect};
 pub use time::{Tick, Time};

@@ -1,6 +1,6 @@
 //! A handler of the game's that is in quarantine.
 
-use crate::EntityId;
+use crate::{EntityId, Tick};
 use std::fmt;
 
 /// The list is part of every topology, so it is kept short.
@@ -20,6 +20,9 @@ pub struct Suspect {
     pub cause: String,
     /// It did not return.
     pub stalls: bool,
+    /// With an entity: when that first ran the handler without harm. Without: the handler still runs for those who did
+    /// so before this.
+    pub since: Option<Tick>,
 }
 
 impl Suspect {
@@ -28,7 +31,15 @@ impl Suspect {
     }
 
     pub fn covers(&self, other: &Self) -> bool {
-        self.is_akin(other) && (self.entity.is_none() || self.entity == other.entity)
+        self.is_akin(other) && self.applies_to(other.entity, other.since)
+    }
+
+    /// `since` is when the entity first ran the handler without harm.
+    pub fn applies_to(&self, entity: Option<EntityId>, since: Option<Tick>) -> bool {
+        match self.entity {
+            Some(_) => self.entity == entity,
+            None => since.zip(self.since).is_none_or(|(since, spared_before)| since >= spared_before),
+        }
     }
 }
 
@@ -37,6 +48,9 @@ impl fmt::Display for Suspect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the handler `{}` for ", self.handler.escape_debug())?;
         match self.entity {
+            None if let Some(Tick(tick)) = self.since => {
+                write!(f, "every {} that had not used it before tick {tick}", self.kind.escape_debug())?
+            }
             None => write!(f, "every {}", self.kind.escape_debug())?,
             Some(id) if self.name.is_empty() => write!(f, "{} {id}", self.kind.escape_debug())?,
             Some(_) => write!(f, "{} {:?}", self.kind.escape_debug(), self.name)?,

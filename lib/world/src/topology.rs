@@ -5,7 +5,7 @@ use crate::patch::PatchRect;
 use crate::relays::{Relays, reserve_name};
 use crate::suspect::Suspect;
 use crate::tree::Tree;
-use crate::{Build, SpaceId, Spaces};
+use crate::{BlockedSend, Build, Secret, SpaceId, Spaces};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
@@ -114,6 +114,9 @@ pub struct Topology {
     /// Unless this is empty, newcomers are told it and turned away, but for those in the group.
     pub maintenance: String,
     pub maintenance_group: String,
+    /// `None` until a coordinator has chosen it.
+    pub secret: Option<Secret>,
+    pub blocked_sends: Vec<BlockedSend>,
 }
 
 impl Default for Topology {
@@ -139,6 +142,8 @@ impl Default for Topology {
             format: 0,
             maintenance: String::new(),
             maintenance_group: String::new(),
+            secret: None,
+            blocked_sends: Vec::new(),
         }
     }
 }
@@ -168,6 +173,15 @@ impl CellId {
         Self(FIRST_HOME + id.first().map_or(0, |&byte| u64::from(byte) % HOMES))
     }
 
+    /// The id of the dead letter that this home takes after `taken` others.
+    pub fn dead_letter_id(self, taken: u64) -> u64 {
+        taken.wrapping_add(1).wrapping_mul(HOMES) + self.0.wrapping_sub(FIRST_HOME) % HOMES
+    }
+
+    pub fn home_of_dead_letter(id: u64) -> Self {
+        Self(FIRST_HOME + id % HOMES)
+    }
+
     /// An avatar is born in its player's home, and stays on its books.
     pub fn home_of_entity(entity: EntityId) -> Self {
         let birth = entity.birth_cell();
@@ -176,6 +190,16 @@ impl CellId {
 }
 
 impl Topology {
+    /// What the land of a new space is made from. `setting` is `world.seed`.
+    pub fn land_seed(&self, setting: u64) -> u64 {
+        match self.secret {
+            _ if setting != 0 => setting,
+            // Not derived, since it must be the same in every build.
+            Some(Secret(bytes)) => u64::from_le_bytes(std::array::from_fn(|at| bytes[at])),
+            None => self.world,
+        }
+    }
+
     pub fn host_of(&self, cell: CellId) -> Option<&Address> {
         Some(&self.members.get(&self.cells.get(&cell)?.sim)?.address)
     }

@@ -14,7 +14,7 @@ pub use sending::Listeners;
 use crate::component::{load, store};
 use crate::host::{Body, Changes, Components, Effects, Extras, Outgoing, PLAYER, Surroundings};
 use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Result, Rules};
-use std::hash::{Hash, Hasher};
+
 use std::time::Duration;
 
 /// Messages, events, edits, spawns and the like together, in one call of a handler.
@@ -61,7 +61,7 @@ impl<'a, G: Game> Context<'a, G> {
         self.effects.changes.as_ref().and_then(|changes| changes.extras.as_ref()).unwrap_or(self.body.extras())
     }
 
-    fn staged_extras(&mut self) -> &mut Extras {
+    pub(crate) fn staged_extras(&mut self) -> &mut Extras {
         let body = self.body;
         self.changes().extras.get_or_insert_with(|| body.extras().clone())
     }
@@ -108,11 +108,7 @@ impl<'a, G: Game> Context<'a, G> {
     /// Different for each run of each handler, and the same whenever a test is run again.
     #[inline]
     pub fn random(&mut self) -> &mut Random {
-        self.random.get_or_insert_with(|| {
-            let mut seed = rustc_hash::FxHasher::default();
-            (self.surroundings.seed(), self.body.id).hash(&mut seed);
-            Random::new(seed.finish())
-        })
+        self.random.get_or_insert_with(|| Random::new(self.surroundings.seed(self.body.id)))
     }
 
     /// Where it is.

@@ -10,7 +10,7 @@ mod logic;
 
 pub use crate::component::{shown, unpacked};
 pub use crate::context::passing::{Pass, TurnedBack, own_parcel};
-pub use crate::message::{Addressee, addressee, split_path, unwrap, wrap};
+pub use crate::message::{Addressee, addressee, block_in_path, block_path, split_path, unwrap, wrap};
 pub use body::{Body, Components, Extras, Journey, Parcel, TIMERS_MAX, Timer};
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
@@ -39,7 +39,7 @@ pub(crate) const BEGIN: &str = "pvw.begin";
 pub(crate) const BEGIN_SPACE: &str = "pvw.begin_space";
 
 /// Nobody else may send such a message.
-pub(crate) fn is_own(message: &str) -> bool {
+pub fn is_own(message: &str) -> bool {
     message.starts_with("pvw.")
 }
 
@@ -70,6 +70,8 @@ pub struct Changes {
     pub despawn: bool,
     pub outgoing: Vec<Outgoing>,
     pub reply: Bytes,
+    /// Of an input: when its avatar first ran it without harm.
+    pub used_since: Tick,
 }
 
 #[derive(Clone, Debug)]
@@ -110,6 +112,11 @@ pub type Chore = Box<dyn FnOnce() -> Result<Bytes> + Send>;
 pub trait Chunks {
     /// `None` if it is not loaded.
     fn chunk(&self, at: Patch) -> Option<&Chunk>;
+
+    /// False where none will ever be loaded.
+    fn has_land(&self) -> bool {
+        true
+    }
 }
 
 impl Chunks for std::collections::BTreeMap<Patch, Chunk> {
@@ -124,8 +131,19 @@ pub trait Surroundings: Chunks {
     fn guard(&self) -> &Guard;
     fn world_id(&self) -> u64;
     fn spaces(&self) -> &pvw_world::Spaces;
+    /// How many spaces this cell has asked for that are not there yet.
+    fn spaces_asked_for(&self) -> usize;
+
+    /// Whether this cell's last open request for this space is to make it, or to delete it.
+    fn is_asked_for(&self, space: &str) -> Option<bool>;
+
+    fn blocked_sends(&self) -> &[pvw_world::BlockedSend];
+
+    /// The avatar whose input led to this handler, and when it first ran that input without harm.
+    fn cause(&self) -> Option<(EntityId, Tick)>;
+
     /// Different each time.
-    fn seed(&self) -> u64;
+    fn seed(&self, entity: EntityId) -> u64;
     fn fresh_id(&self) -> Result<EntityId>;
     /// Shows at least all entities within `metres`, some perhaps twice.
     fn visit<'a>(&'a self, centre: DVec3, metres: f64, each: &mut dyn FnMut(Neighbour<'a>));

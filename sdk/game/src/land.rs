@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 /// Reads blocks, on this machine or another. It does not show what the running handler has set.
 ///
 /// Land is loaded when it is first read, and for as long as it is read again. Until it has come, normally in a tick or
-/// two, a read fails. A block's handler is then run again by itself, so there `?` is all that is needed.
+/// two, a read fails. A handler that fails after such a read is run again once the land is there, so `?` is all that is
+/// needed.
 #[derive(Clone, Copy)]
 pub struct Land<'a>(&'a dyn Chunks);
 
@@ -31,7 +32,10 @@ impl<'a> Land<'a> {
 
     #[inline]
     fn loaded(&self, at: Patch) -> Result<&'a Chunk> {
-        self.0.chunk(at).ok_or_else(|| "the land there is not loaded yet".into())
+        self.0.chunk(at).ok_or_else(|| match self.0.has_land() {
+            true => "the land there is not loaded yet".into(),
+            false => "a join, a deal, a thing or an absent player cannot read land; send a message to a block".into(),
+        })
     }
 
     /// Air outside the world.

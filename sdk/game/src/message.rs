@@ -93,12 +93,30 @@ impl Recipient {
         Self(Target::Block(position))
     }
 
+    /// As a dead letter names it.
+    pub(crate) fn label(&self) -> String {
+        match &self.0 {
+            Target::Entity(Addressee::Id(id)) => id.to_string(),
+            Target::Entity(Addressee::Path(path)) => path.clone(),
+            Target::Block(position) => block_path(*position),
+        }
+    }
+
     /// Whom a letter that has come back was for.
     pub(crate) fn of_return(to: &Addressee) -> Self {
-        let position = |path: &str| serde_json::from_str(path.strip_prefix(BLOCK)?.strip_prefix('/')?).ok();
-        let block = if let Addressee::Path(path) = to { position(path) } else { None };
+        let block = if let Addressee::Path(path) = to { block_in_path(path) } else { None };
         Self(block.map_or_else(|| Target::Entity(to.clone()), Target::Block))
     }
+}
+
+/// How a letter that has come back names a block.
+pub fn block_path(position: [i64; 3]) -> String {
+    format!("{BLOCK}/{position:?}")
+}
+
+/// The reverse.
+pub fn block_in_path(path: &str) -> Option<[i64; 3]> {
+    serde_json::from_str(path.strip_prefix(BLOCK)?.strip_prefix('/')?).ok()
 }
 
 impl From<EntityId> for Recipient {

@@ -55,6 +55,7 @@ pub(crate) struct MessageRule<G: Game> {
     pub handler: Handler<G>,
     pub check: fn(&Parcel) -> Result,
     pub from_json: fn(&str) -> Result<Parcel>,
+    pub to_json: fn(&Parcel) -> Result<String>,
     pub trace: Trace,
 }
 
@@ -167,7 +168,9 @@ impl<G: Game> Rules<G> {
     fn handle<M: Message>(&mut self, handler: Handler<G>) -> &mut Self {
         let check = |parcel: &Parcel| unwrap::<M>(parcel).map(drop);
         let from_json = |json: &str| wrap::<M>(&read_json(M::NAME, json)?, BODY_BYTES_MAX);
-        let rule = MessageRule { version: M::VERSION, handler, check, from_json, trace: trace::<M> };
+        let to_json =
+            |parcel: &Parcel| Ok(serde_json::to_string(&unwrap::<M>(parcel)?).map_err(|error| error.to_string())?);
+        let rule = MessageRule { version: M::VERSION, handler, check, from_json, to_json, trace: trace::<M> };
         let is_taken = self.messages.insert(M::NAME, rule).is_some();
         self.check_name("messages", M::NAME, is_taken)
     }
@@ -180,7 +183,9 @@ impl<G: Game> Rules<G> {
         })))
     }
 
-    /// What the sender does with a message or a deal that took no effect. Without this, it is dropped.
+    /// What the sender does with a message or a deal that took no effect. If this fails, or the sender is gone, the
+    /// message is kept for an operator as a dead letter. Declare it for every message that carries anything of value:
+    /// without it, a message whose addressee is gone or refuses it is only counted.
     pub fn returned<M: Message>(&mut self, handler: fn(&G, &mut Context<'_, G>, Returned<M>) -> Result) -> &mut Self {
         let erased = move |game: &G, entity: &mut Context<'_, G>, parcel: &Parcel, to, reason| {
             Ok(handler(game, entity, Returned { message: unwrap(parcel)?, to, reason }))

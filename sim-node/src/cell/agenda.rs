@@ -2,7 +2,7 @@
 
 use super::Cell;
 use super::durable::Key;
-use super::handlers::log_failure;
+
 use crate::env::Env;
 use pvw_game::host::{Call, Fault, TIMERS_MAX, Timer};
 use pvw_proto::v1::letter::Content;
@@ -85,7 +85,8 @@ impl Cell {
         let can_run =
             |content: &Content| !self.is_away(entity) || matches!(content, Content::Deal(_) | Content::Order(_));
         if entity.mail().iter().rev().filter_map(|letter| letter.content.as_ref()).any(can_run) {
-            self.agenda.book(entity.id(), env.tick() + env.ticks_in(RETRY_AFTER));
+            let pause = if Self::mail_waits_for_land(entity, env) { 1 } else { env.ticks_in(RETRY_AFTER) };
+            self.agenda.book(entity.id(), env.tick() + pause);
         }
     }
 
@@ -144,9 +145,11 @@ impl Cell {
             return false;
         };
         let timer = extras.timers.remove(place);
-        match self.run(index, Call::Message(Some(id), &timer.parcel), env) {
-            Err(Fault::Panicked(_) | Fault::Unable(_)) => {
-                let later = Timer { due: self.tick + env.ticks_in(RETRY_AFTER), ..timer };
+        if let Err(fault) = self.run(index, Call::Message(Some(id), &timer.parcel), env) {
+            self.note_failure(index, ["timer", &timer.parcel.name], &fault, env);
+            if !matches!(fault, Fault::Refused(_)) {
+                let pause = if matches!(fault, Fault::Early(_)) { 1 } else { env.ticks_in(RETRY_AFTER) };
+                let later = Timer { due: self.tick + pause, ..timer };
                 // It fits, since it was just taken out.
                 let _ = self
                     .entities
@@ -154,8 +157,6 @@ impl Cell {
                     .map(|entity| entity.body.extras.get_or_insert_default().add_timer(later));
                 return true;
             }
-            Err(Fault::Refused(reason)) => log_failure(id, &reason),
-            Ok(_) => {}
         }
         self.touch(id);
         true

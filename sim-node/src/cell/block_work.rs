@@ -2,19 +2,18 @@
 
 use super::Cell;
 use super::blocks::Handled;
-use super::records::{by_id, read_parcel};
+use super::mail::has_room_with_chunk;
+use super::records::read_parcel;
+use super::returns::Undelivered;
 use crate::env::Env;
-use pvw_game::Refusal;
-use pvw_game::host::{BLOCK, Call, TIMERS_MAX};
+use pvw_game::host::{Call, TIMERS_MAX, block_path};
 use pvw_proto::v1;
-use pvw_proto::v1::letter::Content;
-use pvw_world::{BlockPos, EntityId, Patch, Tick};
+
+use pvw_world::{BlockPos, EntityId, Patch, SpaceId, Tick};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
 use std::time::Duration;
 
-/// Letters that wait with one chunk. More are returned.
-const MAIL_MAX: usize = 1024;
 /// For what could not be handled.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -120,13 +119,9 @@ impl Cell {
     }
 
     /// When to try again, if at all.
-    fn next_try(&self, at: BlockPos, handled: Handled, env: &Env<'_>) -> Option<Tick> {
+    fn next_try(&self, handled: Handled, env: &Env<'_>) -> Option<Tick> {
         match handled {
-            Handled::Done => None,
-            Handled::Refused(reason) => {
-                tracing::debug!("a handler of the block at {:?} failed: {:?}", at.position(), reason.to_string());
-                None
-            }
+            Handled::Done | Handled::Refused(_) => None,
             Handled::TooEarly => Some(self.tick + 1),
             Handled::Panicked(_) | Handled::Unable(_) => Some(self.tick + env.ticks_in(RETRY_AFTER)),
         }
@@ -141,8 +136,8 @@ impl Cell {
             .is_some_and(|&due| due <= self.tick.0)
         {
             self.entry_mut(at.chunk).updates.remove(&at.index);
-            let handled = self.run_block(at, Call::Update, env);
-            self.next_try(at, handled, env).into_iter().for_each(|tick| self.schedule_update(at, tick));
+            let handled = self.run_block(at, Call::Update, None, env);
+            self.next_try(handled, env).into_iter().for_each(|tick| self.schedule_update(at, tick));
         }
     }
 
@@ -154,16 +149,22 @@ impl Cell {
         };
         let timer = rest.timers.remove(0);
         self.set_timers(at, rest.clone());
-        let handled = self.run_block(at, Call::Message(None, &read_parcel(&timer.parcel)), env);
-        let Some(Tick(due)) = self.next_try(at, handled, env) else { return true };
+        let handled = self.run_block(at, Call::Message(None, &read_parcel(&timer.parcel)), None, env);
+        let Some(Tick(due)) = self.next_try(handled, env) else { return true };
         rest.timers.insert(rest.timers.partition_point(|other| other.due < due), v1::Timer { due, ..timer });
         self.set_timers(at, rest);
         false
     }
 
-    pub(super) fn take_block_letter(&mut self, chunk: Patch, letter: v1::BlockLetter, env: &Env<'_>) {
-        if letter.from != 0 && self.land.index.get(&chunk).is_some_and(|entry| entry.mail.len() >= MAIL_MAX) {
-            return self.finish_block_letter(chunk, letter, Some("its chunk's mail is full".into()), env);
+    pub(super) fn take_block_letter(&mut self, chunk: Patch, letter: v1::BlockLetter, env: &mut Env<'_>) {
+        let mail = self.land.index.get(&chunk).map_or(&[][..], |entry| &entry.mail);
+        if letter.from != 0 && !has_room_with_chunk(mail, &letter) {
+            return self.finish_block_letter(
+                chunk,
+                letter,
+                Some(Undelivered::Unjudged("its chunk's mail is full".into())),
+                env,
+            );
         }
         self.entry_mut(chunk).mail.push(letter);
         self.chunks.need(chunk, env.now);
@@ -187,18 +188,20 @@ impl Cell {
             );
             let handled = match is_early {
                 true => Handled::TooEarly,
-                false => self.run_block(at, Call::Message(from, &read_parcel(&letter.parcel)), env),
+                false => self.run_block(at, Call::Message(from, &read_parcel(&letter.parcel)), letter.cause, env),
             };
             is_early = matches!(handled, Handled::TooEarly);
             match handled {
                 Handled::Done => self.finish_block_letter(chunk, letter, None, env),
-                Handled::Refused(reason) => self.finish_block_letter(chunk, letter, Some(reason), env),
+                Handled::Refused(reason) => {
+                    self.finish_block_letter(chunk, letter, Some(Undelivered::Refused(reason)), env)
+                }
                 Handled::Panicked(reason) if from.is_some() => {
-                    self.finish_block_letter(chunk, letter, Some(reason), env)
+                    self.finish_block_letter(chunk, letter, Some(Undelivered::Unjudged(reason)), env)
                 }
                 // Its player's next input would wait for as long as the quarantine.
                 Handled::Unable(reason) if letter.waiter.is_some() => {
-                    self.finish_block_letter(chunk, letter, Some(reason), env)
+                    self.finish_block_letter(chunk, letter, Some(Undelivered::Unjudged(reason)), env)
                 }
                 _ => kept.push(letter),
             }
@@ -217,19 +220,23 @@ impl Cell {
         &mut self,
         chunk: Patch,
         letter: v1::BlockLetter,
-        refusal: Option<Refusal>,
-        env: &Env<'_>,
+        why: Option<Undelivered>,
+        env: &mut Env<'_>,
     ) {
-        if let Some(reason) = refusal.filter(|_| letter.from != 0) {
-            let path = format!("{BLOCK}/{:?}", BlockPos { chunk, index: letter.index }.position());
-            let returned =
-                v1::Returned { parcel: letter.parcel, to: Some(v1::Party { id: 0, path }), reason: reason.to_string() };
-            self.post_to(
-                EntityId::default(),
-                by_id(EntityId::from_bits(letter.from)),
-                Content::Returned(returned),
-                env,
-            );
+        self.finish_block_letter_in(self.space, chunk, letter, why, env);
+    }
+
+    pub(super) fn finish_block_letter_in(
+        &mut self,
+        SpaceId(space): SpaceId,
+        chunk: Patch,
+        letter: v1::BlockLetter,
+        why: Option<Undelivered>,
+        env: &mut Env<'_>,
+    ) {
+        if let Some(why) = why {
+            let to = v1::Party { id: 0, path: block_path(BlockPos { chunk, index: letter.index }.position()) };
+            self.return_to(letter.from, v1::Returned { space, ..why.into_return(letter.parcel, to) }, env);
         }
         self.release_waiter(letter.waiter, env);
     }

@@ -1,6 +1,8 @@
 //! Changes blocks, and runs the game's handlers for one as if it were an entity.
 
 use super::Cell;
+use super::allowance::next_hop;
+use super::handlers::Origin;
 use super::loading::is_heavy;
 use super::records::{read_component, read_timer, write_component, write_timer};
 use crate::env::Env;
@@ -71,7 +73,7 @@ impl Cell {
     }
 
     /// Before the step ends, since only the entries and the outbox are stored.
-    pub(super) fn send_nudges(&mut self, env: &Env<'_>) {
+    pub(super) fn send_nudges(&mut self, env: &mut Env<'_>) {
         for ((changed, chunk), indices) in std::mem::take(&mut self.nudges) {
             self.order(
                 self.space,
@@ -149,30 +151,50 @@ impl Cell {
         Some(body)
     }
 
-    pub(super) fn run_block(&mut self, at: BlockPos, call: Call<'_>, env: &mut Env<'_>) -> Handled {
+    pub(super) fn run_block(
+        &mut self,
+        at: BlockPos,
+        call: Call<'_>,
+        cause: Option<v1::Cause>,
+        env: &mut Env<'_>,
+    ) -> Handled {
         self.chunks.need(at.chunk, env.now);
         let (Some(body), serial) = (self.body_of(at, env), self.mint.next_serial.get()) else {
             return Handled::TooEarly;
         };
-        self.chunks.has_missed.set(false);
+        self.chunks.miss.set(None);
         let mut around = self.surroundings(env, env.tick());
-        around.is_strict = true;
+        (around.is_strict, around.cause) = (true, cause);
         let failure = match env.logic.run(call, &body, &around) {
-            _ if self.chunks.has_missed.get() => Handled::TooEarly,
-            Ok(effects) => match effects.changes.map_or(Ok(()), |changes| self.apply_to_block(at, *changes, env)) {
-                Ok(()) => return Handled::Done,
-                Err(reason) => Handled::Refused(reason),
-            },
+            _ if self.chunks.miss.get().is_some() => Handled::TooEarly,
+            Ok(effects) => {
+                self.charges.note(env.now, cause, &effects, &body);
+                let origin = Origin { cause: cause.and_then(next_hop), input_of: None };
+                match effects.changes.map_or(Ok(()), |changes| self.apply_to_block(at, *changes, origin, env)) {
+                    Ok(()) => return Handled::Done,
+                    Err(reason) => Handled::Refused(reason),
+                }
+            }
+            Err(Fault::Early(_)) => Handled::TooEarly,
             Err(Fault::Refused(reason)) => Handled::Refused(reason),
             Err(Fault::Panicked(reason)) => Handled::Panicked(reason),
             Err(Fault::Unable(reason)) => Handled::Unable(reason),
         };
         self.mint.next_serial.set(serial);
+        if let Handled::Refused(reason) | Handled::Panicked(reason) | Handled::Unable(reason) = &failure {
+            env.failures.note(env.now, call.handler(), &body, reason);
+        }
         failure
     }
 
     /// Changes nothing if it fails.
-    fn apply_to_block(&mut self, at: BlockPos, changes: Changes, env: &mut Env<'_>) -> Result<(), Refusal> {
+    fn apply_to_block(
+        &mut self,
+        at: BlockPos,
+        changes: Changes,
+        origin: Origin,
+        env: &mut Env<'_>,
+    ) -> Result<(), Refusal> {
         let data =
             changes.components.map(|all| v1::BlockData { components: all.iter().map(write_component).collect() });
         let timers =
@@ -193,7 +215,7 @@ impl Cell {
         for one in changes.outgoing {
             match one {
                 Outgoing::Edit(place, block) if place == at && block != AIR => self.change_block(at, block, env),
-                one => self.send_out((EntityId::default(), self.space), one, None, env),
+                one => self.send_out((EntityId::default(), self.space), one, origin, env),
             }
         }
         Ok(())

@@ -20,6 +20,13 @@ const WATCH_LASTS: Duration = Duration::from_secs(2);
 const RESIDENTS_MAX: usize = 1 << 18;
 const MISSES_PER_STEP_MAX: usize = 4096;
 
+/// What a handler has asked for that the cell will have soon.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Miss {
+    Land,
+    Ids,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Resident {
     pub replica: Replica,
@@ -50,9 +57,9 @@ pub(super) struct Chunks {
     space: SpaceId,
     pub errands: Errands<Job>,
     pub residents: FxHashMap<Patch, Resident>,
-    /// What handlers have tried to read since the last step, and whether the latest block's handler did.
+    /// What handlers have tried to read since the last step, and what the latest handler lacked.
     misses: RefCell<BTreeSet<Patch>>,
-    pub has_missed: std::cell::Cell<bool>,
+    pub miss: std::cell::Cell<Option<Miss>>,
     /// To be loaded, or asked of their owners; and those that wait for a shelf.
     pub queue: VecDeque<Patch>,
     pub parked: Vec<Patch>,
@@ -69,22 +76,9 @@ pub(super) struct Chunks {
 
 impl Chunks {
     pub fn new(space: SpaceId, errands: Errands<Job>) -> Self {
-        let (residents, misses, has_missed, queue, parked, changed, chores, counter, next_sweep, renewal) =
+        let (residents, misses, miss, queue, parked, changed, chores, counter, next_sweep, renewal) =
             Default::default();
-        Self {
-            space,
-            errands,
-            residents,
-            misses,
-            has_missed,
-            queue,
-            parked,
-            changed,
-            chores,
-            counter,
-            next_sweep,
-            renewal,
-        }
+        Self { space, errands, residents, misses, miss, queue, parked, changed, chores, counter, next_sweep, renewal }
     }
 
     pub fn is_resident(&self, at: Patch) -> bool {
@@ -148,7 +142,7 @@ impl Cell {
             let misses = &mut *self.chunks.misses.borrow_mut();
             misses
                 .extend((resident.is_none() && misses.len() < MISSES_PER_STEP_MAX && !self.id.is_home()).then_some(at));
-            self.chunks.has_missed.set(true);
+            self.chunks.miss.set(Some(Miss::Land));
         }
         found
     }

@@ -5,7 +5,8 @@
 //! the commit. A lock is stored, travels with its entity, and ends only by a settlement.
 
 use super::Cell;
-use super::handlers::log_failure;
+use super::allowance::next_hop;
+use super::handlers::Origin;
 use super::records::{by_id, read_body, read_parcel, write_body};
 use crate::env::Env;
 use pvw_game::host::{Body, Changes, Effects, PLAYER};
@@ -93,16 +94,22 @@ impl Cell {
         let (parties, serial): (Vec<_>, _) =
             (deal.seats.iter().filter_map(party).collect(), self.mint.next_serial.get());
         let mut around = self.surroundings(env, env.tick());
-        around.is_placed = false;
+        (around.is_placed, around.cause) = (false, deal.cause);
         let mut all = match env.logic.deal(&read_parcel(&deal.parcel), &parties, &around) {
             Ok(all) => all,
             Err(reason) => {
                 self.mint.next_serial.set(serial);
-                log_failure(proposer(&deal), &reason);
+                let name = deal.parcel.as_ref().map_or("", |parcel| &parcel.name);
+                parties
+                    .iter()
+                    .take(1)
+                    .for_each(|(proposer, _)| env.failures.note(env.now, ["deal", name], proposer, &reason));
                 let last = deal.seats.last().and_then(|seat| seat.party.clone()).unwrap_or_default();
                 return self.call_off(deal, last, reason.to_string(), env);
             }
         };
+        parties.iter().zip(&all).for_each(|((body, _), effects)| self.charges.note(env.now, deal.cause, effects, body));
+        let origin = Origin { cause: deal.cause.and_then(next_hop), input_of: None };
         let ids: Vec<_> = parties.iter().map(|(body, _)| (body.id, body.space)).collect();
         for ((body, _), Effects { pose, changes }) in parties.into_iter().zip(&mut all) {
             let id = body.id;
@@ -114,7 +121,7 @@ impl Cell {
             );
         }
         for (id, changes) in ids.into_iter().zip(all).filter_map(|(id, effects)| Some((id, effects.changes?))) {
-            changes.outgoing.into_iter().for_each(|one| self.send_out(id, one, None, env));
+            changes.outgoing.into_iter().for_each(|one| self.send_out(id, one, origin, env));
         }
     }
 
@@ -132,7 +139,7 @@ impl Cell {
         self.post_to(
             from,
             by_id(from),
-            Content::Returned(v1::Returned { parcel: deal.parcel, to: Some(at), reason }),
+            Content::Returned(v1::Returned { parcel: deal.parcel, to: Some(at), reason, ..Default::default() }),
             env,
         );
     }
@@ -156,12 +163,7 @@ impl Cell {
             ..Changes::default()
         });
         self.touch(id);
-        self.apply(
-            index,
-            Effects { pose: pose.map(|pose| pose.to_pose()), changes: changes.map(Box::new) },
-            false,
-            env,
-        );
+        self.apply(index, Effects { pose: pose.map(|pose| pose.to_pose()), changes: changes.map(Box::new) }, env);
         self.open_mail(id, env);
     }
 }

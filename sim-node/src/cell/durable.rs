@@ -29,6 +29,7 @@ pub(super) enum Key {
     Call(u64),
     Heard(String),
     Blob(BlobId),
+    DeadLetter(u64),
 }
 
 impl Key {
@@ -59,6 +60,7 @@ impl Key {
             Self::Call(number) => [&b"s"[..], &number.to_be_bytes()].concat(),
             Self::Heard(key) => [b"k", key.as_bytes()].concat(),
             Self::Blob(id) => [&b"b"[..], &id.0].concat(),
+            Self::DeadLetter(id) => [&b"l"[..], &id.to_be_bytes()].concat(),
         }
     }
 
@@ -72,6 +74,7 @@ impl Key {
             (b'k', _) => Self::Heard(str::from_utf8(rest).ok()?.into()),
             (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
             (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
+            (b'l', ([id], [])) => Self::DeadLetter(u64::from_be_bytes(*id)),
             (b'z', ([cell], [])) => Self::Dormant(CellId(u64::from_be_bytes(*cell))),
             (b'h', ([], [])) => Self::Header,
             (b'e', ([entity], [])) => Self::Entity(id(entity)),
@@ -100,6 +103,7 @@ pub struct Durable {
     pub orders: BTreeMap<u64, v1::LandOrder>,
     pub calls: BTreeMap<u64, v1::ServiceCall>,
     pub blobs: BTreeMap<BlobId, v1::Blob>,
+    pub dead_letters: BTreeMap<u64, v1::DeadLetter>,
     pub(super) heard: BTreeMap<String, v1::Heard>,
     pub(super) home: Registers,
 }
@@ -174,6 +178,7 @@ impl Image for Durable {
             Key::Call(number) => set(&mut self.calls, number, value),
             Key::Heard(key) => set(&mut self.heard, key, value),
             Key::Blob(id) => set(&mut self.blobs, id, value),
+            Key::DeadLetter(id) => set(&mut self.dead_letters, id, value),
             Key::Whereabouts(id) => set(&mut self.home.whereabouts, id, value),
         }
         .map_err(|error| error.to_string())

@@ -68,6 +68,9 @@ pub(super) struct Rare {
     pub is_untouched: bool,
     pub driver: SessionId,
     pub stepped: Tick,
+    /// Since when a letter, and since when any other handler, has been waiting for land. Neither is stored.
+    pub mail_waits_since: Option<Tick>,
+    pub waits_since: Option<Tick>,
 }
 
 #[derive(Debug, Default)]
@@ -80,6 +83,8 @@ pub(super) struct Avatar {
     pub connection: u64,
     pub dropped: bool,
     pub edits_open: u64,
+    /// Until then, what it has caused others to be sent uses up its allowance.
+    pub broadcast_until_ms: u64,
     // The rest is not stored.
     /// The last input whose outcome the client may be told.
     pub stored_input: u64,

@@ -1,6 +1,8 @@
 //! Runs the game's handlers, and applies what they staged.
 
 use super::Cell;
+use super::allowance::{Cost, TOO_MUCH, after_charge, is_refused, next_hop};
+use super::chunks::Miss;
 use super::entity::Entity;
 use super::records::{write_parcel, write_party};
 use crate::env::Env;
@@ -13,10 +15,19 @@ use pvw_proto::v1::land_order::Kind as Order;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
 use pvw_world::{BlockPos, CellId, EntityId, Geometry, GridPoint, PackedOrientation, Pose, SpaceId};
+use std::time::Duration;
 
 /// Says whether that changed anything.
 fn change<T: PartialEq>(value: &mut T, staged: Option<T>) -> bool {
     staged.is_some_and(|staged| std::mem::replace(value, staged) != *value)
+}
+
+/// What a handler's effects follow from.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    pub cause: Option<v1::Cause>,
+    /// The avatar whose input they are part of.
+    pub input_of: Option<usize>,
 }
 
 fn event(SpaceId(space): SpaceId, listeners: Listeners, body: Bytes) -> v1::Event {
@@ -30,26 +41,119 @@ fn event(SpaceId(space): SpaceId, listeners: Listeners, body: Bytes) -> v1::Even
     v1::Event { body, listeners, metres, space }
 }
 
-pub(super) fn log_failure(id: EntityId, reason: &Refusal) {
-    tracing::debug!("a handler of entity {id} failed: {:?}", reason.to_string());
-}
+/// How long a player's input, or a handler that something else waits for, itself waits for land.
+pub(super) const LAND_WAIT: Duration = Duration::from_secs(5);
 
 impl Cell {
+    /// Tells a handler that has failed for want of what is on its way from one that has refused.
+    fn judge(&self, fault: Fault, is_input: bool) -> Fault {
+        match (fault, self.chunks.miss.get()) {
+            (Fault::Refused(reason), Some(Miss::Land)) => Fault::Early(reason),
+            (Fault::Refused(reason), Some(Miss::Ids)) if !is_input => Fault::Early(reason),
+            (fault, _) => fault,
+        }
+    }
+
     /// Returns the handler's reply.
     pub(super) fn run(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) -> Result<Bytes, Fault> {
+        self.run_for(index, call, None, env)
+    }
+
+    fn run_for(
+        &mut self,
+        index: usize,
+        call: Call<'_>,
+        cause: Option<v1::Cause>,
+        env: &mut Env<'_>,
+    ) -> Result<Bytes, Fault> {
         let (entity, serial) =
             (self.entities.at(index).ok_or(Refusal::from("the entity is gone"))?, self.mint.next_serial.get());
         assert!(entity.is_free(), "a handler would change entity {}, which is frozen", entity.id());
-        let outcome = env.logic.run(call, &entity.body, &self.surroundings(env, env.tick()));
+        let (id, is_input, mut around) =
+            (entity.id(), matches!(call, Call::Input(..)), self.surroundings(env, env.tick()));
+        around.cause = cause;
+        self.chunks.miss.set(None);
+        let outcome = env.logic.run(call, &entity.body, &around).map_err(|fault| self.judge(fault, is_input));
         let effects = outcome.inspect_err(|_| self.mint.next_serial.set(serial))?;
-        Ok(self.apply(index, effects, matches!(call, Call::Input(..)), env))
+        let mut origin = Origin { cause: cause.and_then(next_hop), input_of: None };
+        if let Some((changes, avatar)) = effects.changes.as_deref().zip(entity.avatar.as_deref()).filter(|_| is_input) {
+            let cost = Cost::of(changes, &entity.body, id);
+            if is_refused(avatar.broadcast_until_ms.saturating_sub(env.millis()), &cost, changes) {
+                self.mint.next_serial.set(serial);
+                return Err(Fault::Refused(TOO_MUCH.into()));
+            }
+            self.charge(id, cost.bytes() as u64, env);
+            let cause = Some(v1::Cause { avatar: id.to_bits(), since: changes.used_since.0, hops: 0 });
+            origin = Origin { cause, input_of: Some(index) };
+        } else {
+            self.charges.note(env.now, cause, &effects, &entity.body);
+        }
+        Ok(self.apply_from(origin, index, effects, env))
     }
 
-    /// For handlers whose refusal nobody waits for.
-    pub(super) fn run_logged(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) {
-        if let Err(fault) = self.run(index, call, env) {
-            log_failure(self.entities.at(index).map(Entity::id).unwrap_or_default(), &fault.into());
+    pub(super) fn charge(&mut self, id: EntityId, bytes: u64, env: &Env<'_>) {
+        if let Some(avatar) = self.entities.get_mut(id).and_then(|entity| entity.avatar.as_deref_mut()) {
+            let rate = env.settings.session.broadcast_kib_per_s;
+            avatar.broadcast_until_ms = after_charge(avatar.broadcast_until_ms, env.millis(), bytes, rate);
         }
+    }
+
+    /// Says whether it has posted any.
+    pub(super) fn collect_charges(&mut self, env: &Env<'_>) -> bool {
+        while let Some((avatar, bytes)) = self.charges.pop_due() {
+            self.post_letter(EntityId::default(), avatar, Content::Charge(bytes), env);
+        }
+        !self.letters.is_empty()
+    }
+
+    pub(super) fn note_failure(&self, index: usize, handler: [&str; 2], fault: &Fault, env: &mut Env<'_>) {
+        if let (Some(entity), Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason)) =
+            (self.entities.at(index), fault)
+        {
+            env.failures.note(env.now, handler, &entity.body, reason);
+        }
+    }
+
+    /// For handlers whose failure no client and no operator is told.
+    pub(super) fn run_noted(
+        &mut self,
+        index: usize,
+        call: Call<'_>,
+        cause: Option<v1::Cause>,
+        env: &mut Env<'_>,
+    ) -> Result<(), Fault> {
+        self.run_for(index, call, cause, env)
+            .map(drop)
+            .inspect_err(|fault| self.note_failure(index, call.handler(), fault, env))
+    }
+
+    /// `None` while the handler waits for land, and must be run again.
+    pub(super) fn run_or_wait(
+        &mut self,
+        index: usize,
+        call: Call<'_>,
+        env: &mut Env<'_>,
+    ) -> Option<Result<Bytes, Fault>> {
+        let outcome = self.run(index, call, env);
+        let Some(entity) = self.entities.at_mut(index) else { return Some(outcome) };
+        let since = entity.rare.as_mut().and_then(|rare| rare.waits_since.take()).unwrap_or(env.tick());
+        match outcome {
+            Err(Fault::Early(_)) if env.tick() - since < env.ticks_in(LAND_WAIT) && !self.id.is_home() => {
+                entity.rare().waits_since = Some(since);
+                None
+            }
+            Err(Fault::Early(reason)) => Some(Err(Fault::Refused(reason))),
+            outcome => Some(outcome),
+        }
+    }
+
+    /// For handlers that tell the game of something. False while that waits for land, and must not happen yet.
+    pub(super) fn notify(&mut self, index: usize, call: Call<'_>, env: &mut Env<'_>) -> bool {
+        let outcome = self.run_or_wait(index, call, env);
+        if let Some(Err(fault)) = &outcome {
+            self.note_failure(index, call.handler(), fault, env);
+        }
+        outcome.is_some()
     }
 
     #[inline]
@@ -59,12 +163,15 @@ impl Cell {
         let (Some(entity), serial) = (self.entities.at(index).filter(runs), self.mint.next_serial.get()) else {
             return;
         };
+        self.chunks.miss.set(None);
         match env.logic.tick(&entity.body, &self.surroundings(env, self.tick)) {
             Ok(Effects { pose, changes: None }) => pose.into_iter().for_each(|pose| self.steer_to(index, pose)),
-            Ok(effects) if entity.is_free() => drop(self.apply(index, effects, false, env)),
+            Ok(effects) if entity.is_free() => self.apply(index, effects, env),
             outcome => {
                 self.mint.next_serial.set(serial);
-                outcome.err().into_iter().for_each(|fault| log_failure(entity.id(), &fault.into()));
+                if let Err(fault) = outcome {
+                    self.note_failure(index, ["tick", ""], &self.judge(fault, false), env);
+                }
             }
         }
     }
@@ -81,22 +188,26 @@ impl Cell {
                 .index_of(id)
                 .into_iter()
                 .zip([effects])
-                .for_each(|(index, effects)| drop(self.apply(index, effects, false, env)));
+                .for_each(|(index, effects)| self.apply(index, effects, env));
         }
     }
 
-    pub(super) fn apply(
+    pub(super) fn apply(&mut self, index: usize, effects: Effects, env: &mut Env<'_>) {
+        self.apply_from(Origin::default(), index, effects, env);
+    }
+
+    fn apply_from(
         &mut self,
+        origin: Origin,
         index: usize,
         Effects { pose, changes }: Effects,
-        is_input: bool,
         env: &mut Env<'_>,
     ) -> Bytes {
         let Some(changes) = changes else {
             pose.into_iter().for_each(|pose| self.steer_to(index, pose));
             return Bytes::new();
         };
-        let Changes { components, extras, ticking, teleports, despawn, outgoing, reply } = *changes;
+        let Changes { components, extras, ticking, teleports, despawn, outgoing, reply, .. } = *changes;
         let Some(Entity { body, shown, rare, .. }) = self.entities.at_mut(index) else { return reply };
         let (id, space) = (body.id, body.space);
         let is_restyled =
@@ -122,7 +233,7 @@ impl Cell {
         if despawn {
             self.despawn(id, env);
         }
-        outgoing.into_iter().for_each(|one| self.send_out((id, space), one, is_input.then_some(index), env));
+        outgoing.into_iter().for_each(|one| self.send_out((id, space), one, origin, env));
         reply
     }
 
@@ -153,12 +264,11 @@ impl Cell {
         }
     }
 
-    /// `input_of` is the avatar whose input it is part of.
     pub(super) fn send_out(
         &mut self,
         (from, space): (EntityId, SpaceId),
         one: Outgoing,
-        input_of: Option<usize>,
+        Origin { cause, input_of }: Origin,
         env: &mut Env<'_>,
     ) {
         match one {
@@ -167,16 +277,18 @@ impl Cell {
                 self.install(Entity::new(body), env);
             }
             Outgoing::Message(to, parcel) => {
-                let to = write_party(to);
-                self.note_tie(from, EntityId::from_bits(to.id));
-                self.post_to(from, to, Content::Message(write_parcel(parcel)), env)
+                let (v1::Party { id: to, path }, content) =
+                    (write_party(to), Some(Content::Message(write_parcel(parcel))));
+                self.note_tie(from, EntityId::from_bits(to));
+                let (from, from_block) = (from.to_bits(), from == EntityId::default());
+                self.post(v1::Letter { to, path, from, from_block, content, cause, tried: None }, env)
             }
             Outgoing::Deal { id, parties, parcel, deadline } => {
                 let seats =
                     parties.into_iter().map(|party| v1::Seat { party: Some(write_party(party)), ..Default::default() });
                 let parcel = Some(write_parcel(parcel));
                 self.advance_deal(
-                    v1::Deal { id: id.to_bits(), parcel, deadline: deadline.0, seats: seats.collect() },
+                    v1::Deal { id: id.to_bits(), parcel, deadline: deadline.0, seats: seats.collect(), cause },
                     env,
                 );
             }
@@ -201,7 +313,7 @@ impl Cell {
             }
             Outgoing::BlockMessage(BlockPos { chunk, index }, parcel) => {
                 let (from, parcel, waiter) = (from.to_bits(), Some(write_parcel(parcel)), self.await_order(input_of));
-                self.order(space, chunk, Order::Letter(v1::BlockLetter { index, from, parcel, waiter }), env);
+                self.order(space, chunk, Order::Letter(v1::BlockLetter { index, from, parcel, waiter, cause }), env);
             }
             Outgoing::CreateSpace(blueprint) => self.wish(v1::wish::Kind::Create((*blueprint).into())),
             Outgoing::DeleteSpace(name) => self.wish(v1::wish::Kind::Delete(name)),

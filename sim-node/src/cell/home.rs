@@ -4,6 +4,7 @@ use super::Cell;
 use super::durable::Key;
 use super::entity::{Avatar, Entity};
 use super::letters::GONE;
+use super::returns::Undelivered;
 use super::sessions::SESSION_OVER;
 use crate::env::Env;
 use pvw_game::Refusal;
@@ -100,8 +101,11 @@ impl Cell {
         entity.movement = first;
         // So that the clock, after a restart, is past the time of this login.
         self.tick = self.tick.max(Tick(join.asked));
+        entity.change_extras(|extras| _ = extras.first_visit.get_or_insert(env.tick()));
+        let broadcast_until_ms = entity.avatar.as_ref().map_or(0, |former| former.broadcast_until_ms);
         entity.avatar = Some(Box::new(Avatar {
             session,
+            broadcast_until_ms,
             proxy,
             online: true,
             last_input: first,
@@ -173,7 +177,7 @@ impl Cell {
             Some((cell, handoffs)) => {
                 self.promise(cell, Kind::Letter(v1::Letter { tried: Some(handoffs), ..letter }), env)
             }
-            None => self.send_back(letter, GONE.into(), env),
+            None => self.send_back(letter, Undelivered::Refused(GONE.into()), env),
         }
     }
 }

@@ -11,7 +11,7 @@ use pvw_proto::{Message, v1};
 use pvw_world::{Address, CellId, DVec3, EntityId};
 
 /// A larger component is listed without its value, since it is turned into JSON between two ticks.
-const SHOWN_BYTES_MAX: usize = 16 << 10;
+pub(super) const SHOWN_BYTES_MAX: usize = 16 << 10;
 /// Any more are left out of a roll call.
 const LISTED_MAX: u32 = 5000;
 

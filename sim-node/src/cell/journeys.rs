@@ -186,7 +186,9 @@ impl Cell {
     }
 
     fn evict(&mut self, index: usize, id: EntityId, env: &mut Env<'_>) {
-        self.run_logged(index, Call::Evicted, env);
+        if !self.notify(index, Call::Evicted, env) {
+            return;
+        }
         match self.entities.get(id).filter(|entity| entity.journey().is_none() || entity.is_placeless()) {
             Some(entity) if entity.avatar.is_some() => self.send_to_exit(index, env),
             Some(_) => self.despawn(id, env),

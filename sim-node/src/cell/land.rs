@@ -87,7 +87,8 @@ impl Cell {
         let chosen = env.topology.spaces.get(self.space).and_then(|space| space.blueprint.recipe.as_ref());
         let recipe = chosen.unwrap_or(&env.logic.nature().recipe);
         if !self.land.territory.is_empty() && self.land.ground.is_none() {
-            self.land.ground = Some(v1::Ground { recipe: recipe.clone(), seed: env.seed() });
+            self.land.ground =
+                Some(v1::Ground { recipe: recipe.clone(), seed: env.topology.land_seed(env.settings.world.seed) });
             self.recorder.next_record();
         }
         if let Some(kept) = self.land.ground.as_ref().filter(|kept| kept.recipe != *recipe) {
@@ -199,11 +200,11 @@ impl Cell {
         }
     }
 
-    pub(super) fn order(&mut self, SpaceId(space): SpaceId, Patch { x, z }: Patch, kind: Order, env: &Env<'_>) {
+    pub(super) fn order(&mut self, SpaceId(space): SpaceId, Patch { x, z }: Patch, kind: Order, env: &mut Env<'_>) {
         self.route_order(v1::LandOrder { space, x, z, kind: Some(kind) }, env);
     }
 
-    pub(super) fn route_order(&mut self, order: v1::LandOrder, env: &Env<'_>) {
+    pub(super) fn route_order(&mut self, order: v1::LandOrder, env: &mut Env<'_>) {
         let (space, chunk) = (SpaceId(order.space), order.chunk());
         if !env.topology.spaces.is_open(space) {
             return self.refuse_order(order, env);

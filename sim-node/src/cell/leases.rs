@@ -111,7 +111,7 @@ impl Cell {
         }
         let pose = write.pose.as_ref().map(v1::Placing::to_pose).transpose().map_err(Refusal::from)?;
         let changes = components.is_some().then(|| Changes { components, ..Changes::default() }.into());
-        self.apply(index, Effects { pose, changes }, false, env);
+        self.apply(index, Effects { pose, changes }, env);
         Ok(())
     }
 

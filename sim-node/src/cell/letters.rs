@@ -2,11 +2,13 @@
 
 use super::Cell;
 use super::entity::Entity;
-use super::handlers::log_failure;
+use super::handlers::LAND_WAIT;
+use super::mail::{self, MAIL_FULL};
 use super::records::{by_id, read_message, read_parcel, read_party};
+use super::returns::{Undelivered, message_name};
 use crate::env::Env;
+use pvw_game::Parting;
 use pvw_game::host::{Call, Fault};
-use pvw_game::{Parting, Refusal};
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
@@ -14,8 +16,6 @@ use pvw_world::{CellId, EntityId, SessionId};
 
 /// Entities that answer each other for ever go on through the outbox, and so cannot hold up a tick.
 const DELIVERIES_PER_STEP_MAX: usize = 8192;
-/// Letters that wait with one entity. More are returned.
-pub(super) const MAIL_MAX: usize = 256;
 pub(super) const GONE: &str = "it is gone";
 
 fn can_return(letter: &v1::Letter) -> bool {
@@ -27,7 +27,6 @@ impl Cell {
         self.post_to(from, by_id(to), content, env);
     }
 
-    /// Sends a letter that starts here. If the addressee is a ghost, that saves asking its home.
     pub(super) fn post_to(
         &mut self,
         from: EntityId,
@@ -35,10 +34,12 @@ impl Cell {
         content: Content,
         env: &Env<'_>,
     ) {
-        let (to, letter) = (
-            EntityId::from_bits(id),
-            v1::Letter { to: id, path, from: from.to_bits(), content: Some(content), tried: None },
-        );
+        self.post(v1::Letter { to: id, path, from: from.to_bits(), content: Some(content), ..Default::default() }, env);
+    }
+
+    /// Sends a letter that starts here. If the addressee is a ghost, that saves asking its home.
+    pub(super) fn post(&mut self, letter: v1::Letter, env: &Env<'_>) {
+        let to = EntityId::from_bits(letter.to);
         match self.ghosts.get(to).map(|ghost| ghost.cell) {
             Some(cell) if cell != self.id && self.entities.get(to).is_none() => {
                 self.promise(cell, Kind::Letter(letter), env)
@@ -55,6 +56,7 @@ impl Cell {
                 // What is left of blocks' mail is stored, and waits for the next tick.
                 match (deliveries < DELIVERIES_PER_STEP_MAX).then(|| self.open_block_mail(env)).flatten() {
                     Some(count) => deliveries += count,
+                    None if self.collect_charges(env) => {}
                     None => return,
                 }
                 continue;
@@ -77,7 +79,8 @@ impl Cell {
                 (None, None) => self.direct(letter, env),
                 (None, Some(index)) => {
                     deliveries += 1;
-                    if self.deliver(index, letter, env) {
+                    if let Some(letter) = self.deliver(index, letter, env) {
+                        self.hold_if_room(index, letter, env);
                         self.touch(id);
                     }
                     self.drop_if_untouched(id, env);
@@ -89,14 +92,21 @@ impl Cell {
     /// Tries the letters that wait with an entity again, in order.
     pub(super) fn open_mail(&mut self, id: EntityId, env: &mut Env<'_>) {
         let mut all_wait = true;
-        for letter in self.entities.get_mut(id).map(Entity::take_mail).unwrap_or_default() {
-            match self.entities.index_of(id) {
-                Some(index) => all_wait &= self.deliver(index, letter, env),
-                None => self
-                    .letters
-                    .push_back(v1::Letter { to: if letter.path.is_empty() { letter.to } else { 0 }, ..letter }),
+        let Some(rare) = self.entities.get_mut(id).and_then(|entity| entity.rare.as_deref_mut()) else { return };
+        let (mail, waited_since) = (std::mem::take(&mut rare.mail), rare.mail_waits_since.take());
+        for letter in mail {
+            let Some(index) = self.entities.index_of(id) else {
+                self.letters.push_back(v1::Letter { to: if letter.path.is_empty() { letter.to } else { 0 }, ..letter });
+                continue;
+            };
+            let kept = self.deliver(index, letter, env);
+            all_wait &= kept.is_some();
+            if let Some(rare) = self.entities.get_mut(id).map(Entity::rare) {
+                rare.mail.extend(kept);
+                rare.mail_waits_since = rare.mail_waits_since.map(|since| waited_since.unwrap_or(since));
             }
         }
+        self.entities.index_of(id).into_iter().for_each(|index| self.book_mail(index, env));
         if !all_wait {
             self.touch(id);
         }
@@ -106,9 +116,16 @@ impl Cell {
         entity.is_offline() || entity.is_foreign || (self.id.is_home() && entity.avatar.is_some())
     }
 
-    /// Returns whether it is left to wait with the entity, which is resident.
-    fn deliver(&mut self, index: usize, mut letter: v1::Letter, env: &mut Env<'_>) -> bool {
-        let Some(entity) = self.entities.at(index) else { return false };
+    /// Whether its next letter waits for land. Later ones keep their order behind it, unless the land does not come.
+    pub(super) fn mail_waits_for_land(entity: &Entity, env: &Env<'_>) -> bool {
+        let since = entity.rare.as_ref().and_then(|rare| rare.mail_waits_since);
+        since.is_some_and(|since| env.tick() - since < env.ticks_in(LAND_WAIT))
+    }
+
+    /// Gives the letter back if it must wait with the entity, which is resident.
+    fn deliver(&mut self, index: usize, mut letter: v1::Letter, env: &mut Env<'_>) -> Option<v1::Letter> {
+        let entity = self.entities.at(index)?;
+        let is_held_up = Self::mail_waits_for_land(entity, env);
         let (id, is_free, is_away) = (entity.id(), entity.is_free(), self.is_away(entity));
         let is_rested = entity.rare.as_ref().is_none_or(|rare| rare.rests_until <= self.tick);
         let session = entity.avatar.as_ref().map(|avatar| avatar.session);
@@ -121,13 +138,26 @@ impl Cell {
                 self.note_edited(index, SessionId(*edited));
                 Ok(())
             }
+            Some(Content::Charge(bytes)) => {
+                self.charge(id, *bytes, env);
+                Ok(())
+            }
+            Some(Content::Returned(returned)) if !env.logic.may_handle_return(message_name(returned)) => {
+                self.give_up_return(
+                    id.to_bits(),
+                    std::mem::take(returned),
+                    "the game has no handler for its return".into(),
+                    env,
+                );
+                Ok(())
+            }
             Some(Content::Deal(deal)) => match self.why_hopeless(index, deal, env) {
                 Some(reason) => Err(Fault::Refused(reason.into())),
                 None if is_free && is_rested => {
                     self.join_deal(index, std::mem::take(deal), env);
                     Ok(())
                 }
-                None => return self.hold(index, letter, env),
+                None => return Some(letter),
             },
             Some(Content::Evict(ended) | Content::Kick(v1::Kick { session: ended, .. }))
                 if session != Some(SessionId(*ended)) =>
@@ -135,80 +165,50 @@ impl Cell {
                 Ok(())
             }
             None => Ok(()),
-            _ if !is_free => return self.hold(index, letter, env),
+            _ if !is_free => return Some(letter),
             Some(Content::Evict(_)) => {
-                self.end_session(index, Parting::Replaced, "you have logged in from somewhere else", env);
-                Ok(())
+                let has_ended =
+                    self.end_session(index, Parting::Replaced, "you have logged in from somewhere else", env);
+                return (!has_ended).then_some(letter);
             }
             Some(Content::Kick(kick)) => {
-                self.end_session(index, Parting::Kicked, &kick.reason, env);
-                Ok(())
+                return (!self.end_session(index, Parting::Kicked, &kick.reason, env)).then_some(letter);
             }
-            Some(Content::Order(order)) => {
-                self.obey(index, order, env);
-                Ok(())
-            }
-            _ if is_away => return self.hold(index, letter, env),
+            Some(Content::Order(order)) => self.obey(index, order, env),
+            _ if is_away || is_held_up => return Some(letter),
             Some(Content::Message(parcel)) => {
                 let from = (letter.from != 0).then_some(EntityId::from_bits(letter.from));
-                self.run(index, Call::Message(from, &read_message(parcel)), env).map(drop)
+                self.run_noted(index, Call::Message(from, &read_message(parcel)), letter.cause, env)
             }
-            Some(Content::Returned(v1::Returned { parcel, to, reason })) => {
+            Some(Content::Returned(v1::Returned { parcel, to, reason, .. })) => {
                 let to = &read_party(to.get_or_insert_default());
-                self.run(index, Call::Returned { to, parcel: &read_parcel(parcel), reason }, env).map(drop)
+                self.run_noted(index, Call::Returned { to, parcel: &read_parcel(parcel), reason }, None, env)
             }
             Some(Content::Answered(v1::ServiceAnswer { key, request, reply, failure })) => {
                 let reply = reply.as_deref().ok_or(failure.as_str());
-                self.run(index, Call::Answered { key, request: &read_parcel(request), reply }, env).map(drop)
+                self.run_noted(index, Call::Answered { key, request: &read_parcel(request), reply }, None, env)
             }
         };
         match outcome {
-            Err(Fault::Unable(_)) => return self.hold(index, letter, env),
-            Err(Fault::Panicked(_)) if !can_return(&letter) => return self.hold(index, letter, env),
-            Err(Fault::Refused(reason) | Fault::Panicked(reason)) => {
-                log_failure(id, &reason);
-                self.send_back(letter, reason, env);
+            Err(Fault::Early(_)) => {
+                self.entities.at_mut(index)?.rare().mail_waits_since.get_or_insert(env.tick());
+                return Some(letter);
             }
+            Err(Fault::Unable(_)) => return Some(letter),
+            Err(Fault::Panicked(_)) if !can_return(&letter) => return Some(letter),
+            Err(Fault::Panicked(reason)) => self.send_back(letter, Undelivered::Unjudged(reason), env),
+            Err(Fault::Refused(reason)) => self.send_back(letter, Undelivered::Refused(reason), env),
             Ok(()) => {}
         }
-        false
+        None
     }
 
-    /// What comes back to an entity is never turned away, and is bounded by what it sent. A backend's message has
-    /// been accepted already.
-    fn hold(&mut self, index: usize, letter: v1::Letter, env: &mut Env<'_>) -> bool {
-        let Some(entity) = self.entities.at_mut(index) else { return false };
-        if entity.mail().len() >= MAIL_MAX && (can_return(&letter) || matches!(letter.content, Some(Content::Order(_))))
-        {
-            self.send_back(letter, "its mail is full".into(), env);
-            return false;
+    fn hold_if_room(&mut self, index: usize, letter: v1::Letter, env: &mut Env<'_>) {
+        let Some(entity) = self.entities.at_mut(index) else { return };
+        if !mail::fits(entity.mail(), &letter) {
+            return self.send_back(letter, Undelivered::Unjudged(MAIL_FULL.into()), env);
         }
         entity.rare().mail.push(v1::Letter { tried: None, ..letter });
         self.book_mail(index, env);
-        true
-    }
-
-    pub(super) fn send_back(&mut self, letter: v1::Letter, reason: Refusal, env: &mut Env<'_>) {
-        let (to, reason) = (v1::Party { id: letter.to, path: letter.path }, reason.to_string());
-        match letter.content {
-            Some(Content::Message(parcel)) if letter.from == 0 => {
-                tracing::warn!("dropping the message {:?} for {:?}: {reason:?}", parcel.name, to.path);
-            }
-            Some(Content::Message(parcel)) => {
-                let returned = v1::Returned { parcel: Some(parcel), to: Some(to), reason };
-                self.post_letter(
-                    EntityId::default(),
-                    EntityId::from_bits(letter.from),
-                    Content::Returned(returned),
-                    env,
-                );
-            }
-            Some(Content::Deal(deal)) => self.call_off(deal, to, reason, env),
-            Some(Content::Order(order)) => self.give_verdict(&order, Err(reason), env),
-            Some(Content::Answered(answer)) => {
-                tracing::warn!("dropping the answer to the call {:?} of entity {}: {reason:?}", answer.key, to.id);
-            }
-            _ => {}
-        }
     }
 }

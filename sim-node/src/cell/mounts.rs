@@ -184,8 +184,14 @@ impl Cell {
             .map(|riding| riding.mount.parent)
             .filter(|_| self.entities.get(id).is_some_and(Entity::is_free));
         if let Some((index, parent)) = self.entities.index_of(id).zip(parent) {
+            let mounted = self.entities.at(index).map(|rider| rider.body.components.clone());
             self.unmount(index, env);
-            self.run_logged(index, Call::Detached(parent), env);
+            if !self.notify(index, Call::Detached(parent), env) {
+                // It falls at a later tick, when its handler has its land.
+                let changes = Some(Changes { components: mounted, ..Changes::default() }.into());
+                self.apply(index, Effects { pose: None, changes }, env);
+                self.mounts.riding.entry(id).and_modify(|riding| riding.is_orphaned = true);
+            }
         }
     }
 
@@ -194,7 +200,7 @@ impl Cell {
         if let Some(rider) = self.entities.at(index).filter(|entity| entity.is_mounted) {
             let changes =
                 Changes { components: Some(rider.body.components.without(Mount::NAME)), ..Changes::default() };
-            self.apply(index, Effects { pose: None, changes: Some(changes.into()) }, false, env);
+            self.apply(index, Effects { pose: None, changes: Some(changes.into()) }, env);
         }
     }
 }

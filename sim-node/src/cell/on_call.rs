@@ -2,12 +2,14 @@
 
 use super::Cell;
 use super::durable::Key;
+use super::observers::verdicts;
 use crate::env::Env;
 use pvw_game::Result;
 use pvw_game::host::{Changes, Effects};
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::list_players_request::Which;
 use pvw_proto::{Message, v1};
+use pvw_role::settings::millis;
 use pvw_world::{Address, EntityId};
 use std::ops::Bound;
 use std::time::Duration;
@@ -63,26 +65,38 @@ impl Cell {
         env.post.send(from, Message::Ruling(v1::Ruling { id, verdict, players, ..Default::default() }));
     }
 
-    fn send_off(&mut self, name: &str, reason: String, env: &Env<'_>) -> bool {
-        let Some(player) = self.home.players.get(name).filter(|player| self.is_online(player)) else { return false };
+    fn send_off(&mut self, name: &str, reason: String, env: &mut Env<'_>) -> bool {
+        let was_observing = self.observers.expel(env.now, name, &reason, env.post);
+        let Some(player) = self.home.players.get(name).filter(|it| self.is_online(it)) else { return was_observing };
         let (id, kick) = (EntityId::from_bits(player.entity), v1::Kick { session: player.session, reason });
         self.post_letter(id, id, Content::Kick(kick), env);
         true
     }
 
+    pub(super) fn judge_observers(&mut self, proxy: &Address, observers: Vec<v1::Observer>, env: &mut Env<'_>) {
+        let (when, mut all) = ((env.now, millis(env.settings.session.timeout_ms)), Vec::new());
+        for observer in observers {
+            let (session, ban) = (observer.session, self.why_banned(&observer.name, env));
+            all.extend(self.observers.judge(when, proxy, observer, ban).map(|verdict| (session, verdict)));
+        }
+        if !all.is_empty() {
+            env.post.send(proxy, verdicts(all));
+        }
+    }
+
     pub(super) fn kick(
         &mut self,
         v1::KickPlayerRequest { name, reason }: v1::KickPlayerRequest,
-        env: &Env<'_>,
+        env: &mut Env<'_>,
     ) -> Result<bool> {
-        self.home.players.get(&name).ok_or(NOBODY)?;
-        Ok(self.send_off(&name, with_reason("an operator has sent you off", &reason), env))
+        let was_here = self.send_off(&name, with_reason("an operator has sent you off", &reason), env);
+        if was_here || self.home.players.contains_key(&name) { Ok(was_here) } else { Err(NOBODY.into()) }
     }
 
     pub(super) fn ban(
         &mut self,
         v1::BanPlayerRequest { name, terms }: v1::BanPlayerRequest,
-        env: &Env<'_>,
+        env: &mut Env<'_>,
     ) -> Result<bool> {
         let now = env.tick().0;
         for (lapsed, _) in self.home.bans.extract_if(.., |_, ban| ban.until.is_some_and(|until| until <= now)) {
@@ -119,7 +133,7 @@ impl Cell {
         let all = &self.entities.get(id).ok_or(NOBODY)?.body.components;
         let components = Some(env.logic.component_from_json(all, &request.component, &request.json, env.guard)?);
         let changes = Some(Changes { components, ..Changes::default() }.into());
-        self.apply(index, Effects { pose: None, changes }, false, env);
+        self.apply(index, Effects { pose: None, changes }, env);
         Ok(true)
     }
 

@@ -3,16 +3,16 @@
 
 use super::Cell;
 use super::durable::Key;
-use super::letters::MAIL_MAX;
+use super::mail::{self, MAIL_FULL};
 use super::records::{read_parcel, write_parcel};
 use crate::env::Env;
 use pvw_game::Refusal;
-use pvw_game::host::{Call, PLAYER, split_path};
+use pvw_game::host::{Call, Fault, PLAYER, SPACE, WORLD};
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::petition::Kind as Asked;
 use pvw_proto::v1::promise::Kind;
 use pvw_proto::{Message, v1};
-use pvw_world::{Address, CellId, EntityId, Tick};
+use pvw_world::{Address, BlockedSend, CellId, EntityId, Tick};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -33,6 +33,8 @@ enum Awaited {
 struct Waiting {
     verdict: Awaited,
     is_repeat: bool,
+    /// It names a player or a thing that there was not.
+    is_unseen: bool,
     /// The record that will hold the verdict.
     record: u64,
 }
@@ -51,6 +53,12 @@ impl Petitions {
     }
 }
 
+/// Whether a thing of this kind is more likely meant to be a player, the world or a space.
+fn is_misspelt(kind: &str) -> bool {
+    let plain = kind.trim().to_lowercase();
+    [PLAYER, SPACE, "world"].contains(&plain.strip_suffix('s').unwrap_or(&plain))
+}
+
 fn verdict(key: &str, outcome: Result<String, String>) -> v1::Verdict {
     v1::Verdict { key: key.into(), refused: outcome.is_err(), text: outcome.unwrap_or_else(|reason| reason) }
 }
@@ -62,19 +70,33 @@ impl Cell {
             return;
         }
         let done = |has_acted: bool| (Awaited::Known(v1::Verdict::default()), !has_acted);
+        let mut is_unseen = false;
         let taken = match petition.kind {
-            Some(Asked::Message(v1::SendMessageRequest { to, message, json, key })) => {
-                self.take_petition(to, (&message, &json, false), &key, env)
+            Some(Asked::Message(v1::SendMessageRequest { to, message, json, key, create })) => {
+                is_unseen = self.is_new_thing(&to);
+                self.take_petition((to, create), (&message, &json, false), &key, env)
             }
-            Some(Asked::Command(v1::RunCommandRequest { to, command, json, key })) => {
-                self.take_petition(to, (&command, &json, true), &key, env)
+            Some(Asked::Command(v1::RunCommandRequest { to, command, json, key, create })) => {
+                self.take_petition((to, create), (&command, &json, true), &key, env)
             }
+            Some(Asked::DeadLetters(request)) => {
+                let (verdict, dead_letters) = (Some(v1::Verdict::default()), self.list_dead_letters(&request, env));
+                return env.post.send(
+                    from,
+                    Message::Ruling(v1::Ruling { id: petition.id, verdict, dead_letters, ..Default::default() }),
+                );
+            }
+            Some(Asked::Retry(request)) => self.retry_dead_letter(request, env).map(done),
+            Some(Asked::Drop(request)) => Ok(done(self.take_dead_letter(request.id).is_some())),
             Some(Asked::Blob(bytes)) => Ok((Awaited::Known(verdict("", Ok(self.keep_blob(bytes).into()))), false)),
             Some(Asked::Inquiry(inquiry)) => return self.answer_inquiry(from, petition.id, inquiry, env),
             Some(Asked::RollCall(call)) => return self.answer_roll_call(from, petition.id, call, env),
             Some(Asked::Players(request)) => return self.list_players(from, petition.id, &request, env),
             Some(Asked::Kick(request)) => self.kick(request, env).map(done),
-            Some(Asked::Ban(request)) => self.ban(request, env).map(done),
+            Some(Asked::Ban(request)) => {
+                let is_stored = self.home.players.contains_key(&request.name);
+                self.ban(request, env).inspect(|was_here| is_unseen = !(is_stored || *was_here)).map(done)
+            }
             Some(Asked::Unban(request)) => Ok(done(self.unban(request.name, env))),
             Some(Asked::Edit(request)) => self.edit_player(request, env).map(done),
             Some(Asked::Erase(request)) => self.erase_player(request.name, env).map(done),
@@ -83,19 +105,25 @@ impl Cell {
         // A refusal waits for a record too, so that a deposed owner cannot give one.
         let (verdict, is_repeat) =
             taken.unwrap_or_else(|reason: Refusal| (Awaited::Known(verdict("", Err(reason.to_string()))), false));
-        self.petitions.waiting.insert(asker, Waiting { verdict, is_repeat, record: self.recorder.next_record() });
+        self.petitions
+            .waiting
+            .insert(asker, Waiting { verdict, is_repeat, is_unseen, record: self.recorder.next_record() });
+    }
+
+    /// The world and each space have their thing, whether or not it has been used.
+    fn is_new_thing(&self, path: &str) -> bool {
+        self.look_up(path).is_none() && path != WORLD && path.split_once('/').is_some_and(|(kind, _)| kind != SPACE)
     }
 
     /// Also says whether the key was known.
     fn take_petition(
         &mut self,
-        path: String,
+        (path, may_create): (String, bool),
         (name, json, is_command): (&str, &str, bool),
         key: &str,
         env: &Env<'_>,
     ) -> pvw_game::Result<(Awaited, bool)> {
-        let (kind, _) =
-            split_path(&path).map_err(|_| "the addressee is player/NAME or KIND/NAME, each of at most 64 bytes")?;
+        let kind = self.check_addressee(&path, env)?;
         if !(1..=KEY_BYTES_MAX).contains(&key.len()) {
             return Err(
                 format!("the key needs 1 to {KEY_BYTES_MAX} bytes that no other message to {path:?} has").into()
@@ -108,9 +136,16 @@ impl Cell {
         }
         let parcel =
             env.logic.parse_json(name, if json.trim().is_empty() { "null" } else { json }, is_command, env.guard)?;
+        BlockedSend::check(&env.topology.blocked_sends, name, EntityId::default(), || path.clone())?;
         match self.look_up(&path).map(|id| self.entities.get(id)) {
             None if kind == PLAYER => return Err("no player of that name has been here".into()),
-            Some(Some(entity)) if entity.mail().len() >= MAIL_MAX => return Err("its mail is full".into()),
+            None if self.is_new_thing(&path) && !may_create && (is_command || is_misspelt(kind)) => {
+                return Err(format!(
+                    "there is no thing {path:?}; a player is player/NAME, and --create makes a new thing"
+                )
+                .into());
+            }
+            Some(Some(entity)) if !mail::has_room(entity.mail(), 0, name) => return Err(MAIL_FULL.into()),
             _ if self.petitions.heard.len() >= KEYS_MAX => {
                 return Err("too many keys have been used in the last day".into());
             }
@@ -139,12 +174,15 @@ impl Cell {
         }
     }
 
-    pub(super) fn obey(&mut self, index: usize, order: &v1::Order, env: &mut Env<'_>) {
+    /// Fails only while the command waits for land.
+    pub(super) fn obey(&mut self, index: usize, order: &v1::Order, env: &mut Env<'_>) -> Result<(), Fault> {
         let is_offline = self.entities.at(index).is_some_and(|entity| entity.is_offline());
-        let outcome = self.run(index, Call::Command(&read_parcel(&order.parcel), is_offline), env);
+        let outcome = self.run_or_wait(index, Call::Command(&read_parcel(&order.parcel), is_offline), env);
+        let outcome = outcome.ok_or_else(|| Fault::Early("its land is not loaded yet".into()))?;
         let outcome =
             outcome.map(|json| String::from_utf8_lossy(&json).into()).map_err(|fault| Refusal::from(fault).to_string());
         self.give_verdict(order, outcome, env);
+        Ok(())
     }
 
     pub(super) fn give_verdict(&mut self, order: &v1::Order, outcome: Result<String, String>, env: &Env<'_>) {
@@ -174,8 +212,9 @@ impl Cell {
                 Awaited::Heard(key) => heard.get(key).and_then(|heard| heard.verdict.as_ref()),
             };
             let Some(verdict) = verdict.filter(|_| self.recorder.has_stored(waiting.record)) else { return true };
-            let (verdict, repeated) = (Some(verdict.clone()), waiting.is_repeat);
-            env.post.send(asker, Message::Ruling(v1::Ruling { id: *id, verdict, repeated, ..Default::default() }));
+            let (verdict, repeated, unseen) = (Some(verdict.clone()), waiting.is_repeat, waiting.is_unseen);
+            env.post
+                .send(asker, Message::Ruling(v1::Ruling { id: *id, verdict, repeated, unseen, ..Default::default() }));
             false
         });
     }

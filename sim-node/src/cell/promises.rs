@@ -153,6 +153,7 @@ impl Cell {
                 Some(Kind::Call(call)) => self.receive_call(call, env),
                 Some(Kind::Blob(bytes)) => drop(self.keep_blob(bytes)),
                 Some(Kind::Verdict(verdict)) => self.receive_verdict(verdict),
+                Some(Kind::DeadLetter(letter)) => self.keep_dead_letter(letter),
                 None => {}
             }
         }

@@ -2,28 +2,34 @@
 
 use super::Cell;
 use super::durable::Key;
+use super::returns::Undelivered;
 use crate::env::Env;
 use crate::stored_land::is_on;
 use pvw_proto::v1;
 use pvw_proto::v1::land_order::Kind as Order;
-use pvw_world::PatchRect;
+use pvw_world::{PatchRect, SpaceId};
 
 const READS_MAX: usize = 16;
-const DELETED: &str = "its space has been deleted";
+
+fn deleted() -> Option<Undelivered> {
+    Some(Undelivered::Refused("its space has been deleted".into()))
+}
 
 impl Cell {
     /// For a space that is closed. Whoever waits for it is told.
-    pub(super) fn refuse_order(&mut self, order: v1::LandOrder, env: &Env<'_>) {
+    pub(super) fn refuse_order(&mut self, order: v1::LandOrder, env: &mut Env<'_>) {
         let chunk = order.chunk();
         match order.kind {
             Some(Order::Edit(edit)) => self.release_waiter(edit.waiter, env),
-            Some(Order::Letter(letter)) => self.finish_block_letter(chunk, letter, Some(DELETED.into()), env),
+            Some(Order::Letter(letter)) => {
+                self.finish_block_letter_in(SpaceId(order.space), chunk, letter, deleted(), env)
+            }
             _ => {}
         }
     }
 
     /// Each shelf is read first, for the objects that it names.
-    pub(super) fn raze(&mut self, env: &Env<'_>) {
+    pub(super) fn raze(&mut self, env: &mut Env<'_>) {
         let mut unread = 0;
         self.land.regions.retain(|&at, region| {
             let objects_of = |shelf: &v1::Shelf| {
@@ -46,7 +52,7 @@ impl Cell {
         for (at, entry) in std::mem::take(&mut self.land.index) {
             self.recorder.touch(Key::Chunk(at));
             self.recorder.obsolete.extend(entry.object);
-            entry.mail.into_iter().for_each(|letter| self.finish_block_letter(at, letter, Some(DELETED.into()), env));
+            entry.mail.into_iter().for_each(|letter| self.finish_block_letter(at, letter, deleted(), env));
         }
         self.land.territory.clear();
         self.land.revision += 1;

@@ -223,6 +223,7 @@ impl Cell {
             ground: self.land.ground.clone(),
             wishes: self.wishes.all(),
             wished: self.wishes.last,
+            dead_letters: self.dead_letters.taken(),
             territory: self.land.territory.iter().map(|&rect| rect.into()).collect(),
         };
         let mut entries = Entries::default();
@@ -265,6 +266,7 @@ impl Cell {
                 Key::Call(number) => entries.set_or_remove(&name, self.calls.get(number)),
                 Key::Heard(key) => entries.set_or_remove(&name, self.petitions.heard.get(&key)),
                 Key::Blob(id) => entries.set_or_remove(&name, self.blobs.index.get(&id)),
+                Key::DeadLetter(id) => entries.set_or_remove(&name, self.dead_letters.get(id)),
                 Key::Header | Key::Pose(_) => {}
             }
         }

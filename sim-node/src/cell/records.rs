@@ -5,7 +5,7 @@ use super::sessions::DROPPED_AFTER;
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_game::Audience;
-use pvw_game::host::{Addressee, Body, Extras, Journey, Parcel, Timer};
+use pvw_game::host::{Addressee, Body, Extras, Journey, PLAYER, Parcel, Timer};
 use pvw_proto::v1;
 use pvw_world::{CellId, EntityId, SessionId, SpaceId, Tick, Time};
 
@@ -91,6 +91,8 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
         journey: record.journey.as_ref().map(read_journey),
         ways_out: record.ways_out.iter().cloned().map(Into::into).collect(),
         passed: Tick(record.passed),
+        first_visit: (record.kind == PLAYER).then_some(Tick(record.first_visit)),
+        inputs_used: record.inputs_used.iter().map(|(input, &tick)| (input.clone(), Tick(tick))).collect(),
     };
     Body {
         id: EntityId::from_bits(record.id),
@@ -104,8 +106,20 @@ pub(super) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
 }
 
 pub(super) fn write_body(body: &Body) -> v1::Entity {
-    let Extras { name, owner, controls, groups, channels, pins, timers, journey, ways_out, passed } =
-        body.extras().clone();
+    let Extras {
+        name,
+        owner,
+        controls,
+        groups,
+        channels,
+        pins,
+        timers,
+        journey,
+        ways_out,
+        passed,
+        first_visit,
+        inputs_used,
+    } = body.extras().clone();
     v1::Entity {
         id: body.id.to_bits(),
         kind: body.kind.to_string(),
@@ -122,6 +136,8 @@ pub(super) fn write_body(body: &Body) -> v1::Entity {
         journey: journey.map(|journey| write_journey(*journey)),
         ways_out: ways_out.into_iter().map(Into::into).collect(),
         passed: passed.0,
+        first_visit: first_visit.unwrap_or_default().0,
+        inputs_used: inputs_used.into_iter().map(|(input, tick)| (input, tick.0)).collect(),
         ..Default::default()
     }
 }
@@ -138,6 +154,7 @@ impl Entity {
             connection: avatar.connection,
             dropped: avatar.dropped,
             edits_open: avatar.edits_open,
+            broadcast_until_ms: avatar.broadcast_until_ms,
             stored_input: avatar.last_input.saturating_sub((avatar.edits_open > 0).into()),
             // One that had dropped stays so until it is heard from.
             heard: if avatar.dropped { now - DROPPED_AFTER * 11 / 10 } else { now },
@@ -175,6 +192,7 @@ impl Entity {
             connection: avatar.connection,
             dropped: avatar.dropped,
             edits_open: avatar.edits_open,
+            broadcast_until_ms: avatar.broadcast_until_ms,
         };
         v1::Entity {
             handoffs: self.handoffs,

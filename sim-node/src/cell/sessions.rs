@@ -158,16 +158,16 @@ impl Cell {
         let (has_inputs, wants_to_leave) = (!avatar.inputs.is_empty(), avatar.wants_to_leave);
         let is_silent = env.now - avatar.heard > millis(env.settings.session.timeout_ms);
         let is_dropped = env.now - avatar.heard > DROPPED_AFTER;
-        let has_changed = is_free && std::mem::replace(&mut avatar.dropped, is_dropped) != is_dropped;
+        let has_changed = is_free && avatar.dropped != is_dropped;
         let id = entity.body.id;
 
         if let Some(movement) = avatar.wanted.take() {
             let last = std::mem::replace(&mut avatar.moved, self.tick);
             self.follow_movement(index, movement, last, env);
         }
-        if has_changed {
+        if has_changed && self.notify(index, Call::Connection(!is_dropped), env) {
+            self.avatar_at(index).into_iter().for_each(|(_, avatar)| avatar.dropped = is_dropped);
             self.touch(id);
-            self.run_logged(index, Call::Connection(!is_dropped), env);
         }
         if has_inputs && is_free {
             self.run_inputs(index, env);
@@ -194,11 +194,16 @@ impl Cell {
             };
             let Some(input) = avatar.inputs.remove(&avatar.last_input.saturating_add(1)) else { break };
             let lag = self.tick.0.saturating_sub(input.seen) as f64 + input.lag as f64 / LAG_PER_TICK;
-            let (refused, body) = match self.run(index, Call::Input(&input.body, lag), env) {
-                Ok(reply) => (false, reply),
-                Err(fault) => (true, Refusal::from(fault).to_string().into()),
-            };
+            let outcome = self.run_or_wait(index, Call::Input(&input.body, lag), env);
             let Some((id, avatar)) = self.avatar_at(index) else { break };
+            let (refused, body) = match outcome {
+                Some(Ok(reply)) => (false, reply),
+                Some(Err(fault)) => (true, Refusal::from(fault).to_string().into()),
+                None => {
+                    avatar.inputs.insert(input.number, input);
+                    break;
+                }
+            };
             avatar.last_input = input.number;
             avatar.outcomes.retain(|outcome| outcome.number > input.acknowledged.min(avatar.stored_input));
             avatar.outcomes.push_back(v1::Outcome { number: input.number, refused, body });
@@ -230,19 +235,23 @@ impl Cell {
         }
     }
 
-    /// The avatar then goes home, by an ordinary handoff.
-    pub(super) fn end_session(&mut self, index: usize, why: Parting, reason: &str, env: &mut Env<'_>) {
-        let Some((id, avatar)) = self.avatar_at(index).filter(|(_, avatar)| avatar.online) else { return };
+    /// The avatar then goes home, by an ordinary handoff. False while its handler waits for land.
+    pub(super) fn end_session(&mut self, index: usize, why: Parting, reason: &str, env: &mut Env<'_>) -> bool {
+        let is_online = self.avatar_at(index).is_some_and(|(_, avatar)| avatar.online);
+        if is_online && !self.notify(index, Call::Leave(why), env) {
+            return false;
+        }
+        let Some((id, avatar)) = self.avatar_at(index).filter(|_| is_online) else { return true };
         (avatar.online, avatar.edits_open, avatar.inputs) = (false, 0, BTreeMap::new());
         avatar.outcomes.clear();
         let (session, proxy) = (avatar.session, avatar.proxy.clone());
         self.recorder.bid_farewell(session, proxy, &reason.to_owned().into());
         self.touch(id);
-        self.run_logged(index, Call::Leave(why), env);
         self.entities.at_mut(index).into_iter().for_each(|entity| entity.change_extras(|extras| extras.journey = None));
         self.unmount(index, env);
         self.orphan_riders(id, env);
         self.check_place(index, env);
+        true
     }
 
     /// Tells the avatar's proxy that it is here.

@@ -1,12 +1,14 @@
 //! What a handler is shown of its cell.
 
+use super::chunks::Miss;
 use super::entity::Entity;
 use super::{Cell, SERIALS_UNSTORED_MAX};
 use crate::env::Env;
 use pvw_feed::Sighting;
 use pvw_game::host::{Body, Chunks, Guard, Surroundings};
 use pvw_game::{Neighbour, Result};
-use pvw_world::{Chunk, DVec3, EntityId, Patch, PatchRect, Pose, Spaces, Tick};
+use pvw_proto::v1;
+use pvw_world::{BlockedSend, Chunk, DVec3, EntityId, Patch, PatchRect, Pose, Spaces, Tick};
 use std::any::Any;
 use std::time::Duration;
 
@@ -34,12 +36,13 @@ pub(super) struct Around<'a> {
     pub is_placed: bool,
     /// True for a block.
     pub is_strict: bool,
+    pub cause: Option<v1::Cause>,
 }
 
 impl Cell {
     #[inline]
     pub(super) fn surroundings<'a>(&'a self, env: &'a Env<'_>, tick: Tick) -> Around<'a> {
-        Around { cell: self, env, tick, is_placed: !self.id.is_home(), is_strict: false }
+        Around { cell: self, env, tick, is_placed: !self.id.is_home(), is_strict: false, cause: None }
     }
 
     /// Of an entity that is shown here, or of its ghost, with how old that is.
@@ -59,6 +62,10 @@ impl Cell {
 }
 
 impl Chunks for Around<'_> {
+    fn has_land(&self) -> bool {
+        self.is_placed
+    }
+
     fn chunk(&self, at: Patch) -> Option<&Chunk> {
         self.is_placed.then(|| self.cell.read_chunk(at, self.env.now, self.is_strict))?
     }
@@ -85,18 +92,34 @@ impl Surroundings for Around<'_> {
         &self.env.topology.spaces
     }
 
-    fn seed(&self) -> u64 {
+    fn spaces_asked_for(&self) -> usize {
+        self.cell.wishes.creations()
+    }
+
+    fn is_asked_for(&self, space: &str) -> Option<bool> {
+        self.cell.wishes.last_creates(space)
+    }
+
+    fn blocked_sends(&self) -> &[BlockedSend] {
+        &self.env.topology.blocked_sends
+    }
+
+    fn cause(&self) -> Option<(EntityId, Tick)> {
+        self.cause.map(|cause| (EntityId::from_bits(cause.avatar), Tick(cause.since)))
+    }
+
+    fn seed(&self, entity: EntityId) -> u64 {
         let seeds = &self.cell.mint.seeds;
         seeds.update(|count| count.wrapping_add(1));
-        self.env.seed() ^ self.tick.0.rotate_left(32) ^ seeds.get()
+        self.env.random_seed((self.tick.0, seeds.get(), entity))
     }
 
     fn fresh_id(&self) -> Result<EntityId> {
         let Mint { next_serial, issued, .. } = &self.cell.mint;
         let (serial, count) = (next_serial.get(), if issued.get().0 == self.tick { issued.get().1 } else { 0 });
-        // What a block refuses may have no sender to go back to, so it is tried again.
-        let is_spent = count >= IDS_PER_TICK_MAX || serial - self.cell.recorder.stored_serial >= SERIALS_UNSTORED_MAX;
-        self.cell.chunks.has_missed.update(|has_missed| has_missed || is_spent);
+        if count >= IDS_PER_TICK_MAX || serial - self.cell.recorder.stored_serial >= SERIALS_UNSTORED_MAX {
+            self.cell.chunks.miss.update(|miss| miss.or(Some(Miss::Ids)));
+        }
         if count >= IDS_PER_TICK_MAX {
             return Err(
                 format!("at most {IDS_PER_TICK_MAX} spawns, deals and calls are made in one place in a tick").into()

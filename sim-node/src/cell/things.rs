@@ -4,6 +4,7 @@ use super::Cell;
 use super::entity::Entity;
 use super::letters::GONE;
 use super::records::write_parcel;
+use super::returns::Undelivered;
 use crate::env::Env;
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
@@ -98,6 +99,7 @@ impl Cell {
     /// This is the home of the letter's path.
     pub(super) fn resolve(&mut self, letter: v1::Letter, env: &mut Env<'_>) {
         let is_player = letter.path.split_once('/').is_some_and(|(kind, _)| kind == PLAYER);
+        self.chunks.miss.set(None);
         match (self.look_up(&letter.path).map_or_else(|| self.make_thing(&letter.path, env), Ok), letter) {
             (Ok(id), v1::Letter { content: Some(Content::Deal(deal)), .. }) if is_player => {
                 self.identify_party(deal, id.to_bits(), env)
@@ -105,7 +107,13 @@ impl Cell {
             (Ok(id), letter) if id != EntityId::default() => {
                 self.letters.push_front(v1::Letter { to: id.to_bits(), ..letter })
             }
-            (outcome, letter) => self.send_back(letter, outcome.err().unwrap_or_else(|| GONE.into()), env),
+            // The home is short of ids, and the thing can be made at a later try.
+            (Err(reason), letter) if self.chunks.miss.get().is_some() => {
+                self.send_back(letter, Undelivered::Unjudged(reason), env)
+            }
+            (outcome, letter) => {
+                self.send_back(letter, Undelivered::Refused(outcome.err().unwrap_or_else(|| GONE.into())), env)
+            }
         }
     }
 

@@ -32,6 +32,18 @@ impl Wishes {
         self.open.len() < OPEN_MAX
     }
 
+    pub fn creations(&self) -> usize {
+        self.open.iter().filter(|(_, wish)| matches!(wish.kind, Some(v1::wish::Kind::Create(_)))).count()
+    }
+
+    /// Whether the last that names this space is to make it, or to delete it.
+    pub fn last_creates(&self, space: &str) -> Option<bool> {
+        self.open.iter().rev().find_map(|(_, wish)| match wish.kind.as_ref()? {
+            v1::wish::Kind::Create(blueprint) => (blueprint.name == space).then_some(true),
+            v1::wish::Kind::Delete(name) => (name == space).then_some(false),
+        })
+    }
+
     pub fn all(&self) -> Vec<v1::Wish> {
         self.open.iter().map(|(_, wish)| wish.clone()).collect()
     }

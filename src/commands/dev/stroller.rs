@@ -68,6 +68,7 @@ impl Stroller {
         let place = self.any_place();
         (self.goal, self.frames_left) = (Some(place), FRAMES_PER_LIFT);
         let request = v1::RunCommandRequest {
+            create: false,
             to: format!("player/{}", self.name),
             command: Teleport::NAME.into(),
             json: serde_json::json!(Teleport { x: place.x, z: place.z }).to_string(),

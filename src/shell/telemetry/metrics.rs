@@ -72,6 +72,8 @@ metrics! {
     Sim | Shadow, tick_phase_seconds: By<Seconds>, "Time in each phase of the ticks";
     Sim | Shadow, entities: Number, "Entities that its cells own, players who are away included";
     Sim | Shadow, handoffs: Counter, "Entities that its cells have handed to others";
+    Sim | Shadow, handler_failures: By<Counter>, "Runs of the game's handlers that failed, inputs and joins aside";
+    Sim | Shadow, dropped_messages: By<Counter>, "Messages with no returned handler whose addressee was gone or refused them";
     Shadow, subscriptions: Number, "Feeds that it serves";
     Proxy, connections: Number, "Open connections, those that have not said hello included";
     Proxy, clients: Number, "Clients that are connected";
@@ -85,9 +87,10 @@ metrics! {
     Coordinator, leaves: Number, "Leaves of the tree";
     Coordinator, sims_wanted: Number, "Sims that the load calls for";
     Coordinator, cells_down: Number, "Cells and homes that do not run";
-    Coordinator, cells_faulty: Number, "Cells and homes that cannot run, or cannot commit";
+    Coordinator, cells_faulty: Number, "Cells and homes that cannot run, cannot commit, or have a damaged object";
     Coordinator, knots: Number, "Overloaded leaves that no cut would help";
     Coordinator, quarantined: Number, "Handlers in quarantine";
+    Coordinator, dead_letters: Number, "Messages that could be neither delivered nor returned";
     Coordinator, changes: By<Counter>, "Splits, moves and failovers that this coordinator has led";
     Coordinator, scaling_failures: Counter, "Rounds in which Kubernetes could not be read or changed";
     Coordinator, game: By<Number>, "The game's own counters and gauges";
@@ -157,6 +160,14 @@ impl Metrics {
             (Some(v1::Role::Shadow), _) => _ = self.subscriptions.set(report.clients as f64),
             _ => {
                 self.entities.set(report.cells.iter().map(|cell| cell.entities as f64).sum());
+                for (family, by, counts) in [
+                    (&self.handler_failures, "handler", &report.handler_failures),
+                    (&self.dropped_messages, "message", &report.dropped_messages),
+                ] {
+                    counts.iter().for_each(|(name, &count)| {
+                        family.get_or_create(&label(by, name)).inner().store(count, Relaxed)
+                    });
+                }
                 self.handoffs.inc_by(report.cells.iter().map(|cell| cell.handoffs).sum());
                 for (phase, us) in ["entities", "messages", "engine", "publishing", "deferred"].into_iter().zip(phases)
                 {
@@ -175,6 +186,7 @@ impl Metrics {
         self.cells_faulty.set(count(|cell| !cell.fault.is_empty()));
         self.knots.set(count(|cell| cell.knot));
         self.quarantined.set(survey.quarantined as f64);
+        self.dead_letters.set(survey.tree.dead_letters as f64);
         for role in [Coordinator, Sim, Proxy, Shadow] {
             let members = survey.nodes.iter().filter(|node| node.role() == role.into() && !node.reserve);
             self.members.get_or_create(&label("of", &role.to_string())).set(members.count() as f64);

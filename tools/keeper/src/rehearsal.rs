@@ -6,7 +6,7 @@ use pvw_game::host::Logic;
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
-use pvw_sim_node::read_parcel;
+use pvw_sim_node::{dead_parcel, read_parcel};
 use pvw_store::{Backend, StoreError};
 use pvw_world::{BlockPos, Patch};
 use std::collections::BTreeMap;
@@ -60,6 +60,9 @@ impl<'a> Rehearsal<'a> {
             .flat_map(|cell| cell.calls.values())
             .for_each(|call| rehearsal.parcel(Holder::Entity(call.caller), &call.request));
         world.cells.values().flat_map(|cell| cell.orders.values()).for_each(|order| rehearsal.order(order));
+        for letter in world.dead_letters() {
+            rehearsal.parcel(Holder::Entity(letter.from), &dead_parcel(letter).cloned());
+        }
         for (space, region) in world.all_regions() {
             for entry in world.entries(store, space, region).await?.values() {
                 rehearsal.chunk(entry, Column::read(store, Some(entry)).await?);
@@ -119,7 +122,7 @@ impl<'a> Rehearsal<'a> {
                 | Content::Answered(v1::ServiceAnswer { request: parcel, .. }),
             ) => self.parcel(Holder::Entity(letter.to), parcel),
             Some(Content::Settlement(settlement)) => settlement.entity.iter().for_each(|entity| self.entity(entity)),
-            Some(Content::Evict(_) | Content::Kick(_) | Content::Edited(_)) | None => {}
+            Some(Content::Evict(_) | Content::Kick(_) | Content::Edited(_) | Content::Charge(_)) | None => {}
         }
     }
 

@@ -69,6 +69,14 @@ impl StoredWorld {
         open.filter_map(move |(_, promise)| Some((sender, promise.kind.as_ref()?)))
     }
 
+    /// Those that homes hold, and those on their way there.
+    pub fn dead_letters(&self) -> impl Iterator<Item = &v1::DeadLetter> {
+        let sent = self
+            .on_the_way()
+            .filter_map(|(_, kind)| if let Kind::DeadLetter(letter) = kind { Some(letter) } else { None });
+        self.cells.values().flat_map(|cell| cell.dead_letters.values()).chain(sent)
+    }
+
     /// Each entity, with the cell that has it or is sending it.
     pub fn entities(&self) -> impl Iterator<Item = (CellId, &v1::Entity)> {
         let resident = self.cells.iter().flat_map(|(&id, cell)| cell.entities.values().map(move |entity| (id, entity)));

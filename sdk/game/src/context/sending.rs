@@ -6,7 +6,7 @@ use crate::rules::Use;
 use crate::{BlobId, Context, DVec3, EntityId, Game, Key, Message, Pose, Recipient, Request, Result};
 use bytes::Bytes;
 use pvw_feed::frame::{BLOB_BYTES_MAX, BODY_BYTES_MAX, NAME_BYTES_MAX};
-use pvw_world::BlockPos;
+use pvw_world::{BlockPos, BlockedSend};
 use std::time::Duration;
 
 const PARTIES_MAX: usize = 8;
@@ -39,14 +39,21 @@ impl<G: Game> Context<'_, G> {
     }
 
     /// Sends a message of at most 60 KiB. It takes effect exactly once, wherever the addressee has gone, or else it is
-    /// [returned](crate::Rules::returned). An absent player's messages wait for their return.
+    /// [returned](crate::Rules::returned). An absent player's messages wait for their return. It fails while too many like
+    /// it are dead letters.
     pub fn send<M: Message>(&mut self, to: impl Into<Recipient>, message: &M) -> Result {
         self.rules.check_message(M::NAME, Use::Message)?;
         let parcel = wrap(message, BODY_BYTES_MAX)?;
-        self.stage(match to.into() {
+        let to = to.into();
+        self.check_not_blocked(M::NAME, || to.label())?;
+        self.stage(match to {
             Recipient(Target::Block(position)) => Outgoing::BlockMessage(BlockPos::new(position)?, parcel),
             to => Outgoing::Message(addressee(to)?, parcel),
         })
+    }
+
+    fn check_not_blocked(&self, message: &str, to: impl Fn() -> String) -> Result {
+        Ok(BlockedSend::check(self.surroundings.blocked_sends(), message, self.id(), to)?)
     }
 
     /// Proposes one atomic step over this entity and up to seven others, anywhere, absent players among them. Its
@@ -55,6 +62,7 @@ impl<G: Game> Context<'_, G> {
     pub fn deal<M: Message>(&mut self, others: impl IntoIterator<Item: Into<Recipient>>, deal: &M) -> Result {
         self.check_is_no_block("propose a deal")?;
         self.rules.check_message(M::NAME, Use::Deal)?;
+        self.check_not_blocked(M::NAME, String::new)?;
         let others = others.into_iter().take(PARTIES_MAX).map(addressee);
         let parties = std::iter::once(addressee(self.id())).chain(others).collect::<Result<Vec<_>>>()?;
         if parties.len() > PARTIES_MAX {
@@ -89,6 +97,7 @@ impl<G: Game> Context<'_, G> {
     pub fn call_again<R: Request>(&mut self, key: &Key, request: &R) -> Result {
         self.check_is_no_block("call a service")?;
         self.rules.check_message(R::NAME, Use::Service)?;
+        self.check_not_blocked(R::NAME, String::new)?;
         let (key, ticks) = (key.0.clone(), self.ticks_in(R::TIMEOUT));
         self.stage(Outgoing::Call { key, parcel: wrap(request, BODY_BYTES_MAX)?, ticks })
     }

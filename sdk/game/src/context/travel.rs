@@ -3,7 +3,7 @@
 use super::Context;
 use crate::host::{Journey, Outgoing, PLAYER};
 use crate::{Game, Geometry, Layer, NewSpace, Pose, Result};
-use pvw_world::check_space_name;
+use pvw_world::{MAIN, SPACES_MAX, check_space_name};
 
 impl<'a, G: Game> Context<'a, G> {
     /// The space that it is in, and that its spawns, edits and nearby events are for. A [thing](crate::Thing) counts
@@ -22,16 +22,49 @@ impl<'a, G: Game> Context<'a, G> {
         self.surroundings.spaces().open(name).is_ok()
     }
 
-    /// Makes a space, once this handler's work is stored. Nothing happens if there is one of that name.
+    /// Whether there will be such a space, once what this handler and others here have asked for is done.
+    fn will_have_space(&self, name: &str) -> bool {
+        let staged = self.staged().iter().rev().find_map(|one| match one {
+            Outgoing::CreateSpace(blueprint) if blueprint.name == name => Some(true),
+            Outgoing::DeleteSpace(deleted) if deleted == name => Some(false),
+            _ => None,
+        });
+        staged.or_else(|| self.surroundings.is_asked_for(name)).unwrap_or_else(|| self.has_space(name))
+    }
+
+    fn staged(&self) -> &[Outgoing] {
+        self.effects.changes.as_ref().map_or(&[], |changes| &changes.outgoing)
+    }
+
+    /// Makes a space, once this handler's work is stored. Nothing happens if there is one of that name. It fails if the
+    /// template is missing, or the world has all the spaces that it can.
     pub fn create_space(&mut self, NewSpace(blueprint): NewSpace) -> Result {
         blueprint.check()?;
+        let (spaces, name) = (self.surroundings.spaces(), &blueprint.name);
+        let staged = self.staged().iter().filter(|one| matches!(one, Outgoing::CreateSpace(_))).count();
+        if self.will_have_space(name) {
+            // It is asked for all the same, in case another cell is deleting it just now.
+        } else if let Some(template) = blueprint.template.as_ref().filter(|it| !self.will_have_space(it)) {
+            return Err(format!("there is no space {template:?} to be the template").into());
+        } else if spaces.iter().len() + self.surroundings.spaces_asked_for() + staged >= SPACES_MAX {
+            return Err(format!("a world has at most {SPACES_MAX} spaces").into());
+        } else if spaces.named(name).is_some() && (!spaces.is_open(self.body.space) || name == self.space()) {
+            return Err(format!("the last space {name:?} is still being deleted").into());
+        }
         self.stage(Outgoing::CreateSpace(blueprint.into()))
     }
 
     /// Deletes a space with its land, once this handler's work is stored. All in it are [evicted](Game::evicted).
-    /// Nothing happens if there is none, or it is another's template.
+    /// Nothing happens if there is none. It fails for `main`, and for another space's template.
     pub fn delete_space(&mut self, name: &str) -> Result {
         check_space_name(name)?;
+        let mut all = self.surroundings.spaces().iter().map(|(_, space)| &space.blueprint);
+        if name == MAIN {
+            return Err(format!("the space {name:?} cannot be deleted").into());
+        } else if let Some(copy) = all.find(|it| it.template.as_deref() == Some(name) && self.will_have_space(&it.name))
+        {
+            return Err(format!("{name:?} is the template of {:?}; delete that first", copy.name).into());
+        }
         self.stage(Outgoing::DeleteSpace(name.into()))
     }
 

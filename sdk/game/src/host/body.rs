@@ -45,6 +45,9 @@ pub struct Extras {
     pub ways_out: Vec<Place>,
     /// When it last went through a portal.
     pub passed: Tick,
+    /// Of an avatar: when it first joined, and when it first ran each input without harm. Quarantine spares the senior.
+    pub first_visit: Option<Tick>,
+    pub inputs_used: std::collections::BTreeMap<String, Tick>,
 }
 
 /// Where an entity is bound for.

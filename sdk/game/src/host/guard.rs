@@ -2,7 +2,7 @@
 //! is quarantined.
 
 use crate::{EntityId, Refusal};
-use pvw_world::{QUARANTINE_MAX, Suspect};
+use pvw_world::{QUARANTINE_MAX, Suspect, Tick};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -27,6 +27,8 @@ pub enum Fault {
     Panicked(Refusal),
     /// It is quarantined, or cannot read what it was to handle. A later try, or a later build, may do better.
     Unable(Refusal),
+    /// It failed for want of land or of ids, which are on their way.
+    Early(Refusal),
 }
 
 impl From<Refusal> for Fault {
@@ -36,7 +38,9 @@ impl From<Refusal> for Fault {
 }
 
 impl From<Fault> for Refusal {
-    fn from((Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason)): Fault) -> Self {
+    fn from(
+        (Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason) | Fault::Early(reason)): Fault,
+    ) -> Self {
         reason
     }
 }
@@ -48,6 +52,8 @@ pub(crate) struct Subject<'a> {
     pub kind: &'a Arc<str>,
     /// Only where the id says nothing to an operator.
     pub name: &'a str,
+    /// When it first ran the handler without harm. Only players have that.
+    pub since: Option<Tick>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,9 +68,9 @@ impl Label {
         Self { handler, kind: subject.kind.clone(), name: subject.name.into() }
     }
 
-    fn suspect(&self, entity: EntityId, cause: String, stalls: bool) -> Suspect {
+    fn suspect(&self, entity: EntityId, since: Option<Tick>, cause: String, stalls: bool) -> Suspect {
         let (handler, kind) = (self.handler.join(" ").trim_end().into(), self.kind.to_string());
-        Suspect { number: 0, handler, kind, entity: Some(entity), name: self.name.clone(), cause, stalls }
+        Suspect { number: 0, handler, kind, entity: Some(entity), name: self.name.clone(), cause, stalls, since }
     }
 }
 
@@ -74,6 +80,8 @@ pub struct Beacon {
     /// Odd while a handler runs.
     call: AtomicU64,
     entity: AtomicU64,
+    /// Plus one, or zero for none.
+    since: AtomicU64,
     label: Mutex<Label>,
 }
 
@@ -90,7 +98,8 @@ impl Beacon {
     pub fn abandon(&self, call: u64, cause: String) -> Option<Suspect> {
         self.call.compare_exchange(call, ABANDONED, AcqRel, Relaxed).ok()?;
         let label = self.label.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), cause, true))
+        let since = self.since.load(Relaxed).checked_sub(1).map(Tick);
+        Some(label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), since, cause, true))
     }
 }
 
@@ -119,7 +128,7 @@ impl Books {
         let applies = |suspect: &Suspect| {
             suspect.handler.strip_prefix(handler).is_some_and(|rest| rest.trim_start() == detail)
                 && *suspect.kind == **subject.kind
-                && suspect.entity.is_none_or(|id| id == subject.id)
+                && suspect.applies_to(Some(subject.id), subject.since)
         };
         self.whole_kinds.iter().any(applies)
             || (self.entities.contains(&subject.id) && self.listed.iter().chain(&self.accused).any(applies))
@@ -172,12 +181,20 @@ impl Guard {
         })
     }
 
+    /// Fails if the handler is quarantined for this subject.
     #[inline(always)]
-    fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<u64, Fault> {
-        let books = &mut *self.books.borrow_mut();
+    pub(crate) fn admit(&self, handler: Name, subject: Subject<'_>) -> Result<(), Fault> {
+        let books = self.books.borrow();
         if !(books.whole_kinds.is_empty() && books.entities.is_empty()) && books.bans(handler, subject) {
             return Err(Fault::Unable("the game's handler is quarantined".into()));
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<u64, Fault> {
+        self.admit(handler, subject)?;
+        let books = &mut *self.books.borrow_mut();
         let Label { handler: [first, second], kind, name } = &books.label;
         let is_same = std::ptr::eq(*first, handler[0]) && std::ptr::eq(*second, handler[1]);
         if !(is_same && Arc::ptr_eq(kind, subject.kind) && name.is_empty() && subject.name.is_empty()) {
@@ -185,6 +202,7 @@ impl Guard {
         }
         let call = self.beacon.call.load(Relaxed) + 1;
         self.beacon.entity.store(subject.id.to_bits(), Relaxed);
+        self.beacon.since.store(subject.since.map_or(0, |tick| tick.0.saturating_add(1)), Relaxed);
         self.beacon.call.store(call, Release);
         Ok(call)
     }
@@ -199,6 +217,7 @@ impl Guard {
     fn strike(&self, handler: Name, subject: Subject<'_>, text: &str) -> Fault {
         let suspect = Label::of(handler, subject).suspect(
             subject.id,
+            subject.since,
             Refusal::from(format!("it panicked: {text}")).to_string(),
             false,
         );

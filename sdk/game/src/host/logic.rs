@@ -55,6 +55,27 @@ pub enum Call<'a> {
     Update,
 }
 
+impl<'a> Call<'a> {
+    /// The handler's name, and that of the message that it handles, if any.
+    pub fn handler(self) -> [&'a str; 2] {
+        match self {
+            Self::Join { .. } => ["join", ""],
+            Self::Leave(_) => ["leave", ""],
+            Self::Connection(_) => ["connection", ""],
+            Self::Input(..) => ["input", ""],
+            Self::Message(_, parcel) => ["message", &parcel.name],
+            Self::Returned { parcel, .. } => ["returned", &parcel.name],
+            Self::Answered { request, .. } => ["answered", &request.name],
+            Self::Command(parcel, _) => ["command", &parcel.name],
+            Self::Detached(_) => ["detached", ""],
+            Self::Evicted => ["evicted", ""],
+            Self::Depart(_) => ["depart", ""],
+            Self::Arrive(_) => ["arrive", ""],
+            Self::Update => ["update", ""],
+        }
+    }
+}
+
 /// What a game asks of the cells that run it.
 #[derive(Clone, Debug)]
 pub struct Nature {
@@ -102,6 +123,14 @@ pub trait Logic: Send + Sync {
     fn component_from_json(&self, all: &Components, name: &str, json: &str, guard: &Guard) -> Result<Components>;
     fn serve(&self, key: String, request: Parcel) -> ServiceCall;
     fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel>;
+    /// `None` if it cannot be read.
+    fn parcel_as_json(&self, parcel: &Parcel, guard: &Guard) -> Option<String>;
+
+    /// Whether the game handles this message's return. One that this build does not know may be a later build's.
+    fn may_handle_return(&self, message: &str) -> bool;
+
+    fn is_deal(&self, message: &str) -> bool;
+
     /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
     fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>>;
     fn try_parcel(&self, parcel: &Parcel) -> Option<Result<u32>>;
@@ -114,6 +143,7 @@ struct Hosted<G: Game> {
     nature: Nature,
     /// Stands as the kind where code runs for no entity.
     world: Arc<str>,
+    player: Arc<str>,
 }
 
 /// Fails on a fault in what the game declares.
@@ -130,7 +160,13 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         beginning: rules.messages.contains_key(BEGIN).then(|| own_parcel(&Begin)),
         space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_parcel(&BeginSpace)),
     };
-    Ok(Arc::new(Hosted { game: game.into(), rules: rules.into(), nature, world: "world".into() }))
+    Ok(Arc::new(Hosted {
+        game: game.into(),
+        rules: rules.into(),
+        nature,
+        world: "world".into(),
+        player: super::PLAYER.into(),
+    }))
 }
 
 #[inline]
@@ -138,14 +174,14 @@ fn subject(body: &Body) -> Subject<'_> {
     if body.is_block() {
         return named(&body.kind, body.name());
     }
-    Subject { id: body.id, kind: &body.kind, name: "" }
+    Subject { id: body.id, kind: &body.kind, name: "", since: body.extras.as_ref().and_then(|it| it.first_visit) }
 }
 
 /// For what has no id, or another at each try.
 pub(super) fn named<'a>(kind: &'a Arc<str>, name: &'a str) -> Subject<'a> {
     let mut hasher = rustc_hash::FxHasher::default();
     name.hash(&mut hasher);
-    Subject { id: EntityId::from_bits(hasher.finish()), kind, name }
+    Subject { id: EntityId::from_bits(hasher.finish()), kind, name, since: None }
 }
 
 fn unknown(parcel: &Parcel) -> Fault {
@@ -162,14 +198,30 @@ impl<G: Game> Hosted<G> {
         Ok((name, &rule.handler))
     }
 
-    fn dispatch(&self, call: Call<'_>, body: &Body, entity: &mut Context<'_, G>, guard: &Guard) -> Result<(), Fault> {
+    /// Whom to blame if a message or a deal panics or stalls. If a player's input led to it, that is the player, so that
+    /// she cannot have it quarantined for the others.
+    fn culprit<'a>(&'a self, handler: Name, own: Subject<'a>, around: &dyn Surroundings) -> Result<Subject<'a>, Fault> {
+        let Some((id, since)) = around.cause() else { return Ok(own) };
+        around.guard().admit(handler, own)?;
+        Ok(Subject { id, kind: &self.player, name: "", since: Some(since) })
+    }
+
+    fn dispatch(
+        &self,
+        call: Call<'_>,
+        body: &Body,
+        entity: &mut Context<'_, G>,
+        around: &dyn Surroundings,
+    ) -> Result<(), Fault> {
+        let guard = around.guard();
+        let by_name = || Subject { since: body.extras().first_visit, ..named(&body.kind, body.name()) };
         let is_thing = !body.name().is_empty() && *body.kind != *super::PLAYER;
         let (game, it) =
             (&*self.game, if is_thing { Subject { name: body.name(), ..subject(body) } } else { subject(body) });
         match call {
             Call::Join { options, first_visit } => {
                 let join = || game.join(entity, decode_join(options)?, first_visit);
-                Ok(guard.run(["join", ""], named(&body.kind, body.name()), join)??)
+                Ok(guard.run(["join", ""], by_name(), join)??)
             }
             Call::Leave(why) => Ok(guard.run(["leave", ""], it, || game.leave(entity, why))??),
             Call::Connection(is_up) => Ok(guard.run(["connection", ""], it, || game.connection(entity, is_up))??),
@@ -179,8 +231,9 @@ impl<G: Game> Hosted<G> {
                 entity.changes().reply = guard.run(["depart", ""], it, || game.depart(entity, cluster))??.0;
                 Ok(())
             }
-            Call::Arrive(arrival) => Ok(guard
-                .run(["arrive", ""], named(&body.kind, body.name()), || game.arrive(entity, arrival.clone()))??),
+            Call::Arrive(arrival) => {
+                Ok(guard.run(["arrive", ""], by_name(), || game.arrive(entity, arrival.clone()))??)
+            }
             Call::Update => Ok(guard.run(["update", ""], it, || game.update(entity))??),
             Call::Input(input, lag) => {
                 let read =
@@ -188,13 +241,20 @@ impl<G: Game> Hosted<G> {
                 let (variant, input): (_, G::Input) = guard.run(["input", ""], it, read)??;
                 entity.lag = lag;
                 let handle = || encode("the reply", &game.input(entity, input)?, BODY_BYTES_MAX);
-                entity.changes().reply = guard.run(["input", variant.unwrap_or_default()], it, handle)??;
+                let variant = variant.unwrap_or_default();
+                let since = body.extras().inputs_used.get(variant).copied();
+                entity.changes().reply = guard.run(["input", variant], Subject { since, ..it }, handle)??;
+                entity.changes().used_since = since.unwrap_or(around.tick());
+                if since.is_none() {
+                    entity.staged_extras().inputs_used.insert(variant.into(), around.tick());
+                }
                 Ok(())
             }
             Call::Message(from, parcel) => {
                 let (name, Handler::Message(handler)) = self.handler(parcel)? else { return Err(unknown(parcel)) };
                 entity.sender = from;
-                settle(guard.run(["message", name], it, || handler(game, entity, parcel)))
+                let culprit = self.culprit(["message", name], it, around)?;
+                settle(guard.run(["message", name], culprit, || handler(game, entity, parcel)))
             }
             Call::Returned { to, parcel, reason } => {
                 let (name, _) = self.handler(parcel)?;
@@ -251,7 +311,7 @@ impl<G: Game> Logic for Hosted<G> {
 
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
         let mut entity = Context::new(body, &self.rules, around);
-        self.dispatch(call, body, &mut entity, around.guard())?;
+        self.dispatch(call, body, &mut entity, around)?;
         Ok(entity.effects)
     }
 
@@ -268,7 +328,8 @@ impl<G: Game> Logic for Hosted<G> {
         for (context, &(_, is_away)) in contexts.iter_mut().zip(parties) {
             (context.sender, context.is_away) = (Some(proposer.id), is_away);
         }
-        settle(around.guard().run(["deal", name], subject(proposer), || handler(&self.game, &mut contexts, deal)))?;
+        let culprit = self.culprit(["deal", name], subject(proposer), around)?;
+        settle(around.guard().run(["deal", name], culprit, || handler(&self.game, &mut contexts, deal)))?;
         // The handler may have sorted them.
         contexts.sort_by_key(|context| parties.iter().position(|(body, _)| body.id == context.id()));
         Ok(contexts.into_iter().map(|context| context.effects).collect())
@@ -347,6 +408,19 @@ impl<G: Game> Logic for Hosted<G> {
         let (name, rule) =
             self.rules.messages.get_key_value(name).filter(|(name, _)| !is_own(name)).ok_or("that is pvw's own")?;
         guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(json))?
+    }
+
+    fn parcel_as_json(&self, parcel: &Parcel, guard: &Guard) -> Option<String> {
+        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str())?;
+        guard.run(["json", name], named(&self.world, ""), || (rule.to_json)(parcel)).ok()?.ok()
+    }
+
+    fn is_deal(&self, message: &str) -> bool {
+        self.rules.messages.get(message).is_some_and(|rule| rule.handler.used_as() == Use::Deal)
+    }
+
+    fn may_handle_return(&self, message: &str) -> bool {
+        self.rules.returns.contains_key(message) || !self.rules.messages.contains_key(message)
     }
 
     fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>> {

@@ -9,7 +9,7 @@ use pvw_proxy::Proxy;
 use pvw_role::{Identity, SteadyClock};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_world::{Address, Role, reserve_name};
+use pvw_world::{Address, Role, Secret, reserve_name};
 use std::time::Duration;
 
 impl<G: Game> Cluster<G> {
@@ -44,6 +44,7 @@ impl<G: Game> Cluster<G> {
                     peers,
                     takes_over: false,
                     first_tick: self.setup.first_tick,
+                    secret: Secret(std::array::from_fn(|at| self.setup.seed.to_le_bytes()[at % 8] ^ at as u8)),
                 };
                 AnyCore::Coordinator(Coordinator::new(now, identity, charter, settings, meter).into())
             }

@@ -1,0 +1,131 @@
+//! The messages that could be neither delivered nor returned. Their sender's home keeps them for an operator.
+
+use pvw_proto::v1;
+use pvw_proto::v1::dead_letter::Content;
+use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, EntityId};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// At so many of one kind in a home, new sends fail: from one sender to one addressee, from one sender, and from all.
+const LIMITS: [usize; 3] = [256, 4096, 65_536];
+/// A letter counts once more for each so many bytes.
+const BYTES_PER_COUNT: usize = 1 << 10;
+
+#[derive(Debug, Default)]
+pub(super) struct DeadLetters {
+    all: BTreeMap<u64, v1::DeadLetter>,
+    taken: u64,
+    counts: BTreeMap<BlockedSend, usize>,
+    blocked: BTreeSet<BlockedSend>,
+}
+
+/// The message, or the request that an answer is for.
+pub fn dead_parcel(letter: &v1::DeadLetter) -> Option<&v1::Parcel> {
+    match letter.content.as_ref()? {
+        Content::Returned(returned) => returned.parcel.as_ref(),
+        Content::Answered(answer) => answer.request.as_ref(),
+    }
+}
+
+/// Its addressee as the sender named it. Empty for an answer.
+pub(super) fn addressee_of(letter: &v1::DeadLetter) -> String {
+    match &letter.content {
+        Some(Content::Returned(v1::Returned { to: Some(to), .. })) if to.path.is_empty() => to.id.to_string(),
+        Some(Content::Returned(v1::Returned { to: Some(to), .. })) => to.path.clone(),
+        _ => String::new(),
+    }
+}
+
+/// All of one sender's are in one home, which can so count them.
+pub(super) fn home_of(letter: &v1::DeadLetter) -> CellId {
+    match letter.from {
+        0 => CellId::home_of_path(&addressee_of(letter)),
+        from => CellId::home_of_entity(EntityId::from_bits(from)),
+    }
+}
+
+impl DeadLetters {
+    pub fn restore(taken: u64, all: BTreeMap<u64, v1::DeadLetter>) -> Self {
+        let mut letters = Self { taken, ..Self::default() };
+        all.values().for_each(|letter| letters.count(letter, usize::saturating_add));
+        Self { all, ..letters }
+    }
+
+    fn count(&mut self, letter: &v1::DeadLetter, change: fn(usize, usize) -> usize) {
+        let (message, sender) = (dead_parcel(letter).map_or("", |it| &it.name), Some(EntityId::from_bits(letter.from)));
+        let scopes = [(sender, Some(addressee_of(letter))), (sender, None), (None, None)];
+        for ((sender, to), limit) in scopes.into_iter().zip(LIMITS) {
+            let scope = BlockedSend { message: message.into(), sender, to };
+            let weight = 1 + prost::Message::encoded_len(letter) / BYTES_PER_COUNT;
+            let count = change(self.counts.remove(&scope).unwrap_or(0), weight);
+            if count >= limit {
+                _ = self.blocked.insert(scope.clone())
+            } else {
+                _ = self.blocked.remove(&scope)
+            }
+            self.counts.extend((count > 0).then_some((scope, count)));
+        }
+    }
+
+    /// It is taken even beyond the limits, since its send was accepted. Gives its id.
+    pub fn add(&mut self, home: CellId, letter: v1::DeadLetter) -> u64 {
+        let id = home.dead_letter_id(self.taken);
+        self.taken += 1;
+        self.count(&letter, usize::saturating_add);
+        self.all.insert(id, letter);
+        id
+    }
+
+    pub fn remove(&mut self, id: u64) -> Option<v1::DeadLetter> {
+        self.all.remove(&id).inspect(|letter| self.count(letter, usize::saturating_sub))
+    }
+
+    pub fn get(&self, id: u64) -> Option<&v1::DeadLetter> {
+        self.all.get(&id)
+    }
+
+    pub fn after(&self, id: u64) -> impl Iterator<Item = (u64, &v1::DeadLetter)> {
+        self.all.range(id.saturating_add(1)..).map(|(&id, letter)| (id, letter))
+    }
+
+    pub fn count_held(&self) -> u64 {
+        self.all.len() as u64
+    }
+
+    /// How many it has ever taken.
+    pub fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    pub fn blocked(&self) -> impl Iterator<Item = &BlockedSend> {
+        self.blocked.iter().take(BLOCKED_SENDS_MAX)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn letter(to: u64) -> v1::DeadLetter {
+        let (parcel, to) =
+            (v1::Parcel { name: "gift".into(), ..Default::default() }, v1::Party { id: to, path: String::new() });
+        let returned = v1::Returned { parcel: Some(parcel), to: Some(to), ..Default::default() };
+        v1::DeadLetter { from: 7, content: Some(Content::Returned(returned)), ..Default::default() }
+    }
+
+    #[test]
+    fn sends_are_blocked_for_one_addressee_first_and_free_again_once_letters_are_removed() {
+        let mut all = DeadLetters::default();
+        let may_send = |all: &DeadLetters, from, to: u64| {
+            let blocked = Vec::from_iter(all.blocked().cloned());
+            BlockedSend::check(&blocked, "gift", EntityId::from_bits(from), || to.to_string()).is_ok()
+        };
+        let ids = Vec::from_iter((0..256).map(|_| all.add(CellId(5), letter(1))));
+        assert!(ids.iter().all(|&id| CellId::home_of_dead_letter(id) == CellId(5)));
+        assert_eq!([(7, 1), (7, 2), (8, 1)].map(|(from, to)| may_send(&all, from, to)), [false, true, true]);
+        all.remove(ids[0]);
+        assert!(may_send(&all, 7, 1));
+        (0..4096).for_each(|to| _ = all.add(CellId(5), letter(10 + to)));
+        let all = DeadLetters::restore(all.taken, all.all);
+        assert_eq!([(7, 2), (8, 2)].map(|(from, to)| may_send(&all, from, to)), [false, true]);
+    }
+}
