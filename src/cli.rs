@@ -89,6 +89,8 @@ pub enum Command {
     Backup(Backup),
     /// Make a world from a backup
     Restore(Restore),
+    /// Make a damaged, stopped world whole again. It first says what would be lost
+    Repair(Repair),
     /// Run one of a fleet's coordinators, which decide the tree and serve the admin API
     Coordinator(Coordinator),
     /// Run one of a fleet's sims, which host the cells
@@ -248,6 +250,18 @@ pub struct Restore {
     pub from: String,
     #[command(flatten)]
     pub place: Place,
+}
+
+#[derive(Debug, Args)]
+pub struct Repair {
+    #[command(flatten)]
+    pub place: Place,
+    /// Take what is damaged from this backup, or from the world's newest where they are kept
+    #[arg(long, value_name = "STORE")]
+    pub from: Option<String>,
+    /// Accept the losses, and do not ask
+    #[arg(long)]
+    pub yes: bool,
 }
 
 /// How a process takes part in a cluster.

@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod admin_output;
+mod backup;
 mod bench;
 mod client;
 mod dead_letters;
@@ -14,6 +15,7 @@ mod new;
 mod on_call;
 mod play;
 mod porting;
+mod repair;
 mod settings;
 mod shelf;
 mod simulated;
@@ -82,8 +84,9 @@ pub fn run<G: Game>(Cli { command, mut common }: Cli, program: Program<G>) -> Re
         Command::Check(place) => until_stopped(&shell, keeping::check(&place, common.json)),
         Command::Import(args) => shell.network.block_on(porting::import(&args, &shell, common.json)),
         Command::Export(args) => shell.network.block_on(porting::export(&args, &shell, common.json)),
-        Command::Backup(args) => shell.network.block_on(keeping::backup(&args, common.json, &shell.stop)),
+        Command::Backup(args) => shell.network.block_on(backup::run(&args, common.json, &shell.stop)),
         Command::Restore(args) => until_stopped(&shell, keeping::restore(&args, common.json)),
+        Command::Repair(args) => until_stopped(&shell, repair::run(&args, common.json)),
         Command::Coordinator(args) => run_role(&shell, probes, shell.start_coordinator(&args)?),
         Command::Sim(args) => run_role(&shell, probes, shell.start_sim(&args)?),
         Command::Proxy(args) => run_role(&shell, probes, shell.start_proxy(&args)?),

@@ -26,18 +26,18 @@ pub mod security;
 mod shadows;
 mod signals;
 mod sims;
+mod stores;
 mod survey;
 mod telemetry;
 mod websocket;
 mod wire;
 
 pub use bad_link::BadLink;
-pub use directories::{
-    claim_directory, locate_store, make_directory, open_shelf, open_store, store_in, try_claim_directory,
-};
+pub use directories::{claim_directory, make_directory, store_in, try_claim_directory};
 pub use driver::Running;
 pub use envoys::read_secret;
-pub use roles::{Shell, listen};
+pub use roles::{Shell, listen, new_secret};
 pub use security::{Guard, check_exposure};
 pub use signals::Stop;
+pub use stores::{is_in_use, open_existing, open_shelf, open_store};
 pub use telemetry::Telemetry;

@@ -30,11 +30,14 @@ enum Step {
         messages: Vec<v1::RaftMessage>,
     },
     Delete,
+    /// Of a log that is damaged.
+    Discard,
 }
 
 pub(crate) struct Consensus {
     /// Random at first, so that a blank disk is never taken for the voter that it was.
     pub id: u64,
+    blank_id: u64,
     election_ticks: usize,
     /// `None` while the log is being read into `loading`.
     node: Option<Box<RawNode<RaftLog>>>,
@@ -68,8 +71,10 @@ impl Consensus {
         let mut errands = Errands::new(TICKET_OWNER);
         errands.start(Step::List, Request::List { folder: names::RAFT_LOG.into() });
         let (loading, files, committed, outgoing, next_tick) = Default::default();
+        let id = rng.u64(1..);
         Self {
-            id: rng.u64(1..),
+            id,
+            blank_id: id,
             election_ticks: rng.usize(ELECTION_TICKS),
             node: None,
             loading,
@@ -195,7 +200,24 @@ impl Consensus {
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), StoreError> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let is_loading = matches!(step, Step::Load(_));
+        match self.take(step, outcome) {
+            // It joins as a new voter would, and the other voters or the store fill its log again.
+            Err(StoreError::Damaged { name, cause }) if is_loading => {
+                tracing::warn!(
+                    "starting with an empty Raft log, since {name} in the coordinator's directory is damaged: {cause}"
+                );
+                (self.id, self.loading, self.committed) = (self.blank_id, RaftLog::default(), Topology::default());
+                self.errands.start(Step::Discard, Request::Delete { names: std::mem::take(&mut self.files) });
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn take(&mut self, step: Step, outcome: Result<Reply, StoreError>) -> Result<(), StoreError> {
         match (step, outcome?) {
+            (Step::Discard, _) => self.start()?,
             (Step::List, Reply::Listed(files)) => {
                 self.files = files.into_iter().filter(|name| names::number_of(name).is_some()).collect();
                 self.load(0)?;

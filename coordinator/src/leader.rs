@@ -81,6 +81,15 @@ impl Leader {
             self.archive.latest.as_ref().filter(|_| office.consensus.can_propose() && !self.archive.is_busy())
         {
             check_store(stored, office)?;
+            match &self.archive.damaged {
+                Some((version, error)) if *version > office.consensus.committed.version => {
+                    return Err(error.to_string());
+                }
+                Some((version, _)) => tracing::warn!(
+                    "version {version} of the topology is damaged in the store, so it is stored anew from the Raft log"
+                ),
+                None => {}
+            }
             match stored.version.cmp(&office.consensus.committed.version) {
                 std::cmp::Ordering::Greater => self.adopt(office),
                 std::cmp::Ordering::Less => self.archive.store(&office.consensus.committed),

@@ -9,6 +9,7 @@ mod blocks;
 mod calls;
 mod chunk_feeds;
 mod chunks;
+mod damage;
 mod dead_letters;
 mod deals;
 mod durable;
@@ -134,8 +135,7 @@ pub(crate) struct Cell {
     stopped: bool,
     /// Its last owner did not yield, and may have shown clients more than it stored.
     pub follows_crash: bool,
-    /// It runs, but something that it depends on is lost from the store.
-    damage: Option<String>,
+    damage: damage::Damage,
 }
 
 impl Cell {
@@ -221,7 +221,7 @@ impl Cell {
             closing: if header.closed { retiring::Closing::Recording } else { retiring::Closing::Open },
             stopped: false,
             follows_crash: false,
-            damage: None,
+            damage: damage::Damage::default(),
         };
         for (entity, record) in entities {
             cell.restore(record, poses.get(&entity), env);
@@ -281,6 +281,7 @@ impl Cell {
             Message::WatchThing(watch) => self.watch_thing(from, watch, env),
             Message::WantBlob(want) => self.serve_blob(from, &want.id, env),
             Message::Join(join) => self.receive_join(join, env),
+            Message::JournalDamaged(_) => self.verify_journal(),
             Message::Observers(batch) => self.judge_observers(from, batch.observers, env),
             _ => {}
         }
@@ -293,17 +294,17 @@ impl Cell {
         env: &mut Env<'_>,
     ) -> Result<(), JournalError> {
         if self.testaments.awaits(ticket) {
-            Ok(self.handle_testament(ticket, result, env)?)
+            self.handle_testament(ticket, result, env);
         } else if self.chunks.errands.awaits(ticket) {
-            Ok(self.handle_chunk(ticket, result, env)?)
+            self.handle_chunk(ticket, result, env);
         } else if self.shelves.errands.awaits(ticket) {
-            Ok(self.handle_shelf(ticket, result, env)?)
+            self.handle_shelf(ticket, result, env);
         } else if self.blobs.errands.awaits(ticket) {
             self.handle_blob(ticket, result, env);
-            Ok(())
         } else {
-            self.handle_record(ticket, result, env)
+            return self.handle_record(ticket, result, env);
         }
+        Ok(())
     }
 
     /// A home calls services, and any other cell has ground made.
@@ -423,6 +424,19 @@ impl Cell {
         self.record_if_due(env);
     }
 
+    pub fn verify_journal(&mut self) {
+        self.recorder.journal.verify();
+    }
+
+    /// Nobody takes over its memory, so it first makes sure that its journal can be read.
+    pub fn stop_for_good(&mut self) {
+        if !self.stopped {
+            self.recorder.is_last_copy = true;
+            self.verify_journal();
+        }
+        self.stop();
+    }
+
     pub fn stop(&mut self) {
         // Only once, since a successor counts on no record following the last that it was told of.
         if !std::mem::replace(&mut self.stopped, true) {
@@ -484,7 +498,7 @@ impl Cell {
             dead_letters: self.dead_letters.count_held(),
             blocked_sends: self.dead_letters.blocked().cloned().map(Into::into).collect(),
             has_journal: !self.recorder.journal.is_blank(),
-            fault: self.damage.clone().unwrap_or_else(|| self.recorder.complaint(now)),
+            fault: self.recorder.complaint(now).or_else(|| self.damage.complaint()).unwrap_or_default(),
             entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
             ..self.load.report(now, tick, busy_share, if self.id.is_home() { &none } else { &self.entities })
         }

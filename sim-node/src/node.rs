@@ -129,7 +129,7 @@ impl SimNode {
     /// Stores every pose and stops every cell, so that a restart undoes nothing.
     pub fn stop(&mut self, now: Time) {
         self.followed = STOPPED;
-        self.each_tenure(now, |tenure, _| tenure.stop());
+        self.each_tenure(now, |tenure, _| tenure.stop_for_good());
         self.finish_step(now);
     }
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 use pvw_proto::v1;
-use pvw_store::StoreError;
+use pvw_store::{Reply, StoreError};
 use pvw_world::{Patch, PatchRect};
 use std::collections::BTreeMap;
 
@@ -13,6 +13,14 @@ pub const BLOCK_DATA_BYTES_MAX: usize = 1 << 20;
 pub fn decode<M: Message + Default>(name: &str, body: Bytes) -> Result<M, StoreError> {
     // From a slice, which copies: otherwise each value would keep its whole object in memory.
     M::decode(&body[..]).map_err(|error| StoreError::damaged(name, error))
+}
+
+/// For an object that must be there.
+pub(crate) fn decode_reply<M: Message + Default>(
+    name: &str,
+    outcome: Result<Reply, StoreError>,
+) -> Result<M, StoreError> {
+    if let Reply::Found(body) = outcome? { decode(name, body) } else { Err(StoreError::missing(name)) }
 }
 
 pub fn blank_entry(Patch { x, z }: Patch) -> v1::ChunkEntry {

@@ -11,14 +11,17 @@ use std::time::Duration;
 
 /// How often the old owner says that it has yielded, until the new one runs.
 const REPEAT_YIELD_EVERY: Duration = Duration::from_millis(100);
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 enum Phase {
     Reading(Box<Recovery<Durable>>),
     Running(Box<Cell>),
-    /// Fenced, or stopped before it ran.
+    /// Something has taken the name of its next record.
+    Fenced,
+    /// Stopped before it ran.
     Ended,
-    /// The store is damaged, which no other sim could mend.
-    Failed(String),
+    /// Its journal is damaged, and is read again at this time.
+    Failed(Time),
 }
 
 pub(crate) struct Tenure {
@@ -35,6 +38,8 @@ pub(crate) struct Tenure {
     is_successor: bool,
     /// Its last owner stopped of its own accord.
     was_yielded: bool,
+    /// Why the last try to open it failed.
+    fault: String,
     /// From its grant until it runs.
     trace: Option<Box<tracing::Span>>,
 }
@@ -42,8 +47,8 @@ pub(crate) struct Tenure {
 impl Tenure {
     pub fn new(id: CellId, nonce: u64) -> Self {
         let phase = Phase::Reading(Box::new(Recovery::new(id, nonce)));
-        let (epoch, taking, next_yield, is_successor, was_yielded, trace) = Default::default();
-        Self { id, nonce, epoch, taking, phase, next_yield, is_successor, was_yielded, trace }
+        let (epoch, taking, next_yield, is_successor, was_yielded, fault, trace) = Default::default();
+        Self { id, nonce, epoch, taking, phase, next_yield, is_successor, was_yielded, fault, trace }
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -92,6 +97,7 @@ impl Tenure {
             Phase::Reading(_) if mine && placement.predecessor.is_none() => self.take(),
             Phase::Reading(recovery) if self.is_successor && !was_successor => recovery.read_ahead(),
             Phase::Running(cell) => cell.follow(env),
+            Phase::Failed(again) if mine && !self.taking => *again = env.now,
             _ => {}
         }
     }
@@ -103,7 +109,15 @@ impl Tenure {
         }
     }
 
-    pub fn stop(&mut self) {
+    /// The process is ending.
+    pub fn stop_for_good(&mut self) {
+        if let Phase::Running(cell) = &mut self.phase {
+            cell.stop_for_good();
+        }
+        self.stop();
+    }
+
+    fn stop(&mut self) {
         match &mut self.phase {
             Phase::Running(cell) => cell.stop(),
             _ => self.phase = Phase::Ended,
@@ -132,25 +146,43 @@ impl Tenure {
                 outcome
             }
             Phase::Running(cell) => cell.handle_store(ticket, result, env),
-            Phase::Ended | Phase::Failed(_) => Ok(()),
+            Phase::Ended | Phase::Fenced | Phase::Failed(_) => Ok(()),
         };
         let Err(error) = outcome else { return };
         env.outlet.news = true;
         self.phase = match error {
-            // It may only have been reading a journal that was being deleted. Whoever takes the cell will know.
+            // Its owner has it in memory, and can store it anew. Or the journal was only being deleted.
             _ if !self.taking => {
-                self.nonce = self.nonce.wrapping_add(1).max(1);
-                Phase::Reading(Box::new(Recovery::new(self.id, self.nonce)))
+                env.send(self.id, Message::JournalDamaged(v1::JournalDamaged { cell: self.id.0 }));
+                Phase::Failed(env.now + READ_AGAIN_AFTER)
             }
             JournalError::Fenced => {
                 tracing::info!("{} stops here: {error}", self.id);
-                Phase::Ended
+                Phase::Fenced
             }
             JournalError::Store(error) => {
-                tracing::error!("{} cannot run: {error}", self.id);
-                Phase::Failed(error.to_string())
+                if std::mem::replace(&mut self.fault, error.to_string()) != self.fault {
+                    tracing::error!("{} cannot run: {error}", self.id);
+                }
+                Phase::Failed(env.now + READ_AGAIN_AFTER)
             }
         };
+    }
+
+    /// The damaged object may have been put right.
+    fn read_again(&mut self, env: &Env<'_>) {
+        let Some(placement) = env.topology.cells.get(&self.id) else { return self.phase = Phase::Ended };
+        self.nonce = self.nonce.wrapping_add(1).max(1);
+        let mut recovery = Box::new(Recovery::new(self.id, self.nonce));
+        recovery.has_journal = placement.has_journal;
+        let takes = std::mem::take(&mut self.taking) || (self.epoch.is_some() && placement.predecessor.is_none());
+        if !takes && self.is_successor {
+            recovery.read_ahead();
+        }
+        self.phase = Phase::Reading(recovery);
+        if takes {
+            self.take();
+        }
     }
 
     pub fn handle_reply(&mut self, number: u64, reply: Result<bytes::Bytes, String>, env: &mut Env<'_>) {
@@ -160,17 +192,22 @@ impl Tenure {
     }
 
     pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
-        if let Phase::Running(cell) = &mut self.phase {
-            cell.handle_timeout(env);
+        match &mut self.phase {
+            Phase::Running(cell) => cell.handle_timeout(env),
+            Phase::Failed(again) if *again <= env.now => self.read_again(env),
+            _ => {}
         }
     }
 
     pub fn step(&mut self, env: &mut Env<'_>) {
         self.phase = match (std::mem::replace(&mut self.phase, Phase::Ended), self.epoch) {
             (Phase::Reading(recovery), Some(epoch)) if recovery.progress() == Progress::Sealed => {
-                let (durable, journal) = recovery.finish();
+                let (has_read_ahead, (durable, journal)) = (recovery.has_read_ahead(), recovery.finish());
                 let mut cell = Box::new(Cell::open(self.id, epoch, self.nonce, durable, journal, env));
                 (cell.follows_crash, self.trace) = (!self.was_yielded, None);
+                if has_read_ahead {
+                    cell.verify_journal();
+                }
                 Phase::Running(cell)
             }
             (phase, _) => phase,
@@ -193,7 +230,7 @@ impl Tenure {
         match &mut self.phase {
             Phase::Reading(recovery) => recovery.poll_request(now),
             Phase::Running(cell) => cell.poll_request(now),
-            Phase::Ended | Phase::Failed(_) => None,
+            Phase::Ended | Phase::Fenced | Phase::Failed(_) => None,
         }
     }
 
@@ -201,7 +238,8 @@ impl Tenure {
         let phase = match &self.phase {
             Phase::Reading(recovery) => recovery.poll_timeout(),
             Phase::Running(cell) => cell.poll_timeout(clock),
-            Phase::Ended | Phase::Failed(_) => None,
+            Phase::Failed(again) => Some(*again),
+            Phase::Ended | Phase::Fenced => None,
         };
         earliest([phase, self.yield_due()])
     }
@@ -216,13 +254,14 @@ impl Tenure {
         let stage = match &mut self.phase {
             Phase::Running(cell) if self.next_yield.is_none() => return Some(cell.report(now, tick, busy_share)),
             Phase::Reading(_) | Phase::Failed(_) if self.epoch.is_some() => v1::Stage::Opening,
+            Phase::Fenced => v1::Stage::Fenced,
             _ if !self.is_successor => return None,
             Phase::Reading(recovery) if recovery.progress() == Progress::Warm => v1::Stage::Warm,
-            Phase::Reading(_) => v1::Stage::Warming,
+            Phase::Reading(_) | Phase::Failed(_) => v1::Stage::Warming,
             _ => return None,
         };
         let epoch = self.epoch.unwrap_or_default().0;
-        let fault = if let Phase::Failed(fault) = &self.phase { fault.clone() } else { String::new() };
+        let fault = self.fault.clone();
         Some(v1::CellReport { cell: self.id.0, epoch, stage: stage.into(), fault, ..Default::default() })
     }
 

@@ -2,7 +2,7 @@
 
 use super::print;
 use crate::cli::{Export, Import};
-use crate::shell::{Shell, open_store};
+use crate::shell::{Shell, new_secret, open_store};
 use anyhow::{Context, Result, ensure};
 use pvw_formats::{Piece, Schematic, Source};
 use pvw_keeper::{Column, Importer, StoredWorld};
@@ -30,8 +30,11 @@ impl Tally {
 
 pub async fn import(args: &Import, shell: &Shell, as_json: bool) -> Result<()> {
     let Source { count, pieces } = pvw_formats::open(&args.file, args.at)?;
-    let (_lock, store) = (args.place.lock()?, open_store(&args.place.location()).await?);
-    let mut importer = Importer::new(&store, &shell.settings.cluster.name, fastrand::u64(1..)).await?;
+    let store = open_store(&args.place.location()).await?;
+    let _lock = args.place.take_stopped(&store).await?;
+    // This shuts out a process that was too slow to say that it is running.
+    let binding = pvw_store::claim_anew(&store, fastrand::u64(..)).await?;
+    let mut importer = Importer::new(&store, &shell.settings.cluster.name, fastrand::u64(1..), new_secret()?).await?;
     let (mut tally, mut unfinished) = (Tally::default(), 0);
     let lay_all = async {
         for piece in pvw_bench::progress_bar("importing", count, "chunks").wrap_iter(pieces) {
@@ -43,10 +46,14 @@ pub async fn import(args: &Import, shell: &Shell, as_json: bool) -> Result<()> {
             tally.add(blocks.census());
             importer.lay(at, Column { blocks, data }).await?;
         }
+        binding.verify(&store).await?;
         importer.prepare().await
     };
     match lay_all.await {
-        Ok(pending) => importer.commit(pending).await?,
+        Ok(pending) => {
+            importer.commit(pending).await?;
+            binding.verify(&store).await.context("the import may not count")?;
+        }
         Err(error) => {
             importer
                 .give_up()
@@ -65,7 +72,7 @@ pub async fn import(args: &Import, shell: &Shell, as_json: bool) -> Result<()> {
 
 async fn read_box(build: &mut Schematic, store: &ObjectBackend, shell: &Shell) -> Result<()> {
     let (world, mut open) = (StoredWorld::read(store).await?, None);
-    let seed = Some(shell.settings.world.seed).filter(|&seed| seed != 0).unwrap_or(world.topology.world);
+    let seed = world.topology.land_seed(shell.settings.world.seed);
     let ground =
         world.ground().cloned().unwrap_or_else(|| v1::Ground { recipe: shell.logic.nature().recipe.clone(), seed });
     for at in pvw_bench::progress_bar("exporting", build.chunks()?.count() as u64, "chunks").wrap_iter(build.chunks()?)

@@ -1,12 +1,8 @@
-//! Makes sure of a directory or a store before anything depends on it.
+//! Makes sure of a directory before anything depends on it.
 
-use anyhow::{Context, Result, bail};
-use pvw_store::ObjectBackend;
+use anyhow::{Context, Result};
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::time::Duration;
-
-const PROBE_WAIT: Duration = Duration::from_secs(15);
 
 pub fn make_directory(path: &Path) -> Result<()> {
     let probe = std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
@@ -36,42 +32,4 @@ pub fn try_claim_directory(path: &Path) -> Result<Option<File>> {
 /// Where `pvw dev` keeps its world.
 pub fn store_in(data: &Path) -> String {
     data.join("store").to_string_lossy().into()
-}
-
-/// `location` is `s3://BUCKET/PREFIX`, or a directory that exists.
-pub fn locate_store(location: &str) -> Result<ObjectBackend> {
-    let store = if location.starts_with("s3://") {
-        ObjectBackend::s3(location)
-    } else {
-        ObjectBackend::directory(location.as_ref(), false)
-    };
-    store.with_context(|| format!("cannot open the store {location}"))
-}
-
-/// Where backups go. A directory is made if need be.
-pub fn open_shelf(location: &str) -> Result<ObjectBackend> {
-    if location.starts_with("s3://") {
-        return locate_store(location);
-    } else if location.contains("://") {
-        bail!("{location} is no store; give a directory, or s3://BUCKET/PREFIX");
-    }
-    make_directory(location.as_ref())?;
-    Ok(ObjectBackend::directory(location.as_ref(), true)?)
-}
-
-/// A store to run a world on: it can be written, and never overwrites.
-pub async fn open_store(location: &str) -> Result<ObjectBackend> {
-    let store = open_shelf(location).and_then(|_| locate_store(location))?;
-    let probe = tokio::time::timeout(PROBE_WAIT, pvw_store::honours_create(&store, fastrand::u64(..))).await;
-    if !probe
-        .context("it does not answer")
-        .and_then(|outcome| Ok(outcome?))
-        .with_context(|| format!("cannot use the store {location}"))?
-    {
-        bail!(
-            "the store {location} overwrites an object that it is told only to create, so two sims could own one cell; use one that honours If-None-Match"
-        );
-    }
-    pvw_store::finish_import(&store).await?;
-    Ok(store)
 }

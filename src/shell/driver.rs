@@ -5,12 +5,13 @@ use super::links::Links;
 use super::meter::now;
 use super::security::Fresh;
 use super::security::tls::ClusterTls;
+use super::stores::BoundStore;
 use super::telemetry::metrics::METRICS;
 use super::telemetry::probes::Pulse;
 use anyhow::{Result, anyhow, bail};
 use pvw_proto::v1;
 use pvw_role::{Core, Output, SteadyClock, Volume};
-use pvw_store::{ObjectBackend, Reply, StoreError, Ticket};
+use pvw_store::{Reply, StoreError, Ticket};
 use pvw_world::{Address, Time};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -102,8 +103,8 @@ pub struct Driver<H: Hosted> {
     clock: SteadyClock,
     address: Address,
     storage: Handle,
-    pub world: Option<ObjectBackend>,
-    pub local: Option<ObjectBackend>,
+    pub world: Option<BoundStore>,
+    pub local: Option<BoundStore>,
     /// The task that listens for the other processes.
     pub listener: Option<AbortHandle>,
     pub pulse: Arc<Pulse>,
@@ -300,7 +301,7 @@ impl<H: Hosted> Driver<H> {
                 let (store, inbox) =
                     (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
                 self.storage.spawn(async move {
-                    let (started, outcome) = (now(), pvw_store::execute(&store, request).await);
+                    let (started, outcome) = (now(), store.execute(request).await);
                     METRICS.note_store(now() - started, outcome.is_ok());
                     inbox.deliver(Input::Stored(ticket, outcome)).await
                 });

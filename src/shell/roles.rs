@@ -14,9 +14,10 @@ use super::security::tokens::Gate;
 use super::security::{Guard, check_exposure, tls};
 use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
+use super::stores::BoundStore;
 use super::telemetry::metrics::METRICS;
 use super::telemetry::probes::{self, Pulses};
-use super::{Running, Stop, claim_directory, links, locate_store, open_store, survey};
+use super::{Running, Stop, claim_directory, links, open_store, survey};
 use crate::cli;
 use anyhow::{Context, Result, bail};
 use pvw_coordinator::{Charter, Coordinator};
@@ -216,9 +217,26 @@ impl Shell {
         Ok((driver, identity, listed))
     }
 
+    fn open_world(&self, location: &str, claims: bool) -> Result<BoundStore> {
+        self.storage.block_on(open_store(location))?;
+        let store = self.storage.block_on(BoundStore::open(location, claims))?;
+        self.storage.spawn(store.clone().answer_pings());
+        Ok(store)
+    }
+
     /// Each of these also returns the role's name and addresses.
     pub fn start_coordinator(&self, args: &cli::Coordinator) -> Result<(Running, Value)> {
-        let (lock, world) = (claim_directory(&args.data)?, self.storage.block_on(open_store(&args.store))?);
+        let lock = claim_directory(&args.data)?;
+        let is_gone = !args.store.contains("://") && !std::path::Path::new(&args.store).exists();
+        if is_gone && args.data.join(pvw_store::names::RAFT_LOG).exists() {
+            bail!(
+                "there is no directory {}, and {} belongs to a world; put its store back",
+                args.store,
+                args.data.display()
+            );
+        }
+        let world = self.open_world(&args.store, true)?;
+        let local = self.storage.block_on(BoundStore::open(&args.data.to_string_lossy(), true))?;
         self.locks.lock().into_iter().zip([lock]).for_each(|(mut locks, lock)| locks.push(lock));
         let _inside = self.network.enter();
         let ((grpc, admin), (page, http)) =
@@ -229,7 +247,7 @@ impl Shell {
         if is_looking && args.voters.is_none() {
             bail!("DNS and etcd do not say how many coordinators a new cluster should wait for; give --voters N");
         }
-        (driver.world, driver.local) = (Some(world), Some(locate_store(&args.data.to_string_lossy())?));
+        (driver.world, driver.local) = (Some(world), Some(local));
         let api = AdminApi::new(driver.inbox.clone());
         self.serve(api.clone().serve_grpc(grpc, None, driver.tls(), gate.clone()));
         let inspector =
@@ -254,7 +272,7 @@ impl Shell {
     }
 
     fn start_any_sim(&self, args: &cli::Sim, is_reserve: bool) -> Result<(Running, Value)> {
-        let world = self.storage.block_on(open_store(&args.store))?;
+        let world = self.open_world(&args.store, false)?;
         let _inside = self.network.enter();
         let (mut driver, identity, coordinators) = self.member(Role::Sim, &args.membership)?;
         driver.world = Some(world);

@@ -23,6 +23,8 @@ enum Step {
 pub struct Archive {
     /// The newest that is stored; `None` until the store has been read.
     pub latest: Option<Topology>,
+    /// A newer version than that is damaged.
+    pub damaged: Option<(u64, StoreError)>,
     versions: Vec<String>,
     errands: Errands<Step>,
 }
@@ -30,7 +32,7 @@ pub struct Archive {
 impl Archive {
     /// Starts reading. `owner` goes on its tickets.
     pub fn new(owner: u64) -> Self {
-        let mut archive = Self { latest: None, versions: Vec::new(), errands: Errands::new(owner) };
+        let mut archive = Self { latest: None, damaged: None, versions: Vec::new(), errands: Errands::new(owner) };
         archive.list(false);
         archive
     }
@@ -45,8 +47,14 @@ impl Archive {
 
     pub fn store(&mut self, topology: &Topology) {
         let name = names::numbered(names::TOPOLOGIES, topology.version);
-        let request = Request::Create { name: name.clone(), body: v1::Topology::from(topology).encode_to_vec().into() };
-        self.versions.push(name);
+        let body = v1::Topology::from(topology).encode_to_vec().into();
+        let request = match self.damaged.take() {
+            Some((version, _)) if version == topology.version => Request::Replace { name, body },
+            _ => {
+                self.versions.push(name.clone());
+                Request::Create { name, body }
+            }
+        };
         self.errands.start(Step::Store(Box::new(topology.clone())), request);
     }
 
@@ -60,9 +68,25 @@ impl Archive {
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), String> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let outcome = outcome.and_then(|reply| match (&step, reply) {
+            (Step::Load(name), Reply::Found(body)) => {
+                self.latest = Some(decode_topology(name, body.clone())?);
+                Ok(Reply::Found(body))
+            }
+            (_, reply) => Ok(reply),
+        });
+        // An earlier version still says whose store this is.
+        if let (Step::Load(name), Err(error @ StoreError::Damaged { .. })) = (&step, &outcome)
+            && let Some(earlier) = self.versions.iter().rfind(|other| *other < name).cloned()
+        {
+            self.damaged.get_or_insert((names::number_of(name).unwrap_or_default(), error.clone()));
+            self.errands.start(Step::Load(earlier.clone()), Request::Get { name: earlier });
+            return Ok(());
+        }
         match (step, outcome.map_err(|error| error.to_string())?) {
             (Step::List(has_cells), Reply::Listed(mut versions)) => {
                 versions.retain(|name| names::number_of(name).is_some());
+                self.damaged = None;
                 match versions.last() {
                     Some(name) => self.errands.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
                     None if has_cells => return Err(CELLS_ALONE.into()),
@@ -72,9 +96,7 @@ impl Archive {
             }
             (Step::ListCells, Reply::Listed(cells)) if cells.is_empty() => self.latest = Some(Topology::default()),
             (Step::ListCells, _) => self.list(true),
-            (Step::Load(name), Reply::Found(body)) => {
-                self.latest = Some(decode_topology(&name, body).map_err(|error| error.to_string())?);
-            }
+            (Step::Load(_), Reply::Found(_)) => {}
             (Step::Store(topology), Reply::Created) => {
                 self.latest = Some(*topology);
                 if self.versions.len() >= 2 * VERSIONS_KEPT {

@@ -1,16 +1,16 @@
-//! Where objects really are: behind `object_store`, or in memory.
+//! Where objects really are: in a directory or on S3, behind `object_store`.
 
 use crate::StoreError;
 use bytes::Bytes;
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
-use std::cell::RefCell;
+use object_store::{BackoffConfig, Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 #[allow(async_fn_in_trait, reason = "internal, and only used through concrete types")]
 pub trait Backend {
@@ -19,7 +19,28 @@ pub trait Backend {
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError>;
     /// Everything below a folder, in any order.
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError>;
-    async fn delete(&self, name: &str) -> Result<(), StoreError>;
+    /// Those that are not there are no fault.
+    async fn delete(&self, names: &[String]) -> Result<(), StoreError>;
+}
+
+/// As many names as S3 lists or deletes in one request.
+pub(crate) const NAMES_PER_REQUEST: usize = 1000;
+
+/// Who makes the requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// Its errands do the retrying, since only they know what an unknown outcome means.
+    Core,
+    /// Its requests are tried again, with rising pauses, for about half a minute.
+    Tool,
+}
+
+/// What a listing says of an object beside its name.
+#[derive(Clone, Copy, Debug)]
+pub struct Stat {
+    pub size: u64,
+    /// Since 1970.
+    pub modified_ms: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +48,7 @@ pub struct ObjectBackend {
     store: Arc<dyn ObjectStore>,
     /// The same, but a folder goes with its last object. A cell's are empty only once it has retired, so that is safe there.
     tidy: Arc<dyn ObjectStore>,
+    is_remote: bool,
 }
 
 impl ObjectBackend {
@@ -35,20 +57,40 @@ impl ObjectBackend {
         let open = |tidies| {
             LocalFileSystem::new_with_prefix(path).map(|it| it.with_fsync(true).with_automatic_cleanup(tidies))
         };
-        Ok(Self { store: Arc::new(open(tidies)?), tidy: Arc::new(open(true)?) })
+        Ok(Self { store: Arc::new(open(tidies)?), tidy: Arc::new(open(true)?), is_remote: false })
     }
 
     /// `s3://BUCKET/PREFIX`, with the endpoint, region and keys from the usual `AWS_*` variables.
-    pub fn s3(url: &str) -> Result<Self, StoreError> {
+    pub fn s3(url: &str, caller: Caller) -> Result<Self, StoreError> {
         // It is no fault if the game has chosen a provider already.
         #[allow(deprecated, reason = "the other provider doubles the time of a clean build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let place = url.trim_start_matches("s3://");
         let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-        // Errands do the retrying, since only they know what an unknown outcome means.
-        let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
-        let store = Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(once).build()?);
-        Ok(Self { store: store.clone(), tidy: store }.below(prefix))
+        let retry = RetryConfig {
+            max_retries: if caller == Caller::Tool { 16 } else { 0 },
+            retry_timeout: Duration::from_secs(15),
+            backoff: BackoffConfig { max_backoff: Duration::from_secs(4), base: 3.0, ..BackoffConfig::default() },
+        };
+        let store = Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?);
+        Ok(Self { store: store.clone(), tidy: store, is_remote: true }.below(prefix))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    /// Everything below a folder.
+    pub async fn stats(&self, folder: &str) -> Result<BTreeMap<String, Stat>, StoreError> {
+        let stat = |it: ObjectMeta| {
+            (it.location.into(), Stat { size: it.size, modified_ms: it.last_modified.timestamp_millis() })
+        };
+        Ok(self.store.list(Some(&folder.into())).map_ok(stat).try_collect().await?)
+    }
+
+    /// The bytes do not pass through this process: S3 copies them, and a directory gets a hard link.
+    pub async fn copy(&self, from: &str, to: &str) -> Result<(), StoreError> {
+        Ok(self.store.copy(&from.into(), &to.into()).await?)
     }
 
     /// Those at the top, without looking into them.
@@ -58,7 +100,7 @@ impl ObjectBackend {
 
     pub fn below(&self, folder: &str) -> Self {
         let below = |store: &Arc<dyn ObjectStore>| Arc::new(PrefixStore::new(store.clone(), folder));
-        Self { store: below(&self.store), tidy: below(&self.tidy) }
+        Self { store: below(&self.store), tidy: below(&self.tidy), ..*self }
     }
 }
 
@@ -87,45 +129,18 @@ impl Backend for ObjectBackend {
         Ok(self.store.list(Some(&folder.into())).map_ok(|object| object.location.into()).try_collect().await?)
     }
 
-    async fn delete(&self, name: &str) -> Result<(), StoreError> {
-        let store = if name.starts_with(crate::names::CELLS) { &self.tidy } else { &self.store };
-        match store.delete(&name.into()).await {
-            Err(Error::NotFound { .. }) => Ok(()),
-            outcome => Ok(outcome?),
+    async fn delete(&self, names: &[String]) -> Result<(), StoreError> {
+        let paths = |is_of_cell| {
+            let some = names.iter().filter(|name| name.starts_with(crate::names::CELLS) == is_of_cell);
+            stream::iter(Vec::from_iter(some.map(|name| Ok(name.as_str().into())))).boxed()
+        };
+        let mut outcomes = stream::select(self.tidy.delete_stream(paths(true)), self.store.delete_stream(paths(false)));
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(_) | Err(Error::NotFound { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
-    }
-}
-
-/// A store for the simulator. Its futures are always ready.
-#[derive(Clone, Debug, Default)]
-pub struct MemoryStore {
-    pub objects: RefCell<BTreeMap<String, Bytes>>,
-}
-
-impl MemoryStore {
-    pub fn execute(&self, request: crate::Request) -> Result<crate::Reply, StoreError> {
-        futures_util::FutureExt::now_or_never(crate::execute(self, request)).expect("memory never waits")
-    }
-}
-
-impl Backend for MemoryStore {
-    async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
-        let mut objects = self.objects.borrow_mut();
-        Ok(!objects.contains_key(name) && objects.insert(name.into(), object).is_none())
-    }
-
-    async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
-        Ok(self.objects.borrow().get(name).cloned())
-    }
-
-    async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {
-        let (objects, prefix) = (self.objects.borrow(), format!("{folder}/"));
-        let names = objects.range(prefix.clone()..).map(|(name, _)| name);
-        Ok(names.take_while(|name| name.starts_with(&prefix)).cloned().collect())
-    }
-
-    async fn delete(&self, name: &str) -> Result<(), StoreError> {
-        self.objects.borrow_mut().remove(name);
         Ok(())
     }
 }

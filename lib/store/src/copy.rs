@@ -2,36 +2,64 @@
 
 use crate::archive::decode_topology;
 use crate::entries::{Entries, has_value};
-use crate::journal::History;
+use crate::journal::{History, empty_checkpoint};
 use crate::names::{self, RecordId};
-use crate::{Backend, Image, JournalError, Recovery, Reply, Request, StoreError, execute};
+use crate::{Backend, Image, JournalError, Progress, Recovery, Reply, Request, StoreError, execute};
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time, Topology};
 use std::collections::BTreeMap;
 
-const ATTEMPTS_MAX: usize = 4;
+/// How many requests a tool has under way at once.
+pub const REQUESTS_AT_ONCE: usize = 64;
 
 /// The latest of each key, unread.
 pub type RawImage = BTreeMap<Bytes, Option<Bytes>>;
 
-/// Tries a few times before it calls the store unavailable.
+/// The backend pauses and tries again where that is safe. This tries once more where a connection was lost.
 pub async fn ask(store: &impl Backend, request: Request) -> Result<Reply, StoreError> {
-    for _ in 1..ATTEMPTS_MAX {
-        match execute(store, request.clone()).await {
-            Err(StoreError::Unavailable(_)) => {}
-            outcome => return outcome,
-        }
+    match execute(store, request.clone()).await {
+        Err(StoreError::Unavailable(_)) => execute(store, request).await,
+        outcome => outcome,
     }
-    execute(store, request).await
+}
+
+/// The body of an object that must be there.
+pub async fn fetch(store: &impl Backend, name: &str) -> Result<Bytes, StoreError> {
+    match ask(store, Request::Get { name: name.into() }).await? {
+        Reply::Found(body) => Ok(body),
+        _ => Err(StoreError::missing(name)),
+    }
+}
+
+/// In order of name.
+pub async fn list(store: &impl Backend, folder: &str) -> Result<Vec<String>, StoreError> {
+    let reply = ask(store, Request::List { folder: folder.into() }).await?;
+    Ok(if let Reply::Listed(names) = reply { names } else { Vec::new() })
+}
+
+/// Runs `work` for each, [`REQUESTS_AT_ONCE`] at a time, and gives the outcomes in order.
+pub async fn side_by_side<T, U>(all: impl IntoIterator<Item = T>, work: impl AsyncFn(T) -> U) -> Vec<U> {
+    let work = &work;
+    let numbered = stream::iter(all.into_iter().enumerate()).map(async |(number, each)| (number, work(each).await));
+    let mut outcomes: Vec<_> = numbered.buffer_unordered(REQUESTS_AT_ONCE).collect().await;
+    outcomes.sort_by_key(|&(number, _)| number);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// Tells damage, which concerns one object, from a store that cannot be used.
+pub fn unless_damaged<T>(outcome: Result<T, StoreError>) -> Result<Result<T, StoreError>, StoreError> {
+    match outcome {
+        Err(error @ StoreError::Damaged { .. }) => Ok(Err(error)),
+        outcome => outcome.map(Ok),
+    }
 }
 
 /// The given version, or else the latest. `None` if the store does not have it.
 pub async fn read_topology(store: &impl Backend, version: Option<u64>) -> Result<Option<Topology>, StoreError> {
-    let Reply::Listed(all) = ask(store, Request::List { folder: names::TOPOLOGIES.into() }).await? else {
-        return Ok(None);
-    };
+    let all = list(store, names::TOPOLOGIES).await?;
     let Some(name) = all
         .into_iter()
         .rfind(|name| names::number_of(name).is_some_and(|number| version.is_none_or(|version| version == number)))
@@ -63,9 +91,14 @@ async fn recover<I: Image>(
     recovery.has_journal = topology.placement(cell).is_some_and(|placement| placement.has_journal);
     backup.into_iter().for_each(|backup| recovery.stop_at_backup(backup));
     recovery.read_ahead();
-    while let Some((ticket, request)) = recovery.poll_request(Time::ZERO) {
-        if let Err(JournalError::Store(error)) = recovery.handle(Time::ZERO, ticket, Ok(ask(store, request).await?)) {
-            return Err(error);
+    while recovery.progress() == Progress::Working {
+        let requests = Vec::from_iter(std::iter::from_fn(|| recovery.poll_request(Time::ZERO)));
+        for (ticket, outcome) in
+            side_by_side(requests, async |(ticket, request)| (ticket, ask(store, request).await)).await
+        {
+            if let Err(JournalError::Store(error)) = recovery.handle(Time::ZERO, ticket, unless_damaged(outcome)?) {
+                return Err(error);
+            }
         }
     }
     recovery.check_no_hole_before_seal().map(|()| recovery)
@@ -80,12 +113,42 @@ pub async fn next_record(
 ) -> Result<v1::PendingObject, StoreError> {
     let History { last, checkpoint, backup, .. } =
         recover::<RawImage>(store, topology, cell, None).await?.into_history();
-    // Only the epochs before the one in the topology can have been sealed.
-    let epoch = topology.cells.get(&cell).map_or(Epoch::FIRST, |placement| placement.epoch);
-    let id = last.filter(|last| last.epoch >= epoch).map_or(RecordId { epoch, number: 0 }, RecordId::next);
+    let id = id_after(last, topology, cell);
     let record =
         v1::Record { seal: false, previous: last.map(Into::into), checkpoint, entries: entries.into_bytes(), backup };
     Ok(v1::PendingObject { name: id.name(cell), body: record.encode_to_vec().into() })
+}
+
+/// The object that would replace all that a cell has stored with `image`, whatever of that is damaged.
+pub async fn replacing_record(
+    store: &impl Backend,
+    topology: &Topology,
+    cell: CellId,
+    image: &RawImage,
+) -> Result<v1::PendingObject, StoreError> {
+    let last = list(store, &names::cell(cell)).await?.iter().filter_map(|name| RecordId::parse(name)).max();
+    let (id, mut entries) = (id_after(last, topology, cell), Entries::default());
+    image.iter().filter(has_value).for_each(|(key, value)| entries.copy(key, value.as_deref()));
+    let (previous, checkpoint) = (last.map(Into::into), empty_checkpoint(id.epoch, last));
+    let record =
+        v1::Record { seal: false, previous, checkpoint, entries: entries.into_bytes(), backup: topology.backup };
+    Ok(v1::PendingObject { name: id.name(cell), body: record.encode_to_vec().into() })
+}
+
+/// Only the epochs before the one in the topology can have been sealed.
+fn id_after(last: Option<RecordId>, topology: &Topology, cell: CellId) -> RecordId {
+    let epoch = topology.placement(cell).map_or(Epoch::FIRST, |placement| placement.epoch);
+    last.filter(|last| last.epoch >= epoch).map_or(RecordId { epoch, number: 0 }, RecordId::next)
+}
+
+/// Makes all of `pending` count at once. It is then [finished](finish_import) here, or by whoever opens the store next.
+pub async fn commit_import(store: &impl Backend, pending: &v1::PendingImport) -> Result<(), StoreError> {
+    let (name, body) = (String::from(names::PENDING_IMPORT), Bytes::from(pending.encode_to_vec()));
+    let reply = ask(store, Request::Create { name: name.clone(), body: body.clone() }).await?;
+    match reply == Reply::Created || ask(store, Request::Get { name }).await? == Reply::Found(body) {
+        true => Ok(()),
+        false => Err(StoreError::Unavailable("another import or repair is under way".into())),
+    }
 }
 
 /// Writes what is left of an import that counts. Any number of processes may do this at once.
@@ -105,9 +168,8 @@ pub async fn finish_import(store: &impl Backend) -> Result<(), StoreError> {
             )));
         }
     }
-    ask(store, Request::Delete { names: [vec![names::PENDING_IMPORT.into()], pending.obsolete].concat() })
-        .await
-        .map(drop)
+    ask(store, Request::Delete { names: vec![names::PENDING_IMPORT.into()] }).await?;
+    ask(store, Request::Delete { names: pending.obsolete }).await.map(drop)
 }
 
 /// Starts a cell's journal, in a store that has none for it.

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 /// A request with no answer is made again after this long, then after twice as long, and so on.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// These take longer, and one that is made again while it still runs doubles the work.
+const BATCH_PATIENCE: Duration = Duration::from_secs(10);
 const MERGE_PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(25);
 const PAUSE_DOUBLINGS_MAX: u32 = 5;
@@ -39,12 +41,13 @@ pub struct Errands<T> {
     owner: u64,
     started: u64,
     open: BTreeMap<u64, Errand<T>>,
-    failing: bool,
+    /// Why the latest request failed, unless one has succeeded since.
+    failure: Option<String>,
 }
 
 impl<T> Errands<T> {
     pub fn new(owner: u64) -> Self {
-        Self { owner, started: 0, open: BTreeMap::new(), failing: false }
+        Self { owner, started: 0, open: BTreeMap::new(), failure: None }
     }
 
     /// A new set with the same owner, which ignores replies to this one.
@@ -63,11 +66,17 @@ impl<T> Errands<T> {
     }
 
     pub fn start(&mut self, tag: T, request: Request) {
+        self.start_at(Time::ZERO, tag, request);
+    }
+
+    pub fn start_at(&mut self, due: Time, tag: T, request: Request) {
         self.started += 1;
-        self.open.insert(
-            self.started,
-            Errand { tag, request, reading_back: false, attempts: 0, unanswered: 0, due: Time::ZERO },
-        );
+        self.open.insert(self.started, Errand { tag, request, reading_back: false, attempts: 0, unanswered: 0, due });
+    }
+
+    /// Why the store is unavailable, if it is.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,7 +93,11 @@ impl<T> Errands<T> {
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
         let (&number, errand) = self.open.iter_mut().find(|(_, errand)| errand.due <= now)?;
-        let patience = if matches!(errand.request, Request::Merge { .. }) { MERGE_PATIENCE } else { PATIENCE };
+        let patience = match errand.request {
+            Request::Merge { .. } => MERGE_PATIENCE,
+            Request::Delete { .. } | Request::Verify { .. } | Request::Replace { .. } => BATCH_PATIENCE,
+            _ => PATIENCE,
+        };
         errand.due = now + patience * (1 << errand.unanswered.min(PATIENCE_DOUBLINGS_MAX));
         (errand.attempts, errand.unanswered) = (errand.attempts.saturating_add(1), errand.unanswered.saturating_add(1));
         let request = match &errand.request {
@@ -106,9 +119,10 @@ impl<T> Errands<T> {
         errand.unanswered = 0;
         let outcome = match (result, &errand.request) {
             (Err(StoreError::Unavailable(cause)), _) => {
-                if !std::mem::replace(&mut self.failing, true) {
+                if self.failure.is_none() {
                     tracing::warn!("the store is unavailable, so commits wait until it is back: {cause}");
                 }
+                self.failure = Some(cause);
                 errand.due = now + pause;
                 return None;
             }
@@ -125,7 +139,7 @@ impl<T> Errands<T> {
             }
             (outcome, _) => outcome,
         };
-        if std::mem::take(&mut self.failing) {
+        if self.failure.take().is_some() {
             tracing::info!("the store is back");
         }
         Some((self.open.remove(&ticket.number)?.tag, outcome))

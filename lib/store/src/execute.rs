@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 /// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
 pub(crate) const PART_BYTES: usize = 1 << 20;
+pub(crate) const READS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Debug)]
 pub enum Request {
@@ -23,6 +24,15 @@ pub enum Request {
     Delete {
         names: Vec<String>,
     },
+    /// For an object that is damaged. It is missing for a moment.
+    Replace {
+        name: String,
+        body: Bytes,
+    },
+    /// Reads them, and fails unless all are there and whole.
+    Verify {
+        names: Vec<String>,
+    },
     /// Writes the latest entry of each key as the parts of a checkpoint segment.
     Merge(Merge),
 }
@@ -37,6 +47,7 @@ pub enum Reply {
     /// In order of name.
     Listed(Vec<String>),
     Deleted,
+    Verified,
     Merged {
         parts: u64,
         size: u64,
@@ -48,7 +59,9 @@ pub enum StoreError {
     /// The outcome is unknown, and trying again may work.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
-    #[error("the stored object {name} is damaged: {cause}; bring back a backup with `pvw restore`")]
+    #[error(
+        "the stored object {name} is damaged: {cause}; `pvw repair` says what can be saved, and `pvw restore` brings back a backup"
+    )]
     Damaged { name: String, cause: String },
     #[error("the stored object {name} has format {found}, but this pvw reads up to {known}; use a newer pvw")]
     NewerFormat { name: String, found: u32, known: u32 },
@@ -57,6 +70,10 @@ pub enum StoreError {
 impl StoreError {
     pub fn damaged(name: &str, cause: impl ToString) -> Self {
         Self::Damaged { name: name.into(), cause: cause.to_string() }
+    }
+
+    pub fn missing(name: &str) -> Self {
+        Self::damaged(name, "it is missing")
     }
 }
 
@@ -76,11 +93,20 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
             Reply::Listed(names)
         }
         Request::Delete { names } => {
-            for name in names {
-                store.delete(&name).await?;
-            }
+            store.delete(&names).await?;
             Reply::Deleted
         }
+        Request::Replace { name, body } => {
+            // An earlier attempt may have replaced it already, and it must not go missing again.
+            if !matches!(get(store, &name).await, Ok(Some(found)) if found == body) {
+                store.delete(std::slice::from_ref(&name)).await?;
+                if !store.create(&name, object::wrap(&name, &body)).await? {
+                    return Err(StoreError::Unavailable(format!("{name} is being written")));
+                }
+            }
+            Reply::Created
+        }
+        Request::Verify { names } => get_all(store, &names).await.map(|_| Reply::Verified)?,
         Request::Merge(merge) => merge.run(store).await?,
     })
 }
@@ -90,12 +116,27 @@ pub async fn honours_create(store: &impl Backend, nonce: u64) -> Result<bool, St
     let name = format!("probes/{nonce:x}");
     let refuses = store.create(&name, "first".into()).await? && !store.create(&name, "second".into()).await?;
     // Some servers drop the connection after a refusal.
-    if store.delete(&name).await.is_err() {
-        store.delete(&name).await?;
+    let names = [name];
+    if store.delete(&names).await.is_err() {
+        store.delete(&names).await?;
     }
     Ok(refuses)
 }
 
 pub(crate) async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {
     store.get(name).await?.map(|stored| object::unwrap(name, stored)).transpose()
+}
+
+/// An object that must be there.
+pub(crate) async fn need(store: &impl Backend, name: &str) -> Result<Bytes, StoreError> {
+    get(store, name).await?.ok_or_else(|| StoreError::missing(name))
+}
+
+/// Reads them side by side. Give it at most [`READS_AT_ONCE`].
+pub(crate) async fn get_all(store: &impl Backend, names: &[String]) -> Result<Vec<Bytes>, StoreError> {
+    let mut reads = Vec::new();
+    for name in names {
+        reads.push(need(store, name));
+    }
+    futures_util::future::try_join_all(reads).await
 }

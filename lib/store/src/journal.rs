@@ -1,5 +1,7 @@
 //! Writes one cell's records under one epoch, and folds the old ones into checkpoints.
 
+use crate::backend::NAMES_PER_REQUEST;
+use crate::execute::READS_AT_ONCE;
 use crate::merge::Merge;
 use crate::names::{self, RecordId};
 use crate::{Entries, Errands, Reply, Request, StoreError, Ticket};
@@ -63,6 +65,8 @@ enum Step {
     Append {
         size: u64,
         frees: Vec<String>,
+        /// The damage that it makes good.
+        heals: Option<StoreError>,
     },
     Merge {
         kept: usize,
@@ -70,6 +74,7 @@ enum Step {
         inputs: Vec<String>,
     },
     Delete,
+    Verify,
     /// Of the epoch before, whose owner yielded.
     Seal,
 }
@@ -86,6 +91,10 @@ pub struct Journal {
     garbage: Vec<String>,
     /// The latest records, for a successor.
     recent: VecDeque<v1::RecordCopy>,
+    /// What is left to read of a check of the stored history.
+    unverified: Vec<String>,
+    /// Something that the stored history needs is lost, so only the owner's memory has the whole cell.
+    damage: Option<StoreError>,
     errands: Errands<Step>,
 }
 
@@ -98,8 +107,19 @@ impl Journal {
         after: &Errands<T>,
     ) -> Self {
         let next = RecordId { epoch, number: 0 };
-        let (covered, recent) = Default::default();
-        Self { cell, next, history, covered, is_pinned: true, garbage, recent, errands: after.successor() }
+        let (covered, recent, unverified, damage) = Default::default();
+        Self {
+            cell,
+            next,
+            history,
+            covered,
+            is_pinned: true,
+            garbage,
+            recent,
+            unverified,
+            damage,
+            errands: after.successor(),
+        }
     }
 
     /// No record is written until this seal is stored.
@@ -134,6 +154,51 @@ impl Journal {
 
     /// The record ends the cut of any backup up to `backup` that has not had one.
     pub fn append(&mut self, entries: Entries, backup: u64) {
+        self.write(entries, backup, None);
+    }
+
+    /// Reads back all that a recovery would need, so that damage is found while the cell is still in memory.
+    pub fn verify(&mut self) {
+        if !self.is_verifying() && self.damage.is_none() {
+            self.unverified = self.history.names(self.cell, 0);
+            self.verify_next();
+        }
+    }
+
+    fn verify_next(&mut self) {
+        let names = self.unverified.split_off(self.unverified.len().saturating_sub(READS_AT_ONCE));
+        if !names.is_empty() {
+            self.errands.start(Step::Verify, Request::Verify { names });
+        }
+    }
+
+    pub fn is_verifying(&self) -> bool {
+        self.errands.tags().any(|step| matches!(step, Step::Verify))
+    }
+
+    fn is_merging(&self) -> bool {
+        self.errands.tags().any(|step| matches!(step, Step::Merge { .. }))
+    }
+
+    /// Whether to [`rewrite`](Self::rewrite) it now. A backup that is reading would take that record for its cut.
+    pub fn needs_rewrite(&self) -> bool {
+        self.damage.is_some() && !self.is_pinned && !self.is_merging()
+    }
+
+    /// Appends a record that has the whole cell, and so needs nothing before it.
+    pub fn rewrite(&mut self, all: Entries) {
+        self.covered.extend(self.history.names(self.cell, 0));
+        self.history.adopt(empty_checkpoint(self.next.epoch, self.history.last));
+        let damage = self.damage.take();
+        self.write(all, 0, damage);
+    }
+
+    /// Why the store is unavailable, if it is.
+    pub fn failure(&self) -> Option<&str> {
+        self.errands.failure()
+    }
+
+    fn write(&mut self, entries: Entries, backup: u64, heals: Option<StoreError>) {
         assert!(!self.is_writing(), "{} would have two records in flight", self.cell);
         let size = entries.size() as u64;
         self.history.backup = self.history.backup.max(backup);
@@ -152,7 +217,7 @@ impl Journal {
             self.recent.pop_front();
         }
         let request = Request::Create { name: self.next.name(self.cell), body };
-        self.errands.start(Step::Append { size, frees: std::mem::take(&mut self.covered) }, request);
+        self.errands.start(Step::Append { size, frees: std::mem::take(&mut self.covered), heals }, request);
     }
 
     /// True if the record in flight is now stored.
@@ -163,23 +228,33 @@ impl Journal {
         result: Result<Reply, StoreError>,
     ) -> Result<bool, JournalError> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(false) };
-        match (step, outcome?) {
-            (Step::Append { size, frees }, Reply::Created) => {
+        match (step, outcome) {
+            (Step::Append { size, frees, heals }, Ok(Reply::Created)) => {
+                if let Some(StoreError::Damaged { name, cause }) = heals {
+                    tracing::warn!("{} has been stored anew from memory, since {name} was damaged: {cause}", self.cell);
+                }
                 self.history.push(self.next, size);
                 self.next = self.next.next();
                 self.delete(frees);
                 self.merge_if_due();
                 return Ok(true);
             }
-            (Step::Merge { kept, segment, inputs }, Reply::Merged { parts, size }) => {
+            (Step::Merge { kept, segment, inputs }, Ok(Reply::Merged { parts, size })) => {
                 self.history
                     .adopt([&self.history.checkpoint[..kept], &[v1::Segment { parts, size, ..segment }]].concat());
                 self.covered.extend(inputs);
             }
-            (Step::Seal, Reply::Created) => {}
+            (Step::Seal, Ok(Reply::Created)) => {}
             (Step::Append { .. } | Step::Seal, _) => return Err(JournalError::Fenced),
-            // Only a later owner collects a merge's inputs, and the next record will meet its seal.
-            (Step::Merge { .. } | Step::Delete, _) => {}
+            (Step::Delete, _) => self.delete(Vec::new()),
+            // If a later owner has collected it, the rewrite meets that owner's seal.
+            (Step::Merge { .. }, outcome) => self.damage = outcome.err().or(self.damage.take()),
+            (Step::Verify, Err(StoreError::Damaged { name, cause }))
+                if self.history.names(self.cell, 0).contains(&name) =>
+            {
+                self.damage = Some(StoreError::Damaged { name, cause });
+            }
+            (Step::Verify, _) => self.verify_next(),
         }
         Ok(false)
     }
@@ -195,7 +270,10 @@ impl Journal {
     /// Deletes all but the seals, for a cell that has been merged away for good.
     pub fn into_deletion(self) -> Option<(Ticket, Request)> {
         let mut last = self.errands.successor();
-        last.start((), Request::Delete { names: [self.history.names(self.cell, 0), self.covered].concat() });
+        last.start(
+            (),
+            Request::Delete { names: [self.history.names(self.cell, 0), self.covered, self.garbage].concat() },
+        );
         last.poll_request(Time::ZERO)
     }
 
@@ -207,8 +285,10 @@ impl Journal {
     /// For objects that no stored record needs any more.
     pub fn delete(&mut self, names: Vec<String>) {
         self.garbage.extend(names);
-        if !self.is_pinned && !self.garbage.is_empty() {
-            self.errands.start(Step::Delete, Request::Delete { names: std::mem::take(&mut self.garbage) });
+        let is_deleting = self.errands.tags().any(|step| matches!(step, Step::Delete));
+        if !self.is_pinned && !self.garbage.is_empty() && !is_deleting {
+            let names = self.garbage.drain(..self.garbage.len().min(NAMES_PER_REQUEST)).collect();
+            self.errands.start(Step::Delete, Request::Delete { names });
         }
     }
 
@@ -217,8 +297,11 @@ impl Journal {
     fn merge_if_due(&mut self) {
         let History { checkpoint, tail, last, .. } = &self.history;
         let mut size: u64 = tail.iter().map(|(_, size)| size).sum();
-        let merging = self.errands.tags().any(|step| matches!(step, Step::Merge { .. }));
-        if merging || self.is_pinned || (tail.len() < TAIL_RECORDS_MAX && size < TAIL_BYTES_MAX) {
+        if self.is_merging()
+            || self.is_pinned
+            || self.damage.is_some()
+            || (tail.len() < TAIL_RECORDS_MAX && size < TAIL_BYTES_MAX)
+        {
             return;
         }
         let mut kept = checkpoint.len();
@@ -239,9 +322,15 @@ impl Journal {
     }
 }
 
+/// Has a recovery skip all up to `through`.
+pub(crate) fn empty_checkpoint(epoch: Epoch, through: Option<RecordId>) -> Vec<v1::Segment> {
+    Vec::from_iter(through.map(|id| v1::Segment { epoch: epoch.0, through: Some(id.into()), parts: 0, size: 0 }))
+}
+
+pub(crate) fn seal_body() -> bytes::Bytes {
+    v1::Record { seal: true, ..Default::default() }.encode_to_vec().into()
+}
+
 pub(crate) fn seal_request(cell: CellId, at: RecordId) -> Request {
-    Request::Create {
-        name: at.name(cell),
-        body: v1::Record { seal: true, ..Default::default() }.encode_to_vec().into(),
-    }
+    Request::Create { name: at.name(cell), body: seal_body() }
 }

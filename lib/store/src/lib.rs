@@ -5,24 +5,33 @@
 
 mod archive;
 mod backend;
+mod binding;
 mod copy;
 mod entries;
 mod errands;
 mod execute;
 mod journal;
+mod memory;
 mod merge;
 pub mod names;
 mod object;
 mod recovery;
+mod salvage;
 #[cfg(test)]
 mod tests;
 
 pub use archive::Archive;
-pub use backend::{Backend, MemoryStore, ObjectBackend};
-pub use copy::{RawImage, ask, finish_import, next_record, read_cell, read_topology, write_cell};
+pub use backend::{Backend, Caller, ObjectBackend, Stat};
+pub use binding::{Binding, claim, claim_anew};
+pub use copy::{
+    RawImage, ask, commit_import, fetch, finish_import, list, next_record, read_cell, read_topology, replacing_record,
+    side_by_side, unless_damaged, write_cell,
+};
 pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};
 pub use execute::{Reply, Request, StoreError, execute, honours_create};
 pub use journal::{Journal, JournalError};
+pub use memory::MemoryStore;
 pub use object::FORMAT;
 pub use recovery::{Progress, Recovery};
+pub use salvage::{KeyRange, Salvage};

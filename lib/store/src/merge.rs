@@ -2,7 +2,7 @@
 //! changed, and one part of each segment, so its memory does not grow with the cell.
 
 use crate::entries::{Entries, Entry, decode_record};
-use crate::execute::{PART_BYTES, get};
+use crate::execute::{PART_BYTES, READS_AT_ONCE, get, get_all, need};
 use crate::{Backend, Reply, StoreError, names, object};
 use bytes::Bytes;
 use hashbrown::hash_table::{self, HashTable};
@@ -19,8 +19,8 @@ pub struct Merge {
     pub(crate) keeps_removals: bool,
 }
 
-async fn entries_of(store: &impl Backend, name: &str) -> Result<Option<Bytes>, StoreError> {
-    get(store, name).await?.map(|body| Ok(decode_record(name, body)?.entries)).transpose()
+async fn entries_of(store: &impl Backend, name: &str) -> Result<Bytes, StoreError> {
+    Ok(decode_record(name, need(store, name).await?)?.entries)
 }
 
 /// The latest entry of each key in some records.
@@ -65,15 +65,13 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    /// False if a part is missing.
-    async fn refill(&mut self, store: &impl Backend) -> Result<bool, StoreError> {
+    async fn refill(&mut self, store: &impl Backend) -> Result<(), StoreError> {
         while self.at == self.part.len()
             && let Some(name) = self.parts.next()
         {
-            let Some(part) = entries_of(store, name).await? else { return Ok(false) };
-            (self.name, self.part, self.at) = (name, part, 0);
+            (self.name, self.part, self.at) = (name, entries_of(store, name).await?, 0);
         }
-        Ok(true)
+        Ok(())
     }
 
     /// With where the next starts.
@@ -88,9 +86,11 @@ impl Cursor<'_> {
 impl Merge {
     pub(crate) async fn run(&self, store: &impl Backend) -> Result<Reply, StoreError> {
         let mut latest = Latest::default();
-        for name in self.records.iter().rev() {
-            let Some(record) = entries_of(store, name).await? else { return Ok(Reply::Missing) };
-            latest.add(name, &record)?;
+        for names in self.records.rchunks(READS_AT_ONCE) {
+            let bodies = get_all(store, names).await?;
+            for (name, body) in names.iter().zip(bodies).rev() {
+                latest.add(name, &decode_record(name, body)?.entries)?;
+            }
         }
         let start = |parts| Cursor { parts, name: "", part: Bytes::new(), at: 0 };
         let mut cursors: Vec<_> = self.segments.iter().rev().map(|parts| start(parts.iter())).collect();
@@ -99,9 +99,7 @@ impl Merge {
         loop {
             let mut first = changes.peek().copied();
             for cursor in &mut cursors {
-                if !cursor.refill(store).await? {
-                    return Ok(Reply::Missing);
-                }
+                cursor.refill(store).await?;
                 if let Some((head, _)) = cursor.head()?.filter(|(head, _)| first.is_none_or(|it| head.key < it.key)) {
                     first = Some(head);
                 }
@@ -168,7 +166,7 @@ mod tests {
             }
             let mut merged = RawImage::new();
             for name in &segments[0] {
-                replay(name, entries_of(&store, name).now_or_never().unwrap().unwrap().unwrap(), &mut merged).unwrap();
+                replay(name, entries_of(&store, name).now_or_never().unwrap().unwrap(), &mut merged).unwrap();
             }
             expected.retain(|_, value| value.is_some());
             assert!(segments[0].len() > 1 && merged == expected, "seed {seed}");

@@ -6,6 +6,14 @@ use pvw_world::{CellId, Epoch, Patch};
 pub const TOPOLOGIES: &str = "topology";
 pub const CELLS: &str = "cells";
 pub const RAFT_LOG: &str = "raft";
+pub const IDENTITY: &str = "identity";
+/// A tool's question whether the world is running. Any process that is running deletes it.
+pub const PING: &str = "ping";
+/// What a backup could not copy, one line for each object.
+pub const INCOMPLETE: &str = "incomplete";
+/// Where a repair keeps the objects that it has set aside.
+pub const DAMAGED: &str = "damaged";
+pub const SHELVES: &str = "shelves";
 
 /// The `number`th object in `folder`.
 pub fn numbered(folder: &str, number: u64) -> String {
@@ -34,7 +42,15 @@ pub fn chunk(at: Patch, mark: &str) -> String {
 }
 
 pub fn shelf(region: Patch, mark: &str) -> String {
-    format!("shelves/{}.{}-{mark}", region.x, region.z)
+    format!("{SHELVES}/{}.{}-{mark}", region.x, region.z)
+}
+
+/// The chunk or the region in the name of its object, and the numbers of the mark. An import's mark has none.
+pub fn parse_land(name: &str) -> Option<(Patch, Vec<u64>)> {
+    let (x, rest) = name.rsplit_once('/')?.1.split_once('.')?;
+    let (z, mark) = rest.split_at(rest.get(1..)?.find('-')? + 1);
+    let numbers = mark.split('-').skip(1).map_while(|number| number.parse().ok()).collect();
+    Some((Patch { x: x.parse().ok()?, z: z.parse().ok()? }, numbers))
 }
 
 pub const BLOBS: &str = "blobs";
@@ -46,6 +62,11 @@ pub fn blob(id: &str) -> String {
 
 pub fn testament(cell: CellId) -> String {
     format!("{TESTAMENTS}/{}", cell.0)
+}
+
+/// The cell whose journal or checkpoint an object is in.
+pub fn cell_of(name: &str) -> Option<CellId> {
+    name.strip_prefix(CELLS)?.split('/').nth(1)?.parse().ok().map(CellId)
 }
 
 pub(crate) fn cell(cell: CellId) -> String {
@@ -94,6 +115,13 @@ pub(crate) fn segment(of: CellId, segment: &v1::Segment) -> String {
 
 pub(crate) fn part(segment: &str, index: u64) -> String {
     format!("{segment}-{index}")
+}
+
+/// The last record that a part covers, and its place among the parts that end there.
+pub(crate) fn parse_part(name: &str) -> Option<(RecordId, (u64, u64))> {
+    let numbers = name.split_once("/checkpoint/")?.1.split('-').map(|number| number.parse().ok());
+    let [writer, epoch, number, index] = numbers.collect::<Option<Vec<u64>>>()?.try_into().ok()?;
+    Some((RecordId { epoch: Epoch(epoch), number }, (writer, index)))
 }
 
 pub(crate) fn parts(of: CellId, segments: &[v1::Segment]) -> impl Iterator<Item = String> {

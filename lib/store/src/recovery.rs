@@ -1,7 +1,7 @@
 //! The one way to a cell's state: read it from the store, and seal out whoever had it before.
 
 use crate::entries::{decode_record, replay};
-use crate::journal::{History, seal_request};
+use crate::journal::{History, seal_body, seal_request};
 use crate::names::{self, RecordId};
 use crate::{Errands, Image, Journal, JournalError, Reply, Request, StoreError, Ticket};
 use pvw_proto::v1;
@@ -37,6 +37,7 @@ pub struct Recovery<I> {
     progress: Progress,
     /// The listing may be from before the latest reason to look.
     stale: bool,
+    has_read_ahead: bool,
     /// This pass began with nothing read.
     whole_pass: bool,
     image: I,
@@ -49,6 +50,8 @@ pub struct Recovery<I> {
     fetched: BTreeMap<String, v1::Record>,
     /// The last pass that found a hole, and the object before which it was.
     hole: Option<(Vec<String>, String)>,
+    /// A damaged object that is taken for a seal, until the records after it show whether it was one.
+    doubt: Option<(RecordId, StoreError)>,
     /// Set if the old owner yielded, and its epoch is to be sealed here by the journal.
     unsealed: Option<RecordId>,
     /// It reads no further than this backup's cut.
@@ -66,6 +69,7 @@ impl<I: Image> Recovery<I> {
             taking: None,
             progress: Progress::Warm,
             stale: false,
+            has_read_ahead: false,
             whole_pass: true,
             image: I::default(),
             history: History::default(),
@@ -75,6 +79,7 @@ impl<I: Image> Recovery<I> {
             asked: 0,
             fetched: BTreeMap::new(),
             hole: None,
+            doubt: None,
             unsealed: None,
             until_backup: u64::MAX,
             has_journal: false,
@@ -84,6 +89,16 @@ impl<I: Image> Recovery<I> {
 
     pub fn progress(&self) -> Progress {
         self.progress
+    }
+
+    /// Whether it holds what it read at an earlier time, and the store may have lost since.
+    pub fn has_read_ahead(&self) -> bool {
+        self.has_read_ahead
+    }
+
+    /// Why the store is unavailable, if it is.
+    pub fn failure(&self) -> Option<&str> {
+        self.errands.failure()
     }
 
     /// Fetches what is new, and leaves the present owner alone.
@@ -197,6 +212,13 @@ impl<I: Image> Recovery<I> {
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), JournalError> {
         let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let outcome = match (&step, outcome) {
+            (Step::Fetch(name), Err(error @ StoreError::Damaged { .. })) if let Some(id) = self.may_be_seal(name) => {
+                self.doubt = self.doubt.take().filter(|(other, _)| *other > id).or(Some((id, error)));
+                Ok(Reply::Found(seal_body()))
+            }
+            (_, outcome) => outcome,
+        };
         match (step, outcome?) {
             (Step::List, Reply::Listed(listing)) => self.start_pass(listing)?,
             (Step::Newest(id), Reply::Found(body)) => {
@@ -222,8 +244,21 @@ impl<I: Image> Recovery<I> {
             (Step::Fetch(name), _) => self.start_again(name),
             (Step::List, _) => self.stale = true,
         }
+        if self.plan.is_empty()
+            && let Some((id, error)) = self.doubt.take()
+            && Some(id) > self.history.last
+            && !self.has_reached_backup()
+        {
+            return Err(error.into());
+        }
         self.advance();
         Ok(())
+    }
+
+    /// A seal is the last of its epoch, and holds nothing. So its loss costs nothing once a later epoch has a record.
+    fn may_be_seal(&self, name: &str) -> Option<RecordId> {
+        let (id, highest) = (RecordId::parse(name)?, self.highest_records());
+        (highest.get(&id.epoch) == Some(&id) && highest.last_key_value()?.1.epoch > id.epoch).then_some(id)
     }
 
     fn list(&mut self) {
@@ -282,7 +317,10 @@ impl<I: Image> Recovery<I> {
                 _ if self.has_reached_backup() => {}
                 None => replay(&name, record.entries, &mut self.image)?,
                 Some(id) if record.seal => drop(self.seals.insert(id)),
-                Some(_) if record.previous.map(RecordId::from) != self.history.last => self.start_again(name),
+                Some(_) if record.previous.map(RecordId::from) != self.history.last => match self.doubt.take() {
+                    Some((id, error)) if record.previous.map(RecordId::from) == Some(id) => return Err(error),
+                    _ => self.start_again(name),
+                },
                 Some(id) => self.apply_record(id, &name, record)?,
             }
         }
@@ -314,7 +352,7 @@ impl<I: Image> Recovery<I> {
         match self.taking {
             _ if self.stale => self.list(),
             Some(epoch) => self.seal_before(epoch),
-            None => self.progress = Progress::Warm,
+            None => (self.progress, self.has_read_ahead) = (Progress::Warm, true),
         }
     }
 

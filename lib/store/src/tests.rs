@@ -38,6 +38,10 @@ fn open(store: &MemoryStore, epoch: u64) -> Result<(BTreeMap<u64, u64>, Journal)
 
 fn write(store: &MemoryStore, journal: &mut Journal, entries: Entries) -> Result<(), JournalError> {
     journal.append(entries, 0);
+    settle(store, journal)
+}
+
+fn settle(store: &MemoryStore, journal: &mut Journal) -> Result<(), JournalError> {
     while let Some((ticket, request)) = journal.poll_request(Time::ZERO) {
         journal.handle(Time::ZERO, ticket, store.execute(request))?;
     }
@@ -106,6 +110,67 @@ fn a_missing_object_is_named_and_never_skipped() {
         let holed = store.clone();
         holed.objects.borrow_mut().remove(name);
         assert!(matches!(open(&holed, 3), Err(JournalError::Store(StoreError::Damaged { .. }))), "{name}");
+    }
+}
+
+fn flip(store: &MemoryStore, name: &str) {
+    let mut bytes = store.objects.borrow()[name].to_vec();
+    *bytes.last_mut().unwrap() ^= 1;
+    store.objects.borrow_mut().insert(name.into(), bytes.into());
+}
+
+/// With a checkpoint of the keys below 128, and a record for each other key.
+fn journal_of_135() -> (MemoryStore, Journal, Vec<String>) {
+    let store = MemoryStore::default();
+    let (_, mut journal) = open(&store, 1).unwrap();
+    (0..135).for_each(|n| write(&store, &mut journal, entry(n, n + 1)).unwrap());
+    let names = store.objects.borrow().keys().cloned().collect();
+    (store, journal, names)
+}
+
+#[test]
+fn an_owner_makes_good_any_damaged_object_of_its_journal() {
+    for index in 0..journal_of_135().2.len() {
+        let (store, mut journal, names) = journal_of_135();
+        flip(&store, &names[index]);
+        journal.verify();
+        settle(&store, &mut journal).unwrap();
+        assert!(journal.needs_rewrite(), "{}", names[index]);
+        let mut all = Entries::default();
+        (0..135u64).for_each(|n| all.set(&n.to_be_bytes(), &(n + 1)));
+        journal.rewrite(all);
+        settle(&store, &mut journal).unwrap();
+        assert_eq!(store.objects.borrow().len(), 1);
+        assert_eq!(open(&store, 2).unwrap().0, (0..135).map(|n| (n, n + 1)).collect());
+    }
+}
+
+#[test]
+fn a_damaged_seal_costs_nothing_but_a_damaged_last_record_is_never_taken_for_one() {
+    let store = MemoryStore::default();
+    write(&store, &mut open(&store, 1).unwrap().1, entry(1, 1)).unwrap();
+    write(&store, &mut open(&store, 2).unwrap().1, entry(2, 2)).unwrap();
+    let [record, seal, _] = Vec::from_iter(store.objects.borrow().keys().cloned()).try_into().unwrap();
+    let unsealed = store.clone();
+    flip(&store, &seal);
+    assert_eq!(open(&store, 3).unwrap().0, [(1, 1), (2, 2)].into());
+    unsealed.objects.borrow_mut().remove(&seal);
+    flip(&unsealed, &record);
+    assert!(open(&unsealed, 3).unwrap_err().to_string().contains(&record));
+}
+
+#[tokio::test]
+async fn a_salvage_loses_only_what_the_damaged_object_held() {
+    let (whole, _, names) = journal_of_135();
+    for (name, key) in names.iter().zip(127..) {
+        let store = whole.clone();
+        flip(&store, name);
+        let salvage = Salvage::of(&store, CELL, None).await.unwrap();
+        let is_part = name.contains("checkpoint");
+        let kept = (0..135).filter(|&n| if is_part { n >= 128 } else { n != key });
+        assert_eq!(values(&salvage.image), kept.map(|n| (n, n + 1)).collect(), "{name}");
+        assert!(matches!(&salvage.damage[..], [StoreError::Damaged { name: named, .. }] if named == name));
+        assert_eq!(salvage.gaps.len(), usize::from(is_part));
     }
 }
 
@@ -202,7 +267,7 @@ impl Backend for Overwriting {
     async fn list(&self, _: &str) -> Result<Vec<String>, StoreError> {
         Ok(Vec::new())
     }
-    async fn delete(&self, _: &str) -> Result<(), StoreError> {
+    async fn delete(&self, _: &[String]) -> Result<(), StoreError> {
         Ok(())
     }
 }

@@ -47,9 +47,13 @@ fn copy(id: &[u8], content: Option<Bytes>) -> Message {
 impl Cell {
     pub(super) fn keep_blob(&mut self, bytes: Bytes) -> BlobId {
         let id = BlobId::of(&bytes);
+        let name = names::blob(&id.to_string());
         if !self.blobs.index.contains_key(&id) {
             self.blobs.add(id, v1::Blob { pending: Some(bytes) });
             self.recorder.touch(Key::Blob(id));
+        } else if self.damage.has(&name) {
+            self.damage.clear(&name);
+            self.blobs.errands.start(Job::Write(id), Request::Replace { name, body: bytes });
         }
         id
     }
@@ -67,7 +71,7 @@ impl Cell {
         }
     }
 
-    /// A blob that is damaged stops nothing else.
+    /// A blob that is damaged stops nothing else, and is made good when its bytes are next stored.
     pub(super) fn handle_blob(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, env: &mut Env<'_>) {
         match self.blobs.errands.handle(env.now, ticket, result) {
             Some((Job::Write(id), Ok(Reply::Created))) if !self.stopped => {
@@ -75,10 +79,12 @@ impl Cell {
                 self.recorder.touch(Key::Blob(id));
             }
             Some((Job::Read(id, proxy), Ok(Reply::Found(content)))) => {
+                self.damage.clear(&names::blob(&id.to_string()));
                 env.post.send(&proxy, copy(&id.0, Some(content)))
             }
-            Some((Job::Read(id, proxy), _)) => {
-                tracing::error!("the blob {id} is missing or damaged; `pvw check` says which");
+            Some((Job::Read(id, proxy), outcome)) => {
+                let name = names::blob(&id.to_string());
+                self.damage.note(&name, &outcome.err().unwrap_or_else(|| StoreError::missing(&name)));
                 env.post.send(&proxy, copy(&id.0, None));
             }
             _ => {}

@@ -2,6 +2,7 @@
 
 use super::Cell;
 use super::blocks::Handled;
+use super::chunks::LAND_DAMAGED;
 use super::mail::has_room_with_chunk;
 use super::records::read_parcel;
 use super::returns::Undelivered;
@@ -74,7 +75,7 @@ impl Cell {
         first.into_iter().for_each(|first| self.block_work.book(at, Tick(first)));
     }
 
-    pub(super) fn gather_block_work(&mut self, env: &Env<'_>) {
+    pub(super) fn gather_block_work(&mut self, env: &mut Env<'_>) {
         let BlockWork { booked, due, .. } = &mut self.block_work;
         let ready: Vec<_> = booked.extract_if(.., |at, tick| *tick <= self.tick && !due.contains_key(at)).collect();
         self.block_work.retries.retain(|_, tick| *tick > self.tick);
@@ -92,12 +93,24 @@ impl Cell {
             if !(due.is_empty() && entry.mail.is_empty()) && self.chunks.loaded(at).is_none() {
                 self.chunks.need(at, env.now);
                 self.block_work.book(at, self.tick + env.ticks_in(RETRY_AFTER));
+                self.release_waiters_if_damaged(at, env);
                 continue;
             }
             self.block_work
                 .mailed
                 .extend((!entry.mail.is_empty() && !self.block_work.retries.contains_key(&at)).then_some(at));
             if due.is_empty() { self.book_blocks(at) } else { drop(self.block_work.due.insert(at, due)) }
+        }
+    }
+
+    /// Their players' next inputs would otherwise wait until the chunk is repaired.
+    fn release_waiters_if_damaged(&mut self, at: Patch, env: &mut Env<'_>) {
+        let has_waiter = |entry: &v1::ChunkEntry| entry.mail.iter().any(|letter| letter.waiter.is_some());
+        if self.is_land_damaged(at) && self.land.index.get(&at).is_some_and(has_waiter) {
+            let awaited: Vec<_> = self.entry_mut(at).mail.extract_if(.., |letter| letter.waiter.is_some()).collect();
+            for letter in awaited {
+                self.finish_block_letter(at, letter, Some(Undelivered::Unjudged(LAND_DAMAGED.into())), env);
+            }
         }
     }
 

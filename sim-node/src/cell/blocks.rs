@@ -2,6 +2,7 @@
 
 use super::Cell;
 use super::allowance::next_hop;
+use super::chunks::{LAND_DAMAGED, Miss};
 use super::handlers::Origin;
 use super::loading::is_heavy;
 use super::records::{read_component, read_timer, write_component, write_timer};
@@ -166,6 +167,7 @@ impl Cell {
         let mut around = self.surroundings(env, env.tick());
         (around.is_strict, around.cause) = (true, cause);
         let failure = match env.logic.run(call, &body, &around) {
+            _ if matches!(self.chunks.miss.get(), Some(Miss::Damaged)) => Handled::Unable(LAND_DAMAGED.into()),
             _ if self.chunks.miss.get().is_some() => Handled::TooEarly,
             Ok(effects) => {
                 self.charges.note(env.now, cause, &effects, &body);

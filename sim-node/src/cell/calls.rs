@@ -53,6 +53,10 @@ impl Calls {
         self.open.get(&number).map(|open| &open.record)
     }
 
+    pub fn numbers(&self) -> impl Iterator<Item = u64> {
+        self.open.keys().copied()
+    }
+
     pub fn next_tick(&self) -> Option<Tick> {
         let due = self.due.first().filter(|_| self.trying.len() < TRIES_AT_ONCE_MAX);
         due.into_iter().chain(self.deadlines.first()).map(|&(tick, _)| tick).min()

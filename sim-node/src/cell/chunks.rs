@@ -20,11 +20,15 @@ const WATCH_LASTS: Duration = Duration::from_secs(2);
 const RESIDENTS_MAX: usize = 1 << 18;
 const MISSES_PER_STEP_MAX: usize = 4096;
 
-/// What a handler has asked for that the cell will have soon.
+pub(super) const LAND_DAMAGED: &str = "the land there is damaged in the store";
+
+/// What a handler has asked for that the cell does not have yet.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Miss {
     Land,
     Ids,
+    /// Land that may never come.
+    Damaged,
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +67,8 @@ pub(super) struct Chunks {
     /// To be loaded, or asked of their owners; and those that wait for a shelf.
     pub queue: VecDeque<Patch>,
     pub parked: Vec<Patch>,
+    /// Those whose object cannot be read, with its name.
+    pub damaged: BTreeMap<Patch, String>,
     /// Those that may need sending or folding.
     pub changed: BTreeSet<Patch>,
     /// Ground that is being made, by the number of its load, with the data that goes with it.
@@ -78,7 +84,21 @@ impl Chunks {
     pub fn new(space: SpaceId, errands: Errands<Job>) -> Self {
         let (residents, misses, miss, queue, parked, changed, chores, counter, next_sweep, renewal) =
             Default::default();
-        Self { space, errands, residents, misses, miss, queue, parked, changed, chores, counter, next_sweep, renewal }
+        Self {
+            space,
+            errands,
+            damaged: BTreeMap::new(),
+            residents,
+            misses,
+            miss,
+            queue,
+            parked,
+            changed,
+            chores,
+            counter,
+            next_sweep,
+            renewal,
+        }
     }
 
     pub fn is_resident(&self, at: Patch) -> bool {
@@ -142,7 +162,7 @@ impl Cell {
             let misses = &mut *self.chunks.misses.borrow_mut();
             misses
                 .extend((resident.is_none() && misses.len() < MISSES_PER_STEP_MAX && !self.id.is_home()).then_some(at));
-            self.chunks.miss.set(Some(Miss::Land));
+            self.chunks.miss.set(Some(if self.is_land_damaged(at) { Miss::Damaged } else { Miss::Land }));
         }
         found
     }
@@ -174,11 +194,21 @@ impl Cell {
 
     fn sweep_chunks(&mut self, now: Time) {
         let mut unloaded = BTreeSet::new();
+        let ceded = self.chunks.damaged.extract_if(.., |&at, _| !self.land.owns(at));
+        ceded.for_each(|(_, object)| self.damage.clear(&object));
         self.chunks.residents.retain(|&at, resident| {
             resident.watchers.retain(|_, (asked, _)| now - *asked < WATCH_LASTS);
             let entry = self.land.index.get(&at);
-            let must_fold = entry.is_some_and(is_heavy);
-            let stays = must_fold || !resident.watchers.is_empty() || now - resident.needed.get() < UNREAD_LASTS;
+            let must_fold = entry.is_some_and(is_heavy) || resident.own.as_deref().is_some_and(Own::is_last_copy);
+            let is_used = must_fold || !resident.watchers.is_empty() || now - resident.needed.get() < UNREAD_LASTS;
+            let stays = match resident.own.as_deref_mut() {
+                Some(own) if is_used => {
+                    own.note_use();
+                    true
+                }
+                Some(own) => !own.may_unload(at, entry, &mut self.chunks.errands),
+                None => is_used || self.chunks.damaged.contains_key(&at),
+            };
             self.chunks.changed.extend(must_fold.then_some(at));
             unloaded.extend((resident.own.is_none() && self.land.owns(at)).then_some(at));
             if !stays && entry.is_some() {

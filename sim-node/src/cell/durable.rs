@@ -5,7 +5,7 @@ use bytes::Bytes;
 use prost::{DecodeError, Message};
 use pvw_game::BlobId;
 use pvw_proto::v1;
-use pvw_store::{Entries, Image};
+use pvw_store::{Entries, Image, RawImage};
 use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -105,10 +105,74 @@ pub struct Durable {
     pub blobs: BTreeMap<BlobId, v1::Blob>,
     pub dead_letters: BTreeMap<u64, v1::DeadLetter>,
     pub(super) heard: BTreeMap<String, v1::Heard>,
-    pub(super) home: Registers,
+    pub home: Registers,
 }
 
 impl Durable {
+    pub fn from_image(image: &RawImage) -> Result<Self, String> {
+        let mut durable = Self::default();
+        image.iter().try_for_each(|(key, value)| durable.apply(key.clone(), value.clone())).map(|()| durable)
+    }
+
+    pub fn to_image(&self) -> RawImage {
+        fn entries<K: Clone, V: Message>(
+            all: &BTreeMap<K, V>,
+            key: fn(K) -> Key,
+        ) -> impl Iterator<Item = (Key, Vec<u8>)> {
+            all.iter().map(move |(id, value)| (key(id.clone()), value.encode_to_vec()))
+        }
+        let Self {
+            header,
+            entities,
+            poses,
+            promises,
+            dormant,
+            chunks,
+            regions,
+            orders,
+            calls,
+            blobs,
+            dead_letters,
+            heard,
+            home,
+        } = self;
+        let all = std::iter::once((Key::Header, header.encode_to_vec()))
+            .chain(entries(entities, Key::Entity))
+            .chain(entries(poses, Key::Pose))
+            .chain(entries(promises, |(to, number)| Key::Promise(to, number)))
+            .chain(entries(dormant, Key::Dormant))
+            .chain(entries(chunks, Key::Chunk))
+            .chain(entries(regions, Key::Region))
+            .chain(entries(orders, Key::Order))
+            .chain(entries(calls, Key::Call))
+            .chain(entries(blobs, Key::Blob))
+            .chain(entries(dead_letters, Key::DeadLetter))
+            .chain(entries(heard, Key::Heard))
+            .chain(entries(&home.players, Key::Player))
+            .chain(entries(&home.bans, Key::Ban))
+            .chain(entries(&home.passports, Key::Passport))
+            .chain(entries(&home.whereabouts, Key::Whereabouts));
+        all.map(|(key, value)| (key.to_bytes().into(), Some(value.into()))).collect()
+    }
+
+    /// Whether an old value of this key can stand in for a lost one without anything happening twice.
+    pub fn can_go_back(key: &[u8]) -> bool {
+        use Key::*;
+        matches!(Key::parse(key), Some(Entity(_) | Pose(_) | Player(_) | Ban(_) | Passport(_) | Blob(_)))
+    }
+
+    /// What is under this key, if that is an entity or a chunk that the cell has.
+    pub fn describe(&self, key: &[u8]) -> Option<String> {
+        match Key::parse(key)? {
+            Key::Entity(id) => self.entities.get(&id).map(|it| match it.name.is_empty() && !it.placeless {
+                true => format!("{} {id}", it.kind),
+                false => format!("{}/{}", it.kind, it.name),
+            }),
+            Key::Chunk(at) => self.chunks.get(&at).map(|_| format!("chunk {}, {}", at.x, at.z)),
+            _ => None,
+        }
+    }
+
     /// The last promise from `sender` that it has applied.
     pub fn applied(&self, sender: CellId) -> Option<u64> {
         self.header.applied.get(&sender.0).copied().or_else(|| self.dormant.get(&sender)?.applied)

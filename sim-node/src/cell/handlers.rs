@@ -2,7 +2,7 @@
 
 use super::Cell;
 use super::allowance::{Cost, TOO_MUCH, after_charge, is_refused, next_hop};
-use super::chunks::Miss;
+use super::chunks::{LAND_DAMAGED, Miss};
 use super::entity::Entity;
 use super::records::{write_parcel, write_party};
 use crate::env::Env;
@@ -50,6 +50,7 @@ impl Cell {
         match (fault, self.chunks.miss.get()) {
             (Fault::Refused(reason), Some(Miss::Land)) => Fault::Early(reason),
             (Fault::Refused(reason), Some(Miss::Ids)) if !is_input => Fault::Early(reason),
+            (Fault::Refused(_), Some(Miss::Damaged)) => Fault::Unable(LAND_DAMAGED.into()),
             (fault, _) => fault,
         }
     }

@@ -18,7 +18,7 @@ use pvw_world::{Address, CellId, EntityId, SessionId, Tick};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
-pub(super) struct Registers {
+pub struct Registers {
     pub players: BTreeMap<String, v1::Player>,
     pub bans: BTreeMap<String, v1::Ban>,
     pub passports: BTreeMap<String, v1::Passport>,

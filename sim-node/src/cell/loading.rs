@@ -5,11 +5,11 @@
 use super::Cell;
 use super::durable::Key;
 use crate::env::{Env, GroundChore};
-use crate::stored_land::{blank_entry, decode, lay_over, overlay_data};
+use crate::stored_land::{blank_entry, decode_reply, lay_over, overlay_data};
 use bytes::Bytes;
 use prost::Message;
 use pvw_proto::v1;
-use pvw_store::{Reply, Request, StoreError, Ticket, names};
+use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
 use pvw_world::{Chunk, Patch, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -23,12 +23,15 @@ const BYTES_PER_EDIT: usize = 64;
 /// Objects that are read or written at once, and chunks that are generated at once.
 const ERRANDS_MAX: usize = 16;
 const CHORES_MAX: usize = 4;
+/// Objects that are read back at one sweep.
+const CHECKS_MAX: usize = 256;
 const LOADS_PER_STEP_MAX: usize = 256;
 
 #[derive(Debug)]
 pub(super) enum Job {
     Load { at: Patch, object: String, number: u64 },
     Fold { object: String, of: Box<v1::ChunkEntry> },
+    Verify { at: Patch, object: String },
 }
 
 /// What only a chunk's owner has.
@@ -43,6 +46,40 @@ pub(super) struct Own {
     shelved: Option<v1::ChunkEntry>,
     is_folding: bool,
     folded: Option<Time>,
+    check: Check,
+}
+
+/// A chunk's object is read back before the chunk leaves memory, which may hold the last good copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Check {
+    #[default]
+    Due,
+    Reading,
+    Passed,
+    Failed,
+}
+
+impl Own {
+    /// Whether it may leave memory now. If its object is still to be read back, that is started.
+    pub fn may_unload(&mut self, at: Patch, entry: Option<&v1::ChunkEntry>, errands: &mut Errands<Job>) -> bool {
+        let Some(object) = entry.or(self.shelved.as_ref()).and_then(|entry| entry.object.clone()) else { return true };
+        if self.check == Check::Due && errands.tags().count() < CHECKS_MAX {
+            self.check = Check::Reading;
+            errands.start(Job::Verify { at, object: object.clone() }, Request::Verify { names: vec![object] });
+        }
+        self.check == Check::Passed
+    }
+
+    /// It is in use again, so its object is read back anew before it leaves.
+    pub fn note_use(&mut self) {
+        if self.check == Check::Passed {
+            self.check = Check::Due;
+        }
+    }
+
+    pub fn is_last_copy(&self) -> bool {
+        self.check == Check::Failed
+    }
 }
 
 fn weight(entry: &v1::ChunkEntry) -> usize {
@@ -80,7 +117,7 @@ impl Cell {
     }
 
     pub(super) fn can_load(&self) -> bool {
-        self.chunks.errands.tags().count() < ERRANDS_MAX
+        self.chunks.errands.tags().filter(|job| !matches!(job, Job::Verify { .. })).count() < ERRANDS_MAX
             && self.chunks.chores.len() < CHORES_MAX
             && self.template.has_room()
     }
@@ -166,7 +203,7 @@ impl Cell {
     pub(super) fn fold_if_due(&mut self, at: Patch, env: &Env<'_>) {
         let Some((entry, own)) = self.land.index.get(&at).zip(self.chunks.loaded(at)) else { return };
         let limit = if own.folded.is_none_or(|last| env.now - last >= FOLD_PAUSE) { EDITS_MAX } else { EDITS_UNPAUSED };
-        if own.is_folding || weight(entry) < limit {
+        if own.is_folding || (weight(entry) < limit && !own.is_last_copy()) {
             return;
         }
         (own.is_folding, own.folded) = (true, Some(env.now));
@@ -185,25 +222,60 @@ impl Cell {
             .start(Job::Fold { object: object.clone(), of: of.into() }, Request::Create { name: object, body });
     }
 
-    pub(super) fn handle_chunk(
-        &mut self,
-        ticket: Ticket,
-        result: Result<Reply, StoreError>,
-        env: &mut Env<'_>,
-    ) -> Result<(), StoreError> {
-        let Some((job, outcome)) = self.chunks.errands.handle(env.now, ticket, result) else { return Ok(()) };
-        match (job, outcome?) {
-            (Job::Load { at, number, .. }, _)
-                if self.chunks.residents.get(&at).is_none_or(|it| it.load != Some(number)) => {}
-            (Job::Load { at, object, number }, Reply::Found(body)) => match decode::<v1::StoredChunk>(&object, body)? {
-                stored if stored.has_gaps => self.make_ground(at, number, Some(stored), env),
-                stored if self.end_load(at, number) => self.install_chunk(at, &stored.blocks, stored.data, env),
-                _ => {}
-            },
-            (Job::Load { object, .. }, _) => self.recorder.note_missing(object),
-            (Job::Fold { object, of }, reply) => self.finish_fold(object, &of, reply == Reply::Created),
+    pub(super) fn handle_chunk(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, env: &mut Env<'_>) {
+        match self.chunks.errands.handle(env.now, ticket, result) {
+            Some((Job::Load { at, object, number }, outcome))
+                if self.chunks.residents.get(&at).is_some_and(|it| it.load == Some(number)) =>
+            {
+                self.finish_load(at, number, &object, decode_reply(&object, outcome), env)
+            }
+            Some((Job::Fold { object, of }, outcome)) => self.finish_fold(object, &of, outcome == Ok(Reply::Created)),
+            Some((Job::Verify { at, object }, outcome)) => self.finish_check(at, &object, outcome.is_ok()),
+            _ => {}
         }
-        Ok(())
+    }
+
+    /// A load that fails is tried again at the next sweep.
+    fn finish_load(
+        &mut self,
+        at: Patch,
+        number: u64,
+        object: &str,
+        stored: Result<v1::StoredChunk, StoreError>,
+        env: &mut Env<'_>,
+    ) {
+        if stored.is_ok() {
+            self.chunks.damaged.remove(&at).into_iter().for_each(|object| self.damage.clear(&object));
+        }
+        match stored {
+            Ok(stored) if stored.has_gaps => self.make_ground(at, number, Some(stored), env),
+            _ if !self.end_load(at, number) => {}
+            Ok(stored) => self.install_chunk(at, &stored.blocks, stored.data, env),
+            Err(error) if self.note_damage(object, &error) => drop(self.chunks.damaged.insert(at, object.into())),
+            Err(_) => {}
+        }
+    }
+
+    /// Says whether it is listed. A later owner may have deleted it, which the next record would show.
+    pub(super) fn note_damage(&mut self, object: &str, error: &StoreError) -> bool {
+        if !self.damage.has(object) && !self.stopped {
+            self.recorder.next_record();
+        }
+        self.damage.note(object, error)
+    }
+
+    pub(super) fn is_land_damaged(&self, at: Patch) -> bool {
+        self.damage.count() > 0 && (self.chunks.damaged.contains_key(&at) || self.is_shelf_damaged(at))
+    }
+
+    fn finish_check(&mut self, at: Patch, object: &str, is_whole: bool) {
+        let Some(own) = self.chunks.loaded(at).filter(|own| own.check == Check::Reading) else { return };
+        own.check = if is_whole { Check::Passed } else { Check::Failed };
+        if !is_whole && !self.stopped {
+            tracing::warn!("chunk {}, {} is stored anew from memory, since {object} is damaged", at.x, at.z);
+            self.entry_mut(at);
+            self.chunks.changed.insert(at);
+        }
     }
 
     fn finish_fold(&mut self, object: String, of: &v1::ChunkEntry, is_stored: bool) {
@@ -217,6 +289,7 @@ impl Cell {
         entry.edits.retain(|index, block| of.edits.get(index) != Some(block));
         entry.data.retain(|index, data| of.data.get(index) != Some(data));
         self.recorder.obsolete.extend(entry.object.replace(object));
+        self.chunks.loaded(at).into_iter().for_each(|own| own.check = Check::Due);
         self.recorder.touch(Key::Chunk(at));
         self.chunks.changed.insert(at);
     }

@@ -109,6 +109,11 @@ impl Outbox {
         stream.queue.get(number.checked_sub(stream.received + 1)? as usize)
     }
 
+    /// Of every promise, with its receiver.
+    pub fn numbers(&self) -> impl Iterator<Item = (CellId, u64)> {
+        self.streams.iter().flat_map(|(&to, it)| (1..=it.queue.len() as u64).map(move |nth| (to, it.received + nth)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.promises == 0
     }

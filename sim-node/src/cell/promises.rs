@@ -124,14 +124,11 @@ impl Cell {
         if let Some(applied) = self.outbox.dormant.get(&sender).and_then(|dormant| dormant.applied) {
             self.inbox.entry(sender).or_insert(Inflow::at(applied));
         }
-        if self.inbox.get(&sender).is_some_and(|inflow| inflow.applied < batch.floor.saturating_sub(1))
-            && self.damage.is_none()
-        {
-            let cause = format!(
-                "it disagrees with {sender} on what was delivered, so the store has lost records of one of them"
-            );
-            tracing::error!("{}: {cause}; restore the world from a backup", self.id);
-            self.damage = Some(cause);
+        if self.inbox.get(&sender).is_some_and(|inflow| inflow.applied < batch.floor.saturating_sub(1)) {
+            let cause =
+                format!("it disagrees with {sender} on what was delivered, so records of one of them are missing");
+            let journal = format!("{}/{}", pvw_store::names::CELLS, self.id.0);
+            self.damage.note(&journal, &pvw_store::StoreError::damaged(&journal, cause));
         }
         let is_owed = self.inbox.get(&sender).is_some_and(|inflow| inflow.stored < inflow.applied);
         let mut is_urgent = batch.promises.is_empty() && is_owed;

@@ -37,7 +37,6 @@ struct Flight {
     inputs: Vec<(EntityId, u64)>,
     farewells: Farewells,
     obsolete: Vec<String>,
-    missing: Option<String>,
 }
 
 /// Sessions to be told that they are over, with the proxy and how.
@@ -58,10 +57,11 @@ pub(super) struct Recorder {
     farewells: Farewells,
     /// Chunks' and shelves' objects that the next record no longer names.
     pub obsolete: Vec<String>,
-    /// An object that was not there. If the next record is stored, no later owner can have deleted it.
-    missing: Option<String>,
+    /// The cell is stopping with no successor, and waits for its journal to be verified.
+    pub is_last_copy: bool,
     /// The latest backup whose cut has been marked, and the records that end such cuts and wait their turn.
     marked: u64,
+    is_in_backup: bool,
     cuts: VecDeque<(Entries, Flight, u64)>,
     standby_told: Option<Time>,
     flight: Option<Flight>,
@@ -76,10 +76,11 @@ impl Recorder {
     pub fn new(journal: Journal, stored_serial: u64) -> Self {
         Self {
             marked: journal.backup(),
+            is_in_backup: false,
             journal,
             farewells: Farewells::new(),
             obsolete: Vec::new(),
-            missing: None,
+            is_last_copy: false,
             cuts: VecDeque::new(),
             standby_told: None,
             stored_serial,
@@ -105,11 +106,6 @@ impl Recorder {
         self.poses_changed = true;
     }
 
-    pub fn note_missing(&mut self, object: String) {
-        self.missing = Some(object);
-        self.touch(Key::Header);
-    }
-
     pub fn hurry(&mut self) {
         self.urgent = true;
     }
@@ -119,18 +115,19 @@ impl Recorder {
     }
 
     pub fn is_clean(&self) -> bool {
-        !self.has_changes() && self.cuts.is_empty() && !self.journal.is_writing()
+        let is_in_doubt = self.is_last_copy && (self.journal.is_verifying() || self.journal.needs_rewrite());
+        !self.has_changes() && self.cuts.is_empty() && !self.journal.is_writing() && !is_in_doubt
     }
 
     pub fn is_healthy(&self, now: Time) -> bool {
         self.flight.as_ref().is_none_or(|flight| now - flight.started < HEALTHY_WRITE)
     }
 
-    /// For operators. Empty if all is well.
-    pub fn complaint(&self, now: Time) -> String {
-        let waited =
-            self.flight.as_ref().map(|flight| (now - flight.started).as_secs()).filter(|&seconds| seconds >= 2);
-        waited.map(|seconds| format!("commits have waited {seconds} s for the store")).unwrap_or_default()
+    /// For operators.
+    pub fn complaint(&self, now: Time) -> Option<String> {
+        let seconds = self.flight.as_ref().map(|flight| (now - flight.started).as_secs()).filter(|&it| it >= 2)?;
+        let why = self.journal.failure().map(|why| format!(": {why}")).unwrap_or_default();
+        Some(format!("commits have waited {seconds} s for the store{why}"))
     }
 
     /// Ending a session is a promise, so that a deposed owner cannot end one.
@@ -164,6 +161,14 @@ impl Recorder {
 
 impl Cell {
     pub(super) fn record_if_due(&mut self, env: &mut Env<'_>) {
+        // A successor counts on no record following the last that it was told of.
+        let Recorder { journal, cuts, is_last_copy, .. } = &self.recorder;
+        if journal.needs_rewrite() && !journal.is_writing() && cuts.is_empty() && (!self.stopped || *is_last_copy) {
+            self.touch_all();
+            let (entries, flight) = self.draft_record(env);
+            self.recorder.journal.rewrite(entries);
+            (self.recorder.flight, self.recorder.last_started) = (Some(flight), Some(env.now));
+        }
         let recorder = &mut self.recorder;
         recorder.urgent &= recorder.has_changes();
         let waited_for = recorder.urgent || self.stopped;
@@ -189,6 +194,10 @@ impl Cell {
 
     /// Fixes what a new backup will hold of this cell, before the cell acts on anything that knows of the backup.
     pub(super) fn mark_cut(&mut self, env: &Env<'_>) {
+        // The backup may have met damage, and the next should not.
+        if std::mem::replace(&mut self.recorder.is_in_backup, env.topology.backup_open) && !env.topology.backup_open {
+            self.verify_journal();
+        }
         self.recorder.journal.set_pinned(env.topology.backup_open);
         if env.topology.backup_open && env.topology.backup > self.recorder.marked {
             let (entries, flight) = self.draft_record(env);
@@ -209,7 +218,6 @@ impl Cell {
             inputs: Vec::new(),
             farewells: std::mem::take(&mut self.recorder.farewells),
             obsolete: std::mem::take(&mut self.recorder.obsolete),
-            missing: self.recorder.missing.take(),
         };
         let numbers = |positions: &[(CellId, u64)]| positions.iter().map(|&(cell, number)| (cell.0, number)).collect();
         let header = v1::CellHeader {
@@ -239,6 +247,27 @@ impl Cell {
         }
         self.recorder.urgent = false;
         (entries, Flight { inputs, ..flight })
+    }
+
+    /// Has the next record hold the whole cell. Each kind of [`Key`] must be here.
+    fn touch_all(&mut self) {
+        let Self { home, land, outbox, .. } = &*self;
+        let keys = (self.entities.iter().map(|entity| Key::Entity(entity.id())))
+            .chain(outbox.numbers().map(|(to, number)| Key::Promise(to, number)))
+            .chain(outbox.dormant.keys().copied().map(Key::Dormant))
+            .chain(home.players.keys().cloned().map(Key::Player))
+            .chain(home.bans.keys().cloned().map(Key::Ban))
+            .chain(home.passports.keys().cloned().map(Key::Passport))
+            .chain(home.whereabouts.keys().copied().map(Key::Whereabouts))
+            .chain(land.index.keys().copied().map(Key::Chunk))
+            .chain(land.regions.keys().copied().map(Key::Region))
+            .chain(land.waiting.keys().copied().map(Key::Order))
+            .chain(self.calls.numbers().map(Key::Call))
+            .chain(self.petitions.heard.keys().cloned().map(Key::Heard))
+            .chain(self.blobs.index.keys().copied().map(Key::Blob))
+            .chain(self.dead_letters.after(0).map(|(id, _)| Key::DeadLetter(id)));
+        let keys = Vec::from_iter(keys);
+        self.recorder.changed.extend(keys);
     }
 
     /// Returns the last input of each avatar among them.
@@ -296,6 +325,6 @@ impl Cell {
             self.recorder.standby_told = Some(env.now);
             env.post.send(&standby.address, Message::Stored(v1::Stored { cell: self.id.0 }));
         }
-        flight.missing.map_or(Ok(()), |name| Err(StoreError::damaged(&name, "it is missing").into()))
+        Ok(())
     }
 }

@@ -4,9 +4,11 @@
 //! Senders take what lies beyond that to its heir.
 
 use super::Cell;
+use super::damage::RETRY_AFTER;
 use super::durable::Key;
 use super::entity::Status;
 use crate::env::Env;
+use crate::stored_land::decode_reply;
 use prost::Message;
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
@@ -66,24 +68,24 @@ impl Cell {
         }
     }
 
-    pub(super) fn handle_testament(
-        &mut self,
-        ticket: Ticket,
-        result: Result<Reply, StoreError>,
-        env: &mut Env<'_>,
-    ) -> Result<(), StoreError> {
-        let Some((of, outcome)) = self.testaments.handle(env.now, ticket, result) else { return Ok(()) };
-        let name = names::testament(of);
-        match outcome? {
-            Reply::Found(_) if self.stopped => {}
-            Reply::Found(body) => {
-                self.inherit(of, &v1::Testament::decode(body).map_err(|error| StoreError::damaged(&name, error))?, env);
-            }
-            Reply::Missing => return Err(StoreError::damaged(&name, "it is missing")),
+    pub(super) fn handle_testament(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, env: &mut Env<'_>) {
+        let Some((of, outcome)) = self.testaments.handle(env.now, ticket, result) else { return };
+        if of == self.id {
             // If an earlier owner wrote it, it did so from the same last record.
-            _ => (self.closing, env.outlet.news) = (Closing::Done, true),
+            return (self.closing, env.outlet.news) = (Closing::Done, true);
         }
-        Ok(())
+        let name = names::testament(of);
+        match decode_reply::<v1::Testament>(&name, outcome) {
+            Ok(_) if self.stopped => {}
+            Ok(testament) => {
+                self.damage.clear(&name);
+                self.inherit(of, &testament, env);
+            }
+            Err(error) => {
+                self.damage.note(&name, &error);
+                self.testaments.start_at(env.now + RETRY_AFTER, of, Request::Get { name });
+            }
+        }
     }
 
     fn inherit(&mut self, gone: CellId, testament: &v1::Testament, env: &mut Env<'_>) {

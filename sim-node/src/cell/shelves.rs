@@ -2,11 +2,12 @@
 //! memory, and the time to split it, follow its regions and not its chunks.
 
 use super::Cell;
+use super::damage::RETRY_AFTER;
 use super::durable::Key;
 use super::land::within;
 use super::loading::is_heavy;
 use crate::env::Env;
-use crate::stored_land::{blank_entry, decode, is_on, lay_over, shelved_region, sole_shelves};
+use crate::stored_land::{blank_entry, decode_reply, is_on, lay_over, shelved_region, sole_shelves};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
@@ -82,7 +83,8 @@ impl Cell {
         self.shelves.read.retain(|_, (entries, needed)| entries.is_none() || env.now - *needed < READ_LASTS);
         for region in std::mem::take(&mut self.shelves.untidy) {
             let is_its = |job: &Job| matches!(job, Job::Write { region: other, .. } if *other == region);
-            let is_busy = self.shelves.errands.tags().count() >= ERRANDS_MAX || self.shelves.errands.tags().any(is_its);
+            let is_busy = self.shelves.errands.tags().count() >= ERRANDS_MAX + self.damage.count()
+                || self.shelves.errands.tags().any(is_its);
             if is_busy || self.shelve(region, env).is_none() {
                 self.shelves.untidy.insert(region);
             }
@@ -127,24 +129,39 @@ impl Cell {
         Some(())
     }
 
-    pub(super) fn handle_shelf(
-        &mut self,
-        ticket: Ticket,
-        result: Result<Reply, StoreError>,
-        env: &Env<'_>,
-    ) -> Result<(), StoreError> {
-        let Some((job, outcome)) = self.shelves.errands.handle(env.now, ticket, result) else { return Ok(()) };
-        match (job, outcome?) {
-            (Job::Read(_, object), Reply::Found(body)) => {
-                let entries = decode::<v1::StoredShelf>(&object, body)?.chunks.into_iter().map(|it| (it.chunk(), it));
-                self.shelves.read.insert(object, (Some(entries.collect()), env.now));
-            }
+    /// Whether the shelf that has this chunk's entry cannot be read.
+    pub(super) fn is_shelf_damaged(&self, at: Patch) -> bool {
+        self.shelves_of(at.region()).iter().any(|shelf| is_on(shelf, at) && self.damage.has(&shelf.object))
+    }
+
+    fn take_shelf(&mut self, region: Patch, object: String, outcome: Result<Reply, StoreError>, env: &Env<'_>) {
+        let is_named = self.shelves_of(region).iter().any(|shelf| shelf.object == object);
+        let shelf = match decode_reply::<v1::StoredShelf>(&object, outcome) {
+            Ok(shelf) => shelf,
             // It may have been replaced meanwhile, or have gone with its land.
-            (Job::Read(region, object), _) if self.shelves_of(region).iter().all(|shelf| shelf.object != object) => {
-                self.shelves.read.remove(&object);
+            Err(_) if !is_named => {
+                self.damage.clear(&object);
+                return drop(self.shelves.read.remove(&object));
             }
-            (Job::Read(_, object), _) => self.recorder.note_missing(object),
-            (Job::Write { region, object, revision, cold }, Reply::Created)
+            // Its land is being deleted, so nothing is lost.
+            Err(_) if !env.topology.spaces.is_open(self.space) => v1::StoredShelf::default(),
+            Err(error) => {
+                self.note_damage(&object, &error);
+                let request = Request::Get { name: object.clone() };
+                return self.shelves.errands.start_at(env.now + RETRY_AFTER, Job::Read(region, object), request);
+            }
+        };
+        self.damage.clear(&object);
+        self.shelves
+            .read
+            .insert(object, (Some(shelf.chunks.into_iter().map(|it| (it.chunk(), it)).collect()), env.now));
+    }
+
+    pub(super) fn handle_shelf(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, env: &Env<'_>) {
+        let Some((job, outcome)) = self.shelves.errands.handle(env.now, ticket, result) else { return };
+        match (job, outcome) {
+            (Job::Read(region, object), outcome) => self.take_shelf(region, object, outcome, env),
+            (Job::Write { region, object, revision, cold }, Ok(Reply::Created))
                 if revision == self.land.revision && !self.stopped =>
             {
                 let old = self.land.regions.insert(region, shelved_region(region, object, &self.land.territory));
@@ -163,6 +180,5 @@ impl Cell {
             }
         }
         self.chunks.resume_loads();
-        Ok(())
     }
 }

@@ -49,7 +49,7 @@ impl Cell {
         let is_unused = vacancy.is_vacant && env.now - vacancy.wanted >= idle;
         if is_unused && may_sleep && owes_nothing && topology.cells_in(self.space).nth(1).is_none() {
             vacancy.is_falling_asleep = true;
-            self.stop();
+            self.stop_for_good();
         }
     }
 }

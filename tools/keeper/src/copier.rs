@@ -1,65 +1,99 @@
 //! Copies a world from one store to an empty one. A backup is such a copy, and so is a restore.
 
-use crate::land::shelved;
+use crate::stored::blob_objects;
 use anyhow::{Result, ensure};
 use prost::Message;
+use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::Durable;
-use pvw_store::{Backend, Image, RawImage, Reply, Request, StoreError, ask, names, read_cell, write_cell};
+use pvw_sim_node::stored_land::{decode, is_on};
+use pvw_store::{Backend, RawImage, Request, Salvage, StoreError};
+use pvw_store::{ask, fetch, list, names, read_cell, side_by_side, unless_damaged, write_cell};
 use pvw_world::{CellId, Epoch, Topology};
+use std::collections::BTreeSet;
+
+/// An earlier copy of the same world. An object never changes, so one of the same name there has the same bytes.
+#[allow(async_fn_in_trait, reason = "internal, and only used through concrete types")]
+pub trait Earlier {
+    /// Whether it has the object, and there is no reason to read it from the world again.
+    fn is_current(&self, name: &str) -> bool;
+
+    /// Puts its object into the new copy, and says whether that worked.
+    async fn carry_over(&self, name: &str) -> bool;
+}
+
+/// There is none.
+impl Earlier for () {
+    fn is_current(&self, _: &str) -> bool {
+        false
+    }
+
+    async fn carry_over(&self, _: &str) -> bool {
+        false
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Copied {
+    /// Objects that were taken unread from the earlier copy.
+    pub unchanged: BTreeSet<String>,
+    /// What is damaged in the world: those that the earlier copy made good, and those that the new copy lacks.
+    pub made_good: Vec<StoreError>,
+    pub lacking: Vec<StoreError>,
+}
 
 pub struct Copier {
     topology: Topology,
     /// The cut to copy. `None` if nothing is writing to the store.
     backup: Option<u64>,
     left: Vec<CellId>,
+    /// Both sides of a seam may name one shelf.
+    seen: BTreeSet<String>,
+    copied: Copied,
 }
 
-/// One that is missing is left out: the check of the copy says whether it was needed.
-async fn copy_object(from: &impl Backend, to: &impl Backend, name: &str) -> Result<(), StoreError> {
-    if let Reply::Found(body) = ask(from, Request::Get { name: name.into() }).await? {
-        ask(to, Request::Create { name: name.into(), body }).await?;
+enum Fate {
+    Unchanged,
+    Read,
+    MadeGood(StoreError),
+    Lacking(StoreError),
+}
+
+async fn copy_object(
+    from: &impl Backend,
+    to: &impl Backend,
+    earlier: &impl Earlier,
+    name: &str,
+) -> Result<Fate, StoreError> {
+    if earlier.is_current(name) && earlier.carry_over(name).await {
+        return Ok(Fate::Unchanged);
     }
-    Ok(())
+    Ok(match unless_damaged(fetch(from, name).await)? {
+        Ok(body) => ask(to, Request::Create { name: name.into(), body }).await.map(|_| Fate::Read)?,
+        Err(error) if earlier.carry_over(name).await => Fate::MadeGood(error),
+        Err(error) => Fate::Lacking(error),
+    })
 }
 
-async fn copy_land(from: &impl Backend, to: &impl Backend, cell: &Durable) -> Result<(), StoreError> {
+/// The objects that a cell names itself, and its shelves, which name more.
+fn named_by(cell: &Durable) -> (Vec<String>, Vec<v1::Shelf>) {
     let grants = || {
         cell.promises.values().filter_map(|promise| match &promise.kind {
             Some(v1::promise::Kind::Grant(grant)) => Some(grant),
             _ => None,
         })
     };
-    for entry in cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks)) {
-        copy_chunk(from, to, entry).await?;
-    }
-    for region in cell.regions.values().chain(grants().flat_map(|grant| &grant.regions)) {
-        for shelf in &region.shelves {
-            copy_object(from, to, &shelf.object).await?;
-            let one = v1::RegionEntry { shelves: vec![shelf.clone()], ..*region };
-            let entries = match shelved(from, &one).await {
-                Err(StoreError::Damaged { .. }) => continue,
-                outcome => outcome?,
-            };
-            for entry in entries.values() {
-                copy_chunk(from, to, entry).await?;
-            }
-        }
-    }
-    Ok(())
-}
-
-async fn copy_chunk(from: &impl Backend, to: &impl Backend, entry: &v1::ChunkEntry) -> Result<(), StoreError> {
-    match &entry.object {
-        Some(name) => copy_object(from, to, name).await,
-        None => Ok(()),
-    }
+    let chunks = cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks));
+    let regions = cell.regions.values().chain(grants().flat_map(|grant| &grant.regions));
+    let objects = chunks.filter_map(|entry| entry.object.clone()).chain(blob_objects(cell));
+    (objects.collect(), regions.flat_map(|region| region.shelves.clone()).collect())
 }
 
 impl Copier {
     /// The copy gets the id in `topology.world`.
     pub fn new(topology: Topology, backup: Option<u64>) -> Self {
-        Self { left: topology.stored_cells().collect(), topology, backup }
+        let (seen, copied) = Default::default();
+        Self { left: topology.stored_cells().collect(), topology, backup, seen, copied }
     }
 
     /// The cells that are still to be copied.
@@ -67,39 +101,87 @@ impl Copier {
         &self.left
     }
 
-    /// Copies every cell that has marked its cut. Call it until none is left.
-    pub async fn advance(&mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
-        for cell in std::mem::take(&mut self.left) {
+    /// With what of it is damaged. `None` if it has not marked its cut yet.
+    async fn read(&self, from: &impl Backend, cell: CellId) -> Result<Option<(RawImage, Vec<StoreError>)>, StoreError> {
+        let read = async {
             // One that sleeps marks no cut. Unless it has woken and marked one since, it is as it was read.
             let asleep = match self.topology.is_asleep(cell) {
                 true => read_cell(from, &self.topology, cell, None).await?,
                 false => None,
             };
-            let Some(image) = read_cell::<RawImage>(from, &self.topology, cell, self.backup).await?.or(asleep) else {
-                self.left.push(cell);
-                continue;
-            };
-            write_cell(to, cell, self.topology.placement(cell).map_or(Epoch::FIRST, |it| it.epoch), &image).await?;
-            let has_journal = image.values().any(Option::is_some);
-            self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
-            let mut durable = Durable::default();
-            image
-                .into_iter()
-                .try_for_each(|(key, value)| durable.apply(key, value))
-                .map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
-            copy_land(from, to, &durable).await?;
-            for id in durable.blobs.keys() {
-                copy_object(from, to, &names::blob(&id.to_string())).await?;
+            Ok(read_cell::<RawImage>(from, &self.topology, cell, self.backup).await?.or(asleep))
+        };
+        match unless_damaged(read.await)? {
+            Ok(image) => Ok(image.map(|image| (image, Vec::new()))),
+            // It may not be running, so its cut is not waited for.
+            Err(first) => {
+                let Salvage { image, damage, .. } = Salvage::of(from, cell, self.backup).await?;
+                Ok(Some((image, if damage.is_empty() { vec![first] } else { damage })))
+            }
+        }
+    }
+
+    async fn copy_objects(
+        &mut self,
+        from: &impl Backend,
+        to: &impl Backend,
+        earlier: &impl Earlier,
+        mut names: Vec<String>,
+    ) -> Result<()> {
+        names.retain(|name| self.seen.insert(name.clone()));
+        let fates = side_by_side(&names, async |name| copy_object(from, to, earlier, name).await).await;
+        for (name, fate) in names.iter().zip(fates) {
+            match fate? {
+                Fate::Unchanged => _ = self.copied.unchanged.insert(name.clone()),
+                Fate::Read => {}
+                Fate::MadeGood(error) => self.copied.made_good.push(error),
+                Fate::Lacking(error) => self.copied.lacking.push(error),
             }
         }
         Ok(())
     }
 
+    /// Copies every cell that has marked its cut. Call it until none is left.
+    pub async fn advance(&mut self, from: &impl Backend, to: &impl Backend, earlier: &impl Earlier) -> Result<()> {
+        let cells = std::mem::take(&mut self.left);
+        let copy = async |&cell: &CellId| {
+            let Some((image, damage)) = self.read(from, cell).await? else { return Ok(None) };
+            write_cell(to, cell, self.topology.placement(cell).map_or(Epoch::FIRST, |it| it.epoch), &image).await?;
+            let durable = Durable::from_image(&image).map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
+            anyhow::Ok(Some((image.values().any(Option::is_some), named_by(&durable), damage)))
+        };
+        let (outcomes, mut objects, mut shelves) = (side_by_side(&cells, copy).await, Vec::new(), Vec::new());
+        for (&cell, outcome) in cells.iter().zip(outcomes) {
+            let Some((has_journal, (own, own_shelves), damage)) = outcome? else {
+                self.left.push(cell);
+                continue;
+            };
+            self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
+            self.copied.lacking.extend(damage);
+            objects.extend(own);
+            shelves.extend(own_shelves);
+        }
+        self.copy_objects(from, to, earlier, shelves.iter().map(|shelf| shelf.object.clone()).collect()).await?;
+        let named_on = async |shelf: &v1::Shelf| {
+            let entries = decode::<v1::StoredShelf>(&shelf.object, fetch(to, &shelf.object).await?)?.chunks;
+            Ok(Vec::from_iter(entries.into_iter().filter(|it| is_on(shelf, it.chunk())).filter_map(|it| it.object)))
+        };
+        for named in side_by_side(&shelves, named_on).await {
+            // One that is lacking has been noted.
+            objects.extend(unless_damaged(named)?.unwrap_or_default());
+        }
+        self.copy_objects(from, to, earlier, objects).await
+    }
+
     /// Writes the topology last, since that is what makes a store a world.
-    pub async fn finish(mut self, from: &impl Backend, to: &impl Backend) -> Result<()> {
+    pub async fn finish(mut self, from: &impl Backend, to: &impl Backend, earlier: &impl Earlier) -> Result<Copied> {
         ensure!(self.left.is_empty(), "{} has not been copied", self.left[0]);
-        for cell in (1..self.topology.next_cell.0).map(CellId).filter(|&cell| self.topology.is_retired(cell)) {
-            copy_object(from, to, &names::testament(cell)).await?;
+        let is_retired = |name: &String| names::number_of(name).is_some_and(|id| self.topology.is_retired(CellId(id)));
+        let testaments = list(from, names::TESTAMENTS).await?.into_iter().filter(is_retired).collect();
+        self.copy_objects(from, to, earlier, testaments).await?;
+        if !self.copied.lacking.is_empty() {
+            let body = Bytes::from(String::from_iter(self.copied.lacking.iter().map(|error| format!("{error}\n"))));
+            ask(to, Request::Create { name: names::INCOMPLETE.into(), body }).await?;
         }
         self.topology.members.clear();
         self.topology.backup_open = false;
@@ -109,6 +191,6 @@ impl Copier {
             .for_each(|placement| (placement.successor, placement.predecessor) = (None, None));
         let body = v1::Topology::from(&self.topology).encode_to_vec().into();
         ask(to, Request::Create { name: names::numbered(names::TOPOLOGIES, self.topology.version), body }).await?;
-        Ok(())
+        Ok(self.copied)
     }
 }

@@ -6,16 +6,17 @@
 use crate::StoredWorld;
 use crate::land::{Column, Entries, shelved};
 use anyhow::{Context, Result, ensure};
-use futures_util::{StreamExt, TryStreamExt, stream};
+
 use prost::Message;
 use pvw_proto::v1;
 use pvw_sim_node::land_entries;
 use pvw_sim_node::stored_land::{BLOCK_DATA_BYTES_MAX, blank_entry, shelved_region, sole_shelves};
-use pvw_store::{Backend, Reply, Request, ask, finish_import, names, next_record, read_topology};
-use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, SpaceId, Topology};
+use pvw_store::{
+    Backend, Reply, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side,
+};
+use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, Secret, SpaceId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
-const WRITES_AT_ONCE: usize = 32;
 const UNWRITTEN_MAX: usize = 256;
 
 pub struct Importer<'a, B> {
@@ -36,11 +37,13 @@ pub struct Importer<'a, B> {
 }
 
 /// With no members, as after a restore.
-fn new_world(id: u64, cluster: &str) -> Topology {
+fn new_world(id: u64, secret: Secret, cluster: &str) -> Topology {
     let mut topology = Topology {
         world: id,
         version: 1,
         cluster: cluster.into(),
+        secret: Some(secret),
+        format: pvw_store::FORMAT,
         reason: "the world began with an import".into(),
         ..Topology::default()
     };
@@ -58,11 +61,11 @@ async fn listing(store: &impl Backend) -> Result<[Reply; 2]> {
 }
 
 impl<'a, B: Backend> Importer<'a, B> {
-    /// In an empty store it makes a world, for the cluster of this name. `id` is random.
-    pub async fn new(store: &'a B, cluster: &str, id: u64) -> Result<Self> {
+    /// In an empty store it makes a world, for the cluster of this name. `id` and `secret` are random.
+    pub async fn new(store: &'a B, cluster: &str, id: u64, secret: Secret) -> Result<Self> {
         let (listing, stored) = (listing(store).await?, read_topology(store, None).await?);
         let is_new = stored.is_none();
-        let world = StoredWorld::read_under(store, stored.unwrap_or_else(|| new_world(id, cluster))).await?;
+        let world = StoredWorld::read_under(store, stored.unwrap_or_else(|| new_world(id, secret, cluster))).await?;
         ensure!(
             !is_new || world.cells.values().all(|cell| cell.header.epoch == 0),
             "the store has cells but no topology; restore it from a backup"
@@ -86,10 +89,11 @@ impl<'a, B: Backend> Importer<'a, B> {
     }
 
     async fn write(&mut self) -> Result<()> {
-        let create = |(name, body): (String, Vec<u8>)| ask(self.store, Request::Create { name, body: body.into() });
-        let writes = stream::iter(std::mem::take(&mut self.unwritten)).map(create).buffer_unordered(WRITES_AT_ONCE);
+        let store = self.store;
+        let create =
+            async |(name, body): (String, Vec<u8>)| ask(store, Request::Create { name, body: body.into() }).await;
         // Each is waited for, so that none lands after the import has been given up.
-        let outcomes: Vec<_> = writes.collect().await;
+        let outcomes = side_by_side(std::mem::take(&mut self.unwritten), create).await;
         Ok(outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?)
     }
 
@@ -175,21 +179,15 @@ impl<'a, B: Backend> Importer<'a, B> {
     }
 
     pub async fn commit(self, pending: v1::PendingImport) -> Result<()> {
-        let create = Request::Create { name: names::PENDING_IMPORT.into(), body: pending.encode_to_vec().into() };
-        let reply =
-            ask(self.store, create).await.context("the import may or may not count; either way, the world is whole")?;
-        let stored = ask(self.store, Request::Get { name: names::PENDING_IMPORT.into() }).await?;
-        ensure!(
-            reply == Reply::Created || stored == Reply::Found(pending.encode_to_vec().into()),
-            "another import is under way"
-        );
+        commit_import(self.store, &pending)
+            .await
+            .context("the import may or may not count; either way, the world is whole")?;
         finish_import(self.store).await.context("the import counts, and is finished when the world is next opened")
     }
 
     /// Deletes what it has written.
     pub async fn give_up(self) -> Result<()> {
-        let delete = |name| ask(self.store, Request::Delete { names: vec![name] });
-        Ok(stream::iter(self.made).map(delete).buffer_unordered(WRITES_AT_ONCE).try_for_each(async |_| Ok(())).await?)
+        Ok(ask(self.store, Request::Delete { names: self.made }).await.map(drop)?)
     }
 }
 
@@ -224,16 +222,19 @@ mod tests {
             self.0.list(folder).await
         }
 
-        async fn delete(&self, name: &str) -> Result<(), StoreError> {
-            self.spend()?;
-            self.0.delete(name).await
+        async fn delete(&self, names: &[String]) -> Result<(), StoreError> {
+            for name in names {
+                self.spend()?;
+                self.0.delete(std::slice::from_ref(name)).await?;
+            }
+            Ok(())
         }
     }
 
     const CHUNKS: [Patch; 3] = [Patch { x: -1, z: 0 }, Patch { x: 0, z: 0 }, Patch { x: 99, z: 5 }];
 
     async fn import(store: &impl Backend, block: &str) -> Result<()> {
-        let mut importer = Importer::new(store, "pvw", block.len() as u64).await?;
+        let mut importer = Importer::new(store, "pvw", block.len() as u64, Secret::default()).await?;
         for at in CHUNKS {
             importer.lay(at, Column { blocks: Chunk::flat(&[(block, 0)]), data: BTreeMap::new() }).await?;
         }
@@ -262,7 +263,7 @@ mod tests {
         let store = MemoryStore::default();
         let overlap = async {
             import(&store, "old").await?;
-            let mut slow = Importer::new(&store, "pvw", 99).await?;
+            let mut slow = Importer::new(&store, "pvw", 99, Secret::default()).await?;
             slow.lay(Patch { x: 500, z: 0 }, Column { blocks: Chunk::default(), data: BTreeMap::new() }).await?;
             import(&store, "newer").await?;
             slow.prepare().await

@@ -1,12 +1,12 @@
 //! Reads the land of a stopped world.
 
 use crate::StoredWorld;
-use crate::stored::fetch;
+
 use anyhow::{Result, anyhow};
 use pvw_game::host::Logic;
 use pvw_proto::v1;
 use pvw_sim_node::stored_land::{decode, is_on, lay_over, overlay_data};
-use pvw_store::{Backend, StoreError};
+use pvw_store::{Backend, StoreError, fetch};
 use pvw_world::{Chunk, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,15 +29,19 @@ pub(crate) async fn shelved(store: &impl Backend, region: &v1::RegionEntry) -> R
 }
 
 impl Column {
+    pub(crate) async fn read_object(store: &impl Backend, name: &str) -> Result<Self, StoreError> {
+        let v1::StoredChunk { blocks, data, .. } = decode(name, fetch(store, name).await?)?;
+        Ok(Self {
+            blocks: Chunk::from_bytes(&blocks).ok_or_else(|| StoreError::damaged(name, "it is no chunk"))?,
+            data,
+        })
+    }
+
     pub async fn read(store: &impl Backend, entry: Option<&v1::ChunkEntry>) -> Result<Self, StoreError> {
         let mut column = Self { blocks: Chunk::within(0..0, Chunk::GAP, |_| Chunk::GAP), data: BTreeMap::new() };
         let Some(entry) = entry else { return Ok(column) };
         if let Some(name) = &entry.object {
-            let v1::StoredChunk { blocks, data, .. } = decode(name, fetch(store, name).await?)?;
-            column = Self {
-                blocks: Chunk::from_bytes(&blocks).ok_or_else(|| StoreError::damaged(name, "it is no chunk"))?,
-                data,
-            };
+            column = Self::read_object(store, name).await?;
         }
         entry.edits.iter().for_each(|(&index, block)| column.blocks.set(index, block));
         overlay_data(&mut column.data, entry);

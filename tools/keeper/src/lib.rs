@@ -1,13 +1,15 @@
-//! Reads a world straight from its store, to check it, copy it or add land to it. Internal to pvw.
+//! Reads a world straight from its store, to check, copy or repair it, or to add land to it. Internal to pvw.
 
 mod copier;
 mod importer;
 mod land;
 mod rehearsal;
+mod repair;
 mod stored;
 
-pub use copier::Copier;
+pub use copier::{Copied, Copier, Earlier};
 pub use importer::Importer;
 pub use land::Column;
 pub use rehearsal::{Finding, Rehearsal};
-pub use stored::StoredWorld;
+pub use repair::{Findings, Loss, Repair};
+pub use stored::{Checked, StoredWorld};

@@ -2,26 +2,39 @@
 
 use crate::Column;
 use anyhow::{Context, Result};
-use prost::Message;
+
 use pvw_proto::v1;
 use pvw_proto::v1::promise::Kind;
 use pvw_sim_node::Durable;
-use pvw_store::{Backend, Reply, Request, StoreError, ask, names, read_cell, read_topology};
+use pvw_sim_node::stored_land::decode;
+use pvw_store::{
+    Backend, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, side_by_side,
+    unless_damaged,
+};
 use pvw_world::{CellId, Patch, PatchRect, SpaceId, Topology};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct StoredWorld {
     pub topology: Topology,
     pub cells: BTreeMap<CellId, Durable>,
     /// Of the retired cells that are still owed something.
-    testaments: BTreeMap<CellId, v1::Testament>,
+    pub(crate) testaments: BTreeMap<CellId, v1::Testament>,
 }
 
-pub(crate) async fn fetch(store: &impl Backend, name: &str) -> Result<prost::bytes::Bytes, StoreError> {
-    match ask(store, Request::Get { name: name.into() }).await? {
-        Reply::Found(body) => Ok(body),
-        _ => Err(StoreError::damaged(name, "it is missing")),
-    }
+pub(crate) async fn read_testament(store: &impl Backend, cell: CellId) -> Result<v1::Testament, StoreError> {
+    let name = names::testament(cell);
+    decode(&name, fetch(store, &name).await?)
+}
+
+pub struct Checked {
+    /// How many have been edited, as far as their shelves can be read.
+    pub chunks: usize,
+    pub faults: Vec<String>,
+}
+
+/// Those whose bytes are no longer in the journal.
+pub(crate) fn blob_objects(cell: &Durable) -> impl Iterator<Item = String> {
+    cell.blobs.iter().filter(|(_, blob)| blob.pending.is_none()).map(|(id, _)| names::blob(&id.to_string()))
 }
 
 impl StoredWorld {
@@ -31,25 +44,22 @@ impl StoredWorld {
     }
 
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
-        let (mut cells, mut testaments) = (BTreeMap::new(), BTreeMap::new());
-        for cell in topology.stored_cells() {
-            let durable: Durable = read_cell(store, &topology, cell, None).await?.unwrap_or_default();
-            for &(to, _) in durable.promises.keys() {
-                if topology.is_retired(to) && !testaments.contains_key(&to) {
-                    let name = names::testament(to);
-                    testaments.insert(
-                        to,
-                        v1::Testament::decode(fetch(store, &name).await?)
-                            .map_err(|error| StoreError::damaged(&name, error))?,
-                    );
-                }
-            }
-            cells.insert(cell, durable);
+        let read = async |cell| read_cell(store, &topology, cell, None).await.map(|it| (cell, it.unwrap_or_default()));
+        let cells = side_by_side(topology.stored_cells(), read).await.into_iter().collect::<Result<_, _>>()?;
+        let mut world = Self { topology, cells, testaments: BTreeMap::new() };
+        for cell in world.retired_receivers() {
+            world.testaments.insert(cell, read_testament(store, cell).await?);
         }
-        Ok(Self { topology, cells, testaments })
+        Ok(world)
     }
 
-    fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
+    /// The retired cells that some promise is still addressed to.
+    pub(crate) fn retired_receivers(&self) -> BTreeSet<CellId> {
+        let receivers = self.cells.values().flat_map(|cell| cell.promises.keys()).map(|&(to, _)| to);
+        receivers.filter(|&to| self.topology.is_retired(to)).collect()
+    }
+
+    pub(crate) fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
         match self.cells.get(&receiver) {
             Some(cell) => cell.applied(sender),
             None => self.testaments.get(&receiver)?.applied.get(&sender.0).copied(),
@@ -104,37 +114,39 @@ impl StoredWorld {
             .filter_map(|(sender, kind)| if let Kind::Grant(grant) = kind { Some((sender, grant)) } else { None })
     }
 
-    /// How many have been edited, as far as their shelves can be read.
-    pub async fn count_chunks(&self, store: &impl Backend) -> usize {
-        let mut count = 0;
-        for (space, region) in self.all_regions() {
-            count += self.entries(store, space, region).await.map_or(0, |entries| entries.len());
-        }
-        count
-    }
-
     /// One line for each thing that does not have exactly one owner, and for each object that is damaged.
     pub async fn faults(&self, store: &impl Backend) -> Result<Vec<String>> {
-        let mut faults = [self.entity_faults(), self.stream_faults()].concat();
-        faults.extend(self.spaces().flat_map(|space| self.land_faults(space)));
-        let mut note = |outcome: Result<(), StoreError>| match outcome {
-            Err(error @ StoreError::Unavailable(_)) => Err(error),
-            outcome => {
-                let _: () = faults.extend(outcome.err().map(|error| error.to_string()));
-                Ok(())
-            }
-        };
-        for (space, region) in self.all_regions() {
-            let entries = self.entries(store, space, region).await;
-            for entry in entries.iter().flat_map(BTreeMap::values).filter(|entry| entry.object.is_some()) {
-                note(Column::read(store, Some(entry)).await.map(drop))?;
-            }
-            note(entries.map(drop))?;
+        Ok(self.check(store, &BTreeSet::new()).await?.faults)
+    }
+
+    /// It reads every object that the world depends on, but for the chunks and blobs that are `trusted`.
+    pub async fn check(&self, store: &impl Backend, trusted: &BTreeSet<String>) -> Result<Checked> {
+        let (mut damage, mut chunks, mut entries) = (Vec::new(), 0, Vec::new());
+        for read in side_by_side(self.all_regions(), async |(space, at)| self.entries(store, space, at).await).await {
+            let region = unless_damaged(read)?.map_err(|error| damage.push(error)).unwrap_or_default();
+            chunks += region.len();
+            entries.extend(region.into_values().filter_map(|entry| entry.object).filter(|it| !trusted.contains(it)));
         }
-        for (id, _) in self.cells.values().flat_map(|cell| &cell.blobs).filter(|(_, blob)| blob.pending.is_none()) {
-            note(fetch(store, &names::blob(&id.to_string())).await.map(drop))?;
+        let blobs = self.cells.values().flat_map(blob_objects).filter(|name| !trusted.contains(name));
+        let others = Vec::from_iter(blobs.chain(list(store, names::TESTAMENTS).await?));
+        let read_chunks = side_by_side(entries, async |name| Column::read_object(store, &name).await.map(drop)).await;
+        let read_others = side_by_side(others, async |name| fetch(store, &name).await.map(drop)).await;
+        for read in read_chunks.into_iter().chain(read_others) {
+            damage.extend(unless_damaged(read)?.err());
         }
-        Ok(faults)
+        let mut faults = self.ownership_faults();
+        faults.extend(damage.iter().map(StoreError::to_string));
+        if let Reply::Found(lines) = ask(store, Request::Get { name: names::INCOMPLETE.into() }).await? {
+            faults.extend(
+                String::from_utf8_lossy(&lines).lines().map(|line| format!("when this backup was made, {line}")),
+            );
+        }
+        Ok(Checked { chunks, faults })
+    }
+
+    pub(crate) fn ownership_faults(&self) -> Vec<String> {
+        let land = self.spaces().flat_map(|space| self.land_faults(space));
+        self.entity_faults().into_iter().chain(self.stream_faults()).chain(land).collect()
     }
 
     fn entity_faults(&self) -> Vec<String> {

@@ -78,7 +78,7 @@ pub struct Cluster<G: Game> {
     pub news: Vec<News>,
     /// What secondary engines have been told. A scenario may drain it.
     pub engine_news: Vec<(EngineId, EngineNews)>,
-    /// How many requests the world's store has had.
+    /// How many requests the processes have made of the world's store, as S3 would count them.
     pub store_requests: u64,
     setup: Setup,
     /// What sims run from their next start on.

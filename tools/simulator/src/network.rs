@@ -23,6 +23,8 @@ pub struct StoreFaults {
     pub hangs: u8,
     /// Every write fails.
     pub is_full: bool,
+    /// Requests go to an empty place, as when a volume is unmounted.
+    pub has_vanished: bool,
     /// So many in a thousand requests, and again of replies, take `slow`.
     pub slow_per_mille: u16,
     pub slow: Duration,

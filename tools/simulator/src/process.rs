@@ -5,7 +5,7 @@ use pvw_proxy::Proxy;
 use pvw_role::{Core, GridClock, Meter, SteadyClock};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
-use pvw_store::MemoryStore;
+use pvw_store::{Binding, MemoryStore};
 use pvw_world::{Role, Time};
 use std::cell::Cell;
 use std::sync::Arc;
@@ -114,6 +114,8 @@ pub(crate) struct Process {
     pub life: u64,
     pub clock: LocalClock,
     pub disk: MemoryStore,
+    /// To the world's store.
+    pub binding: Binding,
     /// When its core next wants to run.
     pub wake: Duration,
     pub deadline: Time,
@@ -137,6 +139,7 @@ impl Process {
             life: 0,
             clock,
             disk,
+            binding: Binding::new(true),
             wake: Duration::MAX,
             deadline,
             steady,

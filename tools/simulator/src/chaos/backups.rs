@@ -61,9 +61,9 @@ impl Backups {
                 Self::Idle
             }
             Self::Copying(backup, mut copier, copy) => {
-                now(copier.advance(cluster.store(), &copy))?;
+                now(copier.advance(cluster.store(), &copy, &()))?;
                 if copier.left().is_empty() {
-                    now(copier.finish(cluster.store(), &copy))?;
+                    now(copier.finish(cluster.store(), &copy, &()))?;
                     check_store(&copy).map_err(|fault| format!("in backup {backup}, {fault}"))?;
                     cluster.start_call(hold(backup, true));
                     Self::Idle

@@ -65,6 +65,7 @@ impl Saboteur {
                     errors,
                     hangs,
                     is_full: rng.u8(..5) == 0,
+                    has_vanished: rng.u8(..4) == 0,
                     slow_per_mille: rng.u16(..100),
                     slow: delay * 4,
                 };

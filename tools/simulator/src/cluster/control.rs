@@ -3,12 +3,14 @@
 use super::Cluster;
 use crate::network::LinkFault;
 use crate::process::{AnyCore, CountingMeter, LocalClock};
+use futures_util::FutureExt;
 use pvw_coordinator::{Charter, Coordinator};
 use pvw_game::Game;
 use pvw_proxy::Proxy;
 use pvw_role::{Identity, SteadyClock};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
+use pvw_store::{Binding, claim};
 use pvw_world::{Address, Role, Secret, reserve_name};
 use std::time::Duration;
 
@@ -37,6 +39,9 @@ impl<G: Game> Cluster<G> {
             (clock.read(self.now), self.setup.settings.clone(), Box::new(CountingMeter::new(self.date.clone())));
         let peers: Vec<Address> = self.names_of(Role::Coordinator).iter().map(|name| name.as_str().into()).collect();
         let process = &mut self.processes[index];
+        process.binding = Binding::new(true);
+        let bind = async { claim(&self.store, 1).await.and(process.binding.verify(&self.store).await) };
+        assert_eq!(bind.now_or_never(), Some(Ok(())));
         process.core = Some(match process.role {
             Role::Coordinator => {
                 let charter = Charter {

@@ -5,12 +5,13 @@ use crate::network::{Planted, pick};
 use crate::pipes::Pipes;
 use crate::process::AnyCore;
 use cpu_time::ThreadTime;
+use futures_util::FutureExt;
 use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
 use pvw_sim_node::{GroundChore, OutsideCall};
-use pvw_store::{Reply, Request, StoreError, Ticket};
+use pvw_store::{MemoryStore, Reply, Request, StoreError, Ticket, execute};
 use pvw_world::{Address, Build, CellId, Role, Time};
 use std::hash::Hash;
 use std::time::Duration;
@@ -114,25 +115,42 @@ impl<G: Game> Cluster<G> {
     fn serve(&mut self, process: usize, life: u64, volume: Volume, ticket: Ticket, request: Request) {
         let (faults, failure) = (self.network.store_faults, Err(StoreError::Unavailable("a simulated fault".into())));
         let is_shared = volume == Volume::World;
-        let is_write = matches!(request, Request::Create { .. } | Request::Merge { .. });
+        let is_write = matches!(request, Request::Create { .. } | Request::Replace { .. } | Request::Merge { .. });
         let is_record =
             matches!(&request, Request::Create { name, body } if name.contains("journal") && body.len() > 2);
         let mut strikes = |percent: u8| is_shared && percent > 0 && self.rng.u8(..100) < percent;
         let (fails, misreports, hangs) = (strikes(faults.errors), strikes(faults.errors), strikes(faults.hangs));
-        let store = if is_shared { &self.store } else { &self.processes[process].disk };
+        let (own, empty) = (&self.processes[process], MemoryStore::default());
+
+        let shared = if faults.has_vanished { &empty } else { &self.store };
+        let (now, requests) = (Time::ZERO + self.now, self.store.requests.get());
+        let execute = |request| match volume {
+            Volume::World => {
+                execute(&own.binding.guard(shared, now), request).now_or_never().expect("memory never waits")
+            }
+            Volume::Local => own.disk.execute(request),
+        };
+        let mut late = None;
         let result = match self.network.planted.filter(|_| is_record) {
             _ if fails || (is_shared && (self.processes[process].is_cut_off || (is_write && faults.is_full))) => {
                 failure.clone()
             }
             Some(Planted::EarlyRelease) => {
-                self.schedule(self.now + LIE_LASTS, process, life, What::LateWrite(request));
+                late = Some(request);
                 Ok(Reply::Created)
             }
-            Some(Planted::NoSeals) => store.execute(request).map(|_| Reply::Created),
-            None => store.execute(request),
+            Some(Planted::NoSeals) => execute(request).map(|_| Reply::Created),
+            None => execute(request),
         };
+        let requests = self.store.requests.get() - requests;
+        self.store_requests += requests.max(is_shared.into());
+        if let Some(request) = late {
+            self.schedule(self.now + LIE_LASTS, process, life, What::LateWrite(request));
+        }
         if !hangs {
-            let delay = self.store_delay(volume);
+            // A write is followed by a look at the store's identity, which is another round trip.
+            let legs = if is_shared && is_write { 3 } else { 1 };
+            let delay = (0..legs).map(|_| self.store_delay(volume)).sum::<Duration>();
             self.schedule(
                 self.now + delay,
                 process,
@@ -265,7 +283,6 @@ impl<G: Game> Cluster<G> {
                     self.processes[from].life,
                     What::Request(volume, ticket, request),
                 );
-                self.store_requests += u64::from(volume == Volume::World);
             }
             Output::Fail(reason) if self.build != Build::default() => {
                 let name = self.processes[from].name.clone();

@@ -1,0 +1,244 @@
+//! Makes a damaged world whole again, at the least loss. A plan is made in memory first, and says what would be lost.
+
+mod entities;
+mod land;
+mod objects;
+mod streams;
+
+use crate::StoredWorld;
+use crate::stored::read_testament;
+use anyhow::{Context, Result, bail, ensure};
+use objects::Objects;
+use prost::Message;
+use pvw_proto::v1;
+use pvw_sim_node::Durable;
+use pvw_store::{Backend, RawImage, Reply, Request, Salvage, StoreError};
+use pvw_store::{
+    ask, commit_import, finish_import, list, names, read_cell, read_topology, replacing_record, side_by_side,
+    unless_damaged,
+};
+use pvw_world::{CellId, Topology};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
+
+/// What a repair has found, and what it would cost.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// Each object that is damaged or missing, and each thing that does not have one owner.
+    pub damage: Vec<String>,
+    /// What is made good from the backup, or from objects that nothing names any longer.
+    pub recovered: Vec<String>,
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Debug)]
+pub struct Loss {
+    pub what: String,
+    /// The players, things, entities and chunks that it may concern.
+    pub concerns: Vec<String>,
+}
+
+impl Findings {
+    fn lose(&mut self, what: String) {
+        self.losses.push(Loss { what, concerns: Vec::new() });
+    }
+}
+
+/// A backup of the same world, to take from.
+struct Backup<'a, B> {
+    store: &'a B,
+    world: StoredWorld,
+}
+
+/// The cells whose journals are damaged.
+#[derive(Debug, Default)]
+struct Salvaged {
+    all: BTreeSet<CellId>,
+    /// Those that have lost more than some changes: a part of a checkpoint, or the whole journal.
+    with_gaps: BTreeSet<CellId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Repair {
+    pub findings: Findings,
+    objects: Objects,
+    /// The records of the cells that change.
+    records: Vec<v1::PendingObject>,
+}
+
+impl Repair {
+    /// Changes nothing. Nothing may be writing to the store.
+    pub async fn plan<B: Backend>(store: &B, backup: Option<&B>) -> Result<Self> {
+        let mut repair = Self::default();
+        let backup = match backup {
+            Some(store) => {
+                Some(Backup { store, world: StoredWorld::read(store).await.context("the backup cannot be read")? })
+            }
+            None => None,
+        };
+        repair.read_notes(store).await?;
+        let topology = repair.read_topology(store).await?;
+        let is_same = backup.as_ref().is_none_or(|backup| backup.world.topology.world == topology.world);
+        ensure!(is_same, "that is a backup of another world, or of this one from before it was restored");
+
+        let (mut world, salvaged) = repair.read_cells(store, topology, backup.as_ref()).await?;
+        repair.read_testaments(store, &mut world, backup.as_ref()).await?;
+        let faults = world.ownership_faults();
+        let is_torn = !(salvaged.all.is_empty() && faults.is_empty() && repair.objects.forgotten.is_empty());
+        repair.findings.damage.extend(faults);
+        let before: BTreeMap<_, _> = world.cells.iter().map(|(&id, cell)| (id, cell.to_image())).collect();
+
+        if is_torn || objects::has_damaged(store, &world).await? {
+            let Self { findings, objects, .. } = &mut repair;
+            let unowned = land::reassign(&mut world, &salvaged);
+            entities::reconcile(&mut world, &salvaged, backup.as_ref().map(|it| &it.world), findings);
+            streams::reconcile(&mut world, &objects.forgotten, findings);
+            objects.make_good(store, &mut world, backup.as_ref(), unowned, findings).await?;
+            let left = world.ownership_faults();
+            ensure!(left.is_empty(), "this cannot be repaired, so restore a backup: {}", left.join("; "));
+        }
+        for (&id, cell) in &world.cells {
+            let image = cell.to_image();
+            if salvaged.all.contains(&id) || image != before[&id] {
+                repair.records.push(replacing_record(store, &world.topology, id, &image).await?);
+            }
+        }
+        Ok(repair)
+    }
+
+    pub fn is_needed(&self) -> bool {
+        !self.findings.damage.is_empty()
+    }
+
+    /// The objects that it moves into the folder `damaged`.
+    pub fn set_aside(&self) -> impl Iterator<Item = &String> {
+        self.objects.set_aside.iter()
+    }
+
+    /// What an import that did not finish, and a backup that is not whole, have left.
+    async fn read_notes(&mut self, store: &impl Backend) -> Result<()> {
+        if let Err(error) = unless_damaged(finish_import(store).await)? {
+            self.objects.note(&error, &mut self.findings);
+            self.findings.lose("whatever the last import or repair had not written yet".into());
+        }
+        match unless_damaged(ask(store, Request::Get { name: names::INCOMPLETE.into() }).await)? {
+            Ok(Reply::Found(lines)) => {
+                self.objects
+                    .note(&StoreError::damaged(names::INCOMPLETE, "this backup is not whole"), &mut self.findings);
+                let concerns = String::from_utf8_lossy(&lines).lines().map(String::from).collect();
+                self.findings
+                    .losses
+                    .push(Loss { what: "what could not be read when this backup was made".into(), concerns });
+            }
+            outcome => outcome.err().iter().for_each(|error| self.objects.note(error, &mut self.findings)),
+        }
+        Ok(())
+    }
+
+    /// The newest that can be read.
+    async fn read_topology(&mut self, store: &impl Backend) -> Result<Topology> {
+        let versions = list(store, names::TOPOLOGIES).await?;
+        for (newer, version) in versions.iter().rev().filter_map(|name| names::number_of(name)).enumerate() {
+            match unless_damaged(read_topology(store, Some(version)).await)? {
+                Ok(Some(topology)) if newer == 0 => return Ok(topology),
+                Ok(Some(topology)) => {
+                    let journals: BTreeSet<_> =
+                        list(store, names::CELLS).await?.iter().filter_map(|it| names::cell_of(it)).collect();
+                    let retired: BTreeSet<_> =
+                        list(store, names::TESTAMENTS).await?.iter().filter_map(|it| names::number_of(it)).collect();
+                    let has_gone = |cell: CellId| retired.contains(&cell.0) && !journals.contains(&cell);
+                    ensure!(
+                        journals.iter().all(|&cell| cell < topology.next_cell)
+                            && !topology.stored_cells().any(has_gone),
+                        "the newest topology is damaged, and the one before it has other cells; start a coordinator with \
+                         its --data, which stores it anew, or restore a backup"
+                    );
+                    self.findings.lose(format!(
+                        "what the coordinator decided after version {version} of the topology, unless it still has its --data"
+                    ));
+                    return Ok(topology);
+                }
+                outcome => outcome.err().iter().for_each(|error| self.objects.note(error, &mut self.findings)),
+            }
+        }
+        bail!("this store has no topology that can be read; if it held a world, restore a backup")
+    }
+
+    async fn read_cells<B: Backend>(
+        &mut self,
+        store: &B,
+        topology: Topology,
+        backup: Option<&Backup<'_, B>>,
+    ) -> Result<(StoredWorld, Salvaged)> {
+        let read = async |cell| (cell, read_cell::<Durable>(store, &topology, cell, None).await);
+        let (mut cells, mut salvaged) = (BTreeMap::new(), Salvaged::default());
+        for (id, outcome) in side_by_side(topology.stored_cells(), read).await {
+            let cell = match unless_damaged(outcome)? {
+                Ok(cell) => cell.unwrap_or_default(),
+                Err(first) => {
+                    let mut salvage = Salvage::of(store, id, None).await?;
+                    salvage.damage.extend(salvage.damage.is_empty().then_some(first));
+                    salvaged.all.insert(id);
+                    salvaged.with_gaps.extend((!salvage.gaps.is_empty()).then_some(id));
+                    self.rebuild_cell(id, salvage, backup.and_then(|backup| backup.world.cells.get(&id)))?
+                }
+            };
+            cells.insert(id, cell);
+        }
+        Ok((StoredWorld { topology, cells, testaments: BTreeMap::new() }, salvaged))
+    }
+
+    fn rebuild_cell(&mut self, id: CellId, salvage: Salvage, older: Option<&Durable>) -> Result<Durable> {
+        let Salvage { mut image, damage, doubtful, gaps } = salvage;
+        damage.iter().for_each(|error| self.objects.note(error, &mut self.findings));
+        let is_lost = |(key, _): &(prost::bytes::Bytes, _)| {
+            !image.contains_key(key) && Durable::can_go_back(key) && gaps.iter().any(|gap| gap.contains(key))
+        };
+        let from_backup: RawImage = older.map(Durable::to_image).into_iter().flatten().filter(is_lost).collect();
+        image.extend(from_backup.clone());
+        let cell = Durable::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;
+        let described =
+            |keys: &mut dyn Iterator<Item = &prost::bytes::Bytes>| keys.filter_map(|key| cell.describe(key)).collect();
+        let what = format!(
+            "the changes in those objects of {id}: what it has not stored since may be as it was before them, and what they brought may be gone"
+        );
+        self.findings.losses.push(Loss { what, concerns: described(&mut doubtful.iter()) });
+        if !from_backup.is_empty() {
+            let what =
+                format!("the changes since the backup to what {id} had only there, which is taken from the backup");
+            self.findings.losses.push(Loss { what, concerns: described(&mut from_backup.keys()) });
+        } else if !gaps.is_empty() {
+            self.findings.lose(format!("all that {id} had stored only there, which no backup has"));
+        }
+        Ok(cell)
+    }
+
+    async fn read_testaments<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &mut StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+    ) -> Result<()> {
+        let stored = list(store, names::TESTAMENTS).await?;
+        let mut cells = world.retired_receivers();
+        cells.extend(stored.iter().filter_map(|name| names::number_of(name)).map(CellId));
+        for (cell, outcome) in side_by_side(cells, async |cell| (cell, read_testament(store, cell).await)).await {
+            let testament = match unless_damaged(outcome)? {
+                Ok(testament) => testament,
+                Err(error) => match self.objects.take_from(backup, &error, &mut self.findings).await? {
+                    Some(body) => v1::Testament::decode(body)?,
+                    None => self.objects.forget_testament(cell),
+                },
+            };
+            world.testaments.insert(cell, testament);
+        }
+        Ok(())
+    }
+
+    /// If it is cut short, the world is as damaged as it was or else repaired, and it can be run again.
+    pub async fn carry_out(self, store: &impl Backend) -> Result<()> {
+        let obsolete = self.objects.write(store).await?;
+        commit_import(store, &v1::PendingImport { objects: self.records, obsolete }).await?;
+        finish_import(store).await.context("the repair counts, and is finished when the world is next opened")
+    }
+}

@@ -1,0 +1,159 @@
+//! Gives each entity exactly one owner again, and has the homes know it.
+
+use super::{Findings, Loss, Salvaged};
+use crate::StoredWorld;
+use pvw_proto::v1;
+use pvw_proto::v1::letter::Content;
+use pvw_proto::v1::promise::Kind;
+use pvw_world::{CellId, EntityId};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A lost record may have used up so many ids.
+const SERIALS_SKIPPED: u64 = 1 << 20;
+
+pub(super) fn reconcile(
+    world: &mut StoredWorld,
+    salvaged: &Salvaged,
+    backup: Option<&StoredWorld>,
+    findings: &mut Findings,
+) {
+    let mut owners = choose_owners(world, salvaged);
+    report_vanished(world, &owners, findings);
+    for (&id, cell) in &mut world.cells {
+        cell.entities.retain(|entity, _| owners.get(entity) == Some(&id));
+        // A handoff that is called off begins anew once the cell runs.
+        cell.entities.values_mut().for_each(|entity| entity.leaving_for = None);
+        cell.poses.retain(|entity, _| cell.entities.contains_key(entity));
+    }
+    match_players(world, &mut owners, backup, findings);
+    tell_homes(world, &owners);
+    unlock(world, findings);
+    salvaged.all.iter().for_each(|&cell| raise_counters(world, cell, &owners));
+}
+
+/// The copy that has been handed on most often counts.
+fn choose_owners(world: &StoredWorld, salvaged: &Salvaged) -> BTreeMap<EntityId, CellId> {
+    let under_way: BTreeSet<_> = world
+        .on_the_way()
+        .filter_map(|(from, kind)| if let Kind::Handoff(handoff) = kind { Some((from, handoff.id)) } else { None })
+        .collect();
+    let mut best = BTreeMap::new();
+    for (&cell, entity) in world.cells.iter().flat_map(|(id, cell)| cell.entities.values().map(move |it| (id, it))) {
+        // One that has arrived and is nowhere has been despawned, which no avatar is.
+        if entity.leaving_for.is_none() || under_way.contains(&(cell, entity.id)) || entity.avatar.is_some() {
+            let rank = (entity.handoffs, !salvaged.all.contains(&cell), cell);
+            best.entry(EntityId::from_bits(entity.id)).and_modify(|best| *best = rank.max(*best)).or_insert(rank);
+        }
+    }
+    best.into_iter().map(|(id, (.., cell))| (id, cell)).collect()
+}
+
+/// Those that a home knows of, and that no cell has.
+fn report_vanished(world: &StoredWorld, owners: &BTreeMap<EntityId, CellId>, findings: &mut Findings) {
+    let despawned: BTreeSet<_> = world
+        .on_the_way()
+        .filter_map(
+            |(_, kind)| if let Kind::Notice(v1::Notice { id, owner: None, .. }) = kind { Some(*id) } else { None },
+        )
+        .collect();
+    let known = world.cells.values().flat_map(|cell| &cell.home.whereabouts);
+    let vanished = known.filter(|(id, at)| !at.gone && !owners.contains_key(id) && !despawned.contains(&id.to_bits()));
+    let concerns = Vec::from_iter(vanished.map(|(id, _)| format!("entity {id}")));
+    if !concerns.is_empty() {
+        findings.losses.push(Loss { what: "entities that no cell has any longer".into(), concerns });
+    }
+}
+
+/// Each player has an avatar, and each avatar a player.
+fn match_players(
+    world: &mut StoredWorld,
+    owners: &mut BTreeMap<EntityId, CellId>,
+    backup: Option<&StoredWorld>,
+    findings: &mut Findings,
+) {
+    let (mut taken, mut lost) = (Vec::new(), Vec::new());
+    for (&home, cell) in &mut world.cells {
+        cell.home.players.retain(|name, player| {
+            let id = EntityId::from_bits(player.entity);
+            if owners.contains_key(&id) {
+                return true;
+            }
+            let older = backup.and_then(|world| Some((world, world.entities().find(|it| it.1.id == player.entity)?)));
+            let Some((backup, (was_in, avatar))) = older else {
+                lost.push(format!("player/{name}"));
+                return false;
+            };
+            let offline = Some(v1::Avatar::default());
+            cell.entities.insert(id, v1::Entity { avatar: offline, leaving_for: None, mail: vec![], ..avatar.clone() });
+            cell.poses.extend(backup.cells[&was_in].poses.get(&id).map(|pose| (id, pose.clone())));
+            owners.insert(id, home);
+            taken.push(format!("player/{name}"));
+            true
+        });
+    }
+    let fates = [
+        ("the changes since the backup to avatars that are taken from it", taken),
+        ("whole avatars, whose players begin anew", lost),
+    ];
+    let fates = fates.into_iter().filter(|(_, concerns)| !concerns.is_empty());
+    findings.losses.extend(fates.map(|(what, concerns)| Loss { what: what.into(), concerns }));
+
+    let avatars = world.cells.values().flat_map(|cell| cell.entities.values());
+    let avatars = Vec::from_iter(avatars.filter_map(|it| Some((it.name.clone(), it.id, it.avatar.as_ref()?.session))));
+    for (name, entity, session) in avatars {
+        if let Some(home) = world.cells.get_mut(&CellId::home_of_name(&name)) {
+            home.home.players.entry(name).or_insert(v1::Player { entity, session, ..Default::default() });
+        }
+    }
+}
+
+fn tell_homes(world: &mut StoredWorld, owners: &BTreeMap<EntityId, CellId>) {
+    world.cells.values_mut().for_each(|cell| cell.home.whereabouts.clear());
+    for (&id, &owner) in owners {
+        let handoffs = world.cells[&owner].entities[&id].handoffs;
+        if let Some(home) = world.cells.get_mut(&CellId::home_of_entity(id)).filter(|_| handoffs > 0) {
+            home.home
+                .whereabouts
+                .insert(id, v1::Whereabouts { handoffs, owner: owner.0, notices: handoffs, gone: false });
+        }
+    }
+}
+
+/// Only a settlement ends a lock, so one whose deal is lost would last for ever.
+fn unlock(world: &mut StoredWorld, findings: &mut Findings) {
+    let sent =
+        world.on_the_way().filter_map(|(_, kind)| if let Kind::Letter(letter) = kind { Some(letter) } else { None });
+    let waiting = world.cells.values().flat_map(|cell| cell.entities.values()).flat_map(|entity| &entity.mail);
+    let mut kept = BTreeSet::new();
+    for letter in sent.chain(waiting) {
+        match &letter.content {
+            Some(Content::Deal(deal)) => {
+                kept.extend(deal.seats.iter().filter_map(|it| Some((deal.id, it.copy.as_ref()?.id))))
+            }
+            Some(Content::Settlement(settlement)) => _ = kept.insert((settlement.deal, letter.to)),
+            _ => {}
+        }
+    }
+    let mut concerns = Vec::new();
+    for entity in world.cells.values_mut().flat_map(|cell| cell.entities.values_mut()) {
+        if entity.lock.take_if(|deal| !kept.contains(&(*deal, entity.id))).is_some() {
+            concerns.push(format!("entity {}", entity.id));
+        }
+    }
+    if !concerns.is_empty() {
+        findings.losses.push(Loss { what: "the outcome of deals that were under way".into(), concerns });
+    }
+}
+
+/// Past all that a lost record may have used.
+fn raise_counters(world: &mut StoredWorld, id: CellId, owners: &BTreeMap<EntityId, CellId>) {
+    let (Some(cell), Some(placement)) = (world.cells.get_mut(&id), world.topology.placement(id)) else { return };
+    let first = EntityId::born_in(id, 0).unwrap_or_default().to_bits();
+    let used = owners.keys().rfind(|entity| entity.birth_cell() == id).map_or(0, |last| last.to_bits() - first + 1);
+    let header = &mut cell.header;
+    header.next_serial = header.next_serial.max(used).saturating_add(SERIALS_SKIPPED);
+    header.epoch = header.epoch.max(1);
+    header.wished = header.wished.max(placement.wishes_done);
+    header.dead_letters =
+        header.dead_letters.max(cell.dead_letters.keys().next_back().map_or(0, |id| id / pvw_world::HOMES));
+}

@@ -1,0 +1,302 @@
+//! Makes good the shelves, chunks and blobs that are damaged, or takes them out of the world.
+
+use super::land::Unindexed;
+use super::{Backup, Findings, Loss};
+use crate::land::{Entries, shelved};
+use crate::stored::blob_objects;
+use crate::{Column, StoredWorld};
+use anyhow::Result;
+use prost::Message;
+use prost::bytes::Bytes;
+use pvw_proto::v1;
+use pvw_sim_node::stored_land::{blank_entry, decode, is_on, lay_over};
+use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, side_by_side, unless_damaged};
+use pvw_world::{CellId, Patch, PatchRect, SpaceId};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The objects that a repair writes and removes.
+#[derive(Debug, Default)]
+pub(super) struct Objects {
+    pub set_aside: BTreeSet<String>,
+    /// Good bodies, by name.
+    replacements: BTreeMap<String, Bytes>,
+    /// Retired cells whose testaments are lost.
+    pub forgotten: BTreeSet<CellId>,
+}
+
+fn name_in(error: &StoreError) -> &str {
+    if let StoreError::Damaged { name, .. } = error { name } else { "" }
+}
+
+/// Whether any shelf, chunk or blob cannot be read.
+pub(super) async fn has_damaged(store: &impl Backend, world: &StoredWorld) -> Result<bool> {
+    let ownership = world.ownership_faults().len();
+    Ok(world.faults(store).await?.len() > ownership)
+}
+
+/// The cell that owns a chunk, once land has been reassigned.
+fn owner_of(world: &mut StoredWorld, space: SpaceId, at: Patch) -> Option<&mut pvw_sim_node::Durable> {
+    world.cells.get_mut(&world.topology.tree.land_owner(space, at))
+}
+
+impl Objects {
+    pub fn note(&mut self, error: &StoreError, findings: &mut Findings) {
+        if let StoreError::Damaged { name, cause } = error
+            && self.set_aside.insert(name.clone())
+        {
+            findings.damage.push(format!("{name}: {cause}"));
+        }
+    }
+
+    /// The same object from the backup, if that has it.
+    pub async fn take_from(
+        &mut self,
+        backup: Option<&Backup<'_, impl Backend>>,
+        error: &StoreError,
+        findings: &mut Findings,
+    ) -> Result<Option<Bytes>> {
+        self.note(error, findings);
+        let (name, Some(backup)) = (name_in(error), backup) else { return Ok(None) };
+        let body = unless_damaged(fetch(backup.store, name).await)?.ok();
+        if body.clone().is_some_and(|body| self.replacements.insert(name.into(), body).is_none()) {
+            findings.recovered.push(format!("{name} is taken from the backup"));
+        }
+        Ok(body)
+    }
+
+    /// A home can send any latecomer on.
+    pub fn forget_testament(&mut self, cell: CellId) -> v1::Testament {
+        let testament = v1::Testament { heir: CellId::home_of_name("").0, applied: BTreeMap::new() };
+        self.forgotten.insert(cell);
+        self.replacements.insert(names::testament(cell), testament.encode_to_vec().into());
+        testament
+    }
+
+    pub async fn make_good<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &mut StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        mut unindexed: Unindexed,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let mut index = self.read_index(store, world, backup, &mut unindexed, findings).await?;
+        for ((space, at), entry) in self.find_unindexed(store, world, backup, (&unindexed, &index), findings).await? {
+            let mut whole = index.remove(&(space, at)).unwrap_or(v1::ChunkEntry { partial: true, ..blank_entry(at) });
+            lay_over(&mut whole, entry);
+            owner_of(world, space, at).into_iter().for_each(|cell| _ = cell.chunks.insert(at, whole.clone()));
+            index.insert((space, at), whole);
+        }
+        let read = async |((space, at), entry): (_, v1::ChunkEntry)| match &entry.object {
+            Some(name) => Column::read_object(store, name).await.err().map(|error| (space, at, entry, error)),
+            None => None,
+        };
+        for (space, at, entry, error) in side_by_side(index, read).await.into_iter().flatten() {
+            let Err(error) = unless_damaged(Err::<(), _>(error))? else { continue };
+            if self.take_from(backup, &error, findings).await?.is_none() {
+                let entry = self.without_object(world, backup, space, entry, findings).await?;
+                owner_of(world, space, at).into_iter().for_each(|cell| _ = cell.chunks.insert(at, entry.clone()));
+            }
+        }
+        self.make_blobs_good(store, world, backup, findings).await
+    }
+
+    /// Every entry that can be read. A shelf that cannot is taken from the backup, or else out of the world.
+    async fn read_index<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &mut StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        unindexed: &mut Unindexed,
+        findings: &mut Findings,
+    ) -> Result<Index> {
+        let mut index = Index::new();
+        for (&id, cell) in &mut world.cells {
+            let Some(space) = world.topology.space_of(id).filter(|&space| world.topology.spaces.is_open(space)) else {
+                continue;
+            };
+            let (mut below, mut lost) = (Entries::new(), BTreeSet::new());
+            let read = async |shelf: v1::Shelf| {
+                let entries =
+                    shelved(store, &v1::RegionEntry { shelves: vec![shelf.clone()], ..Default::default() }).await;
+                (shelf, entries)
+            };
+            for (shelf, entries) in side_by_side(cell.regions.values().flat_map(|it| it.shelves.clone()), read).await {
+                let Err(error) = unless_damaged(entries)?.map(|entries| below.extend(entries)) else { continue };
+                if let Some(body) = self.take_from(backup, &error, findings).await? {
+                    let all =
+                        decode::<v1::StoredShelf>(&shelf.object, body)?.chunks.into_iter().map(|it| (it.chunk(), it));
+                    below.extend(all.filter(|&(at, _)| is_on(&shelf, at)));
+                    continue;
+                }
+                let rects = Vec::from_iter(shelf.rects.iter().copied().map(PatchRect::from));
+                let corners =
+                    |it: &PatchRect| format!("chunks {}, {} to {}, {}", it.min.x, it.min.z, it.max.x, it.max.z);
+                let what = format!("the latest edits of the chunks on {}, up to 64 in each", shelf.object);
+                findings.losses.push(Loss { what, concerns: rects.iter().map(corners).collect() });
+                unindexed.extend(rects.into_iter().map(|rect| (space, rect)));
+                lost.insert(shelf.object);
+            }
+            cell.regions.retain(|_, region| {
+                region.shelves.retain(|shelf| !lost.contains(&shelf.object));
+                !region.shelves.is_empty()
+            });
+            for (&at, entry) in &cell.chunks {
+                let mut entry = entry.clone();
+                below.remove(&at).into_iter().for_each(|shelved| lay_over(&mut entry, shelved));
+                below.insert(at, entry);
+            }
+            index.extend(below.into_iter().map(|(at, entry)| ((space, at), entry)));
+        }
+        Ok(index)
+    }
+
+    /// Entries for land that has lost its index: from the objects that nothing names any longer, or else from the backup.
+    async fn find_unindexed<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        (unindexed, index): (&Unindexed, &Index),
+        findings: &mut Findings,
+    ) -> Result<Index> {
+        let mut found = Index::new();
+        if unindexed.is_empty() {
+            return Ok(found);
+        }
+        let is_lost = |key: &(SpaceId, Patch)| {
+            index.get(key).is_none_or(|entry| entry.partial)
+                && unindexed.iter().any(|(space, rect)| *space == key.0 && rect.contains(key.1))
+        };
+        if let Some(Backup { store, world }) = backup {
+            for (space, region) in world.all_regions().into_iter().filter(|&(space, region)| {
+                unindexed.iter().any(|(of, rect)| *of == space && rect.intersects(PatchRect::of_region(region)))
+            }) {
+                let entries = world.entries(*store, space, region).await?.into_iter();
+                found.extend(entries.map(|(at, entry)| ((space, at), at_rest(entry))).filter(|(key, _)| is_lost(key)));
+            }
+        }
+        let named: BTreeSet<_> = index.values().filter_map(|entry| entry.object.as_ref()).collect();
+        let shelves = world.cells.values().flat_map(|cell| cell.regions.values()).flat_map(|region| &region.shelves);
+        let named_shelves: BTreeSet<_> = shelves.map(|shelf| &shelf.object).collect();
+        let chunks = list(store, names::CHUNKS).await?;
+        let mut from_store = Index::new();
+        for (space, at, name) in oldest_first(world, chunks.iter().filter(|name| !named.contains(name))) {
+            from_store.insert((space, at), v1::ChunkEntry { object: Some(name.clone()), ..blank_entry(at) });
+        }
+        let shelves = list(store, names::SHELVES).await?;
+        for (space, _, name) in oldest_first(world, shelves.iter().filter(|name| !named_shelves.contains(name))) {
+            let shelf =
+                unless_damaged(fetch(store, name).await.and_then(|body| decode::<v1::StoredShelf>(name, body)))?;
+            for entry in shelf.unwrap_or_default().chunks {
+                // Unless its chunk has had another object since.
+                if from_store.get(&(space, entry.chunk())).is_none_or(|other| other.object == entry.object) {
+                    from_store.insert((space, entry.chunk()), entry);
+                }
+            }
+        }
+        // The backup's entry has the later edits, if it is for the same object.
+        from_store.retain(|key, entry| {
+            is_lost(key) && (!entry.edits.is_empty() || found.get(key).is_none_or(|it| it.object != entry.object))
+        });
+        let counts = [
+            (from_store.len(), "objects that nothing named any longer"),
+            (found.keys().filter(|key| !from_store.contains_key(key)).count(), "the backup"),
+        ];
+        findings.recovered.extend(
+            counts
+                .iter()
+                .filter(|it| it.0 > 0)
+                .map(|(count, whence)| format!("{count} chunks are taken from {whence}")),
+        );
+        found.append(&mut from_store);
+        Ok(found)
+    }
+
+    /// The chunk's entry, on top of the backup's older chunk or else of untouched ground.
+    async fn without_object<B: Backend>(
+        &mut self,
+        world: &StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        space: SpaceId,
+        entry: v1::ChunkEntry,
+        findings: &mut Findings,
+    ) -> Result<v1::ChunkEntry> {
+        let (at, mut older) = (entry.chunk(), None);
+        if let Some(Backup { store, world }) = backup {
+            older = world.entries(*store, space, at.region()).await?.remove(&at);
+            if let Some(name) = older.as_ref().and_then(|it| it.object.clone()) {
+                match unless_damaged(fetch(*store, &name).await)? {
+                    Ok(body) => _ = self.replacements.insert(name, body),
+                    Err(_) => older = None,
+                }
+            }
+        }
+        let fate = if older.is_some() { "goes back to the backup" } else { "becomes untouched ground" };
+        let (x, z, name) = (i64::from(at.x) * 16, i64::from(at.z) * 16, world.topology.spaces.name_of(space));
+        findings.lose(format!(
+            "the blocks of chunk {}, {} (x {x} to {}, z {z} to {}, in {name:?}), which {fate} but for its latest {} edits",
+            at.x, at.z, x + 15, z + 15, entry.edits.len()
+        ));
+        let mut whole = v1::ChunkEntry { partial: true, ..entry };
+        lay_over(&mut whole, older.unwrap_or_default());
+        Ok(whole)
+    }
+
+    async fn make_blobs_good<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &mut StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        for cell in world.cells.values_mut() {
+            for read in side_by_side(blob_objects(cell), async |name| fetch(store, &name).await.map(drop)).await {
+                if let Err(error) = unless_damaged(read)?
+                    && self.take_from(backup, &error, findings).await?.is_none()
+                {
+                    cell.blobs.retain(|id, _| names::blob(&id.to_string()) != name_in(&error));
+                    findings.lose(format!("{}, until its bytes are stored again", name_in(&error)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the damaged ones aside, and writes the good ones. Gives those that are to go once the repair counts.
+    pub async fn write(mut self, store: &impl Backend) -> Result<Vec<String>> {
+        // A journal that is missing whole is named by its folder, which is no object.
+        self.set_aside.retain(|name| names::cell_of(name).is_none() || name.matches('/').count() > 1);
+        let keep = async |name: &String| match store.get(name).await? {
+            Some(bytes) => store.create(&format!("{}/{name}", names::DAMAGED), bytes).await.map(drop),
+            None => Ok(()),
+        };
+        side_by_side(&self.set_aside, keep).await.into_iter().collect::<Result<(), _>>()?;
+        if self.set_aside.remove(names::PENDING_IMPORT) {
+            ask(store, Request::Delete { names: vec![names::PENDING_IMPORT.into()] }).await?;
+        }
+        self.set_aside.retain(|name| !self.replacements.contains_key(name));
+        let replace = async |(name, body)| ask(store, Request::Replace { name, body }).await.map(drop);
+        side_by_side(self.replacements, replace).await.into_iter().collect::<Result<(), _>>()?;
+        Ok(self.set_aside.into_iter().collect())
+    }
+}
+
+type Index = BTreeMap<(SpaceId, Patch), v1::ChunkEntry>;
+
+/// Its messages may have been handled since.
+fn at_rest(entry: v1::ChunkEntry) -> v1::ChunkEntry {
+    v1::ChunkEntry { mail: Vec::new(), ..entry }
+}
+
+/// Each with its space and place. The mark in its name says which cell made it, and one that has retired counts as `main`'s.
+fn oldest_first<'a>(
+    world: &StoredWorld,
+    objects: impl Iterator<Item = &'a String>,
+) -> Vec<(SpaceId, Patch, &'a String)> {
+    let mut all = Vec::from_iter(objects.filter_map(|name| Some((names::parse_land(name)?, name))));
+    all.sort_by(|one, other| one.0.1.cmp(&other.0.1));
+    let space_of =
+        |mark: &[u64]| mark.first().and_then(|&cell| world.topology.space_of(CellId(cell))).unwrap_or_default();
+    all.into_iter().map(|((at, mark), name)| (space_of(&mark), at, name)).collect()
+}
