@@ -106,6 +106,7 @@ impl<G: Game> Program<G> {
 /// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/clients.md")]
+#[doc = include_str!("../docs/games.md")]
 #[doc = include_str!("../docs/partitioning.md")]
 #[doc = include_str!("../docs/updates.md")]
 #[doc = include_str!("../docs/spaces.md")]

@@ -2,12 +2,15 @@
 
 mod blocks;
 mod borders;
+mod dead_letters;
 mod failures;
+mod fairness;
 mod later;
 mod moving;
 mod portals;
 mod reaching;
 mod spaces;
+mod waiting;
 
 use crate::workshop::{Job, Log, Whom, Workshop};
 use pvw::prelude::*;

@@ -3,6 +3,7 @@
 mod admission;
 mod audiences;
 mod borders;
+mod damage;
 mod engines;
 mod failover;
 mod fast;
@@ -13,6 +14,7 @@ mod game;
 mod land;
 mod partitioning;
 mod policies;
+mod quorum;
 mod reshaping;
 mod restarts;
 mod seeds;

@@ -129,10 +129,29 @@ pub enum Job {
     Portal(Portal),
     Embed(Embedding),
     Layer(u16),
+    /// Notes the block there.
+    Survey([i64; 3]),
+    /// Surveys it now and each second.
+    Patrol([i64; 3]),
+    /// Sends so many of a message that has no handler for its return. It is refused if it is "no".
+    Whisper(Whom, u32, String),
+    /// Makes a space with this template.
+    Copy(String, String),
+    Delete(String),
+
+    /// Does not return if it is true.
+    Risk(bool),
 }
 
 impl Message for Job {
     const NAME: &'static str = "job";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Whisper(String);
+
+impl Message for Whisper {
+    const NAME: &'static str = "whisper";
 }
 
 #[derive(Serialize, Deserialize)]
@@ -195,7 +214,7 @@ impl<const STEPS: bool> Workshop<STEPS> {
             Job::Panic => panic!("a planted panic"),
             Job::PanicUntilFixed if it.world() == Some(Sign("fixed".into())) => note(it, "done".into()),
             Job::PanicUntilFixed => panic!("it is broken"),
-            Job::Hang => loop {
+            Job::Hang | Job::Risk(true) => loop {
                 std::hint::spin_loop();
             },
             Job::Spawn(kind, at, radius) => {
@@ -257,6 +276,16 @@ impl<const STEPS: bool> Workshop<STEPS> {
             Job::Portal(portal) => it.set(&portal),
             Job::Embed(embedding) => it.set(&embedding),
             Job::Layer(layer) => it.set(&pvw::Layer(layer)),
+            Job::Risk(false) => Ok(()),
+            Job::Survey(place) => note(it, it.land().block(place)?.to_string()),
+            Job::Patrol(place) => {
+                self.work(it, Job::Survey(place)).and_then(|_| it.after(Duration::from_secs(1), &Job::Patrol(place)))
+            }
+            Job::Whisper(whom, count, text) => {
+                (0..count).try_for_each(|_| it.send(whom.clone(), &Whisper(text.clone())))
+            }
+            Job::Copy(name, template) => it.create_space(NewSpace::new(name).template(&template)),
+            Job::Delete(name) => it.delete_space(&name),
             Job::Wear(bytes) => it.store_blob(&bytes).and_then(|id| it.set(&Skin(id))),
         }
         .map(|()| None)
@@ -286,7 +315,11 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
         rules.describe::<Whom>();
         rules.world(|_, world| note(world, "begun".into())).engine(|_| Census::default());
         rules.message(|game, entity, job| game.work(entity, job).map(drop));
-        rules.returned(|_, entity, returned: Returned<Job>| note(entity, format!("returned: {}", returned.reason)));
+        rules.returned(|_, entity, returned: Returned<Job>| match entity.get()? {
+            Some(Sign(text)) if text == "full" => Err("there is no room".into()),
+            _ => note(entity, format!("returned: {}", returned.reason)),
+        });
+        rules.message(|_, _, Whisper(text)| if text == "no" { Err("not now".into()) } else { Ok(()) });
         rules.deal(|game, parties, Joint(jobs)| {
             parties.iter_mut().zip(jobs).try_for_each(|(party, job)| game.work(party, job).map(drop))?;
             // As a game that ranks them would.
@@ -315,6 +348,13 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
 
     fn detached(&self, entity: &mut Context<Self>, _: EntityId) -> Result {
         note(entity, "fell off".into())
+    }
+
+    fn leave(&self, avatar: &mut Context<Self>, _: pvw::Parting) -> Result {
+        match avatar.get()? {
+            Some(Sign(text)) if text == "surveyor" => self.work(avatar, Job::Survey([9000, 0, 0])).map(drop),
+            _ => Ok(()),
+        }
     }
 
     fn passing(&self, entity: &mut Context<Self>, portal: &Portal) -> Result {

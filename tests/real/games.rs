@@ -7,19 +7,19 @@ use pvw::{BlobId, DVec3, EntityId};
 
 type Game = Workshop<false>;
 
-fn workshop(arguments: &str) -> Command {
+pub fn workshop(arguments: &str) -> Command {
     let mut command = Command::new(Path::new(env!("CARGO_BIN_EXE_pvw")).with_file_name("examples").join("workshop"));
     command.args(arguments.split_whitespace()).stdin(Stdio::null());
     command
 }
 
-fn open(data: &Path, flags: &str) -> Command {
+pub fn open(data: &Path, flags: &str) -> Command {
     let mut command = workshop(&format!("dev --port 0 --json --tethered --log warn {flags} --data"));
     command.arg(data);
     command
 }
 
-struct Visitor(Task<Game>, tokio::runtime::Runtime);
+pub struct Visitor(Task<Game>, tokio::runtime::Runtime);
 
 impl Visitor {
     fn connect(dev: &Dev, name: &str, options: Result<DVec3, String>) -> Self {
@@ -27,7 +27,7 @@ impl Visitor {
         Self(client.spawn().unwrap(), tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap())
     }
 
-    fn join(dev: &Dev, name: &str) -> Self {
+    pub fn join(dev: &Dev, name: &str) -> Self {
         let visitor = Self::connect(dev, name, Ok(DVec3::ZERO));
         visitor.first(|event| matches!(event, Event::Ready).then_some(()));
         visitor
@@ -38,7 +38,7 @@ impl Visitor {
         std::iter::from_fn(next).find_map(pick).expect("the visit went on")
     }
 
-    fn does(&self, job: Job) -> Result<Option<EntityId>, String> {
+    pub fn does(&self, job: Job) -> Result<Option<EntityId>, String> {
         self.0.lock().send(&job).unwrap();
         self.first(|event| match event {
             Event::Committed { reply, .. } => Some(Ok(reply)),
@@ -95,7 +95,7 @@ fn a_backend_and_an_operator_reach_the_game_and_a_backup_has_its_blobs() {
         ("send ann job \"Cancel\"", "player/NAME or KIND/NAME"),
         ("send player/ann jab", "it has: job"),
         ("send player/ann job {", "that JSON is no job"),
-        ("run log --to box/empty", "this box has no log"),
+        ("run log --to box/empty --create", "this box has no log"),
         ("blob nowhere", "cannot read nowhere"),
     ] {
         assert!(failure_of(&mut admin(command)).contains(cause), "{command}");

@@ -137,7 +137,7 @@ fn the_schema_has_what_clients_and_backends_need_and_nothing_of_the_servers_own(
         [ids("components"), ids("messages"), ids("commands")],
         [
             vec!["pvw.embedding", "pvw.extent", "pvw.landmark", "pvw.layer", "pvw.mount", "pvw.portal", "sign", "skin"],
-            vec!["job"],
+            vec!["job", "whisper"],
             vec!["log"]
         ]
     );

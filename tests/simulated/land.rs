@@ -74,25 +74,6 @@ fn a_million_edits_of_the_same_blocks_leave_the_store_and_a_restart_small() {
     assert_eq!(world.block(ann, [7, 0, 0]), "dirt");
 }
 
-#[test]
-fn a_damaged_object_stops_its_cell_and_is_named() {
-    for folder in ["chunks", "cells/1/journal"] {
-        let mut world = World::with(|setup| setup.undoes = true);
-        let ann = world.enter("ann", 0.0);
-        (0..5).for_each(|y| _ = world.act(ann, build([0, y, 0], 16, "stone")).unwrap());
-        world.run_for(seconds(5));
-        let (name, size) = world.objects(folder).pop().unwrap();
-        world.store().objects.borrow_mut().entry(name.clone()).and_modify(|object| *object = object.slice(..size - 1));
-        assert!(check_store(world.store()).is_err_and(|fault| fault.contains(&name)));
-
-        world.kill("sim-1");
-        world.visitor(ann).session.block([0, 0, 0]).unwrap();
-        world.run_for(seconds(3));
-        let root = world.tree().remove(0);
-        assert!(!root.running && root.fault.contains(&name) && root.fault.contains("pvw restore"), "{root:?}");
-    }
-}
-
 /// With `--nocapture` it prints the figures of `docs/performance.md`.
 #[test]
 fn on_a_store_like_s3_nobody_stops_at_a_border_and_an_idle_cell_costs_nothing() {

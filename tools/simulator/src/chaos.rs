@@ -1,6 +1,7 @@
 //! One seed's run: it picks the fleet, the players' doings, the operator's, and the faults.
 
 mod backups;
+mod damage;
 mod faults;
 mod player;
 mod spectator;
@@ -103,7 +104,9 @@ impl Run {
         let cells = Vec::from_iter(topology.tree.cells());
         let (cell, at) = (cells[rng.usize(..cells.len())].0, (rng.f64() * 2.0 - 1.0) * self.town.half_width);
         let overlap = [None, Some(0.0), Some(3.0), Some(-6.0)][rng.usize(..4)];
-        let call = match rng.u32(..8) {
+        let call = match rng.u32(..10) {
+            // Ids are dense, so this is often one that there is.
+            8 | 9 => Call::RetryDeadLetter(v1::RetryDeadLetterRequest { id: rng.u64(16..48), to: String::new() }),
             0 => Call::Drain(v1::DrainRequest { sim: sims[rng.usize(..sims.len())].clone() }),
             1 | 2 => Call::Merge(v1::MergeRequest { cell }),
             3 => Call::MoveBorder(v1::MoveBorderRequest { cell, at, overlap }),
@@ -192,7 +195,7 @@ impl Run {
         }
         let (coins, minted) =
             (entities.iter().map(|(_, entity)| coins_of(entity)).sum::<u64>(), FORTUNE * self.players.len() as u64);
-        let coins = coins + backups::buried(self.cluster.store())?;
+        let coins = coins + backups::out_of_play(self.cluster.store())?;
         if coins == minted { Ok(()) } else { Err(format!("there are {coins} coins of {minted}")) }
     }
 }

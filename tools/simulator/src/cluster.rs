@@ -308,6 +308,11 @@ impl<G: Game> Cluster<G> {
         starts.clone().max().unwrap_or_default() - starts.min().unwrap_or_default()
     }
 
+    /// Has the checks start afresh, as they must after a repair has taken something back.
+    pub fn forget_history(&mut self) {
+        self.owners = Owners::default();
+    }
+
     /// Every entity, with the cell that has it.
     pub fn entities(&self) -> Vec<(CellId, Holding<'_>)> {
         self.check(self.owners.true_copies(sims(&self.processes)))

@@ -3,7 +3,7 @@
 mod counting;
 mod travel;
 
-pub use counting::{buried_coins, coins_of, exported_coins, stored_coins};
+pub use counting::{buried_coins, coins_of, dead_coins, exported_coins, stored_coins};
 pub use travel::{SHUT_GATE, Trip};
 
 use crate::owners::MORTAL;
@@ -71,6 +71,7 @@ impl Component for Presence {
 struct Creature {
     maker: EntityId,
     until: u64,
+    gives: bool,
 }
 
 impl Component for Creature {
@@ -83,6 +84,14 @@ struct Payment(u64);
 
 impl Message for Payment {
     const NAME: &'static str = "payment";
+}
+
+/// The same, but its addressee may refuse it, and its sender may refuse to have it back.
+#[derive(Serialize, Deserialize)]
+struct Gift(u64);
+
+impl Message for Gift {
+    const NAME: &'static str = "gift";
 }
 
 /// The first party gives each other a coin.
@@ -106,6 +115,7 @@ pub enum Action {
     Nothing,
     Trip(Trip),
     Pay(EntityId),
+    Give(EntityId),
     /// A deal with these, and with those of two banks whose bits are set.
     Treat(Vec<EntityId>, u8),
     /// Puts coins in a timer for so many ticks.
@@ -117,6 +127,8 @@ pub enum Action {
         ticks: u64,
         is_mortal: bool,
     },
+    /// A mortal one that also pays its neighbours, and dies as it makes its maker a gift.
+    SummonGiver(u64),
     /// Spawns this many things of 64 KB, which stand still, a metre apart along x.
     Hoard(u32),
     /// Spawns this many things, in a square of that side.
@@ -171,6 +183,17 @@ fn pay(entity: &mut Context<'_, Coins>, to: impl Into<Recipient>, coins: u64) ->
     entity.send(to, &Payment(coins))
 }
 
+fn summon(avatar: &mut Context<'_, Coins>, ticks: u64, is_mortal: bool, gives: bool) -> Result {
+    let creature = NewEntity::new(if is_mortal { MORTAL } else { "sheep" }, avatar.pose()).ticking();
+    let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks, gives });
+    let coins = withdraw(avatar, 20)?;
+    avatar.spawn(creature.with(&Purse(coins))).map(drop)
+}
+
+fn accept_gift(entity: &mut Context<'_, Coins>, Gift(coins): Gift) -> Result {
+    if entity.random().chance(0.5) { earn(entity, coins) } else { Err("no, thank you".into()) }
+}
+
 impl Game for Coins {
     const NAME: &'static str = "coins";
 
@@ -187,6 +210,8 @@ impl Game for Coins {
         rules.component::<travel::Exported>().space(travel::begin_space);
         rules.message(|_, entity, Payment(coins)| earn(entity, coins));
         rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
+        rules.message(|_, entity, gift| accept_gift(entity, gift));
+        rules.returned(|_, entity, returned: Returned<Gift>| accept_gift(entity, returned.message));
         rules.message(|_, block, Claim| {
             let [x, y, z] = block.block_position();
             block.land().block([x - 1, y, z])?;
@@ -232,6 +257,7 @@ impl Game for Coins {
             // The land of any other space may be deleted.
             Action::Stash(_) if avatar.space() != "main" => {}
             Action::Pay(to) => pay(avatar, to, 3)?,
+            Action::Give(to) => withdraw(avatar, 1).and_then(|coins| avatar.send(to, &Gift(coins)))?,
             Action::Stash(place) => pay(avatar, Recipient::block(place), 2)?,
             Action::Claim(place) => avatar.send(Recipient::block(place), &Claim)?,
             Action::Treat(others, banks) => {
@@ -247,12 +273,8 @@ impl Game for Coins {
                 avatar.after(avatar.tick_length() * ticks as u32, &Payment(coins))?;
             }
             Action::Pack => drop(avatar.spawn(NewEntity::new("bag", avatar.pose()).attached(avatar.id(), Vec3::ZERO))?),
-            Action::Summon { ticks, is_mortal } => {
-                let creature = NewEntity::new(if is_mortal { MORTAL } else { "sheep" }, avatar.pose()).ticking();
-                let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks });
-                let coins = withdraw(avatar, 20)?;
-                avatar.spawn(creature.with(&Purse(coins)))?;
-            }
+            Action::Summon { ticks, is_mortal } => summon(avatar, ticks, is_mortal, !is_mortal)?,
+            Action::SummonGiver(ticks) => summon(avatar, ticks, true, true)?,
             Action::Hoard(count) => {
                 for metres in 0..count {
                     let place = Pose::at(avatar.pose().position + DVec3::X * f64::from(metres));
@@ -312,6 +334,10 @@ impl Game for Coins {
         if entity.tick() >= creature.until {
             entity.set_ticking(false)?;
             return if is_mortal {
+                // If that is refused, its sender is gone.
+                if creature.gives {
+                    withdraw(entity, 1).and_then(|coins| entity.send(creature.maker, &Gift(coins)))?;
+                }
                 pay(entity, creature.maker, u64::MAX).and_then(|()| entity.despawn())
             } else {
                 Ok(())
@@ -320,8 +346,7 @@ impl Game for Coins {
         let mut heading = fastrand::Rng::with_seed(entity.id().to_bits() ^ (entity.tick() / 40));
         let step = DVec3::new(heading.f64() * 2.0 - 1.0, QUANTUM, heading.f64() * 2.0 - 1.0);
         entity.set_pose(Pose::at(entity.pose().position + step))?;
-        // Coins that came back to a dead sender would be lost, so mortals only receive.
-        match entity.nearby(Self::RANGE).first().filter(|_| !is_mortal && entity.tick().is_multiple_of(10)) {
+        match entity.nearby(Self::RANGE).first().filter(|_| creature.gives && entity.tick().is_multiple_of(10)) {
             Some(neighbour) => pay(entity, neighbour.id(), 1),
             None => Ok(()),
         }

@@ -57,6 +57,11 @@ groups:
         for: 0m
         labels: { severity: warning }
         annotations: { summary: "One of the game's handlers is not being run." }
+      - alert: PvwDeadLetters
+        expr: max by (namespace) (pvw_dead_letters) > 0
+        for: 0m
+        labels: { severity: warning }
+        annotations: { summary: "Messages could be neither delivered nor returned." }
       - alert: PvwPlayersQueue
         expr: sum by (namespace) (pvw_clients_queued) > 0
         for: 10m

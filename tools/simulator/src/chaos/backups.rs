@@ -1,12 +1,15 @@
 //! Takes backups in the middle of a run, and checks that each is one consistent cut.
 
+use super::damage::Damage;
 use crate::Cluster;
-use crate::coins::{Coins, FORTUNE, buried_coins, exported_coins, stored_coins};
+use crate::coins::{Coins, FORTUNE, buried_coins, dead_coins, exported_coins, stored_coins};
 use futures_util::FutureExt;
 use pvw_coordinator::{Answer, Call, CallId};
-use pvw_keeper::{Copier, StoredWorld};
+use pvw_keeper::{Copier, Repair, StoredWorld};
 use pvw_proto::v1;
 use pvw_store::{MemoryStore, read_topology};
+
+const REPAIRS_PER_BACKUP: u64 = 2;
 
 #[derive(Default)]
 pub(super) enum Backups {
@@ -20,19 +23,39 @@ fn now<T, E: ToString>(work: impl Future<Output = Result<T, E>>) -> Result<T, St
     work.now_or_never().expect("memory never waits").map_err(|error| error.to_string())
 }
 
+fn check_owners(store: &MemoryStore) -> Result<StoredWorld, String> {
+    let world = now(StoredWorld::read(store))?;
+    now(world.faults(store))?.into_iter().next().map_or(Ok(world), Err)
+}
+
 /// Fails unless everything in the store has one owner, and the coins add up.
 pub fn check_store(store: &MemoryStore) -> Result<StoredWorld, String> {
-    let world = now(StoredWorld::read(store))?;
-    now(world.faults(store))?.into_iter().next().map_or(Ok(()), Err)?;
+    let world = check_owners(store)?;
     let natives = world.cells.values().flat_map(|cell| cell.players()).filter(|(name, _)| !name.contains('@')).count();
     let minted = (FORTUNE * natives as u64).wrapping_add_signed(-exported_coins(&world));
     let coins = stored_coins(&world) + now(buried_coins(&world, store))?;
     if coins == minted { Ok(world) } else { Err(format!("there are {coins} coins of {minted}")) }
 }
 
-/// In blocks, as far as the store knows yet.
-pub(super) fn buried(store: &MemoryStore) -> Result<u64, String> {
-    now(buried_coins(&now(StoredWorld::read(store))?, store))
+/// In blocks and dead letters, as far as the store knows yet.
+pub(super) fn out_of_play(store: &MemoryStore) -> Result<u64, String> {
+    let world = now(StoredWorld::read(store))?;
+    Ok(now(buried_coins(&world, store))? + dead_coins(&world))
+}
+
+/// Damages a copy of the store as a crash would leave it, and repairs that. The result must be sound, and have every
+/// coin unless a loss was named.
+fn check_repair(store: &MemoryStore, backup: &MemoryStore, seed: u64) -> Result<(), String> {
+    let (store, rng) = (store.clone(), &mut fastrand::Rng::with_seed(seed));
+    Damage::inflict(&store, rng, true);
+    let repair = match now(Repair::plan(&store, rng.bool().then_some(backup))) {
+        Err(refusal) if refusal.contains("the newest topology is damaged") => return Ok(()),
+        outcome => outcome?,
+    };
+    let (findings, is_lossless) = (format!("{:?}", repair.findings), repair.findings.losses.is_empty());
+    now(repair.carry_out(&store))?;
+    let outcome = if is_lossless { check_store(&store).map(drop) } else { check_owners(&store).map(drop) };
+    outcome.map_err(|fault| format!("after a repair of {findings}, {fault}"))
 }
 
 impl Backups {
@@ -46,14 +69,16 @@ impl Backups {
             Self::Idle if begins => Self::Asking(cluster.start_call(hold(0, false))),
             Self::Idle => Self::Idle,
             Self::Asking(call) => match cluster.answer(call) {
-                Some(Ok(Answer::HoldBackup(held))) => match now(read_topology(cluster.store(), Some(held.version)))? {
-                    Some(topology) => Self::Copying(
-                        held.backup,
-                        Copier::new(topology, Some(held.backup)).into(),
-                        MemoryStore::default(),
-                    ),
-                    None => Self::Idle,
-                },
+                Some(Ok(Answer::HoldBackup(held))) => {
+                    match now(read_topology(cluster.store(), Some(held.version))).unwrap_or_default() {
+                        Some(topology) => Self::Copying(
+                            held.backup,
+                            Copier::new(topology, Some(held.backup)).into(),
+                            MemoryStore::default(),
+                        ),
+                        None => Self::Idle,
+                    }
+                }
                 Some(_) => Self::Idle,
                 None => Self::Asking(call),
             },
@@ -63,8 +88,11 @@ impl Backups {
             Self::Copying(backup, mut copier, copy) => {
                 now(copier.advance(cluster.store(), &copy, &()))?;
                 if copier.left().is_empty() {
-                    now(copier.finish(cluster.store(), &copy, &()))?;
-                    check_store(&copy).map_err(|fault| format!("in backup {backup}, {fault}"))?;
+                    if now(copier.finish(cluster.store(), &copy, &()))?.lacking.is_empty() {
+                        check_store(&copy).map_err(|fault| format!("in backup {backup}, {fault}"))?;
+                        (0..REPAIRS_PER_BACKUP)
+                            .try_for_each(|n| check_repair(cluster.store(), &copy, cluster.trace() ^ n))?;
+                    }
                     cluster.start_call(hold(backup, true));
                     Self::Idle
                 } else {

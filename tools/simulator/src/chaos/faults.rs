@@ -1,5 +1,6 @@
 //! What goes wrong during a run.
 
+use super::damage::Damage;
 use crate::coins::Coins;
 use crate::{Cluster, LinkFault, StoreFaults};
 use pvw_world::Role;
@@ -13,15 +14,19 @@ pub(super) struct Saboteur {
     /// Processes to start again once they are down, and no sooner than then.
     restarts: Vec<(String, Duration)>,
     store_heals_at: Duration,
+    /// With when it is put right.
+    damage: Option<(Damage, Duration)>,
+    /// The store may then have the only copy of the topology.
+    has_lost_disks: bool,
 }
 
 impl Saboteur {
     pub fn new(rng: fastrand::Rng, crashes: bool) -> Self {
-        Self { rng, crashes, restarts: Vec::new(), store_heals_at: Duration::ZERO }
+        Self { rng, crashes, restarts: Vec::new(), store_heals_at: Duration::ZERO, damage: None, has_lost_disks: false }
     }
 
     pub fn is_done(&self) -> bool {
-        self.restarts.is_empty()
+        self.restarts.is_empty() && self.damage.is_none()
     }
 
     /// Terminates a process, and starts it again when it has gone.
@@ -39,6 +44,10 @@ impl Saboteur {
                 cluster.start(&name);
             }
         }
+        self.damage
+            .take_if(|(_, until)| *until <= cluster.now())
+            .into_iter()
+            .for_each(|it| it.0.put_right(cluster.store()));
         if self.store_heals_at <= cluster.now() {
             cluster.network.store_faults = StoreFaults::default();
         }
@@ -71,8 +80,16 @@ impl Saboteur {
                 };
                 self.store_heals_at = cluster.now() + lasting;
             }
+            90..100 if self.damage.is_none() => {
+                let damage = Damage::inflict(cluster.store(), rng, self.has_lost_disks);
+                self.damage = damage.map(|damage| (damage, cluster.now() + lasting));
+            }
             44 if rng.u8(..3) == 0 => {
                 let loses_disks = rng.bool();
+                if loses_disks {
+                    self.has_lost_disks = true;
+                    self.damage.take().into_iter().for_each(|it| it.0.put_right(cluster.store()));
+                }
                 names.iter().for_each(|name| self.crash(cluster, name, lasting / 4));
                 cluster
                     .names_of(Role::Coordinator)

@@ -122,7 +122,9 @@ impl Player {
     }
 
     fn choose_action(&mut self, town: &mut Town) -> Action {
-        match self.rng.u32(..48) {
+        match self.rng.u32(..54) {
+            48 => Action::SummonGiver(self.rng.u64(..120)),
+            49.. => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Give(to)),
             0 | 1 => Action::Summon { ticks: self.rng.u64(..120), is_mortal: self.rng.u32(..4) > 0 },
             2 => Action::Botch { panics: false },
             3 | 4 => {

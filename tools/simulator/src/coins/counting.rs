@@ -1,17 +1,21 @@
 //! Finds every coin, in a running world or a stored one.
 
 use super::travel::Exported;
-use super::{Payment, Purse, component};
+use super::{Gift, Payment, Purse, component};
 use pvw_game::host::decode;
 use pvw_game::{Component, Message};
 use pvw_keeper::{Column, StoredWorld};
 use pvw_proto::v1;
 use pvw_proto::v1::letter::Content;
-use pvw_sim_node::Holding;
+use pvw_sim_node::{Holding, dead_parcel};
 use pvw_store::{MemoryStore, StoreError};
 
 fn coins_in(name: &str, value: &[u8]) -> u64 {
-    if [Purse::NAME, Payment::NAME].contains(&name) { decode("coins", value).unwrap_or_default() } else { 0 }
+    if [Purse::NAME, Payment::NAME, Gift::NAME].contains(&name) {
+        decode("coins", value).unwrap_or_default()
+    } else {
+        0
+    }
 }
 
 fn coins_in_letter(letter: &v1::Letter) -> u64 {
@@ -50,7 +54,12 @@ pub fn stored_coins(world: &StoredWorld) -> u64 {
         let own = state.components.iter().map(|component| coins_in(&component.name, &component.value));
         own.chain(lent).chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
     });
-    held.chain(sent().map(coins_in_letter)).sum()
+    held.chain(sent().map(coins_in_letter)).sum::<u64>() + dead_coins(world)
+}
+
+/// In dead letters.
+pub fn dead_coins(world: &StoredWorld) -> u64 {
+    world.dead_letters().filter_map(dead_parcel).map(|parcel| coins_in(&parcel.name, &parcel.value)).sum()
 }
 
 /// In blocks, and on their way to them.

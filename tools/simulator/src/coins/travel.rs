@@ -35,13 +35,16 @@ pub enum Trip {
 
 pub(super) fn take(avatar: &mut Context<'_, Coins>, trip: Trip) -> Result {
     match trip {
-        Trip::Create(name) => avatar.create_space(match name.chars().next() {
-            Some('c') => NewSpace::new(name).template("plain").exit("plain", DVec3::ZERO),
-            Some('g') => NewSpace::new(name).geometry(Geometry::Sphere(10.0)).when_empty(WhenEmpty::Delete),
-            Some('l') => NewSpace::new(name).geometry(Geometry::Layered).when_empty(WhenEmpty::Stay),
-            _ => NewSpace::new(name),
-        }),
-        Trip::Delete(name) => avatar.delete_space(&name),
+        // Its template may have been deleted, or it may be one itself.
+        Trip::Create(name) => avatar
+            .create_space(match name.chars().next() {
+                Some('c') => NewSpace::new(name).template("plain").exit("plain", DVec3::ZERO),
+                Some('g') => NewSpace::new(name).geometry(Geometry::Sphere(10.0)).when_empty(WhenEmpty::Delete),
+                Some('l') => NewSpace::new(name).geometry(Geometry::Layered).when_empty(WhenEmpty::Stay),
+                _ => NewSpace::new(name),
+            })
+            .or(Ok(())),
+        Trip::Delete(name) => avatar.delete_space(&name).or(Ok(())),
         Trip::Go(space, position) => avatar.travel(&space, Pose::at(position)),
         Trip::Emigrate(cluster, gate) => avatar.travel_abroad(&cluster, &gate),
         Trip::Door(position, portal) => {
