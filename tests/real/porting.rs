@@ -71,6 +71,15 @@ fn an_export_goes_into_a_split_world_or_a_new_one_and_a_bad_file_changes_nothing
     assert_eq!(read_block(&mut ann, [-1, 64, 0])["state"], json!({"age": "7"}));
 }
 
+/// One chunk is `full`, one is as the upgrade to 1.18 leaves a finished chunk, and one is as an upgrade from 1.12 does.
+#[test]
+fn the_finished_chunks_of_an_upgraded_world_are_all_imported() {
+    let (data, region) =
+        (TempDir::new().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/cases/upgraded-chunks.mca"));
+    let result = json_of(&mut on(data.path(), "import", region.as_ref()));
+    assert_eq!([&result["blocks"], &result["chunks"], &result["unfinished_chunks"]], [12_288, 3, 0]);
+}
+
 /// Where a sample is once it is imported, and its name then.
 fn sample(expected: &Value, sample: &Value) -> ([i64; 3], String) {
     let [x, y, z] = ["x", "y", "z"].map(|axis| sample[axis].as_i64().unwrap());

@@ -1,6 +1,7 @@
 //! One chunk of a Minecraft Java world, in each of the layouts from 1.12 to 1.21.
 
 use crate::nbt::Fields;
+use crate::status::Progress;
 use crate::{Piece, block_text, legacy};
 use anyhow::{Context, Result, bail, ensure};
 use pvw_world::{AIR, BlockPos, Chunk, HEIGHTS};
@@ -24,8 +25,8 @@ pub(crate) fn read(root: &Compound) -> Result<Option<Piece>> {
         .number("xPos")
         .zip(level.number("zPos"))
         .context("it has no land; regions in `entities` and `poi` are not read")?;
-    let status = level.text("Status").map_or("full", |status| status.trim_start_matches("minecraft:"));
-    if !matches!(status, "full" | "fullchunk" | "postprocessed") {
+    let progress = Progress::of(level);
+    if progress == Progress::Unfinished {
         return Ok(None);
     }
     let at = BlockPos::new([x.saturating_mul(16), 0, z.saturating_mul(16)]).map_err(anyhow::Error::msg)?.chunk;
@@ -40,6 +41,9 @@ pub(crate) fn read(root: &Compound) -> Result<Option<Piece>> {
         } else if blocks.0.iter().any(|block| block != AIR) {
             bail!("it has blocks in section {y}, and y here runs from {} to {}", HEIGHTS.start, HEIGHTS.end - 1);
         }
+    }
+    if progress == Progress::Doubtful && sections.values().flat_map(|(palette, _)| palette).all(|block| block == AIR) {
+        return Ok(None);
     }
     let heights =
         sections.keys().next().zip(sections.keys().next_back()).map_or(0..0, |(low, high)| low * 16..high * 16 + 16);

@@ -5,6 +5,7 @@ mod legacy;
 mod nbt;
 mod region;
 mod schem;
+mod status;
 #[cfg(test)]
 mod tests;
 mod vox;

@@ -64,6 +64,43 @@ fn a_region_is_read_in_each_compression_and_with_words_padded_or_not() {
     }
 }
 
+/// Whether a chunk with these fields is taken, if its one section is all of `block`.
+fn is_taken(mut fields: Compound, block: &str) -> bool {
+    let states = compound! { "palette" => List::Compound(vec![compound! { "Name" => block }]) };
+    let sections = List::Compound(vec![compound! { "Y" => 0i8, "block_states" => states }]);
+    fields.extend(compound! { "DataVersion" => 2975, "xPos" => 0, "zPos" => 0, "sections" => sections });
+    anvil::read(&fields).unwrap().is_some()
+}
+
+#[test]
+fn every_status_that_means_the_blocks_are_there_is_taken_also_from_before_an_upgrade() {
+    let finished = "lighted mobs_spawned finalized fullchunk postprocessed light spawn heightmaps full";
+    let unfinished = "empty base carved decorated structure_starts noise carvers features initialize_light";
+    for (statuses, expected) in [(finished, true), (unfinished, false)] {
+        for status in statuses.split(' ').flat_map(|status| [status.into(), format!("minecraft:{status}")]) {
+            assert_eq!(is_taken(compound! { "Status" => &*status }, "stone"), expected, "{status}");
+            for step in ["empty", "minecraft:carvers"] {
+                let old = compound! { "target_status" => &*status };
+                let upgraded = compound! { "Status" => step, "below_zero_retrogen" => old };
+                assert_eq!(is_taken(upgraded, "stone"), expected, "{status} at {step}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_chunk_that_was_in_use_or_has_an_unknown_status_is_taken_if_it_has_blocks() {
+    for fields in [
+        compound! { "Status" => "features", "InhabitedTime" => 360_000i64 },
+        compound! { "Status" => "carved", "hasLegacyStructureData" => 1i8 },
+        compound! { "Status" => "mod:polished" },
+    ] {
+        assert_eq!(["stone", "air"].map(|block| is_taken(fields.clone(), block)), [true, false], "{fields:?}");
+    }
+    assert!(is_taken(compound! { "Status" => "full" }, "air"));
+    assert!(!is_taken(compound! { "Status" => "features", "InhabitedTime" => 0i64 }, "stone"));
+}
+
 #[test]
 fn a_chunk_that_is_too_large_for_its_region_is_found_beside_it() {
     let world = tempfile::tempdir().unwrap();
