@@ -8,6 +8,8 @@ mod crashes;
 mod damage;
 #[cfg(unix)]
 mod fleet;
+#[cfg(target_os = "linux")]
+mod flood;
 mod game_faults;
 mod games;
 mod inspector;
@@ -17,6 +19,7 @@ mod playing;
 #[cfg(unix)]
 mod porting;
 mod processes;
+mod relay;
 mod released;
 mod security;
 #[cfg(unix)]

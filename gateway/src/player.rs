@@ -185,6 +185,8 @@ impl Player {
             ToClient::Committed { number, .. } => self.settle(now, number, Ok(Vec::new()), shared, out),
             ToClient::Refused { number, reason } => self.settle(now, number, Err(reason.into()), shared, out),
             ToClient::Event(body) => decode("the event", body).into_iter().for_each(|event| show_event(event, out)),
+            // Above the hotbar, where repeats take each other's place and do not fill the chat.
+            ToClient::MissedEvents => show_text("Some messages could not be delivered to you.", true, out),
             ToClient::TurnedBack(reason) => show_text(reason, false, out),
             ToClient::Goodbye(reason) => self.end(reason, out),
             ToClient::GoElsewhere => self.end(STOPPING, out),

@@ -10,6 +10,7 @@ pub(crate) use writing::Scene;
 
 use crate::application::Application;
 use crate::errands::Errands;
+use crate::event_queue::Addressed;
 use crate::front_end::Interpreted;
 use crate::outflow::Outflow;
 use crate::pace::Pace;
@@ -20,6 +21,7 @@ use crate::windows::Windows;
 use crate::{ConnectionId, Sockets};
 use pvw_feed::frame::ToClient;
 use pvw_proto::v1;
+use pvw_proto::v1::event::Listeners;
 use pvw_role::stories::Story;
 use pvw_world::{PatchRect, SessionId, SpaceId, Time};
 use std::time::Duration;
@@ -166,9 +168,17 @@ impl Client {
         }
     }
 
-    pub fn pass_on(&mut self, event: &v1::Event) {
-        if self.session.as_ref().is_some_and(|session| session.is_told(event)) {
-            self.tell(ToClient::Event(&event.body));
+    pub fn pass_on(&mut self, now: Time, event: &v1::Event) {
+        if self.is_playing() && self.session.as_ref().is_some_and(|session| session.is_told(event)) {
+            let is_own = matches!(event.listeners, Some(Listeners::Avatar(_)));
+            self.out.tell_event(now, &event.body, if is_own { Addressed::Own } else { Addressed::Shared });
+        }
+    }
+
+    /// The proxy itself has missed some, and cannot know whom they were for.
+    pub fn tell_of_missed_events(&mut self) {
+        if self.is_playing() && self.session.as_ref().is_some_and(|session| !session.is_envoy()) {
+            self.out.tell_of_missed_events();
         }
     }
 
@@ -176,6 +186,7 @@ impl Client {
     pub fn part(&mut self, now: Time, reason: &str) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
             tracing::debug!("{:?} goes: {reason:?}", self.session.as_ref().map_or("", |session| &session.name));
+            self.out.finish_events(now);
             self.out.tell(ToClient::Goodbye(reason));
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
             self.session.iter_mut().for_each(|session| session.leave(now));
@@ -194,6 +205,7 @@ impl Client {
     /// Ends the connection and leaves the session alone, if the client can resume.
     pub fn let_go(&mut self, now: Time) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
+            self.out.finish_events(now);
             self.out.tell(ToClient::GoElsewhere);
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
         }

@@ -12,15 +12,25 @@ const DEPARTED_REMEMBERED_FOR: Duration = Duration::from_secs(300);
 #[derive(Debug, Default)]
 pub(crate) struct EventStreams(BTreeMap<u64, (u64, Time)>);
 
+pub(crate) struct Received {
+    /// The events that are new.
+    pub events: Vec<v1::Event>,
+    /// The sim has given up on some that came before them.
+    pub follows_gap: bool,
+    /// What to tell the sim.
+    pub heard: v1::EventsHeard,
+}
+
 impl EventStreams {
-    /// Returns the events that are new, and what to tell the sim.
-    pub fn receive(&mut self, now: Time, mut batch: v1::Events) -> (Vec<v1::Event>, v1::EventsHeard) {
-        let (next, seen) = self.0.entry(batch.incarnation).or_default();
+    pub fn receive(&mut self, now: Time, mut batch: v1::Events) -> Received {
+        // A stream that is new to this proxy starts at its floor. What came before was for other proxies' clients.
+        let (next, seen) = self.0.entry(batch.incarnation).or_insert((batch.floor, now));
+        let follows_gap = batch.floor > *next;
         (*next, *seen) = (batch.floor.max(*next), now);
         let known = next.checked_sub(batch.first).map_or(usize::MAX, |known| known as usize);
-        let new = batch.events.split_off(known.min(batch.events.len()));
-        *next = next.saturating_add(new.len() as u64);
-        (new, v1::EventsHeard { incarnation: batch.incarnation, next: *next })
+        let events = batch.events.split_off(known.min(batch.events.len()));
+        *next = next.saturating_add(events.len() as u64);
+        Received { events, follows_gap, heard: v1::EventsHeard { incarnation: batch.incarnation, next: *next } }
     }
 
     pub fn forget_departed(&mut self, now: Time, topology: &Topology) {
@@ -41,8 +51,17 @@ mod tests {
         let (mut streams, now) = (EventStreams::default(), Time::ZERO + Duration::from_secs(1000));
         let news = [1, 2, 1, 2].map(|incarnation| {
             streams.forget_departed(now, &Topology::default());
-            streams.receive(now, batch(incarnation)).0.len()
+            streams.receive(now, batch(incarnation)).events.len()
         });
         assert_eq!(news, [1, 1, 0, 0]);
+    }
+
+    #[test]
+    fn only_a_floor_that_passes_over_unheard_events_is_a_gap() {
+        let batch = |(floor, first)| v1::Events { incarnation: 1, floor, first, events: vec![v1::Event::default()] };
+        let mut streams = EventStreams::default();
+        let gaps =
+            [(5, 5), (6, 6), (6, 8), (9, 9), (9, 9)].map(|at| streams.receive(Time::ZERO, batch(at)).follows_gap);
+        assert_eq!(gaps, [false, false, false, true, false]);
     }
 }

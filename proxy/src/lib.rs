@@ -9,6 +9,7 @@ mod chunks;
 mod client;
 mod clients;
 mod errands;
+mod event_queue;
 mod events;
 mod federation;
 mod focus;

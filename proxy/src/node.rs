@@ -4,7 +4,7 @@ use crate::admission::Admission;
 use crate::blobs::Blobs;
 use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
-use crate::events::EventStreams;
+use crate::events::{EventStreams, Received};
 use crate::federation::{Dispatches, Federation};
 use crate::front_end::Interpreted;
 use crate::load::Load;
@@ -352,7 +352,7 @@ impl Proxy {
     }
 
     /// Events for single players are sorted by player first, so that they cost each other client one look in all.
-    fn pass_on(&mut self, events: &[v1::Event]) {
+    fn pass_on(&mut self, now: Time, events: &[v1::Event]) {
         let key = |event: &v1::Event| if let Some(Listeners::Avatar(id)) = event.listeners { Some(id) } else { None };
         let mut order: Vec<_> = events.iter().map(key).zip(0..).collect();
         order.sort_unstable();
@@ -365,7 +365,7 @@ impl Proxy {
                 shared.iter().chain(from_own.iter().take_while(|&&(avatar, _)| avatar == own)).map(|&(_, index)| index),
             );
             due.sort_unstable();
-            due.drain(..).for_each(|index| client.pass_on(&events[index]));
+            due.drain(..).for_each(|index| client.pass_on(now, &events[index]));
         }
     }
 
@@ -419,9 +419,12 @@ impl Core for Proxy {
                 }
                 Message::Sought(sought) => self.sceneries.iter_mut().for_each(|it| it.pins.receive(now, sought)),
                 Message::Events(batch) => {
-                    let (events, heard) = self.events.receive(now, batch);
+                    let Received { events, follows_gap, heard } = self.events.receive(now, batch);
                     self.uplink.post.send(&from, Message::EventsHeard(heard));
-                    self.pass_on(&events);
+                    if follows_gap {
+                        self.clients.iter_mut().for_each(|client| client.tell_of_missed_events());
+                    }
+                    self.pass_on(now, &events);
                 }
                 _ => {}
             }

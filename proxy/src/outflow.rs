@@ -1,5 +1,6 @@
 //! What waits to be written to one client, and what gives way when it does not keep up.
 
+use crate::event_queue::{Addressed, EventQueue};
 use pvw_feed::frame::{Skipped, ToClient};
 use pvw_role::{Gauge, Room};
 use pvw_world::Time;
@@ -8,7 +9,7 @@ use pvw_world::Time;
 const FRAME_BACKLOG_BYTES_MAX: usize = 64 << 10;
 /// The same with more frames than this, which may be far fewer bytes.
 const FRAME_BACKLOG_MAX: usize = 40;
-/// The same for what cannot be dropped. Past it, the client is.
+/// The same for what cannot be dropped, such as the outcomes of inputs. Past it, the client is.
 const MESSAGE_BACKLOG_BYTES_MAX: usize = 4 << 20;
 /// Chunks, things and blobs wait while more than this is unwritten.
 const EXTRAS_BACKLOG_BYTES_MAX: usize = 32 << 10;
@@ -26,12 +27,32 @@ pub(crate) struct Outflow {
     largest_tick: usize,
     /// Its frames have been dropped, and it gets none until all else is written.
     is_behind: bool,
+    events: EventQueue,
     pub gauge: Gauge,
 }
 
 impl Outflow {
     pub fn tell(&mut self, message: ToClient<'_>) {
         message.write(&mut self.queue);
+    }
+
+    pub fn tell_event(&mut self, now: Time, body: &[u8], addressed: Addressed) {
+        self.events.push(now, body, addressed, &mut self.queue);
+    }
+
+    pub fn tell_of_missed_events(&mut self) {
+        self.events.note_gap();
+    }
+
+    /// Before each write.
+    #[inline]
+    pub fn release_events(&mut self, now: Time) {
+        self.events.release(now, &mut self.queue);
+    }
+
+    /// Before the message that ends the connection.
+    pub fn finish_events(&mut self, now: Time) {
+        self.events.finish(now, &mut self.queue);
     }
 
     /// Whole messages.
@@ -57,7 +78,7 @@ impl Outflow {
     }
 
     pub fn has_room_for_extras(&self) -> bool {
-        self.unsent().len() <= EXTRAS_BACKLOG_BYTES_MAX
+        self.unsent().len() <= EXTRAS_BACKLOG_BYTES_MAX + self.events.unwritten()
     }
 
     pub fn is_hopeless(&self) -> bool {
@@ -82,6 +103,7 @@ impl Outflow {
                 self.queue = Vec::new();
             }
             (self.sent, self.backlog, self.is_behind) = (0, 0, false);
+            self.events.note_all_written();
         } else {
             self.queue.extend_from_slice(frame);
             self.keep_from(self.sent + written);
@@ -100,8 +122,14 @@ impl Outflow {
         self.queue.drain(..done);
         self.sent = sent - done;
         let excess = self.unsent().len().saturating_sub(self.largest_tick);
-        let frames = || self.messages().filter(|&(_, kind)| kind == Skipped::EndOfFrame).count();
-        if !self.is_behind && (excess > FRAME_BACKLOG_BYTES_MAX || (excess > 0 && frames() > FRAME_BACKLOG_MAX)) {
+        let (mut frames, mut event_bytes, mut start) = (0, 0, self.sent);
+        for (end, kind) in self.messages() {
+            frames += usize::from(kind == Skipped::EndOfFrame);
+            event_bytes += if kind == Skipped::Event { end - start } else { 0 };
+            start = end;
+        }
+        self.events.note_leftover(event_bytes);
+        if !self.is_behind && (excess > FRAME_BACKLOG_BYTES_MAX || (excess > 0 && frames > FRAME_BACKLOG_MAX)) {
             self.drop_frames();
         }
         self.backlog = self.unsent().len();
@@ -110,7 +138,7 @@ impl Outflow {
     fn drop_frames(&mut self) {
         let (mut kept, mut start) = (Vec::new(), 0);
         for (end, kind) in self.messages() {
-            if kind == Skipped::Other || start < self.sent {
+            if matches!(kind, Skipped::Event | Skipped::Other) || start < self.sent {
                 kept.extend_from_slice(&self.queue[start..end]);
             }
             start = end;

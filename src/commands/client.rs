@@ -162,6 +162,7 @@ impl Script {
             }
             Event::Queued(place) => print(json!({"event": "queued", "place": place}))?,
             Event::Resumed => print(json!({"event": "resumed"}))?,
+            Event::MissedEvents => print(json!({"event": "missed_events"}))?,
             Event::Undone => print(json!({"event": "undone"}))?,
             Event::Game(pvw_sandbox::Event::Chat { from, text }) => {
                 print(json!({"event": "chat", "from": from, "text": text}))?

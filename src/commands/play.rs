@@ -78,6 +78,7 @@ pub fn run<G: Game>(args: &cli::Client, stop: &Stop) -> Result<()> {
                 Event::Committed { reply, .. } => json!({"event": "committed", "reply": serde_json::to_value(reply)?}),
                 Event::Refused { reason, .. } => json!({"event": "refused", "reason": reason}),
                 Event::Game(value) => json!({"event": "told", "value": serde_json::to_value(value)?}),
+                Event::MissedEvents => json!({"event": "missed_events"}),
                 Event::Summary if std::mem::take(&mut awaits_summary) => watching::take_summary(&mut client)?,
                 event if let Some(line) = watching::describe_travel(&event) => line,
                 Event::Disconnected { .. } if is_leaving => return Ok(()),

@@ -56,6 +56,16 @@ fn joins_are_paced_and_one_who_resumes_goes_before_them() {
 }
 
 #[test]
+fn one_who_resumes_is_told_that_events_may_be_missing() {
+    let mut world = World::with(|setup| setup.proxies = 2);
+    let ann = world.join(1, "ann", &None);
+    world.visitor(ann).events.clear();
+    world.kill("proxy-2");
+    world.run_for(seconds(2));
+    assert!(matches!(world.visitor(ann).events[..], [Event::Interrupted, Event::Resumed, Event::MissedEvents]));
+}
+
+#[test]
 fn one_who_resumes_gets_into_a_proxy_that_is_full() {
     let mut world = World::with(|setup| (setup.proxies, setup.settings.session.clients_max) = (2, 10));
     let ann = world.join(1, "ann", &None);

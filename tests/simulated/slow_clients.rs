@@ -1,4 +1,5 @@
 use super::*;
+use crate::workshop::{Job, Workshop};
 use pvw_feed::frame::{PIECE_BYTES_MAX, ToClient};
 
 /// `slow` stands among 200 wandering sheep.
@@ -86,4 +87,79 @@ fn a_link_too_narrow_for_any_tier_stays_within_seconds_of_the_present() {
         assert!(ticks[1] - ticks[0] < 200, "{ticks:?}");
     }
     assert!(world.visitor(slow).session.fresh_views() > 2);
+}
+
+/// A world of a game whose events are any text, with a player who tells them and two who listen.
+fn with_crier(adjust: impl FnOnce(&mut Setup)) -> (Cluster<Workshop<false>>, [VisitorId; 3]) {
+    let mut setup = Setup { is_any_game: true, ..Setup::default() };
+    (setup.settings.partition.auto, setup.settings.session.broadcast_kib_per_s) = (false, 1_000_000);
+    adjust(&mut setup);
+    let last_proxy = setup.proxies - 1;
+    let mut world = Cluster::new(setup, Workshop);
+    let players = [(0, "crier"), (0, "fast"), (last_proxy, "slow")];
+    let players = players.map(|(proxy, name)| world.join(proxy, name, &Ok(DVec3::ZERO)));
+    (world, players)
+}
+
+/// Drains a player's events: the texts, and how many notices of missed ones there were.
+fn told(world: &mut Cluster<Workshop<false>>, player: VisitorId) -> (Vec<String>, usize) {
+    let (mut texts, mut notices) = (Vec::new(), 0);
+    for event in world.visitor(player).events.drain(..) {
+        match event {
+            Event::Game(text) => texts.push(text.trim().to_owned()),
+            Event::MissedEvents => notices += 1,
+            Event::Interrupted | Event::Disconnected { .. } => panic!("it lost its connection"),
+            _ => {}
+        }
+    }
+    (texts, notices)
+}
+
+#[test]
+fn a_client_on_1_mbit_in_a_flood_gets_every_frame_and_its_own_events_and_is_told_of_the_rest() {
+    let (mut world, [crier, fast, slow]) = with_crier(|_| {});
+    let (slow_id, frames) = (world.visitor(slow).session.id(), world.visitor(slow).session.traffic().0);
+    world.visitor(slow).bytes_per_write = 125_000 / 20;
+    for tick in 0..700 {
+        let session = &mut world.visitor(crier).session;
+        for _ in 0..4 {
+            session.send(&Job::Tell(None, None, format!("{:4100}", "all"))).unwrap();
+        }
+        if tick % 10 == 0 {
+            session.send(&Job::Tell(slow_id, None, tick.to_string())).unwrap();
+        }
+        world.run_for(TICK);
+        let ticks = [slow, fast].map(|player| world.visitor(player).session.view().tick());
+        assert!(ticks[1] - ticks[0] <= 10, "{ticks:?}");
+    }
+    world.run_for(seconds(10));
+    assert!(world.visitor(slow).session.traffic().0 - frames >= 895);
+    assert_eq!(told(&mut world, fast), (vec!["all".to_owned(); 2800], 0));
+    let (texts, notices) = told(&mut world, slow);
+    let own = Vec::from_iter(texts.iter().filter_map(|text| text.parse::<u32>().ok()));
+    assert_eq!(own, Vec::from_iter((0..700).step_by(10)));
+    // The link could carry 1,060 of them while the flood lasted.
+    assert!(notices > 0 && (700..1400).contains(&texts.len()), "{notices} notices, {} events", texts.len());
+}
+
+#[test]
+fn the_clients_of_a_proxy_that_a_sim_has_given_up_events_for_are_told() {
+    let (mut world, [crier, fast, cut_off]) =
+        with_crier(|setup| (setup.proxies, setup.undoes, setup.settings.failover.timeout_ms) = (2, true, 600_000));
+    let tell = |world: &mut Cluster<_>, text: String| {
+        world.visitor(crier).session.send(&Job::Tell(None, None, text)).unwrap();
+        world.run_for(TICK);
+    };
+    tell(&mut world, "before".into());
+    world.run_for(seconds(1));
+    let sim = world.topology().cells[&ROOT].sim.clone();
+    world.break_link(&sim, "proxy-2", pvw_simulator::LinkFault::Cut, seconds(600));
+    // More than the 16 MiB that a sim keeps for a proxy.
+    (0..1100).for_each(|_| tell(&mut world, " ".repeat(16_000)));
+    world.network.heal();
+    tell(&mut world, "after".into());
+    world.run_for(seconds(10));
+    let [(all, no_notices), (some, notices)] = [fast, cut_off].map(|player| told(&mut world, player));
+    assert_eq!((all.len(), no_notices), (1102, 0));
+    assert!(notices > 0 && some.len() < 1102 && some[0] == "before" && some.ends_with(&["after".into()]));
 }

@@ -100,6 +100,7 @@ impl Client {
     }
 
     pub fn send_abroad(&mut self, now: Time, address: &str, papers: &[u8]) {
+        self.out.finish_events(now);
         self.out.tell(ToClient::Papers { address, papers });
         self.part(now, &format!("your avatar is in the world at {address}"));
         self.session = None;

@@ -97,6 +97,7 @@ impl Client {
             return Transfer { connection, reads, own: &[], shared: &[] };
         }
         let shared = self.frame(sweep);
+        self.out.release_events(sweep.now);
         if sweep.scenes.is_some() {
             self.scene(sweep).into_iter().for_each(|scene| self.viewer.add_asides(scene, scratch, &mut self.out));
             let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && shared.is_empty();

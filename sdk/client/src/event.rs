@@ -37,6 +37,9 @@ pub enum Event<G: Game> {
     },
     /// The game has told it something.
     Game(G::Event),
+    /// Some of what the game told it may be missing, since its link was too slow, it has resumed, or its proxy was cut
+    /// off. Ask the game again for whatever only events have said. The view and the outcomes of inputs are whole.
+    MissedEvents,
     /// The player moves this entity from now on.
     Controls(EntityId),
     /// The game has put what the player moves here. A client that moves by position goes on from there.
@@ -64,7 +67,7 @@ pub enum Event<G: Game> {
     Redirected(String),
     /// The connection was lost, and the client is trying to resume. Inputs wait, and movements are dropped.
     Interrupted,
-    /// The visit goes on over a new connection. What the game told it meanwhile is not repeated.
+    /// The visit goes on over a new connection. What the game told it meanwhile is not repeated, so `MissedEvents` follows.
     Resumed,
     /// A server has crashed, which may have undone movements and uncommitted inputs in view. The view corrects itself.
     Undone,

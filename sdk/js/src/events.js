@@ -20,6 +20,8 @@
  * @property {Entity<G>} despawned It has left the view, or the world.
  * @property {number} applied The inputs up to this number have been carried out. A crash could still undo that.
  * @property {G['event']} event The game has told it something.
+ * @property {undefined} missedEvents Some of what the game told it may be missing, since its link was too slow, it has
+ *   resumed, or its proxy was cut off. Ask the game again for whatever only events have said.
  * @property {Id} controls The player moves this entity from now on.
  * @property {Pose} teleported The game has put what the player moves here.
  * @property {Chunk} chunk It has come or changed.
@@ -31,7 +33,7 @@
  * @property {string} redirected The game has sent the player to the world at this address, and the client is joining that.
  *   `joined` and `ready` follow again.
  * @property {undefined} interrupted The connection was lost. Inputs wait, and movements are dropped.
- * @property {undefined} resumed The visit goes on, with a fresh view. What the game told it meanwhile is not repeated.
+ * @property {undefined} resumed The visit goes on, with a fresh view. `missedEvents` follows.
  * @property {undefined} undone A crash may have undone movements and uncommitted inputs. The view corrects itself.
  * @property {string} disconnected The visit is over, for this reason. It is the last event.
  */

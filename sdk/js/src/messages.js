@@ -139,6 +139,8 @@ export function readMessage(bytes) {
       return of('window', { number: from.unsigned(), piece: from.bytes() });
     case 0x1c:
       return of('papers', { address: from.text(), papers: from.bytes() });
+    case 0x1d:
+      return of('missedEvents', {});
     default:
       return undefined;
   }

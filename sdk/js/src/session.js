@@ -28,7 +28,7 @@ const ADVANCE_EVERY_MS = 16;
 /** All the messages of one frame together. */
 const FRAME_BYTES_MAX = 1 << 30;
 /** A new connection sends these too early: until it has a view, the old one serves. */
-const ONLY_WHEN_CURRENT = new Set(['event', 'undone', 'chunk', 'unload', 'blob']);
+const ONLY_WHEN_CURRENT = new Set(['event', 'missedEvents', 'undone', 'chunk', 'unload', 'blob']);
 
 /** @type {Space} */
 const MAIN = { id: 0, name: 'main', geometry: 'flat' };
@@ -218,8 +218,9 @@ export class Session {
         return this.inputs.settle(links.now, message.number, new Refused(message.reason));
       case 'event':
         return events.emit('event', decode(message.body));
+      case 'missedEvents':
       case 'undone':
-        return events.emit('undone');
+        return events.emit(message.kind);
       case 'controls':
         return this.moving.takeControl(message.id);
       case 'stepped':
@@ -283,6 +284,7 @@ export class Session {
     if (this.outlook) this.links.send(this.outlook);
     this.terrain.startOver().forEach((chunk) => this.events.emit('unloaded', chunk));
     this.events.emit('resumed');
+    this.events.emit('missedEvents');
   }
 
   /** @param {Space} space */

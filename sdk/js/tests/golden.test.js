@@ -86,6 +86,7 @@ test('what a proxy sends', () => {
     'go-elsewhere': { kind: 'goElsewhere' },
     proxies: { addresses: ['a:1'] },
     undone: {},
+    'missed-events': { kind: 'missedEvents' },
     unload: { patch: [0, -1] },
     part: { piece: bytes(0, 0) },
     asides: { piece: bytes(4) },

@@ -77,7 +77,7 @@ for (const scheme of ['', 'ws://']) {
     const world = await startWorld(t, CREATIVE);
     const relay = await startRelay(t, world.proxy);
     const [ann, bob] = [await visit(t, scheme + relay.address, 'ann'), await visit(t, world.proxy, 'bob')];
-    const [id, news] = [ann.id, heard(ann, 'interrupted', 'resumed', 'despawned')];
+    const [id, news] = [ann.id, heard(ann, 'interrupted', 'resumed', 'missedEvents', 'despawned')];
     ann.streamLand(16);
     relay.dropsAnswers = true;
     const replies = Array.from({ length: 20 }, () => ann.send('wave'));
@@ -90,7 +90,7 @@ for (const scheme of ['', 'ws://']) {
       replies.map((_, at) => ({ waved: at + 1 })),
     );
     await until('it has resumed, with its land', () => news.length >= 2 && ann.land.block(0, 63, 0));
-    assert.deepEqual([ann.id, news], [id, ['interrupted', 'resumed']]);
+    assert.deepEqual([ann.id, news], [id, ['interrupted', 'resumed', 'missedEvents']]);
   });
 }
 

@@ -132,6 +132,7 @@ export class Play {
       client.on('frame', () => client.position && walker.heed(client.position)),
       client.on('teleported', ({ position }) => walker.teleport(position)),
       client.on('event', (event) => this.#hear(event)),
+      client.on('missedEvents', () => this.chat.note('Some messages may be missing here.')),
       client.on('entered', (space) => this.chat.note(`You are in ${space}.`)),
       client.on('turnedBack', (reason) => this.chat.note(sentence(reason), 'fault')),
     ];

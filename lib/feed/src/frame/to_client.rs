@@ -81,6 +81,8 @@ pub enum ToClient<'a> {
         reason: &'a str,
     },
     Event(&'a [u8]),
+    /// Events that may have been for this client were dropped.
+    MissedEvents,
     Goodbye(&'a str),
     Ping,
     /// The client should resume its session elsewhere. This connection serves it meanwhile, if it had begun to.
@@ -146,6 +148,8 @@ pub enum ToClient<'a> {
 pub enum Skipped {
     PartOfFrame,
     EndOfFrame,
+    /// Or a notice that some were missed.
+    Event,
     Other,
 }
 
@@ -178,12 +182,14 @@ impl<'a> ToClient<'a> {
     const TURNED_BACK: u8 = 26;
     const WINDOW: u8 = 27;
     const PAPERS: u8 = 28;
+    const MISSED_EVENTS: u8 = 29;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
         Some(match split(stream, usize::MAX).ok()??.0 {
             Self::FRAME => Skipped::EndOfFrame,
             Self::PART | Self::ASIDES | Self::VIEW | Self::YOU | Self::BOUNDS => Skipped::PartOfFrame,
+            Self::EVENT | Self::MISSED_EVENTS => Skipped::Event,
             _ => Skipped::Other,
         })
     }
@@ -231,6 +237,7 @@ impl<'a> ToClient<'a> {
             Self::Committed { number, reply } => message(Self::COMMITTED, out, numbered(number, reply)),
             Self::Refused { number, reason } => message(Self::REFUSED, out, numbered(number, reason.as_bytes())),
             Self::Event(body) => message(Self::EVENT, out, |out| out.bytes(body)),
+            Self::MissedEvents => message(Self::MISSED_EVENTS, out, |_| {}),
             Self::Ping => message(Self::PING, out, |_| {}),
             Self::GoElsewhere => message(Self::GO_ELSEWHERE, out, |_| {}),
             Self::Proxies(addresses) => message(Self::PROXIES, out, |out| out.bytes(addresses.as_bytes())),
@@ -294,6 +301,7 @@ impl<'a> ToClient<'a> {
             Self::COMMITTED => Self::Committed { number: from.unsigned()?, reply: from.bytes()? },
             Self::REFUSED => Self::Refused { number: from.unsigned()?, reason: from.text()? },
             Self::EVENT => Self::Event(from.bytes()?),
+            Self::MISSED_EVENTS => Self::MissedEvents,
             Self::GOODBYE => Self::Goodbye(from.text()?),
             Self::PING => Self::Ping,
             Self::GO_ELSEWHERE => Self::GoElsewhere,

@@ -103,6 +103,7 @@ fn messages_match_the_golden_frames() {
         ("committed", ToClient::Committed { number: 8, reply: &[0xc0] }),
         ("refused", ToClient::Refused { number: 8, reason: "no" }),
         ("event", ToClient::Event(&[0x2a])),
+        ("missed-events", ToClient::MissedEvents),
         ("ping-down", ToClient::Ping),
         ("go-elsewhere", ToClient::GoElsewhere),
         ("proxies", ToClient::Proxies("a:1")),

@@ -21,7 +21,7 @@ impl<G: Game> Session<G> {
         self.watch_again();
         self.windows.open.clear();
         self.ask_for_land_again();
-        self.events.push_back(Event::Resumed);
+        self.events.extend([Event::Resumed, Event::MissedEvents]);
     }
 
     pub(super) fn take(&mut self, link: u64, message: ToClient<'_>) -> Result<(), String> {
@@ -35,7 +35,8 @@ impl<G: Game> Session<G> {
             ToClient::Proxies(addresses) => self.proxies = addresses.into(),
             // The old connection serves until the new one has a view.
             ToClient::Welcome(_) if self.avatar.is_some() => {}
-            ToClient::Event(_) | ToClient::Undone if !is_current => {}
+            ToClient::Event(_) | ToClient::MissedEvents | ToClient::Undone if !is_current => {}
+            ToClient::MissedEvents => self.events.push_back(Event::MissedEvents),
             ToClient::Undone => self.events.push_back(Event::Undone),
             ToClient::Chunk { .. } | ToClient::Unload(_) if !is_current => {}
             ToClient::Chunk { at, starts_over, more_follow, piece } => {
