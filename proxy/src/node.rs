@@ -156,9 +156,16 @@ impl Proxy {
         self.clients.insert(now)
     }
 
-    /// Says goodbye to every client. Keep sweeping until [`has_stopped`](Self::has_stopped).
+    /// Says goodbye to every client. After a [drain](Self::drain) the world goes on, so it only closes their connections,
+    /// and they resume. Keep sweeping until [`has_stopped`](Self::has_stopped).
     pub fn stop(&mut self, now: Time) {
-        self.clients.iter_mut().for_each(|client| client.part(now, "the server is shutting down"));
+        for client in self.clients.iter_mut() {
+            if self.uplink.member.draining {
+                client.let_go(now);
+            } else {
+                client.part(now, "the server is shutting down");
+            }
+        }
     }
 
     /// Sends its clients to the other proxies. Keep sweeping until [`has_stopped`](Self::has_stopped).

@@ -1,6 +1,7 @@
 //! Clusters of the single-role commands.
 
 use super::processes::signal;
+use super::relay::Relay;
 use super::site::{BUILDABLE, Site, assert_has};
 use super::*;
 
@@ -103,6 +104,31 @@ fn restarting_every_process_in_turn_loses_no_session() {
     };
     assert!(second("--data other-1").contains("the store belongs to a cluster that is running at"));
     assert!(second("--data other-2 --set cluster.name=staging").contains("the cluster named \"pvw\""));
+}
+
+#[test]
+fn a_client_that_cannot_move_off_a_terminated_proxy_in_time_resumes_and_ctrl_c_says_goodbye() {
+    let folder = tempfile::tempdir().unwrap();
+    let coordinator = Member::start(folder.path(), "coordinator --data raft --store world".into());
+    let find = format!("--coordinator {}", coordinator.address("address"));
+    let _sim = Member::start(folder.path(), format!("sim --store world {find}"));
+    let balancer = Relay::to("");
+    let [mut old, new] =
+        [(); 2].map(|()| Member::start(folder.path(), format!("proxy --public {} {find}", balancer.address)));
+    wait_until("all were admitted", || coordinator.nodes().len() == 4);
+    balancer.switch_to(old.address("proxy"));
+    let (mut ann, _) = join(&balancer.address, "ann");
+    ann.chat("before");
+
+    // The load balancer sees the new proxy only once the old one has gone.
+    assert!(signal("TERM", old.process.child.id()) && old.process.finish());
+    balancer.switch_to(new.address("proxy"));
+    ann.event("resumed");
+    ann.event("missed_events");
+    ann.chat("after");
+
+    assert!(signal("INT", new.process.child.id()));
+    assert_eq!(ann.event("disconnected")["reason"], "the server is shutting down");
 }
 
 #[test]
