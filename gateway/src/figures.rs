@@ -74,7 +74,7 @@ pub fn uuid_of(number: i32, appearance: &Appearance) -> Uuid {
 
 pub fn spawn(entity_id: i32, object_uuid: Uuid, appearance: &Appearance, stance: Stance, out: &mut Vec<u8>) {
     if appearance.kind() == PLAYER {
-        list_player(appearance.name(), object_uuid, out);
+        list_player(&pvw_client::display_name(appearance), object_uuid, out);
     }
     let (DVec3 { x, y, z }, [yaw, pitch], r#type) =
         (stance.point.metres(), stance.angles, ids::entity(appearance.kind()));

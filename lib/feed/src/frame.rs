@@ -98,6 +98,30 @@ pub fn read_pass(options: &[u8]) -> Option<u64> {
     from.position().and_then(|_| from.array()).ok().map(u64::from_le_bytes)
 }
 
+/// The player whom these papers bring back to a cluster that the avatar has left. The signature is not checked.
+///
+/// Papers are a signature and then the protobuf message `Papers`. Clients have no protobuf library, and need two fields.
+pub fn homeward_player(papers: &[u8]) -> Option<&str> {
+    const SIGNATURE_BYTES: usize = 64;
+    const PLAYER_TAG: u64 = 3 << 3 | 2;
+    const HOMEWARD_TAG: u64 = 4 << 3;
+    let (mut from, mut player, mut is_homeward) = (Cursor(papers.get(SIGNATURE_BYTES..)?), None, false);
+    while !from.0.is_empty() {
+        match from.unsigned().ok()? {
+            PLAYER_TAG => player = Some(from.text().ok()?),
+            HOMEWARD_TAG => is_homeward = from.unsigned().ok()? != 0,
+            tag => match tag & 7 {
+                0 => _ = from.unsigned().ok()?,
+                1 => _ = from.take(8).ok()?,
+                2 => _ = from.bytes().ok()?,
+                5 => _ = from.take(4).ok()?,
+                _ => return None,
+            },
+        }
+    }
+    player.filter(|_| is_homeward)
+}
+
 /// Writes the length, the kind, and whatever `body` adds.
 fn message(kind: u8, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
     let start = out.len();

@@ -41,7 +41,8 @@ impl<G: Game> Client<G> {
 }
 
 impl<G: Game> Builder<G> {
-    /// The token from the game's login service. It is shown again on each resume, and may have expired by then.
+    /// The token from the game's login service. It is shown again on each resume and on coming home from another
+    /// cluster, and may have expired by then. No other cluster is shown it.
     pub fn token(self, token: &str) -> Self {
         Self { token: token.trim().into(), ..self }
     }

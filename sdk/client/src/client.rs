@@ -31,7 +31,6 @@ struct Connection {
 /// It dereferences to its [`Session`].
 pub struct Client<G: Game> {
     session: Session<G>,
-    addresses: Vec<String>,
     last_address: String,
     connect_wait: Duration,
     trust: Option<Trust>,
@@ -44,7 +43,7 @@ impl<G: Game> Client<G> {
         mut session: Session<G>,
         Builder { addresses, connect_wait, trust, .. }: Builder<G>,
     ) -> Result<Self, Error> {
-        session.addresses_given = addresses.len();
+        session.addresses.clone_from(&addresses);
         let none = Err(io::Error::other("no address was given"));
         let open = |one: &String| Ok((Socket::open(one, connect_wait, trust.as_ref())?, one.clone()));
         let opened = addresses.iter().fold(none, |opened, one| opened.or_else(|_| open(one)));
@@ -57,7 +56,6 @@ impl<G: Game> Client<G> {
         };
         let mut client = Self {
             session,
-            addresses,
             last_address: address,
             connect_wait,
             trust,
@@ -122,12 +120,11 @@ impl<G: Game> Client<G> {
             }
             self.session.uses(connection.link)
         });
-        if let Some(address) = self.session.take_redirect() {
-            self.addresses = vec![address];
+        if self.session.take_redirect() {
             fresh_visit().into_iter().for_each(|visit| self.session.set_visit(visit));
         }
         if let Some(link) = self.session.poll_dial() {
-            let address = self.session.choose_address(&self.addresses, &self.last_address);
+            let address = self.session.choose_address(&self.session.addresses.clone(), &self.last_address);
             self.last_address.clone_from(&address);
             let (target, wait, trust) = (address.clone(), self.connect_wait, self.trust.clone());
             self.connections.push(Connection {

@@ -32,6 +32,13 @@ pub struct Entity {
     pub(crate) private: Box<[u8]>,
 }
 
+/// Internal to pvw.
+#[doc(hidden)]
+pub fn display_name(appearance: &pvw_feed::Appearance) -> String {
+    let given = appearance.component("pvw.display_name").and_then(|it| pvw_game::host::decode(it.name, it.value).ok());
+    given.unwrap_or_else(|| appearance.name().into())
+}
+
 /// The way to its latest position, which came at `tick`.
 #[derive(Clone, Copy, Debug)]
 struct Glide {
@@ -66,6 +73,11 @@ impl Entity {
     /// Its player's name, or empty.
     pub fn name(&self) -> &str {
         self.sighting.appearance.name()
+    }
+
+    /// What to call it on screen: the display name in its player's token, or else its name. It need not be unique.
+    pub fn display_name(&self) -> String {
+        display_name(&self.sighting.appearance)
     }
 
     /// The latest that the server has told, to within 1/64 m.

@@ -47,7 +47,7 @@ mod window;
 pub use bot::Bot;
 pub use builder::Builder;
 pub use client::Client;
-pub use entity::{Entity, Moment};
+pub use entity::{Entity, Moment, display_name};
 pub use event::Event;
 pub use inputs::Inputs;
 pub use pvw_feed::summary::{Cluster, Outlook, Relief, Sight, Summary};

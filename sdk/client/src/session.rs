@@ -56,15 +56,16 @@ pub struct Session<G: Game> {
     ticket: Ticket,
     links: Links,
     has_met_proxy: bool,
-    /// Until it has met one, it tries this many connections.
-    pub(crate) addresses_given: usize,
+    /// Those that it was given for this world. Until it has met a proxy, it tries each once.
+    pub(crate) addresses: Vec<String>,
     is_leaving: bool,
     last_failure: String,
     /// Where the world has said that it may resume.
     proxies: String,
-    /// How many more it follows, and where the last one leads until the transport has taken that.
+    /// How many more it follows.
     redirects: u8,
-    redirect: Option<String>,
+    /// It is bound for another world, and the transport has not heard of that yet.
+    is_redirected: bool,
     extras: extras::Extras,
     terrain: Terrain,
     watching: watching::Watching,
@@ -207,12 +208,12 @@ impl<G: Game> Session<G> {
             ticket: Ticket { world: 0, session: visit },
             links: Links::new(visit),
             has_met_proxy: false,
-            addresses_given: 1,
+            addresses: Vec::new(),
             is_leaving: false,
             last_failure: String::new(),
             proxies: String::new(),
             redirects: 0,
-            redirect: None,
+            is_redirected: false,
             extras: extras::Extras::default(),
             terrain: Default::default(),
             watching: Default::default(),
@@ -227,8 +228,8 @@ impl<G: Game> Session<G> {
         (self.links.patience, self.redirects) = (resume_wait, redirects);
     }
 
-    pub fn take_redirect(&mut self) -> Option<String> {
-        self.redirect.take()
+    pub fn take_redirect(&mut self) -> bool {
+        std::mem::take(&mut self.is_redirected)
     }
 
     pub fn has_events(&self) -> bool {

@@ -25,7 +25,8 @@ import { PATCH_METRES, areEqual, narrowed } from './wire.js';
  * @template {Game} [G=Game]
  * @typedef {object} Options
  * @property {string} name The player's, in 1 to 64 bytes.
- * @property {string} [token] From the game's login service. It may have expired by the time of a resume.
+ * @property {string} [token] From the game's login service. It may have expired by the time of a resume, or of
+ *   coming home from another cluster. No other cluster is shown it.
  * @property {G['join']} [join] The game's options for joining.
  * @property {Vector} [observe] Watch from here with a free camera, and have no avatar.
  * @property {string} [space] The one that an observer begins in.

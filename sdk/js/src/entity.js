@@ -33,6 +33,11 @@ export class Entity {
     return this.#track.name;
   }
 
+  /** What to call it on screen: the display name in its player's token, or else its name. It need not be unique. */
+  get displayName() {
+    return /** @type {string | undefined} */ (this.#track.shown.get('pvw.display_name')) ?? this.name;
+  }
+
   /** The latest that the server has told, to within 1/64 m. `Client.drawn` says where to draw it. */
   get position() {
     return this.#track.positionAt(Infinity);

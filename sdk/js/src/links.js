@@ -28,6 +28,7 @@ const REPLAY_MS_MAX = 5000;
  * @property {number} heard
  * @property {number} spoke
  */
+/** @typedef {{given: string[], proxies: string[]}} Whereabouts The addresses of one world: as given, and as it has named them. */
 /**
  * @typedef {object} Owner
  * @property {(connection: number) => Uint8Array} hello
@@ -183,11 +184,16 @@ export class Links {
     this.#connectedUntil = this.now;
   }
 
-  /** @param {string} address Of another world. */
-  redirect(address) {
+  /**
+   * @param {Whereabouts} world Another one.
+   * @returns {Whereabouts} The one that it leaves.
+   */
+  redirect({ given, proxies }) {
+    const left = { given: this.#given, proxies: this.proxies };
     this.#all().forEach((link) => this.#drop(link));
-    [this.#given, this.proxies, this.#attempts, this.#dialAt] = [[address], [], 0, 0];
+    [this.#given, this.proxies, this.#attempts, this.#dialAt] = [given, proxies, 0, 0];
     this.noteProgress();
+    return left;
   }
 
   leave() {

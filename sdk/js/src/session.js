@@ -10,6 +10,7 @@ import { Links } from './links.js';
 import { readMessage } from './messages.js';
 import { Moving } from './moving.js';
 import { decode, encode } from './msgpack.js';
+import { homewardPlayer } from './papers.js';
 import { BODY_BYTES_MAX, OBSERVES, TOKEN_BYTES_MAX, follow, hello, visit } from './requests.js';
 import { readSummary } from './summary.js';
 import { View } from './view.js';
@@ -19,7 +20,7 @@ import { NO_BYTES, Writer, joined } from './wire.js';
 /** @import { Options } from './client.js' */
 /** @import { Game } from './game.js' */
 /** @import { Vector } from './geometry.js' */
-/** @import { Link } from './links.js' */
+/** @import { Link, Whereabouts } from './links.js' */
 /** @import { Bounds, Message, Space } from './messages.js' */
 /** @import { Summary } from './summary.js' */
 /** @import { Id } from './wire.js' */
@@ -70,6 +71,12 @@ export class Session {
   boundFor;
   /** @type {Uint8Array | undefined} They are shown on each connection to the cluster that they are for. */
   #papers;
+  /**
+   * How to get back into the player's own world, while it is in another. The token is shown at those addresses alone,
+   * since another cluster could name any as home.
+   * @type {{token: string, whereabouts: Whereabouts} | undefined}
+   */
+  #ownWorld;
   #hops = 0;
   #ticket = freshTicket();
   /** @type {{part: Uint8Array[], asides: Uint8Array[], bytes: number}} What has come of the next frame. */
@@ -246,7 +253,7 @@ export class Session {
       case 'redirect':
         // Otherwise a goodbye follows, which names the address.
         if (this.avatar || this.#redirects-- <= 0) return undefined;
-        links.redirect(message.address);
+        links.redirect({ given: [message.address], proxies: [] });
         return events.emit('redirected', message.address);
       case 'papers':
         return this.#emigrate(message);
@@ -297,14 +304,17 @@ export class Session {
   }
 
   /**
-   * Starts over with another cluster. The token is never shown there, and nor is the ticket of this visit.
+   * Starts over with another cluster. The ticket of this visit is never shown there, and the token only in its own world.
    * @param {{address: string, papers: Uint8Array}} message
    */
   #emigrate({ address, papers }) {
     if (++this.#hops > HOPS_MAX)
       return this.#end(`the clusters have sent this client on ${HOPS_MAX} times, and none has let it in`);
-    this.links.redirect(address);
-    [this.#papers, this.#ticket, this.#token, this.#options] = [papers.slice(), freshTicket(), '', NO_BYTES];
+    const home = homewardPlayer(papers) === this.#name ? this.#ownWorld : undefined;
+    const { token, whereabouts } = home ?? { token: '', whereabouts: { given: [address], proxies: [] } };
+    const left = { token: this.#token, whereabouts: this.links.redirect(whereabouts) };
+    this.#ownWorld = home ? undefined : (this.#ownWorld ?? left);
+    [this.#papers, this.#ticket, this.#token, this.#options] = [papers.slice(), freshTicket(), token, NO_BYTES];
     [this.avatar, this.summary, this.outlook, this.space, this.traffic.frames] = [undefined, undefined, null, MAIN, 0];
     const gone = new Disconnected('the player has gone to another cluster');
     [this.inputs, this.extras].forEach((each) => each.abandon(gone));
@@ -315,7 +325,7 @@ export class Session {
     this.view.recentre([0, 0], true);
     const { despawned } = this.view.apply({ tick: 0, batches: NO_BYTES, asides: NO_BYTES });
     despawned.forEach((entity) => this.events.emit('despawned', entity));
-    this.events.emit('redirected', address);
+    this.events.emit('redirected', whereabouts.given[0]);
   }
 
   /** @param {{tick: number, piece: Uint8Array}} message */

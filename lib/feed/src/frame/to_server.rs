@@ -16,7 +16,7 @@ pub enum ToServer<'a> {
         resume: Option<(Ticket, u64)>,
         /// Empty if it has none.
         token: &'a str,
-        /// The same. They are from another cluster, and stand in for the name and the token.
+        /// The same. They are from another cluster, and stand in for the name. They stand in for the token too, unless the player is coming home.
         papers: &'a [u8],
     },
     Move(Movement),

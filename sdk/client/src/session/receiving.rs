@@ -53,8 +53,8 @@ impl<G: Game> Session<G> {
             ToClient::Controls(entity) => self.take_control(entity),
             ToClient::Stepped { entity, number, pose } => self.take_confirmation(entity, number, pose),
             ToClient::Redirect(address) if self.redirects > 0 && self.avatar.is_none() => {
-                (self.redirects, self.redirect, self.proxies) =
-                    (self.redirects - 1, Some(address.into()), String::new());
+                (self.redirects, self.is_redirected) = (self.redirects - 1, true);
+                (self.addresses, self.proxies) = (vec![address.into()], String::new());
                 self.links.start_over(self.now);
                 self.events.push_back(Event::Redirected(address.into()));
             }

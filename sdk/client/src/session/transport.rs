@@ -126,7 +126,7 @@ impl<G: Game> Session<G> {
             return;
         } else if self.is_leaving {
             return self.end("you left");
-        } else if !self.has_met_proxy && link as usize >= self.addresses_given {
+        } else if !self.has_met_proxy && link as usize >= self.addresses.len() {
             return self.end(&format!("{cause}; check that it is a proxy's address"));
         }
         self.events.extend(self.links.is_current(link).then_some(Event::Interrupted));

@@ -2,7 +2,7 @@
 
 use super::Session;
 use crate::{Error, Event};
-use pvw_feed::frame::{SpaceTag, Ticket, ToServer};
+use pvw_feed::frame::{SpaceTag, Ticket, ToServer, homeward_player};
 use pvw_game::{Game, Geometry, Refusal};
 use pvw_world::{MAIN, SpaceId, check_space_name};
 
@@ -19,6 +19,15 @@ pub(super) struct Travelling {
     pub papers: Vec<u8>,
     /// Since the last welcome.
     pub hops: u8,
+    /// `None` while it is in the player's own world.
+    own_world: Option<OwnWorld>,
+}
+
+/// How to get back in. The token is shown at these addresses alone, since another cluster could name any as home.
+struct OwnWorld {
+    token: String,
+    addresses: Vec<String>,
+    proxies: String,
 }
 
 impl Default for Travelling {
@@ -30,6 +39,7 @@ impl Default for Travelling {
             asked: None,
             papers: Vec::new(),
             hops: 0,
+            own_world: None,
         }
     }
 }
@@ -72,15 +82,26 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Starts over with another cluster. Its token is never shown there, and nor is the ticket of this visit.
+    /// Starts over with another cluster. The ticket of this visit is never shown there, and the token only in its own world.
     pub(super) fn take_papers(&mut self, address: &str, papers: &[u8]) -> Result<(), String> {
         let hops = self.travelling.hops + 1;
         if hops > HOPS_MAX {
             return Err(format!("the clusters have sent this client on {HOPS_MAX} times, and none has let it in"));
         }
-        self.travelling = Travelling { papers: papers.into(), hops, ..Travelling::default() };
-        self.ticket = Ticket { world: 0, session: self.links.rng.u64(1..) };
-        (self.token, self.proxies, self.redirect) = (String::new(), String::new(), Some(address.into()));
+        let left = OwnWorld {
+            token: std::mem::take(&mut self.token),
+            addresses: std::mem::replace(&mut self.addresses, vec![address.into()]),
+            proxies: std::mem::take(&mut self.proxies),
+        };
+        let own_world = match self.travelling.own_world.take() {
+            Some(own) if homeward_player(papers) == Some(&self.name) => {
+                (self.token, self.addresses, self.proxies) = (own.token, own.addresses, own.proxies);
+                None
+            }
+            own => own.or(Some(left)),
+        };
+        self.travelling = Travelling { papers: papers.into(), hops, own_world, ..Travelling::default() };
+        (self.ticket, self.is_redirected) = (Ticket { world: 0, session: self.links.rng.u64(1..) }, true);
         (self.avatar, self.controls, self.frames, self.inputs, self.extras) = Default::default();
         self.watching.forget_summary();
         self.windows.open.clear();
@@ -89,7 +110,7 @@ impl<G: Game> Session<G> {
         self.apply_frame(pvw_world::Tick(0), &[], &[])?;
         self.view = Default::default();
         self.links.start_over(self.now);
-        self.events.push_back(Event::Redirected(address.into()));
+        self.events.push_back(Event::Redirected(self.addresses.first().map_or(address, String::as_str).into()));
         Ok(())
     }
 

@@ -66,7 +66,7 @@ impl<G: Game> Cluster<G> {
 
     fn dial(&mut self, id: VisitorId, address: Option<String>) {
         let visitor = &mut self.visitors[id.0];
-        if !visitor.session.papers().is_empty() && visitor.session.take_redirect().is_some() {
+        if !visitor.session.papers().is_empty() && visitor.session.take_redirect() {
             visitor.is_emigrating = true;
         }
         let Some(link) = (!visitor.is_emigrating).then(|| visitor.session.poll_dial()).flatten() else { return };

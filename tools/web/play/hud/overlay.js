@@ -122,7 +122,7 @@ export class Overlay {
       Latency: `${measured(appliedMs, ' ms')}, stored in ${measured(storedMs, ' ms')}`,
       Bandwidth: bytesPerSecond === undefined ? '…' : `${(bytesPerSecond / 1000).toFixed(1)} KB/s`,
       Entities: `${countText(client.entities.size)} in view${client.summary ? `, ${countText(beyond)} beyond` : ''}`,
-      Nearest: nearest ? `${nearest.name} at ${placeText(nearest.position)}` : 'nobody in view',
+      Nearest: nearest ? `${nearest.displayName} at ${placeText(nearest.position)}` : 'nobody in view',
       'Frames a second': measured(framesPerSecond, ''),
     };
     const rows = Object.entries(figures).flatMap(([name, text]) => [el('dt', {}, name), el('dd', {}, text)]);

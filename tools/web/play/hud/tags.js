@@ -49,7 +49,7 @@ export class Tags {
     const names = players
       .slice(0, NAMES_MAX)
       .filter(({ feet }) => !isHidden(land, camera.eyes, plus(feet, [0, 1.7, 0])))
-      .map(({ entity, feet }) => ({ kind: 'name', text: entity.name, point: plus(feet, [0, 1.95, 0]) }));
+      .map(({ entity, feet }) => ({ kind: 'name', text: entity.displayName, point: plus(feet, [0, 1.95, 0]) }));
     const crowds = this.#crowds.map(({ centre, count }) => {
       const text = `crowd of ${countText(count)}, ${countText(distance(centre, camera.eyes))} m`;
       return { kind: 'crowd', text, point: plus(centre, [0, 5, 0]) };
