@@ -14,6 +14,7 @@ mod game_faults;
 mod games;
 mod inspector;
 mod keeping;
+mod login_service;
 mod on_call;
 mod playing;
 #[cfg(unix)]

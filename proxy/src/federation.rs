@@ -136,6 +136,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_client_can_read_from_papers_whom_they_bring_home() {
+        let west = Federation::new("west", &[2; 32], "").unwrap();
+        let seal = |homeward| {
+            let (to, player, luggage) = ("east".into(), "ann".into(), vec![0x20; 300].into());
+            west.seal(Duration::ZERO, v1::Papers { to, player, homeward, luggage, crossing: 2, ..Default::default() })
+        };
+        let [home, away] = [true, false].map(seal);
+        let read = [&home[..], &away, &home[..100], &[]].map(pvw_feed::frame::homeward_player);
+        assert_eq!(read, [Some("ann"), None, None, None]);
+    }
+
+    #[test]
     fn a_peer_can_send_no_more_luggage_than_a_game_can_pack() {
         let listing = |name, secret| format!("{name}=host:1={}", Federation::public_key(secret));
         let east = Federation::new("east", &[1; 32], &listing("west", &[2; 32])).unwrap();

@@ -37,4 +37,4 @@ pub use federation::Federation;
 pub use front_end::{Batches, FrontEnd, Interpreter, ViewId};
 pub use node::Proxy;
 pub use sockets::{ConnectionId, Crew, Sockets};
-pub use vouching::{CheckTicket, TokenCheck, Verdict};
+pub use vouching::{CheckTicket, Credentials, Occasion, TokenCheck, Verdict};

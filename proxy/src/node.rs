@@ -1,6 +1,7 @@
 //! Routes the proxy's inputs, and sweeps its clients every tick.
 
 use crate::admission::Admission;
+use crate::application::Proof;
 use crate::blobs::Blobs;
 use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
@@ -136,11 +137,8 @@ impl Proxy {
         let Some(client) = self.clients.get_mut(ticket.0) else { return };
         let Some(application) = client.application().filter(|it| it.check == Some(ticket)) else { return };
         match verdict {
-            Verdict::Admit(groups, session) => {
-                if application.session.id == Default::default() {
-                    application.session.id = session;
-                }
-                application.session.groups = groups.into();
+            Verdict::Admit(credentials) => {
+                application.take_credentials(credentials);
                 self.knock(now, ticket.0);
             }
             Verdict::Refuse(reason) => client.part(now, &reason),
@@ -253,7 +251,7 @@ impl Proxy {
             let Some(application) = client.application() else { continue };
             match (application.check_papers(self.federation.as_ref(), self.meter.date()), &mut self.vouching) {
                 (Err(reason), _) => client.part(now, &reason),
-                (Ok(false), Some(vouching)) if !application.session.is_inspector() && !is_vouched_for => {
+                (Ok(Proof::Token), Some(vouching)) if !application.session.is_inspector() && !is_vouched_for => {
                     vouching.serial += 1;
                     vouching.due.push(application.start_check(CheckTicket(id, vouching.serial)));
                 }

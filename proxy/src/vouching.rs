@@ -9,8 +9,27 @@ pub struct TokenCheck {
     pub name: String,
     pub token: String,
     pub observes: bool,
-    /// It claims to have been in the world, and so can never be admitted anew.
-    pub resumes: bool,
+    pub occasion: Occasion,
+}
+
+/// Why a token is shown. Only a newcomer's must not have expired, since the others have more to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Join,
+    /// It has a session's ticket, which its home checks.
+    Resume,
+    /// It has papers from the cluster that its avatar was in.
+    Homecoming,
+}
+
+/// What a good token gives its client.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    pub groups: Vec<String>,
+    /// Empty if the token has none.
+    pub display_name: String,
+    /// One that nobody can guess, in case the client has chosen none.
+    pub session: SessionId,
 }
 
 /// With a serial number, since a connection's is used again.
@@ -19,8 +38,7 @@ pub struct CheckTicket(pub(crate) ConnectionId, pub(crate) u64);
 
 #[derive(Clone, Debug)]
 pub enum Verdict {
-    /// With the player's groups, and a session that nobody can guess, in case the client has chosen none.
-    Admit(Vec<String>, SessionId),
+    Admit(Credentials),
     Refuse(String),
     /// There are no keys to check it with yet, so it should try again.
     Unable,

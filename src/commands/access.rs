@@ -3,17 +3,21 @@
 use super::print;
 use crate::cli;
 use crate::config::TOKEN_VARIABLE;
+use crate::shell::security::claims::Claims;
 use crate::shell::security::tls;
-use crate::shell::security::tokens::{Claims, Mint, Role};
+use crate::shell::security::tokens::{self, Mint, Role};
 use anyhow::{Context, Result, ensure};
 use pvw_bench::access::{Access, Entrant, Tokens};
 use pvw_feed::frame::{NAME_BYTES_MAX, TOKEN_BYTES_MAX};
 use pvw_role::Settings;
 use serde_json::json;
 use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 const OWN_TOKENS_LAST: Duration = Duration::from_secs(600);
+/// In the data folder.
+const DEV_KEY_FILE: &str = "dev.key";
 
 pub fn print_token(
     cli::Token { name, role, groups, valid }: cli::Token,
@@ -41,20 +45,41 @@ fn own_tokens(mint: Mint) -> Tokens {
     })
 }
 
-pub fn install(token: Option<String>, Settings { tls, auth, connect, .. }: &Settings) -> Result<()> {
+pub fn install(token: Option<String>, settings: &Settings) -> Result<()> {
     let tokens: Option<Tokens> = match token.or_else(|| std::env::var(TOKEN_VARIABLE).ok()) {
         Some(token) => Some(Box::new(move |_| token.trim().into())),
-        None if auth.key.is_empty() => None,
-        None => Some(own_tokens(Mint::open(auth)?)),
+        None if settings.auth.key.is_empty() => None,
+        None => Some(own_tokens(Mint::open(&settings.auth)?)),
     };
+    install_with(tokens, settings)
+}
+
+/// `pvw dev` is its own operator and runs bots of many names, which no token that it was given can do. So it signs its
+/// own. Returns the file of the key that it has made for that, if the world has a login service's keys alone.
+pub fn install_for_dev(data: &Path, settings: &Settings) -> Result<Option<String>> {
+    if !tokens::are_required(&settings.auth) {
+        return Ok(None);
+    }
+    let made = settings.auth.key.is_empty().then(|| {
+        let file = std::path::absolute(data.join(DEV_KEY_FILE))?.to_string_lossy().into_owned();
+        make_secret(&file)?;
+        tokens::use_dev_key(&file);
+        anyhow::Ok(file)
+    });
+    let made = made.transpose()?;
+    install_with(Some(own_tokens(Mint::open(&settings.auth)?)), settings)?;
+    Ok(made)
+}
+
+fn install_with(tokens: Option<Tokens>, Settings { tls, connect, .. }: &Settings) -> Result<()> {
     let trust = tls::for_dialling(&connect.trust)?;
     let proxies = trust.map(|trust| if connect.name.is_empty() { trust } else { trust.named(&connect.name) });
     Access { proxies, admin: tls::for_operator(tls)?, tokens }.install();
     Ok(())
 }
 
-/// Makes the file unless it is there, and prints the public half of its key.
-pub fn print_key(file: &str, as_json: bool) -> Result<()> {
+/// Unless the file is there. Only its owner can read it.
+fn make_secret(file: &str) -> Result<()> {
     let mut options = std::fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -64,6 +89,12 @@ pub fn print_key(file: &str, as_json: bool) -> Result<()> {
         let mut new = options.write(true).create_new(true).open(file).with_context(|| format!("cannot make {file}"))?;
         writeln!(new, "{}", hex::encode(secret)).and_then(|()| new.sync_all())?;
     }
+    Ok(())
+}
+
+/// Makes the file unless it is there, and prints the public half of its key.
+pub fn print_key(file: &str, as_json: bool) -> Result<()> {
+    make_secret(file)?;
     let key = pvw_proxy::Federation::public_key(&crate::shell::read_secret(file)?);
     if as_json { print(json!({"key": key})) } else { print(key) }
 }

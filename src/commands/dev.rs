@@ -7,9 +7,10 @@ mod stroller;
 
 pub use bots::{Bots, OwnBots, Strollers};
 
-use super::{admin, print};
+use super::{access, admin, print};
 use crate::cli::{self, Common, Dev};
 use crate::shell::desk::Desk;
+use crate::shell::security::tokens;
 use crate::shell::{BadLink, Running, Shell, claim_directory, listen, make_directory, open_store, store_in};
 use anyhow::{Context, Result, bail};
 use pvw_bench::Child;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use tonic::{Code, Status};
 
 const ANY_PORT: &str = "127.0.0.1:0";
 const MINECRAFT_PORT: u16 = 25565;
@@ -91,6 +93,8 @@ struct Cluster<'a> {
     args: &'a Dev,
     common: &'a Common,
     store: String,
+    /// The file of the key that it has made for itself, if it needs one.
+    dev_key: Option<String>,
     desk: Desk,
     parts: Vec<Part>,
 }
@@ -108,7 +112,8 @@ pub fn run(shell: &Shell, args: &Dev, common: &Common, bots: Option<&dyn Bots>) 
     }
     let store = args.store.clone().unwrap_or(store_in(&std::path::absolute(&args.data)?));
     let desk = shell.network.block_on(Desk::open())?;
-    let mut cluster = Cluster { shell, args, common, store, desk, parts: Vec::new() };
+    let dev_key = access::install_for_dev(&args.data, &shell.settings)?;
+    let mut cluster = Cluster { shell, args, common, store, dev_key, desk, parts: Vec::new() };
     let outcome = cluster.start(addresses).and_then(|()| cluster.serve(bots));
     cluster.stop().and(outcome)
 }
@@ -188,7 +193,8 @@ impl Cluster<'_> {
 
     fn launch(&mut self, plan: Plan) -> Result<()> {
         let (host, card) = if self.args.processes {
-            let mut child = Child::spawn([plan.arguments(), self.common.for_child()].concat())?;
+            let key = Vec::from_iter(self.dev_key.iter().map(|file| format!("--set=auth.key={file}").into()));
+            let mut child = Child::spawn([plan.arguments(), self.common.for_child(), key].concat())?;
             let card = child.read_json().with_context(|| format!("the {} did not start", plan.role()))?;
             (Host::Process(child), card)
         } else {
@@ -218,7 +224,14 @@ impl Cluster<'_> {
 
     /// Every part has been admitted, and every cell runs. Fails if one never will.
     fn is_ready(&self) -> Result<bool> {
-        let Ok((nodes, cells)) = self.shell.network.block_on(self.look()) else { return Ok(false) };
+        let is_refusal = |status: &&Status| matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied);
+        let (nodes, cells) = match self.shell.network.block_on(self.look()) {
+            Ok(seen) => seen,
+            Err(ref error) if let Some(refusal) = error.downcast_ref().filter(is_refusal) => {
+                bail!("the coordinator refuses pvw dev's own token: {}", refusal.message())
+            }
+            Err(_) => return Ok(false),
+        };
         if let Some(cell) = cells.iter().find(|cell| !cell.running && !cell.fault.is_empty()) {
             bail!("cell {} cannot run: {}", cell.id, cell.fault);
         }
@@ -273,6 +286,7 @@ impl Cluster<'_> {
         engines.iter().for_each(|address| ready["engines"] = address.as_str().into());
         let minecraft = self.args.minecraft.map(|_| self.address("minecraft"));
         minecraft.iter().for_each(|address| ready["minecraft"] = address.as_str().into());
+        self.dev_key.iter().for_each(|file| ready["key"] = file.as_str().into());
         if let Some(path) = &self.args.ready_file {
             let write = || {
                 let file = tempfile::NamedTempFile::new_in(folder_of(path))?;
@@ -293,11 +307,17 @@ impl Cluster<'_> {
              Its cells: {program} admin --addr {admin} tree\n  \
              Split it:  {program} admin --addr {admin} split 1\n  \
              Join it:   {program} client --addr {proxy} --name ann\n             \
-             and type {{\"op\": \"entities\"}}{}{}",
+             and type {{\"op\": \"entities\"}}{}{}{}",
             data.display(),
             engines.map(|address| format!("\n  Engines:   {address}")).unwrap_or_default(),
             minecraft
                 .map(|address| format!("\n  Minecraft: {address}, with version {}", pvw_gateway::VERSION))
+                .unwrap_or_default(),
+            tokens::key_file(&self.shell.settings.auth)
+                .map(|file| format!(
+                    "\n\n  It needs tokens, so add --set auth.key={file} to those commands.\n  \
+                     The page's password: {program} token --set auth.key={file} --name me --role admin"
+                ))
                 .unwrap_or_default()
         ))
     }

@@ -1,7 +1,9 @@
 //! Who may connect, and what they may do.
 
 pub mod callers;
+pub mod claims;
 mod fresh;
+mod keys;
 pub mod tls;
 pub mod tokens;
 

@@ -82,7 +82,7 @@ impl Secured {
     }
 }
 
-fn await_event(client: &mut Client<Sandbox>, test: impl Fn(&Event<Sandbox>) -> bool) -> Result<(), String> {
+pub fn await_event(client: &mut Client<Sandbox>, test: impl Fn(&Event<Sandbox>) -> bool) -> Result<(), String> {
     let mut outcome = None;
     wait_until("the event came", || {
         client.pump(Duration::from_millis(20));
@@ -291,7 +291,7 @@ fn knock(proxy: &str, header: &[u8]) -> Result<TcpStream, String> {
 }
 
 /// The connection if it is welcomed, or else the goodbye.
-fn open_with(proxy: &str, bytes: &[u8]) -> Result<TcpStream, String> {
+pub fn open_with(proxy: &str, bytes: &[u8]) -> Result<TcpStream, String> {
     let mut socket = TcpStream::connect(proxy).unwrap();
     socket.write_all(bytes).and(socket.set_read_timeout(Some(PATIENCE))).unwrap();
     let (mut received, mut buffer) = (Vec::new(), [0; 4096]);

@@ -1,8 +1,11 @@
 //! Spaces as an operator and the sandbox's players meet them, and two clusters that list each other.
 
+use super::relay::Relay;
+use super::security::await_event;
 use super::*;
-use pvw_client::Client;
+use pvw_client::{Client, Event};
 use pvw_sandbox::{Join, Sandbox};
+use pvw_world::{DVec3, Pose};
 use std::net::TcpListener;
 
 fn run(dev: &Dev, command: &str, arguments: Value) -> Value {
@@ -122,4 +125,69 @@ fn a_player_takes_her_items_to_another_cluster_and_a_login_at_home_follows_her_t
     ann.event("redirected");
     ann.event("joined");
     assert_eq!(ann.ask(json!({"op": "inventory"}), "inventory"), items);
+}
+
+/// Steps to and fro through a portal at x = 6, and gives the address that the client is sent on to.
+fn walk_abroad(client: &mut Client<Sandbox>) -> String {
+    let mut sent_to = None;
+    wait_until("she was sent on", || {
+        let x = if client.position().is_some_and(|at| at.x == 3.0) { 6.0 } else { 3.0 };
+        client.move_to(Pose::at(DVec3::new(x, 64.0, 0.0))).unwrap();
+        client.pump(Duration::ZERO);
+        let address = |event| if let Event::Redirected(address) = event { Some(address) } else { None };
+        sent_to = std::iter::from_fn(|| client.poll_event()).find_map(address);
+        sent_to.is_some()
+    });
+    sent_to.unwrap()
+}
+
+#[test]
+fn a_peer_cannot_log_in_as_a_player_who_is_abroad_there_and_never_sees_her_token() {
+    let (folder, relays) = (tempfile::tempdir().unwrap(), [(); 2].map(|()| Relay::to("")));
+    let in_folder = |command: &str| json_of(pvw(command).current_dir(folder.path()));
+    let key = |name: &str| in_folder(&format!("key {name}.key"))["key"].as_str().unwrap().to_owned();
+    let with_key = format!("--set auth.key={}", folder.path().join("tokens.key").display());
+    _ = ["east", "west", "tokens"].map(key);
+    // Each lists the other at a relay. So west names an address as east's at which it could read what a client shows.
+    let [east, west] = [("east", "west", 0, &*with_key), ("west", "east", 1, "")].map(|(own, other, side, flags)| {
+        let dev = Dev::from(
+            pvw(&format!(
+                "dev --sims 1 --port 0 --json --tethered --log error --data {own} {flags} --set sandbox.creative=true \
+                 --set cluster.name={own} --set federation.key={own}.key --set federation.peers={other}={}={}",
+                relays[1 - side].address,
+                key(other)
+            ))
+            .current_dir(folder.path()),
+        );
+        relays[side].switch_to(dev.address("proxy"));
+        dev
+    });
+    for (dev, other, flags) in [(&east, "west", &*with_key), (&west, "east", "")] {
+        wait_until("it had heard of the other", || {
+            dev.admin(&format!("space list {flags}"))["peers"] == json!([other])
+        });
+        dev.admin(&format!("run portal {} {flags}", json!({"at": [6, 64, 0], "cluster": other, "space": "harbour"})));
+    }
+    let token = |flags: &str| in_folder(&format!("token {with_key} {flags}"))["token"].as_str().unwrap().to_owned();
+    let (own, is_ready) = (token("--name ann --group staff"), |event: &Event<Sandbox>| matches!(event, Event::Ready));
+    let mut ann = Client::builder(east.address("proxy"), "ann").token(&own).connect(&Join::default()).unwrap();
+    await_event(&mut ann, is_ready).unwrap();
+    assert_eq!(walk_abroad(&mut ann), relays[1].address);
+    await_event(&mut ann, is_ready).unwrap();
+    assert_eq!(walk_abroad(&mut ann), east.address("proxy"));
+
+    // West has signed these, and so could show them itself before she does.
+    let papers = ann.papers().to_vec();
+    let show = |token: &str| {
+        let (mut hello, resume) = (Vec::new(), Some((pvw_feed::frame::Ticket { world: 0, session: 7 }, 1)));
+        pvw_feed::frame::ToServer::Hello { capabilities: 0, name: "eve", options: &[], resume, token, papers: &papers }
+            .write(&mut hello);
+        super::security::open_with(east.address("proxy"), &hello).unwrap_err()
+    };
+    assert!(show("").contains("must show the token"));
+    assert!(show(&token("--name eve")).contains("the token is for \"eve\""));
+
+    await_event(&mut ann, is_ready).unwrap();
+    assert_eq!(east.admin(&format!("player show ann {with_key}"))["groups"], json!(["staff"]));
+    assert!(relays[1].has_carried("ann") && !relays.iter().any(|relay| relay.has_carried(&own)));
 }

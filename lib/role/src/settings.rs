@@ -105,6 +105,10 @@ section!(Auth {
     jwks: String = String::new(),
     issuer: String = String::new(),
     audience: String = "pvw".into(),
+    subject_claim: String = "sub".into(),
+    role_claim: String = String::new(),
+    groups_claim: String = String::new(),
+    display_name_claim: String = String::new(),
     allow_unauthenticated_network: bool = false
 });
 
@@ -151,6 +155,12 @@ impl Settings {
         let faults = outside.map(|(key, value, min, max)| format!("{key} is {value}, but must be from {min} to {max}"));
         faults
             .chain(self.policies.get(&self.view.policy).err().map(|unknown| format!("view.policy: {unknown}")))
+            .chain(
+                self.auth
+                    .subject_claim
+                    .is_empty()
+                    .then(|| "auth.subject_claim is empty; name a claim, such as sub".into()),
+            )
             .chain(unknown.map(|unknown| format!("partition.partitioner: {unknown}")))
             .collect()
     }

@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { startRelay } from './relay.js';
 import { BUILD, exec, settings, startWorld, temporaryFolder, until, visit } from './world.js';
 
 const CREATIVE = ['--sims', '1', ...settings('sandbox.terrain=flat', 'sandbox.creative=true')];
@@ -45,29 +46,42 @@ test('a player sees through a turned portal and walks through, and an observer g
   await until('it sees nobody', () => eye.space === 'main' && eye.entities.size === 0);
 });
 
-test('a client follows its avatar to another cluster', async (t) => {
+test('a client follows its avatar to another cluster and back, and shows its token only at home', async (t) => {
   const [folder, port] = [temporaryFolder(t), 30_010 + Math.floor(Math.random() * 2000)];
-  const start = async (own, other, address, at) => {
-    const key = async (name) => (await exec(join(BUILD, 'pvw'), ['key', join(folder, name)])).stdout.trim();
-    const peers = `federation.peers=${other}=${address}=${await key(other)}`;
-    await key(own);
-    return startWorld(
-      t,
-      [...CREATIVE, ...settings(`cluster.name=${own}`, `federation.key=${join(folder, own)}`, peers)],
-      'pvw',
-      { port: at },
-    );
+  const pvw = async (...args) => (await exec(join(BUILD, 'pvw'), args)).stdout.trim();
+  const start = async (own, other, address, at, more = []) => {
+    const peers = `federation.peers=${other}=${address}=${await pvw('key', join(folder, other))}`;
+    await pvw('key', join(folder, own));
+    const federation = settings(`cluster.name=${own}`, `federation.key=${join(folder, own)}`, peers);
+    return startWorld(t, [...CREATIVE, ...federation, ...more], 'pvw', { port: at });
   };
-  const east = await start('east', 'west', `127.0.0.1:${port}`);
-  const west = await start('west', 'east', east.proxy, port);
-  await until('east has heard of west', async () => /reached: west/.test(await east.run('admin', 'space', 'list')));
-  await command(east, 'portal', { at: [6, 64, 0], cluster: 'west', space: 'harbour' });
-  const [ann, bob] = [await visit(t, `ws://${east.proxy}`, 'ann'), await visit(t, west.proxy, 'bob')];
+  await pvw('key', join(folder, 'tokens'));
+  const withKey = settings(`auth.key=${join(folder, 'tokens')}`);
+  const toWest = await startRelay(t, `127.0.0.1:${port}`);
+  const east = await start('east', 'west', toWest.address, undefined, withKey);
+  // West names an address of its own choosing as east's, where it could read whatever a client shows.
+  const toEast = await startRelay(t, east.proxy);
+  const west = await start('west', 'east', toEast.address, port);
+  await until('east has heard of west', async () =>
+    /reached: west/.test(await east.run('admin', 'space', 'list', ...withKey)),
+  );
+  await until('west has heard of east', async () => /reached: east/.test(await west.run('admin', 'space', 'list')));
+  const portal = (cluster) => JSON.stringify({ at: [6, 64, 0], cluster, space: 'harbour' });
+  await east.run('admin', 'run', 'portal', portal('west'), ...withKey);
+  const token = await pvw('token', '--name', 'ann', ...withKey);
+  const [ann, bob] = [await visit(t, east.proxy, 'ann', { token }), await visit(t, `ws://${west.proxy}`, 'bob')];
   const heard = [];
-  ['redirected', 'ready'].forEach((type) => ann.on(type, () => heard.push(type)));
+  ['redirected', 'ready'].forEach((type) => ann.on(type, (address) => heard.push(address ?? type)));
 
   await walkIn(ann, 'ann has left', () => heard.length > 0);
   await until('she is there', () => heard.length === 2 && ann.entities.has(bob.id));
   assert.equal((await until('bob sees her', () => bob.entities.get(ann.id))).name, 'ann@east');
   assert.deepEqual(await ann.send('wave'), { waved: 1 });
+
+  await west.run('admin', 'run', 'portal', portal('east'));
+  await walkIn(ann, 'ann has left again', () => heard.length > 2);
+  await until('she is home', () => heard.length === 4);
+  assert.deepEqual(heard, [toWest.address, 'ready', east.proxy, 'ready']);
+  assert.equal(ann.entities.get(ann.id).name, 'ann');
+  assert.ok(toWest.uploaded.includes('ann') && !(toWest.uploaded + toEast.uploaded).includes(token));
 });

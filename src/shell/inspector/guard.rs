@@ -2,7 +2,8 @@
 
 use super::failure::Failure;
 use crate::shell::security::callers::identify;
-use crate::shell::security::tokens::{Deed, Gate};
+use crate::shell::security::claims::Deed;
+use crate::shell::security::tokens::Gate;
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
 use axum::http::uri::Authority;

@@ -1,6 +1,7 @@
 //! Who calls the admin API or the inspector, whether they may, and the log of their changes.
 
-use super::tokens::{Deed, Denial, Gate};
+use super::claims::Deed;
+use super::tokens::{Denial, Gate};
 use crate::shell::telemetry::metrics::{METRICS, Refusal};
 use axum::extract::{Request, State};
 use axum::http::HeaderMap;
@@ -51,16 +52,16 @@ fn token_in(headers: &HeaderMap) -> Option<String> {
 /// Leaves the [`Caller`] in the request.
 pub fn identify(gate: Option<&Gate>, request: &mut Request, deed: Deed) -> Result<(), Status> {
     let check = |gate: &Gate| {
-        let claims =
+        let bearer =
             gate.check(token_in(request.headers()).unwrap_or_default().trim()).map_err(|denial| match denial {
                 Denial::Refused(reason) => Status::unauthenticated(reason),
                 Denial::NoKeys => Status::unavailable(denial.to_string()),
             })?;
-        claims.role.allows(deed).map_err(|reason| {
-            tracing::info!(target: AUDIT, who = claims.name, path = request.uri().path(), "a call is denied");
+        bearer.may(deed).map_err(|reason| {
+            tracing::info!(target: AUDIT, who = bearer.name, path = request.uri().path(), "a call is denied");
             Status::permission_denied(reason)
         })?;
-        Ok::<_, Status>(Caller(claims.name))
+        Ok::<_, Status>(Caller(bearer.name))
     };
     let caller = gate.map(check).transpose().inspect_err(|_| METRICS.refuse(Refusal::Token))?;
     request.extensions_mut().insert(caller.unwrap_or_default());

@@ -1,74 +1,26 @@
 //! JSON Web Tokens: making them with a shared key, and checking them against that or a login service's keys.
 
+pub use super::claims::Role;
+
 use super::Fresh;
+use super::claims::{Bearer, Claims, Deed};
 use super::fresh::read_file;
-use anyhow::{Context, Result, ensure};
+use super::keys::{Keys, parse_set, parse_shared, secrets};
+use anyhow::{Context, Result};
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, EncodingKey, Header, Validation, get_current_timestamp};
-use pvw_proxy::{TokenCheck, Verdict};
+use pvw_proxy::{Credentials, Occasion, TokenCheck, Verdict};
 use pvw_role::settings::Auth;
 use pvw_world::SessionId;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-const KEY_BYTES_MIN: usize = 32;
-/// Of each source. A token that names no key is tried against them all.
-const KEYS_MAX: usize = 16;
 const CLOCKS_DIFFER_SECONDS: u64 = 60;
-/// No home knows an observer's ticket, so its token must run out in the end.
-const OBSERVER_RESUMES_FOR_SECONDS: u64 = 3600;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Plays
-    #[default]
-    Player,
-    /// Watches, and changes nothing
-    Observer,
-    /// Watches, and reads the admin API and the inspector
-    Reader,
-    /// Is a secondary engine
-    Engine,
-    /// May do anything
-    Admin,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deed {
-    Play,
-    Observe,
-    Read,
-    Change,
-    RunEngine,
-}
-
-impl Role {
-    pub fn allows(self, deed: Deed) -> Result<(), String> {
-        let (needed, doing): (&[Self], _) = match deed {
-            Deed::Play => (&[Self::Player], "playing needs the role player"),
-            Deed::Observe => (&[Self::Observer, Self::Reader], "observing needs the role observer or reader"),
-            Deed::Read => (&[Self::Reader], "this needs the role reader or admin"),
-            Deed::Change => (&[], "a change needs the role admin"),
-            Deed::RunEngine => (&[Self::Engine], "an engine needs the role engine"),
-        };
-        let is_allowed = self == Self::Admin || needed.contains(&self);
-        is_allowed.then_some(()).ok_or_else(|| format!("{doing}, and the token has {}", json!(self)))
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claims {
-    #[serde(rename = "sub")]
-    pub name: String,
-    #[serde(default)]
-    pub role: Role,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub groups: Vec<String>,
-}
+/// The file of a key that `pvw dev` has made for itself. In this process it stands in for an empty `auth.key`.
+static DEV_KEY: OnceLock<String> = OnceLock::new();
 
 #[derive(Debug)]
 pub enum Denial {
@@ -87,38 +39,13 @@ pub fn are_required(auth: &Auth) -> bool {
     !auth.key.is_empty() || !auth.jwks.is_empty()
 }
 
-/// Each with its id, if it has one.
-type Keys = Vec<(Option<String>, DecodingKey)>;
-
-fn lines(text: &[u8]) -> Result<Vec<&[u8]>> {
-    let lines = str::from_utf8(text).context("it is not UTF-8 text")?.trim_start_matches('\u{feff}').lines();
-    let keys: Vec<_> = lines.map(|line| line.trim().as_bytes()).filter(|line| !line.is_empty()).collect();
-    ensure!(
-        (1..=KEYS_MAX).contains(&keys.len()) && keys.iter().all(|key| key.len() >= KEY_BYTES_MIN),
-        "it must have 1 to {KEYS_MAX} keys, one a line, of at least {KEY_BYTES_MIN} bytes; `openssl rand -hex 32` makes one"
-    );
-    Ok(keys)
+/// Before any role starts.
+pub fn use_dev_key(file: &str) {
+    DEV_KEY.get_or_init(|| file.into());
 }
 
-fn parse_shared(texts: &[Vec<u8>]) -> Result<Keys> {
-    lines(&texts[0])?.into_iter().map(|key| Ok((None, DecodingKey::from_secret(key)?))).collect()
-}
-
-/// Keys of other kinds are passed over. So is a shared one, since anyone can read a key set.
-fn parse_set(texts: &[Vec<u8>]) -> Result<Keys> {
-    let text = texts[0].strip_prefix("\u{feff}".as_bytes()).unwrap_or(&texts[0]);
-    let set: Value = serde_json::from_slice(text).context("it is not JSON")?;
-    let usable = |jwk: &Value| {
-        let jwk = Jwk::deserialize(jwk).ok().filter(|it| it.common.public_key_use != Some(PublicKeyUse::Encryption))?;
-        let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
-        Some((jwk.common.key_id, key))
-    };
-    let keys: Keys = set["keys"].as_array().into_iter().flatten().filter_map(usable).collect();
-    ensure!(
-        (1..=KEYS_MAX).contains(&keys.len()),
-        "it must have 1 to {KEYS_MAX} RSA, EC or Ed25519 keys under \"keys\""
-    );
-    Ok(keys)
+pub fn key_file(auth: &Auth) -> Option<&str> {
+    Some(&auth.key).filter(|file| !file.is_empty()).or(DEV_KEY.get()).map(String::as_str)
 }
 
 #[derive(Clone)]
@@ -130,8 +57,7 @@ pub struct Gate {
 impl Gate {
     /// `None` if no tokens are required. Call it inside a runtime.
     pub fn open(auth: &Auth) -> Result<Option<Self>> {
-        let shared =
-            (!auth.key.is_empty()).then(|| Fresh::of_files("auth.key", vec![(&auth.key).into()], parse_shared));
+        let shared = key_file(auth).map(|file| Fresh::of_files("auth.key", vec![file.into()], parse_shared));
         let set = (!auth.jwks.is_empty()).then(|| match auth.jwks.contains("://") {
             true => Fresh::of_url("auth.jwks", &auth.jwks, parse_set),
             false => Fresh::of_files("auth.jwks", vec![(&auth.jwks).into()], parse_set),
@@ -140,12 +66,12 @@ impl Gate {
         Ok((!sources.is_empty()).then(|| Self { sources, auth: auth.clone() }))
     }
 
-    pub fn check(&self, token: &str) -> Result<Claims, Denial> {
+    pub fn check(&self, token: &str) -> Result<Bearer, Denial> {
         self.check_with(token, Some(CLOCKS_DIFFER_SECONDS))
     }
 
     /// `grace` is for how many seconds an expired one is good. `None` is for ever.
-    fn check_with(&self, token: &str, grace: Option<u64>) -> Result<Claims, Denial> {
+    fn check_with(&self, token: &str, grace: Option<u64>) -> Result<Bearer, Denial> {
         let refused = |reason: &str| Denial::Refused(reason.into());
         if token.is_empty() {
             return Err(refused("this world needs a token, from its login service or from `pvw token`"));
@@ -167,9 +93,12 @@ impl Gate {
             key.family().algorithms().contains(&header.alg)
                 && (id.is_none() || header.kid.is_none() || *id == header.kid)
         };
+        // A key set has no shared keys, so the algorithm says which setting vouches for the token.
+        let is_shared = AlgorithmFamily::Hmac.algorithms().contains(&header.alg);
+        let read = if is_shared { Bearer::of_own } else { Bearer::of_foreign };
         for (_, key) in sources.iter().flat_map(|keys| keys.iter()).filter(fits) {
-            return match jsonwebtoken::decode::<Claims>(token, key, &rules).map_err(|error| error.into_kind()) {
-                Ok(data) => Ok(data.claims),
+            return match jsonwebtoken::decode::<Value>(token, key, &rules).map_err(|error| error.into_kind()) {
+                Ok(data) => read(&data.claims, &self.auth).map_err(Denial::Refused),
                 Err(ErrorKind::ExpiredSignature) => Err(refused("the token has expired; get a new one")),
                 Err(ErrorKind::ImmatureSignature) => Err(refused("the token is not valid yet")),
                 Err(ErrorKind::InvalidAudience) => Err(refused("the token's aud is not this world's auth.audience")),
@@ -181,26 +110,33 @@ impl Gate {
                 Err(_) => continue,
             };
         }
-        let is_shared = AlgorithmFamily::Hmac.algorithms().contains(&header.alg);
         let may_come = !is_shared && sources.iter().any(|keys| keys.is_empty());
         Err(if may_come { Denial::NoKeys } else { refused("the token is not signed with this world's key") })
     }
 
-    pub fn judge(&self, TokenCheck { name, token, observes, resumes, .. }: &TokenCheck) -> Verdict {
-        let admit =
-            |groups| getrandom::u64().map_or(Verdict::Unable, |it| Verdict::Admit(groups, SessionId(it.max(1))));
-        // A player's resume also needs its session's ticket, which its home checks, and can never be a new join.
-        let has_ticket = *resumes && !observes;
-        let grace = if *resumes { OBSERVER_RESUMES_FOR_SECONDS } else { CLOCKS_DIFFER_SECONDS };
-        match self.check_with(token, (!has_ticket).then_some(grace)) {
-            Ok(claims) if claims.name != *name => {
-                Verdict::Refuse(format!("the token is for {:?}; join under that name", claims.name))
+    pub fn judge(&self, TokenCheck { name, token, observes, occasion, .. }: &TokenCheck) -> Verdict {
+        self.judge_token(name, token, if *observes { Deed::Observe } else { Deed::Play }, *occasion)
+    }
+
+    fn judge_token(&self, name: &str, token: &str, deed: Deed, occasion: Occasion) -> Verdict {
+        let admit = |groups, display_name| match getrandom::u64() {
+            Ok(random) => Verdict::Admit(Credentials { groups, display_name, session: SessionId(random.max(1)) }),
+            Err(_) => Verdict::Unable,
+        };
+        if occasion == Occasion::Homecoming && token.is_empty() {
+            return Verdict::Refuse("to come home, a client must show the token that it joined this world with".into());
+        }
+        match self.check_with(token, (occasion == Occasion::Join).then_some(CLOCKS_DIFFER_SECONDS)) {
+            Ok(bearer) if bearer.name != name => {
+                Verdict::Refuse(format!("the token is for {:?}; join under that name", bearer.name))
             }
-            Ok(Claims { role, groups, .. }) => role
-                .allows(if *observes { Deed::Observe } else { Deed::Play })
-                .map_or_else(Verdict::Refuse, |()| admit(groups)),
+            Ok(bearer) => match bearer.may(deed) {
+                Ok(()) => admit(bearer.groups, bearer.display_name),
+                Err(reason) => Verdict::Refuse(reason),
+            },
             Err(Denial::Refused(reason)) => Verdict::Refuse(reason),
-            Err(Denial::NoKeys) if has_ticket => admit(Vec::new()),
+            // A login service that is down must end no session. The home still checks the ticket.
+            Err(Denial::NoKeys) if occasion == Occasion::Resume => admit(Vec::new(), String::new()),
             Err(Denial::NoKeys) => Verdict::Unable,
         }
     }
@@ -214,8 +150,8 @@ pub struct Mint {
 
 impl Mint {
     pub fn open(auth: &Auth) -> Result<Self> {
-        ensure!(!auth.key.is_empty(), "there is no key to sign with; name its file with --set auth.key=FILE");
-        let key = read_file(&(&auth.key).into()).and_then(|text| Ok(EncodingKey::from_secret(lines(&text)?[0])?));
+        let file = key_file(auth).context("there is no key to sign with; name its file with --set auth.key=FILE")?;
+        let key = read_file(&file.into()).and_then(|text| Ok(EncodingKey::from_secret(secrets(&text)?[0].as_bytes())?));
         Ok(Self { key: key.context("cannot use auth.key")?, auth: auth.clone() })
     }
 
@@ -228,5 +164,23 @@ impl Mint {
             }
         }
         Ok(jsonwebtoken::encode(&Header::default(), &all, &self.key)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_token_that_expired_long_ago_does_for_resuming_and_for_coming_home_but_not_for_joining() {
+        let (file, secret) = (tempfile::NamedTempFile::new().unwrap(), [b'k'; 32]);
+        std::fs::write(&file, secret).unwrap();
+        let gate = Gate::open(&Auth { key: file.path().to_string_lossy().into(), ..Auth::default() }).unwrap().unwrap();
+        let (claims, key) = (json!({"sub": "ann", "aud": "pvw", "exp": 1}), EncodingKey::from_secret(&secret).unwrap());
+        let token = jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap();
+        let admits = |name, occasion| matches!(gate.judge_token(name, &token, Deed::Play, occasion), Verdict::Admit(_));
+        let occasions = [Occasion::Join, Occasion::Resume, Occasion::Homecoming];
+        assert_eq!(occasions.map(|occasion| admits("ann", occasion)), [false, true, true]);
+        assert_eq!(occasions.map(|occasion| admits("bob", occasion)), [false; 3]);
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use pvw_client::{Builder, Client, Trust};
 use pvw_game::Game;
 use pvw_proto::v1::admin_client::AdminClient;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use std::time::Duration;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
@@ -13,7 +13,7 @@ use tonic::{Request, Status};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
 
-static ACCESS: OnceLock<Access> = OnceLock::new();
+static ACCESS: LazyLock<RwLock<Arc<Access>>> = LazyLock::new(RwLock::default);
 
 pub type Admin = AdminClient<InterceptedService<Channel, Bearer>>;
 /// Gives a token, or nothing if there is none to show.
@@ -34,13 +34,13 @@ pub struct Access {
 }
 
 impl Access {
-    /// Before anything connects.
+    /// For whatever connects from now on.
     pub fn install(self) {
-        ACCESS.get_or_init(|| self);
+        *ACCESS.write().unwrap_or_else(PoisonError::into_inner) = self.into();
     }
 
-    fn get() -> &'static Self {
-        ACCESS.get_or_init(Self::default)
+    fn get() -> Arc<Self> {
+        ACCESS.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn token(&self, entrant: Entrant<'_>) -> String {
