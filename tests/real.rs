@@ -15,6 +15,7 @@ mod games;
 mod inspector;
 mod keeping;
 mod login_service;
+mod observers;
 mod on_call;
 mod playing;
 #[cfg(unix)]

@@ -50,7 +50,7 @@ impl Application {
 
     pub fn start_check(&mut self, ticket: CheckTicket) -> TokenCheck {
         self.check = Some(ticket);
-        let (name, token) = (self.session.name.clone(), std::mem::take(&mut self.token));
+        let (name, token) = (self.session.name.clone(), self.token.clone());
         let occasion = match self.ticket.world {
             0 if self.papers.is_empty() => Occasion::Join,
             0 => Occasion::Homecoming,

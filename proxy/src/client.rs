@@ -1,6 +1,7 @@
 //! One client's connection, from its hello to its goodbye.
 
 mod answers;
+mod observing;
 mod reading;
 mod writing;
 
@@ -14,6 +15,7 @@ use crate::event_queue::Addressed;
 use crate::front_end::Interpreted;
 use crate::outflow::Outflow;
 use crate::pace::Pace;
+use crate::screening::Screening;
 use crate::session::Session;
 use crate::uploads::Uploads;
 use crate::viewer::Viewer;
@@ -59,6 +61,8 @@ pub(crate) struct Client {
     /// From when it is let in until its welcome.
     trace: Option<Box<tracing::Span>>,
     pub session: Option<Session>,
+    /// An observer's, unless it is the inspector or an envoy.
+    screening: Option<Screening>,
     unread: Vec<u8>,
     out: Outflow,
     pub viewer: Viewer,
@@ -82,6 +86,7 @@ impl Client {
             application,
             trace,
             session,
+            screening: None,
             unread,
             out,
             viewer,
@@ -144,13 +149,16 @@ impl Client {
         rng: &mut fastrand::Rng,
         uploads: &mut Uploads,
     ) -> Option<SessionId> {
-        let Application { mut session, ticket, .. } = *self.application.take().filter(|_| self.is_queued())?;
+        let Application { mut session, ticket, token, .. } = *self.application.take().filter(|_| self.is_queued())?;
         if session.id == SessionId::default() {
             session.id = SessionId(rng.u64(1..));
         }
         (self.stage, self.deadline) = (Stage::Joining, now + JOIN_WAIT);
         if ticket.world == 0 {
             self.trace = Story::join(&session.name, session.id).begin(world, "join");
+        }
+        if session.camera.is_some() && !session.is_inspector() && !session.is_envoy() {
+            self.screening = Some(Screening::new(session.is_resuming, token));
         }
         session.pursue(now, uploads);
         Some(self.session.insert(session).id)

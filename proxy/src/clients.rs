@@ -142,7 +142,7 @@ impl Share {
                 );
             }
             if sweep.writes {
-                client.pursue(now, uploads);
+                client.pursue(now, rules, uploads);
                 let finished = place.take_if(|client| client.is_finished(now));
                 swept.finished.extend(finished.map(|client| (client.id, client.session.map(|session| session.id))));
             }

@@ -22,6 +22,7 @@ mod pins;
 mod private;
 mod sceneries;
 mod schedule;
+mod screening;
 mod session;
 mod shedding;
 mod sockets;

@@ -11,6 +11,7 @@ use crate::front_end::Interpreted;
 use crate::load::Load;
 use crate::sceneries::Sceneries;
 use crate::schedule::Schedule;
+use crate::screening::HomeEpochs;
 use crate::shedding::Shedding;
 use crate::uploads::Uploads;
 use crate::vouching::Vouching;
@@ -20,6 +21,7 @@ use pvw_feed::frame::ToClient;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::event::Listeners;
 use pvw_proto::{Message, v1};
+use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink};
 use pvw_world::{Address, CellId, Patch, Role, SessionId, SpaceId, Tick, Time};
 use std::time::Duration;
@@ -31,6 +33,7 @@ pub struct Proxy {
     rng: fastrand::Rng,
     clients: Clients,
     admission: Admission,
+    home_epochs: HomeEpochs,
     shedding: Shedding,
     sceneries: Sceneries,
     /// What the topology last said of the policy.
@@ -70,6 +73,7 @@ impl Proxy {
     ) -> Self {
         let (mut rng, mut clients) = (fastrand::Rng::with_seed(!identity.seed), Clients::default());
         clients.rules.message_cost = Duration::from_secs(1) / settings.session.messages_per_s.max(1);
+        clients.rules.renew_observers_every = millis(settings.session.timeout_ms) / 3;
         Self {
             sceneries: Sceneries::new(&identity.name, rng.fork()),
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
@@ -78,6 +82,7 @@ impl Proxy {
             rng,
             clients,
             admission: Admission::default(),
+            home_epochs: HomeEpochs::default(),
             shedding: Shedding::default(),
             switched_to: None,
             things: ThingCopies::default(),
@@ -239,7 +244,7 @@ impl Proxy {
             &mut self.clients,
             &mut self.uploads,
         ) {
-            self.clients.get_mut(id).into_iter().for_each(|it| it.welcome_observer(now, limits.observers, &terms));
+            self.clients.get_mut(id).into_iter().for_each(|it| it.receive_observer(now, limits.observers, &terms));
         }
     }
 
@@ -293,6 +298,10 @@ impl Proxy {
         let Self { uplink, clients, sceneries, things, blobs, dispatches, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         let topology = &uplink.topology;
+        let moved = self.home_epochs.follow(topology);
+        if !moved.is_empty() {
+            clients.iter_mut().for_each(|client| client.note_homes_moved(&moved));
+        }
         sceneries.start_tick(now, tick, topology, self.load.gauge.level(), had_time_to_spare);
 
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
@@ -340,6 +349,21 @@ impl Proxy {
                 self.admission.sessions.remove(&SessionId(session));
             }
         }
+    }
+
+    fn take_observer_verdicts(&mut self, now: Time, verdicts: Vec<v1::ObserverVerdict>) {
+        let (terms, rules) = (terms(&self.uplink, &self.settings, &self.shedding), self.clients.rules);
+        let mut knocks = Vec::new();
+        for v1::ObserverVerdict { session, kind } in verdicts {
+            let client = self.admission.sessions.get(&SessionId(session)).and_then(|&id| self.clients.get_mut(id));
+            let Some((client, verdict)) = client.zip(kind) else { continue };
+            client.take_observer_verdict(now, verdict, rules, &terms);
+            if client.session.is_none() {
+                self.admission.sessions.remove(&SessionId(session));
+                knocks.extend(client.is_queued().then_some(client.id));
+            }
+        }
+        self.line_up(now, Swept { knocks, finished: Vec::new() });
     }
 
     fn take_publication(&mut self, now: Time, topology: u64, publication: &v1::Publication) {
@@ -408,6 +432,7 @@ impl Core for Proxy {
             match message {
                 Message::Publication(publication) => self.take_publication(now, topology, &publication),
                 Message::Answers(batch) => self.take_answers(now, batch.answers),
+                Message::ObserverVerdicts(batch) => self.take_observer_verdicts(now, batch.verdicts),
                 Message::Chunk(copy)
                     if let Some(scenery) = self.sceneries.get_mut(SpaceId(copy.stamp.unwrap_or_default().space)) =>
                 {

@@ -103,7 +103,7 @@ impl Session {
         }
     }
 
-    /// No cell hears of an observer.
+    /// An observer has no avatar to wait for.
     pub fn into_observer(self, position: DVec3, is_inspector: bool) -> Self {
         let camera = Camera { point: GridPoint::nearest(position), follows: None, is_inspector, is_envoy: false };
         Self { options: None, camera: Some(camera), ..self }

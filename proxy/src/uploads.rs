@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 pub(crate) struct Uploads {
     by_cell: BTreeMap<CellId, (Vec<u8>, Vec<v1::Command>)>,
     joins: Vec<v1::Join>,
+    observers: Vec<v1::Observer>,
 }
 
 impl Uploads {
@@ -26,9 +27,14 @@ impl Uploads {
         self.joins.push(join);
     }
 
+    pub fn observer(&mut self, observer: v1::Observer) {
+        self.observers.push(observer);
+    }
+
     /// `other` keeps the buffers that it has just used.
     pub fn take_from(&mut self, other: &mut Self) {
         self.joins.append(&mut other.joins);
+        self.observers.append(&mut other.observers);
         other.by_cell.retain(|_, (movements, commands)| !(movements.is_empty() && commands.is_empty()));
         for (&cell, (movements, commands)) in &mut other.by_cell {
             let own = self.by_cell.entry(cell).or_default();
@@ -55,7 +61,14 @@ impl Uploads {
         let joins = joins.map(|join| {
             (CellId::home_of_name(&join.name), Message::Join(v1::Join { proxy: proxy.to_string(), ..join }))
         });
-        for (cell, message) in commands.chain(joins) {
+        let mut by_home = BTreeMap::<_, Vec<_>>::new();
+        for observer in std::mem::take(&mut self.observers) {
+            by_home.entry(CellId::home_of_name(&observer.name)).or_default().push(observer);
+        }
+        let observers = by_home
+            .into_iter()
+            .map(|(home, observers)| (home, Message::Observers(v1::Observers { cell: home.0, observers })));
+        for (cell, message) in commands.chain(joins).chain(observers) {
             if let Some(host) = uplink.topology.host_of(cell) {
                 uplink.post.send(host, message);
             }

@@ -9,7 +9,7 @@ use pvw_sandbox::{Input, Sandbox};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, PublicKeyData};
 use std::net::{TcpListener, TcpStream};
 
-const KEY: &str = "0123456789abcdef0123456789abcdef";
+pub const KEY: &str = "0123456789abcdef0123456789abcdef";
 const SECURED: &str = "--set tls.cluster=cluster --set tls.clients=clients --set auth.key=key";
 
 fn authority() -> CertifiedIssuer<'static, KeyPair> {
@@ -99,7 +99,7 @@ fn claims(exp: u64) -> Value {
     json!({"sub": "ann", "aud": "pvw", "exp": exp})
 }
 
-fn signed(claims: &Value, key: &str) -> String {
+pub fn signed(claims: &Value, key: &str) -> String {
     jsonwebtoken::encode(&Header::default(), claims, &EncodingKey::from_secret(key.as_bytes()).unwrap()).unwrap()
 }
 

@@ -110,3 +110,31 @@ fn a_client_that_sends_too_much_is_slowed_and_loses_nothing() {
     assert_eq!(world.act(bob, Action::Nothing).unwrap().tally, 1);
     assert_eq!(world.outcomes(ann).pop().unwrap().unwrap().tally, sent);
 }
+
+#[test]
+fn an_observer_resumes_in_maintenance_after_a_long_visit_and_after_its_home_has_failed_over() {
+    let mut world = World::with(|setup| (setup.proxies, setup.undoes) = (3, true));
+    let eye = world.observe(0, DVec3::ZERO);
+    world.run_until("it was in", |world| world.visitor(eye).is_playing());
+    let closed = v1::SetMaintenanceRequest { message: "closed".into(), ..Default::default() };
+    world.call(Call::SetMaintenance(closed)).unwrap();
+    let lose_proxy = |world: &mut World| {
+        let proxy = world.visitor(eye).proxy.clone();
+        world.visitor(eye).events.clear();
+        world.kill(&proxy);
+        world.run_for(seconds(10));
+        let visitor = world.visitor(eye);
+        assert!(visitor.events.iter().any(|event| matches!(event, Event::Resumed)), "{:?}", visitor.ended);
+    };
+    world.run_for(seconds(70));
+    lose_proxy(&mut world);
+
+    // Sooner than the next renewal would be due.
+    let home = CellId::home_of_name("observer");
+    let epoch = world.topology().cells[&home].epoch;
+    world.run_for(seconds(2));
+    world.kill_sim_of(home);
+    world.run_until("the home had moved", |world| world.topology().cells[&home].epoch > epoch);
+    world.run_for(seconds(3));
+    lose_proxy(&mut world);
+}

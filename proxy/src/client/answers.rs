@@ -29,7 +29,13 @@ impl Terms<'_> {
 }
 
 impl Client {
-    fn welcome(&mut self, now: Time, (entity, position): (EntityId, DVec3), last_input: u64, terms: &Terms<'_>) {
+    pub(super) fn welcome(
+        &mut self,
+        now: Time,
+        (entity, position): (EntityId, DVec3),
+        last_input: u64,
+        terms: &Terms<'_>,
+    ) {
         let Some(session) = self.session.as_ref().filter(|_| self.stage == Stage::Joining) else { return };
         let offered = if terms.offers_summaries(session) { SUMMARIES } else { 0 };
         let welcome = Welcome {
@@ -45,17 +51,6 @@ impl Client {
         self.trace = None;
         self.tell(ToClient::Welcome(welcome));
         self.tell(ToClient::Proxies(terms.proxies));
-    }
-
-    /// If it is an observer that has just been admitted. It waits for no cell.
-    pub fn welcome_observer(&mut self, now: Time, is_allowed: bool, terms: &Terms<'_>) {
-        match self.session.as_ref().and_then(|session| session.camera) {
-            Some(camera) if is_allowed || camera.is_inspector || camera.is_envoy => {
-                self.welcome(now, (EntityId::default(), camera.point.metres()), 0, terms)
-            }
-            Some(_) => self.part(now, "this world takes no observers; its operator can set session.observers"),
-            None => {}
-        }
     }
 
     pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {

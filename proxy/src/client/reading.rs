@@ -23,6 +23,7 @@ pub(crate) struct Rules {
     pub pass: Option<u64>,
     /// One message's share of `session.messages_per_s`.
     pub message_cost: Duration,
+    pub renew_observers_every: Duration,
 }
 
 /// What reading a client's messages needs of the proxy.

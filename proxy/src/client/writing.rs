@@ -1,6 +1,6 @@
 //! A client's part in writing a tick, in the order of its steps.
 
-use super::{Client, STALL_MAX, Stage, Terms};
+use super::{Client, Rules, STALL_MAX, Stage, Terms};
 use crate::Sockets;
 use crate::blobs::Blobs;
 use crate::clients::{Scratch, Sweep};
@@ -74,7 +74,8 @@ impl Client {
     }
 
     /// Repeats whatever it has had no answer to.
-    pub fn pursue(&mut self, now: Time, uploads: &mut Uploads) {
+    pub fn pursue(&mut self, now: Time, rules: Rules, uploads: &mut Uploads) {
+        self.pursue_screening(now, rules, uploads);
         let is_connected = self.is_connected();
         if let Some(session) = self.session.as_mut().filter(|session| is_connected || session.is_leaving) {
             session.pursue(now, uploads);
