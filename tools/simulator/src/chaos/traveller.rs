@@ -8,6 +8,8 @@ use pvw_game::Portal;
 use pvw_world::{DVec3, EntityId, Pose, QUANTUM, Quat, Vec3};
 
 const HALF_WIDTH: f64 = 12.0;
+/// Travellers make and delete spaces at random, so these are to be expected.
+const SPACE_REFUSALS: [&str; 3] = ["to be the template", "is the template of", "is still being deleted"];
 
 pub(super) struct Traveller {
     name: String,
@@ -74,6 +76,7 @@ impl Traveller {
                 {
                     return Err(format!("an input of {} was lost or doubled at {}", self.name, reply.tally));
                 }
+                Event::Refused { reason, .. } if SPACE_REFUSALS.iter().any(|words| reason.contains(words)) => {}
                 Event::Refused { reason, .. } => return Err(format!("{} was refused: {reason}", self.name)),
                 Event::Disconnected { reason, .. } if visitor.session.is_ready() && !self.is_leaving => {
                     return Err(format!("{} was disconnected: {reason}", self.name));
