@@ -59,13 +59,13 @@ impl Application {
         TokenCheck { ticket, name, token, observes: self.session.camera.is_some(), occasion }
     }
 
-    pub fn take_credentials(&mut self, Credentials { groups, session, .. }: Credentials) {
+    pub fn take_credentials(&mut self, Credentials { groups, display_name, session }: Credentials) {
         if self.session.id == Default::default() {
             self.session.id = session;
         }
         // One who comes home may show a token of any age, so the groups are those that the home has kept.
         if self.papers.is_empty() {
-            self.session.groups = groups.into();
+            (self.session.groups, self.session.display_name) = (groups.into(), display_name.into());
         }
     }
 }

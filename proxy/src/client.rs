@@ -10,6 +10,7 @@ pub(crate) use reading::{Intake, Rules};
 pub(crate) use writing::Scene;
 
 use crate::application::Application;
+use crate::early_events::EarlyEvents;
 use crate::errands::Errands;
 use crate::event_queue::Addressed;
 use crate::front_end::Interpreted;
@@ -181,6 +182,21 @@ impl Client {
             let is_own = matches!(event.listeners, Some(Listeners::Avatar(_)));
             self.out.tell_event(now, &event.body, if is_own { Addressed::Own } else { Addressed::Shared });
         }
+    }
+
+    /// For a player who waits for her welcome. One who resumes may still get events over her old connection.
+    pub fn joining_since(&self) -> Option<Time> {
+        let is_new = |session: &Session| !session.is_resuming && session.camera.is_none();
+        (self.stage == Stage::Joining && self.session.as_ref().is_some_and(is_new)).then(|| self.deadline - JOIN_WAIT)
+    }
+
+    /// Once she has been welcomed: what her avatar was told meanwhile.
+    pub fn pass_on_early(&mut self, now: Time, since: Time, early: &EarlyEvents) {
+        let Some(avatar) = self.avatar().filter(|_| self.is_playing()) else { return };
+        if early.has_dropped_since(since) {
+            self.out.tell_of_missed_events();
+        }
+        early.of(avatar, since).for_each(|body| self.out.tell_event(now, body, Addressed::Own));
     }
 
     /// The proxy itself has missed some, and cannot know whom they were for.

@@ -8,6 +8,7 @@ mod blobs;
 mod chunks;
 mod client;
 mod clients;
+mod early_events;
 mod errands;
 mod event_queue;
 mod events;

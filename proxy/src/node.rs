@@ -5,6 +5,7 @@ use crate::application::Proof;
 use crate::blobs::Blobs;
 use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
+use crate::early_events::EarlyEvents;
 use crate::events::{EventStreams, Received};
 use crate::federation::{Dispatches, Federation};
 use crate::front_end::Interpreted;
@@ -42,6 +43,7 @@ pub struct Proxy {
     blobs: Blobs,
     uploads: Uploads,
     events: EventStreams,
+    early_events: EarlyEvents,
     schedule: Schedule,
     load: Load,
     door: Option<v1::Door>,
@@ -89,6 +91,7 @@ impl Proxy {
             blobs: Blobs::default(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
+            early_events: EarlyEvents::default(),
             schedule: Schedule::default(),
             load: Load::default(),
             door: None,
@@ -343,7 +346,11 @@ impl Proxy {
                 {
                     client.send_abroad(now, address, &federation.seal(self.meter.date(), papers.clone()))
                 }
-                (answer, _) => client.take_answer(now, answer, &terms),
+                (answer, _) => {
+                    let joining_since = client.joining_since();
+                    client.take_answer(now, answer, &terms);
+                    joining_since.inspect(|&since| client.pass_on_early(now, since, &self.early_events));
+                }
             }
             if client.session.is_none() {
                 self.admission.sessions.remove(&SessionId(session));
@@ -386,8 +393,9 @@ impl Proxy {
         let mut order: Vec<_> = events.iter().map(key).zip(0..).collect();
         order.sort_unstable();
         let (shared, single) = order.split_at(order.partition_point(|(avatar, _)| avatar.is_none()));
-        let mut due = Vec::<usize>::new();
+        let (mut due, mut oldest_join) = (Vec::<usize>::new(), None);
         for client in self.clients.iter_mut().filter(|_| !events.is_empty()) {
+            oldest_join = oldest_join.into_iter().chain(client.joining_since()).min();
             let own = client.avatar().map(|id| id.to_bits());
             let from_own = &single[single.partition_point(|&(avatar, _)| avatar < own)..];
             due.extend(
@@ -395,6 +403,9 @@ impl Proxy {
             );
             due.sort_unstable();
             due.drain(..).for_each(|index| client.pass_on(now, &events[index]));
+        }
+        if !events.is_empty() {
+            self.early_events.keep(now, events, oldest_join);
         }
     }
 

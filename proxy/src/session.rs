@@ -49,6 +49,7 @@ pub(crate) struct Session {
     options: Option<Bytes>,
     /// From its token.
     pub groups: Box<[String]>,
+    pub display_name: Box<str>,
     /// From another cluster, until it has been admitted.
     pub papers: Option<Box<v1::Papers>>,
     route: Option<Route>,
@@ -86,6 +87,7 @@ impl Session {
             heard: Tick::default(),
             options: Some(Bytes::copy_from_slice(options)),
             groups: Box::default(),
+            display_name: Box::default(),
             papers: None,
             route: None,
             space: SpaceId::MAIN,
@@ -274,6 +276,7 @@ impl Session {
                 options: self.options.clone().unwrap_or_default(),
                 admitted: self.is_admitted() || self.is_leaving || self.is_resuming,
                 groups: self.groups.to_vec(),
+                display_name: self.display_name.to_string(),
                 papers: self.papers.as_deref().cloned(),
             });
         }

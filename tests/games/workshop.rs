@@ -335,6 +335,9 @@ impl<const STEPS: bool> Game for Workshop<STEPS> {
 
     fn join(&self, avatar: &mut Context<Self>, at: Self::Join, _: bool) -> Result {
         avatar.set_pose(Pose::at(at.map_err(|address| Refusal::redirect(&address))?))?;
+        if avatar.name() == "guest" {
+            avatar.tell(Listeners::Player(avatar.id()), &"welcome".into())?;
+        }
         avatar.set_extent(Extent::Ball(0.5))
     }
 

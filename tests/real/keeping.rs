@@ -96,16 +96,19 @@ fn a_store_that_has_lost_a_whole_folder_is_not_taken_for_an_empty_one() {
     let folder = tempfile::tempdir().unwrap();
     let refusal = |command: &str| failure_of(pvw(command).current_dir(folder.path()));
     visited_world(folder.path(), "world", "ann");
-    json_of(pvw("backup --data world --to shelf").current_dir(folder.path()));
+    let good = json_of(pvw("backup --data world --to shelf").current_dir(folder.path()));
+    let good = good["backup"].as_str().unwrap();
     for (data, lost, cause) in [("a", "cells", "whole journal is missing"), ("b", "topology", "no topology")] {
-        json_of(pvw(&format!("restore --from shelf --data {data}")).current_dir(folder.path()));
+        json_of(pvw(&format!("restore --from {good} --data {data}")).current_dir(folder.path()));
         std::fs::remove_dir_all(folder.path().join(data).join("store").join(lost)).unwrap();
         let message = refusal(&format!("dev --port 0 --data {data}"));
         assert!(message.contains(cause), "{message}");
         refusal(&format!("check --data {data}"));
         refusal(&format!("backup --data {data} --to shelf --keep 1"));
     }
-    assert_eq!(std::fs::read_dir(folder.path().join("shelf")).unwrap().count(), 1);
+    let all = std::fs::read_dir(folder.path().join("shelf")).unwrap().map(|backup| backup.unwrap().path());
+    let whole = all.filter(|backup| !backup.join("incomplete").exists());
+    assert_eq!(Vec::from_iter(whole), [folder.path().join(good)]);
 }
 
 #[test]

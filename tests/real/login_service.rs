@@ -89,6 +89,10 @@ fn the_settings_name_the_claims_and_an_avatar_goes_by_its_subject_and_not_its_di
     let impostor = world.join("u1", json!({"sub": "u3", "name": "u1"}));
     assert!(impostor.err().unwrap().contains("the token is for \"u3\""));
 
-    let renamed = world.join("u1", json!({"sub": "u1", "name": "Anna"})).unwrap();
+    let mut renamed = world.join("u1", json!({"sub": "u1", "name": "Anna"})).unwrap();
     assert_eq!(renamed.id(), first.id());
+    wait_until("she was shown under her new name", || {
+        renamed.pump(Duration::ZERO);
+        renamed.view().entities().any(|it| it.name() == "u1" && it.display_name() == "Anna")
+    });
 }

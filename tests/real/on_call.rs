@@ -52,7 +52,7 @@ fn players_are_listed_kicked_banned_edited_and_erased_and_bans_and_maintenance_o
     dev.join("bob");
     assert_ne!(dev.join("ann").1["id"], first_visit["id"]);
     assert_eq!(dev.admin("upgrade status")["builds"][0]["processes"], json!(["coordinator-1", "proxy-1", "sim-1"]));
-    assert_eq!(dev.admin("upgrade finalize"), json!({"previous_format": 1, "format": 1}));
+    assert_eq!(dev.admin("upgrade finalize"), json!({"previous_format": 2, "format": 2}));
     drop(dev);
     assert_eq!(json_of(pvw("check --data").arg(data.path()))["ok"], true);
 }

@@ -9,9 +9,11 @@ fn on(data: &Path, arguments: &str, file: &Path) -> Command {
     command
 }
 
+/// Without the store's identity, which every import renews.
 fn objects(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     entries
+        .filter(|path| !path.ends_with("identity"))
         .flat_map(
             |path| if path.is_dir() { objects(&path) } else { [(path.clone(), std::fs::read(path).unwrap())].into() },
         )

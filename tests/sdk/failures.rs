@@ -136,7 +136,17 @@ fn the_schema_has_what_clients_and_backends_need_and_nothing_of_the_servers_own(
     assert_eq!(
         [ids("components"), ids("messages"), ids("commands")],
         [
-            vec!["pvw.embedding", "pvw.extent", "pvw.landmark", "pvw.layer", "pvw.mount", "pvw.portal", "sign", "skin"],
+            vec![
+                "pvw.display_name",
+                "pvw.embedding",
+                "pvw.extent",
+                "pvw.landmark",
+                "pvw.layer",
+                "pvw.mount",
+                "pvw.portal",
+                "sign",
+                "skin"
+            ],
             vec!["job", "whisper"],
             vec!["log"]
         ]

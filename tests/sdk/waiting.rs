@@ -49,3 +49,17 @@ fn a_thing_is_told_that_it_can_never_read_land() {
     world.does(ann, Job::Send(Whom::World, Job::Survey(FAR).into()));
     assert!(matches!(&world.log(Recipient::player("ann"))[..], [one] if one.contains("cannot read land")));
 }
+
+#[test]
+fn a_player_is_told_what_her_join_and_the_mail_that_waited_for_her_say() {
+    let mut world = world(2);
+    let [ann, guest] = ["ann", "guest"].map(|name| world.enter(name, at(-5.0, 0.0)));
+    world.run_for(A_MOMENT);
+    assert_eq!(world.told(guest), ["welcome"]);
+    let id = world.client(guest).id().unwrap();
+    world.leave(guest);
+    world.does(ann, Job::Send(Whom::Id(id), Job::Tell(Some(id), None, "mail".into()).into()));
+    let guest = world.enter("guest", at(5.0, 0.0));
+    world.run_for(A_MOMENT);
+    assert_eq!((world.told(guest), world.told(ann).len()), (vec!["welcome".into(), "mail".into()], 0));
+}

@@ -138,3 +138,37 @@ fn an_observer_resumes_in_maintenance_after_a_long_visit_and_after_its_home_has_
     world.run_for(seconds(3));
     lose_proxy(&mut world);
 }
+
+#[test]
+fn a_new_name_with_an_invisible_character_is_refused_and_a_stored_one_gets_in() {
+    use pvw_store::{Reply, Request};
+    let (mut world, twin) = (World::with(|setup| setup.undoes = true), "ann\u{200b}");
+    let refused = world.connect(0, twin, &None);
+    world.run_until("she was refused", |world| world.visitor(refused).ended.is_some());
+    assert!(world.visitor(refused).ended.as_ref().unwrap().contains("U+200B"));
+
+    // An earlier release would have stored her. Here a name of the same length and home is changed in the store.
+    let is_alike = |name: &String| CellId::home_of_name(name) == CellId::home_of_name(twin);
+    let plain = (100..1000).map(|number| format!("ann{number}")).find(is_alike).unwrap();
+    let ann = world.enter(&plain, 0.0);
+    let id = world.id(ann);
+    world.leave(ann);
+    world.run_for(seconds(2));
+    world.names().iter().for_each(|name| world.kill(name));
+    world.run_for(seconds(1));
+    let records = Vec::from_iter(world.store().objects.borrow().keys().filter(|it| it.starts_with("cells")).cloned());
+    for name in records {
+        let Ok(Reply::Found(body)) = world.store().execute(Request::Get { name: name.clone() }) else { panic!() };
+        let mut body = body.to_vec();
+        while let Some(at) = body.windows(plain.len()).position(|bytes| bytes == plain.as_bytes()) {
+            body[at..at + plain.len()].copy_from_slice(twin.as_bytes());
+        }
+        world.store().objects.borrow_mut().remove(&name);
+        world.store().execute(Request::Create { name, body: body.into() }).unwrap();
+    }
+    world.forget_history();
+    world.names().iter().for_each(|name| world.start(name));
+    world.run_until("it was up", Cluster::is_up);
+    let ann = world.enter(twin, 0.0);
+    assert_eq!(world.id(ann), id);
+}

@@ -74,6 +74,9 @@ pub fn at(x: f64, z: f64) -> DVec3 {
 pub fn field(adjust: impl FnOnce(&mut Setup)) -> Cluster<Field> {
     let mut setup = Setup { is_any_game: true, ..Setup::default() };
     setup.settings.partition.auto = false;
+    // One player places all the scenery.
+    setup.settings.session.broadcast_kib_per_s = 1_000_000;
+
     adjust(&mut setup);
     Cluster::new(setup, Field)
 }

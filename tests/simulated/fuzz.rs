@@ -140,7 +140,8 @@ fn a_world_survives_any_messages_from_a_client() {
 #[test]
 fn a_stored_world_with_any_records_is_read_or_refused() {
     let (world, _) = lively_world();
-    let names: Vec<_> = world.store().objects.borrow().keys().cloned().collect();
+    let has_content = |name: &&String| !name.starts_with(pvw_store::names::IDENTITY);
+    let names: Vec<_> = world.store().objects.borrow().keys().filter(has_content).cloned().collect();
     let is_sound = |store: &pvw_store::MemoryStore| {
         let check = async { pvw_keeper::StoredWorld::read(store).await.ok()?.faults(store).await.ok() };
         check.now_or_never().unwrap().is_some_and(|faults| faults.is_empty())

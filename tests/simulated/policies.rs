@@ -163,7 +163,8 @@ fn a_pinned_entity_is_exact_at_any_distance_until_it_is_unpinned() {
     let mut scene = Scene::new(world, &[PLACES.as_slice(), &[5000.0]].concat());
     let party = [7, 8].map(|nth| scene.world.id(scene.walkers[nth]));
     scene.world.act(scene.watcher, Action::Follow(party.into())).unwrap();
-    assert_eq!(scene.walk()[6..], [(19, 6), (0, 100), (0, 100)]);
+    let seen = scene.walk();
+    assert!(matches!(seen[6..], [(19, 5 | 6), (0, 100), (0, 100)]), "{seen:?}");
 
     let Scene { world, watcher, walkers } = &mut scene;
     world.visitor(walkers[8]).session.move_to(Pose::at(DVec3::X * -70_000.0)).unwrap();

@@ -18,7 +18,8 @@ fn it_passes_on_through_crashes_and_there_is_only_one() {
             }
             world.stop_bots();
             world.run_for(Duration::from_millis(3500));
-            assert!(world.told(watcher).len() > 5);
+            let tags = world.told(watcher).len();
+            assert!(tags > 5, "{tags}");
             world.run_until("one is it", |world| who_is_it(world).len() == 1);
         },
     );

@@ -62,6 +62,22 @@ impl Mount {
     }
 }
 
+/// What to call an avatar on screen. A login sets it from the claim that `auth.display_name_claim` names. It need not be
+/// unique, so identify a player by [`Context::name`](crate::Context::name).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DisplayName(pub String);
+
+impl Component for DisplayName {
+    const NAME: &'static str = "pvw.display_name";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// `all` with this display name. It is left out if it is empty or does not fit.
+pub fn with_display_name(all: &Components, name: &str) -> Components {
+    let named = (!name.is_empty()).then(|| store(all, &DisplayName(name.into())).ok());
+    named.flatten().unwrap_or_else(|| all.clone())
+}
+
 fn format<C: Component>() -> Format<C> {
     Format { name: C::NAME, version: C::VERSION, renamed: C::RENAMED, migrate: C::migrate }
 }

@@ -8,7 +8,7 @@ mod engines;
 mod guard;
 mod logic;
 
-pub use crate::component::{shown, unpacked};
+pub use crate::component::{shown, unpacked, with_display_name};
 pub use crate::context::passing::{Pass, TurnedBack, own_parcel};
 pub use crate::message::{Addressee, addressee, block_in_path, block_path, split_path, unwrap, wrap};
 pub use body::{Body, Components, Extras, Journey, Parcel, TIMERS_MAX, Timer};

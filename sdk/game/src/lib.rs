@@ -29,7 +29,7 @@ mod versions;
 
 pub use abroad::{Arrival, Luggage};
 pub use blob::BlobId;
-pub use component::{Audience, Component, Mount};
+pub use component::{Audience, Component, DisplayName, Mount};
 pub use context::{Context, Listeners};
 pub use engine::{Engine, Scene};
 pub use land::{Anchor, Ground, Land};

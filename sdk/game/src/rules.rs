@@ -107,7 +107,7 @@ impl<G: Game> Rules<G> {
         let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
         let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
         rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>();
-        rules.component::<Anchor>().component::<crate::Landmark>();
+        rules.component::<Anchor>().component::<crate::Landmark>().component::<crate::DisplayName>();
         let built_in = Vec::from_iter(rules.names().chain([BEGIN, BEGIN_SPACE]));
         G::declare(&mut rules);
         let reserved = Vec::from_iter(rules.names().filter(|name| is_own(name) && !built_in.contains(name)));

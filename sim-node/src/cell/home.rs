@@ -8,13 +8,13 @@ use super::returns::Undelivered;
 use super::sessions::SESSION_OVER;
 use crate::env::Env;
 use pvw_game::Refusal;
-use pvw_game::host::{Body, Call, Extras, PLAYER, Surroundings};
+use pvw_game::host::{Body, Call, Extras, PLAYER, Surroundings, with_display_name};
 use pvw_proto::v1;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::letter::Content;
 use pvw_proto::v1::promise::Kind;
 use pvw_role::stories::Story;
-use pvw_world::{Address, CellId, EntityId, SessionId, Tick};
+use pvw_world::{Address, CellId, EntityId, SessionId, Tick, check_new_name};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
@@ -71,7 +71,8 @@ impl Cell {
             return;
         }
         let _traced = Story::join(&join.name, session).step(env.topology.world, "admit");
-        if let Some(reason) = self.why_banned(&join.name, env) {
+        let bad_name = || check_new_name(&join.name).err().filter(|_| returning.is_none() && join.papers.is_none());
+        if let Some(reason) = self.why_banned(&join.name, env).or_else(bad_name) {
             return self.refuse_join(&join, &reason.into());
         }
         let Some(id) = returning.or_else(|| self.surroundings(env, env.tick()).fresh_id().ok()) else { return };
@@ -126,7 +127,9 @@ impl Cell {
         let (former, mut extras) = (self.home.players.get(&join.name), body.extras().clone());
         extras.groups.retain(|group| former.is_none_or(|player| !player.groups.contains(group)));
         join.groups.iter().try_for_each(|group| extras.join_group(group))?;
-        let before = std::mem::replace(&mut body.extras, extras.boxed());
+        let components = with_display_name(&body.components, &join.display_name);
+        let before =
+            (std::mem::replace(&mut body.extras, extras.boxed()), std::mem::replace(&mut body.components, components));
         let arrival = self.arrival(join, first_visit);
         let outcome = self.run(
             index,
@@ -134,7 +137,7 @@ impl Cell {
             env,
         );
         if let Some(entity) = self.entities.at_mut(index).filter(|_| outcome.is_err()) {
-            entity.body.extras = before;
+            (entity.body.extras, entity.body.components) = before;
         }
         Ok(outcome.map(drop)?)
     }

@@ -9,6 +9,7 @@ export type Game = {
     health: Health;
     inventory: Inventory;
     offer: Offer;
+    "pvw.display_name": DisplayName;
     "pvw.embedding": Embedding;
     "pvw.extent": Extent;
     "pvw.landmark": Landmark;
@@ -39,6 +40,8 @@ export type Crumble = [];
 export type DVec3 = [number, number, number];
 
 export type Deposit = Stack;
+
+export type DisplayName = string;
 
 export type Embed = { at: DVec3; size: number; space: string; cluster: string | null; centre: DVec3; scale: number };
 
