@@ -12,15 +12,20 @@ const NOT_BLOCKS: [&str; 1] = ["arrow"];
 
 /// Digs the block, and puts this one in its place.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Build(pub String);
+struct Build(String);
 
 #[derive(Serialize, Deserialize)]
 struct Operate;
 
-messages!(Build = "build", Operate = "operate");
+/// From a machine or a blast. It carries nothing, so it is not returned.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Dig;
+
+messages!(Build = "build", Dig = "dig", Operate = "operate");
 
 pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
     rules.message(|_, block, Build(new)| replace(block, &new));
+    rules.message(|_, block, Dig| replace(block, "air"));
     rules.returned(|game, player, returned: Returned<Build>| {
         if let Some(item) = price_of(&returned.message.0) {
             inventory::receive(player, item)?;

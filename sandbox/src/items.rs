@@ -22,19 +22,24 @@ struct Look;
 #[derive(Serialize, Deserialize)]
 struct Expire;
 
-/// Between an item and a player, whichever proposes it.
+/// A player proposes it to an item.
 #[derive(Serialize, Deserialize)]
 struct Grab;
+
+/// The same from the item. It is not returned, since the item is often gone by then.
+#[derive(Serialize, Deserialize)]
+struct Approach;
 
 /// The proposer goes onto the other stack.
 #[derive(Serialize, Deserialize)]
 struct Merge;
 
-messages!(Look = "item.look", Expire = "expire", Grab = "grab", Merge = "merge");
+messages!(Look = "item.look", Expire = "expire", Grab = "grab", Approach = "item.approach", Merge = "merge");
 
 pub(crate) fn declare(rules: &mut Rules<Sandbox>) {
     rules.component::<Stack>().message(|_, item, Look| look(item)).message(|_, item, Expire| item.despawn());
     rules.deal(|_, parties, Grab| pick_up(parties)).returned(players::report::<Grab>);
+    rules.deal(|_, parties, Approach| pick_up(parties));
     rules.deal(|_, parties, Merge| merge(parties));
 }
 
@@ -84,7 +89,7 @@ fn look(item: &mut Context<'_>) -> Result {
     let fits = |stack: Stack| stack.item == own.item && stack.count + own.count <= STACK_MAX;
     let player = near.iter().find(|other| other.kind() == PLAYER);
     match (player, near.iter().find(|other| other.id() < item.id() && other.get().is_some_and(fits))) {
-        (Some(player), _) => item.deal([player.id()], &Grab),
+        (Some(player), _) => item.deal([player.id()], &Approach),
         (None, Some(other)) => item.deal([other.id()], &Merge),
         (None, None) => Ok(()),
     }

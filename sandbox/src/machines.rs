@@ -1,7 +1,7 @@
 //! Blocks that work by themselves, of which farms are built: oscillators, drills and spawners.
 
 use crate::blocks::{Side, is_on, is_solid, number, withstands_blasts};
-use crate::building::Build;
+use crate::building::Dig;
 use crate::protocol::messages;
 use crate::{Context, Sandbox, circuits, mobs, paths};
 use pvw_game::{Block, HEIGHTS, Recipient, Result, Rules};
@@ -52,7 +52,7 @@ pub(crate) fn drill(drill: &mut Context<'_>, it: Block<'_>) -> Result {
     let ahead = Side::facing(it).of(place);
     let target = drill.land().block(ahead)?;
     if is_powered && is_solid(target) && !withstands_blasts(target) {
-        drill.send(Recipient::block(ahead), &Build("air".into()))?;
+        drill.send(Recipient::block(ahead), &Dig)?;
     }
     drill.set_block(place, &it.with("powered", is_powered))
 }

@@ -131,6 +131,8 @@ pub enum Job {
     Layer(u16),
     /// Notes the block there.
     Survey([i64; 3]),
+    /// Surveys a random place within 10 km.
+    Explore,
     /// Surveys it now and each second.
     Patrol([i64; 3]),
     /// Sends so many of a message that has no handler for its return. It is refused if it is "no".
@@ -278,6 +280,10 @@ impl<const STEPS: bool> Workshop<STEPS> {
             Job::Layer(layer) => it.set(&pvw::Layer(layer)),
             Job::Risk(false) => Ok(()),
             Job::Survey(place) => note(it, it.land().block(place)?.to_string()),
+            Job::Explore => {
+                let [x, z] = [(); 2].map(|()| it.random().within(-1e4..1e4) as i64);
+                self.work(it, Job::Survey([x, 0, z])).map(drop)
+            }
             Job::Patrol(place) => {
                 self.work(it, Job::Survey(place)).and_then(|_| it.after(Duration::from_secs(1), &Job::Patrol(place)))
             }

@@ -26,6 +26,10 @@ fn an_operator_lists_retries_and_drops_dead_letters() {
     assert_eq!((&letter["to"], &letter["value"]["All"][0]), (&json!("player/ann"), &json!({"Note": "gold"})));
     assert!(text_of(&mut admin(&dev, "dead-letters")).contains("an avatar cannot be despawned; a backend sent it"));
 
+    dev.admin(&format!("dead-letters retry {} --to players/ann", letter["id"]));
+    wait_until("it was dead again", || text_of(&mut admin(&dev, "dead-letters")).contains("there is no players/ann"));
+    let letter = dev.admin("dead-letters --message job")["dead_letters"][0].take();
+    dev.admin(r#"send box/bin job {"Note":"empty"}"#);
     assert_eq!(
         dev.admin(&format!("dead-letters retry {} --to box/bin", letter["id"]))["retried"],
         json!([letter["id"]])

@@ -54,7 +54,10 @@ fn everywhere<T: PartialEq + Debug>(play: impl Fn(&mut Scene) -> T) -> T {
     let [alone, divided, far] = [(1, 0), (4, 0), (1, 30_000_000)].map(|(cells, offset)| {
         let mut world = flat(cells, true);
         let builder = world.enter("builder", ground(offset as f64 - 10.5, 12.5 - offset as f64));
-        play(&mut Scene { world, builder, offset })
+        let scene = &mut Scene { world, builder, offset };
+        let outcome = play(scene);
+        assert!(scene.world.dead_letters().is_empty());
+        outcome
     });
     assert_eq!(divided, alone, "on four cells");
     assert_eq!(far, alone, "far out");

@@ -3,7 +3,14 @@ use pvw::testing::on_one_and_many;
 use pvw_sandbox::{Health, Offer, light_at};
 
 fn survival(scene: impl Fn(&mut World<Sandbox>)) {
-    on_one_and_many(|| Sandbox::new(Terrain::Flat, false), scene);
+    on_one_and_many(
+        || Sandbox::new(Terrain::Flat, false),
+        |world| {
+            scene(world);
+            let dead = world.dead_letters();
+            assert!(dead.is_empty(), "ordinary play has left {dead:?}");
+        },
+    );
 }
 
 fn refusal(world: &mut World<Sandbox>, player: Player, pos: Place, block: &str) -> String {

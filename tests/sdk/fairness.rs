@@ -13,8 +13,9 @@ fn flood(world: &mut World<Workshop<false>>, from: Player, job: impl Fn(String) 
 #[test]
 fn what_one_player_causes_others_to_be_sent_is_limited_by_any_route() {
     let tell = |text| Job::Tell(None, None, text);
-    let routes: [&dyn Fn(String) -> Job; 5] = [
+    let routes: [&dyn Fn(String) -> Job; 6] = [
         &tell,
+        &|text| Job::Defer(tell(text).into()),
         &|text| Job::Sign(Some(text)),
         &|text| Job::Send(Whom::Thing("guild".into()), tell(text).into()),
         &|text| Job::Send(Whom::Block([0, 0, 0]), tell(text).into()),

@@ -63,3 +63,13 @@ fn a_player_is_told_what_her_join_and_the_mail_that_waited_for_her_say() {
     world.run_for(A_MOMENT);
     assert_eq!((world.told(guest), world.told(ann).len()), (vec!["welcome".into(), "mail".into()], 0));
 }
+
+#[test]
+fn a_handler_that_reads_a_random_place_waits_for_that_place() {
+    let mut world = world(2);
+    let ann = world.enter("ann", at(-5.0, 0.0));
+    world.does(ann, Job::Explore);
+    world.does(ann, Job::After(50, Job::Explore.into()));
+    world.run_for(seconds(1));
+    assert_eq!(world.log(Recipient::player("ann")).len(), 2);
+}

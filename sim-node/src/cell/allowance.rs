@@ -12,7 +12,7 @@ use std::time::Duration;
 
 /// How far ahead of its allowance a player may be. The largest event fits.
 const BURST_MS: u64 = 8000;
-/// Beyond this her inputs may send no messages either. Only what those cause can take her so far.
+/// Beyond this her inputs may start no messages, calls or timers either. Only what those cause can take her so far.
 const DEBT_MS: u64 = 2 * BURST_MS;
 const DEBT_MAX_MS: u64 = 600_000;
 /// What an event takes beside its body.
@@ -71,10 +71,16 @@ impl Cost {
 }
 
 /// Whether an input that did this must be refused, when the allowance is used up for `ahead_ms` more.
-pub(super) fn is_refused(ahead_ms: u64, cost: &Cost, changes: &Changes) -> bool {
-    let sends =
-        |one: &Outgoing| matches!(one, Outgoing::Message(..) | Outgoing::BlockMessage(..) | Outgoing::Deal { .. });
-    (ahead_ms > BURST_MS && cost.bytes() > 0) || (ahead_ms > DEBT_MS && changes.outgoing.iter().any(sends))
+pub(super) fn is_refused(ahead_ms: u64, cost: &Cost, changes: &Changes, body: &Body) -> bool {
+    let sends = |one: &Outgoing| {
+        matches!(
+            one,
+            Outgoing::Message(..) | Outgoing::BlockMessage(..) | Outgoing::Deal { .. } | Outgoing::Call { .. }
+        )
+    };
+    let sets_timers = changes.extras.as_ref().is_some_and(|now| now.timers.len() > body.extras().timers.len());
+    (ahead_ms > BURST_MS && cost.bytes() > 0)
+        || (ahead_ms > DEBT_MS && (sets_timers || changes.outgoing.iter().any(sends)))
 }
 
 /// Until when the allowance is used up, after a charge.

@@ -6,7 +6,10 @@ use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, EntityId};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// At so many of one kind in a home, new sends fail: from one sender to one addressee, from one sender, and from all.
-const LIMITS: [usize; 3] = [256, 4096, 65_536];
+const LIMITS: [usize; 3] = [256, 4096, 262_144];
+/// Once a home has so many of a kind, each sender gets only a small share, so that a few cannot use up the rest.
+const KIND_CROWDED: usize = 16_384;
+const OWN_WHEN_CROWDED: usize = 16;
 /// A letter counts once more for each so many bytes.
 const BYTES_PER_COUNT: usize = 1 << 10;
 
@@ -97,7 +100,15 @@ impl DeadLetters {
     }
 
     pub fn blocked(&self) -> impl Iterator<Item = &BlockedSend> {
-        self.blocked.iter().take(BLOCKED_SENDS_MAX)
+        let wide = || self.counts.iter().take_while(|(scope, _)| scope.to.is_none());
+        let kinds = wide().take_while(|(scope, _)| scope.sender.is_none());
+        let crowded = Vec::from_iter(kinds.filter(|&(_, &count)| count >= KIND_CROWDED).map(|(it, _)| &it.message));
+        let senders = wide().take_while(|_| !crowded.is_empty()).filter(|(scope, _)| scope.sender.is_some());
+        let over_share =
+            senders.filter(|&(scope, &count)| count >= OWN_WHEN_CROWDED && crowded.contains(&&scope.message));
+        BTreeSet::from_iter(self.blocked.iter().chain(over_share.map(|(scope, _)| scope)))
+            .into_iter()
+            .take(BLOCKED_SENDS_MAX)
     }
 }
 
@@ -127,5 +138,16 @@ mod tests {
         (0..4096).for_each(|to| _ = all.add(CellId(5), letter(10 + to)));
         let all = DeadLetters::restore(all.taken, all.all);
         assert_eq!([(7, 2), (8, 2)].map(|(from, to)| may_send(&all, from, to)), [false, true]);
+    }
+
+    #[test]
+    fn senders_who_fill_a_home_block_only_themselves() {
+        let mut all = DeadLetters::default();
+        for (from, count) in (100..120).map(|from| (from, 4096)).chain([(7, 15), (8, 16)]) {
+            (0..count).for_each(|to| _ = all.add(CellId(5), v1::DeadLetter { from, ..letter(to) }));
+        }
+        let blocked = Vec::from_iter(all.blocked().cloned());
+        let may_send = |from| BlockedSend::check(&blocked, "gift", EntityId::from_bits(from), String::new).is_ok();
+        assert_eq!([100, 8, 7, 6].map(may_send), [false, false, true, true]);
     }
 }

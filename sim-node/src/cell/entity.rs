@@ -71,6 +71,8 @@ pub(super) struct Rare {
     /// Since when a letter, and since when any other handler, has been waiting for land. Neither is stored.
     pub mail_waits_since: Option<Tick>,
     pub waits_since: Option<Tick>,
+    /// The seed of each handler that waits for land, so that it looks at the same random place when it runs again.
+    pub seeds: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Default)]

@@ -72,14 +72,25 @@ impl Cell {
         assert!(entity.is_free(), "a handler would change entity {}, which is frozen", entity.id());
         let (id, is_input, mut around) =
             (entity.id(), matches!(call, Call::Input(..)), self.surroundings(env, env.tick()));
-        around.cause = cause;
+        let handler = || call.handler().concat();
+        let seeds = entity.rare.as_ref().map(|rare| &rare.seeds).filter(|seeds| !seeds.is_empty());
+        let former_seed = seeds.and_then(|seeds| seeds.get(&handler()).copied());
+        (around.cause, around.seed) = (cause, former_seed);
         self.chunks.miss.set(None);
+        self.mint.seed.set(None);
         let outcome = env.logic.run(call, &entity.body, &around).map_err(|fault| self.judge(fault, is_input));
+        let entity = self.entities.at_mut(index).ok_or(Refusal::from("the entity is gone"))?;
+        match self.mint.seed.get().filter(|_| matches!(outcome, Err(Fault::Early(_)))) {
+            Some(seed) => _ = entity.rare().seeds.insert(handler(), seed),
+            None if former_seed.is_some() => _ = entity.rare().seeds.remove(&handler()),
+            None => {}
+        }
         let effects = outcome.inspect_err(|_| self.mint.next_serial.set(serial))?;
+
         let mut origin = Origin { cause: cause.and_then(next_hop), input_of: None };
         if let Some((changes, avatar)) = effects.changes.as_deref().zip(entity.avatar.as_deref()).filter(|_| is_input) {
             let cost = Cost::of(changes, &entity.body, id);
-            if is_refused(avatar.broadcast_until_ms.saturating_sub(env.millis()), &cost, changes) {
+            if is_refused(avatar.broadcast_until_ms.saturating_sub(env.millis()), &cost, changes, &entity.body) {
                 self.mint.next_serial.set(serial);
                 return Err(Fault::Refused(TOO_MUCH.into()));
             }
@@ -87,7 +98,14 @@ impl Cell {
             let cause = Some(v1::Cause { avatar: id.to_bits(), since: changes.used_since.0, hops: 0 });
             origin = Origin { cause, input_of: Some(index) };
         } else {
-            self.charges.note(env.now, cause, &effects, &entity.body);
+            // An avatar's timers, returns and answers are its player's doing too.
+            let is_own = match call {
+                Call::Message(from, _) => from == Some(id),
+                call => matches!(call, Call::Returned { .. } | Call::Answered { .. }),
+            };
+            let own =
+                (is_own && entity.avatar.is_some()).then(|| v1::Cause { avatar: id.to_bits(), ..Default::default() });
+            self.charges.note(env.now, cause.or(own), &effects, &entity.body);
         }
         Ok(self.apply_from(origin, index, effects, env))
     }
@@ -282,7 +300,7 @@ impl Cell {
                     (write_party(to), Some(Content::Message(write_parcel(parcel))));
                 self.note_tie(from, EntityId::from_bits(to));
                 let (from, from_block) = (from.to_bits(), from == EntityId::default());
-                self.post(v1::Letter { to, path, from, from_block, content, cause, tried: None }, env)
+                self.post(v1::Letter { to, path, from, from_block, content, cause, ..Default::default() }, env)
             }
             Outgoing::Deal { id, parties, parcel, deadline } => {
                 let seats =

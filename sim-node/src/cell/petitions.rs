@@ -111,7 +111,7 @@ impl Cell {
     }
 
     /// The world and each space have their thing, whether or not it has been used.
-    fn is_new_thing(&self, path: &str) -> bool {
+    pub(super) fn is_new_thing(&self, path: &str) -> bool {
         self.look_up(path).is_none() && path != WORLD && path.split_once('/').is_some_and(|(kind, _)| kind != SPACE)
     }
 

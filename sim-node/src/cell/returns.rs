@@ -46,6 +46,7 @@ pub(super) fn message_name(returned: &v1::Returned) -> &str {
 
 impl Cell {
     pub(super) fn send_back(&mut self, letter: v1::Letter, why: Undelivered, env: &mut Env<'_>) {
+        let why = if letter.redirected { Undelivered::Unjudged(why.reason().into()) } else { why };
         let (to, reason) = (v1::Party { id: letter.to, path: letter.path }, why.reason());
         match letter.content {
             Some(Content::Message(parcel)) if is_own(&parcel.name) => {}
@@ -145,20 +146,27 @@ impl Cell {
         else {
             return Ok(false);
         };
-        let (sender, nobody) = (by_id(EntityId::from_bits(from)), EntityId::default());
+        let redirected = other.is_some();
+        let letter = |v1::Party { id, path }, content| v1::Letter {
+            to: if path.is_empty() { id } else { 0 },
+            path,
+            content,
+            redirected,
+            ..Default::default()
+        };
+        let sender = by_id(EntityId::from_bits(from));
         match content {
-            Dead::Answered(answer) => self.post_to(nobody, other.unwrap_or(sender), Content::Answered(answer), env),
+            Dead::Answered(answer) => self.post(letter(other.unwrap_or(sender), Some(Content::Answered(answer))), env),
             Dead::Returned(returned) if env.logic.is_deal(message_name(&returned)) => {
-                self.post_to(nobody, other.unwrap_or(sender), Content::Returned(returned), env)
+                self.post(letter(other.unwrap_or(sender), Some(Content::Returned(returned))), env)
             }
             Dead::Returned(v1::Returned { parcel, to, space, .. }) => {
-                let v1::Party { id, path } = other.or(to).unwrap_or_default();
-                if let Some(BlockPos { chunk, index }) = block_in_path(&path).and_then(BlockPos::of) {
+                let to = other.or(to).unwrap_or_default();
+                if let Some(BlockPos { chunk, index }) = block_in_path(&to.path).and_then(BlockPos::of) {
                     let letter = v1::BlockLetter { index, from, parcel, ..Default::default() };
                     self.order(SpaceId(space), chunk, Order::Letter(letter), env);
                 } else {
-                    let (to, content) = (if path.is_empty() { id } else { 0 }, parcel.map(Content::Message));
-                    self.post(v1::Letter { to, path, from, from_block, content, ..Default::default() }, env);
+                    self.post(v1::Letter { from, from_block, ..letter(to, parcel.map(Content::Message)) }, env);
                 }
             }
         }

@@ -20,11 +20,18 @@ pub(super) struct Mint {
     pub next_serial: std::cell::Cell<u64>,
     issued: std::cell::Cell<(Tick, u32)>,
     seeds: std::cell::Cell<u64>,
+    /// The last that a handler has asked for.
+    pub seed: std::cell::Cell<Option<u64>>,
 }
 
 impl Mint {
     pub fn new(next_serial: u64) -> Self {
-        Self { next_serial: next_serial.into(), issued: Default::default(), seeds: Default::default() }
+        Self {
+            next_serial: next_serial.into(),
+            issued: Default::default(),
+            seeds: Default::default(),
+            seed: None.into(),
+        }
     }
 }
 
@@ -37,12 +44,14 @@ pub(super) struct Around<'a> {
     /// True for a block.
     pub is_strict: bool,
     pub cause: Option<v1::Cause>,
+    /// From an earlier try of the same handler.
+    pub seed: Option<u64>,
 }
 
 impl Cell {
     #[inline]
     pub(super) fn surroundings<'a>(&'a self, env: &'a Env<'_>, tick: Tick) -> Around<'a> {
-        Around { cell: self, env, tick, is_placed: !self.id.is_home(), is_strict: false, cause: None }
+        Around { cell: self, env, tick, is_placed: !self.id.is_home(), is_strict: false, cause: None, seed: None }
     }
 
     /// Of an entity that is shown here, or of its ghost, with how old that is.
@@ -109,9 +118,11 @@ impl Surroundings for Around<'_> {
     }
 
     fn seed(&self, entity: EntityId) -> u64 {
-        let seeds = &self.cell.mint.seeds;
-        seeds.update(|count| count.wrapping_add(1));
-        self.env.random_seed((self.tick.0, seeds.get(), entity))
+        let mint = &self.cell.mint;
+        mint.seeds.update(|count| count.wrapping_add(1));
+        let seed = self.seed.unwrap_or_else(|| self.env.random_seed((self.tick.0, mint.seeds.get(), entity)));
+        mint.seed.set(Some(seed));
+        seed
     }
 
     fn fresh_id(&self) -> Result<EntityId> {

@@ -100,6 +100,10 @@ impl Cell {
     pub(super) fn resolve(&mut self, letter: v1::Letter, env: &mut Env<'_>) {
         let is_player = letter.path.split_once('/').is_some_and(|(kind, _)| kind == PLAYER);
         self.chunks.miss.set(None);
+        if letter.redirected && self.is_new_thing(&letter.path) {
+            let reason = format!("there is no {}", letter.path);
+            return self.send_back(letter, Undelivered::Unjudged(reason.into()), env);
+        }
         match (self.look_up(&letter.path).map_or_else(|| self.make_thing(&letter.path, env), Ok), letter) {
             (Ok(id), v1::Letter { content: Some(Content::Deal(deal)), .. }) if is_player => {
                 self.identify_party(deal, id.to_bits(), env)
