@@ -428,11 +428,15 @@ impl Cell {
         self.recorder.journal.verify();
     }
 
-    /// Nobody takes over its memory, so it first makes sure that its journal can be read.
+    /// Nobody takes over its memory, so it first makes sure that its journal and its loaded chunks can be read.
     pub fn stop_for_good(&mut self) {
         if !self.stopped {
             self.recorder.is_last_copy = true;
+            if self.recorder.journal.has_unnamed_checkpoint() {
+                self.recorder.next_record();
+            }
             self.verify_journal();
+            self.audit_chunks();
         }
         self.stop();
     }
@@ -447,7 +451,7 @@ impl Cell {
 
     /// It is stopped, and the store has all of it.
     pub fn has_stopped(&self) -> bool {
-        self.stopped && self.recorder.is_clean()
+        self.stopped && self.recorder.is_clean() && !(self.recorder.is_last_copy && self.chunks.is_auditing())
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {

@@ -74,10 +74,23 @@ impl Job<'_> {
     /// The inner error is for a backup that was made, of a world that is damaged.
     async fn run(&self, as_json: bool) -> Result<Result<()>> {
         let made = async {
-            let copied = self.copy().await?;
-            let (counts, faults) = self.unless_stopped(verify(&self.to, &copied.unchanged)).await?;
-            ensure!(faults.is_empty() || !copied.lacking.is_empty(), "the copy did not pass its check: {}", faults[0]);
-            Ok((copied, counts))
+            let mut trusts_last = true;
+            loop {
+                let copied = self.copy(trusts_last).await?;
+                let checked = self.unless_stopped(async { Ok(verify(&self.to, &copied.unchanged).await) }).await?;
+                let fault = match checked {
+                    Ok((counts, faults)) if faults.is_empty() || !copied.lacking.is_empty() => {
+                        return Ok((copied, Some(counts)));
+                    }
+                    Err(_) if !copied.lacking.is_empty() => return Ok((copied, None)),
+                    Ok((_, faults)) => faults[0].clone(),
+                    Err(error) => format!("{error:#}"),
+                };
+                ensure!(!copied.unchanged.is_empty(), "the copy did not pass its check: {fault}");
+                tracing::warn!("everything is read anew, since the backup before may be damaged: {fault}");
+                self.shelf.delete(&self.name).await?;
+                trusts_last = false;
+            }
         };
         let made = made.await;
         if made.is_err() {
@@ -90,7 +103,7 @@ impl Job<'_> {
         let [lacking, made_good] =
             [&copied.lacking, &copied.made_good].map(|all| Vec::from_iter(all.iter().map(StoreError::to_string)));
         let extra = json!({"backup": place, "deleted": deleted, "unchanged": copied.unchanged.len(), "lacking": lacking, "made_good": made_good});
-        report(counts, format!("backed up to {place}"), extra, as_json)?;
+        counts.map(|counts| report(counts, format!("backed up to {place}"), extra, as_json)).transpose()?;
         Ok(report_damage(&place, &copied))
     }
 
@@ -101,16 +114,16 @@ impl Job<'_> {
         }
     }
 
-    async fn copy(&self) -> Result<Copied> {
+    async fn copy(&self, trusts_last: bool) -> Result<Copied> {
         let lock = self.args.place.data.as_deref().map(try_claim_directory).transpose()?.flatten();
         if self.args.stopped || lock.is_some() {
-            self.unless_stopped(self.copy_stopped()).await
+            self.unless_stopped(self.copy_stopped(trusts_last)).await
         } else {
-            self.copy_running().await.map_err(|error| admin::explain(&self.args.addr, error))
+            self.copy_running(trusts_last).await.map_err(|error| admin::explain(&self.args.addr, error))
         }
     }
 
-    async fn copy_stopped(&self) -> Result<Copied> {
+    async fn copy_stopped(&self, trusts_last: bool) -> Result<Copied> {
         // It may be a store that can only be read.
         let is_running = self.args.stopped && crate::shell::is_in_use(self.from).await.unwrap_or(false);
         ensure!(
@@ -118,14 +131,13 @@ impl Job<'_> {
             "the world is running, so a copy would not be consistent; give --addr in place of --stopped"
         );
         finish_import(self.from).await?;
-        let topology = read_topology(self.from, None).await?.context("there is no world there")?;
-        let last = LastBackup::find(self.shelf, topology.world, self.from, &self.name).await?;
-        let mut copier = Copier::new(topology, None);
+        let mut copier = Copier::of_stopped(self.from).await?.context("there is no world there")?;
+        let last = LastBackup::find(self.shelf, copier.world(), self.from, &self.name).await?.trusted(trusts_last);
         copier.advance(self.from, &self.to, &last).await?;
         copier.finish(self.from, &self.to, &last).await
     }
 
-    async fn copy_running(&self) -> Result<Copied> {
+    async fn copy_running(&self, trusts_last: bool) -> Result<Copied> {
         let (address, Self { from, to, .. }) = (&self.args.addr, self);
         let admin =
             admin::connect(address).await.map_err(|error| anyhow!("{error}, or pass --stopped with --store"))?;
@@ -135,8 +147,10 @@ impl Job<'_> {
         let copy = async {
             let topology = read_topology(*from, Some(version)).await?.filter(|topology| topology.world == world);
             let topology = topology.with_context(|| format!("this is not the store of the world at {address}"))?;
-            let (mut copier, last) =
-                (Copier::new(topology, Some(backup)), LastBackup::find(self.shelf, world, from, &self.name).await?);
+            let (mut copier, last) = (
+                Copier::new(topology, Some(backup)),
+                LastBackup::find(self.shelf, world, from, &self.name).await?.trusted(trusts_last),
+            );
             let (mut left, mut since) = (usize::MAX, tokio::time::Instant::now());
             while let Some(&waited_for) = copier.left().first() {
                 if std::mem::replace(&mut left, copier.left().len()) != left {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use pvw_keeper::Earlier;
-use pvw_store::{Backend, ObjectBackend, Request, StoreError, ask, names, read_topology, side_by_side};
+use pvw_store::{Backend, ObjectBackend, Request, StoreError, ask, names, read_topology, try_side_by_side};
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
@@ -57,10 +57,12 @@ impl Shelf {
                 Err(error @ StoreError::Unavailable(_)) => return Err(error),
                 outcome => outcome.ok().flatten().map(|topology| topology.world),
             };
-            Ok(Some(Kept { name, world, is_whole: backup.get(names::INCOMPLETE).await?.is_none() }))
+            // A repair sets the note aside, and brings nothing back.
+            let repaired = format!("{}/{}", names::DAMAGED, names::INCOMPLETE);
+            let is_whole = backup.get(names::INCOMPLETE).await?.or(backup.get(&repaired).await?).is_none();
+            Ok(Some(Kept { name, world, is_whole }))
         };
-        let all = side_by_side(self.numbers().await?, read).await;
-        Ok(all.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?)
+        Ok(try_side_by_side(self.numbers().await?, read).await?.into_iter().flatten().collect())
     }
 
     /// Leaves `keep` backups of the world that `newest` is of, and always its newest whole one. Returns the names of those
@@ -118,6 +120,11 @@ impl<'a> LastBackup<'a> {
             }
         }
         Ok(Self { shelf, names: Some((name, next)), current })
+    }
+
+    /// With `false`, every object is read from the world.
+    pub fn trusted(self, is_trusted: bool) -> Self {
+        Self { current: if is_trusted { self.current } else { BTreeSet::new() }, ..self }
     }
 }
 

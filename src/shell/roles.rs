@@ -27,6 +27,7 @@ use pvw_proxy::Proxy;
 use pvw_role::{Identity, Settings};
 use pvw_shadow::Shadow;
 use pvw_sim_node::SimNode;
+use pvw_store::names;
 use pvw_world::{Address, Build, Role, Secret, Tick, Versions, reserve_name};
 use serde_json::{Value, json};
 use std::any::Any;
@@ -227,10 +228,13 @@ impl Shell {
     /// Each of these also returns the role's name and addresses.
     pub fn start_coordinator(&self, args: &cli::Coordinator) -> Result<(Running, Value)> {
         let lock = claim_directory(&args.data)?;
-        let is_gone = !args.store.contains("://") && !std::path::Path::new(&args.store).exists();
-        if is_gone && args.data.join(pvw_store::names::RAFT_LOG).exists() {
+        // An unmounted volume leaves an empty directory, and so does a sim that has started meanwhile.
+        let lacks = |folder| !std::path::Path::new(&args.store).join(folder).exists();
+        let is_gone =
+            !args.store.contains("://") && [names::IDENTITY, names::TOPOLOGIES, names::CELLS].map(lacks) == [true; 3];
+        if is_gone && args.data.join(names::RAFT_LOG).exists() {
             bail!(
-                "there is no directory {}, and {} belongs to a world; put its store back",
+                "there is no store in {}, and {} belongs to a world; put its store back",
                 args.store,
                 args.data.display()
             );

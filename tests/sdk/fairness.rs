@@ -2,12 +2,12 @@
 
 use super::*;
 
-/// How many bytes of 400 lines of 1,000 get through, when one is sent each tick.
+/// How many bytes of 400 lines of 3,000 get through, when one is sent each tick.
 fn flood(world: &mut World<Workshop<false>>, from: Player, job: impl Fn(String) -> Job) -> (usize, Duration) {
     let started = world.now();
-    let outcomes = Vec::from_iter((0..400).map(|n| world.send(from, &job(format!("{n:01000}")))));
+    let outcomes = Vec::from_iter((0..400).map(|n| world.send(from, &job(format!("{n:03000}")))));
     assert!(outcomes.iter().flat_map(|it| it.as_ref().err()).all(|reason| reason.to_string().contains("too much")));
-    (outcomes.iter().flatten().count() * 1000, world.now() - started)
+    (outcomes.iter().flatten().count() * 3000, world.now() - started)
 }
 
 #[test]
@@ -28,11 +28,11 @@ fn what_one_player_causes_others_to_be_sent_is_limited_by_any_route() {
         world.run_for(A_MOMENT);
         let started = world.now();
         // Faster than one for each outcome.
-        (0..200).for_each(|n| _ = world.client(eve).send(&route(format!("{n:01000}"))));
+        (0..60).for_each(|n| _ = world.client(eve).send(&route(format!("{n:03000}"))));
         world.run_until("all had an outcome", |world| world.client(eve).open_inputs() == 0);
         let (bytes, _) = flood(&mut world, eve, route);
-        let allowed = (world.now() - started).as_secs_f64() * 8192.0;
-        assert!((bytes as f64) < allowed.min(300_000.0), "route {number}: {bytes} of {allowed}");
+        let allowed = (world.now() - started).as_secs_f64() * 8192.0 + 65_536.0;
+        assert!((bytes as f64) < allowed.min(600_000.0), "route {number}: {bytes} of {allowed}");
         world.does(eve, *noted("her other inputs work"));
         world.does(bob, tell("and so do the others'".into()));
     }
@@ -43,10 +43,10 @@ fn what_a_player_is_told_herself_and_what_each_of_many_is_told_once_costs_little
     let mut world = world(1);
     let all = Vec::from_iter((0..20).map(|n| world.enter(&format!("player-{n}"), at(0.0, 0.0))));
     let ids = Vec::from_iter(all.iter().map(|&player| world.id(player)));
-    assert_eq!(flood(&mut world, all[0], |text| Job::Tell(Some(ids[0]), None, text)).0, 400_000);
+    assert_eq!(flood(&mut world, all[0], |text| Job::Tell(Some(ids[0]), None, text)).0, 1_200_000);
     let to_each =
         |text: String| Job::All(Vec::from_iter(ids.iter().map(|&id| Job::Tell(Some(id), None, text[..200].into()))));
-    assert_eq!(flood(&mut world, all[0], to_each).0, 400_000);
+    assert_eq!(flood(&mut world, all[0], to_each).0, 1_200_000);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::*;
 use futures_util::FutureExt;
 use pvw_keeper::{Copier, Findings, Repair};
 use pvw_simulator::check_store;
-use pvw_store::{MemoryStore, read_topology};
+use pvw_store::MemoryStore;
 
 const FAR: [i64; 3] = [2000, 0, 0];
 
@@ -48,12 +48,23 @@ impl World {
     }
 
     fn back_up(&self) -> MemoryStore {
-        let (mut copier, copy) =
-            (Copier::new(now(read_topology(self.store(), None)).unwrap().unwrap(), None), MemoryStore::default());
+        let (mut copier, copy) = (now(Copier::of_stopped(self.store())).unwrap().unwrap(), MemoryStore::default());
         now(copier.advance(self.store(), &copy, &()))
             .and_then(|()| now(copier.finish(self.store(), &copy, &())))
             .unwrap();
         copy
+    }
+
+    fn hold_a_backup(&mut self) {
+        let hold = |backup, release| Call::HoldBackup(v1::HoldBackupRequest { backup, release });
+        self.call(hold(0, false)).and_then(|_| self.call(hold(1, true))).unwrap();
+    }
+
+    fn stop_the_last_sim(&mut self) {
+        ["sim-2", "sim-3"].iter().for_each(|sim| self.kill(sim));
+        self.run_until("it was alone", |world| world.topology().members.len() == 3 && world.is_up());
+        self.terminate("sim-1");
+        self.run_until("it had ended", |world| !world.is_running("sim-1"));
     }
 
     fn kill_all(&mut self) {
@@ -111,19 +122,30 @@ fn a_chunk_that_is_in_memory_is_stored_anew_before_it_leaves() {
 }
 
 #[test]
+fn and_one_that_stays_in_memory_after_a_backup_or_at_a_stop() {
+    for stops in [false, true] {
+        let (mut world, _) = World::built();
+        let bob = world.enter("bob", 2000.0);
+        world.look_until("it was loaded", |world| world.far_block(bob).is_some());
+        world.flip(&world.names_in("chunks")[0]);
+        if stops {
+            world.stop_the_last_sim()
+        } else {
+            world.hold_a_backup()
+        }
+        world.run_for(seconds(2));
+        check_store(world.store()).unwrap();
+    }
+}
+
+#[test]
 fn a_running_cell_heals_its_journal_at_a_checkpoint_a_backup_a_drain_or_a_stop() {
     let occasions: [fn(&mut World, VisitorId); 4] = [
         |world, ann| (0..140).for_each(|_| _ = world.act(ann, Action::Nothing).unwrap()),
-        |world, _| {
-            let hold = |backup, release| Call::HoldBackup(v1::HoldBackupRequest { backup, release });
-            world.call(hold(0, false)).and_then(|_| world.call(hold(1, true))).unwrap();
-        },
+        |world, _| world.hold_a_backup(),
         |world, _| drop(world.call(drain("sim-1")).unwrap()),
         |world, _| {
-            ["sim-2", "sim-3"].iter().for_each(|sim| world.kill(sim));
-            world.run_until("it was alone", |world| world.topology().members.len() == 3 && world.is_up());
-            world.terminate("sim-1");
-            world.run_until("it had ended", |world| !world.is_running("sim-1"));
+            world.stop_the_last_sim();
             world.start("sim-1");
         },
     ];
@@ -250,4 +272,38 @@ fn on_a_slow_store_each_object_is_deleted_once() {
     world.run_for(seconds(30));
     let gone = seen.iter().filter(|name| !world.store().objects.borrow().contains_key(*name)).count();
     assert_eq!(world.store().deletes.get() - deletes, gone as u64);
+}
+
+#[test]
+fn a_lost_record_that_held_the_whole_cell_is_taken_from_the_backup() {
+    let (mut world, ann) = World::built();
+    world.flip(&world.names_in("cells/1/")[1]);
+    world.hold_a_backup();
+    world.run_until("it was whole", |world| check_store(world.store()).is_ok());
+    world.act(ann, Action::Nothing).unwrap();
+    world.run_for(seconds(1));
+    world.kill_all();
+    world.visitor(ann).is_running = false;
+    let backup = world.back_up();
+    world.flip(&world.names_in("cells/1/")[0]);
+    let findings = world.repair(Some(&backup));
+    assert!(findings.losses.iter().any(|it| it.what.contains("taken from the backup")), "{findings:?}");
+    world.forget_history();
+    world.start_all();
+    let ann = world.enter("ann", 2000.0);
+    world.look_until("it was loaded", |world| world.far_block(ann).as_deref() == Some("stone"));
+}
+
+#[test]
+fn a_backup_has_the_chunks_behind_a_damaged_shelf_and_a_world_under_a_damaged_topology() {
+    let (mut world, _) = World::built();
+    world.kill_all();
+    [world.names_in("shelves").remove(0), world.names_in("topology").pop().unwrap()]
+        .iter()
+        .for_each(|it| world.flip(it));
+    let backup = world.back_up();
+    let has = |name: &String| backup.objects.borrow().contains_key(name);
+    assert!(world.names_in("chunks").iter().all(has) && has(&"incomplete".into()));
+    now(now(Repair::plan(&backup, None)).unwrap().carry_out(&backup)).unwrap();
+    check_store(&backup).unwrap();
 }

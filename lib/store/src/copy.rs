@@ -6,7 +6,7 @@ use crate::journal::{History, empty_checkpoint};
 use crate::names::{self, RecordId};
 use crate::{Backend, Image, JournalError, Progress, Recovery, Reply, Request, StoreError, execute};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time, Topology};
@@ -47,6 +47,19 @@ pub async fn side_by_side<T, U>(all: impl IntoIterator<Item = T>, work: impl Asy
     let mut outcomes: Vec<_> = numbered.buffer_unordered(REQUESTS_AT_ONCE).collect().await;
     outcomes.sort_by_key(|&(number, _)| number);
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// The same, but it gives up at the first error, so that an outage is not waited out once for each object.
+pub async fn try_side_by_side<T, U, E>(
+    all: impl IntoIterator<Item = T>,
+    work: impl AsyncFn(T) -> Result<U, E>,
+) -> Result<Vec<U>, E> {
+    let work = &work;
+    let numbered = stream::iter(all.into_iter().enumerate());
+    let numbered = numbered.map(async |(number, each)| work(each).await.map(|outcome| (number, outcome)));
+    let mut outcomes: Vec<_> = numbered.buffer_unordered(REQUESTS_AT_ONCE).try_collect().await?;
+    outcomes.sort_by_key(|&(number, _)| number);
+    Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
 /// Tells damage, which concerns one object, from a store that cannot be used.

@@ -180,6 +180,15 @@ impl Journal {
         self.errands.tags().any(|step| matches!(step, Step::Merge { .. }))
     }
 
+    pub fn is_damaged(&self) -> bool {
+        self.damage.is_some()
+    }
+
+    /// Until the next record, a recovery needs other objects than [`verify`](Self::verify) reads.
+    pub fn has_unnamed_checkpoint(&self) -> bool {
+        !self.covered.is_empty()
+    }
+
     /// Whether to [`rewrite`](Self::rewrite) it now. A backup that is reading would take that record for its cut.
     pub fn needs_rewrite(&self) -> bool {
         self.damage.is_some() && !self.is_pinned && !self.is_merging()

@@ -25,7 +25,7 @@ pub use backend::{Backend, Caller, ObjectBackend, Stat};
 pub use binding::{Binding, claim, claim_anew};
 pub use copy::{
     RawImage, ask, commit_import, fetch, finish_import, list, next_record, read_cell, read_topology, replacing_record,
-    side_by_side, unless_damaged, write_cell,
+    side_by_side, try_side_by_side, unless_damaged, write_cell,
 };
 pub use entries::{Entries, Image};
 pub use errands::{Errands, Ticket};

@@ -3,8 +3,9 @@
 //! An entry is the whole value of its key. So replaying all that can be read, in order, gives each key the latest
 //! value that has survived.
 
-use crate::copy::{fetch, list, side_by_side, unless_damaged};
+use crate::copy::{fetch, list, try_side_by_side, unless_damaged};
 use crate::entries::{decode_record, replay};
+use crate::execute::PART_BYTES;
 use crate::names::{self, RecordId};
 use crate::{Backend, RawImage, StoreError};
 use bytes::Bytes;
@@ -22,7 +23,7 @@ pub struct Salvage {
     pub damage: Vec<StoreError>,
     /// Keys that a lost record may have changed, and that no later record has.
     pub doubtful: BTreeSet<Bytes>,
-    /// Where a lost part of a checkpoint had keys that may be nowhere else.
+    /// Where a lost part of a checkpoint, or a lost first record, had keys that may be nowhere else.
     pub gaps: Vec<KeyRange>,
 }
 
@@ -68,7 +69,7 @@ impl Salvage {
             let record = fetch(store, &name).await.and_then(|body| decode_record(&name, body));
             unless_damaged(record).map(|record| (place, (name, record)))
         };
-        let mut objects = side_by_side(named, read).await.into_iter().collect::<Result<Objects, _>>()?;
+        let mut objects = Objects::from_iter(try_side_by_side(named, read).await?);
         let cut = good_records(&objects).find(|(_, record)| backup.is_some_and(|it| record.backup >= it));
         if let Some(cut) = cut.map(|(id, _)| id) {
             objects.retain(|&(id, _), _| id <= cut);
@@ -85,7 +86,15 @@ impl Salvage {
     fn replay(&mut self, objects: Objects) {
         // The end of the last good part, and whether a lost one has followed it.
         let (mut segment, mut after, mut is_in_gap) = (None, Bound::Unbounded, false);
+        // With no checkpoint, the first record may be the whole cell. A copy has it in several, all full but the last.
+        let mut is_in_base = true;
         for ((id, part), (name, record)) in objects {
+            is_in_base &= part.is_none();
+            match &record {
+                Ok(record) => is_in_base &= record.seal || record.entries.len() >= PART_BYTES,
+                Err(_) => self.gaps.extend(is_in_base.then_some((Bound::Unbounded, Bound::Unbounded))),
+            }
+
             let own_segment = part.map(|(writer, _)| (id, writer));
             if std::mem::replace(&mut segment, own_segment) != own_segment {
                 let start = std::mem::replace(&mut after, Bound::Unbounded);

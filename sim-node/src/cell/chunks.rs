@@ -69,6 +69,8 @@ pub(super) struct Chunks {
     pub parked: Vec<Patch>,
     /// Those whose object cannot be read, with its name.
     pub damaged: BTreeMap<Patch, String>,
+    /// Loaded ones whose objects are still to be read back, though they stay in memory.
+    pub unaudited: Vec<Patch>,
     /// Those that may need sending or folding.
     pub changed: BTreeSet<Patch>,
     /// Ground that is being made, by the number of its load, with the data that goes with it.
@@ -81,6 +83,10 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
+    pub fn is_auditing(&self) -> bool {
+        self.errands.tags().any(|job| matches!(job, Job::Verify { .. } | Job::Fold { .. }))
+    }
+
     pub fn new(space: SpaceId, errands: Errands<Job>) -> Self {
         let (residents, misses, miss, queue, parked, changed, chores, counter, next_sweep, renewal) =
             Default::default();
@@ -88,6 +94,7 @@ impl Chunks {
             space,
             errands,
             damaged: BTreeMap::new(),
+            unaudited: Vec::new(),
             residents,
             misses,
             miss,

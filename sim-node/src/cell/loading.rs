@@ -230,9 +230,33 @@ impl Cell {
                 self.finish_load(at, number, &object, decode_reply(&object, outcome), env)
             }
             Some((Job::Fold { object, of }, outcome)) => self.finish_fold(object, &of, outcome == Ok(Reply::Created)),
-            Some((Job::Verify { at, object }, outcome)) => self.finish_check(at, &object, outcome.is_ok()),
+            Some((Job::Verify { at, object }, outcome)) => self.finish_check(at, &object, outcome.is_ok(), env),
             _ => {}
         }
+        self.continue_audit();
+    }
+
+    /// Reads back the object of every loaded chunk, so that a damaged one is stored anew.
+    pub(super) fn audit_chunks(&mut self) {
+        self.chunks.unaudited =
+            self.chunks.residents.iter().filter(|(_, it)| it.own.is_some()).map(|(&at, _)| at).collect();
+        self.chunks.unaudited.sort_unstable();
+        self.continue_audit();
+    }
+
+    fn continue_audit(&mut self) {
+        let chunks = &mut self.chunks;
+        while let Some(at) = chunks.unaudited.pop_if(|_| chunks.errands.tags().count() < CHECKS_MAX) {
+            if let Some(own) = chunks.residents.get_mut(&at).and_then(|resident| resident.own.as_deref_mut()) {
+                own.note_use();
+                own.may_unload(at, self.land.index.get(&at), &mut chunks.errands);
+            }
+        }
+    }
+
+    /// A cell that has stopped for a successor writes nothing more.
+    fn may_store_chunks(&self) -> bool {
+        !self.stopped || self.recorder.is_last_copy
     }
 
     /// A load that fails is tried again at the next sweep.
@@ -268,13 +292,13 @@ impl Cell {
         self.damage.count() > 0 && (self.chunks.damaged.contains_key(&at) || self.is_shelf_damaged(at))
     }
 
-    fn finish_check(&mut self, at: Patch, object: &str, is_whole: bool) {
+    fn finish_check(&mut self, at: Patch, object: &str, is_whole: bool, env: &mut Env<'_>) {
         let Some(own) = self.chunks.loaded(at).filter(|own| own.check == Check::Reading) else { return };
         own.check = if is_whole { Check::Passed } else { Check::Failed };
-        if !is_whole && !self.stopped {
+        if !is_whole && self.may_store_chunks() {
             tracing::warn!("chunk {}, {} is stored anew from memory, since {object} is damaged", at.x, at.z);
             self.entry_mut(at);
-            self.chunks.changed.insert(at);
+            self.fold_if_due(at, env);
         }
     }
 
@@ -282,7 +306,7 @@ impl Cell {
         let at = of.chunk();
         // A load that began meanwhile goes by the old object, and needs the edits.
         let was_folding = self.chunks.loaded(at).is_some_and(|own| std::mem::take(&mut own.is_folding));
-        let counts = is_stored && was_folding && !self.stopped;
+        let counts = is_stored && was_folding && self.may_store_chunks();
         let Some(entry) = self.land.index.get_mut(&at).filter(|entry| counts && entry.object == of.object) else {
             return self.recorder.journal.delete(vec![object]);
         };

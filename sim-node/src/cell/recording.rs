@@ -115,7 +115,7 @@ impl Recorder {
     }
 
     pub fn is_clean(&self) -> bool {
-        let is_in_doubt = self.is_last_copy && (self.journal.is_verifying() || self.journal.needs_rewrite());
+        let is_in_doubt = self.is_last_copy && (self.journal.is_verifying() || self.journal.is_damaged());
         !self.has_changes() && self.cuts.is_empty() && !self.journal.is_writing() && !is_in_doubt
     }
 
@@ -197,6 +197,7 @@ impl Cell {
         // The backup may have met damage, and the next should not.
         if std::mem::replace(&mut self.recorder.is_in_backup, env.topology.backup_open) && !env.topology.backup_open {
             self.verify_journal();
+            self.audit_chunks();
         }
         self.recorder.journal.set_pinned(env.topology.backup_open);
         if env.topology.backup_open && env.topology.backup > self.recorder.marked {

@@ -8,7 +8,7 @@ use pvw_proto::v1;
 use pvw_sim_node::Durable;
 use pvw_sim_node::stored_land::{decode, is_on};
 use pvw_store::{Backend, RawImage, Request, Salvage, StoreError};
-use pvw_store::{ask, fetch, list, names, read_cell, side_by_side, unless_damaged, write_cell};
+use pvw_store::{ask, fetch, list, names, read_cell, read_topology, try_side_by_side, unless_damaged, write_cell};
 use pvw_world::{CellId, Epoch, Topology};
 use std::collections::BTreeSet;
 
@@ -96,6 +96,25 @@ impl Copier {
         Self { left: topology.stored_cells().collect(), topology, backup, seen, copied }
     }
 
+    /// For a stopped world. It goes by the newest topology that can be read. `None` if there is no world.
+    pub async fn of_stopped(from: &impl Backend) -> Result<Option<Self>> {
+        let mut lacking = Vec::new();
+        for version in list(from, names::TOPOLOGIES).await?.iter().rev().filter_map(|name| names::number_of(name)) {
+            match unless_damaged(read_topology(from, Some(version)).await)? {
+                Ok(topology) => {
+                    let copied = Copied { lacking, ..Copied::default() };
+                    return Ok(topology.map(|topology| Self { copied, ..Self::new(topology, None) }));
+                }
+                Err(error) => lacking.push(error),
+            }
+        }
+        lacking.into_iter().next().map_or(Ok(None), |error| Err(error.into()))
+    }
+
+    pub fn world(&self) -> u64 {
+        self.topology.world
+    }
+
     /// The cells that are still to be copied.
     pub fn left(&self) -> &[CellId] {
         &self.left
@@ -129,9 +148,9 @@ impl Copier {
         mut names: Vec<String>,
     ) -> Result<()> {
         names.retain(|name| self.seen.insert(name.clone()));
-        let fates = side_by_side(&names, async |name| copy_object(from, to, earlier, name).await).await;
+        let fates = try_side_by_side(&names, async |name| copy_object(from, to, earlier, name).await).await?;
         for (name, fate) in names.iter().zip(fates) {
-            match fate? {
+            match fate {
                 Fate::Unchanged => _ = self.copied.unchanged.insert(name.clone()),
                 Fate::Read => {}
                 Fate::MadeGood(error) => self.copied.made_good.push(error),
@@ -150,9 +169,9 @@ impl Copier {
             let durable = Durable::from_image(&image).map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
             anyhow::Ok(Some((image.values().any(Option::is_some), named_by(&durable), damage)))
         };
-        let (outcomes, mut objects, mut shelves) = (side_by_side(&cells, copy).await, Vec::new(), Vec::new());
+        let (outcomes, mut objects, mut shelves) = (try_side_by_side(&cells, copy).await?, Vec::new(), Vec::new());
         for (&cell, outcome) in cells.iter().zip(outcomes) {
-            let Some((has_journal, (own, own_shelves), damage)) = outcome? else {
+            let Some((has_journal, (own, own_shelves), damage)) = outcome else {
                 self.left.push(cell);
                 continue;
             };
@@ -166,9 +185,9 @@ impl Copier {
             let entries = decode::<v1::StoredShelf>(&shelf.object, fetch(to, &shelf.object).await?)?.chunks;
             Ok(Vec::from_iter(entries.into_iter().filter(|it| is_on(shelf, it.chunk())).filter_map(|it| it.object)))
         };
-        for named in side_by_side(&shelves, named_on).await {
+        for named in try_side_by_side(&shelves, async |shelf| unless_damaged(named_on(shelf).await)).await? {
             // One that is lacking has been noted.
-            objects.extend(unless_damaged(named)?.unwrap_or_default());
+            objects.extend(named.unwrap_or_default());
         }
         self.copy_objects(from, to, earlier, objects).await
     }
@@ -179,6 +198,12 @@ impl Copier {
         let is_retired = |name: &String| names::number_of(name).is_some_and(|id| self.topology.is_retired(CellId(id)));
         let testaments = list(from, names::TESTAMENTS).await?.into_iter().filter(is_retired).collect();
         self.copy_objects(from, to, earlier, testaments).await?;
+        let names_others = |error: &StoreError| matches!(error, StoreError::Damaged { name, .. } if !name.starts_with(names::CHUNKS) && !name.starts_with(names::BLOBS));
+        // A repair can still find the land that a lost shelf or record named.
+        if self.copied.lacking.iter().any(names_others) {
+            let land = [list(from, names::SHELVES).await?, list(from, names::CHUNKS).await?].concat();
+            self.copy_objects(from, to, earlier, land).await?;
+        }
         if !self.copied.lacking.is_empty() {
             let body = Bytes::from(String::from_iter(self.copied.lacking.iter().map(|error| format!("{error}\n"))));
             ask(to, Request::Create { name: names::INCOMPLETE.into(), body }).await?;

@@ -14,7 +14,7 @@ use pvw_proto::v1;
 use pvw_sim_node::Durable;
 use pvw_store::{Backend, RawImage, Reply, Request, Salvage, StoreError};
 use pvw_store::{
-    ask, commit_import, finish_import, list, names, read_cell, read_topology, replacing_record, side_by_side,
+    ask, commit_import, finish_import, list, names, read_cell, read_topology, replacing_record, try_side_by_side,
     unless_damaged,
 };
 use pvw_world::{CellId, Topology};
@@ -170,10 +170,10 @@ impl Repair {
         topology: Topology,
         backup: Option<&Backup<'_, B>>,
     ) -> Result<(StoredWorld, Salvaged)> {
-        let read = async |cell| (cell, read_cell::<Durable>(store, &topology, cell, None).await);
+        let read = async |id| unless_damaged(read_cell::<Durable>(store, &topology, id, None).await).map(|it| (id, it));
         let (mut cells, mut salvaged) = (BTreeMap::new(), Salvaged::default());
-        for (id, outcome) in side_by_side(topology.stored_cells(), read).await {
-            let cell = match unless_damaged(outcome)? {
+        for (id, outcome) in try_side_by_side(topology.stored_cells(), read).await? {
+            let cell = match outcome {
                 Ok(cell) => cell.unwrap_or_default(),
                 Err(first) => {
                     let mut salvage = Salvage::of(store, id, None).await?;
@@ -222,8 +222,9 @@ impl Repair {
         let stored = list(store, names::TESTAMENTS).await?;
         let mut cells = world.retired_receivers();
         cells.extend(stored.iter().filter_map(|name| names::number_of(name)).map(CellId));
-        for (cell, outcome) in side_by_side(cells, async |cell| (cell, read_testament(store, cell).await)).await {
-            let testament = match unless_damaged(outcome)? {
+        let read = async |cell| unless_damaged(read_testament(store, cell).await).map(|it| (cell, it));
+        for (cell, outcome) in try_side_by_side(cells, read).await? {
+            let testament = match outcome {
                 Ok(testament) => testament,
                 Err(error) => match self.objects.take_from(backup, &error, &mut self.findings).await? {
                     Some(body) => v1::Testament::decode(body)?,

@@ -8,7 +8,7 @@ use pvw_proto::v1::promise::Kind;
 use pvw_sim_node::Durable;
 use pvw_sim_node::stored_land::decode;
 use pvw_store::{
-    Backend, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, side_by_side,
+    Backend, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, try_side_by_side,
     unless_damaged,
 };
 use pvw_world::{CellId, Patch, PatchRect, SpaceId, Topology};
@@ -45,7 +45,7 @@ impl StoredWorld {
 
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
         let read = async |cell| read_cell(store, &topology, cell, None).await.map(|it| (cell, it.unwrap_or_default()));
-        let cells = side_by_side(topology.stored_cells(), read).await.into_iter().collect::<Result<_, _>>()?;
+        let cells = try_side_by_side(topology.stored_cells(), read).await?.into_iter().collect();
         let mut world = Self { topology, cells, testaments: BTreeMap::new() };
         for cell in world.retired_receivers() {
             world.testaments.insert(cell, read_testament(store, cell).await?);
@@ -122,18 +122,18 @@ impl StoredWorld {
     /// It reads every object that the world depends on, but for the chunks and blobs that are `trusted`.
     pub async fn check(&self, store: &impl Backend, trusted: &BTreeSet<String>) -> Result<Checked> {
         let (mut damage, mut chunks, mut entries) = (Vec::new(), 0, Vec::new());
-        for read in side_by_side(self.all_regions(), async |(space, at)| self.entries(store, space, at).await).await {
-            let region = unless_damaged(read)?.map_err(|error| damage.push(error)).unwrap_or_default();
+        let read_region = async |(space, at)| unless_damaged(self.entries(store, space, at).await);
+        for read in try_side_by_side(self.all_regions(), read_region).await? {
+            let region = read.map_err(|error| damage.push(error)).unwrap_or_default();
             chunks += region.len();
             entries.extend(region.into_values().filter_map(|entry| entry.object).filter(|it| !trusted.contains(it)));
         }
         let blobs = self.cells.values().flat_map(blob_objects).filter(|name| !trusted.contains(name));
         let others = Vec::from_iter(blobs.chain(list(store, names::TESTAMENTS).await?));
-        let read_chunks = side_by_side(entries, async |name| Column::read_object(store, &name).await.map(drop)).await;
-        let read_others = side_by_side(others, async |name| fetch(store, &name).await.map(drop)).await;
-        for read in read_chunks.into_iter().chain(read_others) {
-            damage.extend(unless_damaged(read)?.err());
-        }
+        let read_chunk = async |name: String| unless_damaged(Column::read_object(store, &name).await).map(Result::err);
+        damage.extend(try_side_by_side(entries, read_chunk).await?.into_iter().flatten());
+        let read_other = async |name: String| unless_damaged(fetch(store, &name).await).map(Result::err);
+        damage.extend(try_side_by_side(others, read_other).await?.into_iter().flatten());
         let mut faults = self.ownership_faults();
         faults.extend(damage.iter().map(StoreError::to_string));
         if let Reply::Found(lines) = ask(store, Request::Get { name: names::INCOMPLETE.into() }).await? {

@@ -10,7 +10,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::stored_land::{blank_entry, decode, is_on, lay_over};
-use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, side_by_side, unless_damaged};
+use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, try_side_by_side, unless_damaged};
 use pvw_world::{CellId, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -87,12 +87,12 @@ impl Objects {
             owner_of(world, space, at).into_iter().for_each(|cell| _ = cell.chunks.insert(at, whole.clone()));
             index.insert((space, at), whole);
         }
-        let read = async |((space, at), entry): (_, v1::ChunkEntry)| match &entry.object {
-            Some(name) => Column::read_object(store, name).await.err().map(|error| (space, at, entry, error)),
-            None => None,
+        let read = async |((space, at), entry): (_, v1::ChunkEntry)| {
+            let Some(name) = &entry.object else { return Ok(None) };
+            let error = unless_damaged(Column::read_object(store, name).await)?.err();
+            anyhow::Ok(error.map(|error| (space, at, entry, error)))
         };
-        for (space, at, entry, error) in side_by_side(index, read).await.into_iter().flatten() {
-            let Err(error) = unless_damaged(Err::<(), _>(error))? else { continue };
+        for (space, at, entry, error) in try_side_by_side(index, read).await?.into_iter().flatten() {
             if self.take_from(backup, &error, findings).await?.is_none() {
                 let entry = self.without_object(world, backup, space, entry, findings).await?;
                 owner_of(world, space, at).into_iter().for_each(|cell| _ = cell.chunks.insert(at, entry.clone()));
@@ -119,10 +119,12 @@ impl Objects {
             let read = async |shelf: v1::Shelf| {
                 let entries =
                     shelved(store, &v1::RegionEntry { shelves: vec![shelf.clone()], ..Default::default() }).await;
-                (shelf, entries)
+                unless_damaged(entries).map(|entries| (shelf, entries))
             };
-            for (shelf, entries) in side_by_side(cell.regions.values().flat_map(|it| it.shelves.clone()), read).await {
-                let Err(error) = unless_damaged(entries)?.map(|entries| below.extend(entries)) else { continue };
+            for (shelf, entries) in
+                try_side_by_side(cell.regions.values().flat_map(|it| it.shelves.clone()), read).await?
+            {
+                let Err(error) = entries.map(|entries| below.extend(entries)) else { continue };
                 if let Some(body) = self.take_from(backup, &error, findings).await? {
                     let all =
                         decode::<v1::StoredShelf>(&shelf.object, body)?.chunks.into_iter().map(|it| (it.chunk(), it));
@@ -181,11 +183,13 @@ impl Objects {
         let named_shelves: BTreeSet<_> = shelves.map(|shelf| &shelf.object).collect();
         let chunks = list(store, names::CHUNKS).await?;
         let mut from_store = Index::new();
-        for (space, at, name) in oldest_first(world, chunks.iter().filter(|name| !named.contains(name))) {
+        for (space, at, name) in oldest_first(world, unindexed, chunks.iter().filter(|name| !named.contains(name))) {
             from_store.insert((space, at), v1::ChunkEntry { object: Some(name.clone()), ..blank_entry(at) });
         }
         let shelves = list(store, names::SHELVES).await?;
-        for (space, _, name) in oldest_first(world, shelves.iter().filter(|name| !named_shelves.contains(name))) {
+        for (space, _, name) in
+            oldest_first(world, unindexed, shelves.iter().filter(|name| !named_shelves.contains(name)))
+        {
             let shelf =
                 unless_damaged(fetch(store, name).await.and_then(|body| decode::<v1::StoredShelf>(name, body)))?;
             for entry in shelf.unwrap_or_default().chunks {
@@ -251,10 +255,9 @@ impl Objects {
         findings: &mut Findings,
     ) -> Result<()> {
         for cell in world.cells.values_mut() {
-            for read in side_by_side(blob_objects(cell), async |name| fetch(store, &name).await.map(drop)).await {
-                if let Err(error) = unless_damaged(read)?
-                    && self.take_from(backup, &error, findings).await?.is_none()
-                {
+            let read = async |name: String| unless_damaged(fetch(store, &name).await).map(Result::err);
+            for error in try_side_by_side(blob_objects(cell), read).await?.into_iter().flatten() {
+                if self.take_from(backup, &error, findings).await?.is_none() {
                     cell.blobs.retain(|id, _| names::blob(&id.to_string()) != name_in(&error));
                     findings.lose(format!("{}, until its bytes are stored again", name_in(&error)));
                 }
@@ -271,13 +274,13 @@ impl Objects {
             Some(bytes) => store.create(&format!("{}/{name}", names::DAMAGED), bytes).await.map(drop),
             None => Ok(()),
         };
-        side_by_side(&self.set_aside, keep).await.into_iter().collect::<Result<(), _>>()?;
+        try_side_by_side(&self.set_aside, keep).await?;
         if self.set_aside.remove(names::PENDING_IMPORT) {
             ask(store, Request::Delete { names: vec![names::PENDING_IMPORT.into()] }).await?;
         }
         self.set_aside.retain(|name| !self.replacements.contains_key(name));
         let replace = async |(name, body)| ask(store, Request::Replace { name, body }).await.map(drop);
-        side_by_side(self.replacements, replace).await.into_iter().collect::<Result<(), _>>()?;
+        try_side_by_side(self.replacements, replace).await?;
         Ok(self.set_aside.into_iter().collect())
     }
 }
@@ -289,14 +292,18 @@ fn at_rest(entry: v1::ChunkEntry) -> v1::ChunkEntry {
     v1::ChunkEntry { mail: Vec::new(), ..entry }
 }
 
-/// Each with its space and place. The mark in its name says which cell made it, and one that has retired counts as `main`'s.
+/// Each with its space and place. The mark in its name says which cell made it. If that has retired, the object is taken
+/// for that of the only space that has lost any, or else for `main`'s.
 fn oldest_first<'a>(
     world: &StoredWorld,
+    unindexed: &Unindexed,
     objects: impl Iterator<Item = &'a String>,
 ) -> Vec<(SpaceId, Patch, &'a String)> {
     let mut all = Vec::from_iter(objects.filter_map(|name| Some((names::parse_land(name)?, name))));
     all.sort_by(|one, other| one.0.1.cmp(&other.0.1));
-    let space_of =
-        |mark: &[u64]| mark.first().and_then(|&cell| world.topology.space_of(CellId(cell))).unwrap_or_default();
+    let only = unindexed.first().map(|it| it.0).filter(|&first| unindexed.iter().all(|it| it.0 == first));
+    let space_of = |mark: &[u64]| {
+        mark.first().and_then(|&cell| world.topology.space_of(CellId(cell))).or(only).unwrap_or_default()
+    };
     all.into_iter().map(|((at, mark), name)| (space_of(&mark), at, name)).collect()
 }
