@@ -83,6 +83,12 @@ impl Archive {
             self.errands.start(Step::Load(earlier.clone()), Request::Get { name: earlier });
             return Ok(());
         }
+        // An earlier attempt has stored it, and it has been damaged since.
+        if let (Step::Store(topology), Err(error @ StoreError::Damaged { .. })) = (&step, &outcome) {
+            self.damaged = Some((topology.version, error.clone()));
+            self.store(topology);
+            return Ok(());
+        }
         match (step, outcome.map_err(|error| error.to_string())?) {
             (Step::List(has_cells), Reply::Listed(mut versions)) => {
                 versions.retain(|name| names::number_of(name).is_some());

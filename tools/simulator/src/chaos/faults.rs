@@ -6,6 +6,9 @@ use crate::{Cluster, LinkFault, StoreFaults};
 use pvw_world::Role;
 use std::time::Duration;
 
+/// On a store that is as slow as it gets.
+const REQUEST_LASTS_MAX: Duration = Duration::from_millis(1700);
+
 #[derive(Debug)]
 pub(super) struct Saboteur {
     rng: fastrand::Rng,
@@ -90,7 +93,9 @@ impl Saboteur {
                     self.has_lost_disks = true;
                     self.damage.take().into_iter().for_each(|it| it.0.put_right(cluster.store()));
                 }
-                names.iter().for_each(|name| self.crash(cluster, name, lasting / 4));
+                // A new cluster rightly stops if the old one writes after it, so it waits for the old one's last request.
+                let pause = if loses_disks { REQUEST_LASTS_MAX } else { Duration::ZERO };
+                names.iter().for_each(|name| self.crash(cluster, name, lasting / 4 + pause));
                 cluster
                     .names_of(Role::Coordinator)
                     .iter()
