@@ -76,8 +76,8 @@ impl Hosted for HostedSim {
     }
 }
 
-/// Gives the sim's own outcome, or else the handler that it is stuck in.
-fn watch(beacon: &Beacon, outcome: &Receiver<Result<()>>) -> Result<Result<()>, Box<Suspect>> {
+/// Gives the sim's own outcome, or else those who are blamed for the handler that it is stuck in.
+fn watch(beacon: &Beacon, outcome: &Receiver<Result<()>>) -> Result<Result<()>, Vec<Suspect>> {
     let (mut last, mut looks) = (None, 0);
     loop {
         match outcome.recv_timeout(LOOK_EVERY) {
@@ -89,8 +89,8 @@ fn watch(beacon: &Beacon, outcome: &Receiver<Result<()>>) -> Result<Result<()>, 
         let call = beacon.running();
         (looks, last) = (if call == last { looks + 1 } else { 0 }, call);
         let cause = || format!("it did not return within {} ms", (LOOK_EVERY * LOOKS_MAX).as_millis());
-        if let Some(suspect) = call.filter(|_| looks >= LOOKS_MAX).and_then(|call| beacon.abandon(call, cause())) {
-            return Err(suspect.into());
+        if let Some(suspects) = call.filter(|_| looks >= LOOKS_MAX).and_then(|call| beacon.abandon(call, cause())) {
+            return Err(suspects);
         }
     }
 }
@@ -119,10 +119,10 @@ fn give_large_buffers_back() {
 pub fn supervise(driver: &Driver<HostedSim>, stop: &Stop, make: impl Fn() -> HostedSim) -> Result<()> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     give_large_buffers_back();
-    let mut accused = None;
+    let mut accused = Vec::new();
     for _ in 0..=THREADS_LOST_MAX {
         let (mut hosted, driver, span) = (make(), driver.successor(), tracing::Span::current());
-        accused.take().into_iter().for_each(|suspect| hosted.sim.accuse(suspect));
+        accused.drain(..).for_each(|suspect| hosted.sim.accuse(suspect));
         let (beacon, (report, outcome), (introduce, demote)) = (hosted.sim.beacon(), channel(), channel());
         std::thread::Builder::new().name(std::thread::current().name().unwrap_or_default().into()).spawn(
             move || {
@@ -132,8 +132,8 @@ pub fn supervise(driver: &Driver<HostedSim>, stop: &Stop, make: impl Fn() -> Hos
         )?;
         match watch(&beacon, &outcome) {
             Ok(outcome) => return outcome,
-            Err(suspect) if stop.is_raised() => bail!("it could not stop cleanly, because of {suspect}"),
-            Err(suspect) => accused = Some(*suspect),
+            Err(suspects) if stop.is_raised() => bail!("it could not stop cleanly, because of {}", suspects[0]),
+            Err(suspects) => accused = suspects,
         }
         demote.try_iter().for_each(|demote| demote());
         tracing::error!("a handler has taken this sim's thread, so its cells start again from the store");

@@ -135,3 +135,19 @@ fn random_numbers_and_land_do_not_come_from_the_worlds_id() {
     };
     assert_ne!(topology().secret.unwrap(), topology().secret.unwrap());
 }
+
+#[test]
+fn an_entity_that_stalls_a_players_message_stalls_nobody_elses() {
+    let (data, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let dev = Dev::from(open(data.path(), "--sims 1").stderr(log.reopen().unwrap()));
+    let all = ["ann", "bob", "cy"].map(|name| Visitor::join(&dev, name));
+    let trap = all[0].does(Job::Spawn("trap".into(), DVec3::ZERO, 1.0)).unwrap().unwrap();
+    let quarantined = || dev.admin("quarantine")["quarantine"].as_array().unwrap().len();
+    for player in &all {
+        assert_eq!(player.does(Job::Send(Whom::Id(trap), Job::Hang.into())), Ok(None));
+        wait_until("the trap and its first victim were in quarantine", || quarantined() == 2);
+    }
+    all[1].does(Job::Send(Whom::Thing("bin".into()), Job::Note("x".into()).into())).unwrap();
+    wait_until("his other messages arrived", || admin(&dev, "run log --to box/bin").output().unwrap().status.success());
+    assert_eq!(std::fs::read_to_string(log.path()).unwrap().matches("has taken this sim's thread").count(), 1);
+}

@@ -83,6 +83,8 @@ pub struct Beacon {
     /// Plus one, or zero for none.
     since: AtomicU64,
     label: Mutex<Label>,
+    /// The number of a call that a player is blamed for, and the entity that it ran for, with its kind.
+    addressee: Mutex<Option<(u64, EntityId, Arc<str>)>>,
 }
 
 /// What a thread unwinds with if its handler returns after all.
@@ -95,11 +97,21 @@ impl Beacon {
     }
 
     /// Gives up on that call if it is still running, and names it.
-    pub fn abandon(&self, call: u64, cause: String) -> Option<Suspect> {
+    pub fn abandon(&self, call: u64, cause: String) -> Option<Vec<Suspect>> {
         self.call.compare_exchange(call, ABANDONED, AcqRel, Relaxed).ok()?;
         let label = self.label.lock().unwrap_or_else(PoisonError::into_inner);
         let since = self.since.load(Relaxed).checked_sub(1).map(Tick);
-        Some(label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), since, cause, true))
+        let blamed = label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), since, cause, true);
+        let addressee = self.addressee.lock().unwrap_or_else(PoisonError::into_inner).take();
+        // It does not count as a stall of its own, or two players could close the handler for its whole kind.
+        let addressee = addressee.filter(|it| it.0 == call).map(|(_, id, kind)| Suspect {
+            entity: Some(id),
+            kind: kind.to_string(),
+            stalls: false,
+            since: None,
+            ..blamed.clone()
+        });
+        Some([blamed].into_iter().chain(addressee).collect())
     }
 }
 
@@ -179,6 +191,12 @@ impl Guard {
             let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             self.strike(handler, subject, text.unwrap_or("with no message"))
         })
+    }
+
+    /// If the next call does not return, this entity is quarantined beside its subject, since its state may be the cause.
+    pub(crate) fn implicate(&self, entity: Subject<'_>) {
+        let next = (self.beacon.call.load(Relaxed) + 1, entity.id, entity.kind.clone());
+        *self.beacon.addressee.lock().unwrap_or_else(PoisonError::into_inner) = Some(next);
     }
 
     /// Fails if the handler is quarantined for this subject.

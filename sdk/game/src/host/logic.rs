@@ -203,7 +203,13 @@ impl<G: Game> Hosted<G> {
     fn culprit<'a>(&'a self, handler: Name, own: Subject<'a>, around: &dyn Surroundings) -> Result<Subject<'a>, Fault> {
         let Some((id, since)) = around.cause() else { return Ok(own) };
         around.guard().admit(handler, own)?;
-        Ok(Subject { id, kind: &self.player, name: "", since: Some(since) })
+        let player = Subject { id, kind: &self.player, name: "", since: Some(since) };
+        around.guard().admit(handler, player)?;
+        // A thing may serve all players, and blocks have no ids.
+        if own.name.is_empty() && ![id, EntityId::default()].contains(&own.id) {
+            around.guard().implicate(own);
+        }
+        Ok(player)
     }
 
     fn dispatch(
