@@ -277,17 +277,21 @@ fn on_a_slow_store_each_object_is_deleted_once() {
 #[test]
 fn a_lost_record_that_held_the_whole_cell_is_taken_from_the_backup() {
     let (mut world, ann) = World::built();
+    let bob = world.enter("bob", 5.0);
+    world.run_for(seconds(2));
     world.flip(&world.names_in("cells/1/")[1]);
     world.hold_a_backup();
     world.run_until("it was whole", |world| check_store(world.store()).is_ok());
     world.act(ann, Action::Nothing).unwrap();
     world.run_for(seconds(1));
     world.kill_all();
-    world.visitor(ann).is_running = false;
+    [ann, bob].into_iter().for_each(|player| world.visitor(player).is_running = false);
     let backup = world.back_up();
     world.flip(&world.names_in("cells/1/")[0]);
     let findings = world.repair(Some(&backup));
-    assert!(findings.losses.iter().any(|it| it.what.contains("taken from the backup")), "{findings:?}");
+    let is_bobs =
+        |it: &pvw_keeper::Loss| it.what.contains("had only there, which is taken") && it.concerns == ["player/bob"];
+    assert!(findings.losses.iter().any(is_bobs), "{findings:?}");
     world.forget_history();
     world.start_all();
     let ann = world.enter("ann", 2000.0);

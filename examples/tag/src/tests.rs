@@ -10,8 +10,11 @@ fn it_passes_on_through_crashes_and_there_is_only_one() {
     on_one_and_many(
         || Tag,
         |world| {
-            let watcher = world.join("ann", &());
             (0..6).for_each(|number| _ = world.add_bot(bot::Runner::new(number)));
+            // She stands still, so the game would stop if she were it in a quiet corner.
+            world.run_until("a bot is it", |world| who_is_it(world).len() == 1);
+            let watcher = world.join("ann", &());
+
             for _ in 0..5 {
                 world.run_for(Duration::from_secs(6));
                 world.crash();

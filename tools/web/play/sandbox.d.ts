@@ -41,6 +41,8 @@ export type DVec3 = [number, number, number];
 
 export type Deposit = Stack;
 
+export type Dig = [];
+
 export type DisplayName = string;
 
 export type Embed = { at: DVec3; size: number; space: string; cluster: string | null; centre: DVec3; scale: number };
