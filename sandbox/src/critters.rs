@@ -46,5 +46,6 @@ pub(crate) fn wander(critter: &mut Context<'_, Sandbox>) -> Result {
         let wander = waypoint(critter, goal);
         critter.set(&wander)?;
     }
-    critter.set_pose(Pose::at(next))
+    // It is no failure if a secondary engine moves it instead.
+    critter.set_pose(Pose::at(next)).or_else(|error| if critter.is_pose_leased() { Ok(()) } else { Err(error) })
 }
