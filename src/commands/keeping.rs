@@ -61,6 +61,7 @@ pub(super) fn report(mut result: Value, what: String, extra: Value, as_json: boo
 }
 
 pub async fn check(place: &Place, as_json: bool) -> Result<()> {
+    const ADVICE: &str = "`pvw repair` says what can be saved, and `pvw restore` brings back a backup";
     let (store, lock) = place.open_stopped().await?;
     let outcome = verify(&store, &BTreeSet::new()).await;
     if lock.is_none() && !outcome.as_ref().is_ok_and(|(_, faults)| faults.is_empty()) {
@@ -78,11 +79,8 @@ pub async fn check(place: &Place, as_json: bool) -> Result<()> {
         json!({"ok": faults.is_empty(), "faults": faults}),
         as_json,
     )?;
-    ensure!(
-        faults.is_empty(),
-        "{}\n       `pvw repair` says what can be saved, and `pvw restore` brings back a backup",
-        faults.join("\n       ")
-    );
+    let lines = Vec::from_iter(faults.iter().map(|fault| fault.trim_end_matches(ADVICE).trim_end_matches("; ")));
+    ensure!(faults.is_empty(), "{}\n       {ADVICE}", lines.join("\n       "));
     Ok(())
 }
 
