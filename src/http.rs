@@ -1,6 +1,7 @@
-//! Calls a studio's own HTTP service, from a [service](crate::Rules::service).
+//! Calls a studio's own HTTP service, from a [service](crate::Rules::service). It needs the cargo feature `http`.
 
 use crate::{Key, Result};
+use pvw_runtime::http::{client_builder, reqwest};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::sync::LazyLock;
@@ -12,12 +13,6 @@ const REPLY_BYTES_MAX: usize = 1 << 20;
 
 static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
     LazyLock::new(|| client_builder().timeout(TRY_WAIT).build());
-
-pub(crate) fn client_builder() -> reqwest::ClientBuilder {
-    #[allow(deprecated, reason = "the other provider doubles the time of a clean build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-}
 
 /// Posts `body` as JSON, with the key in the header `Idempotency-Key`, and reads a JSON reply of at most 1 MiB. Any
 /// status but 2xx is an error, and so is tried again.

@@ -4,15 +4,15 @@
 
 #![warn(missing_docs)]
 
-mod cli;
-mod commands;
-mod config;
+mod embedded;
+#[cfg(feature = "http")]
 pub mod http;
-mod shell;
-pub mod testing;
+mod program;
 
+pub use program::Program;
 pub use pvw_client as client;
 pub use pvw_game::*;
+pub use pvw_testing as testing;
 
 /// What nearly every game needs: `use pvw::prelude::*;`.
 pub mod prelude {
@@ -36,71 +36,26 @@ pub mod partition {
     pub use pvw_world::Axis;
 }
 
-use clap::Parser;
+/// What plugs into a [`Program`] beyond a game's rules. The sandbox uses these, and any game can. They reach into pvw,
+/// and so may change in any release.
+pub mod hooks {
+    pub use anyhow::Result;
+    pub use pvw_cli::args::{Bench, Client as ClientArgs};
+    pub use pvw_cli::bots::{DevBots, Entrance};
+    pub use pvw_cli::{Trial, Workloads};
+    pub use pvw_proxy::{Batches, FrontEnd, Interpreter, ViewId};
+    pub use pvw_role::Settings;
+    pub use pvw_runtime::Stop;
+    pub use pvw_runtime::dev_control::Crowd;
+    pub use pvw_runtime::hooks::Gateway;
+    pub use pvw_world::{Tick, Time};
+}
+
 use std::process::ExitCode;
 
 /// Runs the command line for `game`.
 pub fn main<G: Game>(game: G) -> ExitCode {
     Program::new(game).run()
-}
-
-/// The command line for a game, with more than the defaults.
-#[must_use]
-pub struct Program<G: Game> {
-    game: G,
-    policies: pvw_feed::Policies,
-    partitioners: pvw_partition::Partitioners,
-    bots: Option<Box<pvw_bench::BotMaker<G>>>,
-}
-
-impl Program<pvw_sandbox::Sandbox> {
-    /// For the game that the `pvw` binary has, and that the benchmarks play.
-    pub fn sandbox() -> Self {
-        Self::new(Default::default())
-    }
-}
-
-impl<G: Game> Program<G> {
-    /// With the built-in policies and partitioners.
-    pub fn new(game: G) -> Self {
-        Self { game, policies: Default::default(), partitioners: Default::default(), bots: None }
-    }
-
-    /// Makes a policy known by its name to `view.policy`, `pvw admin policy` and `pvw bench --policy`.
-    pub fn policy(mut self, policy: impl view::Policy) -> Self {
-        self.policies.add(policy);
-        self
-    }
-
-    /// Makes a partitioner known by its name to `partition.partitioner` and `pvw bench partition --with`.
-    pub fn partitioner(mut self, partitioner: impl partition::Partitioner) -> Self {
-        self.partitioners.add(partitioner);
-        self
-    }
-
-    /// How to make each bot, from its number, for `dev --bots`, the inspector's crowds and `bench bots`.
-    pub fn bots<B: client::Bot<G>>(self, make: impl Fn(usize) -> B + Send + Sync + 'static) -> Self {
-        Self { bots: Some(Box::new(move |number| Box::new(make(number)))), ..self }
-    }
-
-    /// Does what the command line says.
-    pub fn run(self) -> ExitCode {
-        match commands::run(cli::Cli::parse(), self) {
-            Ok(()) => ExitCode::SUCCESS,
-            // Whoever was reading the output has had enough.
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
-            {
-                ExitCode::SUCCESS
-            }
-            Err(error) => {
-                eprintln!("error: {error:#}");
-                ExitCode::FAILURE
-            }
-        }
-    }
 }
 
 /// Compiles the manual's examples.

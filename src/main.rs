@@ -1,5 +1,5 @@
 //! The `pvw` command: the sandbox game, with every role.
 
 fn main() -> std::process::ExitCode {
-    pvw::main(pvw_sandbox::Sandbox::default())
+    pvw::Program::sandbox().run()
 }

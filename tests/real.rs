@@ -12,14 +12,14 @@ mod fleet;
 mod flood;
 mod game_faults;
 mod games;
+#[cfg(unix)]
+mod importing;
 mod inspector;
 mod keeping;
 mod login_service;
 mod observers;
 mod on_call;
 mod playing;
-#[cfg(unix)]
-mod porting;
 mod processes;
 mod relay;
 mod released;

@@ -1,8 +1,8 @@
 //! Operators' calls: each change waits its turn, and is answered once the cluster has carried it out.
 
-use crate::census::Census;
 use crate::changes::Draft;
 use crate::consensus::Consensus;
+use crate::membership::Membership;
 use crate::partitioner::Loads;
 use crate::peers::Peers;
 use pvw_partition::Median;
@@ -30,12 +30,12 @@ pub enum Call {
     Changes,
     Policy,
     /// The proxies that take clients, the least busy first.
-    Doors,
+    InspectorAccesses,
     /// Replaces `partition.max_entities` in this coordinator, until it ends.
     LimitLeaves(u32),
     Locate(v1::LocateRequest),
     Entity(v1::GetEntityRequest),
-    RollCall(CellId, v1::RollCall),
+    AreaQuery(CellId, v1::AreaQuery),
     Hotspots(v1::ListHotspotsRequest),
     Split(v1::SplitRequest),
     Merge(v1::MergeRequest),
@@ -75,11 +75,11 @@ pub enum Answer {
     Tree(v1::GetTreeResponse),
     Nodes(v1::ListNodesResponse),
     Changes(v1::ListChangesResponse),
-    Doors(Vec<v1::Door>),
+    InspectorAccesses(Vec<v1::InspectorAccess>),
     LimitLeaves,
     Locate(v1::LocateResponse),
     Entity(v1::GetEntityResponse),
-    RollCall(Vec<v1::InspectedEntity>),
+    AreaQuery(Vec<v1::InspectedEntity>),
     Hotspots(v1::ListHotspotsResponse),
     Split(v1::SplitResponse),
     Merge(v1::MergeResponse),
@@ -145,14 +145,14 @@ struct Waiting {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Desk {
+pub(crate) struct AdminQueue {
     queued: VecDeque<(CallId, Call, Time)>,
     waiting: Vec<Waiting>,
     backup_held_until: Option<Time>,
     pub answers: VecDeque<(CallId, Result<Answer, CallError>)>,
 }
 
-impl Desk {
+impl AdminQueue {
     pub fn queue(&mut self, now: Time, id: CallId, call: Call) {
         if self.queued.len() + self.waiting.len() < OPEN_CALLS_MAX {
             self.queued.push_back((id, call, now + PATIENCE));
@@ -167,20 +167,20 @@ impl Desk {
     }
 
     /// Drafts the next change that is possible, or any number of spaces. Returns the cell at the top of what it reshapes.
-    pub fn draft(&mut self, now: Time, census: &Census, draft: &mut Draft) -> Option<CellId> {
+    pub fn draft(&mut self, now: Time, membership: &Membership, draft: &mut Draft) -> Option<CellId> {
         if draft.topology.backup_open && *self.backup_held_until.get_or_insert(now + BACKUP_HELD_FOR) <= now {
             draft.topology.backup_open = false;
             draft.because(format!("backup {} was abandoned", draft.topology.backup));
         }
         // A cell that is retiring may have closed already, and would hold up what is sent to it for the whole backup.
-        let is_retiring = draft.topology.cells.values().any(|placement| placement.heir.is_some());
+        let is_retiring = draft.topology.cells.values().any(|placement| placement.successor_cell.is_some());
         let must_wait = is_retiring && !draft.topology.backup_open;
         let is_next = |(_, call, _): &mut (_, Call, _)| match call {
             Call::HoldBackup(request) => request.backup != 0 || !must_wait,
             call => !matches!(call, Call::RemoveVoter(_)),
         };
         while let Some((id, call, deadline)) = self.queued.pop_front_if(is_next) {
-            match carry_out(call, census, draft) {
+            match carry_out(call, membership, draft) {
                 Ok((goal, answer)) => {
                     if let Answer::HoldBackup(_) = answer {
                         self.backup_held_until = Some(now + BACKUP_HELD_FOR);
@@ -227,7 +227,13 @@ impl Desk {
 
     /// An answer waits for a new report from every sim, so that a look at the tree right after it has the new counts.
     /// Returns whether to ask for those now.
-    pub fn answer_finished(&mut self, now: Time, topology: &Topology, census: &Census, voters: &[v1::Voter]) -> bool {
+    pub fn answer_finished(
+        &mut self,
+        now: Time,
+        topology: &Topology,
+        membership: &Membership,
+        voters: &[v1::Voter],
+    ) -> bool {
         while let Some((id, ..)) = self.queued.pop_front_if(|(.., deadline)| *deadline <= now) {
             self.answers.push_back((
                 id,
@@ -240,10 +246,10 @@ impl Desk {
             };
             topology.version >= waiting.version
                 && match &waiting.goal {
-                    Goal::Settled(top) => census.has_settled(topology, *top, waiting.version),
+                    Goal::Settled(top) => membership.has_settled(topology, *top, waiting.version),
                     Goal::Unseated(id) => voters.iter().all(|voter| voter.id != *id),
                     Goal::Stored => true,
-                    Goal::Made(space) => census.has_settled(topology, space.root(), waiting.version),
+                    Goal::Made(space) => membership.has_settled(topology, space.root(), waiting.version),
                     Goal::Deleted(space) => topology.spaces.get(*space).is_none(),
                     Goal::Emptied(sim) => topology.cells.values().all(|placement| has_left(sim, placement)),
                 }
@@ -265,7 +271,7 @@ impl Desk {
             (waiting.reached, waiting.deadline, wants_reports) = (Some(now), now + REPORT_EVERY, true);
         }
         let all_heard =
-            |since: Time| topology.members_in(Role::Sim).all(|(sim, _)| census.silence(now, sim) < now - since);
+            |since: Time| topology.members_in(Role::Sim).all(|(sim, _)| membership.silence(now, sim) < now - since);
         for waiting in
             self.waiting.extract_if(.., |waiting| waiting.reached.is_some_and(all_heard) || waiting.deadline <= now)
         {
@@ -322,13 +328,13 @@ fn on_chart(geometry: Geometry, request: v1::SplitRequest) -> Result<(Option<Axi
     Ok((Some(axis), v1::SplitRequest { at, overlap: overlap.or(request.overlap), ..request }))
 }
 
-fn carry_out(call: Call, census: &Census, draft: &mut Draft) -> Result<(Goal, Answer), String> {
+fn carry_out(call: Call, membership: &Membership, draft: &mut Draft) -> Result<(Goal, Answer), String> {
     let tree = &draft.topology.tree;
     match call {
         Call::Split(request) => {
             let cell = CellId(request.cell);
             let bounds: Aabb = tree.bounds(cell).ok_or_else(|| TreeError::Unknown(cell).to_string())?;
-            let loads = Loads { topology: &draft.topology, census, limits: &Default::default() };
+            let loads = Loads { topology: &draft.topology, membership, limits: &Default::default() };
             let problem = loads.sample([cell]).problem(bounds);
             let (axis, request) = on_chart(tree.geometry(cell), request)?;
             let axis = axis.unwrap_or_else(|| Median::widest_axis(&problem));

@@ -4,7 +4,7 @@ use pvw_world::{CellId, Epoch, Member, Placement, Planes, SpaceId, Split, Topolo
 use std::collections::BTreeMap;
 
 /// In choosing a sim for a small space, a leaf of a large one counts as so many of them.
-const LODGERS_PER_LEAF: usize = 64;
+const SINGLE_CELL_SPACES_PER_LEAF: usize = 64;
 /// The rest of a draft's reasons are only counted, since a thousand spaces may be made at once.
 const REASONS_MAX: usize = 64;
 
@@ -45,7 +45,7 @@ impl Draft {
         let mut hosted = BTreeMap::<&String, (usize, usize)>::new();
         for (&cell, placement) in cells.iter().filter(|(cell, _)| cell.is_home() == for_home) {
             let (leaves, all) = hosted.entry(placement.successor.as_ref().unwrap_or(&placement.sim)).or_default();
-            (*leaves, *all) = (*leaves + usize::from(tree.is_leaf(cell) && !tree.is_lodger(cell)), *all + 1);
+            (*leaves, *all) = (*leaves + usize::from(tree.is_leaf(cell) && !tree.is_single_cell_space(cell)), *all + 1);
         }
         let weigh = |name: &String, sim: &Member| {
             let (leaves, all) = hosted.get(name).copied().unwrap_or_default();
@@ -60,21 +60,21 @@ impl Draft {
     }
 
     pub fn best_sim_for(&self, cell: CellId) -> Option<String> {
-        if self.topology.tree.is_lodger(cell) {
-            return self.sim_for_lodger();
+        if self.topology.tree.is_single_cell_space(cell) {
+            return self.sim_for_single_cell_space();
         }
         self.candidates(cell.is_home(), self.topology.tree.parent(cell)).first().map(|&(.., name)| name.clone())
     }
 
     /// The sims that take cells, best first for a space of one cell.
-    pub fn lodgings(&self) -> Vec<String> {
+    pub fn sims_for_single_cell_space(&self) -> Vec<String> {
         let mut sims = self.candidates(false, None);
-        sims.sort_by_key(|&(leaves, all, _)| leaves * LODGERS_PER_LEAF + all);
+        sims.sort_by_key(|&(leaves, all, _)| leaves * SINGLE_CELL_SPACES_PER_LEAF + all);
         sims.into_iter().map(|(.., name)| name.clone()).collect()
     }
 
-    pub fn sim_for_lodger(&self) -> Option<String> {
-        self.lodgings().into_iter().next()
+    pub fn sim_for_single_cell_space(&self) -> Option<String> {
+        self.sims_for_single_cell_space().into_iter().next()
     }
 
     /// The sims that host no leaf, best first for a child of `parent`.
@@ -121,10 +121,10 @@ impl Draft {
         Ok(children)
     }
 
-    fn retire(&mut self, removed: &[CellId], heir: CellId) {
+    fn retire(&mut self, removed: &[CellId], successor_cell: CellId) {
         for (id, placement) in &mut self.topology.cells {
-            if removed.contains(id) || placement.heir.is_some_and(|old| removed.contains(&old)) {
-                placement.heir = Some(heir);
+            if removed.contains(id) || placement.successor_cell.is_some_and(|old| removed.contains(&old)) {
+                placement.successor_cell = Some(successor_cell);
             }
         }
     }

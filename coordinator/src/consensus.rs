@@ -5,7 +5,7 @@
 use crate::raft_log::{RaftLog, entry_from_raft, message_from_raft, message_to_raft, snapshot_from_raft};
 use prost::Message;
 use pvw_proto::v1;
-use pvw_store::{Errands, Reply, Request, StoreError, Ticket, names};
+use pvw_store::{Reply, Request, StoreError, StoreRequests, Ticket, names};
 use pvw_world::{Time, Topology};
 use raft::eraftpb::{ConfChange, ConfChangeType};
 use raft::{ProgressState, RawNode, SnapshotStatus, StateRole};
@@ -44,7 +44,7 @@ pub(crate) struct Consensus {
     loading: RaftLog,
     /// The log's files, oldest first.
     files: Vec<String>,
-    errands: Errands<Step>,
+    requests: StoreRequests<Step>,
     next_tick: Time,
     pub committed: Topology,
     pub outgoing: Vec<v1::RaftMessage>,
@@ -68,8 +68,8 @@ fn finish_ready(node: &mut RawNode<RaftLog>, ready: u64) {
 
 impl Consensus {
     pub fn new(rng: &mut fastrand::Rng) -> Self {
-        let mut errands = Errands::new(TICKET_OWNER);
-        errands.start(Step::List, Request::List { folder: names::RAFT_LOG.into() });
+        let mut requests = StoreRequests::new(TICKET_OWNER);
+        requests.start(Step::List, Request::List { folder: names::RAFT_LOG.into() });
         let (loading, files, committed, outgoing, next_tick) = Default::default();
         let id = rng.u64(1..);
         Self {
@@ -79,7 +79,7 @@ impl Consensus {
             node: None,
             loading,
             files,
-            errands,
+            requests,
             next_tick,
             committed,
             outgoing,
@@ -138,19 +138,20 @@ impl Consensus {
         let matched = |id: &u64| {
             self.node.as_ref().and_then(|node| node.raft.prs().get(*id)).map(|peer| (peer.recent_active, peer.matched))
         };
-        let heir = self
+        let successor_cell = self
             .voters()
             .iter()
             .filter(|voter| !voter.learner && voter.id != self.id)
             .map(|voter| voter.id)
             .max_by_key(matched);
-        heir.inspect(|&heir| {
-            self.with_node(|node| {
-                node.transfer_leader(heir);
-                Ok(())
+        successor_cell
+            .inspect(|&successor_cell| {
+                self.with_node(|node| {
+                    node.transfer_leader(successor_cell);
+                    Ok(())
+                })
             })
-        })
-        .is_some()
+            .is_some()
     }
 
     /// Starts a new group, with this process as its one voter.
@@ -191,15 +192,15 @@ impl Consensus {
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.errands.poll_request(now)
+        self.requests.poll_request(now)
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        pvw_role::earliest([self.errands.poll_timeout(), self.next_tick()])
+        pvw_role::earliest([self.requests.poll_timeout(), self.next_tick()])
     }
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), StoreError> {
-        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let Some((step, outcome)) = self.requests.handle(now, ticket, result) else { return Ok(()) };
         let is_loading = matches!(step, Step::Load(_));
         match self.take(step, outcome) {
             // It joins as a new voter would, and the other voters or the store fill its log again.
@@ -208,7 +209,7 @@ impl Consensus {
                     "starting with an empty Raft log, since {name} in the coordinator's directory is damaged: {cause}"
                 );
                 (self.id, self.loading, self.committed) = (self.blank_id, RaftLog::default(), Topology::default());
-                self.errands.start(Step::Discard, Request::Delete { names: std::mem::take(&mut self.files) });
+                self.requests.start(Step::Discard, Request::Delete { names: std::mem::take(&mut self.files) });
                 Ok(())
             }
             outcome => outcome,
@@ -233,7 +234,8 @@ impl Consensus {
                 self.node.iter_mut().for_each(|node| finish_ready(node, ready));
                 self.outgoing.extend(messages);
                 if replaces > 0 {
-                    self.errands.start(Step::Delete, Request::Delete { names: self.files.drain(..replaces).collect() });
+                    self.requests
+                        .start(Step::Delete, Request::Delete { names: self.files.drain(..replaces).collect() });
                 }
             }
             (Step::Delete, _) => {}
@@ -245,7 +247,7 @@ impl Consensus {
 
     fn load(&mut self, index: usize) -> Result<(), StoreError> {
         let Some(name) = self.files.get(index) else { return self.start() };
-        self.errands.start(Step::Load(index), Request::Get { name: name.clone() });
+        self.requests.start(Step::Load(index), Request::Get { name: name.clone() });
         Ok(())
     }
 
@@ -300,7 +302,7 @@ impl Consensus {
     /// Does what Raft asks, with one write in flight at a time.
     fn advance(&mut self) {
         let Some(mut node) = self.node.take() else { return };
-        while node.has_ready() && !self.errands.tags().any(|step| matches!(step, Step::Write { .. })) {
+        while node.has_ready() && !self.requests.tags().any(|step| matches!(step, Step::Write { .. })) {
             let mut ready = node.ready();
             let (state, snapshot) =
                 (ready.hs().unwrap_or(&node.store().hard_state), snapshot_from_raft(ready.snapshot()));
@@ -343,7 +345,7 @@ impl Consensus {
             (if is_whole { self.files.len() } else { 0 }, self.files.last().and_then(|name| names::number_of(name)));
         let name = names::numbered(names::RAFT_LOG, last.unwrap_or_default() + 1);
         self.files.push(name.clone());
-        self.errands.start(
+        self.requests.start(
             Step::Write { ready, replaces, messages },
             Request::Create { name, body: write.encode_to_vec().into() },
         );

@@ -1,9 +1,9 @@
 //! One term of leading: takes each change from a draft through Raft and the store to the cluster.
 
-use crate::admin::Desk;
-use crate::census::Census;
+use crate::admin::AdminQueue;
 use crate::changes::Draft;
 use crate::consensus::Consensus;
+use crate::membership::Membership;
 use crate::partitioner::Partitioner;
 use crate::peers::{FRESH_FOR, Peers};
 use crate::shadowing::Shadowing;
@@ -23,7 +23,7 @@ const REST_FOR_EACH: Duration = Duration::from_micros(500);
 const WITHOUT_REST: usize = 64;
 
 /// What a leader uses of its coordinator during one step.
-pub(crate) struct Office<'a> {
+pub(crate) struct LeaderContext<'a> {
     pub now: Time,
     pub address: &'a Address,
     pub settings: &'a Settings,
@@ -32,7 +32,7 @@ pub(crate) struct Office<'a> {
     pub takes_over: bool,
     pub consensus: &'a mut Consensus,
     pub peers: &'a Peers,
-    pub census: &'a mut Census,
+    pub membership: &'a mut Membership,
     pub post: &'a mut Post,
     pub rng: &'a mut fastrand::Rng,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Office<'a> {
 pub(crate) struct Leader {
     pub term: u64,
     pub archive: Archive,
-    pub desk: Desk,
+    pub admin_queue: AdminQueue,
     partitioner: Partitioner,
     shadowing: Shadowing,
     pub next_draft: Time,
@@ -55,11 +55,11 @@ pub(crate) struct Leader {
 
 impl Leader {
     pub fn new(term: u64) -> Self {
-        let (desk, partitioner, shadowing) = Default::default();
+        let (admin_queue, partitioner, shadowing) = Default::default();
         Self {
             term,
             archive: Archive::new(term),
-            desk,
+            admin_queue,
             partitioner,
             shadowing,
             next_draft: Time::ZERO,
@@ -76,13 +76,13 @@ impl Leader {
     }
 
     /// Starts the next stage of the change under way, or else drafts the next change. An error is fatal.
-    pub fn step(&mut self, office: &mut Office<'_>) -> Result<(), String> {
+    pub fn step(&mut self, context: &mut LeaderContext<'_>) -> Result<(), String> {
         if let Some(stored) =
-            self.archive.latest.as_ref().filter(|_| office.consensus.can_propose() && !self.archive.is_busy())
+            self.archive.latest.as_ref().filter(|_| context.consensus.can_propose() && !self.archive.is_busy())
         {
-            check_store(stored, office)?;
+            check_store(stored, context)?;
             match &self.archive.damaged {
-                Some((version, error)) if *version > office.consensus.committed.version => {
+                Some((version, error)) if *version > context.consensus.committed.version => {
                     return Err(error.to_string());
                 }
                 Some((version, _)) => tracing::warn!(
@@ -90,90 +90,90 @@ impl Leader {
                 ),
                 None => {}
             }
-            match stored.version.cmp(&office.consensus.committed.version) {
-                std::cmp::Ordering::Greater => self.adopt(office),
-                std::cmp::Ordering::Less => self.archive.store(&office.consensus.committed),
+            match stored.version.cmp(&context.consensus.committed.version) {
+                std::cmp::Ordering::Greater => self.adopt(context),
+                std::cmp::Ordering::Less => self.archive.store(&context.consensus.committed),
                 std::cmp::Ordering::Equal => {
-                    self.publish(office);
-                    self.draft(office);
+                    self.publish(context);
+                    self.draft(context);
                 }
             }
         }
         let Some(topology) = self.archive.latest.as_ref() else { return Ok(()) };
-        if self.desk.answer_finished(office.now, topology, office.census, office.consensus.voters()) {
+        if self.admin_queue.answer_finished(context.now, topology, context.membership, context.consensus.voters()) {
             topology
                 .members_in(Role::Sim)
-                .for_each(|(_, sim)| office.post.send(&sim.address, Message::WantReport(v1::WantReport {})));
+                .for_each(|(_, sim)| context.post.send(&sim.address, Message::WantReport(v1::WantReport {})));
         }
         Ok(())
     }
 
     /// The store is ahead of the log, which has been lost. Its own coordinators are asked first whether they still run.
-    fn adopt(&mut self, office: &mut Office<'_>) {
+    fn adopt(&mut self, context: &mut LeaderContext<'_>) {
         let Some(stored) = &self.archive.latest else { return };
         let former = stored.members_in(Role::Coordinator).map(|(_, member)| &member.address);
         let former: Vec<_> = former
             .filter(|&address| {
-                address != office.address && !office.peers.is_at(address) && !office.census.is_refused(address)
+                address != context.address && !context.peers.is_at(address) && !context.membership.is_refused(address)
             })
             .collect();
-        if former.is_empty() || office.now - *self.probing_since.get_or_insert(office.now) > FRESH_FOR {
-            return office.consensus.propose(stored);
-        } else if office.now < self.next_probe {
+        if former.is_empty() || context.now - *self.probing_since.get_or_insert(context.now) > FRESH_FOR {
+            return context.consensus.propose(stored);
+        } else if context.now < self.next_probe {
             return;
         }
-        self.next_probe = office.now + FRESH_FOR / 8;
+        self.next_probe = context.now + FRESH_FOR / 8;
         let hello =
-            v1::Hello { group: office.consensus.group().unwrap_or_default(), probe: true, ..Default::default() };
-        former.into_iter().for_each(|address| office.post.send(address, Message::Hello(hello.clone())));
+            v1::Hello { group: context.consensus.group().unwrap_or_default(), probe: true, ..Default::default() };
+        former.into_iter().for_each(|address| context.post.send(address, Message::Hello(hello.clone())));
     }
 
-    fn publish(&mut self, office: &mut Office<'_>) {
-        let topology = &office.consensus.committed;
+    fn publish(&mut self, context: &mut LeaderContext<'_>) {
+        let topology = &context.consensus.committed;
         if std::mem::replace(&mut self.published, topology.version) != topology.version {
             let message = Message::Topology(topology.into());
             let members = topology.members.values().filter(|member| member.role != Role::Coordinator);
-            members.for_each(|member| office.post.send(&member.address, message.clone()));
+            members.for_each(|member| context.post.send(&member.address, message.clone()));
         }
     }
 
-    fn draft(&mut self, office: &mut Office<'_>) {
-        let Office { now, settings, consensus, peers, census, .. } = office;
-        if *now < self.next_draft && !self.desk.has_queued() {
+    fn draft(&mut self, context: &mut LeaderContext<'_>) {
+        let LeaderContext { now, settings, consensus, peers, membership, .. } = context;
+        if *now < self.next_draft && !self.admin_queue.has_queued() {
             return;
         }
         if let Some(change) =
-            self.desk.next_removal(*now, consensus, peers).or_else(|| peers.next_change(*now, consensus))
+            self.admin_queue.next_removal(*now, consensus, peers).or_else(|| peers.next_change(*now, consensus))
         {
             return consensus.propose_change(&change);
         }
         let (current, has_sim) =
-            (&consensus.committed, census.present.values().any(|presence| presence.member.takes_cells()));
+            (&consensus.committed, membership.present.values().any(|presence| presence.member.takes_cells()));
         if current.version == 0 && (!has_sim || *now < *self.found_at.get_or_insert(*now + FOUNDING_WAIT)) {
             return;
         }
         let mut draft = Draft::after(current);
         draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());
-        let accused = census.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.accused));
-        accused.for_each(|suspect| draft.quarantine(suspect.into(), office.tick));
-        draft.admit(*now, census);
+        let accused = membership.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.accused));
+        accused.for_each(|suspect| draft.quarantine(suspect.into(), context.tick));
+        draft.admit(*now, membership);
         if current.version == 0 {
-            draft.found_world(office.rng.u64(1..));
+            draft.found_world(context.rng.u64(1..));
         }
-        draft.bring_up_to_date(office.secret);
-        draft.drop_dead(*now, census, millis(settings.failover.timeout_ms));
-        draft.note_journals(census);
-        draft.advance_cells(census);
-        draft.tend_spaces(census);
-        draft.note_peers(census);
-        draft.note_blocked_sends(census);
-        if let Some(top) = self.desk.draft(*now, census, &mut draft) {
+        draft.bring_up_to_date(context.secret);
+        draft.drop_dead(*now, membership, millis(settings.failover.timeout_ms));
+        draft.note_journals(membership);
+        draft.advance_cells(membership);
+        draft.tend_spaces(membership);
+        draft.note_peers(membership);
+        draft.note_blocked_sends(membership);
+        if let Some(top) = self.admin_queue.draft(*now, membership, &mut draft) {
             self.partitioner.note_reshaped(&draft.topology, top);
         }
         if draft.is_empty() {
-            self.partitioner.step(*now, current, census, settings, &mut draft);
+            self.partitioner.step(*now, current, membership, settings, &mut draft);
         }
-        self.shadowing.step(*now, census, &settings.shadow, &mut draft);
+        self.shadowing.step(*now, membership, &settings.shadow, &mut draft);
         match draft.finish() {
             Some(next) => consensus.propose(&next),
             None => {
@@ -186,16 +186,16 @@ impl Leader {
     }
 }
 
-fn check_store(stored: &Topology, office: &Office<'_>) -> Result<(), String> {
-    let (committed, name) = (&office.consensus.committed, &office.settings.cluster.name);
+fn check_store(stored: &Topology, context: &LeaderContext<'_>) -> Result<(), String> {
+    let (committed, name) = (&context.consensus.committed, &context.settings.cluster.name);
     if stored.world != committed.world && (stored.version > 0 && committed.version > 0 || committed.version > 1) {
         return Err(
             "the coordinator's directory and the store belong to different worlds; check --data and --store".into()
         );
     }
-    let is_anothers = Some(stored.group) != office.consensus.group() && stored.version >= committed.version;
-    let owner = match &office.peers.stranger {
-        _ if stored.version == 0 || office.takes_over => return Ok(()),
+    let is_anothers = Some(stored.group) != context.consensus.group() && stored.version >= committed.version;
+    let owner = match &context.peers.stranger {
+        _ if stored.version == 0 || context.takes_over => return Ok(()),
         _ if stored.cluster != *name => {
             format!("the cluster named {:?}, and cluster.name here is {name:?}", stored.cluster)
         }

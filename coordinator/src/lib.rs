@@ -3,24 +3,24 @@
 //! It is never on a tick's path. Internal to pvw.
 
 mod admin;
-mod census;
 mod changes;
 mod consensus;
+mod forwarder;
+mod home_requests;
 mod leader;
+mod membership;
 mod node;
 mod partitioner;
 mod peers;
-mod petitions;
 mod quarantine;
 mod raft_log;
-mod relay;
 mod shadowing;
 mod spaces;
-mod stories;
+mod traces;
 mod upgrades;
 mod upkeep;
 mod views;
 
 pub use admin::{Answer, Call, CallError, CallId};
-pub use node::{Charter, Coordinator, News};
+pub use node::{Bootstrap, Coordinator, News};
 pub use views::locate_by_topology;

@@ -1,13 +1,13 @@
-//! Routes a coordinator's inputs. Every voter keeps the census and answers operators; the leader decides.
+//! Routes a coordinator's inputs. Every voter keeps the membership and answers operators; the leader decides.
 
 use crate::admin::{Answer, Call, CallError, CallId};
-use crate::census::Census;
 use crate::consensus::{self, Consensus};
-use crate::leader::{FOUNDING_WAIT, Leader, Office};
+use crate::forwarder::{Forwarder, Outcome, leader_changed};
+use crate::home_requests::HomeRequests;
+use crate::leader::{FOUNDING_WAIT, Leader, LeaderContext};
+use crate::membership::Membership;
 use crate::peers::{FRESH_FOR, Peers};
-use crate::petitions::Petitions;
-use crate::relay::{Outcome, Relay, leader_changed};
-use crate::stories::Stories;
+use crate::traces::Traces;
 use crate::{upgrades, views};
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
@@ -27,7 +27,7 @@ pub enum News {
 
 /// What only a coordinator is told at its start.
 #[derive(Clone, Debug, Default)]
-pub struct Charter {
+pub struct Bootstrap {
     /// How many blank coordinators must meet before they found a group.
     pub voters: usize,
     /// Where the others are, as far as is known yet.
@@ -43,7 +43,7 @@ pub struct Charter {
 pub struct Coordinator {
     name: String,
     member: Member,
-    charter: Charter,
+    bootstrap: Bootstrap,
     settings: Settings,
     meter: Box<dyn Meter>,
     rng: fastrand::Rng,
@@ -57,10 +57,10 @@ pub struct Coordinator {
     shown: Topology,
     /// The latest versions, each with when it came and why.
     changes: VecDeque<(Time, u64, String)>,
-    census: Census,
-    relay: Relay,
-    petitions: Petitions,
-    stories: Stories,
+    membership: Membership,
+    forwarder: Forwarder,
+    home_requests: HomeRequests,
+    traces: Traces,
     next_round: Time,
     post: Post,
     outputs: VecDeque<Output>,
@@ -69,19 +69,19 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(now: Time, identity: Identity, charter: Charter, settings: Settings, meter: Box<dyn Meter>) -> Self {
+    pub fn new(now: Time, identity: Identity, bootstrap: Bootstrap, settings: Settings, meter: Box<dyn Meter>) -> Self {
         let (tick_ns, mut rng) =
             (millis(settings.world.tick_ms).as_nanos() as u64, fastrand::Rng::with_seed(!identity.seed));
         let mut peers = Peers::default();
-        peers.discovered.clone_from(&charter.peers);
+        peers.discovered.clone_from(&bootstrap.peers);
         Self {
             member: identity.member(Role::Coordinator),
             name: identity.name,
             settings,
             meter,
             started: now,
-            clock: GridClock::new(now, v1::WorldTime { tick: charter.first_tick.0, phase_ns: 0, tick_ns }),
-            charter,
+            clock: GridClock::new(now, v1::WorldTime { tick: bootstrap.first_tick.0, phase_ns: 0, tick_ns }),
+            bootstrap,
             consensus: Consensus::new(&mut rng),
             rng,
             peers,
@@ -89,10 +89,10 @@ impl Coordinator {
             is_resigning: false,
             shown: Topology::default(),
             changes: VecDeque::new(),
-            census: Census::new(now),
-            relay: Relay::default(),
-            petitions: Petitions::default(),
-            stories: Stories::default(),
+            membership: Membership::new(now),
+            forwarder: Forwarder::default(),
+            home_requests: HomeRequests::default(),
+            traces: Traces::default(),
             next_round: now,
             post: Post::default(),
             outputs: VecDeque::new(),
@@ -115,7 +115,7 @@ impl Coordinator {
 
     /// How many times it has led a `split`, a `move` or a `failover`.
     pub fn times_led(&self, change: &str) -> u64 {
-        self.stories.told.get(change).copied().unwrap_or_default()
+        self.traces.told.get(change).copied().unwrap_or_default()
     }
 
     /// Passes the lead on, if it has it and there is anyone to take it.
@@ -130,7 +130,7 @@ impl Coordinator {
 
     /// The answer comes from [`poll_answer`](Self::poll_answer).
     pub fn call(&mut self, now: Time, id: CallId, call: Call) {
-        let (topology, census) = (&self.shown, &self.census);
+        let (topology, membership) = (&self.shown, &self.membership);
         let answer = match call {
             Call::LimitLeaves(entities) => {
                 self.settings.partition.max_entities = entities;
@@ -140,18 +140,21 @@ impl Coordinator {
                 Err(CallError::Unavailable("the world is not up yet; it needs a quorum and a sim".into()))
             }
             Call::Nodes => {
-                let nodes = views::nodes(now, topology, census, &self.consensus);
+                let nodes = views::nodes(now, topology, membership, &self.consensus);
                 Ok(Answer::Nodes(v1::ListNodesResponse { nodes, format: topology.format }))
             }
             Call::Maintenance => {
                 let (message, group) = (topology.maintenance.clone(), topology.maintenance_group.clone());
                 Ok(Answer::Maintenance(v1::GetMaintenanceResponse { message, group }))
             }
-            Call::Spaces => Ok(Answer::Spaces(views::spaces(topology, census))),
-            Call::Doors => Ok(Answer::Doors(census.doors(topology))),
+            Call::Spaces => Ok(Answer::Spaces(views::spaces(topology, membership))),
+            Call::InspectorAccesses => Ok(Answer::InspectorAccesses(membership.inspector_accesses(topology))),
             Call::Tree => {
                 let quorum_lost = self.consensus.leader().is_none();
-                Ok(Answer::Tree(v1::GetTreeResponse { quorum_lost, ..views::tree(topology, census, &self.settings) }))
+                Ok(Answer::Tree(v1::GetTreeResponse {
+                    quorum_lost,
+                    ..views::tree(topology, membership, &self.settings)
+                }))
             }
             Call::Policy => Ok(Answer::Policy(views::policy(topology, &self.settings))),
             Call::SetPolicy(v1::SetPolicyRequest { ref policy })
@@ -159,7 +162,7 @@ impl Coordinator {
             {
                 Err(CallError::Refused(unknown))
             }
-            Call::Locate(request) => views::locate(topology, census, request).map(Answer::Locate),
+            Call::Locate(request) => views::locate(topology, membership, request).map(Answer::Locate),
             Call::Changes => {
                 let change = |(at, version, reason): &(Time, u64, String)| v1::Change {
                     version: *version,
@@ -168,8 +171,8 @@ impl Coordinator {
                 };
                 Ok(Answer::Changes(v1::ListChangesResponse { changes: self.changes.iter().map(change).collect() }))
             }
-            Call::Hotspots(request) => Ok(Answer::Hotspots(views::hotspots(topology, census, request.count))),
-            Call::Metrics => Ok(Answer::Metrics(v1::ListMetricsResponse { metrics: census.metrics(topology) })),
+            Call::Hotspots(request) => Ok(Answer::Hotspots(views::hotspots(topology, membership, request.count))),
+            Call::Metrics => Ok(Answer::Metrics(v1::ListMetricsResponse { metrics: membership.metrics(topology) })),
             Call::Quarantine => {
                 let suspects = topology.quarantine.iter().cloned().map(Into::into).collect();
                 Ok(Answer::Quarantine(v1::ListQuarantineResponse { suspects }))
@@ -178,7 +181,7 @@ impl Coordinator {
             | Call::RunCommand(_)
             | Call::PutBlob(..)
             | Call::Entity(_)
-            | Call::RollCall(..)
+            | Call::AreaQuery(..)
             | Call::Players(..)
             | Call::Kick(_)
             | Call::Ban(_)
@@ -187,11 +190,11 @@ impl Coordinator {
             | Call::RetryDeadLetter(_)
             | Call::DropDeadLetter(_)
             | Call::EditPlayer(_)
-            | Call::ErasePlayer(_) => match self.petitions.start(now, id, call, self.rng.u64(..)) {
+            | Call::ErasePlayer(_) => match self.home_requests.start(now, id, call, self.rng.u64(..)) {
                 Ok(()) => return self.step(now),
                 Err(error) => Err(error),
             },
-            change => match self.relay.start(now, id, change, self.rng.u64(..)) {
+            change => match self.forwarder.start(now, id, change, self.rng.u64(..)) {
                 Ok(()) => return self.step(now),
                 Err(error) => Err(error),
             },
@@ -218,7 +221,9 @@ impl Coordinator {
             self.outputs.extend(clash.map(Output::Fail));
             return true;
         }
-        let Some(reason) = upgrades::why_unfit(now, name, &member.build, topology, &self.census) else { return true };
+        let Some(reason) = upgrades::why_unfit(now, name, &member.build, topology, &self.membership) else {
+            return true;
+        };
         if self.is_leader() {
             tracing::warn!("refusing {name:?}, which is told: {reason}");
             self.post
@@ -233,23 +238,25 @@ impl Coordinator {
             return;
         };
         let role = member.role;
-        if !self.accepts_build(now, name, &member) || !self.census.note(now, name, member, &report) {
+        if !self.accepts_build(now, name, &member) || !self.membership.note(now, name, member, &report) {
             return;
         }
         report.time.into_iter().for_each(|time| self.clock.catch_up(now, time));
         // A traveller may be waiting.
-        if !report.wanted.is_empty() || report.cells.iter().any(|cell| !cell.wishes.is_empty()) {
+        if !report.wanted.is_empty() || report.cells.iter().any(|cell| !cell.space_requests.is_empty()) {
             self.leader.iter_mut().for_each(|leader| leader.next_draft = now);
         }
         if self.is_leader() && *from != self.member.address {
-            let (time, mean_clients) = (Some(self.clock.read(now)), self.census.mean_clients(&self.shown));
-            self.post
-                .send(from, Message::Beat(v1::Beat { echo_ns: report.clock_ns, time, mean_clients, sims: Vec::new() }));
+            let (time, mean_clients) = (Some(self.clock.read(now)), self.membership.mean_clients(&self.shown));
+            self.post.send(
+                from,
+                Message::Heartbeat(v1::Heartbeat { echo_ns: report.clock_ns, time, mean_clients, sims: Vec::new() }),
+            );
             self.offer_topology(from, if role == Role::Coordinator { u64::MAX } else { report.topology });
         } else if role == Role::Proxy && self.consensus.leader().is_none() {
-            let (time, sims) = (Some(self.clock.read(now)), self.census.live_sims(now));
+            let (time, sims) = (Some(self.clock.read(now)), self.membership.live_sims(now));
             if !sims.is_empty() {
-                self.post.send(from, Message::Beat(v1::Beat { time, sims, ..Default::default() }));
+                self.post.send(from, Message::Heartbeat(v1::Heartbeat { time, sims, ..Default::default() }));
             }
         }
         self.news.push_back(News::Load(views::load(report)));
@@ -282,10 +289,10 @@ impl Coordinator {
         }
     }
 
-    fn receive_relayed(&mut self, now: Time, from: &Address, relayed: v1::Relayed) {
-        match (self.relay.receive(from, relayed, &mut self.post), &mut self.leader) {
-            (Some((id, Ok(call))), Some(leader)) => leader.desk.queue(now, id, call),
-            (Some((id, Ok(_))), None) => drop(self.relay.answer(id, leader_changed(), &mut self.post)),
+    fn receive_relayed(&mut self, now: Time, from: &Address, forwarded: v1::Forwarded) {
+        match (self.forwarder.receive(from, forwarded, &mut self.post), &mut self.leader) {
+            (Some((id, Ok(call))), Some(leader)) => leader.admin_queue.queue(now, id, call),
+            (Some((id, Ok(_))), None) => drop(self.forwarder.answer(id, leader_changed(), &mut self.post)),
             (Some((id, Err(outcome))), _) => self.answers.push_back((id, outcome)),
             (None, _) => {}
         }
@@ -293,12 +300,12 @@ impl Coordinator {
 
     fn found_group_if_due(&mut self, now: Time) -> Result<(), String> {
         // One that was told of others, and not how many to wait for, gives them time to answer.
-        let has_looked = self.charter.voters > 1
+        let has_looked = self.bootstrap.voters > 1
             || self.peers.discovered.iter().all(|peer| *peer == self.member.address)
             || now - self.started > FRESH_FOR;
         if self.consensus.group() == Some(0)
             && has_looked
-            && self.peers.should_found(now, &self.name, self.charter.voters)
+            && self.peers.should_found(now, &self.name, self.bootstrap.voters)
         {
             return self.consensus.found_group(&self.name, self.rng.u64(1..)).map_err(|error| error.to_string());
         }
@@ -308,27 +315,34 @@ impl Coordinator {
     fn lead(&mut self, now: Time) -> Result<(), String> {
         let term = self.consensus.leading();
         if let Some(deposed) = self.leader.take_if(|leader| Some(leader.term) != term) {
-            deposed.desk.into_open_calls().for_each(|id| drop(self.relay.answer(id, leader_changed(), &mut self.post)));
+            deposed
+                .admin_queue
+                .into_open_calls()
+                .for_each(|id| drop(self.forwarder.answer(id, leader_changed(), &mut self.post)));
         }
         let Some(term) = term else { return Ok(()) };
         let leader = self.leader.get_or_insert_with(|| {
-            self.census.start_listening(now);
+            self.membership.start_listening(now);
             Leader::new(term)
         });
-        leader.step(&mut Office {
+        leader.step(&mut LeaderContext {
             now,
             address: &self.member.address,
             settings: &self.settings,
             tick: self.clock.tick(now),
-            secret: self.charter.secret,
-            takes_over: self.charter.takes_over,
+            secret: self.bootstrap.secret,
+            takes_over: self.bootstrap.takes_over,
             consensus: &mut self.consensus,
             peers: &self.peers,
-            census: &mut self.census,
+            membership: &mut self.membership,
             post: &mut self.post,
             rng: &mut self.rng,
         })?;
-        leader.desk.answers.drain(..).for_each(|(id, outcome)| drop(self.relay.answer(id, outcome, &mut self.post)));
+        leader
+            .admin_queue
+            .answers
+            .drain(..)
+            .for_each(|(id, outcome)| drop(self.forwarder.answer(id, outcome, &mut self.post)));
         while let Some((ticket, request)) = leader.archive.poll_request(now) {
             self.outputs.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
@@ -338,19 +352,19 @@ impl Coordinator {
     fn step(&mut self, now: Time) {
         // If this process was the one that stalled, the others' silence means nothing.
         if now - self.next_round > REPORT_EVERY / 2 {
-            self.census.start_listening(now);
+            self.membership.start_listening(now);
         }
         self.consensus.tick(now);
         let outcome = self.found_group_if_due(now).and_then(|()| self.lead(now));
         self.outputs.extend(outcome.err().map(Output::Fail));
         self.show_committed(now);
-        self.stories.end_finished(&self.shown, &self.census);
+        self.traces.end_finished(&self.shown, &self.membership);
 
         let address_of =
             |id| if id == self.consensus.id { Some(&self.member.address) } else { self.peers.address_of(id) };
         let leader = self.consensus.leader().and_then(|id| Some((id, address_of(id)?)));
-        self.answers.extend(self.relay.step(now, leader, &mut self.post));
-        self.answers.extend(self.petitions.step(now, &self.shown, &mut self.post));
+        self.answers.extend(self.forwarder.step(now, leader, &mut self.post));
+        self.answers.extend(self.home_requests.step(now, &self.shown, &mut self.post));
         for message in self.consensus.outgoing.drain(..) {
             self.peers
                 .address_of(message.to)
@@ -376,13 +390,13 @@ impl Coordinator {
             tracing::debug!("{}", self.shown.reason);
         }
         if self.is_leader() && before.version > 0 {
-            self.stories.begin(&before, &self.shown);
+            self.traces.begin(&before, &self.shown);
         }
         if self.changes.len() == CHANGES_KEPT {
             self.changes.pop_front();
         }
         self.changes.push_back((now, self.shown.version, self.shown.reason.clone()));
-        let tree = Some(views::tree(&self.shown, &self.census, &self.settings));
+        let tree = Some(views::tree(&self.shown, &self.membership, &self.settings));
         self.news.push_back(News::Tree(v1::WatchTreeResponse { tree, reason: self.shown.reason.clone() }));
     }
 
@@ -412,9 +426,9 @@ impl Coordinator {
             self.post.send(peer, Message::Report(report.clone()));
         }
         self.receive_report(now, &self.member.address.clone(), report);
-        self.census.forget_old(now);
+        self.membership.forget_old(now);
         for (name, member) in self.shown.members.iter().filter(|_| self.leader.is_some()) {
-            if self.census.present.get(name).is_none_or(|presence| now - presence.heard > REPORT_EVERY * 3 / 2) {
+            if self.membership.present.get(name).is_none_or(|presence| now - presence.heard > REPORT_EVERY * 3 / 2) {
                 self.post.send(&member.address, Message::WantReport(v1::WantReport {}));
             }
         }
@@ -428,20 +442,20 @@ impl Core for Coordinator {
         if !is_ours && self.shown.world != 0 {
             return tracing::warn!("ignoring {from}, which belongs to another world");
         }
-        for message in packet.envelopes.into_iter().filter_map(|envelope| envelope.message) {
+        for message in packet.messages.into_iter().filter_map(|peer_message| peer_message.message) {
             match message {
                 Message::Report(report) if is_ours => self.receive_report(now, &from, report),
                 Message::WantTopology(want) => self.offer_topology(&from, want.newer_than),
-                Message::Beat(v1::Beat { echo_ns, time: Some(time), .. }) if !self.is_leader() => {
+                Message::Heartbeat(v1::Heartbeat { echo_ns, time: Some(time), .. }) if !self.is_leader() => {
                     self.clock.follow(Time::from_nanos(echo_ns), now, time)
                 }
                 Message::Hello(hello) => self.receive_hello(now, &from, hello),
-                Message::Ruling(ruling) => self.answers.extend(self.petitions.receive(ruling)),
+                Message::AdminResponse(response) => self.answers.extend(self.home_requests.receive(response)),
                 Message::Rejection(rejection) if rejection.incarnation == self.member.incarnation => {
                     self.outputs.push_back(Output::Fail(rejection.reason))
                 }
                 Message::Raft(message) => self.consensus.receive(message),
-                Message::Relayed(relayed) => self.receive_relayed(now, &from, relayed),
+                Message::Forwarded(forwarded) => self.receive_relayed(now, &from, forwarded),
                 _ => {}
             }
         }
@@ -479,7 +493,7 @@ impl Core for Coordinator {
     }
 
     fn handle_refusal(&mut self, now: Time, address: &Address) {
-        self.census.note_refusal(now, address);
+        self.membership.note_refusal(now, address);
         self.leader.iter_mut().for_each(|leader| leader.next_draft = now);
         self.step(now);
     }

@@ -2,17 +2,17 @@
 
 mod loads;
 mod planning;
-mod remedies;
+mod proposals;
 mod trends;
 
 pub(crate) use loads::Loads;
 
-use crate::census::Census;
 use crate::changes::Draft;
+use crate::membership::Membership;
+use proposals::Proposals;
 use pvw_role::settings::millis;
 use pvw_role::{REPORT_EVERY, Settings};
 use pvw_world::{CellId, SpaceId, Time, Topology, Tree, WhenEmpty};
-use remedies::Remedies;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use trends::Trends;
@@ -29,7 +29,7 @@ const DISSOLVE_BELOW: f64 = 0.1;
 const UNKNOT_BELOW: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Mood {
+enum LoadState {
     Hot,
     Quiet,
     /// A knot that is no longer overloaded.
@@ -45,7 +45,7 @@ struct Unsettled {
 
 #[derive(Debug, Default)]
 pub(crate) struct Partitioner {
-    since: BTreeMap<(Mood, CellId), Time>,
+    since: BTreeMap<(LoadState, CellId), Time>,
     unsettled: BTreeMap<CellId, Unsettled>,
     trends: Trends,
     /// When it next looks, and next tries the remedies that take a look at many samples.
@@ -66,15 +66,15 @@ impl Partitioner {
     }
 
     /// The cells that have nothing under way in, above or below them, parents first.
-    fn at_rest(&mut self, now: Time, Loads { topology, census, .. }: Loads<'_>) -> Vec<CellId> {
+    fn at_rest(&mut self, now: Time, Loads { topology, membership, .. }: Loads<'_>) -> Vec<CellId> {
         let tree = &topology.tree;
         self.unsettled.retain(|&top, Unsettled { version, settled }| {
-            *settled = settled.or_else(|| census.has_settled(topology, top, *version).then_some(now));
+            *settled = settled.or_else(|| membership.has_settled(topology, top, *version).then_some(now));
             tree.contains(top) && settled.is_none_or(|since| now - since < MEASURED_AFTER)
         });
         let is_busy = |(&cell, placement): (&CellId, &pvw_world::Placement)| {
-            let is_moving = placement.successor.is_some() || census.of(topology, cell).is_none();
-            placement.heir.or(is_moving.then_some(cell)).filter(|&cell| tree.contains(cell))
+            let is_moving = placement.successor.is_some() || membership.of(topology, cell).is_none();
+            placement.successor_cell.or(is_moving.then_some(cell)).filter(|&cell| tree.contains(cell))
         };
         let tops: BTreeSet<_> =
             topology.cells.iter().filter_map(is_busy).chain(self.unsettled.keys().copied()).collect();
@@ -82,7 +82,7 @@ impl Partitioner {
         // A space that is about to sleep or to go is merged whatever it costs.
         let is_in_use = |&space: &SpaceId| {
             let stays = topology.spaces.get(space).is_some_and(|it| it.blueprint.when_empty == WhenEmpty::Stay);
-            let is_vacant = |cell| census.of(topology, cell).is_some_and(|report| report.vacant);
+            let is_vacant = |cell| membership.of(topology, cell).is_some_and(|report| report.vacant);
             topology.spaces.is_open(space) && (stays || !tree.subtree(space.root()).into_iter().all(is_vacant))
         };
         let cells = tree.spaces().filter(is_in_use).flat_map(|space| tree.subtree(space.root()));
@@ -97,25 +97,35 @@ impl Partitioner {
             totals.insert(cell, total);
             let (is_leaf, is_knot) = (tree.is_leaf(cell), cells.get(&cell).is_some_and(|it| it.is_knot));
             let is_hot = is_leaf && (self.trends.forecast(loads, cell) > 1.0 || shared.contains_key(&cell));
-            moods.extend(is_hot.then_some((Mood::Hot, cell)));
-            moods.extend((total < if is_leaf { DISSOLVE_BELOW } else { MERGE_BELOW }).then_some((Mood::Quiet, cell)));
-            moods.extend((is_knot && loads.cost_pressure(cell) < UNKNOT_BELOW).then_some((Mood::Eased, cell)));
+            moods.extend(is_hot.then_some((LoadState::Hot, cell)));
+            moods.extend(
+                (total < if is_leaf { DISSOLVE_BELOW } else { MERGE_BELOW }).then_some((LoadState::Quiet, cell)),
+            );
+            moods.extend((is_knot && loads.cost_pressure(cell) < UNKNOT_BELOW).then_some((LoadState::Eased, cell)));
         }
         // A merge further down does not make a subtree any less quiet.
-        let waits =
-            |&(mood, cell): &(Mood, CellId)| mood == Mood::Quiet && tree.contains(cell) && !totals.contains_key(&cell);
+        let waits = |&(load_state, cell): &(LoadState, CellId)| {
+            load_state == LoadState::Quiet && tree.contains(cell) && !totals.contains_key(&cell)
+        };
         moods.extend(self.since.keys().copied().filter(waits));
         self.since = moods.into_iter().map(|key| (key, self.since.get(&key).copied().unwrap_or(now))).collect();
     }
 
-    pub fn step(&mut self, now: Time, topology: &Topology, census: &Census, settings: &Settings, draft: &mut Draft) {
+    pub fn step(
+        &mut self,
+        now: Time,
+        topology: &Topology,
+        membership: &Membership,
+        settings: &Settings,
+        draft: &mut Draft,
+    ) {
         let (limits, tree) = (&settings.partition, &topology.tree);
         let Some(partitioner) = settings.partitioners.get(&limits.partitioner).ok().filter(|_| self.next_look <= now)
         else {
             return;
         };
         self.next_look = now + LOOK_EVERY;
-        let loads = Loads { topology, census, limits };
+        let loads = Loads { topology, membership, limits };
         if !limits.auto {
             return tree.leaves().for_each(|leaf| draft.set_knot(leaf, false, "partition.auto is off"));
         }
@@ -129,21 +139,21 @@ impl Partitioner {
         }
 
         let calm = millis(limits.merge_after_ms).max(HOT_FOR);
-        let has_been = |mood, cell| {
+        let has_been = |load_state, cell| {
             self.since
-                .get(&(mood, cell))
-                .is_some_and(|&since| now - since >= if mood == Mood::Hot { HOT_FOR } else { calm })
+                .get(&(load_state, cell))
+                .is_some_and(|&since| now - since >= if load_state == LoadState::Hot { HOT_FOR } else { calm })
         };
-        let mut hot: Vec<_> = leaves.iter().copied().filter(|&leaf| has_been(Mood::Hot, leaf)).collect();
+        let mut hot: Vec<_> = leaves.iter().copied().filter(|&leaf| has_been(LoadState::Hot, leaf)).collect();
         hot.sort_by(|&a, &b| loads.pressure(b).total_cmp(&loads.pressure(a)));
         let mut round = Round { tree, open: at_rest.iter().copied().collect(), reshaped: Vec::new() };
-        let mut remedies = Remedies { loads, partitioner, draft };
-        let mut has_pool = !hot.is_empty() && !remedies.draft.pool(None).is_empty();
+        let mut proposals = Proposals { loads, partitioner, draft };
+        let mut has_pool = !hot.is_empty() && !proposals.draft.pool(None).is_empty();
         for &leaf in &hot {
             let forecast = self.trends.forecast(loads, leaf);
             if let Some(cost_ms) = shared.get(&leaf).filter(|_| forecast <= 1.0) {
-                if let Some(spare) = round.reshaped.is_empty().then(|| remedies.spare_for(leaf)).flatten() {
-                    remedies.draft.start_move(
+                if let Some(spare) = round.reshaped.is_empty().then(|| proposals.spare_for(leaf)).flatten() {
+                    proposals.draft.start_move(
                         leaf,
                         spare,
                         &format!("the leaves on its sim cost {cost_ms:.1} ms a tick"),
@@ -152,37 +162,37 @@ impl Partitioner {
                 }
                 continue;
             }
-            tree.parent(leaf).into_iter().for_each(|parent| round.attempt(parent, || remedies.share(leaf, forecast)));
+            tree.parent(leaf).into_iter().for_each(|parent| round.attempt(parent, || proposals.share(leaf, forecast)));
             round.attempt(leaf, || {
-                let done = has_pool.then(|| remedies.split(leaf, forecast)).flatten();
-                has_pool &= done.is_none() || !remedies.draft.pool(None).is_empty();
-                if done.is_none() && loads.cost_pressure(leaf) > 1.0 && remedies.is_knot(leaf) {
-                    remedies.draft.set_knot(leaf, true, &loads.describe(leaf));
+                let done = has_pool.then(|| proposals.split(leaf, forecast)).flatten();
+                has_pool &= done.is_none() || !proposals.draft.pool(None).is_empty();
+                if done.is_none() && loads.cost_pressure(leaf) > 1.0 && proposals.is_knot(leaf) {
+                    proposals.draft.set_knot(leaf, true, &loads.describe(leaf));
                 }
                 done
             });
         }
-        let large = || tree.leaves().filter(|&leaf| !tree.is_lodger(leaf));
+        let large = || tree.leaves().filter(|&leaf| !tree.is_single_cell_space(leaf));
         let mean = large().map(|leaf| loads.pressure(leaf)).sum::<f64>() / large().count() as f64;
         let strained: BTreeSet<_> = hot.iter().flat_map(|&leaf| lineage(tree, leaf).skip(1)).collect();
         for &cell in &at_rest {
-            let is_quiet = has_been(Mood::Quiet, cell);
-            if has_been(Mood::Eased, cell) {
-                remedies.draft.set_knot(cell, false, &loads.describe(cell));
+            let is_quiet = has_been(LoadState::Quiet, cell);
+            if has_been(LoadState::Eased, cell) {
+                proposals.draft.set_knot(cell, false, &loads.describe(cell));
             }
             match (tree.is_leaf(cell), tree.parent(cell)) {
-                (true, Some(parent)) if is_quiet => round.attempt(parent, || remedies.dissolve(cell)),
+                (true, Some(parent)) if is_quiet => round.attempt(parent, || proposals.dissolve(cell)),
                 (true, _) => {}
-                _ if is_quiet => round.attempt(cell, || remedies.draft.merge(cell, "its leaves were quiet").ok()),
+                _ if is_quiet => round.attempt(cell, || proposals.draft.merge(cell, "its leaves were quiet").ok()),
                 _ => round.attempt(cell, || {
-                    remedies
+                    proposals
                         .close_gap(cell)
-                        .or_else(|| strained.contains(&cell).then(|| remedies.even_out(cell, mean))?)
+                        .or_else(|| strained.contains(&cell).then(|| proposals.even_out(cell, mean))?)
                 }),
             }
         }
         for &cell in at_rest.iter().rev().filter(|&&cell| !tree.is_leaf(cell)) {
-            round.attempt(cell, || remedies.straighten(cell));
+            round.attempt(cell, || proposals.straighten(cell));
         }
         self.next_plan =
             now + if hot.is_empty() && tree.leaves().nth(16).is_none() { Duration::ZERO } else { REPORT_EVERY / 2 };

@@ -1,7 +1,7 @@
 //! Gives shadows to the cells that many proxies read, and takes them back.
 
-use crate::census::Census;
 use crate::changes::Draft;
+use crate::membership::Membership;
 use pvw_role::settings::Shadow as Limits;
 use pvw_world::{CellId, Relays, Role, Time, Topology};
 use std::collections::BTreeMap;
@@ -18,10 +18,10 @@ pub(crate) struct Shadowing {
 }
 
 /// Each cell's readers, by their places among all proxies.
-fn readers(topology: &Topology, census: &Census) -> BTreeMap<CellId, Vec<usize>> {
+fn readers(topology: &Topology, membership: &Membership) -> BTreeMap<CellId, Vec<usize>> {
     let mut readers = BTreeMap::<CellId, Vec<usize>>::new();
     for (place, (name, _)) in topology.members_in(Role::Proxy).enumerate() {
-        let cells = census.present.get(name).into_iter().flat_map(|proxy| &proxy.reading);
+        let cells = membership.present.get(name).into_iter().flat_map(|proxy| &proxy.reading);
         cells.for_each(|&cell| readers.entry(CellId(cell)).or_default().push(place));
     }
     readers
@@ -38,14 +38,14 @@ fn shadows_for(readers: &[usize], available: usize, fan_out: u32) -> usize {
 }
 
 impl Shadowing {
-    pub fn step(&mut self, now: Time, census: &Census, limits: &Limits, draft: &mut Draft) {
+    pub fn step(&mut self, now: Time, membership: &Membership, limits: &Limits, draft: &mut Draft) {
         let open = draft.topology.members_in(Role::Shadow).filter(|(_, shadow)| !shadow.draining);
         let mut duties: BTreeMap<String, usize> = open.map(|(name, _)| (name.clone(), 0)).collect();
         if now < self.next_look || duties.is_empty() {
             return;
         }
         self.next_look = now + LOOK_EVERY;
-        let (readers, mut surplus_since) = (readers(&draft.topology, census), BTreeMap::new());
+        let (readers, mut surplus_since) = (readers(&draft.topology, membership), BTreeMap::new());
         for shadow in draft.topology.cells.values().flat_map(|placement| &placement.shadows) {
             duties.entry(shadow.clone()).and_modify(|cells| *cells += 1);
         }

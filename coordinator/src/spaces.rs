@@ -1,9 +1,9 @@
 //! The life of a space: it is made, sleeps, wakes, and is deleted.
 
-use crate::census::Census;
 use crate::changes::Draft;
+use crate::membership::Membership;
 use pvw_proto::v1;
-use pvw_proto::v1::wish::Kind;
+use pvw_proto::v1::space_request::Kind;
 use pvw_world::{Blueprint, CellId, Placement, Role, SPACES_MAX, Space, SpaceId, WhenEmpty};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,7 +28,8 @@ impl Draft {
             None => {}
         }
         blueprint.template.iter().try_for_each(|template| spaces.open(template).map(drop))?;
-        let (id, sim) = (SpaceId(root.0 as u32), self.sim_for_lodger().ok_or("no sim can take cells; start one")?);
+        let (id, sim) =
+            (SpaceId(root.0 as u32), self.sim_for_single_cell_space().ok_or("no sim can take cells; start one")?);
         self.because(format!("made the space {name:?} on {sim}: {why}"));
         self.topology.tree.plant(id, blueprint.geometry);
         self.place(root, id, sim);
@@ -51,36 +52,36 @@ impl Draft {
         Ok(id)
     }
 
-    pub fn tend_spaces(&mut self, census: &mut Census) {
-        let wanted = census.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.wanted));
+    pub fn tend_spaces(&mut self, membership: &mut Membership) {
+        let wanted = membership.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.wanted));
         let wanted: BTreeSet<_> = wanted.map(CellId).collect();
-        self.grant_wishes(census);
+        self.carry_out_space_requests(membership);
         let spaces = self.topology.spaces.clone();
         for (id, space) in spaces.iter().skip(1) {
             let is_needed = space.is_ending || wanted.contains(&id.root());
-            let stage = census.of(&self.topology, id.root()).map(v1::CellReport::stage);
+            let stage = membership.of(&self.topology, id.root()).map(v1::CellReport::stage);
             match &space.asleep {
                 Some(placement) if is_needed => self.wake(id, &space.blueprint, placement.clone()),
                 Some(_) => {}
                 None if stage == Some(v1::Stage::Asleep) => self.put_to_sleep(id, is_needed),
                 None if space.is_ending => self.wind_up(id, &space.blueprint.name),
-                None => self.act_if_empty(id, &space.blueprint, census),
+                None => self.act_if_empty(id, &space.blueprint, membership),
             }
         }
     }
 
-    fn grant_wishes(&mut self, census: &Census) {
-        let reports = self.topology.cells.keys().filter_map(|&cell| Some((cell, census.of(&self.topology, cell)?)));
-        for (cell, report) in Vec::from_iter(reports.filter(|(_, report)| !report.wishes.is_empty())) {
-            for wish in &report.wishes {
-                let (spaces, done) = (&self.topology.spaces, self.topology.cells[&cell].wishes_done);
-                // A cell that is itself being deleted must not wait, since its end waits for its wishes.
+    fn carry_out_space_requests(&mut self, membership: &Membership) {
+        let reports = self.topology.cells.keys().filter_map(|&cell| Some((cell, membership.of(&self.topology, cell)?)));
+        for (cell, report) in Vec::from_iter(reports.filter(|(_, report)| !report.space_requests.is_empty())) {
+            for space_request in &report.space_requests {
+                let (spaces, done) = (&self.topology.spaces, self.topology.cells[&cell].space_requests_done);
+                // A cell that is itself being deleted must not wait, since its end waits for its space requests.
                 let can_wait = spaces.is_open(self.topology.cells[&cell].space);
-                let outcome = match &wish.kind {
-                    _ if wish.number <= done => continue,
+                let outcome = match &space_request.kind {
+                    _ if space_request.number <= done => continue,
                     Some(Kind::Create(blueprint)) => match spaces.named(&blueprint.name) {
                         Some(id) if spaces.is_open(id) => Ok(id),
-                        // Its name is free once the last one has gone. Later wishes keep their order.
+                        // Its name is free once the last one has gone. Later space requests keep their order.
                         Some(_) if can_wait => break,
                         _ => self.create_space(blueprint.clone().into(), BY_GAME),
                     },
@@ -99,7 +100,10 @@ impl Draft {
                 if let Err(reason) = outcome {
                     tracing::warn!("a space was not made or deleted as the game asked: {reason}");
                 }
-                self.topology.cells.entry(cell).and_modify(|placement| placement.wishes_done = wish.number);
+                self.topology
+                    .cells
+                    .entry(cell)
+                    .and_modify(|placement| placement.space_requests_done = space_request.number);
                 if self.is_empty() {
                     self.because(format!("what the game asked of spaces in {cell} changed nothing"));
                 }
@@ -108,7 +112,7 @@ impl Draft {
     }
 
     fn wake(&mut self, id: SpaceId, blueprint: &Blueprint, last: Placement) {
-        let Some(sim) = self.sim_for_lodger() else { return };
+        let Some(sim) = self.sim_for_single_cell_space() else { return };
         self.because(format!("woke the space {:?} on {sim}", blueprint.name));
         self.space_mut(id).into_iter().for_each(|space| space.asleep = None);
         self.topology.tree.plant(id, blueprint.geometry);
@@ -119,11 +123,11 @@ impl Draft {
     fn put_to_sleep(&mut self, id: SpaceId, is_needed: bool) {
         let (root, topology) = (id.root(), &mut self.topology);
         if is_needed || topology.backup_open || topology.cells_in(id).nth(1).is_some() {
-            return self.sim_for_lodger().into_iter().for_each(|sim| self.grant(root, sim, None));
+            return self.sim_for_single_cell_space().into_iter().for_each(|sim| self.grant(root, sim, None));
         }
-        let Some(Placement { epoch, wishes_done, .. }) = topology.cells.remove(&root) else { return };
+        let Some(Placement { epoch, space_requests_done, .. }) = topology.cells.remove(&root) else { return };
         topology.tree.uproot(id);
-        let last = Placement { epoch, wishes_done, space: id, has_journal: true, ..Placement::default() };
+        let last = Placement { epoch, space_requests_done, space: id, has_journal: true, ..Placement::default() };
         self.space_mut(id).into_iter().for_each(|space| space.asleep = Some(last.clone()));
         self.because(format!("the space {:?} sleeps", self.topology.spaces.name_of(id)));
     }
@@ -138,17 +142,17 @@ impl Draft {
                 self.because(format!("the space {name:?} is deleted"));
             }
             Some(_) if !self.topology.tree.is_leaf(root) => drop(self.merge(root, "its space is being deleted")),
-            Some(placement) if placement.heir.is_none() && self.topology.cells_in(id).nth(1).is_none() => {
-                self.topology.cells.entry(root).and_modify(|it| it.heir = Some(CellId::home_of_name(name)));
+            Some(placement) if placement.successor_cell.is_none() && self.topology.cells_in(id).nth(1).is_none() => {
+                self.topology.cells.entry(root).and_modify(|it| it.successor_cell = Some(CellId::home_of_name(name)));
                 self.because(format!("{root} is the last of the space {name:?}, and retires"));
             }
             Some(_) => {}
         }
     }
 
-    fn act_if_empty(&mut self, id: SpaceId, blueprint: &Blueprint, census: &Census) {
+    fn act_if_empty(&mut self, id: SpaceId, blueprint: &Blueprint, membership: &Membership) {
         let (root, topology) = (id.root(), &self.topology);
-        let is_vacant = |cell| census.of(topology, cell).is_some_and(|report| report.vacant);
+        let is_vacant = |cell| membership.of(topology, cell).is_some_and(|report| report.vacant);
         if is_vacant(root) && topology.tree.subtree(root).into_iter().all(is_vacant) {
             match blueprint.when_empty {
                 // One that is a template stays.
@@ -160,8 +164,8 @@ impl Draft {
         }
     }
 
-    pub fn note_peers(&mut self, census: &Census) {
-        let proxies = self.topology.members_in(Role::Proxy).filter_map(|(name, _)| census.present.get(name));
+    pub fn note_peers(&mut self, membership: &Membership) {
+        let proxies = self.topology.members_in(Role::Proxy).filter_map(|(name, _)| membership.present.get(name));
         let peers: BTreeSet<_> = proxies.flat_map(|proxy| proxy.peers.iter().cloned()).collect();
         if self.topology.peers != peers {
             self.because(format!("these other clusters can be reached: {peers:?}"));

@@ -1,7 +1,7 @@
 //! Keeps builds that cannot work together out of one cluster, and moves the world on to a newer format when asked.
 
-use crate::census::Census;
 use crate::changes::Draft;
+use crate::membership::Membership;
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
 use pvw_world::{Build, Member, Time, Topology};
@@ -31,9 +31,10 @@ pub(crate) fn why_unfit(
     name: &str,
     newcomer: &Build,
     topology: &Topology,
-    census: &Census,
+    membership: &Membership,
 ) -> Option<String> {
-    let mut running = census.present.iter().filter(|(other, it)| *other != name && now - it.heard <= REPORT_EVERY * 2);
+    let mut running =
+        membership.present.iter().filter(|(other, it)| *other != name && now - it.heard <= REPORT_EVERY * 2);
     format_fault(newcomer, topology)
         .or_else(|| running.find_map(|(other, it)| clash(newcomer, other, &it.member.build)))
 }

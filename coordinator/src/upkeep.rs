@@ -1,7 +1,7 @@
 //! The changes that take no judgement: admitting and dropping processes, and taking each move its next step.
 
-use crate::census::{Census, Presence};
 use crate::changes::Draft;
+use crate::membership::{Membership, Presence};
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
 use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, Member, Placement, Role, Secret, SpaceId, Time};
@@ -19,11 +19,11 @@ impl Draft {
         }
     }
 
-    pub fn admit(&mut self, now: Time, census: &Census) {
+    pub fn admit(&mut self, now: Time, membership: &Membership) {
         let is_alive = |presence: &Presence| {
-            now - presence.heard <= REPORT_EVERY * 2 && !census.is_refused(&presence.member.address)
+            now - presence.heard <= REPORT_EVERY * 2 && !membership.is_refused(&presence.member.address)
         };
-        for (name, Presence { member, .. }) in census.present.iter().filter(|(_, presence)| is_alive(presence)) {
+        for (name, Presence { member, .. }) in membership.present.iter().filter(|(_, presence)| is_alive(presence)) {
             if let Some(listed) =
                 self.topology.members.get_mut(name).filter(|listed| listed.incarnation == member.incarnation)
             {
@@ -65,10 +65,10 @@ impl Draft {
     }
 
     /// While a home is down, what it has blocked stays blocked.
-    pub fn note_blocked_sends(&mut self, census: &Census) {
+    pub fn note_blocked_sends(&mut self, membership: &Membership) {
         let mut all = BTreeSet::<BlockedSend>::new();
         for home in CellId::homes() {
-            match census.of(&self.topology, home) {
+            match membership.of(&self.topology, home) {
                 Some(report) => all.extend(report.blocked_sends.iter().cloned().map(Into::into)),
                 None => all.extend(self.topology.blocked_sends.iter().cloned()),
             }
@@ -80,18 +80,18 @@ impl Draft {
         }
     }
 
-    pub fn drop_dead(&mut self, now: Time, census: &mut Census, timeout: Duration) {
+    pub fn drop_dead(&mut self, now: Time, membership: &mut Membership, timeout: Duration) {
         let patience = |member: &Member| {
             if matches!(member.role, Role::Sim | Role::Shadow) { timeout } else { timeout.max(PROXY_TIMEOUT_MIN) }
         };
         let is_dead = |name: &String, member: &mut Member| {
-            census.has_died(now, member) || census.silence(now, name) > patience(member)
+            membership.has_died(now, member) || membership.silence(now, name) > patience(member)
         };
         for (name, member) in self.topology.members.extract_if(.., is_dead).collect::<Vec<_>>() {
-            let silence = census.silence(now, &name).as_millis();
-            census.strike_off(&name);
+            let silence = membership.silence(now, &name).as_millis();
+            membership.strike_off(&name);
             self.release(&name);
-            self.because(if census.has_died(now, &member) {
+            self.because(if membership.has_died(now, &member) {
                 format!("{name} has ended")
             } else {
                 format!("{name} has been silent for {silence} ms")
@@ -119,8 +119,8 @@ impl Draft {
         self.topology.cells.iter().filter(|(_, placement)| test(placement)).map(|(&cell, _)| cell).collect()
     }
 
-    pub fn note_journals(&mut self, census: &Census) {
-        let has_journal = |cell: &CellId| census.of(&self.topology, *cell).is_some_and(|report| report.has_journal);
+    pub fn note_journals(&mut self, membership: &Membership) {
+        let has_journal = |cell: &CellId| membership.of(&self.topology, *cell).is_some_and(|report| report.has_journal);
         let new: Vec<_> =
             self.cells_where(|placement| !placement.has_journal).into_iter().filter(has_journal).collect();
         for cell in new {
@@ -129,14 +129,14 @@ impl Draft {
         }
     }
 
-    pub fn advance_cells(&mut self, census: &Census) {
+    pub fn advance_cells(&mut self, membership: &Membership) {
         // As they were before any cell was moved, since only those have read ahead.
         let before = self.topology.clone();
         for (cell, placement) in self.topology.cells.clone() {
-            let stage = census.of(&self.topology, cell).map(v1::CellReport::stage);
+            let stage = membership.of(&self.topology, cell).map(v1::CellReport::stage);
             let is_draining = |sim: &String| self.topology.members.get(sim).map(|member| member.draining);
             match (placement.successor.clone(), is_draining(&placement.sim)) {
-                _ if stage == Some(v1::Stage::Closed) && placement.heir.is_some() && !before.backup_open => {
+                _ if stage == Some(v1::Stage::Closed) && placement.successor_cell.is_some() && !before.backup_open => {
                     self.topology.cells.remove(&cell);
                     self.because(format!("{cell} has retired"));
                 }
@@ -149,7 +149,7 @@ impl Draft {
                         self.grant(cell, sim, None);
                     }
                 }
-                _ if census.is_fenced(&placement, cell) => self.grant(cell, placement.sim, None),
+                _ if membership.is_fenced(&placement, cell) => self.grant(cell, placement.sim, None),
                 _ if stage.is_none_or(|stage| stage == v1::Stage::Asleep) => {}
                 _ if placement.predecessor.is_some() => {
                     self.topology.cells.entry(cell).and_modify(|placement| placement.predecessor = None);
@@ -159,7 +159,7 @@ impl Draft {
                     self.topology.cells.entry(cell).and_modify(|placement| placement.successor = None);
                     self.because(format!("{successor} is draining, so {cell} will not go there"));
                 }
-                (Some(successor), _) if census.is_warm(&successor, cell) => {
+                (Some(successor), _) if membership.is_warm(&successor, cell) => {
                     self.grant(cell, successor, Some(placement.sim))
                 }
                 (None, _) if !self.topology.members[&placement.sim].takes_cells() => {

@@ -1,8 +1,8 @@
 //! The cluster as the admin API shows it.
 
 use crate::CallError;
-use crate::census::{Census, survey_in};
 use crate::consensus::Consensus;
+use crate::membership::{Membership, survey_in};
 use crate::partitioner::Loads;
 use pvw_proto::v1;
 use pvw_role::Settings;
@@ -12,12 +12,16 @@ use std::collections::BTreeMap;
 const HOTSPOTS_BY_DEFAULT: u32 = 10;
 const HOTSPOTS_MAX: u32 = 1000;
 
-pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v1::Cell> {
-    let (placement, report) = (topology.cells.get(&id)?, census.of(topology, id));
+pub(crate) fn cell(topology: &Topology, membership: &Membership, id: CellId) -> Option<v1::Cell> {
+    let (placement, report) = (topology.cells.get(&id)?, membership.of(topology, id));
     Some(v1::Cell {
         id: id.0,
         space: if id.is_home() { "" } else { topology.spaces.name_of(placement.space) }.into(),
-        parent: topology.tree.parent(id).or(placement.heir.filter(|heir| !heir.is_home())).map(|parent| parent.0),
+        parent: topology
+            .tree
+            .parent(id)
+            .or(placement.successor_cell.filter(|successor_cell| !successor_cell.is_home()))
+            .map(|parent| parent.0),
         leaf: topology.tree.is_leaf(id),
         sim: placement.sim.clone(),
         epoch: placement.epoch.0,
@@ -25,9 +29,9 @@ pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v
         cost_ms: report.map_or(0.0, |report| report.cost_ns as f64 / 1e6),
         planes: topology.tree.split_of(id).map(|split| split.planes.into()),
         running: report.is_some(),
-        retiring: placement.heir.is_some(),
+        retiring: placement.successor_cell.is_some(),
         standby: topology.standby_of(id).cloned(),
-        fault: census.fault_of(topology, id),
+        fault: membership.fault_of(topology, id),
         shadows: placement.shadows.clone(),
         knot: placement.is_knot,
     })
@@ -35,7 +39,7 @@ pub(crate) fn cell(topology: &Topology, census: &Census, id: CellId) -> Option<v
 
 pub(crate) fn locate(
     topology: &Topology,
-    census: &Census,
+    membership: &Membership,
     request: v1::LocateRequest,
 ) -> Result<v1::LocateResponse, CallError> {
     let point = DVec3::from(request.point.unwrap_or_default());
@@ -46,35 +50,35 @@ pub(crate) fn locate(
         return Err(CallError::Refused(format!("the space {name:?} sleeps, so no sim has it")));
     }
     let charted = topology.tree.geometry(space.root()).chart(point, || request.layer.try_into().unwrap_or(u16::MAX));
-    let cell = cell(topology, census, topology.tree.locate(space, charted));
+    let cell = cell(topology, membership, topology.tree.locate(space, charted));
     let cell = cell.ok_or_else(|| CallError::Unavailable("the world is not up yet".into()))?;
     Ok(v1::LocateResponse { cell: Some(cell), from_shadow: false })
 }
 
 /// For a shadow, which has the topology and no reports.
 pub fn locate_by_topology(topology: &Topology, request: v1::LocateRequest) -> Result<v1::LocateResponse, CallError> {
-    locate(topology, &Census::default(), request).map(|found| v1::LocateResponse { from_shadow: true, ..found })
+    locate(topology, &Membership::default(), request).map(|found| v1::LocateResponse { from_shadow: true, ..found })
 }
 
-pub(crate) fn tree(topology: &Topology, census: &Census, settings: &Settings) -> v1::GetTreeResponse {
-    let show = |id| cell(topology, census, id);
+pub(crate) fn tree(topology: &Topology, membership: &Membership, settings: &Settings) -> v1::GetTreeResponse {
+    let show = |id| cell(topology, membership, id);
     let retiring = topology.cells.keys().copied().filter(|&id| !id.is_home() && !topology.tree.contains(id));
     v1::GetTreeResponse {
         version: topology.version,
         cells: topology.tree.cells().chain(retiring).filter_map(show).collect(),
         homes: CellId::homes().filter_map(show).collect(),
-        sims_wanted: Loads { topology, census, limits: &settings.partition }.sims_wanted(),
+        sims_wanted: Loads { topology, membership, limits: &settings.partition }.sims_wanted(),
         quorum_lost: false,
         dead_letters: CellId::homes()
-            .filter_map(|home| census.of(topology, home))
+            .filter_map(|home| membership.of(topology, home))
             .fold(0, |sum, it| sum.saturating_add(it.dead_letters)),
     }
 }
 
-pub(crate) fn spaces(topology: &Topology, census: &Census) -> v1::ListSpacesResponse {
+pub(crate) fn spaces(topology: &Topology, membership: &Membership) -> v1::ListSpacesResponse {
     let show = |(id, space): (SpaceId, &Space)| {
         let cells = topology.tree.subtree(id.root());
-        let reports = cells.iter().filter_map(|&cell| census.of(topology, cell));
+        let reports = cells.iter().filter_map(|&cell| membership.of(topology, cell));
         v1::Space {
             blueprint: Some(space.blueprint.clone().into()),
             root: id.root().0,
@@ -88,19 +92,19 @@ pub(crate) fn spaces(topology: &Topology, census: &Census) -> v1::ListSpacesResp
     v1::ListSpacesResponse { spaces: topology.spaces.iter().map(show).collect(), peers }
 }
 
-pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: &Consensus) -> Vec<v1::Node> {
-    let placed = topology.cells.keys().filter(|id| !id.is_home()).filter_map(|&id| cell(topology, census, id));
+pub(crate) fn nodes(now: Time, topology: &Topology, membership: &Membership, consensus: &Consensus) -> Vec<v1::Node> {
+    let placed = topology.cells.keys().filter(|id| !id.is_home()).filter_map(|&id| cell(topology, membership, id));
     let (cells, voters) = (Vec::from_iter(placed), consensus.voters().iter().filter(|voter| !voter.learner));
     let node = |(name, member): (&String, &pvw_world::Member)| {
         let hosted = cells.iter().filter(|cell| cell.sim == *name);
         let shadowed = cells.iter().filter(|cell| member.role == Role::Shadow && cell.shadows.contains(name));
-        let (clients, mirrored) = census.present.get(name).map_or((0, 0), |it| (it.clients, it.mirrored));
+        let (clients, mirrored) = membership.present.get(name).map_or((0, 0), |it| (it.clients, it.mirrored));
         v1::Node {
             name: name.clone(),
             role: v1::Role::from(member.role).into(),
             address: member.address.to_string(),
             draining: member.draining,
-            silent_ms: census.silence(now, name).as_millis() as u64,
+            silent_ms: membership.silence(now, name).as_millis() as u64,
             cells: hosted.clone().chain(shadowed).count() as u64,
             leaves: hosted.clone().filter(|cell| cell.leaf).count() as u64,
             entities: hosted.clone().fold(mirrored, |sum, cell| sum.saturating_add(cell.entities)),
@@ -118,17 +122,17 @@ pub(crate) fn nodes(now: Time, topology: &Topology, census: &Census, consensus: 
     let absent = voters.clone().filter(|voter| !topology.members.contains_key(&voter.name)).map(|voter| v1::Node {
         name: voter.name.clone(),
         role: v1::Role::Coordinator.into(),
-        silent_ms: census.silence(now, &voter.name).as_millis() as u64,
+        silent_ms: membership.silence(now, &voter.name).as_millis() as u64,
         voter: true,
         ..Default::default()
     });
     topology.members.iter().map(node).chain(absent).collect()
 }
 
-pub(crate) fn hotspots(topology: &Topology, census: &Census, count: u32) -> v1::ListHotspotsResponse {
+pub(crate) fn hotspots(topology: &Topology, membership: &Membership, count: u32) -> v1::ListHotspotsResponse {
     let mut places = BTreeMap::<(CellId, Patch), [f64; 3]>::new();
     for &cell in topology.cells.keys().filter(|cell| !cell.is_home()) {
-        for spot in survey_in(census.of(topology, cell)).spots {
+        for spot in survey_in(membership.of(topology, cell)).spots {
             let sums = places.entry((cell, Patch::of(spot.position.unwrap_or_default().into()))).or_default();
             sums[usize::from(spot.entities == 0.0)] += f64::from(spot.cost_ns) / 1e6;
             sums[2] += f64::from(spot.entities);

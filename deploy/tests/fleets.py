@@ -119,8 +119,8 @@ def the_sims_follow_a_crowd(release, traces):
     assert release.sims() >= 4
     result = json.loads(crowd.communicate()[0])
     assert [result[it] for it in ["players", "disconnects", "lost", "duplicated"]] == [60, 0, 0, 0], result
-    for story in [("join", "proxy", "admit"), ("split", "coordinator", "open"), ("handoff", "sim", "arrive")]:
-        until(f"a {story[0]} is one trace", lambda story=story: traces.find(*story))
+    for trace in [("join", "proxy", "admit"), ("split", "coordinator", "open"), ("handoff", "sim", "arrive")]:
+        until(f"a {trace[0]} is one trace", lambda trace=trace: traces.find(*trace))
     until("there are two sims again", lambda: release.sims() == 2 and release.is_up(sim=2))
     gone = until("the others are gone", lambda: [pod for pod in release.kubelet.ended if pod.role == "sim"])
     assert {pod.metadata["annotations"]["controller.kubernetes.io/pod-deletion-cost"] for pod in gone} == {"-1"}

@@ -36,7 +36,7 @@ def sample(pids, data):
     return found
 
 
-def errand(ready, path, body):
+def ask_dev(ready, path, body):
     headers = {"Content-Type": "application/json"}
     request = urllib.request.Request(f"http://{ready['http']}/api/dev/{path}", json.dumps(body).encode(), headers)
     with urllib.request.urlopen(request) as response:
@@ -62,15 +62,15 @@ def main(data, seconds):
     while crowds.is_alive():
         samples.append(sample(pids, data))
         if len(samples) % KILL_EVERY_SECONDS == 0:
-            errand(ready, "kill", {"sim": victims.pop(0)})
-            victims.append(errand(ready, "sim", {}))
+            ask_dev(ready, "kill", {"sim": victims.pop(0)})
+            victims.append(ask_dev(ready, "sim", {}))
         time.sleep(1)
     world.communicate()
     assert time.monotonic() >= end, "a crowd failed"
 
     totals = {it: sum(result[it] for result in results) for it in ["people", "splits", "handoffs", "disconnects"]}
-    testaments = len([*Path(data, "store/retired").iterdir()])
-    print(json.dumps(totals | {"kills": len(samples) // KILL_EVERY_SECONDS, "testaments": testaments}))
+    tombstones = len([*Path(data, "store/retired").iterdir()])
+    print(json.dumps(totals | {"kills": len(samples) // KILL_EVERY_SECONDS, "tombstones": tombstones}))
     size, grown = len(samples) // 4, []
     for measure in samples[0]:
         quarters = [statistics.median(it[measure] for it in samples[n * size :][:size]) for n in range(4)]

@@ -16,7 +16,7 @@ use pvw_sandbox::{CHAT_CHARS_MAX, Input, Stack};
 use pvw_world::{Block, BlockPos, DVec3, Time};
 
 /// A client that has more waiting for their acknowledgements is not played by hand.
-const DEEDS_MAX: usize = 1024;
+const ACTIONS_MAX: usize = 1024;
 const START_DIGGING: i32 = 0;
 const FINISH_DIGGING: i32 = 2;
 const DROP_STACK: i32 = 3;
@@ -33,7 +33,7 @@ const HEADINGS: [&str; 4] = ["south", "west", "north", "east"];
 const STEEP_DEGREES: f32 = 50.0;
 
 /// Something that the client has done to a block, and shows until it is acknowledged.
-pub struct Deed {
+pub struct BlockAction {
     pub place: Option<BlockPos>,
     pub sequence: i32,
     /// Until that has its outcome.
@@ -62,7 +62,7 @@ impl Player {
         shared: &Shared,
         messages: &mut Vec<u8>,
     ) -> Result<(), String> {
-        let (fields, is_creative, mut deed) = (&mut fields, shared.options.is_creative, None);
+        let (fields, is_creative, mut action) = (&mut fields, shared.options.is_creative, None);
         let input = match id {
             _ if !self.is_welcome => None,
             ServerboundPlayChatMessage::PACKET_ID => {
@@ -75,39 +75,39 @@ impl Player {
             }
             ServerboundPlayUseEntity::PACKET_ID => {
                 let (target, kind) = (take_number(fields)?, take_number(fields)?);
-                shared.gallery().entity_numbered(target).filter(|_| kind == ATTACK).map(Input::Strike)
+                shared.shared_views().entity_numbered(target).filter(|_| kind == ATTACK).map(Input::Strike)
             }
             ServerboundPlayBlockDig::PACKET_ID => {
                 let ServerboundPlayBlockDig { status, location, sequence, .. } = take(fields)?;
-                deed = (status <= FINISH_DIGGING).then_some((BlockPos::of(place_of(location)), sequence));
+                action = (status <= FINISH_DIGGING).then_some((BlockPos::of(place_of(location)), sequence));
                 self.dig(status, place_of(location), is_creative)
             }
             ServerboundPlayBlockPlace::PACKET_ID => {
                 let ServerboundPlayBlockPlace { hand, location, direction, sequence, .. } = take(fields)?;
                 let face = FACES.get(direction as usize).ok_or("a block has six faces")?;
                 let (place, input) = self.use_block(place_of(location), *face);
-                deed = Some((BlockPos::of(place), sequence));
+                action = Some((BlockPos::of(place), sequence));
                 input.filter(|_| hand == MAIN_HAND)
             }
             // As with a bucket. The client holds its own guess at the blocks until this is acknowledged.
             ServerboundPlayUseItem::PACKET_ID => {
                 let (_hand, sequence) = (take_number(fields)?, take_number(fields)?);
-                deed = Some((None, sequence));
+                action = Some((None, sequence));
                 None
             }
             _ => return self.take_own(id, fields, is_creative),
         };
         let body = input.and_then(|input| pvw_game::host::encode("the input", &input, BODY_BYTES_MAX).ok());
         let input =
-            body.and_then(|body| self.inputs.send(now - self.began, (shared.gallery().tick, 0), body, messages));
+            body.and_then(|body| self.inputs.send(now - self.began, (shared.shared_views().tick, 0), body, messages));
         // The client may have counted something off.
         let is_unheeded =
             input.is_none() && matches!(id, ServerboundPlayBlockDig::PACKET_ID | ServerboundPlayBlockPlace::PACKET_ID);
-        if is_unheeded && is_creative == deed.is_none() {
+        if is_unheeded && is_creative == action.is_none() {
             self.pack.show_again();
         }
-        self.deeds.extend(deed.map(|(place, sequence)| Deed { place, sequence, input, due: now }));
-        if self.deeds.len() > DEEDS_MAX { Err("you are building too fast".into()) } else { Ok(()) }
+        self.actions.extend(action.map(|(place, sequence)| BlockAction { place, sequence, input, due: now }));
+        if self.actions.len() > ACTIONS_MAX { Err("you are building too fast".into()) } else { Ok(()) }
     }
 
     /// Those that make no input. Any other is ignored.

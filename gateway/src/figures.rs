@@ -21,13 +21,13 @@ const METADATA_END: u8 = 0xff;
 
 /// Where an entity is and which way it looks, as exactly as a client is told.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stance {
+pub struct WirePose {
     pub point: GridPoint,
     /// Yaw and pitch, in 256ths of a turn.
     pub angles: [i8; 2],
 }
 
-impl From<Placing> for Stance {
+impl From<Placing> for WirePose {
     fn from(placing: Placing) -> Self {
         Self { point: placing.point, angles: angles_of(placing.orientation) }
     }
@@ -72,12 +72,12 @@ pub fn uuid_of(number: i32, appearance: &Appearance) -> Uuid {
     if appearance.kind() == PLAYER { offline_uuid(appearance.name()) } else { Uuid::new(0, number as u64) }
 }
 
-pub fn spawn(entity_id: i32, object_uuid: Uuid, appearance: &Appearance, stance: Stance, out: &mut Vec<u8>) {
+pub fn spawn(entity_id: i32, object_uuid: Uuid, appearance: &Appearance, wire_pose: WirePose, out: &mut Vec<u8>) {
     if appearance.kind() == PLAYER {
         list_player(&pvw_client::display_name(appearance), object_uuid, out);
     }
     let (DVec3 { x, y, z }, [yaw, pitch], r#type) =
-        (stance.point.metres(), stance.angles, ids::entity(appearance.kind()));
+        (wire_pose.point.metres(), wire_pose.angles, ids::entity(appearance.kind()));
     // The last angle is the head's yaw, whatever its name.
     send!(
         out,
@@ -114,7 +114,7 @@ pub fn remove(entity_id: i32, uuid: Uuid, appearance: &Appearance, out: &mut Vec
 }
 
 #[inline]
-pub fn travel(entity_id: i32, from: Stance, to: Stance, out: &mut Vec<u8>) {
+pub fn travel(entity_id: i32, from: WirePose, to: WirePose, out: &mut Vec<u8>) {
     let offset = to.point.offset_from(from.point).map(|quanta| i16::try_from(quanta.saturating_mul(UNITS_PER_QUANTUM)));
     let ([yaw, pitch], on_ground) = (to.angles, offset[1] == Ok(0));
     match offset {

@@ -1,6 +1,6 @@
 //! One client's chunks, and the edits to them.
 
-use crate::atlas::{Atlas, Sheet};
+use crate::chunk_cache::{ChunkCache, EncodedChunk};
 use crate::{ids, send};
 use basalt_mc_protocol::packets::play::world::*;
 use basalt_types::Position;
@@ -20,7 +20,7 @@ type Edits = BTreeMap<u32, String>;
 #[derive(Default)]
 struct Plot {
     /// What the client has. The proxy starts a chunk over before its edits outgrow it.
-    shown: Option<(Arc<Sheet>, Edits)>,
+    shown: Option<(Arc<EncodedChunk>, Edits)>,
     /// Bytes that it has not been sent: a whole chunk's if `starts_over`, and else edits.
     unsent: Vec<u8>,
     starts_over: bool,
@@ -44,8 +44,8 @@ impl Land {
     }
 
     pub fn block(&self, BlockPos { chunk, index }: BlockPos) -> Option<Block<'_>> {
-        let (sheet, edits) = self.plots.get(&chunk)?.shown.as_ref()?;
-        Some(Block::new(edits.get(&index).map_or_else(|| sheet.chunk.get(index), String::as_str)))
+        let (encoded_chunk, edits) = self.plots.get(&chunk)?.shown.as_ref()?;
+        Some(Block::new(edits.get(&index).map_or_else(|| encoded_chunk.chunk.get(index), String::as_str)))
     }
 
     pub fn take_piece(&mut self, at: Patch, starts_over: bool, more_follow: bool, piece: &[u8], out: &mut Vec<u8>) {
@@ -72,7 +72,7 @@ impl Land {
         plot.shown.into_iter().for_each(|_| send!(out, ClientboundPlayUnloadChunk { chunk_x: at.x, chunk_z: at.z }));
     }
 
-    pub fn send_waiting(&mut self, atlas: &Atlas, out: &mut Vec<u8>) {
+    pub fn send_waiting(&mut self, chunk_cache: &ChunkCache, out: &mut Vec<u8>) {
         let mut translated = 0;
         for _ in 0..SENT_PER_TICK_MAX {
             let next = self.waiting.front().and_then(|&at| Some((at, self.plots.get_mut(&at)?)));
@@ -81,9 +81,9 @@ impl Land {
                 return;
             };
             let key = (at, std::mem::take(&mut plot.unsent));
-            let Some((sheet, is_new)) = atlas.sheet(&key) else { return plot.unsent = key.1 };
-            out.extend_from_slice(&sheet.packet);
-            (plot.shown, plot.starts_over) = (Some((sheet, BTreeMap::new())), false);
+            let Some((encoded_chunk, is_new)) = chunk_cache.encoded_chunk(&key) else { return plot.unsent = key.1 };
+            out.extend_from_slice(&encoded_chunk.packet);
+            (plot.shown, plot.starts_over) = (Some((encoded_chunk, BTreeMap::new())), false);
             translated += usize::from(is_new);
             self.waiting.pop_front();
         }

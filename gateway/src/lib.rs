@@ -3,8 +3,8 @@
 //! It does no I/O. Internal to pvw.
 
 mod acting;
-mod atlas;
 mod body;
+mod chunk_cache;
 mod connection;
 mod figures;
 pub mod framing;
@@ -12,16 +12,16 @@ mod ids;
 mod land;
 mod light;
 mod login;
-mod onlooker;
 mod pack;
-mod picture;
 mod player;
+mod shared_view;
+mod tracker;
 
-use atlas::Atlas;
+use chunk_cache::ChunkCache;
 use connection::Connection;
-use picture::Gallery;
 use pvw_proxy::{Batches, FrontEnd, Interpreter, ViewId};
 use pvw_world::Tick;
+use shared_view::SharedViews;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 pub const VERSION: &str = "1.21.4";
@@ -41,13 +41,13 @@ pub struct Options {
 #[derive(Default)]
 struct Shared {
     options: Options,
-    gallery: RwLock<Gallery>,
-    atlas: Atlas,
+    shared_views: RwLock<SharedViews>,
+    chunk_cache: ChunkCache,
 }
 
 impl Shared {
-    fn gallery(&self) -> RwLockReadGuard<'_, Gallery> {
-        self.gallery.read().unwrap_or_else(PoisonError::into_inner)
+    fn shared_views(&self) -> RwLockReadGuard<'_, SharedViews> {
+        self.shared_views.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -65,9 +65,9 @@ impl FrontEnd for Gateway {
     }
 
     fn translate(&mut self, tick: Tick, players: usize, views: &[ViewId], batches: &mut Batches<'_>) {
-        let mut gallery = self.0.gallery.write().unwrap_or_else(PoisonError::into_inner);
-        gallery.paint(tick, views, batches);
-        gallery.players = players;
-        self.0.atlas.start_tick();
+        let mut shared_views = self.0.shared_views.write().unwrap_or_else(PoisonError::into_inner);
+        shared_views.paint(tick, views, batches);
+        shared_views.players = players;
+        self.0.chunk_cache.start_tick();
     }
 }

@@ -100,7 +100,7 @@ impl Login {
             (Self::Status { is_answered: false }, ServerboundStatusPingStart::PACKET_ID) => {
                 let response = json!({
                     "version": {"name": VERSION, "protocol": PROTOCOL},
-                    "players": {"max": shared.options.players_max, "online": shared.gallery().players},
+                    "players": {"max": shared.options.players_max, "online": shared.shared_views().players},
                     "description": {"text": shared.options.title},
                 });
                 let status = ClientboundStatusServerInfo { response: response.to_string() };

@@ -1,13 +1,13 @@
 //! A client in play, and what it is told of the proxy's messages.
 
-use crate::acting::Deed;
+use crate::acting::BlockAction;
 use crate::body::Body;
 use crate::framing::{put_text, write_with};
 use crate::land::{Land, show_block};
 use crate::login::Profile;
-use crate::onlooker::Onlooker;
 use crate::pack::Pack;
-use crate::picture::{OWN_NUMBER, Picture};
+use crate::shared_view::{OWN_NUMBER, SharedView};
+use crate::tracker::EntityTracker;
 use crate::{Shared, figures, send};
 use basalt_mc_protocol::packets::play::chat::ClientboundPlaySystemChat;
 use basalt_mc_protocol::packets::play::misc::*;
@@ -50,7 +50,7 @@ pub struct Player {
     /// Since the last frame.
     asides: Vec<u8>,
     seats: Seats,
-    onlooker: Onlooker,
+    tracker: EntityTracker,
     /// As the client was last told. It is told nothing of it before it has a place.
     health: Option<u32>,
     pub body: Body,
@@ -58,7 +58,7 @@ pub struct Player {
     pub pack: Pack,
     pub is_sneaking: bool,
     pub inputs: Inputs,
-    pub deeds: VecDeque<Deed>,
+    pub actions: VecDeque<BlockAction>,
     /// What the gateway itself has to say in the chat.
     pub remark: Option<&'static str>,
 }
@@ -94,8 +94,8 @@ impl Player {
     pub fn new(now: Time, profile: Profile, messages: &mut Vec<u8>) -> Self {
         ToServer::Hello { capabilities: 0, name: &profile.name, options: &[], resume: None, token: "", papers: &[] }
             .write(messages);
-        let (is_welcome, is_gone, wanted_land, space, centre, asides, seats, onlooker) = Default::default();
-        let (health, body, land, is_sneaking, inputs, deeds, remark) = Default::default();
+        let (is_welcome, is_gone, wanted_land, space, centre, asides, seats, tracker) = Default::default();
+        let (health, body, land, is_sneaking, inputs, actions, remark) = Default::default();
         let (began, kept_alive, pack) = (now, now, Pack::new());
         Self {
             profile,
@@ -108,14 +108,14 @@ impl Player {
             centre,
             asides,
             seats,
-            onlooker,
+            tracker,
             health,
             body,
             land,
             pack,
             is_sneaking,
             inputs,
-            deeds,
+            actions,
             remark,
         }
     }
@@ -134,7 +134,7 @@ impl Player {
         out: &mut Vec<u8>,
     ) {
         let (radius, is_creative) = (view_radius.min(VIEW_RADIUS_MAX), shared.options.is_creative);
-        (self.is_welcome, self.onlooker.avatar, self.wanted_land) = (true, entity, Some(radius));
+        (self.is_welcome, self.tracker.avatar, self.wanted_land) = (true, entity, Some(radius));
         (self.inputs.finished, self.body.last_move) = (last_input, last_input);
         let world_state = ClientboundPlayLoginSpawninfo {
             name: WORLD.into(),
@@ -202,8 +202,8 @@ impl Player {
     fn settle(&mut self, now: Time, number: u64, outcome: Result<Vec<u8>, String>, shared: &Shared, out: &mut Vec<u8>) {
         self.inputs.settle(number, outcome);
         while let Some((number, outcome)) = self.inputs.poll_outcome(now - self.began) {
-            let waiting = self.deeds.iter_mut().filter(|deed| deed.input == Some(number));
-            waiting.for_each(|deed| (deed.input, deed.due) = (None, now + ACKNOWLEDGE_AFTER));
+            let waiting = self.actions.iter_mut().filter(|action| action.input == Some(number));
+            waiting.for_each(|action| (action.input, action.due) = (None, now + ACKNOWLEDGE_AFTER));
             if let Err(reason) = outcome {
                 show_text(&reason, true, out);
                 (!shared.options.is_creative).then(|| self.pack.show_again());
@@ -212,20 +212,20 @@ impl Player {
     }
 
     fn take_asides(&mut self, shared: &Shared) {
-        let Self { seats, onlooker, pack, .. } = self;
+        let Self { seats, tracker, pack, .. } = self;
         // The proxy has only just written them.
         let _ = Aside::read_all(self.centre, &self.asides, |aside| match aside {
-            Aside::Private(id, [packed, _]) if id == onlooker.avatar && !shared.options.is_creative => {
+            Aside::Private(id, [packed, _]) if id == tracker.avatar && !shared.options.is_creative => {
                 let own = ComponentRef::find(packed, Inventory::NAME).and_then(|it| decode(it.name, it.value).ok());
                 pack.follow(own.unwrap_or_default());
             }
-            _ => onlooker.exact.extend(seats.follow(&aside)),
+            _ => tracker.exact.extend(seats.follow(&aside)),
         });
         self.asides.clear();
     }
 
-    fn show_health(&mut self, picture: &Picture, out: &mut Vec<u8>) {
-        let own = picture.by_id.get(&self.onlooker.avatar).map(|&index| &picture.figures[index]);
+    fn show_health(&mut self, shared_view: &SharedView, out: &mut Vec<u8>) {
+        let own = shared_view.by_id.get(&self.tracker.avatar).map(|&index| &shared_view.figures[index]);
         let health =
             own.and_then(|own| figures::component(&own.identity.appearance)).map_or(FULL_HEALTH, |Health(it)| it);
         if self.health.replace(health) != Some(health) {
@@ -241,16 +241,16 @@ impl Player {
             send!(out, ClientboundPlayKeepAlive { keep_alive_id: (now - self.began).as_secs() as i64 });
         }
         self.take_asides(shared);
-        let gallery = shared.gallery();
-        let Some(picture) = self.onlooker.look(&gallery, view, out) else { return };
-        self.land.send_waiting(&shared.atlas, out);
+        let shared_views = shared.shared_views();
+        let Some(shared_view) = self.tracker.look(&shared_views, view, out) else { return };
+        self.land.send_waiting(&shared.chunk_cache, out);
         if self.body.reconcile(&self.land, out) || self.health.is_some() {
-            self.show_health(picture, out);
+            self.show_health(shared_view, out);
         }
         self.pack.show_changes(out);
         self.remark.take().into_iter().for_each(|text| show_text(text, false, out));
-        while let Some(Deed { place, sequence, .. }) =
-            self.deeds.pop_front_if(|deed| deed.input.is_none() && deed.due <= now)
+        while let Some(BlockAction { place, sequence, .. }) =
+            self.actions.pop_front_if(|action| action.input.is_none() && action.due <= now)
         {
             // The client has already shown what it expects, which may not have come about.
             place
@@ -260,7 +260,7 @@ impl Player {
             send!(out, ClientboundPlayAcknowledgePlayerDigging { sequence_id: sequence });
         }
         // It also marks the end of the frame.
-        let age = gallery.tick.0 as i64;
+        let age = shared_views.tick.0 as i64;
         send!(out, ClientboundPlayUpdateTime { age, time: age, tick_day_time: true });
     }
 }

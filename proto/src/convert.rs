@@ -215,4 +215,4 @@ macro_rules! placed_by {
     )*};
 }
 
-placed_by!(chunk: v1::ChunkEntry, chunk: v1::ChunkStamp, chunk: v1::LandOrder, region: v1::RegionEntry);
+placed_by!(chunk: v1::ChunkEntry, chunk: v1::ChunkStamp, chunk: v1::LandRequest, region: v1::RegionEntry);

@@ -3,11 +3,11 @@
 //! The crate is internal to pvw. Of the services, `Admin` and `Engines` are public and kept compatible.
 
 mod convert;
-mod envelope;
+mod lanes;
 mod topology;
 
-pub use envelope::Lane;
-pub use v1::envelope::Message;
+pub use lanes::Lane;
+pub use v1::peer_message::Message;
 
 #[allow(clippy::large_enum_variant, reason = "generated")]
 pub mod v1 {

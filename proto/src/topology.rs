@@ -59,19 +59,31 @@ fn write_placement(cell: CellId, placement: &Placement) -> v1::Placement {
         epoch: placement.epoch.0,
         successor: placement.successor.clone(),
         predecessor: placement.predecessor.clone(),
-        heir: placement.heir.map(|heir| heir.0),
+        successor_cell: placement.successor_cell.map(|successor_cell| successor_cell.0),
         has_journal: placement.has_journal,
         shadows: placement.shadows.clone(),
         is_knot: placement.is_knot,
         space: placement.space.0,
-        wishes_done: placement.wishes_done,
+        space_requests_done: placement.space_requests_done,
     }
 }
 
 fn read_placement(message: v1::Placement) -> Placement {
-    let v1::Placement { sim, successor, predecessor, has_journal, shadows, is_knot, wishes_done, .. } = message;
-    let (epoch, heir, space) = (Epoch(message.epoch), message.heir.map(CellId), SpaceId(message.space));
-    Placement { sim, epoch, successor, predecessor, heir, has_journal, shadows, is_knot, space, wishes_done }
+    let v1::Placement { sim, successor, predecessor, has_journal, shadows, is_knot, space_requests_done, .. } = message;
+    let (epoch, successor_cell, space) =
+        (Epoch(message.epoch), message.successor_cell.map(CellId), SpaceId(message.space));
+    Placement {
+        sim,
+        epoch,
+        successor,
+        predecessor,
+        successor_cell,
+        has_journal,
+        shadows,
+        is_knot,
+        space,
+        space_requests_done,
+    }
 }
 
 fn write_space((id, space): (SpaceId, &Space)) -> v1::SpaceRecord {

@@ -2,7 +2,7 @@
 
 use crate::federation::Federation;
 use crate::session::Session;
-use crate::vouching::{CheckTicket, Credentials, Occasion, TokenCheck};
+use crate::token_checks::{CheckTicket, Credentials, Occasion, TokenCheck};
 use pvw_feed::frame::{NAME_BYTES_MAX, Ticket};
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ pub(crate) struct Application {
 
 /// What says who a client is, in a world that has tokens.
 pub(crate) enum Proof {
-    /// It is another cluster's player or envoy, and so has no token of this one.
+    /// It is another cluster's player or federation link, and so has no token of this one.
     Papers,
     Token,
 }
@@ -35,7 +35,7 @@ impl Application {
         let federation = federation.ok_or("this world takes nobody from another")?;
         let papers = federation.open(date, &self.papers, session.is_resuming)?;
         match &mut session.camera {
-            Some(camera) if papers.player.is_empty() => (camera.is_envoy, session.bound_for) = (true, None),
+            Some(camera) if papers.player.is_empty() => (camera.is_federation_link, session.bound_for) = (true, None),
             None if !papers.player.is_empty() => {
                 let player = papers.player.clone();
                 session.name = if papers.homeward { player } else { format!("{player}@{}", papers.from) };
@@ -45,7 +45,11 @@ impl Application {
             _ => return Err("those papers are for another kind of visit".into()),
         }
         // A peer can sign papers for whoever is abroad there, so they cannot show that this is one of this world's own.
-        Ok(if session.is_envoy() || federation.is_visitors(&session.name) { Proof::Papers } else { Proof::Token })
+        Ok(if session.is_federation_link() || federation.is_visitors(&session.name) {
+            Proof::Papers
+        } else {
+            Proof::Token
+        })
     }
 
     pub fn start_check(&mut self, ticket: CheckTicket) -> TokenCheck {

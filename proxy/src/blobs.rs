@@ -33,7 +33,7 @@ pub(crate) struct Blobs {
     here: BTreeMap<Id, (Bytes, Time)>,
     bytes: usize,
     /// At most one for each client.
-    sought: BTreeMap<Id, Search>,
+    entity_located: BTreeMap<Id, Search>,
 }
 
 impl Blobs {
@@ -43,34 +43,35 @@ impl Blobs {
             *wanted = now;
             return Some(Some(content));
         }
-        let search = self.sought.entry(id).or_default();
+        let search = self.entity_located.entry(id).or_default();
         search.wanted = now;
         (search.denials >= DENIALS_MAX).then_some(None)
     }
 
     pub fn receive(&mut self, v1::BlobCopy { id, content }: v1::BlobCopy) {
-        let Some((id, search)) = Id::try_from(&id[..]).ok().zip(self.sought.get_mut(&id[..])) else { return };
+        let Some((id, search)) = Id::try_from(&id[..]).ok().zip(self.entity_located.get_mut(&id[..])) else { return };
         match content {
             Some(content) => {
                 self.bytes += content.len() + OVERHEAD_BYTES;
                 self.here.insert(id, (Bytes::copy_from_slice(&content), search.wanted));
-                self.sought.remove(&id);
+                self.entity_located.remove(&id);
             }
             None => search.denials += u8::from(std::mem::take(&mut search.is_open)),
         }
     }
 
     pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink) {
-        self.sought.retain(|_, search| search.wanted == now && search.denials < DENIALS_MAX);
+        self.entity_located.retain(|_, search| search.wanted == now && search.denials < DENIALS_MAX);
         let is_due = |search: &Search| search.asked.is_none_or(|last| now - last >= ASK_EVERY);
-        let open = self.sought.values().filter(|search| search.is_open && !is_due(search)).count();
-        let mut due: Vec<_> = self.sought.iter().filter(|(_, it)| is_due(it)).map(|(&id, it)| (it.asked, id)).collect();
+        let open = self.entity_located.values().filter(|search| search.is_open && !is_due(search)).count();
+        let mut due: Vec<_> =
+            self.entity_located.iter().filter(|(_, it)| is_due(it)).map(|(&id, it)| (it.asked, id)).collect();
         due.sort_unstable();
         for ((_, id), open) in due.into_iter().zip(open + 1..=QUESTIONS_OPEN_MAX) {
             if self.shrink_to(now, BYTES_MAX - open * BLOB_BYTES_MAX)
                 && let Some(host) = uplink.topology.host_of(CellId::home_of_blob(&id))
             {
-                self.sought.entry(id).and_modify(|search| (search.asked, search.is_open) = (Some(now), true));
+                self.entity_located.entry(id).and_modify(|search| (search.asked, search.is_open) = (Some(now), true));
                 uplink.post.send(host, Message::WantBlob(v1::WantBlob { id: Bytes::copy_from_slice(&id) }));
             }
         }

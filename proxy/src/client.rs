@@ -10,13 +10,13 @@ pub(crate) use reading::{Intake, Rules};
 pub(crate) use writing::Scene;
 
 use crate::application::Application;
+use crate::client_requests::ClientRequests;
 use crate::early_events::EarlyEvents;
-use crate::errands::Errands;
 use crate::event_queue::Addressed;
 use crate::front_end::Interpreted;
+use crate::observer_admission::ObserverAdmission;
 use crate::outflow::Outflow;
 use crate::pace::Pace;
-use crate::screening::Screening;
 use crate::session::Session;
 use crate::uploads::Uploads;
 use crate::viewer::Viewer;
@@ -25,7 +25,7 @@ use crate::{ConnectionId, Sockets};
 use pvw_feed::frame::ToClient;
 use pvw_proto::v1;
 use pvw_proto::v1::event::Listeners;
-use pvw_role::stories::Story;
+use pvw_role::traces::TraceKey;
 use pvw_world::{PatchRect, SessionId, SpaceId, Time};
 use std::time::Duration;
 
@@ -62,12 +62,12 @@ pub(crate) struct Client {
     /// From when it is let in until its welcome.
     trace: Option<Box<tracing::Span>>,
     pub session: Option<Session>,
-    /// An observer's, unless it is the inspector or an envoy.
-    screening: Option<Screening>,
+    /// An observer's, unless it is the inspector or a federation link.
+    observer_admission: Option<ObserverAdmission>,
     unread: Vec<u8>,
     out: Outflow,
     pub viewer: Viewer,
-    errands: Option<Box<Errands>>,
+    client_requests: Option<Box<ClientRequests>>,
     windows: Option<Box<Windows>>,
     pub interpreted: Option<Box<Interpreted>>,
     /// When it was last told to go elsewhere.
@@ -76,7 +76,7 @@ pub(crate) struct Client {
 
 impl Client {
     pub fn new(now: Time, id: ConnectionId) -> Self {
-        let (pace, application, trace, session, unread, out, viewer, errands, sent_away) = Default::default();
+        let (pace, application, trace, session, unread, out, viewer, client_requests, sent_away) = Default::default();
         let (stage, deadline) = (Stage::Greeting, now + HELLO_WAIT);
         Self {
             id,
@@ -87,11 +87,11 @@ impl Client {
             application,
             trace,
             session,
-            screening: None,
+            observer_admission: None,
             unread,
             out,
             viewer,
-            errands,
+            client_requests,
             windows: None,
             interpreted: None,
             sent_away,
@@ -156,10 +156,10 @@ impl Client {
         }
         (self.stage, self.deadline) = (Stage::Joining, now + JOIN_WAIT);
         if ticket.world == 0 {
-            self.trace = Story::join(&session.name, session.id).begin(world, "join");
+            self.trace = TraceKey::join(&session.name, session.id).begin(world, "join");
         }
-        if session.camera.is_some() && !session.is_inspector() && !session.is_envoy() {
-            self.screening = Some(Screening::new(session.is_resuming, token));
+        if session.camera.is_some() && !session.is_inspector() && !session.is_federation_link() {
+            self.observer_admission = Some(ObserverAdmission::new(session.is_resuming, token));
         }
         session.pursue(now, uploads);
         Some(self.session.insert(session).id)
@@ -201,7 +201,7 @@ impl Client {
 
     /// The proxy itself has missed some, and cannot know whom they were for.
     pub fn tell_of_missed_events(&mut self) {
-        if self.is_playing() && self.session.as_ref().is_some_and(|session| !session.is_envoy()) {
+        if self.is_playing() && self.session.as_ref().is_some_and(|session| !session.is_federation_link()) {
             self.out.tell_of_missed_events();
         }
     }

@@ -3,7 +3,7 @@
 use crate::client::{Client, Intake, Rules, Scene};
 use crate::sockets::Outcomes;
 use crate::uploads::Uploads;
-use crate::{ConnectionId, Crew, Sockets};
+use crate::{ConnectionId, SocketPool, Sockets};
 use pvw_feed::Handle;
 use pvw_world::{SessionId, SpaceId, Tick, Time};
 use std::collections::{BTreeMap, BTreeSet};
@@ -85,13 +85,13 @@ impl Clients {
         self.places.iter_mut().flatten()
     }
 
-    pub fn sweep(&mut self, sweep: Sweep<'_>, crew: &mut impl Crew, uploads: &mut Uploads) -> Swept {
-        let hands = self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, crew.hands());
-        self.shares.resize_with(if hands > 1 { hands * SHARES_PER_HAND } else { 1 }, Share::default);
+    pub fn sweep(&mut self, sweep: Sweep<'_>, pool: &mut impl SocketPool, uploads: &mut Uploads) -> Swept {
+        let threads = self.len().div_ceil(CLIENTS_PER_HAND).clamp(1, pool.threads());
+        self.shares.resize_with(if threads > 1 { threads * SHARES_PER_HAND } else { 1 }, Share::default);
         let size = self.places.len().div_ceil(self.shares.len()).max(1);
         let jobs = self.shares.iter_mut().zip(self.places.chunks_mut(size)).collect();
         let rules = self.rules;
-        crew.run(hands, jobs, |(share, places), sockets| share.sweep(sweep, rules, places, sockets));
+        pool.run(threads, jobs, |(share, places), sockets| share.sweep(sweep, rules, places, sockets));
 
         let mut swept = Swept::default();
         for share in &mut self.shares {

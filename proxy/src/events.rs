@@ -18,7 +18,7 @@ pub(crate) struct Received {
     /// The sim has given up on some that came before them.
     pub follows_gap: bool,
     /// What to tell the sim.
-    pub heard: v1::EventsHeard,
+    pub heard: v1::EventsAck,
 }
 
 impl EventStreams {
@@ -30,7 +30,7 @@ impl EventStreams {
         let known = next.checked_sub(batch.first).map_or(usize::MAX, |known| known as usize);
         let events = batch.events.split_off(known.min(batch.events.len()));
         *next = next.saturating_add(events.len() as u64);
-        Received { events, follows_gap, heard: v1::EventsHeard { incarnation: batch.incarnation, next: *next } }
+        Received { events, follows_gap, heard: v1::EventsAck { incarnation: batch.incarnation, next: *next } }
     }
 
     pub fn forget_departed(&mut self, now: Time, topology: &Topology) {

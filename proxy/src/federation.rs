@@ -14,7 +14,7 @@ use std::time::Duration;
 const PAPERS_LAST: Duration = Duration::from_secs(120);
 /// So that a signature on anything else never passes for papers.
 const CONTEXT: &[u8] = b"pvw papers 1";
-/// A cluster counts as reachable for this long after its envoy was last heard.
+/// A cluster counts as reachable for this long after its federation link was last heard.
 const WORD_LASTS: Duration = Duration::from_secs(2);
 const PEERS_MAX: usize = 64;
 
@@ -73,7 +73,7 @@ impl Federation {
     }
 
     /// For a connection that only asks whether the other is there, and for its summary.
-    pub fn envoy_papers(&self, date: Duration, to: &str) -> Vec<u8> {
+    pub fn link_papers(&self, date: Duration, to: &str) -> Vec<u8> {
         self.seal(date, v1::Papers { to: to.into(), ..Default::default() })
     }
 
@@ -113,11 +113,11 @@ impl Federation {
     }
 }
 
-/// What the envoys to other clusters have last brought.
+/// What the federation links to other clusters have last brought.
 #[derive(Debug, Default)]
-pub(crate) struct Dispatches(BTreeMap<String, (Time, Bytes)>);
+pub(crate) struct PeerSummaries(BTreeMap<String, (Time, Bytes)>);
 
-impl Dispatches {
+impl PeerSummaries {
     pub fn note(&mut self, now: Time, peer: &str, summary: Bytes) {
         self.0.insert(peer.into(), (now, summary));
     }

@@ -114,13 +114,13 @@ impl Focus {
             let seen = scene.mirror.get(seat.id).filter(|_| *is_wanted);
             *is_new = std::mem::replace(was_missing, seen.is_none()) || looks.is_none();
             match seen {
-                Some(seen) if looks.as_ref().is_some_and(|looks| looks.looks_like(&seen.sighting.appearance)) => {
+                Some(seen) if looks.as_ref().is_some_and(|looks| looks.looks_like(&seen.snapshot.appearance)) => {
                     seat.add_exact(seen.handle, shot, scene.mirror.entities(), out);
                 }
                 Some(seen) => {
-                    (seat.told, seat.base) = (Some(seen.sighting.placing()), None);
-                    *looks = Some(seen.sighting.appearance.clone());
-                    Aside::Pinned(seen.sighting.clone()).write(shot.centre, out);
+                    (seat.told, seat.base) = (Some(seen.snapshot.placing()), None);
+                    *looks = Some(seen.snapshot.appearance.clone());
+                    Aside::Pinned(seen.snapshot.clone()).write(shot.centre, out);
                 }
                 None if *is_wanted && scene.pins.is_expected(seat.id) => {}
                 None => looks.take().into_iter().for_each(|_| Aside::Unpinned(seat.id).write(shot.centre, out)),

@@ -7,17 +7,17 @@ use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
 use crate::early_events::EarlyEvents;
 use crate::events::{EventStreams, Received};
-use crate::federation::{Dispatches, Federation};
+use crate::federation::{Federation, PeerSummaries};
 use crate::front_end::Interpreted;
 use crate::load::Load;
-use crate::sceneries::Sceneries;
+use crate::observer_admission::HomeEpochs;
 use crate::schedule::Schedule;
-use crate::screening::HomeEpochs;
 use crate::shedding::Shedding;
+use crate::space_mirrors::SpaceMirrors;
+use crate::token_checks::TokenChecks;
 use crate::uploads::Uploads;
-use crate::vouching::Vouching;
 use crate::windows::Outside;
-use crate::{CheckTicket, ConnectionId, Crew, FrontEnd, TokenCheck, Verdict};
+use crate::{CheckTicket, ConnectionId, Decision, FrontEnd, SocketPool, TokenCheck};
 use pvw_feed::frame::ToClient;
 use pvw_proto::v1::answer::Kind as Answer;
 use pvw_proto::v1::event::Listeners;
@@ -36,7 +36,7 @@ pub struct Proxy {
     admission: Admission,
     home_epochs: HomeEpochs,
     shedding: Shedding,
-    sceneries: Sceneries,
+    space_mirrors: SpaceMirrors,
     /// What the topology last said of the policy.
     switched_to: Option<String>,
     things: ThingCopies,
@@ -46,11 +46,11 @@ pub struct Proxy {
     early_events: EarlyEvents,
     schedule: Schedule,
     load: Load,
-    door: Option<v1::Door>,
+    inspector_access: Option<v1::InspectorAccess>,
     /// `None` if a name is all it takes.
-    vouching: Option<Vouching>,
+    token_checks: Option<TokenChecks>,
     federation: Option<Federation>,
-    dispatches: Dispatches,
+    peer_summaries: PeerSummaries,
     front_end: Option<Box<dyn FrontEnd>>,
 }
 
@@ -61,7 +61,7 @@ fn terms<'a>(uplink: &Uplink, Settings { view, federation, .. }: &Settings, shed
         view_radius: Patch::radius_for(view.distance_m.into()),
         proxies: &shedding.addresses,
         summaries_for_clients: view.summaries,
-        summaries_for_envoys: federation.shows_summary,
+        summaries_for_peers: federation.shows_summary,
     }
 }
 
@@ -77,7 +77,7 @@ impl Proxy {
         clients.rules.message_cost = Duration::from_secs(1) / settings.session.messages_per_s.max(1);
         clients.rules.renew_observers_every = millis(settings.session.timeout_ms) / 3;
         Self {
-            sceneries: Sceneries::new(&identity.name, rng.fork()),
+            space_mirrors: SpaceMirrors::new(&identity.name, rng.fork()),
             uplink: Uplink::new(now, Role::Proxy, identity, coordinators),
             settings,
             meter,
@@ -94,23 +94,23 @@ impl Proxy {
             early_events: EarlyEvents::default(),
             schedule: Schedule::default(),
             load: Load::default(),
-            door: None,
-            vouching: None,
+            inspector_access: None,
+            token_checks: None,
             federation: None,
             front_end: None,
-            dispatches: Dispatches::default(),
+            peer_summaries: PeerSummaries::default(),
         }
     }
 
     /// Tells the coordinators how their inspector gets in.
-    pub fn with_door(mut self, door: v1::Door) -> Self {
-        self.clients.rules.pass = Some(door.pass);
-        Self { door: Some(door), ..self }
+    pub fn with_inspector_access(mut self, inspector_access: v1::InspectorAccess) -> Self {
+        self.clients.rules.pass = Some(inspector_access.pass);
+        Self { inspector_access: Some(inspector_access), ..self }
     }
 
-    /// Lets nobody in without a [verdict](Self::take_verdict) on their token.
+    /// Lets nobody in without a [decision](Self::take_decision) on their token.
     pub fn with_tokens(self) -> Self {
-        Self { vouching: Some(Vouching::default()), ..self }
+        Self { token_checks: Some(TokenChecks::default()), ..self }
     }
 
     /// Lets travellers come and go, to the peers that it [hears from](Self::hear_peer).
@@ -131,26 +131,26 @@ impl Proxy {
         id
     }
 
-    /// An envoy is connected to this other cluster. Call it twice a second, with its summary or with nothing.
+    /// A federation link is connected to this other cluster. Call it twice a second, with its summary or with nothing.
     pub fn hear_peer(&mut self, now: Time, peer: &str, summary: bytes::Bytes) {
-        self.dispatches.note(now, peer, summary);
+        self.peer_summaries.note(now, peer, summary);
     }
 
     /// Call it after every sweep.
     pub fn take_checks(&mut self) -> Vec<TokenCheck> {
-        self.vouching.as_mut().map(|vouching| std::mem::take(&mut vouching.due)).unwrap_or_default()
+        self.token_checks.as_mut().map(|token_checks| std::mem::take(&mut token_checks.due)).unwrap_or_default()
     }
 
-    pub fn take_verdict(&mut self, now: Time, ticket: CheckTicket, verdict: Verdict) {
+    pub fn take_decision(&mut self, now: Time, ticket: CheckTicket, decision: Decision) {
         let Some(client) = self.clients.get_mut(ticket.0) else { return };
         let Some(application) = client.application().filter(|it| it.check == Some(ticket)) else { return };
-        match verdict {
-            Verdict::Admit(credentials) => {
+        match decision {
+            Decision::Admit(credentials) => {
                 application.take_credentials(credentials);
                 self.knock(now, ticket.0);
             }
-            Verdict::Refuse(reason) => client.part(now, &reason),
-            Verdict::Unable => client.let_go(now),
+            Decision::Refuse(reason) => client.part(now, &reason),
+            Decision::Unable => client.let_go(now),
         }
     }
 
@@ -185,17 +185,17 @@ impl Proxy {
     }
 
     /// Reads or writes every socket, if it is time to. Call it after every other input.
-    pub fn sweep(&mut self, now: Time, crew: &mut impl Crew) {
-        let Some(clock) = &self.uplink.clock else { return self.turn_away(now, crew) };
+    pub fn sweep(&mut self, now: Time, pool: &mut impl SocketPool) {
+        let Some(clock) = &self.uplink.clock else { return self.turn_away(now, pool) };
         if self.next_sweep().is_none_or(|due| due > now) {
             return;
         }
         let (started, is_writing) = (self.meter.elapsed(), std::mem::take(&mut self.schedule.is_open));
         if is_writing {
-            self.write_frames(now, self.schedule.tick, crew);
+            self.write_frames(now, self.schedule.tick, pool);
         } else {
             self.schedule.open(now, clock, self.clients.len());
-            self.read_inputs(now, crew);
+            self.read_inputs(now, pool);
         }
         self.uploads.send(&mut self.uplink);
         self.load.charge(self.meter.elapsed().saturating_sub(started));
@@ -205,10 +205,10 @@ impl Proxy {
     }
 
     /// The world is not up yet. Clients try again, here or elsewhere.
-    fn turn_away(&mut self, now: Time, crew: &mut impl Crew) {
+    fn turn_away(&mut self, now: Time, pool: &mut impl SocketPool) {
         self.clients.iter_mut().for_each(|client| client.let_go(now));
         let sweep = Sweep { now, tick: Tick::default(), reads: true, writes: true, scenes: None };
-        self.clients.sweep(sweep, crew, &mut self.uploads);
+        self.clients.sweep(sweep, pool, &mut self.uploads);
     }
 
     fn tick_length(&self) -> Duration {
@@ -226,16 +226,18 @@ impl Proxy {
 
     /// `None` while there is nobody to serve.
     fn next_sweep(&self) -> Option<Time> {
-        let clock = self.uplink.clock.as_ref().filter(|_| !(self.clients.is_empty() && self.sceneries.is_empty()))?;
-        let all_batches_in = self.sceneries.iter().all(|scenery| scenery.mirror.has_tick(self.schedule.tick));
+        let clock =
+            self.uplink.clock.as_ref().filter(|_| !(self.clients.is_empty() && self.space_mirrors.is_empty()))?;
+        let all_batches_in =
+            self.space_mirrors.iter().all(|space_mirror| space_mirror.mirror.has_tick(self.schedule.tick));
         Some(self.schedule.deadline(clock, self.clients.len(), all_batches_in))
     }
 
-    fn read_inputs(&mut self, now: Time, crew: &mut impl Crew) {
+    fn read_inputs(&mut self, now: Time, pool: &mut impl SocketPool) {
         self.schedule.sweeps_once = self.clients.len() > self.settings.proxy.one_sweep_above as usize;
         if !self.schedule.sweeps_once {
             let sweep = Sweep { now, tick: self.schedule.tick, reads: true, writes: false, scenes: None };
-            let swept = self.clients.sweep(sweep, crew, &mut self.uploads);
+            let swept = self.clients.sweep(sweep, pool, &mut self.uploads);
             self.line_up(now, swept);
         }
         let (limits, terms) = (&self.settings.session, terms(&self.uplink, &self.settings, &self.shedding));
@@ -255,13 +257,13 @@ impl Proxy {
         self.admission.forget(now, &finished, &mut self.clients);
         for id in knocks {
             let Some(client) = self.clients.get_mut(id) else { continue };
-            let is_vouched_for = client.interpreted.is_some();
+            let is_token_accepted = client.interpreted.is_some();
             let Some(application) = client.application() else { continue };
-            match (application.check_papers(self.federation.as_ref(), self.meter.date()), &mut self.vouching) {
+            match (application.check_papers(self.federation.as_ref(), self.meter.date()), &mut self.token_checks) {
                 (Err(reason), _) => client.part(now, &reason),
-                (Ok(Proof::Token), Some(vouching)) if !application.session.is_inspector() && !is_vouched_for => {
-                    vouching.serial += 1;
-                    vouching.due.push(application.start_check(CheckTicket(id, vouching.serial)));
+                (Ok(Proof::Token), Some(token_checks)) if !application.session.is_inspector() && !is_token_accepted => {
+                    token_checks.serial += 1;
+                    token_checks.due.push(application.start_check(CheckTicket(id, token_checks.serial)));
                 }
                 _ => self.knock(now, id),
             }
@@ -289,32 +291,32 @@ impl Proxy {
             None => {}
         }
         let policy = switched.and_then(Result::ok).or_else(|| policies.get(&view.policy).ok());
-        if let Some(policy) = policy.filter(|policy| self.sceneries.policy() != Some(policy.name())) {
-            self.sceneries.set_policy(&**policy, view.pressure_max, self.view_radius(), self.tick_length());
+        if let Some(policy) = policy.filter(|policy| self.space_mirrors.policy() != Some(policy.name())) {
+            self.space_mirrors.set_policy(&**policy, view.pressure_max, self.view_radius(), self.tick_length());
         }
     }
 
-    fn write_frames(&mut self, now: Time, tick: Tick, crew: &mut impl Crew) {
+    fn write_frames(&mut self, now: Time, tick: Tick, pool: &mut impl SocketPool) {
         self.follow_policy();
         self.meter.count(self.clients.len());
         let had_time_to_spare = self.load.had_time_to_spare(self.budget());
-        let Self { uplink, clients, sceneries, things, blobs, dispatches, .. } = self;
+        let Self { uplink, clients, space_mirrors, things, blobs, peer_summaries, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         let topology = &uplink.topology;
         let moved = self.home_epochs.follow(topology);
         if !moved.is_empty() {
             clients.iter_mut().for_each(|client| client.note_homes_moved(&moved));
         }
-        sceneries.start_tick(now, tick, topology, self.load.gauge.level(), had_time_to_spare);
+        space_mirrors.start_tick(now, tick, topology, self.load.gauge.level(), had_time_to_spare);
 
         // Short loops wait for many cache misses at once, where one long loop would wait for each in turn.
         let avatars: Vec<_> = clients.iter_mut().map(|it| (it.choose_space(&topology.spaces), it.avatar())).collect();
-        let found: Vec<_> = avatars.into_iter().map(|(space, id)| sceneries.get(space)?.mirror.find(id?)).collect();
+        let found: Vec<_> = avatars.into_iter().map(|(space, id)| space_mirrors.get(space)?.mirror.find(id?)).collect();
         let (terms, mut world) =
-            (terms(uplink, &self.settings, &self.shedding), Outside { sceneries, topology, dispatches });
+            (terms(uplink, &self.settings, &self.shedding), Outside { space_mirrors, topology, peer_summaries });
         for (client, found) in clients.iter_mut().zip(found) {
             client.aim(found, &mut world, &terms);
-            client.run_errands(now, things, blobs);
+            client.serve_requests(now, things, blobs);
         }
 
         if let Some(front_end) = &mut self.front_end {
@@ -322,14 +324,14 @@ impl Proxy {
             let mut views = Vec::from_iter(foreign.flat_map(|client| client.viewer.views()).flatten());
             views.sort_unstable();
             views.dedup();
-            let batches = &mut |view, is_fresh, out: &mut _| sceneries.write_batches(view, is_fresh, out);
+            let batches = &mut |view, is_fresh, out: &mut _| space_mirrors.write_batches(view, is_fresh, out);
             front_end.translate(tick, self.admission.sessions.len(), &views, batches);
         }
-        let scenes = sceneries.scenes();
+        let scenes = space_mirrors.scenes();
         let sweep = Sweep { now, tick, reads: self.schedule.sweeps_once, writes: true, scenes: Some(&scenes) };
-        let swept = clients.sweep(sweep, crew, &mut self.uploads);
+        let swept = clients.sweep(sweep, pool, &mut self.uploads);
 
-        sceneries.finish_tick(uplink, self.settings.view.land_kib_per_s);
+        space_mirrors.finish_tick(uplink, self.settings.view.land_kib_per_s);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);
         self.line_up(now, swept);
@@ -358,13 +360,13 @@ impl Proxy {
         }
     }
 
-    fn take_observer_verdicts(&mut self, now: Time, verdicts: Vec<v1::ObserverVerdict>) {
+    fn take_observer_decisions(&mut self, now: Time, decisions: Vec<v1::ObserverDecision>) {
         let (terms, rules) = (terms(&self.uplink, &self.settings, &self.shedding), self.clients.rules);
         let mut knocks = Vec::new();
-        for v1::ObserverVerdict { session, kind } in verdicts {
+        for v1::ObserverDecision { session, kind } in decisions {
             let client = self.admission.sessions.get(&SessionId(session)).and_then(|&id| self.clients.get_mut(id));
-            let Some((client, verdict)) = client.zip(kind) else { continue };
-            client.take_observer_verdict(now, verdict, rules, &terms);
+            let Some((client, decision)) = client.zip(kind) else { continue };
+            client.take_observer_decision(now, decision, rules, &terms);
             if client.session.is_none() {
                 self.admission.sessions.remove(&SessionId(session));
                 knocks.extend(client.is_queued().then_some(client.id));
@@ -378,7 +380,8 @@ impl Proxy {
             self.schedule.note_batches(now, Tick(publication.tick));
         }
         let Some(space) = self.uplink.topology.space_of(CellId(publication.cell)) else { return };
-        if let Some(undone) = self.sceneries.get_mut(space).and_then(|it| it.mirror.receive(now, topology, publication))
+        if let Some(undone) =
+            self.space_mirrors.get_mut(space).and_then(|it| it.mirror.receive(now, topology, publication))
         {
             self.clients
                 .iter_mut()
@@ -420,15 +423,17 @@ impl Proxy {
             sent_bytes: self.clients.sent_bytes,
             received_bytes: self.clients.received_bytes,
         });
-        let read =
-            self.sceneries.iter().flat_map(|it| it.mirror.cells().chain(it.summaries.cells().filter(|_| clients > 0)));
+        let read = self
+            .space_mirrors
+            .iter()
+            .flat_map(|it| it.mirror.cells().chain(it.summaries.cells().filter(|_| clients > 0)));
         let reading = std::collections::BTreeSet::from_iter(read.map(|cell| cell.0)).into_iter().collect();
         let report = v1::Report {
             clients: clients as u64,
             proxy,
             reading,
-            peers: self.dispatches.reachable(now),
-            door: self.door.clone(),
+            peers: self.peer_summaries.reachable(now),
+            inspector_access: self.inspector_access.clone(),
             ..Default::default()
         };
         self.uplink.report(now, &*self.meter, report);
@@ -443,25 +448,28 @@ impl Core for Proxy {
             match message {
                 Message::Publication(publication) => self.take_publication(now, topology, &publication),
                 Message::Answers(batch) => self.take_answers(now, batch.answers),
-                Message::ObserverVerdicts(batch) => self.take_observer_verdicts(now, batch.verdicts),
+                Message::ObserverDecisions(batch) => self.take_observer_decisions(now, batch.decisions),
                 Message::Chunk(copy)
-                    if let Some(scenery) = self.sceneries.get_mut(SpaceId(copy.stamp.unwrap_or_default().space)) =>
+                    if let Some(space_mirror) =
+                        self.space_mirrors.get_mut(SpaceId(copy.stamp.unwrap_or_default().space)) =>
                 {
-                    scenery.chunks.receive(copy, &self.uplink.topology)
+                    space_mirror.chunks.receive(copy, &self.uplink.topology)
                 }
                 Message::Thing(copy) => self.things.receive(copy),
                 Message::Blob(copy) => self.blobs.receive(copy),
                 Message::Summary(copy) => {
                     let space = self.uplink.topology.space_of(CellId(copy.cell));
                     space
-                        .and_then(|space| self.sceneries.get_mut(space))
+                        .and_then(|space| self.space_mirrors.get_mut(space))
                         .into_iter()
                         .for_each(|it| it.summaries.receive(&copy));
                 }
-                Message::Sought(sought) => self.sceneries.iter_mut().for_each(|it| it.pins.receive(now, sought)),
+                Message::EntityLocated(entity_located) => {
+                    self.space_mirrors.iter_mut().for_each(|it| it.pins.receive(now, entity_located))
+                }
                 Message::Events(batch) => {
                     let Received { events, follows_gap, heard } = self.events.receive(now, batch);
-                    self.uplink.post.send(&from, Message::EventsHeard(heard));
+                    self.uplink.post.send(&from, Message::EventsAck(heard));
                     if follows_gap {
                         self.clients.iter_mut().for_each(|client| client.tell_of_missed_events());
                     }

@@ -18,7 +18,7 @@ struct Tracked {
     /// It was found in another space.
     elsewhere: Option<SpaceId>,
     seen: Time,
-    sought: Option<Time>,
+    entity_located: Option<Time>,
     is_wanted: bool,
 }
 
@@ -55,8 +55,10 @@ impl Pins {
         self.tracked.values().filter_map(|tracked| tracked.patch)
     }
 
-    pub fn receive(&mut self, now: Time, v1::Sought { entity, position, space }: v1::Sought) {
-        if let Some(tracked) = self.tracked.get_mut(&EntityId::from_bits(entity)).filter(|each| each.sought.is_some()) {
+    pub fn receive(&mut self, now: Time, v1::EntityLocated { entity, position, space }: v1::EntityLocated) {
+        if let Some(tracked) =
+            self.tracked.get_mut(&EntityId::from_bits(entity)).filter(|each| each.entity_located.is_some())
+        {
             tracked.elsewhere = position.and(Some(SpaceId(space))).filter(|&space| space != self.space);
             let position = position.filter(|_| tracked.elsewhere.is_none());
             (tracked.patch, tracked.seen) = (position.map(|position| Patch::of(DVec3::from(position))), now);
@@ -69,14 +71,17 @@ impl Pins {
         self.tracked.retain(|&id, tracked| {
             let before = tracked.patch;
             if let Some(seen) = mirror.get(id) {
-                (tracked.patch, tracked.seen, tracked.sought) = (Some(seen.sighting.point.patch()), now, None);
+                (tracked.patch, tracked.seen, tracked.entity_located) = (Some(seen.snapshot.point.patch()), now, None);
                 tracked.elsewhere = None;
-            } else if tracked.sought.is_none_or(|last| now - last >= SEEK_EVERY) {
-                tracked.sought = Some(now);
+            } else if tracked.entity_located.is_none_or(|last| now - last >= SEEK_EVERY) {
+                tracked.entity_located = Some(now);
                 tracked.patch.take_if(|_| now - tracked.seen > EXPECTED_FOR);
                 let (home, proxy) = (CellId::home_of_entity(id), uplink.member.address.to_string());
                 if let Some(host) = uplink.topology.host_of(home) {
-                    uplink.post.send(host, Message::Seek(v1::Seek { cell: home.0, entity: id.to_bits(), proxy }));
+                    uplink.post.send(
+                        host,
+                        Message::LocateEntity(v1::LocateEntity { cell: home.0, entity: id.to_bits(), proxy }),
+                    );
                 }
             }
             self.has_changed |= before != tracked.patch || !tracked.is_wanted;

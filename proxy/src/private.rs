@@ -3,7 +3,7 @@
 use crate::client::Scene;
 use crate::focus::Focus;
 use crate::viewer::Shot;
-use pvw_feed::{Aside, Mirror, SecretNews, Sighting};
+use pvw_feed::{Aside, EntitySnapshot, Mirror, SecretNews};
 use pvw_world::{EntityId, PatchRect};
 use rustc_hash::FxHashMap;
 
@@ -27,13 +27,13 @@ impl<'a> Disclosures<'a> {
 
 /// What one client has been trusted with.
 #[derive(Debug, Default)]
-pub(crate) struct Confidant {
+pub(crate) struct PrivateState {
     /// The groups that all it has was judged by. `None` if it may have missed some news.
     groups: Option<Vec<String>>,
     has_any: bool,
 }
 
-fn visible<'a>(entity: &'a Sighting, avatar: EntityId, groups: &[String]) -> [&'a [u8]; 2] {
+fn visible<'a>(entity: &'a EntitySnapshot, avatar: EntityId, groups: &[String]) -> [&'a [u8]; 2] {
     match entity.appearance.secrets.as_deref() {
         Some(secrets) if secrets.owner == avatar => [&secrets.for_groups, &secrets.for_owner],
         Some(secrets) if secrets.groups.iter().any(|group| groups.contains(group)) => [&secrets.for_groups, &[]],
@@ -41,7 +41,7 @@ fn visible<'a>(entity: &'a Sighting, avatar: EntityId, groups: &[String]) -> [&'
     }
 }
 
-impl Confidant {
+impl PrivateState {
     pub fn add_private(&mut self, shot: &Shot<'_>, focus: &Focus, scene: &Scene<'_>, out: &mut Vec<u8>) {
         let all = scene.mirror.entities();
         // Without its avatar, there is no telling what it may see.
@@ -56,7 +56,7 @@ impl Confidant {
                 Aside::ForgetPrivate.write(shot.centre, out);
             }
         }
-        let mut tell = |entity: &Sighting, even_if_none: bool| {
+        let mut tell = |entity: &EntitySnapshot, even_if_none: bool| {
             let lists = visible(entity, avatar.id, groups);
             if (even_if_none && self.has_any) || lists.iter().any(|list| !list.is_empty()) {
                 self.has_any = true;
@@ -68,7 +68,7 @@ impl Confidant {
             tell(avatar, false);
         }
         let pinned = focus.pinned().filter(|&(_, is_new)| is_new || last_view.is_none());
-        pinned.filter_map(|(id, _)| scene.mirror.get(id)).for_each(|seen| tell(seen.sighting, true));
+        pinned.filter_map(|(id, _)| scene.mirror.get(id)).for_each(|seen| tell(seen.snapshot, true));
 
         let Disclosures { by_owner, by_group } = &scene.disclosures;
         let Some(last_view) = last_view.filter(|_| !by_owner.is_empty()) else { return };
@@ -77,7 +77,7 @@ impl Confidant {
         let mut changed: Vec<_> = lists.flatten().filter(is_news).map(|news| news.id).collect();
         changed.sort_unstable();
         changed.dedup();
-        for entity in changed.into_iter().filter_map(|id| Some(scene.mirror.get(id)?.sighting)) {
+        for entity in changed.into_iter().filter_map(|id| Some(scene.mirror.get(id)?.snapshot)) {
             if view.contains(entity.point.patch())
                 || entity.id == avatar.id
                 || focus.pinned().any(|(id, _)| id == entity.id)

@@ -14,8 +14,8 @@ use std::time::Duration;
 /// How often a question that has had no answer is asked again, of the avatar's cell and of its home.
 const ASK_CELL_EVERY: Duration = Duration::from_millis(90);
 const ASK_HOME_EVERY: Duration = Duration::from_millis(240);
-/// Each client is vouched for this often, which also tells a cell that has lost it in a crash which proxy it is on.
-const VOUCH_EVERY: Duration = Duration::from_secs(2);
+/// A keepalive is sent for each client this often, which also tells a cell that has lost it in a crash which proxy it is on.
+const KEEPALIVE_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
 struct Route {
@@ -32,7 +32,7 @@ pub(crate) struct Camera {
     /// It has shown the proxy's pass, and may watch a world that others may not.
     pub is_inspector: bool,
     /// It is another cluster's, and sees nothing but perhaps the summary.
-    pub is_envoy: bool,
+    pub is_federation_link: bool,
 }
 
 #[derive(Debug)]
@@ -107,7 +107,8 @@ impl Session {
 
     /// An observer has no avatar to wait for.
     pub fn into_observer(self, position: DVec3, is_inspector: bool) -> Self {
-        let camera = Camera { point: GridPoint::nearest(position), follows: None, is_inspector, is_envoy: false };
+        let camera =
+            Camera { point: GridPoint::nearest(position), follows: None, is_inspector, is_federation_link: false };
         Self { options: None, camera: Some(camera), ..self }
     }
 
@@ -115,8 +116,8 @@ impl Session {
         self.camera.is_some_and(|camera| camera.is_inspector)
     }
 
-    pub fn is_envoy(&self) -> bool {
-        self.camera.is_some_and(|camera| camera.is_envoy)
+    pub fn is_federation_link(&self) -> bool {
+        self.camera.is_some_and(|camera| camera.is_federation_link)
     }
 
     pub fn position(&self) -> Option<DVec3> {
@@ -136,7 +137,7 @@ impl Session {
     /// Moves an observer's camera along with what it follows, which is `seen`, or else is in `patch`.
     pub fn aim_camera(&mut self, seen: Option<Seen<'_>>, patch: Option<Patch>) -> Option<GridPoint> {
         let camera = self.camera.as_mut()?;
-        camera.point = seen.map_or(camera.point, |seen| seen.sighting.point);
+        camera.point = seen.map_or(camera.point, |seen| seen.snapshot.point);
         (self.point, self.patch) =
             (Some(camera.point), patch.filter(|_| seen.is_none()).or(Some(camera.point.patch())));
         self.point
@@ -185,9 +186,9 @@ impl Session {
         if seen.handoffs >= route.handoffs {
             (route.cell, route.handoffs) = (seen.cell, seen.handoffs);
         }
-        (self.patch, self.missing_since) = (Some(seen.sighting.point.patch()), None);
-        self.point = Some(seen.sighting.point);
-        let secrets = &seen.sighting.appearance.secrets;
+        (self.patch, self.missing_since) = (Some(seen.snapshot.point.patch()), None);
+        self.point = Some(seen.snapshot.point);
+        let secrets = &seen.snapshot.appearance.secrets;
         if self.secrets.as_ref().map(Arc::as_ptr) != secrets.as_ref().map(Arc::as_ptr) {
             self.secrets.clone_from(secrets);
         }
@@ -208,7 +209,7 @@ impl Session {
 
     pub fn is_told(&self, event: &v1::Event) -> bool {
         match &event.listeners {
-            _ if self.is_envoy() => false,
+            _ if self.is_federation_link() => false,
             None => true,
             Some(Listeners::Avatar(id)) => self.avatar() == Some(EntityId::from_bits(*id)),
             Some(Listeners::Channel(name)) => {
@@ -261,7 +262,7 @@ impl Session {
     /// Repeats whatever has had no answer.
     pub fn pursue(&mut self, now: Time, uploads: &mut Uploads) {
         let is_lost = self.missing_since.is_some() || !self.is_admitted();
-        if self.route.is_some() && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { VOUCH_EVERY }) {
+        if self.route.is_some() && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { KEEPALIVE_EVERY }) {
             self.told_cell = Some(now);
             self.send(if self.is_leaving { Kind::Leave(true) } else { Kind::Find(true) }, uploads);
         }

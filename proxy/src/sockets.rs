@@ -62,10 +62,10 @@ pub trait Sockets {
 }
 
 /// Whoever has the sockets and the threads.
-pub trait Crew {
+pub trait SocketPool {
     /// How many jobs it can do at once.
-    fn hands(&self) -> usize;
+    fn threads(&self) -> usize;
 
     /// Does `work` on every job, in any order, and with up to so many `hands` at once. No two jobs use the same connection.
-    fn run<J: Send>(&mut self, hands: usize, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync);
+    fn run<J: Send>(&mut self, threads: usize, jobs: Vec<J>, work: impl Fn(J, &mut dyn Sockets) + Sync);
 }

@@ -46,7 +46,7 @@ pub(crate) struct Summaries {
 
 /// One client's part.
 #[derive(Debug, Default)]
-pub(crate) struct Lookout {
+pub(crate) struct SummaryWatch {
     outlook: Option<Outlook>,
     /// The cut that it waits for. It keeps to that while it turns or walks, or none might ever be ready.
     awaited: Option<Key>,
@@ -54,7 +54,7 @@ pub(crate) struct Lookout {
     next: Time,
 }
 
-impl Lookout {
+impl SummaryWatch {
     pub fn ask(&mut self, outlook: Option<Outlook>) {
         self.awaited.take_if(|(asked, _)| outlook.is_none_or(|outlook| !outlook.is_turned(asked)));
         (self.outlook, self.edition) = (outlook, 0);

@@ -7,9 +7,9 @@ use crate::clients::Scratch;
 use crate::focus::Focus;
 use crate::outflow::Outflow;
 use crate::pins::Pins;
-use crate::private::Confidant;
+use crate::private::PrivateState;
 use crate::session::Session;
-use crate::summaries::{Lookout, Summaries};
+use crate::summaries::{Summaries, SummaryWatch};
 use crate::terrain::Terrain;
 use crate::views::{Sight, Views};
 use pvw_feed::frame::{PIECE_BYTES_MAX, SpaceTag, ToClient};
@@ -63,9 +63,9 @@ pub(crate) struct Viewer {
     followed: Option<Handle>,
     told_position: Option<GridPoint>,
     focus: Focus,
-    confidant: Confidant,
+    private_state: PrivateState,
     terrain: Option<Box<Terrain>>,
-    lookout: Option<Box<Lookout>>,
+    summary_watch: Option<Box<SummaryWatch>>,
 }
 
 impl Viewer {
@@ -95,15 +95,15 @@ impl Viewer {
         self.terrain.get_or_insert_default()
     }
 
-    pub fn lookout(&mut self) -> &mut Lookout {
-        self.lookout.get_or_insert_default()
+    pub fn summary_watch(&mut self) -> &mut SummaryWatch {
+        self.summary_watch.get_or_insert_default()
     }
 
     #[inline]
     pub fn enter(&mut self, space: SpaceId, out: &mut Outflow) {
         if self.space != space {
             self.look_away(out);
-            self.lookout.iter_mut().for_each(|lookout| lookout.start_over());
+            self.summary_watch.iter_mut().for_each(|summary_watch| summary_watch.start_over());
             self.space = space;
         }
     }
@@ -111,8 +111,12 @@ impl Viewer {
     /// Its next view will be a fresh one. What it has asked for stands.
     pub fn look_away(&mut self, out: &mut Outflow) {
         self.terrain.iter_mut().for_each(|terrain| terrain.unload(out));
-        *self =
-            Self { space: self.space, terrain: self.terrain.take(), lookout: self.lookout.take(), ..Self::default() };
+        *self = Self {
+            space: self.space,
+            terrain: self.terrain.take(),
+            summary_watch: self.summary_watch.take(),
+            ..Self::default()
+        };
     }
 
     /// Returns where its avatar or its camera is, if that is known.
@@ -126,9 +130,9 @@ impl Viewer {
         }
         let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
         self.avatar = avatar.map(|avatar| avatar.handle);
-        let pins = avatar.map(|it| it.sighting.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins));
+        let pins = avatar.map(|it| it.snapshot.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins));
         self.focus.choose_pins(pins, stage.pins);
-        avatar.map(|avatar| avatar.sighting.point)
+        avatar.map(|avatar| avatar.snapshot.point)
     }
 
     /// Chooses this tick's frame, and adds the messages that go before it.
@@ -174,7 +178,9 @@ impl Viewer {
 
     /// Sends any summary that it has asked for.
     pub fn look_far(&mut self, patch: Patch, stage: &mut Stage<'_>, out: &mut Outflow) {
-        self.lookout.iter_mut().for_each(|lookout| lookout.run(stage.now, patch, stage.summaries, out));
+        self.summary_watch
+            .iter_mut()
+            .for_each(|summary_watch| summary_watch.run(stage.now, patch, stage.summaries, out));
     }
 
     pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {
@@ -190,7 +196,7 @@ impl Viewer {
         scratch.asides.clear();
         self.focus.add_nearest(&shot, self.last_framed.is_none_or(|last| last.plan != sight.plan), scene, scratch);
         self.focus.add_pinned(&shot, scene, &mut scratch.asides);
-        self.confidant.add_private(&shot, &self.focus, scene, &mut scratch.asides);
+        self.private_state.add_private(&shot, &self.focus, scene, &mut scratch.asides);
         scratch.asides.chunks(PIECE_BYTES_MAX).for_each(|piece| out.tell(ToClient::Asides(piece)));
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! The client chooses which to open. It can open only those that its own view or another window has.
 
-use crate::federation::Dispatches;
+use crate::federation::PeerSummaries;
 use crate::outflow::Outflow;
-use crate::sceneries::Sceneries;
+use crate::space_mirrors::SpaceMirrors;
 use crate::viewer::Viewer;
 use bytes::Bytes;
 use pvw_feed::Appearance;
@@ -17,7 +17,7 @@ const SUMMARY_BYTES: u32 = 8 << 10;
 
 /// Where a view is laid.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Standpoint {
+pub(crate) struct Viewpoint {
     pub space: SpaceId,
     pub position: DVec3,
     pub view: PatchRect,
@@ -33,7 +33,7 @@ struct Window {
     /// What the entity was last read as, with whether that is an embedding.
     opening: Option<(Appearance, Option<(Portal, bool)>)>,
     /// In this tick, if it has a view.
-    standpoint: Option<Standpoint>,
+    viewpoint: Option<Viewpoint>,
     /// The client has entities in it.
     is_showing: bool,
     viewer: Viewer,
@@ -76,19 +76,19 @@ impl Windows {
         self.0.retain(|window| window.number != number);
     }
 
-    pub fn run(&mut self, own: Option<Standpoint>, world: &mut Outside<'_>, out: &mut Outflow) {
+    pub fn run(&mut self, own: Option<Viewpoint>, world: &mut Outside<'_>, out: &mut Outflow) {
         for index in 0..self.0.len() {
             let (earlier, [window, ..]) = self.0.split_at_mut(index) else { break };
-            let parent = earlier.iter().find(|other| other.number == window.parent).and_then(|it| it.standpoint);
+            let parent = earlier.iter().find(|other| other.number == window.parent).and_then(|it| it.viewpoint);
             // With a backlog it is sent nothing, and starts afresh later.
             let from = if window.parent == 0 { own } else { parent }.filter(|_| !out.has_backlog());
-            window.standpoint = from.and_then(|from| window.look(from, world));
+            window.viewpoint = from.and_then(|from| window.look(from, world));
             window.is_showing |= window.viewer.has_frame();
-            if window.standpoint.is_none() {
+            if window.viewpoint.is_none() {
                 // As when the space has been deleted.
                 if !out.has_backlog() && std::mem::take(&mut window.is_showing) {
                     window.out.tell(ToClient::View { centre: Patch::default(), fresh: true, space: SpaceTag::MAIN });
-                    window.out.tell(ToClient::Frame { tick: world.sceneries.tick, batches: &[] });
+                    window.out.tell(ToClient::Frame { tick: world.space_mirrors.tick, batches: &[] });
                 }
                 window.viewer.look_away(&mut window.out);
             }
@@ -100,42 +100,42 @@ impl Windows {
 
 /// All that windows may look out on.
 pub(crate) struct Outside<'a> {
-    pub sceneries: &'a mut Sceneries,
+    pub space_mirrors: &'a mut SpaceMirrors,
     pub topology: &'a Topology,
-    pub dispatches: &'a Dispatches,
+    pub peer_summaries: &'a PeerSummaries,
 }
 
 impl Window {
     /// `None` unless it has a view from close up.
-    fn look(&mut self, from: Standpoint, world: &mut Outside<'_>) -> Option<Standpoint> {
-        let seen = world.sceneries.get(from.space)?.mirror.get(self.entity)?.sighting;
+    fn look(&mut self, from: Viewpoint, world: &mut Outside<'_>) -> Option<Viewpoint> {
+        let seen = world.space_mirrors.get(from.space)?.mirror.get(self.entity)?.snapshot;
         let (looks, own) = (&seen.appearance, Neighbour::new(seen, 0).pose());
         self.opening.take_if(|(known, _)| !known.looks_like(looks));
         let (_, opening) = self.opening.get_or_insert_with(|| (looks.clone(), Portal::shown_by(looks)));
         let (portal, is_embedding) = opening.as_ref().filter(|_| from.view.contains(seen.point.patch()))?;
         if let Some(cluster) = &portal.cluster {
             let summary =
-                world.dispatches.summary(cluster).filter(|it| *is_embedding && **it != self.foreign_summary)?;
+                world.peer_summaries.summary(cluster).filter(|it| *is_embedding && **it != self.foreign_summary)?;
             self.foreign_summary = summary.clone();
             self.out.tell(ToClient::Summary(summary));
             return None;
         }
         let camera = portal.inward(&own, Pose::at(portal.nearest(&own, from.position)));
         let space = world.topology.spaces.open(&portal.space).ok().filter(|_| camera.check().is_ok())?;
-        let (mut stage, patch) = (world.sceneries.stage(space, world.topology)?, Patch::of(camera.position));
+        let (mut stage, patch) = (world.space_mirrors.stage(space, world.topology)?, Patch::of(camera.position));
         self.viewer.enter(space, &mut self.out);
 
         let reach = (portal.half * portal.scale).as_dvec3();
         let outlook = Outlook::default().within(portal.position - reach, portal.position + reach).budget(SUMMARY_BYTES);
         let outlook = is_embedding.then_some(outlook);
         if std::mem::replace(&mut self.outlook, outlook) != outlook {
-            self.viewer.lookout().ask(outlook);
+            self.viewer.summary_watch().ask(outlook);
         }
         self.viewer.look_far(patch, &mut stage, &mut self.out);
         self.close_up.then_some(())?;
         self.viewer.look_at(Some(patch), Some(GridPoint::nearest(camera.position)), &mut stage, &mut self.out);
         self.out.append(&stage.views.frames()[self.viewer.frame.clone()]);
-        Some(Standpoint {
+        Some(Viewpoint {
             space,
             position: camera.position,
             view: self.viewer.rect().unwrap_or(PatchRect::around(patch, 0)),

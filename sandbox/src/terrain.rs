@@ -164,7 +164,7 @@ mod tests {
     use super::*;
     use std::collections::BTreeMap;
 
-    fn census(seed: u64, [x, z]: [i64; 2]) -> BTreeMap<String, usize> {
+    fn block_counts(seed: u64, [x, z]: [i64; 2]) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();
         for corner in (0..36).map(|n| [x + n % 6 * 160, z + n / 6 * 160]) {
             let chunk = generate(Ground::new("hills 1", seed, corner)).unwrap();
@@ -172,7 +172,7 @@ mod tests {
                 .flat_map(|y| (0..256).map(move |n| [n % 16, y, n / 16]))
                 .filter(|&at| chunk.block(at).name() == "air");
             *counts.entry("caves".into()).or_default() += caves.count();
-            chunk.census().for_each(|(block, count)| *counts.entry(block.name().into()).or_default() += count);
+            chunk.block_counts().for_each(|(block, count)| *counts.entry(block.name().into()).or_default() += count);
         }
         counts
     }
@@ -182,7 +182,7 @@ mod tests {
     fn the_first_hills_are_what_they_always_were_near_the_origin_and_30_000_km_out() {
         let of = |counts: BTreeMap<_, _>| ["stone", "caves", "water", "oak_log", "sand"].map(|name| counts[name]);
         assert_eq!(
-            [of(census(7, [-480, -480])), of(census(7, [30_000_000, -30_000_000]))],
+            [of(block_counts(7, [-480, -480])), of(block_counts(7, [30_000_000, -30_000_000]))],
             [[1_133_879, 21_847, 17_752, 185, 13_216], [1_162_084, 21_155, 13_886, 109, 13_272]]
         );
     }

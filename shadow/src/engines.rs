@@ -14,7 +14,7 @@ const RENEW_EVERY: Duration = Duration::from_millis(200);
 /// A tick does not wait for a cell that is further behind than this. What that cell showed last stands in.
 const KEEPING_UP_TICKS: u64 = 2;
 
-/// One stream of the shell's.
+/// One stream of the runtime's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EngineId(pub u64);
 
@@ -65,7 +65,9 @@ impl Engine {
         self.number += 1;
         let (engine, number, lease) = (self.rank, self.number, goes_on.then(|| self.lease.clone()));
         if let Some(host) = uplink.topology.host_of(cell) {
-            uplink.post.send(host, Message::Tenancy(v1::Tenancy { cell: cell.0, engine, number, lease, writes }));
+            uplink
+                .post
+                .send(host, Message::LeaseRenewal(v1::LeaseRenewal { cell: cell.0, engine, number, lease, writes }));
         }
     }
 

@@ -1,523 +1,355 @@
-//! A running cell. This file is its clockwork; each module below adds one of its duties.
+//! A cell: a node of the tree, which owns the entities and the land in its box, and ticks.
 
-mod agenda;
-mod allowance;
-mod awake;
-mod blobs;
-mod block_work;
-mod blocks;
-mod calls;
-mod chunk_feeds;
-mod chunks;
-mod damage;
-mod dead_letters;
-mod deals;
-mod durable;
-mod entities;
-mod entity;
-mod handlers;
-mod handoff;
-mod home;
-mod inquiries;
-mod journeys;
-mod land;
+mod idle;
 mod leases;
-mod letters;
-mod load;
-mod loading;
-mod mail;
-mod mounts;
-mod observers;
-mod on_call;
-mod outbox;
-mod passports;
-mod petitions;
 mod portals;
-mod promises;
-mod publishing;
-mod razing;
-mod recording;
-mod records;
-mod relief;
-mod retiring;
-mod returns;
-mod scouting;
-mod seeking;
-mod sessions;
-mod shelves;
+mod replication;
+mod spatial;
 mod steering;
-mod summarising;
-mod surroundings;
+mod summaries;
 mod survey;
-mod templates;
-mod things;
+mod terrain;
+#[cfg(test)]
+mod tests;
 mod trails;
-mod vacancy;
-mod wishes;
 
-pub use dead_letters::dead_parcel;
-pub use durable::{Durable, land_entries};
-pub use entity::Holding;
-pub use records::read_parcel;
-
+use crate::entities::codec::write_payload;
+use crate::entities::sessions::{self, HeldCommands};
+use crate::entities::{
+    Entities, Host, Population, Scope, handlers, handoff, inspection, journeys, mail, mounts, timers,
+};
 use crate::env::Env;
-use durable::Key;
-use entities::Entities;
-use pvw_feed::{Interest, Mirror};
-use pvw_game::host::HostedEngine;
+use crate::ledger::Ledger;
+use crate::load::{Load, Phases};
+use crate::running::{Recovered, Running};
+use bytes::Bytes;
+use idle::IdleWatch;
+use portals::PortalWatch;
+use pvw_feed::Interest;
+use pvw_game::host::SPACE;
+use pvw_proto::v1::admin_request::Kind as Asked;
+use pvw_proto::v1::envelope::Content;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
-use pvw_store::{Errands, Journal, JournalError, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, Blueprint, CellId, EntityId, Epoch, Geometry, SpaceId, Tick, Time};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
+use pvw_world::{Address, CellId, EntityId, Geometry, SpaceId, Time};
+use spatial::Spatial;
 use std::time::Duration;
+use steering::Drivers;
+use summaries::Summaries;
 
-/// Ids that a tenure may hand out beyond its last stored record. A recovery skips them, so none is used twice.
-const SERIALS_UNSTORED_MAX: u64 = 1 << 20;
 const WARMED_AT_ONCE: usize = 64;
 
+type CellScope<'a, 'e> = Scope<'a, 'e, Spatial>;
+
 pub(crate) struct Cell {
-    pub id: CellId,
-    pub epoch: Epoch,
-    /// Of a home, `main`.
-    space: SpaceId,
-    geometry: Geometry,
-    pub load: load::Load,
-    /// The last tick that ran.
-    tick: Tick,
-    /// What its phases took, while its deferred work waits for the next turn, so that its feeds leave first.
-    unfinished: Option<[Duration; 5]>,
-    mint: surroundings::Mint,
-    entities: Entities,
-    agenda: agenda::Agenda,
-    mounts: mounts::Mounts,
-    drivers: BTreeMap<EntityId, steering::Driver>,
-    trails: trails::Trails,
-    engine: Option<Box<dyn HostedEngine>>,
-    /// These seven are empty unless this is a home.
-    home: home::Registers,
-    things: things::Things,
-    calls: calls::Calls,
-    petitions: petitions::Petitions,
-    blobs: blobs::Blobs,
-    dead_letters: dead_letters::DeadLetters,
-    observers: observers::Observers,
-    charges: allowance::Charges,
-    outbox: outbox::Outbox,
-    inbox: BTreeMap<CellId, promises::Inflow>,
-    /// Letters to be routed before this step ends.
-    letters: VecDeque<v1::Letter>,
-    handoffs: handoff::Handoffs,
-    /// Those that have a journey, or whose space is closed.
-    travellers: BTreeSet<EntityId>,
-    approaches: portals::Approaches,
-    wishes: wishes::Wishes,
-    vacancy: vacancy::Vacancy,
-    template: templates::Template,
-    land: land::Land,
-    chunks: chunks::Chunks,
-    shelves: shelves::Shelves,
-    block_work: block_work::BlockWork,
-    nudges: blocks::Nudges,
-    awake: awake::Awake,
-    /// Commands that came before their entity, kept until the next tick.
-    early: sessions::Early,
-    audience: publishing::Audience,
-    ghosts: Mirror,
-    scouting: scouting::Scouting,
-    summarising: summarising::Summarising,
-    leases: leases::Leases,
-    recorder: recording::Recorder,
-    closing: retiring::Closing,
-    /// Testaments being read, by whose they are, or this cell's own being written.
-    testaments: Errands<CellId>,
-    /// It no longer acts, and only stores what it has.
-    stopped: bool,
-    /// Its last owner did not yield, and may have shown clients more than it stored.
-    pub follows_crash: bool,
-    damage: damage::Damage,
+    ledger: Ledger,
+    population: Population,
+    /// Terrain, replication, and all else that a handler can see or change.
+    spatial: Spatial,
+    // No handler can reach the rest.
+    early_commands: HeldCommands,
+    drivers: Drivers,
+    portals: PortalWatch,
+    summaries: Summaries,
+    idle: IdleWatch,
+    load: Load,
+    /// What the tick's phases took, while its deferred work waits for the next turn, so that its feeds leave first.
+    unfinished: Option<Phases>,
 }
 
 impl Cell {
-    pub fn open(id: CellId, epoch: Epoch, nonce: u64, durable: Durable, journal: Journal, env: &mut Env<'_>) -> Self {
-        let territory = durable.territory(id, env.topology);
-        let Durable {
-            header,
-            entities,
-            poses,
-            promises,
-            home,
-            chunks,
-            regions,
-            orders,
-            calls,
-            heard,
-            blobs,
-            dormant,
-            dead_letters,
-        } = durable;
-        let testaments = journal.side_errands();
-        let (space, spaces) = (env.topology.space_of(id).unwrap_or_default(), &env.topology.spaces);
-        let Blueprint { geometry, template, .. } = spaces.get(space).map(|it| it.blueprint.clone()).unwrap_or_default();
-        let is_new_space = header.epoch == 0 && id == space.root() && space != SpaceId::MAIN;
-        env.clock.pass(env.now, Tick(header.tick));
-        env.outlet.news = true;
-        let tenures_since = epoch.0.saturating_sub(header.epoch.max(Epoch::FIRST.0));
-        let next_serial = header.next_serial.saturating_add(tenures_since.saturating_mul(SERIALS_UNSTORED_MAX));
-        let inflow = |(&sender, &applied): (&u64, &u64)| (CellId(sender), promises::Inflow::at(applied));
+    pub fn open(
+        Recovered { id, epoch, nonce, mut stored, journal, follows_crash }: Recovered,
+        env: &mut Env<'_>,
+    ) -> Self {
+        let space = env.topology.space_of(id).unwrap_or_default();
+        let is_new_space = stored.header.epoch == 0 && id == space.root() && space != SpaceId::MAIN;
+        let mut ledger = Ledger::open(id, epoch, &mut stored, journal, env);
         let mut cell = Self {
-            id,
-            epoch,
-            space,
-            geometry,
-            travellers: BTreeSet::new(),
-            approaches: BTreeMap::new(),
-            wishes: wishes::Wishes::restore(&header),
-            vacancy: vacancy::Vacancy::new(env.now, space),
-            template: templates::Template::new(template.and_then(|name| spaces.named(&name))),
-            load: load::Load::new(env.now, env.logic.nature().range, geometry),
-            tick: env.tick(),
+            spatial: Spatial::open(space, (nonce, follows_crash), &mut stored, &mut ledger, env),
+            ledger,
+            population: Population::default(),
+            early_commands: HeldCommands::default(),
+            drivers: Drivers::default(),
+            portals: PortalWatch::default(),
+            summaries: Summaries::default(),
+            idle: IdleWatch::new(env.now, space),
+            load: Load::new(env.now),
             unfinished: None,
-            mint: surroundings::Mint::new(next_serial),
-            entities: Entities::default(),
-            agenda: agenda::Agenda::default(),
-            mounts: mounts::Mounts::default(),
-            drivers: BTreeMap::new(),
-            trails: trails::Trails::default(),
-            engine: (env.logic.nature().has_engine && !id.is_home()).then(|| env.logic.engine(id)),
-            home,
-            things: things::Things::default(),
-            calls: calls::Calls::new(calls),
-            petitions: petitions::Petitions::new(heard),
-            blobs: blobs::Blobs::new(blobs, testaments.sibling::<()>().sibling()),
-            dead_letters: dead_letters::DeadLetters::restore(header.dead_letters, dead_letters),
-            observers: observers::Observers::default(),
-            charges: allowance::Charges::default(),
-            outbox: outbox::Outbox::restore(&header, promises),
-            inbox: header.applied.iter().map(inflow).collect(),
-            letters: VecDeque::new(),
-            handoffs: handoff::Handoffs::default(),
-            early: sessions::Early::default(),
-            audience: publishing::Audience::new(),
-            ghosts: Mirror::of_ghosts(id, space, nonce),
-            scouting: scouting::Scouting::default(),
-            summarising: summarising::Summarising::default(),
-            leases: leases::Leases::default(),
-            land: land::Land {
-                territory,
-                ground: header.ground,
-                index: chunks,
-                regions,
-                waiting: orders,
-                ..Default::default()
-            },
-            chunks: chunks::Chunks::new(space, testaments.sibling()),
-            shelves: shelves::Shelves::new(testaments.sibling::<()>().sibling::<()>().sibling()),
-            block_work: block_work::BlockWork::default(),
-            nudges: blocks::Nudges::new(),
-            awake: awake::Awake::default(),
-            testaments,
-            recorder: recording::Recorder::new(journal, next_serial),
-            closing: if header.closed { retiring::Closing::Recording } else { retiring::Closing::Open },
-            stopped: false,
-            follows_crash: false,
-            damage: damage::Damage::default(),
         };
-        for (entity, record) in entities {
-            cell.restore(record, poses.get(&entity), env);
-        }
-        cell.outbox.dormant = dormant;
-        cell.take_up_land(env);
+        cell.scope(env).restore(&mut stored);
         cell.follow(env);
-        cell.begin_world(env);
-        if is_new_space {
-            cell.begin_space(env);
+        if let Some(payload) = env.logic.info().space_beginning.clone().filter(|_| is_new_space) {
+            let to = v1::Party { id: 0, path: format!("{SPACE}/{}", env.topology.spaces.name_of(space)) };
+            mail::send_to(&mut cell.scope(env), EntityId::default(), to, Content::Message(write_payload(payload)));
         }
         cell
     }
 
-    /// Acts on a new topology.
-    pub fn follow(&mut self, env: &mut Env<'_>) {
-        self.mark_cut(env);
-        self.inbox.retain(|&sender, _| !env.topology.is_retired(sender));
-        self.outbox.follow(env.topology);
-        self.take_stock(env);
-        if !self.stopped {
-            self.shelve_streams(env.topology);
-            self.resurvey(env);
-            self.note_closures(env);
-            self.forget_granted_wishes(env);
+    fn scope<'a, 'e>(&'a mut self, env: &'a mut Env<'e>) -> CellScope<'a, 'e> {
+        self.population.scope(&mut self.ledger, &mut self.spatial, env)
+    }
+
+    /// A cell with nothing in it and nobody watching does not tick.
+    fn is_ticking(&self) -> bool {
+        let is_idle = self.population.entities.is_empty() && self.spatial.is_idle() && self.summaries.is_idle();
+        !is_idle && !self.ledger.is_stopped()
+    }
+
+    /// A cell that has fallen behind skips to the present tick.
+    fn tick(&mut self, env: &mut Env<'_>) {
+        self.ledger.advance_to(env.tick());
+        let (meter, scope) = (env.meter, &mut self.population.scope(&mut self.ledger, &mut self.spatial, env));
+        let mut last = meter.elapsed();
+        let mut lap = || {
+            let began = std::mem::replace(&mut last, meter.elapsed());
+            last.saturating_sub(began)
+        };
+
+        sessions::receive_early(scope, std::mem::take(&mut self.early_commands), self.drivers.intake());
+        scope.host.replication.release_prefetched(scope.ledger.tick());
+        self.drivers.run(scope);
+        run_entities(scope);
+        let entities = lap();
+
+        timers::run_due(scope);
+        scope.host.terrain.keep_awake(scope.entities, scope.env);
+        terrain::blocks::gather_due(scope);
+        self.portals.watch(scope);
+        mail::route(scope);
+        let messages = lap();
+
+        spatial::run_engine(scope);
+        mounts::carry_riders(scope);
+        let engine = lap();
+
+        self.drivers.confirm(scope.entities, scope.env);
+        journeys::attend(scope);
+        handoff::start(scope);
+        scope.host.publish(scope.entities, scope.migration, scope.ledger, self.load.pressure(), scope.env);
+        handoff::release(scope);
+        scope.host.watch_neighbours(scope.entities, scope.migration, scope.ledger.tick(), scope.env);
+        scope.host.leases.serve(scope.entities, scope.ledger, scope.env);
+        self.summaries.tick(scope);
+        let phases = [entities, messages, engine, lap(), Duration::ZERO];
+
+        match scope.timers.has_deferred_work() || scope.host.has_block_work() {
+            true => self.unfinished = Some(phases),
+            false => self.load.note_tick(self.ledger.tick(), phases),
         }
     }
 
-    pub fn holdings(&self) -> impl Iterator<Item = Holding<'_>> {
-        self.entities.iter().map(entity::Entity::holding)
+    fn finish_tick(&mut self, mut phases: Phases, env: &mut Env<'_>) {
+        let began = env.meter.elapsed();
+        if !self.ledger.is_stopped() {
+            timers::run_deferred(&mut self.scope(env), phases.iter().sum());
+        }
+        phases[4] = env.meter.elapsed().saturating_sub(began);
+        self.load.note_tick(self.ledger.tick(), phases);
     }
 
-    pub fn handle_message(&mut self, topology: u64, from: &Address, message: Message, env: &mut Env<'_>) {
-        if !matches!(message, Message::Receipt(_)) {
-            self.vacancy.wanted = env.now;
+    /// What goes on between ticks too.
+    fn advance(&mut self, env: &mut Env<'_>) {
+        let scope = &mut self.scope(env);
+        scope.drain();
+        if scope.host.replication.has_unasked_prefetches() {
+            scope.host.watch_neighbours(scope.entities, scope.migration, scope.ledger.tick(), scope.env);
         }
-        match message {
-            _ if self.stopped => {}
-            Message::Promises(promises) => self.receive_promises(promises, env),
-            Message::Receipt(receipt) => self.receive_receipt(receipt, env),
-            Message::Subscribe(subscribe) => drop(self.audience.subscribers.subscribe(env.now, from, &subscribe)),
-            Message::WatchSummary(watch) => self.watch_summary(from, watch, env),
-            Message::Summary(copy) => self.receive_summary(&copy, env),
-            Message::Tenancy(tenancy) => self.receive_tenancy(from, tenancy, env),
-            Message::Publication(publication) => drop(self.ghosts.receive(env.now, topology, &publication)),
-            Message::Herald(herald) => self.expect_arrivals(&herald, env),
-            Message::Strays(strays) => self.audience.refer(env.now, strays),
-            Message::Commands(commands) => self.receive_commands(commands, env),
-            Message::WatchChunks(watch) => self.watch_chunks(from, watch, env),
-            Message::Chunk(copy) if copy.stamp.is_some_and(|it| it.space != self.space.0) => {
-                self.receive_template(&copy, env)
+        scope.host.terrain.advance(scope.ledger, scope.env);
+        scope.env.outputs.news |=
+            scope.host.terrain.is_settled() && scope.migration.settle(scope.entities, scope.env.topology.version);
+        if let Some(successor) = scope.ledger.successor_cell(scope.env) {
+            // The root of a deleted space retires in favour of a home, which takes no land.
+            if successor.is_home() {
+                terrain::blocks::delete_all(scope);
+                scope.drain();
             }
-            Message::Chunk(copy) => self.receive_copy(copy, env),
-            Message::KeepAwake(near) => self.wake_land(CellId(near.from), Interest::from_message(&near.runs), env),
-            Message::Seek(seek) => self.seek(seek, env),
-            Message::Petition(petition) => self.receive_petition(from, petition, env),
-            Message::WatchThing(watch) => self.watch_thing(from, watch, env),
-            Message::WantBlob(want) => self.serve_blob(from, &want.id, env),
-            Message::Join(join) => self.receive_join(join, env),
-            Message::JournalDamaged(_) => self.verify_journal(),
-            Message::Observers(batch) => self.judge_observers(from, batch.observers, env),
+            scope.ledger.retire(successor, scope.entities.is_empty() && !scope.host.terrain.has_land(), scope.env);
+        }
+        if self.idle.falls_asleep(&self.population, &self.ledger, env) {
+            self.stop_for_good();
+        }
+    }
+}
+
+/// Movements, inputs and tick handlers.
+fn run_entities(scope: &mut CellScope<'_, '_>) {
+    let meter = scope.env.meter;
+    meter.count(scope.entities.len());
+    for batch in scope.entities.active().chunks(WARMED_AT_ONCE) {
+        scope.host.replication.warm(batch.iter().filter_map(|&index| scope.entities.at(index)));
+        for &index in batch {
+            let started = scope.host.survey.times(index).then(|| meter.elapsed());
+            if scope.entities.at(index).is_some_and(|entity| entity.avatar.is_some()) {
+                steering::move_avatar(scope, index);
+                sessions::run(scope, index);
+            }
+            handlers::tick(scope, index, |spatial, id| spatial.replication.is_prefetching_for(id));
+            if let Some(started) = started {
+                scope.host.survey.note_handlers(index, meter.elapsed().saturating_sub(started));
+            }
+        }
+    }
+    scope.host.survey.finish_timing();
+}
+
+impl Running for Cell {
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn ledger_mut(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+
+    fn into_ledger(self: Box<Self>) -> Ledger {
+        self.ledger
+    }
+
+    fn entities(&self) -> &Entities {
+        &self.population.entities
+    }
+
+    fn load(&mut self) -> &mut Load {
+        &mut self.load
+    }
+
+    fn follow(&mut self, env: &mut Env<'_>) {
+        let (id, topology, scope) = (self.ledger.id(), env.topology, &mut self.scope(env));
+        if scope.follow_topology() {
+            scope.host.terrain.verify_loaded();
+        }
+        let is_box = topology.tree.is_leaf(id)
+            && (scope.host.geometry == Geometry::Flat || topology.tree.is_single_cell_space(id));
+        handoff::follow_tree(scope, topology.tree.bounds(id).filter(|_| is_box));
+        if !scope.ledger.is_stopped() {
+            terrain::blocks::follow_tree(scope);
+            if !topology.spaces.is_open(scope.host.space) {
+                scope.entities.indices().into_iter().for_each(|index| journeys::note(scope, index));
+            }
+        }
+    }
+
+    fn handle_message(&mut self, topology: u64, from: &Address, message: Message, env: &mut Env<'_>) {
+        if !matches!(message, Message::Ack(_)) {
+            self.idle.note_wanted(env.now);
+        }
+        let (now, scope) = (env.now, &mut self.population.scope(&mut self.ledger, &mut self.spatial, env));
+        match message {
+            Message::OutboxBatch(batch) => scope.receive_batch(batch),
+            Message::Ack(ack) => scope.receive_ack(&ack),
+            Message::Commands(batch) => {
+                sessions::receive(scope, batch, &mut self.early_commands, self.drivers.intake())
+            }
+            Message::Subscribe(subscribe) => scope.host.replication.subscribe(now, from, &subscribe),
+            Message::Publication(publication) => scope.host.replication.receive(now, topology, &publication),
+            Message::Referral(referral) => scope.host.replication.refer(now, referral),
+            Message::PrefetchHint(hint) if scope.host.replication.expect_arrivals(now, &hint) => {
+                // At once, since the next tick would be too late.
+                scope.host.watch_neighbours(scope.entities, scope.migration, scope.ledger.tick(), scope.env)
+            }
+            Message::WatchSummary(watch) => self.summaries.watch(from, watch, scope.env),
+            Message::Summary(copy) => self.summaries.receive(&copy, scope.ledger, scope.env),
+            Message::LeaseRenewal(renewal) => leases::renew(scope, from, renewal),
+            Message::WatchChunks(watch) => scope.host.terrain.watch(now, from, watch),
+            Message::Chunk(copy) => scope.host.terrain.receive_copy(&copy, scope.ledger, scope.env),
+            Message::KeepAwake(near) => {
+                scope.host.terrain.wake(now, CellId(near.from), Interest::from_message(&near.runs))
+            }
+            Message::LocateEntity(request) => inspection::locate(scope, &request),
+            Message::AdminRequest(v1::AdminRequest { id, kind: Some(Asked::EntityQuery(query)), .. }) => {
+                inspection::show_entity(
+                    scope,
+                    (&inspection::asker_of(from, &query), id),
+                    inspection::id_in(&query),
+                    &query,
+                )
+            }
+            Message::AdminRequest(v1::AdminRequest { id, kind: Some(Asked::AreaQuery(query)), .. }) => {
+                inspection::list_area(scope, (from, id), query)
+            }
             _ => {}
         }
     }
 
-    pub fn handle_store(
+    fn handle_store(
         &mut self,
         ticket: Ticket,
         result: Result<Reply, StoreError>,
         env: &mut Env<'_>,
     ) -> Result<(), JournalError> {
-        if self.testaments.awaits(ticket) {
-            self.handle_testament(ticket, result, env);
-        } else if self.chunks.errands.awaits(ticket) {
-            self.handle_chunk(ticket, result, env);
-        } else if self.shelves.errands.awaits(ticket) {
-            self.handle_shelf(ticket, result, env);
-        } else if self.blobs.errands.awaits(ticket) {
-            self.handle_blob(ticket, result, env);
-        } else {
-            return self.handle_record(ticket, result, env);
+        if !self.spatial.terrain.awaits(ticket) {
+            return self.scope(env).handle_store(ticket, result);
         }
+        self.spatial.terrain.handle_store(ticket, result, &mut self.ledger, env);
         Ok(())
     }
 
-    /// A home calls services, and any other cell has ground made.
-    pub fn handle_reply(&mut self, number: u64, reply: Result<bytes::Bytes, String>, env: &Env<'_>) {
-        if self.id.is_home() { self.take_answer(number, reply, env) } else { self.take_ground(number, reply, env) }
+    fn handle_reply(&mut self, number: u64, ground: Result<Bytes, String>, env: &mut Env<'_>) {
+        self.spatial.terrain.take_ground(number, ground, &self.ledger, env.now);
     }
 
-    /// A cell that has fallen behind skips to the present tick.
-    pub fn handle_timeout(&mut self, env: &mut Env<'_>) {
-        if let Some(mut phases) = self.unfinished.take() {
-            let began = env.meter.elapsed();
-            if !self.stopped {
-                self.run_deferred(phases.iter().sum(), env);
-            }
-            phases[4] = env.meter.elapsed().saturating_sub(began);
-            self.load.ticked(self.tick, phases);
-        } else if self.is_ticking() && env.tick() > self.tick {
-            self.tick = env.tick();
-            self.run_tick(env);
-        } else if self.id.is_home() && !self.stopped && self.agenda.next_tick().is_some_and(|due| due <= env.tick()) {
-            self.tick = self.tick.max(env.tick());
-            self.run_agenda(env);
-            self.run_deferred(Duration::ZERO, env);
+    fn handle_timeout(&mut self, env: &mut Env<'_>) {
+        if let Some(phases) = self.unfinished.take() {
+            self.finish_tick(phases, env);
+        } else if self.is_ticking() && env.tick() > self.ledger.tick() {
+            self.tick(env);
         }
     }
 
-    /// A home never ticks, nor does a cell with nothing in it and nobody watching.
-    fn is_ticking(&self) -> bool {
-        let is_watched =
-            !(self.audience.subscribers.is_empty() && self.summarising.is_idle() && self.leases.is_empty());
-        let idle = self.entities.is_empty() && !is_watched && self.ghosts.is_idle() && self.block_work.is_idle();
-        !(idle || self.stopped || self.id.is_home())
-    }
-
-    fn run_tick(&mut self, env: &mut Env<'_>) {
-        let began = env.meter.elapsed();
-        self.run_entities(env);
-        let entities = env.meter.elapsed();
-        self.run_agenda(env);
-        self.keep_land_awake(env);
-        self.gather_block_work(env);
-        self.watch_portals(env);
-        self.route_letters(env);
-        let messages = env.meter.elapsed();
-        self.run_engine(env);
-        self.carry_riders(env);
-        let engine = env.meter.elapsed();
-        self.confirm_steps(env);
-        self.attend_travellers(env);
-        self.start_handoffs(env);
-        self.publish(env);
-        self.extend_trails(env);
-        self.release_handoffs(env);
-        self.watch_neighbours(env);
-        self.serve_leases(env);
-        self.summarise(env);
-        let marks = [began, entities, messages, engine, env.meter.elapsed()];
-        let phases =
-            std::array::from_fn(|at| marks.get(at + 1).map_or(Duration::ZERO, |end| end.saturating_sub(marks[at])));
-        if self.has_deferred_work() { self.unfinished = Some(phases) } else { self.load.ticked(self.tick, phases) }
-    }
-
-    fn run_entities(&mut self, env: &mut Env<'_>) {
-        self.admit_early_commands(env);
-        self.release_scouted();
-        env.meter.count(self.entities.len());
-        self.run_drivers(env);
-        for batch in self.entities.lively().chunks(WARMED_AT_ONCE) {
-            self.warm(batch);
-            for &index in batch {
-                let started = self.load.survey.times(index).then(|| env.meter.elapsed());
-                self.run_avatar(index, env);
-                self.run_tick_handler(index, env);
-                if let Some(started) = started {
-                    self.load.survey.note_handlers(index, env.meter.elapsed().saturating_sub(started));
-                }
-            }
+    fn step(&mut self, env: &mut Env<'_>) {
+        if !self.ledger.is_stopped() {
+            self.advance(env);
         }
-        self.load.survey.is_due = false;
+        self.scope(env).commit();
+        env.outputs.news |= self.has_stopped() && self.idle.has_just_fallen_asleep();
     }
 
-    /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
-    fn warm(&self, indices: &[usize]) {
-        let entities = || indices.iter().filter_map(|&index| self.entities.at(index));
-        std::hint::black_box(entities().fold(0, |sum, entity| sum ^ entity.body.components.ends()));
-        self.audience.publisher.warm(entities().filter_map(|entity| entity.shown));
+    fn stop(&mut self) {
+        self.ledger.stop(self.population.timers.has_timers());
     }
 
-    /// Does whatever has become possible. It follows every input.
-    pub fn step(&mut self, env: &mut Env<'_>) {
-        if !self.stopped {
-            if self.id.is_home() {
-                self.attend_travellers(env);
-            }
-            self.route_letters(env);
-            self.send_nudges(env);
-            if self.scouting.has_unasked() {
-                self.watch_neighbours(env);
-            }
-            self.hand_over_land(env);
-            self.serve_chunks(env);
-            if self.id.is_home() {
-                self.make_calls(env);
-                self.start_handoffs(env);
-                self.release_handoffs(env);
-                self.show_things(env);
-                self.answer_petitions(env);
-            }
-            self.send_promises(env);
-            self.note_settled(env);
-            self.retire(env);
-            self.announce_wishes(env);
-            self.sleep_if_unused(env);
+    fn stop_for_good(&mut self) {
+        if !self.ledger.is_stopped() {
+            self.spatial.terrain.verify_loaded();
         }
-        env.outlet.news |=
-            self.vacancy.is_falling_asleep && self.has_stopped() && self.vacancy.next_look.take().is_some();
-        self.record_if_due(env);
+        self.ledger.stop_for_good(self.population.timers.has_timers());
     }
 
-    pub fn verify_journal(&mut self) {
-        self.recorder.journal.verify();
+    fn has_stopped(&self) -> bool {
+        self.ledger.has_stopped() && !(self.ledger.is_stopped_for_good() && self.spatial.terrain.is_saving())
     }
 
-    /// Nobody takes over its memory, so it first makes sure that its journal and its loaded chunks can be read.
-    pub fn stop_for_good(&mut self) {
-        if !self.stopped {
-            self.recorder.is_last_copy = true;
-            if self.recorder.journal.has_unnamed_checkpoint() {
-                self.recorder.next_record();
-            }
-            self.verify_journal();
-            self.audit_chunks();
-        }
-        self.stop();
+    fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.ledger.poll_request(now).or_else(|| self.spatial.terrain.poll_request(now))
     }
 
-    pub fn stop(&mut self) {
-        // Only once, since a successor counts on no record following the last that it was told of.
-        if !std::mem::replace(&mut self.stopped, true) {
-            self.note_time_for_timers();
-        }
-        self.recorder.hurry();
-    }
-
-    /// It is stopped, and the store has all of it.
-    pub fn has_stopped(&self) -> bool {
-        self.stopped && self.recorder.is_clean() && !(self.recorder.is_last_copy && self.chunks.is_auditing())
-    }
-
-    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.recorder
-            .journal
-            .poll_request(now)
-            .or_else(|| self.testaments.poll_request(now))
-            .or_else(|| self.chunks.errands.poll_request(now))
-            .or_else(|| self.shelves.errands.poll_request(now))
-            .or_else(|| self.blobs.errands.poll_request(now))
-    }
-
-    pub fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
-        let active = !self.stopped;
-        // A home has no tick on which to look at these again.
-        let due = [self.agenda.next_tick(), self.calls.next_tick()].map(|tick| Some(clock.start_of(tick?)));
-        let waiting = earliest(due.into_iter().chain([self.handoffs.next_try(), self.next_look_at_travellers()]))
-            .filter(|_| self.id.is_home() && active);
+    fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
+        let is_running = !self.ledger.is_stopped();
         earliest([
             self.unfinished.map(|_| Time::ZERO),
-            self.is_ticking().then(|| clock.start_of(self.tick + 1)),
-            waiting,
-            self.outbox.poll_timeout().filter(|_| active),
-            self.recorder.poll_timeout(),
-            self.testaments.poll_timeout(),
-            self.blobs.errands.poll_timeout(),
-            earliest([self.land.next_try, self.vacancy.next_look, self.template.next_ask]).filter(|_| active),
-            self.chunks.errands.poll_timeout(),
-            self.shelves.errands.poll_timeout(),
-            self.next_work_on_chunks().filter(|_| active),
+            self.is_ticking().then(|| clock.start_of(self.ledger.tick() + 1)),
+            self.idle.poll_timeout().filter(|_| is_running),
+            self.ledger.poll_timeout(),
+            self.spatial.terrain.poll_timeout(is_running),
         ])
     }
 
-    pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
-        let stage = match self.closing {
-            retiring::Closing::Done => v1::Stage::Closed,
-            _ if self.vacancy.is_falling_asleep && self.has_stopped() => v1::Stage::Asleep,
-            _ => v1::Stage::Running,
-        };
-        let none = Entities::default();
-        v1::CellReport {
-            cell: self.id.0,
-            epoch: self.epoch.0,
-            stage: stage.into(),
-            settled: self.handoffs.settled,
-            wishes: self.stored_wishes().cloned().collect(),
-            vacant: self.vacancy.is_vacant,
-            dead_letters: self.dead_letters.count_held(),
-            blocked_sends: self.dead_letters.blocked().cloned().map(Into::into).collect(),
-            has_journal: !self.recorder.journal.is_blank(),
-            fault: self.recorder.complaint(now).or_else(|| self.damage.complaint()).unwrap_or_default(),
-            entities: (self.entities.len() - self.handoffs.in_transit.len()) as u64,
-            ..self.load.report(now, tick, busy_share, if self.id.is_home() { &none } else { &self.entities })
+    fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
+        let mut report = self.ledger.report(now);
+        if let Some(window) = self.load.measure(now, tick, busy_share) {
+            self.spatial.survey.finish(
+                &self.population.entities,
+                self.load.per_tick(),
+                window,
+                window.div_duration_f64(tick),
+            );
         }
-    }
-
-    /// For the cell's next owner.
-    pub fn last_words(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
-        self.recorder.journal.last_words()
-    }
-
-    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
-        self.recorder.journal.into_deletion()
-    }
-
-    fn touch(&mut self, entity: EntityId) {
-        self.recorder.touch(Key::Entity(entity));
+        self.load.report(&mut report);
+        self.population.report(&mut report);
+        self.spatial.survey.report(&mut report);
+        self.idle.report(self.has_stopped(), &mut report);
+        report
     }
 }

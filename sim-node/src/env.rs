@@ -1,7 +1,7 @@
 //! What a cell may use of its sim during one step.
 
 use crate::failures::Failures;
-use pvw_game::host::{Chore, Guard, Logic, Metric, ServiceCall};
+use pvw_game::host::{GroundJob, Guard, Logic, Metric, ServiceCall};
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, Meter, Post, Settings};
 use pvw_world::{Address, CellId, SessionId, Tick, Time, Topology};
@@ -19,25 +19,25 @@ pub(crate) struct Env<'a> {
     pub world: &'a [u8],
     pub meter: &'a dyn Meter,
     pub post: &'a mut Post,
-    pub outlet: &'a mut Outlet,
+    pub outputs: &'a mut Outputs,
     pub failures: &'a mut Failures,
 }
 
 /// What the cells of one step leave for the sim to send.
 #[derive(Default)]
-pub(crate) struct Outlet {
+pub(crate) struct Outputs {
     pub answers: BTreeMap<Address, Vec<v1::Answer>>,
     pub events: Vec<v1::Event>,
     pub metrics: Vec<(&'static str, Metric)>,
     pub calls: Vec<OutsideCall>,
-    pub chores: Vec<GroundChore>,
+    pub ground_tasks: Vec<GroundTask>,
     /// Something has happened that the coordinator waits for.
     pub news: bool,
     /// Cells that something was meant for, and that may be asleep.
     pub wanted: Vec<CellId>,
 }
 
-/// One try of a call to a service, for the shell to run.
+/// One try of a call to a service, for the runtime to run.
 pub struct OutsideCall {
     /// What its outcome is handed back with.
     pub ticket: (CellId, u64),
@@ -46,10 +46,10 @@ pub struct OutsideCall {
     pub timeout: Duration,
 }
 
-/// A chunk to be generated, for the shell to run away from the ticks.
-pub struct GroundChore {
+/// A chunk to be generated, for the runtime to run away from the ticks.
+pub struct GroundTask {
     pub ticket: (CellId, u64),
-    pub work: Chore,
+    pub work: GroundJob,
 }
 
 impl Env<'_> {
@@ -79,14 +79,18 @@ impl Env<'_> {
         match (self.topology.host_of(to), message) {
             (Some(host), message) => self.post.send(host, message),
             // Each of these is repeated until it has an answer.
-            (None, Message::Promises(_) | Message::WatchChunks(_) | Message::Petition(_)) => {
-                self.outlet.wanted.push(to)
+            (None, Message::OutboxBatch(_) | Message::WatchChunks(_) | Message::AdminRequest(_)) => {
+                self.outputs.wanted.push(to)
             }
             (None, _) => {}
         }
     }
 
     pub fn answer(&mut self, proxy: &Address, session: SessionId, kind: v1::answer::Kind) {
-        self.outlet.answers.entry(proxy.clone()).or_default().push(v1::Answer { session: session.0, kind: Some(kind) });
+        self.outputs
+            .answers
+            .entry(proxy.clone())
+            .or_default()
+            .push(v1::Answer { session: session.0, kind: Some(kind) });
     }
 }

@@ -1,14 +1,33 @@
-//! The sim: a process that hosts cells. Start at [`SimNode`]. Internal to pvw.
+//! The sim: a process that hosts cells and homes. Start at [`SimNode`]. Internal to pvw.
+//!
+//! | module | job |
+//! |---|---|
+//! | `node`, `ownership` | route inputs, and open, run and yield each cell |
+//! | `ledger` | the journal, the outbox and the inbox: what makes state durable and delivery exactly-once |
+//! | `entities` | entities and their handlers, timers, mail, deals and handoffs, alike in a cell and a home |
+//! | `cell` | a node of the tree: the tick, terrain and replication |
+//! | `home` | accounts, things, the directory of entities, and what operators ask of them |
+//! | `stored` | the keys and values of a journal |
 
 mod broadcast;
 mod cell;
+mod entities;
 mod env;
 mod failures;
+mod home;
+mod ledger;
+mod load;
 mod metrics;
 mod node;
-pub mod stored_land;
-mod tenure;
+mod ownership;
+mod running;
+pub mod stored;
+#[cfg(test)]
+mod testing;
 
-pub use cell::{Durable, Holding, dead_parcel, land_entries, read_parcel};
-pub use env::{GroundChore, OutsideCall};
+pub use entities::HeldEntity;
+pub use entities::codec::read_payload;
+pub use env::{GroundTask, OutsideCall};
+pub use home::dead_payload;
 pub use node::SimNode;
+pub use stored::StoredCell;

@@ -28,13 +28,13 @@ fn meddle(proxy: &str, tamper: Tamper) -> String {
                 let (mut buffer, mut unread, mut frames) = (vec![0; 1 << 16], Vec::new(), 0);
                 while let Ok(bytes @ 1..) = server.read(&mut buffer) {
                     let mut out = Vec::new();
-                    let relayed = reassemble(&mut unread, &buffer[..bytes], |stream| {
+                    let forwarded = reassemble(&mut unread, &buffer[..bytes], |stream| {
                         std::iter::from_fn(|| ToClient::read(stream).unwrap()).try_for_each(|message| {
                             frames += u64::from(matches!(message, ToClient::Frame { .. }));
                             tamper(connection, frames, message, &mut out).then_some(()).ok_or(())
                         })
                     });
-                    if relayed.is_err() || bot.write_all(&out).is_err() {
+                    if forwarded.is_err() || bot.write_all(&out).is_err() {
                         break;
                     }
                 }

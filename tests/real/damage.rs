@@ -90,14 +90,14 @@ fn commits_wait_while_the_store_is_away_or_is_a_restored_backup_and_nothing_is_w
     let folder = Folder::new();
     let dev = folder.start("--processes --sims 1");
     let (mut ann, _) = dev.join("ann");
-    folder.run(&format!("backup --store world --to shelf --addr {}", dev.address("admin")));
+    folder.run(&format!("backup --store world --to backups --addr {}", dev.address("admin")));
     folder.rename("world", "away");
 
     set_block(&mut ann, [1, 70, 1]);
     wait_until("it said why", || fault_of(&dev).contains("no longer in its place"));
     // A write that was under way as the store went may have made the folder anew.
     let _ = std::fs::remove_dir_all(folder.at("world"));
-    folder.run("restore --from shelf --store world");
+    folder.run("restore --from backups --store world");
     let restored = files_in(&folder.at("world"));
     wait_until("it said why", || fault_of(&dev).contains("has been restored"));
     assert!(files_in(&folder.at("world")) == restored);
@@ -118,9 +118,11 @@ fn commits_wait_while_the_store_is_away_or_is_a_restored_backup_and_nothing_is_w
 fn what_needs_a_stopped_world_is_refused_on_an_idle_running_one() {
     let folder = Folder::with_far_chunks();
     let dev = folder.start("--processes --sims 1");
-    for command in
-        ["import ground.schem --store world", "repair --store world --yes", "backup --store world --stopped --to shelf"]
-    {
+    for command in [
+        "import ground.schem --store world",
+        "repair --store world --yes",
+        "backup --store world --stopped --to backups",
+    ] {
         assert!(folder.failure(command).contains("is running"), "{command}");
     }
     Site::open(dev.address("proxy"), 0).build(3);
@@ -138,15 +140,15 @@ fn a_damaged_chunk_stops_nobody_and_a_backup_has_all_the_rest() {
     wait_until("it was named", || fault_of(&dev).contains(name_of(&chunk)));
     Site::open(dev.address("proxy"), 0).build(3);
 
-    let back_up = format!("backup --store world --to shelf --keep 1 --addr {}", dev.address("admin"));
+    let back_up = format!("backup --store world --to backups --keep 1 --addr {}", dev.address("admin"));
     let failure = folder.failure(&back_up);
     assert!(failure.contains("has all but these") && failure.contains(name_of(&chunk)), "{failure}");
     let copied = folder
-        .files("shelf")
+        .files("backups")
         .into_iter()
         .filter(|file| name_of(file).contains("-import-") && !file.parent().unwrap().ends_with("shelves"));
     assert_eq!(copied.count(), 63);
-    assert!(folder.failure("restore --from shelf --store new").contains("cannot be restored"));
+    assert!(folder.failure("restore --from backups --store new").contains("cannot be restored"));
 
     flip(&chunk);
     assert_ne!(ann.event("block")["block"], "air");
@@ -154,7 +156,10 @@ fn a_damaged_chunk_stops_nobody_and_a_backup_has_all_the_rest() {
     assert!(folder.run(&back_up)["unchanged"].as_u64() > Some(48));
     flip(&chunk);
     assert!(folder.failure(&back_up).contains("from the backup before"));
-    assert_eq!(folder.run("restore --from shelf --store new")["chunks"].as_u64().map(|count| count >= 64), Some(true));
+    assert_eq!(
+        folder.run("restore --from backups --store new")["chunks"].as_u64().map(|count| count >= 64),
+        Some(true)
+    );
 }
 
 #[test]
@@ -178,7 +183,7 @@ fn a_running_cell_heals_an_old_record_and_a_coordinator_the_newest_topology() {
 #[test]
 fn a_repair_says_what_would_be_lost_before_it_changes_anything_and_takes_what_a_backup_has() {
     let folder = Folder::with_far_chunks();
-    folder.run("backup --store world --stopped --to shelf");
+    folder.run("backup --store world --stopped --to backups");
     let dev = folder.start("--sims 1");
     let built = Site::open(dev.address("proxy"), 0).committed();
     drop(dev);
@@ -195,7 +200,7 @@ fn a_repair_says_what_would_be_lost_before_it_changes_anything_and_takes_what_a_
     );
     assert!(!output.status.success() && files_in(&folder.at("world")) == before);
 
-    let repair = folder.run("repair --store world --from shelf --yes");
+    let repair = folder.run("repair --store world --from backups --yes");
     assert!(repair["repaired"] == true && !repair["lost"].to_string().contains("x 2000"), "{repair}");
     assert_eq!(folder.files("world/damaged").len(), 2);
     assert_eq!(folder.run("check --store world")["ok"], true);

@@ -81,7 +81,7 @@ fn one_handler_panics_and_one_loops_and_the_world_goes_on_and_names_both() {
 #[test]
 fn a_backend_and_an_operator_reach_the_game_and_a_backup_has_its_blobs() {
     let folder = tempfile::tempdir().unwrap();
-    let [data, copy, shelf, skin] = ["data", "copy", "shelf", "skin"].map(|name| folder.path().join(name));
+    let [data, copy, backups, skin] = ["data", "copy", "backups", "skin"].map(|name| folder.path().join(name));
     let dev = Dev::from(&mut open(&data, "--processes --sims 2"));
     let ann = Visitor::join(&dev, "ann");
     let send = r#"send player/ann job {"All":[{"Call":"pong"},{"Defer":"Churn"},{"After":[100,"Cancel"]}]} --key k1"#;
@@ -104,8 +104,8 @@ fn a_backend_and_an_operator_reach_the_game_and_a_backup_has_its_blobs() {
     let content = vec![7; 3 << 20];
     std::fs::write(&skin, &content).unwrap();
     let id: BlobId = json_of(admin("blob").arg(&skin))["id"].as_str().unwrap().parse().unwrap();
-    json_of(pvw("backup --addr").arg(dev.address("admin")).arg("--data").arg(&data).arg("--to").arg(&shelf));
-    json_of(pvw("restore --from").arg(&shelf).arg("--data").arg(&copy));
+    json_of(pvw("backup --addr").arg(dev.address("admin")).arg("--data").arg(&data).arg("--to").arg(&backups));
+    json_of(pvw("restore --from").arg(&backups).arg("--data").arg(&copy));
     let restored = Dev::from(&mut open(&copy, "--sims 1"));
     let bob = Visitor::join(&restored, "bob");
     bob.0.lock().fetch(id).unwrap();

@@ -15,7 +15,7 @@ fn a_backup_of_a_running_world_restores_as_a_new_one_and_old_ones_are_let_go() {
     assert!(failure_of(pvw("check --data live").current_dir(folder.path())).contains("in use by another pvw"));
 
     let schedule = Process::start(
-        pvw(&format!("backup --json --data live --to shelf --every 1 --keep 2 --addr {}", dev.address("admin")))
+        pvw(&format!("backup --json --data live --to backups --every 1 --keep 2 --addr {}", dev.address("admin")))
             .current_dir(folder.path()),
     );
     let mut taken = Vec::new();
@@ -27,12 +27,12 @@ fn a_backup_of_a_running_world_restores_as_a_new_one_and_old_ones_are_let_go() {
     let is_kept = |backup: &Value| folder.path().join(backup["backup"].as_str().unwrap()).exists();
     assert!(!is_kept(&taken[0]) && is_kept(&taken[2]));
 
-    assert_eq!(run("restore --from shelf --data restored")["players"], 4);
+    assert_eq!(run("restore --from backups --data restored")["players"], 4);
     assert!(
-        failure_of(pvw("restore --from shelf --data restored").current_dir(folder.path())).contains("is not empty")
+        failure_of(pvw("restore --from backups --data restored").current_dir(folder.path())).contains("is not empty")
     );
     assert_has(Dev::open(&folder.path().join("restored"), "--sims 1").address("proxy"), &before);
-    assert_eq!(run("backup --data restored --to shelf")["players"], 5);
+    assert_eq!(run("backup --data restored --to backups")["players"], 5);
 }
 
 #[test]
@@ -75,19 +75,19 @@ fn visited_world(folder: &std::path::Path, data: &str, player: &str) {
 }
 
 #[test]
-fn worlds_that_share_a_shelf_keep_their_own_backups_whatever_the_clock_says() {
+fn worlds_that_share_a_folder_keep_their_own_backups_whatever_the_clock_says() {
     let folder = tempfile::tempdir().unwrap();
     let run = |command: &str| json_of(pvw(command).current_dir(folder.path()));
     let path = |backup: &Value| folder.path().join(backup["backup"].as_str().unwrap());
     visited_world(folder.path(), "a", "ann");
     visited_world(folder.path(), "b", "bob");
-    let of_a = path(&run("backup --store a/store --stopped --to shelf"));
-    let from_the_future = folder.path().join("shelf/backup-9000000000000");
-    std::fs::rename(path(&run("backup --data b --to shelf")), &from_the_future).unwrap();
+    let of_a = path(&run("backup --store a/store --stopped --to backups"));
+    let from_the_future = folder.path().join("backups/backup-9000000000000");
+    std::fs::rename(path(&run("backup --data b --to backups")), &from_the_future).unwrap();
 
-    let of_b = run("backup --data b --to shelf --keep 1");
+    let of_b = run("backup --data b --to backups --keep 1");
     assert!(of_a.exists() && path(&of_b).exists() && !from_the_future.exists());
-    let refusal = failure_of(pvw("restore --from shelf --data c").current_dir(folder.path()));
+    let refusal = failure_of(pvw("restore --from backups --data c").current_dir(folder.path()));
     assert!(refusal.contains("several worlds") && refusal.contains(of_b["backup"].as_str().unwrap()), "{refusal}");
 }
 
@@ -96,7 +96,7 @@ fn a_store_that_has_lost_a_whole_folder_is_not_taken_for_an_empty_one() {
     let folder = tempfile::tempdir().unwrap();
     let refusal = |command: &str| failure_of(pvw(command).current_dir(folder.path()));
     visited_world(folder.path(), "world", "ann");
-    let good = json_of(pvw("backup --data world --to shelf").current_dir(folder.path()));
+    let good = json_of(pvw("backup --data world --to backups").current_dir(folder.path()));
     let good = good["backup"].as_str().unwrap();
     for (data, lost, cause) in [("a", "cells", "whole journal is missing"), ("b", "topology", "no topology")] {
         json_of(pvw(&format!("restore --from {good} --data {data}")).current_dir(folder.path()));
@@ -104,9 +104,9 @@ fn a_store_that_has_lost_a_whole_folder_is_not_taken_for_an_empty_one() {
         let message = refusal(&format!("dev --port 0 --data {data}"));
         assert!(message.contains(cause), "{message}");
         refusal(&format!("check --data {data}"));
-        refusal(&format!("backup --data {data} --to shelf --keep 1"));
+        refusal(&format!("backup --data {data} --to backups --keep 1"));
     }
-    let all = std::fs::read_dir(folder.path().join("shelf")).unwrap().map(|backup| backup.unwrap().path());
+    let all = std::fs::read_dir(folder.path().join("backups")).unwrap().map(|backup| backup.unwrap().path());
     let whole = all.filter(|backup| !backup.join("incomplete").exists());
     assert_eq!(Vec::from_iter(whole), [folder.path().join(good)]);
 }

@@ -79,13 +79,13 @@ fn a_world_on_s3_survives_kills_and_the_loss_of_every_disk() {
     let first = dev("--processes --store s3://worlds/a --data first");
     let built = survives_a_kill_and_a_pause(&first);
     json_of(&mut on_s3(&format!(
-        "backup --store s3://worlds/a --to s3://worlds/shelf --keep 1 --addr {}",
+        "backup --store s3://worlds/a --to s3://worlds/backups --keep 1 --addr {}",
         first.address("admin")
     )));
     drop(first);
     assert_eq!(json_of(&mut on_s3("check --store s3://worlds/a"))["ok"], true);
     assert_has(dev("--sims 2 --store s3://worlds/a --data second").address("proxy"), &built);
-    json_of(&mut on_s3("restore --from s3://worlds/shelf --store s3://worlds/b"));
+    json_of(&mut on_s3("restore --from s3://worlds/backups --store s3://worlds/b"));
     assert_has(dev("--sims 1 --store s3://worlds/b --data third").address("proxy"), &built);
 
     assert!(failure_of(&mut on_s3("dev --port 0 --store s3://no-such-bucket")).contains("cannot use the store"));

@@ -50,8 +50,8 @@ fn an_operator_makes_a_copy_with_a_portal_to_it_which_sleeps_through_a_backup_an
     wait_until("it slept", || space(&dev, "Copy")["state"] == "asleep");
 
     let in_folder = |command: &str| json_of(pvw(command).current_dir(folder.path()));
-    in_folder(&format!("backup --data live --to shelf --addr {}", dev.address("admin")));
-    in_folder("restore --from shelf --data restored");
+    in_folder(&format!("backup --data live --to backups --addr {}", dev.address("admin")));
+    in_folder("restore --from backups --data restored");
     let dev = Dev::open(&folder.path().join("restored"), flags);
     let mut bob = enter(&dev, "bob", "Copy");
     assert_eq!([1, 2].map(|x| block(&mut bob, [x, 70, 1])), ["stone", "glass"]);

@@ -44,14 +44,14 @@ fn a_blocks_timer_waits_until_a_player_or_an_anchor_of_any_cell_is_near() {
     world.does(ann, to_block(place, Job::After(100, noted("rang"))));
     world.run_for(seconds(20));
     assert_eq!(log_of_block(&mut world, ann, place), "0 notes");
-    let beacon = world.spawn(ann, "beacon", at(-12.0, 0.0));
-    world.orders(ann, beacon, Job::Anchor);
+    let running_handler = world.spawn(ann, "beacon", at(-12.0, 0.0));
+    world.orders(ann, running_handler, Job::Anchor);
     world.run_for(seconds(1));
     assert_eq!(log_of_block(&mut world, ann, place), "1 notes");
 }
 
 #[test]
-fn data_past_a_chunks_limit_is_refused_at_once_and_all_before_it_survives_being_shelved_and_a_restart() {
+fn data_past_a_chunks_limit_is_refused_at_once_and_all_before_it_survives_being_indexed_and_a_restart() {
     let mut world = world(2);
     let (ann, place) = (world.enter("ann", at(-500.0, 0.0)), |y| [3, y, 0]);
     (0..22).for_each(|y| _ = world.send(ann, &to_block(place(y), *noted(&"x".repeat(50_000)))).unwrap());

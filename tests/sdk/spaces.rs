@@ -19,9 +19,9 @@ fn players_at_one_position_in_two_spaces_share_no_view_no_event_and_no_neighbour
 
     let to_area = Job::Tell(None, Some((at(1.0, 1.0), 5.0)), "area".into());
     world.does(ann, Job::All(vec![to_area, Job::Tell(None, None, "all".into()), Job::Blast(3.0)]));
-    world.orders(ann, ids[2], *noted("by letter"));
+    world.orders(ann, ids[2], *noted("by message"));
     assert_eq!(players.map(|player| world.told(player).join(" ")), ["area all", "area all", "all"]);
-    assert_eq!([world.log(ids[1]), world.log(ids[2])], [["blasted"], ["by letter"]]);
+    assert_eq!([world.log(ids[1]), world.log(ids[2])], [["blasted"], ["by message"]]);
     assert!(!world.events(ann).iter().any(|event| matches!(event, Event::Interrupted)));
 }
 
@@ -49,7 +49,7 @@ fn a_copy_shows_its_template_and_keeps_its_own_edits_to_itself() {
 }
 
 #[test]
-fn an_empty_space_sleeps_with_all_that_it_has_and_a_letter_or_a_login_wakes_it() {
+fn an_empty_space_sleeps_with_all_that_it_has_and_a_message_or_a_login_wakes_it() {
     let mut world = world(2);
     world.create_space(NewSpace::new("attic")).unwrap();
     let [ann, bob] = ["ann", "bob"].map(|name| world.enter(name, DVec3::ZERO));
@@ -62,7 +62,7 @@ fn an_empty_space_sleeps_with_all_that_it_has_and_a_letter_or_a_login_wakes_it()
     assert!(world.entity(rock).is_none());
 
     world.orders(bob, rock, *noted("knock"));
-    world.run_until("the letter has come", |world| world.log(rock) == ["knock"]);
+    world.run_until("the message has come", |world| world.log(rock) == ["knock"]);
     world.run_until("it sleeps again", |world| world.is_asleep("attic"));
     let ann = world.enter("ann", at(3.0, 0.0));
     world.run_until("she sees the rock", |world| sees(world, ann, rock));

@@ -86,7 +86,7 @@ impl World {
 }
 
 #[test]
-fn a_damaged_chunk_or_shelf_stops_nothing_else_and_loads_once_it_is_put_right() {
+fn a_damaged_chunk_or_index_stops_nothing_else_and_loads_once_it_is_put_right() {
     for folder in ["chunks", "shelves"] {
         let (mut world, ann) = World::built();
         let name = world.names_in(folder).remove(0);
@@ -238,7 +238,7 @@ fn whatever_object_is_lost_a_repaired_world_runs_and_its_players_play() {
 }
 
 #[test]
-fn a_repair_says_what_a_lost_chunk_shelf_or_journal_costs_and_saves_the_rest() {
+fn a_repair_says_what_a_lost_chunk_index_or_journal_costs_and_saves_the_rest() {
     for (folder, has_backup, block, loss) in [
         ("chunks", false, "air", "x 2000 to 2015, z 0 to 15"),
         ("shelves", false, "stone", "up to 64 in each"),
@@ -299,7 +299,7 @@ fn a_lost_record_that_held_the_whole_cell_is_taken_from_the_backup() {
 }
 
 #[test]
-fn a_backup_has_the_chunks_behind_a_damaged_shelf_and_a_world_under_a_damaged_topology() {
+fn a_backup_has_the_chunks_behind_a_damaged_index_and_a_world_under_a_damaged_topology() {
     let (mut world, _) = World::built();
     world.kill_all();
     [world.names_in("shelves").remove(0), world.names_in("topology").pop().unwrap()]
@@ -310,4 +310,19 @@ fn a_backup_has_the_chunks_behind_a_damaged_shelf_and_a_world_under_a_damaged_to
     assert!(world.names_in("chunks").iter().all(has) && has(&"incomplete".into()));
     now(now(Repair::plan(&backup, None)).unwrap().carry_out(&backup)).unwrap();
     check_store(&backup).unwrap();
+}
+
+#[test]
+fn a_copy_or_a_repair_of_a_world_that_turns_out_to_be_running_is_refused() {
+    let (mut world, ann) = World::built();
+    let (mut copier, copy) = (now(Copier::of_stopped(world.store())).unwrap().unwrap(), MemoryStore::default());
+    now(copier.advance(world.store(), &copy, &())).unwrap();
+    let repair = now(Repair::plan(world.store(), None)).unwrap();
+    now(repair.ensure_current(world.store())).unwrap();
+
+    world.lay(ann, [0, 9, 0], "stone");
+    for error in [now(copier.finish(world.store(), &copy, &())).err(), now(repair.ensure_current(world.store())).err()]
+    {
+        assert!(error.unwrap().to_string().starts_with("the world is running"));
+    }
 }

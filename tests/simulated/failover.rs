@@ -262,7 +262,7 @@ fn a_try_at_joining_that_gets_through_late_does_not_unseat_the_one_that_worked()
 #[test]
 fn nobody_is_welcomed_until_the_login_is_stored() {
     let (mut world, [_, east], [_, bob]) = fleet();
-    // His last cell gets no receipt, so his home still names it, and it still forwards to his home.
+    // His last cell gets no ack, so his home still names it, and it still forwards to his home.
     let (home, cell) = (world.sim_of(CellId::home_of_name("bob")), world.sim_of(east));
     assert_ne!(home, cell);
     let id = world.id(bob);
@@ -293,12 +293,12 @@ fn a_cell_whose_journal_has_vanished_is_not_opened_empty() {
 fn cells_that_are_merged_during_a_backup_stay_open_until_it_ends() {
     let (mut world, _, players) = fleet();
     let hold = |backup, release| Call::HoldBackup(v1::HoldBackupRequest { backup, release });
-    let testaments =
+    let tombstones =
         |world: &World| world.store().objects.borrow().keys().filter(|name| name.starts_with("retired/")).count();
     world.call(hold(0, false)).unwrap();
     world.start_call(merge(ROOT));
-    assert!(play(&mut world, &players, 100, |_, _| {}) <= 1 && testaments(&world) == 0);
+    assert!(play(&mut world, &players, 100, |_, _| {}) <= 1 && tombstones(&world) == 0);
     world.call(hold(1, true)).unwrap();
     world.call(hold(0, false)).unwrap();
-    assert_eq!((testaments(&world), world.tree().len()), (2, 1));
+    assert_eq!((tombstones(&world), world.tree().len()), (2, 1));
 }

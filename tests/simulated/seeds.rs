@@ -23,7 +23,7 @@ fn a_seed_replays_its_run_exactly() {
 }
 
 #[test]
-fn the_checks_catch_a_promise_released_early_and_a_seal_skipped() {
+fn the_checks_catch_an_outbox_entry_released_early_and_a_seal_skipped() {
     for bug in [Planted::EarlyRelease, Planted::NoSeals] {
         let caught = (1..400).step_by(2).find(|&seed| std::panic::catch_unwind(|| run_with(seed, Some(bug))).is_err());
         run_seed(caught.unwrap_or_else(|| panic!("{bug:?} went unnoticed")));

@@ -1,6 +1,6 @@
 //! The cells' reports, as the partitioner reads them.
 
-use crate::census::{Census, survey_in};
+use crate::membership::{Membership, survey_in};
 use pvw_partition::{Spot, Tie};
 use pvw_role::settings::Partition;
 use pvw_world::{CellId, DVec3, Topology, Vec3};
@@ -21,7 +21,7 @@ pub(crate) struct Sample {
 #[derive(Clone, Copy)]
 pub(crate) struct Loads<'a> {
     pub topology: &'a Topology,
-    pub census: &'a Census,
+    pub membership: &'a Membership,
     pub limits: &'a Partition,
 }
 
@@ -31,7 +31,9 @@ pub(super) fn leaves_for(pressure: f64) -> usize {
 
 impl Loads<'_> {
     fn measure(&self, cell: CellId) -> (f64, u64) {
-        self.census.of(self.topology, cell).map_or((0.0, 0), |report| (report.cost_ns as f64 / 1e6, report.entities))
+        self.membership
+            .of(self.topology, cell)
+            .map_or((0.0, 0), |report| (report.cost_ns as f64 / 1e6, report.entities))
     }
 
     pub fn cost_ms(&self, cell: CellId) -> f64 {
@@ -59,7 +61,7 @@ impl Loads<'_> {
         let wanted =
             |leaf| if self.pressure(leaf) > 1.0 && !is_knot(leaf) { leaves_for(self.pressure(leaf)) } else { 1 };
         let (small, large): (Vec<_>, Vec<_>) =
-            self.topology.tree.leaves().partition(|&it| self.topology.tree.is_lodger(it));
+            self.topology.tree.leaves().partition(|&it| self.topology.tree.is_single_cell_space(it));
         let filled = small.into_iter().map(|leaf| self.cost_pressure(leaf)).sum::<f64>() / FILL;
         large.into_iter().fold(filled.round() as u64, |sum, leaf| sum.saturating_add(wanted(leaf) as u64))
     }
@@ -68,7 +70,7 @@ impl Loads<'_> {
     pub fn sample(&self, cells: impl IntoIterator<Item = CellId>) -> Sample {
         let mut sample = Sample::default();
         for cell in cells {
-            let mut survey = survey_in(self.census.of(self.topology, cell));
+            let mut survey = survey_in(self.membership.of(self.topology, cell));
             let by_cost = self.cost_pressure(cell) >= self.pressure(cell) && self.cost_ms(cell) > 0.0;
             let weight = |spot: &pvw_proto::v1::Spot| f64::from(if by_cost { spot.cost_ns } else { spot.entities });
             let place = |point: Option<pvw_proto::v1::Point>| DVec3::from(point.unwrap_or_default());

@@ -25,14 +25,14 @@ impl Crowd {
         let walker = |id| {
             let position = DVec3::new(rng.f64(), 0.0, rng.f64()) * SIDE_METRES;
             let (sin, cos) = (rng.f64() * std::f64::consts::TAU).sin_cos();
-            let sighting = Sighting {
+            let snapshot = EntitySnapshot {
                 id: EntityId::from_bits(id),
                 handoffs: 0,
                 point: GridPoint::nearest(position),
                 orientation: PackedOrientation(0),
                 appearance: Appearance::new("player", &id.to_string(), std::iter::empty()),
             };
-            (publisher.insert(sighting), position, DVec3::new(sin, 0.0, cos) * 0.15)
+            (publisher.insert(snapshot), position, DVec3::new(sin, 0.0, cos) * 0.15)
         };
         let walkers = (0..PLAYERS).map(walker).collect();
         let plan =
@@ -75,7 +75,7 @@ impl Crowd {
 struct Discard;
 
 impl Sink for Discard {
-    fn enter(&mut self, _: Sighting) -> Claim {
+    fn enter(&mut self, _: EntitySnapshot) -> Claim {
         Claim { index: 0, serial: 0 }
     }
     fn cross(&mut self, _: Placing) -> Option<Claim> {

@@ -1,7 +1,7 @@
 //! What one client alone is told of the entities in a frame.
 
 use crate::wire::{Cursor, Malformed, Put};
-use crate::{Placing, Readers, Sighting};
+use crate::{EntitySnapshot, Placing, Readers};
 use pvw_world::{EntityId, GridPoint, Patch};
 
 /// How many entities a client can be following exactly.
@@ -14,7 +14,7 @@ pub enum Aside<'a> {
     /// The entity in this seat has moved by so many quanta since the seat's last aside.
     Step(u8, [i64; 3]),
     /// It stays, with or without a feed, until it is unpinned.
-    Pinned(Sighting),
+    Pinned(EntitySnapshot),
     Unpinned(EntityId),
     /// All of its components that this client may see and others may not, in two packed lists.
     Private(EntityId, [&'a [u8]; 2]),
@@ -33,9 +33,9 @@ impl<'a> Aside<'a> {
                 out.extend([0, *seat]);
                 placing.write(GridPoint::corner_of(centre), out);
             }
-            Self::Pinned(sighting) => {
+            Self::Pinned(snapshot) => {
                 out.push(1);
-                sighting.write(Readers::Clients, GridPoint::corner_of(centre), out);
+                snapshot.write(Readers::Clients, GridPoint::corner_of(centre), out);
             }
             Self::Unpinned(id) => {
                 out.push(2);
@@ -56,7 +56,7 @@ impl<'a> Aside<'a> {
         while let Ok(kind) = from.byte() {
             each(match kind {
                 0 => Self::Exact(from.byte()? % SEATS, Placing::read(corner, from)?),
-                1 => Self::Pinned(Sighting::read(Readers::Clients, corner, from)?),
+                1 => Self::Pinned(EntitySnapshot::read(Readers::Clients, corner, from)?),
                 2 => Self::Unpinned(from.entity()?),
                 3 => Self::Private(from.entity()?, [from.bytes()?, &[]]),
                 4 => Self::ForgetPrivate,

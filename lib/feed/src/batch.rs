@@ -46,7 +46,7 @@ pub(crate) fn read_next_patch(last: Patch, from: &mut Cursor<'_>) -> Result<Patc
 
 /// One entity as a feed shows it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct EntitySnapshot {
     pub id: EntityId,
     /// How often it has changed cell. Where two feeds show one entity, the higher count is the newer.
     pub handoffs: u64,
@@ -55,7 +55,7 @@ pub struct Sighting {
     pub appearance: Appearance,
 }
 
-impl Sighting {
+impl EntitySnapshot {
     pub(crate) fn write(&self, readers: Readers, corner: GridPoint, out: &mut Vec<u8>) {
         self.placing().write(corner, out);
         self.appearance.write(readers, out);
@@ -115,7 +115,7 @@ pub enum Departure {
 #[derive(Debug)]
 pub(crate) enum Event {
     /// Takes the next slot.
-    Enter(Sighting),
+    Enter(EntitySnapshot),
     /// The same, from another patch that the reader takes.
     Cross(Placing),
     Change(usize, Appearance),
@@ -127,9 +127,9 @@ impl Event {
     pub fn write(&self, readers: Readers, corner: GridPoint, out: &mut Vec<u8>) {
         let mut head = |slot: usize, kind: u64| out.unsigned((slot as u64) << 3 | kind);
         match *self {
-            Self::Enter(ref sighting) => {
+            Self::Enter(ref snapshot) => {
                 head(0, 0);
-                sighting.write(readers, corner, out);
+                snapshot.write(readers, corner, out);
             }
             Self::Cross(placing) => {
                 head(0, 1);
@@ -157,7 +157,7 @@ impl Event {
         let head = from.small()?;
         let slot = (head >> 3) as usize;
         Ok(match head & 7 {
-            0 => Self::Enter(Sighting::read(readers, corner, from)?),
+            0 => Self::Enter(EntitySnapshot::read(readers, corner, from)?),
             1 => Self::Cross(Placing::read(corner, from)?),
             _ if slot >= slots => return Err(Malformed("an event names an empty slot")),
             2 => Self::Change(slot, Appearance::read(readers, from)?),

@@ -32,7 +32,7 @@ mod wire;
 
 pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
 pub use aside::{Aside, SEATS, Seats};
-pub use batch::{Departure, Placing, Sighting};
+pub use batch::{Departure, EntitySnapshot, Placing};
 pub use course::{Controls, Course, STEPS_OPEN_MAX, Step};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;

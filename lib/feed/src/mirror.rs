@@ -3,7 +3,7 @@
 mod source;
 mod table;
 
-use crate::{Handle, Interest, Mark, Publisher, Sighting};
+use crate::{EntitySnapshot, Handle, Interest, Mark, Publisher};
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, PatchRect, SpaceId, Tick, Time, Topology};
 use source::Source;
@@ -13,7 +13,7 @@ use table::{Progress, Table};
 /// An entity in a mirror.
 #[derive(Clone, Copy, Debug)]
 pub struct Seen<'a> {
-    pub sighting: &'a Sighting,
+    pub snapshot: &'a EntitySnapshot,
     pub handle: Handle,
     /// The cell whose feed showed it last, and its handoff count there.
     pub cell: CellId,
@@ -90,7 +90,7 @@ impl Mirror {
 
     #[inline]
     pub fn seen(&self, Found { handle, cell, handoffs }: Found) -> Seen<'_> {
-        Seen { sighting: self.table.publisher.get(handle), handle, cell, handoffs }
+        Seen { snapshot: self.table.publisher.get(handle), handle, cell, handoffs }
     }
 
     /// The entities, by place.
@@ -144,8 +144,8 @@ impl Mirror {
     }
 
     /// Keeps an entity that the reader itself has just handed off, until its new owner shows it.
-    pub fn adopt(&mut self, now: Time, tick: Tick, sighting: Sighting) {
-        self.table.adopt(now, tick, self.reader, sighting);
+    pub fn adopt(&mut self, now: Time, tick: Tick, snapshot: EntitySnapshot) {
+        self.table.adopt(now, tick, self.reader, snapshot);
     }
 
     /// The entity is still on its way between two cells.

@@ -5,7 +5,7 @@ mod nearest;
 mod patch_table;
 
 use crate::batch::{Batches, CLOSE};
-use crate::{Appearance, Departure, Interest, Readers, Secrets, Sighting, Tier};
+use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Secrets, Tier};
 use patch_table::PatchTable;
 use pvw_world::{EntityId, GridPoint, PackedOrientation, Patch, PatchRect, QUANTUM, Tick};
 use slab::Slab;
@@ -36,7 +36,7 @@ pub struct SecretNews {
 
 #[derive(Debug)]
 struct Entry {
-    sighting: Sighting,
+    snapshot: EntitySnapshot,
     /// Its table and slot, once a tick has placed it.
     place: Option<(u32, u32)>,
     /// It must enter anew, even if it is back in the same patch.
@@ -76,27 +76,27 @@ impl Publisher {
         Self { readers, ..Self::default() }
     }
 
-    pub fn insert(&mut self, sighting: Sighting) -> Handle {
-        let entry = Entry { sighting, place: None, has_leapt: false, restyled: self.round };
+    pub fn insert(&mut self, snapshot: EntitySnapshot) -> Handle {
+        let entry = Entry { snapshot, place: None, has_leapt: false, restyled: self.round };
         let handle = Handle(self.entries.insert(entry) as u32);
         self.unplaced.push(handle);
         handle
     }
 
     #[inline]
-    pub fn get(&self, handle: Handle) -> &Sighting {
-        &self.entries[handle.0 as usize].sighting
+    pub fn get(&self, handle: Handle) -> &EntitySnapshot {
+        &self.entries[handle.0 as usize].snapshot
     }
 
     /// `None` if the handle is no longer that entity's.
     #[inline]
-    pub fn find(&self, handle: Handle, id: EntityId) -> Option<&Sighting> {
-        self.entries.get(handle.0 as usize).map(|entry| &entry.sighting).filter(|sighting| sighting.id == id)
+    pub fn find(&self, handle: Handle, id: EntityId) -> Option<&EntitySnapshot> {
+        self.entries.get(handle.0 as usize).map(|entry| &entry.snapshot).filter(|snapshot| snapshot.id == id)
     }
 
     /// Brings their entries into the cache. So short a loop waits for many misses at once.
     pub fn warm(&self, handles: impl Iterator<Item = Handle>) {
-        let touch = |entry: &Entry| entry.sighting.point.0[0] as u32 ^ entry.place.map_or(0, |(_, slot)| slot);
+        let touch = |entry: &Entry| entry.snapshot.point.0[0] as u32 ^ entry.place.map_or(0, |(_, slot)| slot);
         let entries = handles.filter_map(|handle| self.entries.get(handle.0 as usize));
         std::hint::black_box(entries.fold(0, |sum, entry| sum ^ touch(entry)));
     }
@@ -104,7 +104,7 @@ impl Publisher {
     #[inline(always)]
     pub fn set_point(&mut self, handle: Handle, point: GridPoint, delay: Delay) {
         let entry = &mut self.entries[handle.0 as usize];
-        let old = std::mem::replace(&mut entry.sighting.point, point);
+        let old = std::mem::replace(&mut entry.snapshot.point, point);
         // A feed with a numerical bound may now be hiding that much, even of an entity that seems not to have moved.
         let may_hide = matches!(delay, Delay::Within(_, tier) if tier.numerical > 0.0 && tier.numerical.is_finite());
         let Some((table, slot)) = entry.place.filter(|_| old != point || may_hide) else { return };
@@ -122,7 +122,7 @@ impl Publisher {
 
     pub fn set_orientation(&mut self, handle: Handle, orientation: PackedOrientation, delay: Delay) {
         let entry = &mut self.entries[handle.0 as usize];
-        let old = std::mem::replace(&mut entry.sighting.orientation, orientation);
+        let old = std::mem::replace(&mut entry.snapshot.orientation, orientation);
         if let Some((table, slot)) =
             entry.place.filter(|&(table, _)| old != orientation && self.is_followed[table as usize])
         {
@@ -133,8 +133,8 @@ impl Publisher {
 
     pub fn set_appearance(&mut self, handle: Handle, appearance: Appearance) {
         let entry = &mut self.entries[handle.0 as usize];
-        let old = std::mem::replace(&mut entry.sighting.appearance, appearance.clone());
-        let (id, has_new_secrets) = (entry.sighting.id, old.secrets != appearance.secrets);
+        let old = std::mem::replace(&mut entry.snapshot.appearance, appearance.clone());
+        let (id, has_new_secrets) = (entry.snapshot.id, old.secrets != appearance.secrets);
         let Some((table, slot)) = entry.place else { return };
         let table = &mut self.tables[table as usize];
         table.secretive =
@@ -154,17 +154,17 @@ impl Publisher {
         }
     }
 
-    pub fn remove(&mut self, handle: Handle, why: Departure) -> Sighting {
+    pub fn remove(&mut self, handle: Handle, why: Departure) -> EntitySnapshot {
         self.unplace(handle, why);
-        let sighting = self.entries.remove(handle.0 as usize).sighting;
-        self.note_secrets(sighting.id, sighting.appearance.secrets.clone(), None);
-        sighting
+        let snapshot = self.entries.remove(handle.0 as usize).snapshot;
+        self.note_secrets(snapshot.id, snapshot.appearance.secrets.clone(), None);
+        snapshot
     }
 
     fn unplace(&mut self, handle: Handle, why: Departure) {
         let entry = &mut self.entries[handle.0 as usize];
         if let Some((table, slot)) = entry.place.take()
-            && let Some(shifted) = self.tables[table as usize].leave(slot as usize, &entry.sighting, why)
+            && let Some(shifted) = self.tables[table as usize].leave(slot as usize, &entry.snapshot, why)
         {
             self.entries[shifted.0 as usize].place = Some((table, slot));
         }
@@ -172,7 +172,7 @@ impl Publisher {
 
     fn place(&mut self, handle: Handle) {
         let Some(entry) = self.entries.get_mut(handle.0 as usize) else { return };
-        let (point, patch) = (entry.sighting.point, entry.sighting.point.patch());
+        let (point, patch) = (entry.snapshot.point, entry.snapshot.point.patch());
         let from = entry.place.map(|(table, _)| self.tables[table as usize].patch);
         if !std::mem::take(&mut entry.has_leapt) && from == Some(patch) {
             return;
@@ -182,8 +182,8 @@ impl Publisher {
         let table = *self.patches.entry(patch).or_insert_with(new_table);
         let entry = &mut self.entries[handle.0 as usize];
         let known_in = from.filter(|_| entry.restyled != self.round);
-        entry.place = Some((table, self.tables[table as usize].enter(handle, &entry.sighting, known_in) as u32));
-        let (id, secrets) = (entry.sighting.id, entry.sighting.appearance.secrets.clone());
+        entry.place = Some((table, self.tables[table as usize].enter(handle, &entry.snapshot, known_in) as u32));
+        let (id, secrets) = (entry.snapshot.id, entry.snapshot.appearance.secrets.clone());
         self.note_secrets(id, secrets, from);
     }
 
@@ -247,21 +247,21 @@ impl Publisher {
     }
 
     /// The entities that were in `rect` when the last tick was published, and those that are new since.
-    pub fn within(&self, rect: PatchRect) -> impl Iterator<Item = &Sighting> {
+    pub fn within(&self, rect: PatchRect) -> impl Iterator<Item = &EntitySnapshot> {
         let unplaced = self.unplaced.iter().filter_map(|handle| self.entries.get(handle.0 as usize));
-        let new = unplaced.filter(|entry| entry.place.is_none()).map(|entry| &entry.sighting);
+        let new = unplaced.filter(|entry| entry.place.is_none()).map(|entry| &entry.snapshot);
         self.tables_in(rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Sighting> {
-        self.entries.iter().map(|(_, entry)| &entry.sighting)
+    pub fn all(&self) -> impl Iterator<Item = &EntitySnapshot> {
+        self.entries.iter().map(|(_, entry)| &entry.snapshot)
     }
 
     /// The entities with secrets that are in `rect` and not in `except`.
-    pub fn secretive(&self, rect: PatchRect, except: Option<PatchRect>) -> impl Iterator<Item = &Sighting> {
+    pub fn secretive(&self, rect: PatchRect, except: Option<PatchRect>) -> impl Iterator<Item = &EntitySnapshot> {
         let counts =
             move |table: &&PatchTable| table.secretive > 0 && except.is_none_or(|old| !old.contains(table.patch));
         let all = self.tables_in(rect).filter(counts).flat_map(|table| &table.rows).map(|&handle| self.get(handle));
-        all.filter(|sighting| sighting.appearance.secrets.is_some())
+        all.filter(|snapshot| snapshot.appearance.secrets.is_some())
     }
 }

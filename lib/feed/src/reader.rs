@@ -3,7 +3,7 @@
 use crate::batch::{ALL_MOVE, CLOSE, EVENTS, Event, RETIER, SNAPSHOT, SOME_MOVE, TURNS, read_next_patch};
 use crate::columns::{Columns, read_bitmap, read_columns};
 use crate::wire::{Cursor, Malformed};
-use crate::{Appearance, Departure, Placing, Readers, Sighting, Tier};
+use crate::{Appearance, Departure, EntitySnapshot, Placing, Readers, Tier};
 use pvw_world::{GridPoint, PackedOrientation, Patch};
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct Claim {
 
 /// Whoever keeps the entities. `tier` is the feed's.
 pub trait Sink {
-    fn enter(&mut self, sighting: Sighting) -> Claim;
+    fn enter(&mut self, snapshot: EntitySnapshot) -> Claim;
     /// Enters one that it had when the frame began. `None` if it did not.
     fn cross(&mut self, _placing: Placing) -> Option<Claim> {
         None
@@ -133,8 +133,8 @@ impl<S: Sink> Batch<'_, '_, S> {
         if flags & SNAPSHOT != 0 {
             self.feed.tier = self.from.tier()?;
             for _ in 0..self.from.unsigned()? {
-                let sighting = Sighting::read(self.readers, self.corner, self.from)?;
-                self.feed.push(sighting.point, self.sink.enter(sighting));
+                let snapshot = EntitySnapshot::read(self.readers, self.corner, self.from)?;
+                self.feed.push(snapshot.point, self.sink.enter(snapshot));
             }
             self.read_bases()?;
         }
@@ -182,7 +182,7 @@ impl<S: Sink> Batch<'_, '_, S> {
 
     fn read_event(&mut self) -> Result<(), Malformed> {
         match Event::read(self.readers, self.corner, self.feed.slots.len(), self.from)? {
-            Event::Enter(sighting) => self.feed.push(sighting.point, self.sink.enter(sighting)),
+            Event::Enter(snapshot) => self.feed.push(snapshot.point, self.sink.enter(snapshot)),
             Event::Cross(placing) => {
                 self.feed.push(placing.point, self.sink.cross(placing).ok_or(Malformed("an unknown entity crosses"))?)
             }

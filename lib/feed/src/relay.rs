@@ -4,7 +4,7 @@
 
 use crate::tap::Tap;
 use crate::{Appearance, Claim, Delay, Departure, FeedReader, Handle, Interest, Mark, Publisher, Readers};
-use crate::{Sighting, Sink, Subscribers, Tier};
+use crate::{EntitySnapshot, Sink, Subscribers, Tier};
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, GridPoint, PackedOrientation, Tick, Time, Topology};
 use rustc_hash::FxHashMap;
@@ -183,23 +183,23 @@ impl Copy {
 }
 
 impl Sink for Copy {
-    fn enter(&mut self, sighting: Sighting) -> Claim {
+    fn enter(&mut self, snapshot: EntitySnapshot) -> Claim {
         self.serials += 1;
-        let (id, serial) = (sighting.id, self.serials);
+        let (id, serial) = (snapshot.id, self.serials);
         let Some(&index) = self.by_id.get(&id) else {
-            let index = self.rows.insert(Row { handle: self.publisher.insert(sighting), serial });
+            let index = self.rows.insert(Row { handle: self.publisher.insert(snapshot), serial });
             self.by_id.insert(id, index);
             return Claim { index, serial };
         };
         let (row, delay) = (&mut self.rows[index], Delay::Within(self.tick, Tier::ZERO));
         row.serial = serial;
-        if self.publisher.get(row.handle).handoffs == sighting.handoffs {
-            self.publisher.set_point(row.handle, sighting.point, delay);
-            self.publisher.set_orientation(row.handle, sighting.orientation, delay);
-            self.publisher.set_appearance(row.handle, sighting.appearance);
+        if self.publisher.get(row.handle).handoffs == snapshot.handoffs {
+            self.publisher.set_point(row.handle, snapshot.point, delay);
+            self.publisher.set_orientation(row.handle, snapshot.orientation, delay);
+            self.publisher.set_appearance(row.handle, snapshot.appearance);
         } else {
             self.publisher.remove(row.handle, Departure::Unlisted);
-            row.handle = self.publisher.insert(sighting);
+            row.handle = self.publisher.insert(snapshot);
         }
         Claim { index, serial }
     }

@@ -11,33 +11,39 @@ use std::time::Duration;
 /// The plainest sink there can be.
 #[derive(Default)]
 struct Copies {
-    claims: BTreeMap<u64, Sighting>,
+    claims: BTreeMap<u64, EntitySnapshot>,
     /// How each looked when the frame began.
     looks: BTreeMap<EntityId, Appearance>,
     serials: u64,
 }
 
 impl Copies {
-    fn by_id(&self) -> BTreeMap<EntityId, &Sighting> {
-        let by_id: BTreeMap<_, _> = self.claims.values().map(|sighting| (sighting.id, sighting)).collect();
+    fn by_id(&self) -> BTreeMap<EntityId, &EntitySnapshot> {
+        let by_id: BTreeMap<_, _> = self.claims.values().map(|snapshot| (snapshot.id, snapshot)).collect();
         assert_eq!(by_id.len(), self.claims.len(), "an entity is in two feeds");
         by_id
     }
 
     fn read(&mut self, reader: &mut FeedReader, batches: &[u8]) {
-        self.looks = self.claims.values().map(|sighting| (sighting.id, sighting.appearance.clone())).collect();
+        self.looks = self.claims.values().map(|snapshot| (snapshot.id, snapshot.appearance.clone())).collect();
         reader.read(batches, self).unwrap();
     }
 }
 
 impl Sink for Copies {
-    fn enter(&mut self, sighting: Sighting) -> Claim {
+    fn enter(&mut self, snapshot: EntitySnapshot) -> Claim {
         self.serials += 1;
-        self.claims.insert(self.serials, sighting);
+        self.claims.insert(self.serials, snapshot);
         Claim { index: 0, serial: self.serials }
     }
     fn cross(&mut self, Placing { id, point, orientation }: Placing) -> Option<Claim> {
-        Some(self.enter(Sighting { id, handoffs: 0, point, orientation, appearance: self.looks.get(&id)?.clone() }))
+        Some(self.enter(EntitySnapshot {
+            id,
+            handoffs: 0,
+            point,
+            orientation,
+            appearance: self.looks.get(&id)?.clone(),
+        }))
     }
     fn moved(&mut self, claim: Claim, point: GridPoint, _: Tier) {
         self.claims.get_mut(&claim.serial).unwrap().point = point;
@@ -65,8 +71,8 @@ fn named(name: &str) -> Appearance {
     Appearance::new("player", name, std::iter::empty())
 }
 
-fn sighting(id: u64, point: GridPoint) -> Sighting {
-    Sighting {
+fn snapshot(id: u64, point: GridPoint) -> EntitySnapshot {
+    EntitySnapshot {
         id: EntityId::from_bits(id),
         handoffs: 0,
         point,
@@ -86,13 +92,14 @@ fn watch_a_crowd(seed: u64) {
     for tick in 1..200 {
         let anywhere = |rng: &mut fastrand::Rng| GridPoint([rng.i64(-3000..3000), tick, rng.i64(-3000..3000)]);
         if rng.u8(..3) == 0 {
-            handles.push(publisher.insert(sighting(tick as u64, anywhere(&mut rng))));
+            handles.push(publisher.insert(snapshot(tick as u64, anywhere(&mut rng))));
         }
         if rng.u8(..5) == 0 && !handles.is_empty() {
             publisher.remove(handles.swap_remove(rng.usize(..handles.len())), Departure::Despawned);
         }
         for &handle in handles.iter().chain(&handles) {
-            let (&Sighting { id, point: old, .. }, stride) = (publisher.get(handle), [3, 20, 90][seed as usize % 3]);
+            let (&EntitySnapshot { id, point: old, .. }, stride) =
+                (publisher.get(handle), [3, 20, 90][seed as usize % 3]);
             let step = GridPoint([old.0[0] + rng.i64(-stride..stride), tick, old.0[2] + rng.i64(-stride..stride)]);
             let point = if rng.u8(..40) == 0 { anywhere(&mut rng) } else { step };
             let before = walked.get(&(id, old.0[1])).unwrap_or(&0.0);
@@ -145,7 +152,7 @@ fn readers_stay_within_their_tiers_as_everything_changes() {
 fn walk_from(start: DVec3) -> (usize, Vec<DVec3>) {
     let interest = Interest::of([(PatchRect::around(Patch::of(start), 2), Tier::ZERO)]);
     let (mut publisher, mut reader, mut copies) = (Publisher::default(), FeedReader::default(), Copies::default());
-    let handle = publisher.insert(sighting(1, GridPoint::nearest(start)));
+    let handle = publisher.insert(snapshot(1, GridPoint::nearest(start)));
     let (mut before, mut sent) = (Interest::default(), 0);
     let step = |n: u64| {
         publisher.set_point(handle, GridPoint::nearest(start + DVec3::new(0.013, 0.001, -0.021) * n as f64), at(n));
@@ -192,7 +199,7 @@ fn no_client_is_written_a_secret() {
     let appearance = Appearance { secrets: Some(secrets.into()), ..named("ann") };
     let has_secret = |readers| {
         let (mut publisher, mut batches) = (Publisher::new(readers), Vec::new());
-        publisher.insert(Sighting { appearance: appearance.clone(), ..sighting(1, GridPoint([0; 3])) });
+        publisher.insert(EntitySnapshot { appearance: appearance.clone(), ..snapshot(1, GridPoint([0; 3])) });
         publisher.publish(Tick(1));
         publisher.write(&Interest::default(), &Interest::of(plan("zero", 0, 1).view(Patch::default())), &mut batches);
         batches.windows(4).any(|bytes| bytes == b"hush")
@@ -227,7 +234,7 @@ proptest! {
         (count, radius) in (0..9_usize, 0..6_u32),
     ) {
         let mut publisher = Publisher::default();
-        let handles: Vec<_> = (0..).zip(points).map(|(id, point)| publisher.insert(sighting(id, GridPoint(point)))).collect();
+        let handles: Vec<_> = (0..).zip(points).map(|(id, point)| publisher.insert(snapshot(id, GridPoint(point)))).collect();
         publisher.publish(Tick(1));
         let (own, mut found) = (publisher.get(handles[0]).point, Vec::new());
         let rect = PatchRect::around(own.patch(), radius);

@@ -1,6 +1,6 @@
 //! What every role's core has in common.
 //!
-//! A core is a state machine with no socket, clock, thread or unseeded randomness. A shell feeds it, drains it and
+//! A core is a state machine with no socket, clock, thread or unseeded randomness. A runtime feeds it, drains it and
 //! sleeps until its deadline; the simulator does the same for a whole cluster. Internal to pvw.
 
 mod clock;
@@ -9,9 +9,9 @@ mod post;
 mod replica;
 pub mod settings;
 mod steady;
-pub mod stories;
 mod summaries;
 mod things;
+pub mod traces;
 mod uplink;
 
 pub use clock::GridClock;

@@ -6,15 +6,15 @@ use pvw_world::Address;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Default)]
-pub struct Post(BTreeMap<(Lane, Address), Vec<v1::Envelope>>);
+pub struct Post(BTreeMap<(Lane, Address), Vec<v1::PeerMessage>>);
 
 impl Post {
     pub fn send(&mut self, to: &Address, message: Message) {
-        self.0.entry((message.lane(), to.clone())).or_default().push(v1::Envelope { message: Some(message) });
+        self.0.entry((message.lane(), to.clone())).or_default().push(v1::PeerMessage { message: Some(message) });
     }
 
     pub fn poll(&mut self, from: &Address, world: u64, topology: u64, time: Option<v1::WorldTime>) -> Option<Output> {
-        let ((lane, to), envelopes) = self.0.pop_first()?;
-        Some(Output::Send { to, lane, packet: v1::Packet { from: from.to_string(), world, topology, envelopes, time } })
+        let ((lane, to), messages) = self.0.pop_first()?;
+        Some(Output::Send { to, lane, packet: v1::Packet { from: from.to_string(), world, topology, messages, time } })
     }
 }

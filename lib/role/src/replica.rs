@@ -37,14 +37,14 @@ impl Replica {
         Self { stamp: v1::ChunkStamp { space, x, z, ..Default::default() }, ..Self::default() }
     }
 
-    fn shares_tenure(&self, other: &v1::ChunkStamp) -> bool {
+    fn has_same_owner(&self, other: &v1::ChunkStamp) -> bool {
         (self.stamp.cell, self.stamp.epoch) == (other.cell, other.epoch)
     }
 
     /// Whether it shows all that the chunk's owner had when it made `stamp`.
     pub fn has_reached(&self, stamp: &v1::ChunkStamp, topology: &Topology) -> bool {
         self.incoming.is_empty()
-            && match self.shares_tenure(stamp) {
+            && match self.has_same_owner(stamp) {
                 true => (self.stamp.edition, self.stamp.length) >= (stamp.edition, stamp.length),
                 false => is_from_owner(&self.stamp, topology),
             }
@@ -64,8 +64,8 @@ impl Replica {
     /// A copy counts if it continues the one held, or comes from whoever should own the land now.
     pub fn receive(&mut self, copy: &v1::ChunkCopy, topology: &Topology) -> Option<Change> {
         let stamp = copy.stamp.filter(|stamp| stamp.length <= BYTES_MAX && stamp.space == self.stamp.space)?;
-        if !self.shares_tenure(&stamp) || stamp.edition != self.stamp.edition {
-            let is_newer = match self.shares_tenure(&stamp) {
+        if !self.has_same_owner(&stamp) || stamp.edition != self.stamp.edition {
+            let is_newer = match self.has_same_owner(&stamp) {
                 true => stamp.edition > self.stamp.edition,
                 false => is_from_owner(&stamp, topology),
             };

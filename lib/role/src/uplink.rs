@@ -123,16 +123,14 @@ impl Uplink {
         let mut sims = self.topology.members_in(Role::Sim);
         if self.is_unlisted_proxy {
             for (_, sim) in sims {
-                self.post.send(
-                    &sim.address,
-                    Message::EventsHeard(v1::EventsHeard { incarnation: sim.incarnation, next: 0 }),
-                );
+                self.post
+                    .send(&sim.address, Message::EventsAck(v1::EventsAck { incarnation: sim.incarnation, next: 0 }));
             }
         } else if self.complain_at.is_none() && sims.by_ref().take(SIMS_OFFERED).any(|(name, _)| *name == self.name) {
             let time = self.clock.as_ref().map(|clock| clock.read(now));
-            let beat = v1::Beat { time, sims: vec![self.member.address.to_string()], ..Default::default() };
+            let heartbeat = v1::Heartbeat { time, sims: vec![self.member.address.to_string()], ..Default::default() };
             let proxies = self.topology.members_in(Role::Proxy);
-            proxies.for_each(|(_, proxy)| self.post.send(&proxy.address, Message::Beat(beat.clone())));
+            proxies.for_each(|(_, proxy)| self.post.send(&proxy.address, Message::Heartbeat(heartbeat.clone())));
         }
     }
 
@@ -143,12 +141,12 @@ impl Uplink {
             tracing::warn!("ignoring {from}, which belongs to another world");
             return (from, rest);
         }
-        for message in packet.envelopes.into_iter().filter_map(|envelope| envelope.message) {
+        for message in packet.messages.into_iter().filter_map(|peer_message| peer_message.message) {
             match message {
-                Message::Beat(v1::Beat { time: Some(time), sims, .. }) if !sims.is_empty() => {
+                Message::Heartbeat(v1::Heartbeat { time: Some(time), sims, .. }) if !sims.is_empty() => {
                     self.start_without_leader(now, time, &sims)
                 }
-                Message::Beat(v1::Beat { echo_ns, time: Some(time), mean_clients, .. }) => {
+                Message::Heartbeat(v1::Heartbeat { echo_ns, time: Some(time), mean_clients, .. }) => {
                     (self.mean_clients, self.is_unlisted_proxy) = (mean_clients, false);
                     let clock = self.clock.get_or_insert_with(|| GridClock::new(now, time));
                     clock.follow(Time::from_nanos(echo_ns), now, time);
@@ -168,7 +166,7 @@ impl Uplink {
                 Message::Rejection(rejection) if rejection.incarnation == self.member.incarnation => {
                     self.rejection = Some(rejection.reason)
                 }
-                Message::Beat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
+                Message::Heartbeat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
                 message => rest.push(message),
             }
         }

@@ -1,6 +1,6 @@
 //! Puts each topology in the world's store before it takes effect, so that the store alone can rebuild a cluster.
 
-use crate::{Errands, Reply, Request, StoreError, Ticket, names};
+use crate::{Reply, Request, StoreError, StoreRequests, Ticket, names};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{Time, Topology};
@@ -26,23 +26,24 @@ pub struct Archive {
     /// A newer version than that is damaged.
     pub damaged: Option<(u64, StoreError)>,
     versions: Vec<String>,
-    errands: Errands<Step>,
+    requests: StoreRequests<Step>,
 }
 
 impl Archive {
     /// Starts reading. `owner` goes on its tickets.
     pub fn new(owner: u64) -> Self {
-        let mut archive = Self { latest: None, damaged: None, versions: Vec::new(), errands: Errands::new(owner) };
+        let mut archive =
+            Self { latest: None, damaged: None, versions: Vec::new(), requests: StoreRequests::new(owner) };
         archive.list(false);
         archive
     }
 
     fn list(&mut self, has_cells: bool) {
-        self.errands.start(Step::List(has_cells), Request::List { folder: names::TOPOLOGIES.into() });
+        self.requests.start(Step::List(has_cells), Request::List { folder: names::TOPOLOGIES.into() });
     }
 
     pub fn is_busy(&self) -> bool {
-        self.errands.tags().any(|step| !matches!(step, Step::Delete))
+        self.requests.tags().any(|step| !matches!(step, Step::Delete))
     }
 
     pub fn store(&mut self, topology: &Topology) {
@@ -55,19 +56,19 @@ impl Archive {
                 Request::Create { name, body }
             }
         };
-        self.errands.start(Step::Store(Box::new(topology.clone())), request);
+        self.requests.start(Step::Store(Box::new(topology.clone())), request);
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.errands.poll_request(now)
+        self.requests.poll_request(now)
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.errands.poll_timeout()
+        self.requests.poll_timeout()
     }
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), String> {
-        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let Some((step, outcome)) = self.requests.handle(now, ticket, result) else { return Ok(()) };
         let outcome = outcome.and_then(|reply| match (&step, reply) {
             (Step::Load(name), Reply::Found(body)) => {
                 self.latest = Some(decode_topology(name, body.clone())?);
@@ -80,7 +81,7 @@ impl Archive {
             && let Some(earlier) = self.versions.iter().rfind(|other| *other < name).cloned()
         {
             self.damaged.get_or_insert((names::number_of(name).unwrap_or_default(), error.clone()));
-            self.errands.start(Step::Load(earlier.clone()), Request::Get { name: earlier });
+            self.requests.start(Step::Load(earlier.clone()), Request::Get { name: earlier });
             return Ok(());
         }
         // An earlier attempt has stored it, and it has been damaged since.
@@ -94,9 +95,9 @@ impl Archive {
                 versions.retain(|name| names::number_of(name).is_some());
                 self.damaged = None;
                 match versions.last() {
-                    Some(name) => self.errands.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
+                    Some(name) => self.requests.start(Step::Load(name.clone()), Request::Get { name: name.clone() }),
                     None if has_cells => return Err(CELLS_ALONE.into()),
-                    None => self.errands.start(Step::ListCells, Request::List { folder: names::CELLS.into() }),
+                    None => self.requests.start(Step::ListCells, Request::List { folder: names::CELLS.into() }),
                 }
                 self.versions = versions;
             }
@@ -107,7 +108,7 @@ impl Archive {
                 self.latest = Some(*topology);
                 if self.versions.len() >= 2 * VERSIONS_KEPT {
                     let names = self.versions.drain(..self.versions.len() - VERSIONS_KEPT).collect();
-                    self.errands.start(Step::Delete, Request::Delete { names });
+                    self.requests.start(Step::Delete, Request::Delete { names });
                 }
             }
             (Step::Load(_), _) => self.list(false),

@@ -3,14 +3,13 @@
 use crate::StoreError;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::AmazonS3Builder;
+
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
-use object_store::{BackoffConfig, Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 #[allow(async_fn_in_trait, reason = "internal, and only used through concrete types")]
 pub trait Backend {
@@ -29,7 +28,7 @@ pub(crate) const NAMES_PER_REQUEST: usize = 1000;
 /// Who makes the requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
-    /// Its errands do the retrying, since only they know what an unknown outcome means.
+    /// Its requests do the retrying, since only they know what an unknown outcome means.
     Core,
     /// Its requests are tried again, with rising pauses, for about half a minute.
     Tool,
@@ -61,7 +60,12 @@ impl ObjectBackend {
     }
 
     /// `s3://BUCKET/PREFIX`, with the endpoint, region and keys from the usual `AWS_*` variables.
+    #[cfg(feature = "s3")]
     pub fn s3(url: &str, caller: Caller) -> Result<Self, StoreError> {
+        use object_store::aws::AmazonS3Builder;
+        use object_store::{BackoffConfig, RetryConfig};
+        use std::time::Duration;
+
         // It is no fault if the game has chosen a provider already.
         #[allow(deprecated, reason = "the other provider doubles the time of a clean build")]
         let _ = rustls::crypto::ring::default_provider().install_default();

@@ -42,11 +42,8 @@ pub async fn list(store: &impl Backend, folder: &str) -> Result<Vec<String>, Sto
 
 /// Runs `work` for each, [`REQUESTS_AT_ONCE`] at a time, and gives the outcomes in order.
 pub async fn side_by_side<T, U>(all: impl IntoIterator<Item = T>, work: impl AsyncFn(T) -> U) -> Vec<U> {
-    let work = &work;
-    let numbered = stream::iter(all.into_iter().enumerate()).map(async |(number, each)| (number, work(each).await));
-    let mut outcomes: Vec<_> = numbered.buffer_unordered(REQUESTS_AT_ONCE).collect().await;
-    outcomes.sort_by_key(|&(number, _)| number);
-    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    let Ok(outcomes) = try_side_by_side(all, async |each| Ok::<_, std::convert::Infallible>(work(each).await)).await;
+    outcomes
 }
 
 /// The same, but it gives up at the first error, so that an outage is not waited out once for each object.

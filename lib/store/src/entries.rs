@@ -57,6 +57,10 @@ impl Entries {
         Entry::read(&mut &self.0[start..]).unwrap_or_default()
     }
 
+    pub fn apply_to(self, image: &mut impl Image) -> Result<(), StoreError> {
+        replay("a draft", self.into_bytes(), image)
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.0.len()
     }

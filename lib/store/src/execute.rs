@@ -40,7 +40,7 @@ pub enum Request {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     Created,
-    /// The name is taken. From [`Errands`](crate::Errands) it also means: by different bytes.
+    /// The name is taken. From [`StoreRequests`](crate::StoreRequests) it also means: by different bytes.
     Taken,
     Found(Bytes),
     Missing,

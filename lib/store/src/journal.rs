@@ -4,7 +4,7 @@ use crate::backend::NAMES_PER_REQUEST;
 use crate::execute::READS_AT_ONCE;
 use crate::merge::Merge;
 use crate::names::{self, RecordId};
-use crate::{Entries, Errands, Reply, Request, StoreError, Ticket};
+use crate::{Entries, Reply, Request, StoreError, StoreRequests, Ticket};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
@@ -95,7 +95,7 @@ pub struct Journal {
     unverified: Vec<String>,
     /// Something that the stored history needs is lost, so only the owner's memory has the whole cell.
     damage: Option<StoreError>,
-    errands: Errands<Step>,
+    requests: StoreRequests<Step>,
 }
 
 impl Journal {
@@ -104,7 +104,7 @@ impl Journal {
         epoch: Epoch,
         history: History,
         garbage: Vec<String>,
-        after: &Errands<T>,
+        after: &StoreRequests<T>,
     ) -> Self {
         let next = RecordId { epoch, number: 0 };
         let (covered, recent, unverified, damage) = Default::default();
@@ -118,18 +118,18 @@ impl Journal {
             recent,
             unverified,
             damage,
-            errands: after.successor(),
+            requests: after.successor(),
         }
     }
 
     /// No record is written until this seal is stored.
     pub(crate) fn seal_first(&mut self, seal: RecordId) {
-        self.errands.start(Step::Seal, seal_request(self.cell, seal));
+        self.requests.start(Step::Seal, seal_request(self.cell, seal));
     }
 
     /// A record is in flight, and there is only ever one, or the epoch before is still being sealed.
     pub fn is_writing(&self) -> bool {
-        self.errands.tags().any(|step| matches!(step, Step::Append { .. } | Step::Seal))
+        self.requests.tags().any(|step| matches!(step, Step::Append { .. } | Step::Seal))
     }
 
     pub fn is_blank(&self) -> bool {
@@ -148,7 +148,7 @@ impl Journal {
     }
 
     /// What lets a successor that has read ahead take over without reading again.
-    pub fn last_words(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
+    pub fn tail(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
         (self.history.last.map(Into::into), self.recent.iter().cloned().collect())
     }
 
@@ -168,16 +168,16 @@ impl Journal {
     fn verify_next(&mut self) {
         let names = self.unverified.split_off(self.unverified.len().saturating_sub(READS_AT_ONCE));
         if !names.is_empty() {
-            self.errands.start(Step::Verify, Request::Verify { names });
+            self.requests.start(Step::Verify, Request::Verify { names });
         }
     }
 
     pub fn is_verifying(&self) -> bool {
-        self.errands.tags().any(|step| matches!(step, Step::Verify))
+        self.requests.tags().any(|step| matches!(step, Step::Verify))
     }
 
     fn is_merging(&self) -> bool {
-        self.errands.tags().any(|step| matches!(step, Step::Merge { .. }))
+        self.requests.tags().any(|step| matches!(step, Step::Merge { .. }))
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -204,7 +204,7 @@ impl Journal {
 
     /// Why the store is unavailable, if it is.
     pub fn failure(&self) -> Option<&str> {
-        self.errands.failure()
+        self.requests.failure()
     }
 
     fn write(&mut self, entries: Entries, backup: u64, heals: Option<StoreError>) {
@@ -226,7 +226,7 @@ impl Journal {
             self.recent.pop_front();
         }
         let request = Request::Create { name: self.next.name(self.cell), body };
-        self.errands.start(Step::Append { size, frees: std::mem::take(&mut self.covered), heals }, request);
+        self.requests.start(Step::Append { size, frees: std::mem::take(&mut self.covered), heals }, request);
     }
 
     /// True if the record in flight is now stored.
@@ -236,7 +236,7 @@ impl Journal {
         ticket: Ticket,
         result: Result<Reply, StoreError>,
     ) -> Result<bool, JournalError> {
-        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(false) };
+        let Some((step, outcome)) = self.requests.handle(now, ticket, result) else { return Ok(false) };
         match (step, outcome) {
             (Step::Append { size, frees, heals }, Ok(Reply::Created)) => {
                 if let Some(StoreError::Damaged { name, cause }) = heals {
@@ -269,16 +269,16 @@ impl Journal {
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.errands.poll_request(now)
+        self.requests.poll_request(now)
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.errands.poll_timeout()
+        self.requests.poll_timeout()
     }
 
     /// Deletes all but the seals, for a cell that has been merged away for good.
     pub fn into_deletion(self) -> Option<(Ticket, Request)> {
-        let mut last = self.errands.successor();
+        let mut last = self.requests.successor();
         last.start(
             (),
             Request::Delete { names: [self.history.names(self.cell, 0), self.covered, self.garbage].concat() },
@@ -286,18 +286,18 @@ impl Journal {
         last.poll_request(Time::ZERO)
     }
 
-    /// A set for the cell's other errands, whose tickets have the same owner and other numbers.
-    pub fn side_errands<T>(&self) -> Errands<T> {
-        self.errands.sibling()
+    /// A set for the cell's other requests, whose tickets have the same owner and other numbers.
+    pub fn side_requests<T>(&self) -> StoreRequests<T> {
+        self.requests.sibling()
     }
 
     /// For objects that no stored record needs any more.
     pub fn delete(&mut self, names: Vec<String>) {
         self.garbage.extend(names);
-        let is_deleting = self.errands.tags().any(|step| matches!(step, Step::Delete));
+        let is_deleting = self.requests.tags().any(|step| matches!(step, Step::Delete));
         if !self.is_pinned && !self.garbage.is_empty() && !is_deleting {
             let names = self.garbage.drain(..self.garbage.len().min(NAMES_PER_REQUEST)).collect();
-            self.errands.start(Step::Delete, Request::Delete { names });
+            self.requests.start(Step::Delete, Request::Delete { names });
         }
     }
 
@@ -327,7 +327,7 @@ impl Journal {
             into: names::segment(self.cell, &segment),
             keeps_removals: kept > 0,
         });
-        self.errands.start(Step::Merge { kept, segment, inputs }, request);
+        self.requests.start(Step::Merge { kept, segment, inputs }, request);
     }
 }
 

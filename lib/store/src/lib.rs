@@ -1,6 +1,6 @@
 //! Durable state: objects, journals, checkpoints and fencing.
 //!
-//! Cores use [`Journal`], [`Recovery`] and [`Errands`], which do no I/O. A shell carries their [`Request`]s out with
+//! Cores use [`Journal`], [`Recovery`] and [`StoreRequests`], which do no I/O. A runtime carries their [`Request`]s out with
 //! [`execute`]. Internal to pvw.
 
 mod archive;
@@ -8,7 +8,6 @@ mod backend;
 mod binding;
 mod copy;
 mod entries;
-mod errands;
 mod execute;
 mod journal;
 mod memory;
@@ -16,6 +15,7 @@ mod merge;
 pub mod names;
 mod object;
 mod recovery;
+mod requests;
 mod salvage;
 #[cfg(test)]
 mod tests;
@@ -28,10 +28,10 @@ pub use copy::{
     side_by_side, try_side_by_side, unless_damaged, write_cell,
 };
 pub use entries::{Entries, Image};
-pub use errands::{Errands, Ticket};
 pub use execute::{Reply, Request, StoreError, execute, honours_create};
 pub use journal::{Journal, JournalError};
 pub use memory::MemoryStore;
 pub use object::FORMAT;
 pub use recovery::{Progress, Recovery};
+pub use requests::{StoreRequests, Ticket};
 pub use salvage::{KeyRange, Salvage};

@@ -13,7 +13,7 @@ pub const PING: &str = "ping";
 pub const INCOMPLETE: &str = "incomplete";
 /// Where a repair keeps the objects that it has set aside.
 pub const DAMAGED: &str = "damaged";
-pub const SHELVES: &str = "shelves";
+pub const REGION_INDEXES: &str = "shelves";
 
 /// The `number`th object in `folder`.
 pub fn numbered(folder: &str, number: u64) -> String {
@@ -25,7 +25,7 @@ pub fn number_of(name: &str) -> Option<u64> {
     name.rsplit_once('/')?.1.parse().ok()
 }
 
-pub const TESTAMENTS: &str = "retired";
+pub const TOMBSTONES: &str = "retired";
 pub const CHUNKS: &str = "chunks";
 
 /// An import that counts, and is not finished.
@@ -41,8 +41,8 @@ pub fn chunk(at: Patch, mark: &str) -> String {
     format!("{CHUNKS}/{}.{}/{}.{}-{mark}", region.x, region.z, at.x, at.z)
 }
 
-pub fn shelf(region: Patch, mark: &str) -> String {
-    format!("{SHELVES}/{}.{}-{mark}", region.x, region.z)
+pub fn region_index(region: Patch, mark: &str) -> String {
+    format!("{REGION_INDEXES}/{}.{}-{mark}", region.x, region.z)
 }
 
 /// The chunk or the region in the name of its object, and the numbers of the mark. An import's mark has none.
@@ -60,8 +60,8 @@ pub fn blob(id: &str) -> String {
     format!("{BLOBS}/{id}")
 }
 
-pub fn testament(cell: CellId) -> String {
-    format!("{TESTAMENTS}/{}", cell.0)
+pub fn tombstone(cell: CellId) -> String {
+    format!("{TOMBSTONES}/{}", cell.0)
 }
 
 /// The cell whose journal or checkpoint an object is in.

@@ -3,7 +3,7 @@
 use crate::entries::{decode_record, replay};
 use crate::journal::{History, seal_body, seal_request};
 use crate::names::{self, RecordId};
-use crate::{Errands, Image, Journal, JournalError, Reply, Request, StoreError, Ticket};
+use crate::{Image, Journal, JournalError, Reply, Request, StoreError, StoreRequests, Ticket};
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -58,7 +58,7 @@ pub struct Recovery<I> {
     until_backup: u64,
     /// The cell is known to have stored a record.
     pub has_journal: bool,
-    errands: Errands<Step>,
+    requests: StoreRequests<Step>,
 }
 
 impl<I: Image> Recovery<I> {
@@ -83,7 +83,7 @@ impl<I: Image> Recovery<I> {
             unsealed: None,
             until_backup: u64::MAX,
             has_journal: false,
-            errands: Errands::new(owner),
+            requests: StoreRequests::new(owner),
         }
     }
 
@@ -98,7 +98,7 @@ impl<I: Image> Recovery<I> {
 
     /// Why the store is unavailable, if it is.
     pub fn failure(&self) -> Option<&str> {
-        self.errands.failure()
+        self.requests.failure()
     }
 
     /// Fetches what is new, and leaves the present owner alone.
@@ -124,8 +124,8 @@ impl<I: Image> Recovery<I> {
     pub fn inherit(&mut self, epoch: Epoch, last: Option<v1::RecordId>, records: Vec<v1::RecordCopy>) {
         let last = last.map(RecordId::from);
         if self.history.last.is_some() && (self.progress == Progress::Warm || !self.whole_pass) {
-            (self.plan, self.asked, self.fetched, self.errands) =
-                (VecDeque::new(), 0, BTreeMap::new(), self.errands.successor());
+            (self.plan, self.asked, self.fetched, self.requests) =
+                (VecDeque::new(), 0, BTreeMap::new(), self.requests.successor());
             self.progress = Progress::Warm;
             for (id, body) in records.into_iter().filter_map(|copy| Some((RecordId::from(copy.id?), copy.body))) {
                 let name = id.name(self.cell);
@@ -197,21 +197,21 @@ impl<I: Image> Recovery<I> {
             None => !named.contains(*name),
         };
         let garbage = self.listing.iter().filter(is_garbage).cloned().collect();
-        let mut journal = Journal::new(self.cell, epoch, self.history, garbage, &self.errands);
+        let mut journal = Journal::new(self.cell, epoch, self.history, garbage, &self.requests);
         self.unsealed.into_iter().for_each(|seal| journal.seal_first(seal));
         (self.image, journal)
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.errands.poll_request(now)
+        self.requests.poll_request(now)
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.errands.poll_timeout()
+        self.requests.poll_timeout()
     }
 
     pub fn handle(&mut self, now: Time, ticket: Ticket, result: Result<Reply, StoreError>) -> Result<(), JournalError> {
-        let Some((step, outcome)) = self.errands.handle(now, ticket, result) else { return Ok(()) };
+        let Some((step, outcome)) = self.requests.handle(now, ticket, result) else { return Ok(()) };
         let outcome = match (&step, outcome) {
             (Step::Fetch(name), Err(error @ StoreError::Damaged { .. })) if let Some(id) = self.may_be_seal(name) => {
                 self.doubt = self.doubt.take().filter(|(other, _)| *other > id).or(Some((id, error)));
@@ -263,7 +263,7 @@ impl<I: Image> Recovery<I> {
 
     fn list(&mut self) {
         (self.progress, self.stale) = (Progress::Working, false);
-        self.errands.start(Step::List, Request::List { folder: names::cell(self.cell) });
+        self.requests.start(Step::List, Request::List { folder: names::cell(self.cell) });
     }
 
     fn records(&self) -> impl DoubleEndedIterator<Item = RecordId> {
@@ -298,7 +298,7 @@ impl<I: Image> Recovery<I> {
     fn find_newest(&mut self, before: Option<RecordId>) {
         let newest = self.records().rfind(|id| before.is_none_or(|before| *id < before) && !self.seals.contains(id));
         match newest {
-            Some(id) => self.errands.start(Step::Newest(id), Request::Get { name: id.name(self.cell) }),
+            Some(id) => self.requests.start(Step::Newest(id), Request::Get { name: id.name(self.cell) }),
             None => self.plan_records(),
         }
     }
@@ -335,7 +335,7 @@ impl<I: Image> Recovery<I> {
             until_backup: self.until_backup,
             has_journal: self.has_journal,
             hole,
-            errands: self.errands.successor(),
+            requests: self.requests.successor(),
             ..Self::new(self.cell, 0)
         };
         self.list();
@@ -343,10 +343,10 @@ impl<I: Image> Recovery<I> {
 
     fn advance(&mut self) {
         for name in self.plan.range(self.asked..self.plan.len().min(WINDOW)) {
-            self.errands.start(Step::Fetch(name.clone()), Request::Get { name: name.clone() });
+            self.requests.start(Step::Fetch(name.clone()), Request::Get { name: name.clone() });
             self.asked += 1;
         }
-        if !self.errands.is_empty() {
+        if !self.requests.is_empty() {
             return;
         }
         match self.taking {
@@ -365,10 +365,10 @@ impl<I: Image> Recovery<I> {
             match highest.get(&epoch) {
                 Some(&seal) if seal > end => return self.start_again(seal.name(self.cell)),
                 Some(&seal) if seal == end => {}
-                _ => self.errands.start(Step::Seal(end), seal_request(self.cell, end)),
+                _ => self.requests.start(Step::Seal(end), seal_request(self.cell, end)),
             }
         }
-        if self.errands.is_empty() {
+        if self.requests.is_empty() {
             self.progress = Progress::Sealed;
         }
     }

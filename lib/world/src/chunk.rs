@@ -90,7 +90,7 @@ impl Chunk {
 
     /// Each block that it has, perhaps more than once, with how many.
     #[doc(hidden)]
-    pub fn census(&self) -> impl Iterator<Item = (Block<'_>, usize)> {
+    pub fn block_counts(&self) -> impl Iterator<Item = (Block<'_>, usize)> {
         self.sections.iter().flat_map(|section| {
             let mut counts = vec![0; section.palette.len().max(1)];
             match &mut counts[..] {
@@ -104,7 +104,7 @@ impl Chunk {
 
     #[doc(hidden)]
     pub fn has_gaps(&self) -> bool {
-        self.census().any(|(block, _)| block.as_str() == Self::GAP)
+        self.block_counts().any(|(block, _)| block.as_str() == Self::GAP)
     }
 
     #[doc(hidden)]
@@ -180,7 +180,7 @@ mod tests {
             let length = bytes.len();
             bytes[at % length] = byte;
             if let Some(chunk) = Chunk::from_bytes(&bytes[..length - cut]) {
-                prop_assert_eq!(chunk.census().map(|(_, count)| count).sum::<usize>(), BlockPos::INDICES as usize);
+                prop_assert_eq!(chunk.block_counts().map(|(_, count)| count).sum::<usize>(), BlockPos::INDICES as usize);
             }
         }
     }

@@ -68,7 +68,7 @@ pub struct Placement {
     /// The sim whose last record the new owner waits for.
     pub predecessor: Option<String>,
     /// Set while a cell empties itself for good: the cell that it was merged into, or a home if its space is deleted.
-    pub heir: Option<CellId>,
+    pub successor_cell: Option<CellId>,
     /// It has stored a record, so a store that has none for it is damaged.
     pub has_journal: bool,
     /// Its relay tree, level by level.
@@ -77,8 +77,8 @@ pub struct Placement {
     pub is_knot: bool,
     /// Of a home, `main`.
     pub space: SpaceId,
-    /// The number of the last of its wishes for spaces that has been dealt with.
-    pub wishes_done: u64,
+    /// The number of the last of its requests for spaces that has been dealt with.
+    pub space_requests_done: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -264,8 +264,10 @@ impl Topology {
 
     /// The patches in which a cell's entities normally are: its box, and room to walk out of it.
     pub fn reach_of(&self, cell: CellId) -> Option<PatchRect> {
-        let mut heirs = std::iter::successors(Some(cell), |cell| self.cells.get(cell)?.heir).take(self.cells.len());
-        let bounds = heirs.find_map(|cell| self.tree.bounds(cell).map(|it| self.tree.geometry(cell).footprint(it)))?;
+        let mut successor_cells =
+            std::iter::successors(Some(cell), |cell| self.cells.get(cell)?.successor_cell).take(self.cells.len());
+        let bounds =
+            successor_cells.find_map(|cell| self.tree.bounds(cell).map(|it| self.tree.geometry(cell).footprint(it)))?;
         Some(PatchRect::covering(&bounds).grown(1))
     }
 }

@@ -133,7 +133,7 @@ impl Tree {
     }
 
     /// It is all of a space other than `main`. Any number of those share a sim.
-    pub fn is_lodger(&self, cell: CellId) -> bool {
+    pub fn is_single_cell_space(&self, cell: CellId) -> bool {
         let is_whole = |node: &Node| node.parent.is_none() && node.split.is_none() && node.space != SpaceId::MAIN;
         self.nodes.get(&cell).is_some_and(is_whole)
     }

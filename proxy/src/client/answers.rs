@@ -15,13 +15,13 @@ pub(crate) struct Terms<'a> {
     pub view_radius: u32,
     pub proxies: &'a str,
     pub summaries_for_clients: bool,
-    pub summaries_for_envoys: bool,
+    pub summaries_for_peers: bool,
 }
 
 impl Terms<'_> {
     pub(super) fn offers_summaries(&self, session: &Session) -> bool {
-        if session.is_envoy() {
-            self.summaries_for_envoys
+        if session.is_federation_link() {
+            self.summaries_for_peers
         } else {
             self.summaries_for_clients || session.is_inspector()
         }

@@ -84,9 +84,9 @@ impl Client {
         while let Some(message) = ToServer::read(stream).map_err(|error| error.to_string())? {
             self.pace.charge(intake.now, intake.rules.message_cost);
             match (message, self.stage, &mut self.session) {
-                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.lookout().ask(outlook),
+                (ToServer::WantSummary(outlook), Stage::Playing, _) => self.viewer.summary_watch().ask(outlook),
                 (ToServer::Leave, ..) => return Err("you left".into()),
-                (.., Some(session)) if session.is_envoy() => {}
+                (.., Some(session)) if session.is_federation_link() => {}
                 (ToServer::Move(movement), Stage::Playing, Some(session)) => {
                     Pose::at(movement.position).check().map_err(|fault| fault.to_string())?;
                     session.send_movement(movement, intake.uploads);
@@ -128,9 +128,11 @@ impl Client {
                     return Err("an observer has no avatar, and so can send no inputs".into());
                 }
                 (ToServer::WatchThing(path, is_wanted), Stage::Playing, _) => {
-                    self.errands.get_or_insert_default().watch(path, is_wanted)?
+                    self.client_requests.get_or_insert_default().watch(path, is_wanted)?
                 }
-                (ToServer::WantBlob(id), Stage::Playing, _) => self.errands.get_or_insert_default().fetch(id)?,
+                (ToServer::WantBlob(id), Stage::Playing, _) => {
+                    self.client_requests.get_or_insert_default().fetch(id)?
+                }
                 (ToServer::Steer(entity, bytes), Stage::Playing, _) => {
                     Course::from_bytes(bytes).map_err(|fault| FrameError::from(fault).to_string())?;
                     course = Some((entity, bytes));

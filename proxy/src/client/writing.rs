@@ -9,7 +9,7 @@ use crate::private::Disclosures;
 use crate::sockets::Transfer;
 use crate::uploads::Uploads;
 use crate::viewer::Viewer;
-use crate::windows::{Outside, Standpoint};
+use crate::windows::{Outside, Viewpoint};
 use pvw_feed::frame::ToClient;
 use pvw_feed::{Found, Mirror};
 use pvw_role::ThingCopies;
@@ -50,26 +50,26 @@ impl Client {
         let Some(session) = self.session.as_mut().filter(|_| self.stage == Stage::Playing) else {
             return *viewer = Viewer::default();
         };
-        let Some(stage) = &mut world.sceneries.stage(viewer.space, world.topology) else {
+        let Some(stage) = &mut world.space_mirrors.stage(viewer.space, world.topology) else {
             return viewer.look_away(out);
         };
-        if !session.is_envoy() {
+        if !session.is_federation_link() {
             viewer.aim(session, found, stage, out);
         }
-        if let Some(patch) = session.patch.or(session.is_envoy().then(Patch::default))
+        if let Some(patch) = session.patch.or(session.is_federation_link().then(Patch::default))
             && terms.offers_summaries(session)
         {
             viewer.look_far(patch, stage, out);
         }
         if let Some(windows) = &mut self.windows {
             let own = space.zip(session.position()).zip(viewer.rect());
-            windows.run(own.map(|((space, position), view)| Standpoint { space, position, view }), world, out);
+            windows.run(own.map(|((space, position), view)| Viewpoint { space, position, view }), world, out);
         }
     }
 
-    pub fn run_errands(&mut self, now: Time, things: &mut ThingCopies, blobs: &mut Blobs) {
-        if let Some(errands) = self.errands.as_mut().filter(|_| self.stage == Stage::Playing) {
-            errands.run(now, things, blobs, &mut self.out);
+    pub fn serve_requests(&mut self, now: Time, things: &mut ThingCopies, blobs: &mut Blobs) {
+        if let Some(client_requests) = self.client_requests.as_mut().filter(|_| self.stage == Stage::Playing) {
+            client_requests.run(now, things, blobs, &mut self.out);
         }
     }
 

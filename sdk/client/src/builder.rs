@@ -89,7 +89,7 @@ impl<G: Game> Builder<G> {
 
     /// For one cluster's standing connection to another. Internal to pvw.
     #[doc(hidden)]
-    pub fn call_as_envoy(self, papers: &[u8]) -> Result<Client<G>, Error> {
+    pub fn connect_as_cluster(self, papers: &[u8]) -> Result<Client<G>, Error> {
         let mut session = Session::observing(&self.name, Default::default(), fresh_visit()?)?;
         session.set_papers(papers);
         self.open(session)

@@ -1,6 +1,6 @@
 //! One entity as a client has it, and where to draw it between updates.
 
-use pvw_feed::{ComponentRef, Sighting};
+use pvw_feed::{ComponentRef, EntitySnapshot};
 use pvw_game::{Component, DVec3, EntityId, Extent, Mount, Neighbour, Pose, Quat};
 use pvw_world::{GridPoint, PackedOrientation};
 
@@ -20,7 +20,7 @@ pub struct Moment {
 /// An entity in view.
 #[derive(Debug)]
 pub struct Entity {
-    pub(crate) sighting: Sighting,
+    pub(crate) snapshot: EntitySnapshot,
     glide: Glide,
     /// How it was turned before its last turn, and the tick of that.
     turned: (PackedOrientation, u64),
@@ -62,27 +62,27 @@ impl Glide {
 impl Entity {
     /// It stays the same wherever the entity goes.
     pub fn id(&self) -> EntityId {
-        self.sighting.id
+        self.snapshot.id
     }
 
     /// `player` for an avatar, or what the game spawned it as.
     pub fn kind(&self) -> &str {
-        self.sighting.appearance.kind()
+        self.snapshot.appearance.kind()
     }
 
     /// Its player's name, or empty.
     pub fn name(&self) -> &str {
-        self.sighting.appearance.name()
+        self.snapshot.appearance.name()
     }
 
     /// What to call it on screen: the display name in its player's token, or else its name. It need not be unique.
     pub fn display_name(&self) -> String {
-        display_name(&self.sighting.appearance)
+        display_name(&self.snapshot.appearance)
     }
 
     /// The latest that the server has told, to within 1/64 m.
     pub fn position(&self) -> DVec3 {
-        self.sighting.point.metres()
+        self.snapshot.point.metres()
     }
 
     /// It glides to each new position over the time until the next is due, so one that is updated once a second
@@ -94,12 +94,12 @@ impl Entity {
 
     /// The latest that the server has told, to within a third of a degree.
     pub fn orientation(&self) -> Quat {
-        self.sighting.orientation.unpack()
+        self.snapshot.orientation.unpack()
     }
 
     /// One of its components that this client may see.
     pub fn get<C: Component>(&self) -> Option<C> {
-        pvw_game::host::shown(&self.sighting.appearance, &self.private)
+        pvw_game::host::shown(&self.snapshot.appearance, &self.private)
     }
 
     /// The space that it takes up.
@@ -112,18 +112,18 @@ impl Entity {
         self.get()
     }
 
-    pub(crate) fn new(tick: u64, sighting: Sighting) -> Self {
+    pub(crate) fn new(tick: u64, snapshot: EntitySnapshot) -> Self {
         let (glide, turned) =
-            (Glide { tick, from: sighting.point.metres(), behind: 0.0, ticks: 0 }, (sighting.orientation, 0));
-        Self { sighting, glide, turned, serial: 0, claims: 0, is_pinned: false, private: Box::default() }
+            (Glide { tick, from: snapshot.point.metres(), behind: 0.0, ticks: 0 }, (snapshot.orientation, 0));
+        Self { snapshot, glide, turned, serial: 0, claims: 0, is_pinned: false, private: Box::default() }
     }
 
     pub(crate) fn as_neighbour(&self) -> Neighbour<'_> {
-        Neighbour::new(&self.sighting, 0)
+        Neighbour::new(&self.snapshot, 0)
     }
 
     pub(crate) fn encoded(&self, name: &str) -> Option<&[u8]> {
-        self.sighting
+        self.snapshot
             .appearance
             .component(name)
             .or_else(|| ComponentRef::find(&self.private, name))
@@ -149,14 +149,14 @@ impl Entity {
     }
 
     pub(crate) fn turn_to(&mut self, tick: u64, orientation: PackedOrientation) {
-        if orientation != self.sighting.orientation {
-            self.turned = (std::mem::replace(&mut self.sighting.orientation, orientation), tick);
+        if orientation != self.snapshot.orientation {
+            self.turned = (std::mem::replace(&mut self.snapshot.orientation, orientation), tick);
         }
     }
 
     #[inline]
     pub(crate) fn glide_to(&mut self, tick: u64, point: GridPoint, staleness: u64) {
-        if point == self.sighting.point {
+        if point == self.snapshot.point {
             return;
         }
         let now = Moment { tick, ticks_on: 0.0 };
@@ -165,7 +165,7 @@ impl Entity {
         let behind = if self.glide.share(now) < 1.0 { self.lag_at(now) as f32 } else { ticks as f32 };
         let from = self.position_at(now);
         let is_jump = from.distance_squared(point.metres()) > (GLIDE_METRES_MAX * f64::from(ticks)).powi(2);
-        (self.sighting.point, self.glide) =
+        (self.snapshot.point, self.glide) =
             (point, Glide { tick, from, behind, ticks: if is_jump { 0 } else { ticks } });
     }
 }

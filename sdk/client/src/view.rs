@@ -1,7 +1,9 @@
 //! The client's copy of the world around it.
 
 use crate::Entity;
-use pvw_feed::{Appearance, Aside, Claim, Departure, FeedReader, Malformed, Placing, Seats, Sighting, Sink, Tier};
+use pvw_feed::{
+    Appearance, Aside, Claim, Departure, EntitySnapshot, FeedReader, Malformed, Placing, Seats, Sink, Tier,
+};
 use pvw_game::{Component, DVec3, EntityId};
 use pvw_world::{GridPoint, PackedOrientation, Patch, Tick};
 use rustc_hash::FxHashMap;
@@ -124,17 +126,17 @@ impl View {
 
 impl Table {
     /// Takes in how it looks, and returns its index.
-    fn learn(&mut self, sighting: Sighting) -> usize {
-        let index = *self.by_id.entry(sighting.id).or_insert_with(|| {
-            self.entered.push(sighting.id);
-            self.entities.insert(Entity::new(self.tick, sighting.clone()))
+    fn learn(&mut self, snapshot: EntitySnapshot) -> usize {
+        let index = *self.by_id.entry(snapshot.id).or_insert_with(|| {
+            self.entered.push(snapshot.id);
+            self.entities.insert(Entity::new(self.tick, snapshot.clone()))
         });
-        self.restyle(index, sighting.appearance);
+        self.restyle(index, snapshot.appearance);
         index
     }
 
     fn restyle(&mut self, index: usize, appearance: Appearance) {
-        let Sighting { id, appearance: old, .. } = &mut self.entities[index].sighting;
+        let EntitySnapshot { id, appearance: old, .. } = &mut self.entities[index].snapshot;
         if !old.looks_like(&appearance) {
             *old = appearance;
             self.changed.push(*id);
@@ -161,8 +163,8 @@ impl Table {
             _ if let Some(placing) = self.seats.follow(&aside) => {
                 self.by_id.get(&placing.id).copied().into_iter().for_each(|index| _ = self.place(index, placing, 0));
             }
-            Aside::Pinned(sighting) => {
-                let (placing, index) = (sighting.placing(), self.learn(sighting));
+            Aside::Pinned(snapshot) => {
+                let (placing, index) = (snapshot.placing(), self.learn(snapshot));
                 self.place(index, placing, 0).is_pinned = true;
             }
             Aside::Unpinned(id) if let Some(&index) = self.by_id.get(&id) => {
@@ -189,8 +191,8 @@ impl Table {
 }
 
 impl Sink for Table {
-    fn enter(&mut self, sighting: Sighting) -> Claim {
-        let (placing, index) = (sighting.placing(), self.learn(sighting));
+    fn enter(&mut self, snapshot: EntitySnapshot) -> Claim {
+        let (placing, index) = (snapshot.placing(), self.learn(snapshot));
         self.claim(index, placing)
     }
 
@@ -234,7 +236,7 @@ mod tests {
     fn seldom_updates_glide_evenly_and_jumps_do_not() {
         let mut table = Table::default();
         let (id, orientation, appearance) = Default::default();
-        let claim = table.enter(Sighting { id, handoffs: 0, point: GridPoint([0; 3]), orientation, appearance });
+        let claim = table.enter(EntitySnapshot { id, handoffs: 0, point: GridPoint([0; 3]), orientation, appearance });
         let mut shown = Vec::new();
         for (tick, metres, ticks_on) in
             [(20, 2, 0.0), (20, 2, 5.0), (40, 4, 0.0), (40, 4, 10.0), (40, 4, 50.0), (60, 900, 0.0)]

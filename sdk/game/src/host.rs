@@ -9,14 +9,14 @@ mod guard;
 mod logic;
 
 pub use crate::component::{shown, unpacked, with_display_name};
-pub use crate::context::passing::{Pass, TurnedBack, own_parcel};
+pub use crate::context::passing::{Pass, TurnedBack, own_payload};
 pub use crate::message::{Addressee, addressee, block_in_path, block_path, split_path, unwrap, wrap};
-pub use body::{Body, Components, Extras, Journey, Parcel, TIMERS_MAX, Timer};
+pub use body::{Body, Components, Extras, Journey, Payload, TIMERS_MAX, Timer};
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;
-pub use guard::{Abandoned, Beacon, Fault, Guard};
-pub use logic::{Call, Logic, Nature, host};
+pub use guard::{Abandoned, Fault, Guard, RunningHandler};
+pub use logic::{Call, GameInfo, Logic, host};
 
 use crate::{Component, DVec3, EntityId, Listeners, Neighbour, Pose, Result};
 use bytes::Bytes;
@@ -77,21 +77,21 @@ pub struct Changes {
 #[derive(Clone, Debug)]
 pub enum Outgoing {
     Spawn(Body),
-    Message(Addressee, Parcel),
+    Message(Addressee, Payload),
     Deal {
         id: EntityId,
         parties: Vec<Addressee>,
-        parcel: Parcel,
+        payload: Payload,
         deadline: Tick,
     },
     Call {
         key: String,
-        parcel: Parcel,
+        payload: Payload,
         ticks: u64,
     },
     Event(Listeners, Bytes),
     Edit(BlockPos, String),
-    BlockMessage(BlockPos, Parcel),
+    BlockMessage(BlockPos, Payload),
     Blob(Bytes),
     Metric(&'static str, Metric),
     CreateSpace(Box<pvw_world::Blueprint>),
@@ -107,7 +107,7 @@ pub enum Metric {
 }
 
 /// Makes one chunk's bytes, on any thread.
-pub type Chore = Box<dyn FnOnce() -> Result<Bytes> + Send>;
+pub type GroundJob = Box<dyn FnOnce() -> Result<Bytes> + Send>;
 
 pub trait Chunks {
     /// `None` if it is not loaded.

@@ -1,6 +1,6 @@
 //! What entities send each other, and to whom.
 
-use crate::host::{BLOCK, PLAYER, Parcel};
+use crate::host::{BLOCK, PLAYER, Payload};
 use crate::versions::Format;
 use crate::{Data, EntityId, Old, Refusal, Result};
 use pvw_feed::frame::NAME_BYTES_MAX;
@@ -29,13 +29,13 @@ fn format<M: Message>() -> Format<M> {
 }
 
 /// Of at most `limit` bytes.
-pub fn wrap<M: Message>(message: &M, limit: usize) -> Result<Parcel> {
-    Ok(Parcel { name: M::NAME.into(), version: M::VERSION, value: format::<M>().write(message, limit)? })
+pub fn wrap<M: Message>(message: &M, limit: usize) -> Result<Payload> {
+    Ok(Payload { name: M::NAME.into(), version: M::VERSION, value: format::<M>().write(message, limit)? })
 }
 
 /// Migrates it if need be.
-pub fn unwrap<M: Message>(parcel: &Parcel) -> Result<M> {
-    format::<M>().read(parcel.version, &parcel.value)
+pub fn unwrap<M: Message>(payload: &Payload) -> Result<M> {
+    format::<M>().read(payload.version, &payload.value)
 }
 
 /// An entity with no place, such as a guild or a scoreboard. The first message to it brings it into being.
@@ -102,14 +102,14 @@ impl Recipient {
         }
     }
 
-    /// Whom a letter that has come back was for.
+    /// Whom a message that has come back was for.
     pub(crate) fn of_return(to: &Addressee) -> Self {
         let block = if let Addressee::Path(path) = to { block_in_path(path) } else { None };
         Self(block.map_or_else(|| Target::Entity(to.clone()), Target::Block))
     }
 }
 
-/// How a letter that has come back names a block.
+/// How a message that has come back names a block.
 pub fn block_path(position: [i64; 3]) -> String {
     format!("{BLOCK}/{position:?}")
 }

@@ -1,12 +1,12 @@
 //! Another entity, as a handler sees it.
 
 use crate::{Component, DVec3, EntityId, Extent, Mount, Pose, Quat};
-use pvw_feed::Sighting;
+use pvw_feed::EntitySnapshot;
 
 /// What is public of an entity nearby, on this machine or another.
 #[derive(Clone, Copy, Debug)]
 pub struct Neighbour<'a> {
-    sighting: &'a Sighting,
+    snapshot: &'a EntitySnapshot,
     age: u64,
 }
 
@@ -22,33 +22,33 @@ pub struct Hit<'a> {
 
 impl<'a> Neighbour<'a> {
     #[doc(hidden)]
-    pub fn new(sighting: &'a Sighting, age: u64) -> Self {
-        Self { sighting, age }
+    pub fn new(snapshot: &'a EntitySnapshot, age: u64) -> Self {
+        Self { snapshot, age }
     }
 
     /// Send it messages by this.
     pub fn id(&self) -> EntityId {
-        self.sighting.id
+        self.snapshot.id
     }
 
     /// `player` for an avatar, or what it was spawned as.
     pub fn kind(&self) -> &'a str {
-        self.sighting.appearance.kind()
+        self.snapshot.appearance.kind()
     }
 
     /// Its player's name, or empty.
     pub fn name(&self) -> &'a str {
-        self.sighting.appearance.name()
+        self.snapshot.appearance.name()
     }
 
     /// To within 1/64 m.
     pub fn position(&self) -> DVec3 {
-        self.sighting.point.metres()
+        self.snapshot.point.metres()
     }
 
     /// To within a third of a degree.
     pub fn orientation(&self) -> Quat {
-        self.sighting.orientation.unpack()
+        self.snapshot.orientation.unpack()
     }
 
     /// Its position and orientation. Its velocity is not public, and is zero here.
@@ -68,7 +68,7 @@ impl<'a> Neighbour<'a> {
 
     /// One of its public components.
     pub fn get<C: Component>(&self) -> Option<C> {
-        crate::component::shown(&self.sighting.appearance, &[])
+        crate::component::shown(&self.snapshot.appearance, &[])
     }
 
     /// How many ticks old this is: zero on the same machine, and normally at most two across a border.

@@ -1,7 +1,7 @@
 //! What a game declares: its components, and the handler of each kind of message.
 
 use crate::component::{load, store};
-use crate::host::{BEGIN, BEGIN_SPACE, Begun, Components, Parcel, ServiceCall, decode, encode, is_own};
+use crate::host::{BEGIN, BEGIN_SPACE, Begun, Components, Payload, ServiceCall, decode, encode, is_own};
 use crate::message::{unwrap, wrap};
 use crate::schema::{Trace, trace};
 use crate::{Anchor, Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
@@ -17,7 +17,7 @@ macro_rules! erased {
     ($($signature:tt)*) => { Box<dyn Send + Sync + Fn $($signature)*> };
 }
 
-/// The outer error means that the parcel could not be read.
+/// The outer error means that the payload could not be read.
 pub(crate) type Handled<T = ()> = Result<Result<T>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,13 +30,13 @@ pub(crate) enum Use {
 }
 
 pub(crate) enum Handler<G: Game> {
-    Message(erased!((&G, &mut Context<'_, G>, &Parcel) -> Handled)),
-    Deal(erased!((&G, &mut [Context<'_, G>], &Parcel) -> Handled)),
+    Message(erased!((&G, &mut Context<'_, G>, &Payload) -> Handled)),
+    Deal(erased!((&G, &mut [Context<'_, G>], &Payload) -> Handled)),
     Service(
-        erased!((Arc<G>, Key, &Parcel) -> Result<ServiceCall>),
-        erased!((&G, &mut Context<'_, G>, Key, &Parcel, Result<&[u8]>) -> Handled),
+        erased!((Arc<G>, Key, &Payload) -> Result<ServiceCall>),
+        erased!((&G, &mut Context<'_, G>, Key, &Payload, Result<&[u8]>) -> Handled),
     ),
-    Command(erased!((&G, &mut Context<'_, G>, &Parcel) -> Handled<String>)),
+    Command(erased!((&G, &mut Context<'_, G>, &Payload) -> Handled<String>)),
 }
 
 impl<G: Game> Handler<G> {
@@ -53,9 +53,9 @@ impl<G: Game> Handler<G> {
 pub(crate) struct MessageRule<G: Game> {
     pub version: u32,
     pub handler: Handler<G>,
-    pub check: fn(&Parcel) -> Result,
-    pub from_json: fn(&str) -> Result<Parcel>,
-    pub to_json: fn(&Parcel) -> Result<String>,
+    pub check: fn(&Payload) -> Result,
+    pub from_json: fn(&str) -> Result<Payload>,
+    pub to_json: fn(&Payload) -> Result<String>,
     pub trace: Trace,
 }
 
@@ -77,7 +77,7 @@ pub struct Rules<G: Game> {
     pub(crate) components: BTreeMap<&'static str, ComponentRule>,
     pub(crate) messages: BTreeMap<&'static str, MessageRule<G>>,
     pub(crate) returns:
-        BTreeMap<&'static str, erased!((&G, &mut Context<'_, G>, &Parcel, Recipient, Refusal) -> Handled)>,
+        BTreeMap<&'static str, erased!((&G, &mut Context<'_, G>, &Payload, Recipient, Refusal) -> Handled)>,
     pub(crate) engine: Option<erased!((&G) -> Box<dyn Engine<G>>)>,
     pub(crate) nested: Vec<Trace>,
     pub(crate) tallies: Vec<(&'static str, fn(&G, crate::Neighbour<'_>) -> u64)>,
@@ -166,10 +166,10 @@ impl<G: Game> Rules<G> {
     }
 
     fn handle<M: Message>(&mut self, handler: Handler<G>) -> &mut Self {
-        let check = |parcel: &Parcel| unwrap::<M>(parcel).map(drop);
+        let check = |payload: &Payload| unwrap::<M>(payload).map(drop);
         let from_json = |json: &str| wrap::<M>(&read_json(M::NAME, json)?, BODY_BYTES_MAX);
         let to_json =
-            |parcel: &Parcel| Ok(serde_json::to_string(&unwrap::<M>(parcel)?).map_err(|error| error.to_string())?);
+            |payload: &Payload| Ok(serde_json::to_string(&unwrap::<M>(payload)?).map_err(|error| error.to_string())?);
         let rule = MessageRule { version: M::VERSION, handler, check, from_json, to_json, trace: trace::<M> };
         let is_taken = self.messages.insert(M::NAME, rule).is_some();
         self.check_name("messages", M::NAME, is_taken)
@@ -178,8 +178,8 @@ impl<G: Game> Rules<G> {
     /// What an entity does with a message, from another, from a backend or from its own timer. An error
     /// [returns](Self::returned) the message to its sender.
     pub fn message<M: Message>(&mut self, handler: fn(&G, &mut Context<'_, G>, M) -> Result) -> &mut Self {
-        self.handle::<M>(Handler::Message(Box::new(move |game, entity, parcel| {
-            Ok(handler(game, entity, unwrap(parcel)?))
+        self.handle::<M>(Handler::Message(Box::new(move |game, entity, payload| {
+            Ok(handler(game, entity, unwrap(payload)?))
         })))
     }
 
@@ -187,8 +187,8 @@ impl<G: Game> Rules<G> {
     /// message is kept for an operator as a dead letter. Declare it for every message that carries anything of value:
     /// without it, a message whose addressee is gone or refuses it is only counted.
     pub fn returned<M: Message>(&mut self, handler: fn(&G, &mut Context<'_, G>, Returned<M>) -> Result) -> &mut Self {
-        let erased = move |game: &G, entity: &mut Context<'_, G>, parcel: &Parcel, to, reason| {
-            Ok(handler(game, entity, Returned { message: unwrap(parcel)?, to, reason }))
+        let erased = move |game: &G, entity: &mut Context<'_, G>, payload: &Payload, to, reason| {
+            Ok(handler(game, entity, Returned { message: unwrap(payload)?, to, reason }))
         };
         let is_taken = self.returns.insert(M::NAME, Box::new(erased)).is_some();
         self.check_name("handlers of returns", M::NAME, is_taken)
@@ -197,8 +197,8 @@ impl<G: Game> Rules<G> {
     /// One atomic step. The handler is given the entity that [proposed](Context::deal) it, and then the others in the
     /// order in which they were named.
     pub fn deal<M: Message>(&mut self, handler: fn(&G, &mut [Context<'_, G>], M) -> Result) -> &mut Self {
-        self.handle::<M>(Handler::Deal(Box::new(move |game, parties, parcel| {
-            Ok(handler(game, parties, unwrap(parcel)?))
+        self.handle::<M>(Handler::Deal(Box::new(move |game, parties, payload| {
+            Ok(handler(game, parties, unwrap(payload)?))
         })))
     }
 
@@ -210,13 +210,13 @@ impl<G: Game> Rules<G> {
         answered: fn(&G, &mut Context<'_, G>, Answer<R>) -> Result,
     ) -> &mut Self {
         self.handle::<R>(Handler::Service(
-            Box::new(move |game, key, parcel| {
-                let reply = serve(game, key, unwrap(parcel)?);
+            Box::new(move |game, key, payload| {
+                let reply = serve(game, key, unwrap(payload)?);
                 Ok(Box::pin(async { encode("the reply", &reply.await?, BODY_BYTES_MAX) }))
             }),
-            Box::new(move |game, entity, key, parcel, reply| {
+            Box::new(move |game, entity, key, payload, reply| {
                 let reply = reply.and_then(|reply| decode("the reply", reply));
-                Ok(answered(game, entity, Answer { request: unwrap(parcel)?, key, reply }))
+                Ok(answered(game, entity, Answer { request: unwrap(payload)?, key, reply }))
             }),
         ))
     }
@@ -230,8 +230,8 @@ impl<G: Game> Rules<G> {
             json if json.len() <= BODY_BYTES_MAX => Ok(json),
             json => Err(format!("the result takes {} bytes, and the limit is {BODY_BYTES_MAX}", json.len()).into()),
         };
-        self.handle::<M>(Handler::Command(Box::new(move |game, entity, parcel| {
-            Ok(handler(game, entity, unwrap(parcel)?).and_then(print))
+        self.handle::<M>(Handler::Command(Box::new(move |game, entity, payload| {
+            Ok(handler(game, entity, unwrap(payload)?).and_then(print))
         })))
     }
 

@@ -1,12 +1,13 @@
 //! Secondary engines' leases. None is stored: each lapses unless it is repeated, and the game's handlers take over.
 
-use super::Cell;
-use super::entity::Entity;
+use super::CellScope;
+use crate::entities::{Entities, Entity, effects};
 use crate::env::Env;
+use crate::ledger::Ledger;
 use pvw_game::host::{Body, Changes, Effects, PLAYER};
 use pvw_game::{Refusal, Result};
 use pvw_proto::{Message, v1};
-use pvw_world::{Aabb, Address, EntityId, Time};
+use pvw_world::{Aabb, Address, CellId, EntityId, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ const SUBJECTS_MAX: usize = 10_000;
 const REFUSALS_PER_TICK_MAX: usize = 8;
 
 #[derive(Debug)]
-struct Tenant {
+struct Holder {
     gateway: Address,
     number: u64,
     renewed: Time,
@@ -27,7 +28,7 @@ struct Tenant {
 
 /// By engine, the oldest first.
 #[derive(Debug, Default)]
-pub(super) struct Leases(BTreeMap<u64, Tenant>);
+pub(super) struct Leases(BTreeMap<u64, Holder>);
 
 fn takes(lease: &v1::Lease, body: &Body, component: Option<&str>) -> bool {
     component.map_or(lease.pose && *body.kind != *PLAYER, |name| lease.components.iter().any(|it| it == name))
@@ -61,74 +62,25 @@ impl Leases {
     fn held_by(&self, engine: u64, body: &Body) -> Option<&v1::Lease> {
         self.holders(body).into_iter().find(|&(holder, _)| holder == engine).map(|(_, lease)| lease)
     }
-}
 
-impl Cell {
-    fn refuse_lease(&mut self, engine: u64, gateway: &Address, fault: String, env: &mut Env<'_>) {
-        self.leases.0.remove(&engine);
-        env.post
-            .send(gateway, Message::Subjects(v1::Subjects { cell: self.id.0, engine, fault, ..Default::default() }));
-    }
-
-    pub(super) fn receive_tenancy(&mut self, from: &Address, tenancy: v1::Tenancy, env: &mut Env<'_>) {
-        let v1::Tenancy { engine, number, lease, writes, .. } = tenancy;
-        let mut names = lease.iter().flat_map(|lease| lease.components.iter().chain(&lease.reads));
-        match (self.leases.0.get(&engine), names.try_for_each(|name| env.logic.check_component(name))) {
-            (known, _) if self.id.is_home() || known.is_some_and(|known| known.number >= number) => return,
-            (_, Err(unknown)) => return self.refuse_lease(engine, from, unknown.to_string(), env),
-            (None, _) if self.leases.0.len() >= LEASES_MAX => {
-                return self.refuse_lease(engine, from, format!("one place has at most {LEASES_MAX} engines"), env);
-            }
-            _ => {}
-        }
-        let mut refusals = self.leases.0.remove(&engine).map(|known| known.refusals).unwrap_or_default();
-        let lease = lease.map(|lease| (lease.region(), lease));
-        self.leases
-            .0
-            .insert(engine, Tenant { gateway: from.clone(), number, renewed: env.now, lease, refusals: vec![] });
-        for write in writes {
-            if let (Err(reason), true) = (self.write(engine, &write, env), refusals.len() < REFUSALS_PER_TICK_MAX) {
-                refusals.push(format!("entity {}: {reason}", write.entity));
-            }
-        }
-        self.leases.0.entry(engine).and_modify(|tenant| tenant.refusals = refusals);
-    }
-
-    fn write(&mut self, engine: u64, write: &v1::Write, env: &mut Env<'_>) -> Result {
-        let index = self.entities.index_of(EntityId::from_bits(write.entity));
-        let may_change = |it: &&Entity| it.is_present() && (it.is_free() || write.components.is_empty());
-        let entity = index.and_then(|index| self.entities.at(index)).filter(may_change);
-        let held = entity.and_then(|entity| Some((&entity.body, self.leases.held_by(engine, &entity.body)?)));
-        let Some((index, (body, lease))) = index.zip(held) else { return Ok(()) };
-        let mut parts = write.components.keys().map(|name| Some(&name[..])).chain(write.pose.as_ref().map(|_| None));
-        if let Some(part) = parts.find(|&part| !takes(lease, body, part)) {
-            return Err(format!("the lease does not take its {:?}", part.unwrap_or("pose")).into());
-        }
-        let mut components = None;
-        for (name, json) in &write.components {
-            let all = components.as_ref().unwrap_or(&body.components);
-            components = Some(env.logic.component_from_json(all, name, json, env.guard)?);
-        }
-        let pose = write.pose.as_ref().map(v1::Placing::to_pose).transpose().map_err(Refusal::from)?;
-        let changes = components.is_some().then(|| Changes { components, ..Changes::default() }.into());
-        self.apply(index, Effects { pose, changes }, env);
-        Ok(())
+    fn refuse(&mut self, cell: CellId, engine: u64, gateway: &Address, fault: String, env: &mut Env<'_>) {
+        self.0.remove(&engine);
+        env.post.send(gateway, Message::Subjects(v1::Subjects { cell: cell.0, engine, fault, ..Default::default() }));
     }
 
     /// Shows each engine all that is in its region.
-    pub(super) fn serve_leases(&mut self, env: &mut Env<'_>) {
-        self.leases.0.retain(|_, tenant| env.now - tenant.renewed < LEASE_LASTS);
-        for engine in Vec::from_iter(self.leases.0.keys().copied()) {
-            let Tenant { gateway, lease: Some((region, lease)), .. } = &self.leases.0[&engine] else { continue };
+    pub fn serve(&mut self, entities: &Entities, ledger: &Ledger, env: &mut Env<'_>) {
+        self.0.retain(|_, holder| env.now - holder.renewed < LEASE_LASTS);
+        for engine in Vec::from_iter(self.0.keys().copied()) {
+            let Holder { gateway, lease: Some((region, lease)), .. } = &self.0[&engine] else { continue };
             // Those in transit too, so that an engine never finds one in no cell.
-            let inside = self
-                .entities
+            let inside = entities
                 .iter()
-                .filter(|it| !it.is_offline() && !it.is_foreign && region.contains(it.body.pose.position));
+                .filter(|it| !it.is_offline() && !it.local.is_foreign && region.contains(it.body.pose.position));
             let (inside, gateway) = (Vec::from_iter(inside.take(SUBJECTS_MAX + 1)), gateway.clone());
             if inside.len() > SUBJECTS_MAX {
                 let fault = format!("one sim has over {SUBJECTS_MAX} entities in the region; lease a smaller one");
-                self.refuse_lease(engine, &gateway, fault, env);
+                self.refuse(ledger.id(), engine, &gateway, fault, env);
                 continue;
             }
             env.meter.count(inside.len());
@@ -140,17 +92,62 @@ impl Cell {
                     name: body.name().into(),
                     pose: Some((&body.pose).into()),
                     components: lease.components.iter().chain(&lease.reads).filter_map(shown).collect(),
-                    held: self.leases.held_by(engine, body).is_some(),
+                    held: self.held_by(engine, body).is_some(),
                 }
             };
             let (subjects, handoffs) = inside.into_iter().map(|entity| (subject(entity), entity.handoffs)).unzip();
-            let refusals =
-                self.leases.0.get_mut(&engine).map(|it| std::mem::take(&mut it.refusals)).unwrap_or_default();
-            let (cell, tick, fault) = (self.id.0, self.tick.0, String::new());
+            let refusals = self.0.get_mut(&engine).map(|it| std::mem::take(&mut it.refusals)).unwrap_or_default();
+            let (cell, tick, fault) = (ledger.id().0, ledger.tick().0, String::new());
             env.post.send(
                 &gateway,
                 Message::Subjects(v1::Subjects { cell, engine, tick, subjects, handoffs, refusals, fault }),
             );
         }
     }
+}
+
+/// Takes an engine's lease, and then its writes.
+pub(super) fn renew(scope: &mut CellScope<'_, '_>, from: &Address, renewal: v1::LeaseRenewal) {
+    let (v1::LeaseRenewal { engine, number, lease, writes, .. }, leases) = (renewal, &mut scope.host.leases);
+    let mut names = lease.iter().flat_map(|lease| lease.components.iter().chain(&lease.reads));
+    let fault = match (leases.0.get(&engine), names.try_for_each(|name| scope.env.logic.check_component(name))) {
+        (Some(known), _) if known.number >= number => return,
+        (_, Err(unknown)) => Some(unknown.to_string()),
+        (known, _) => (known.is_none() && leases.0.len() >= LEASES_MAX)
+            .then(|| format!("one place has at most {LEASES_MAX} engines")),
+    };
+    if let Some(fault) = fault {
+        return leases.refuse(scope.ledger.id(), engine, from, fault, scope.env);
+    }
+    let mut refusals = leases.0.remove(&engine).map(|known| known.refusals).unwrap_or_default();
+    let lease = lease.map(|lease| (lease.region(), lease));
+    leases.0.insert(engine, Holder { gateway: from.clone(), number, renewed: scope.env.now, lease, refusals: vec![] });
+    for one in writes {
+        if let (Err(reason), true) = (write(scope, engine, &one), refusals.len() < REFUSALS_PER_TICK_MAX) {
+            refusals.push(format!("entity {}: {reason}", one.entity));
+        }
+    }
+    scope.host.leases.0.entry(engine).and_modify(|holder| holder.refusals = refusals);
+}
+
+fn write(scope: &mut CellScope<'_, '_>, engine: u64, write: &v1::Write) -> Result {
+    let may_change = |(_, it): &(usize, &Entity)| it.is_present() && (it.is_free() || write.components.is_empty());
+    let Some((index, Entity { body, .. })) = scope.entities.find(EntityId::from_bits(write.entity)).filter(may_change)
+    else {
+        return Ok(());
+    };
+    let Some(lease) = scope.host.leases.held_by(engine, body) else { return Ok(()) };
+    let mut parts = write.components.keys().map(|name| Some(&name[..])).chain(write.pose.as_ref().map(|_| None));
+    if let Some(part) = parts.find(|&part| !takes(lease, body, part)) {
+        return Err(format!("the lease does not take its {:?}", part.unwrap_or("pose")).into());
+    }
+    let mut components = None;
+    for (name, json) in &write.components {
+        let all = components.as_ref().unwrap_or(&body.components);
+        components = Some(scope.env.logic.component_from_json(all, name, json, scope.env.guard)?);
+    }
+    let pose = write.pose.as_ref().map(v1::Placing::to_pose).transpose().map_err(Refusal::from)?;
+    let changes = components.is_some().then(|| Changes { components, ..Changes::default() }.into());
+    effects::apply(scope, index, Effects { pose, changes });
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Samples where a cell's cost comes from, for the partitioner and for operators.
 
-use super::entities::Entities;
+use crate::entities::Entities;
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{DVec3, EntityId, Geometry, GridPoint, PATCH_METRES, Patch};
@@ -25,7 +25,7 @@ pub(super) struct Survey {
     /// One entity is sampled in each run of two to this power.
     run_bits: u32,
     /// The next tick times them.
-    pub is_due: bool,
+    is_due: bool,
     probes: BTreeMap<usize, Probe>,
     deferred: BTreeMap<Patch, Duration>,
     ties: Vec<[DVec3; 2]>,
@@ -33,6 +33,10 @@ pub(super) struct Survey {
     /// How far the game's handlers see.
     range: f64,
     geometry: Geometry,
+    /// The latest, encoded.
+    finished: bytes::Bytes,
+    /// To neighbours, since the last report.
+    handoffs: u64,
 }
 
 impl Survey {
@@ -54,6 +58,14 @@ impl Survey {
 
     pub fn note_handlers(&mut self, index: usize, cost: Duration) {
         self.probes.entry(index).and_modify(|probe| probe.costs = [probe.costs[1], cost]);
+    }
+
+    pub fn finish_timing(&mut self) {
+        self.is_due = false;
+    }
+
+    pub fn note_handoff(&mut self) {
+        self.handoffs += 1;
     }
 
     pub fn note_deferred(&mut self, at: Patch, cost: Duration) {
@@ -99,7 +111,7 @@ impl Survey {
     }
 
     /// Shares `per_tick` among the spots. What was not measured at any falls evenly on the entities.
-    pub fn finish(&mut self, entities: &Entities, per_tick: Duration, window: Duration, ticks: f64) -> bytes::Bytes {
+    pub fn finish(&mut self, entities: &Entities, per_tick: Duration, window: Duration, ticks: f64) {
         let mut spots = self.entity_spots(entities, window);
         let (sampled, each) = (spots.len(), entities.len() as f32 / spots.len().max(1) as f32);
         spots.iter_mut().for_each(|spot| (spot.entities, spot.cost_ns) = (each, spot.cost_ns * each));
@@ -122,6 +134,12 @@ impl Survey {
         let per_second = std::mem::take(&mut self.messages) as f32 / self.ties.len() as f32 / window.as_secs_f32();
         let tie = |[from, to]: [DVec3; 2]| v1::Tie { from: Some(from.into()), to: Some(to.into()), per_second };
         self.is_due = true;
-        v1::Survey { spots, ties: self.ties.drain(..).map(tie).collect(), range: self.range }.encode_to_vec().into()
+        self.finished = v1::Survey { spots, ties: self.ties.drain(..).map(tie).collect(), range: self.range }
+            .encode_to_vec()
+            .into();
+    }
+
+    pub fn report(&mut self, report: &mut v1::CellReport) {
+        (report.survey, report.handoffs) = (self.finished.clone(), std::mem::take(&mut self.handoffs));
     }
 }

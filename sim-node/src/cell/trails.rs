@@ -1,9 +1,6 @@
 //! Where each entity that a ray can hit has lately been, for lag compensation.
 
-use super::Cell;
-use crate::env::Env;
 use pvw_feed::Placing;
-use pvw_game::{Component, Extent};
 use pvw_world::{EntityId, Pose, Tick};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -13,6 +10,20 @@ use std::collections::VecDeque;
 pub(super) struct Trails(FxHashMap<EntityId, VecDeque<(Tick, Placing)>>);
 
 impl Trails {
+    /// Each is given with the tick that it is from. A trail goes back `kept` ticks.
+    pub fn extend(&mut self, places: impl Iterator<Item = (EntityId, Tick, Placing)>, now: Tick, kept: u64) {
+        for (id, tick, placing) in places {
+            let trail = self.0.entry(id).or_default();
+            if trail.back().is_none_or(|&(last, _)| last < tick) {
+                trail.push_back((tick, placing));
+            }
+        }
+        self.0.retain(|_, trail| {
+            while trail.pop_front_if(|(tick, _)| now - *tick > kept + 1).is_some() {}
+            !trail.is_empty()
+        });
+    }
+
     /// `None` if that is later than the trail's end. Before its start, the start.
     pub fn pose_before(&self, id: EntityId, now: Tick, ticks: f64) -> Option<Pose> {
         let trail = self.0.get(&id)?;
@@ -25,30 +36,19 @@ impl Trails {
     }
 }
 
-impl Cell {
-    pub(super) fn extend_trails(&mut self, env: &Env<'_>) {
-        let kept = env.ticks_in(env.logic.nature().rewind);
-        if kept == 0 {
-            return;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::rock;
+
+    #[test]
+    fn a_rewind_falls_between_two_ticks_and_goes_no_further_back_than_is_kept() {
+        let (mut trails, mut rock) = (Trails::default(), rock(1));
+        for tick in (1..=10).map(Tick) {
+            rock.body.pose.position.x = tick.0 as f64;
+            trails.extend([(rock.id(), tick, rock.snapshot().placing())].into_iter(), tick, 4);
         }
-        let mut trails = std::mem::take(&mut self.trails.0);
-        let ghosts = self.ghosts.entities().all().filter(|ghost| self.is_ghost(ghost.id));
-        let solid = self
-            .audience
-            .publisher
-            .all()
-            .chain(ghosts)
-            .filter(|each| each.appearance.component(Extent::NAME).is_some());
-        for (sighting, shown_at) in solid.filter_map(|each| self.sight(each.id)) {
-            let (trail, tick) = (trails.entry(sighting.id).or_default(), shown_at.min(self.tick));
-            if trail.back().is_none_or(|&(last, _)| last < tick) {
-                trail.push_back((tick, sighting.placing()));
-            }
-        }
-        trails.retain(|_, trail| {
-            while trail.pop_front_if(|(tick, _)| self.tick - *tick > kept + 1).is_some() {}
-            !trail.is_empty()
-        });
-        self.trails.0 = trails;
+        let x = |ticks| trails.pose_before(rock.id(), Tick(10), ticks).map(|pose| pose.position.x);
+        assert_eq!([0.0, 1.5, 9.0].map(x), [None, Some(8.5), Some(5.0)]);
     }
 }

@@ -106,7 +106,7 @@ fn on_a_slow_s3_objects_are_deleted_once_and_a_backup_runs_side_by_side_and_move
     let back_up = |what: &str| {
         let (started, moved) = (Instant::now(), relay.counts.lock().unwrap().chunks_moved);
         let arguments =
-            format!("backup --store s3://worlds/a --to s3://worlds/shelf --keep 2 --addr {}", dev.address("admin"));
+            format!("backup --store s3://worlds/a --to s3://worlds/backups --keep 2 --addr {}", dev.address("admin"));
         assert_eq!(json_of(&mut minio.command(relay.port, &arguments))["chunks"], chunks);
         let (took, moved) = (started.elapsed(), relay.counts.lock().unwrap().chunks_moved - moved);
         let each = took.div_duration_f64(ROUND_TRIP) / chunks as f64;

@@ -1,7 +1,8 @@
 //! The cluster under test: one of real processes that the benchmark starts, or one that already runs.
 
-use crate::{Child, affinity};
+use crate::affinity;
 use anyhow::{Context, Result};
+use pvw_runtime::Child;
 use std::ffi::OsString;
 use std::path::Path;
 use tempfile::TempDir;
@@ -9,11 +10,11 @@ use tempfile::TempDir;
 #[derive(Debug)]
 pub struct Cluster {
     pub proxy: String,
-    pub(crate) admin: String,
+    pub admin: String,
     /// The addresses of the workers that run a share of the bots.
-    pub(crate) workers: Vec<String>,
+    pub workers: Vec<String>,
     /// Of its processes, if they are the benchmark's own.
-    pub(crate) pids: Vec<u32>,
+    pub pids: Vec<u32>,
     /// The processes go first, then their directory.
     own: Option<(Child, TempDir)>,
 }
@@ -35,7 +36,7 @@ impl Cluster {
         Self { proxy, admin, workers, pids: Vec::new(), own: None }
     }
 
-    pub(crate) fn is_own(&self) -> bool {
+    pub fn is_own(&self) -> bool {
         self.own.is_some()
     }
 

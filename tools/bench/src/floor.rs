@@ -1,10 +1,11 @@
 //! The least that any server could cost: one read and one write for each client in each tick, and nothing else.
 
-use crate::run::check_not_stopped;
+use crate::progress;
+use crate::runs::check_not_stopped;
 use crate::statistics::{rounded, summary};
-use crate::{Child, progress};
 use anyhow::{Context, Result};
 use cpu_time::ProcessTime;
+use pvw_runtime::Child;
 use serde_json::{Value, json};
 use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -1,9 +1,10 @@
 //! Follows the server through its admin API while a workload runs.
 
+use crate::Cluster;
 use crate::statistics::{instability, joined, rounded, summary};
 use crate::usage::{self, Probe, Usage};
-use crate::{Cluster, connect_admin};
 use anyhow::{Context, Result};
+use pvw_admin::connect_admin;
 use pvw_proto::v1;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,9 +14,9 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 /// In the order in which they run.
-pub(crate) const PHASES: [&str; 5] = ["entities", "messages", "engine", "publishing", "deferred"];
+pub const PHASES: [&str; 5] = ["entities", "messages", "engine", "publishing", "deferred"];
 
-pub(crate) struct Monitor {
+pub struct Monitor {
     runtime: Runtime,
     address: String,
     finish: oneshot::Sender<()>,
@@ -25,7 +26,7 @@ pub(crate) struct Monitor {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Seen {
+pub struct Seen {
     /// The first and the latest report of each process, by name.
     processes: BTreeMap<String, [v1::WatchLoadResponse; 2]>,
     ticks: BTreeMap<u64, Vec<v1::TickSample>>,
@@ -160,7 +161,7 @@ impl Seen {
         )
     }
 
-    async fn read_counters(&mut self, admin: &mut crate::access::Admin) -> Result<()> {
+    async fn read_counters(&mut self, admin: &mut pvw_admin::Admin) -> Result<()> {
         let metrics = admin.list_metrics(v1::ListMetricsRequest {}).await?.into_inner().metrics;
         self.counters.push((Instant::now(), metrics));
         Ok(())

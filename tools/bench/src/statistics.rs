@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-pub(crate) fn rounded(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
 }
 
 /// One object with the fields of all.
-pub(crate) fn joined(parts: impl IntoIterator<Item = Value>) -> Value {
+pub fn joined(parts: impl IntoIterator<Item = Value>) -> Value {
     let fields = |part| if let Value::Object(fields) = part { fields } else { Default::default() };
     Value::Object(parts.into_iter().flat_map(fields).collect())
 }
 
 /// Percentiles are by nearest rank. With no samples, every field is null.
-pub(crate) fn summary(mut samples: Vec<f64>) -> Value {
+pub fn summary(mut samples: Vec<f64>) -> Value {
     samples.sort_by(f64::total_cmp);
     let rank = |share: f64| {
         samples.get(((samples.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().map(rounded)
@@ -24,7 +24,7 @@ pub(crate) fn summary(mut samples: Vec<f64>) -> Value {
 
 /// How a figure varied over the runs that have it.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-pub(crate) struct Spread {
+pub struct Spread {
     pub median: f64,
     pub min: f64,
     pub max: f64,
@@ -47,14 +47,14 @@ impl std::fmt::Display for Spread {
 }
 
 /// To three digits, but with all of its whole part.
-pub(crate) fn short(value: f64) -> String {
+pub fn short(value: f64) -> String {
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize;
     let text = format!("{value:.decimals$}");
     if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
 }
 
 /// Meterstick's instability ratio: 0 if no tick overruns `budget`, and near 1 if long and short ticks alternate.
-pub(crate) fn instability(durations: &[f64], budget: f64, expected_ticks: u64) -> f64 {
+pub fn instability(durations: &[f64], budget: f64, expected_ticks: u64) -> f64 {
     let jumps = durations.array_windows().map(|[a, b]| (a.max(budget) - b.max(budget)).abs());
     jumps.fold(0.0, |sum, jump| sum + jump) / (expected_ticks as f64 * 2.0 * budget)
 }

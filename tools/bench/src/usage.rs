@@ -18,12 +18,12 @@ const MEASURES: [&str; 7] = [
 
 /// One reading. A measure is `None` where it cannot be taken.
 #[derive(Debug)]
-pub(crate) struct Usage {
+pub struct Usage {
     seconds: f64,
     values: [Option<f64>; MEASURES.len()],
 }
 
-pub(crate) struct Probe {
+pub struct Probe {
     /// Empty if the server is not the benchmark's own. Only what it reports of itself is known then.
     pids: Vec<Pid>,
     system: System,
@@ -70,10 +70,10 @@ fn by_measure(all: &[Usage], show: impl Fn(Vec<Option<f64>>) -> Value) -> Value 
     Value::Object(MEASURES.iter().enumerate().map(|(measure, &name)| (name.into(), column(measure))).collect())
 }
 
-pub(crate) fn summarise(all: &[Usage]) -> Value {
+pub fn summarise(all: &[Usage]) -> Value {
     by_measure(all, |values| summary(values.into_iter().flatten().collect()))
 }
 
-pub(crate) fn columns(all: &[Usage]) -> Value {
+pub fn columns(all: &[Usage]) -> Value {
     joined([json!({"seconds": Value::from_iter(all.iter().map(|usage| usage.seconds))}), by_measure(all, Value::from)])
 }

@@ -158,7 +158,7 @@ impl Schematic {
     }
 
     /// How many of each block it has.
-    pub fn census(&self) -> impl Iterator<Item = (Block<'_>, usize)> {
+    pub fn block_counts(&self) -> impl Iterator<Item = (Block<'_>, usize)> {
         let mut counts = vec![0; self.palette.len()];
         self.numbers
             .iter()

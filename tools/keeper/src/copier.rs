@@ -1,14 +1,16 @@
 //! Copies a world from one store to an empty one. A backup is such a copy, and so is a restore.
 
+use crate::stopped::{Listing, newest_readable_topology};
 use crate::stored::blob_objects;
 use anyhow::{Result, ensure};
 use prost::Message;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
-use pvw_sim_node::Durable;
-use pvw_sim_node::stored_land::{decode, is_on};
+use pvw_sim_node::StoredCell;
+use pvw_sim_node::stored::decode;
+use pvw_sim_node::stored::land::is_on;
 use pvw_store::{Backend, RawImage, Request, Salvage, StoreError};
-use pvw_store::{ask, fetch, list, names, read_cell, read_topology, try_side_by_side, unless_damaged, write_cell};
+use pvw_store::{ask, fetch, list, names, read_cell, try_side_by_side, unless_damaged, write_cell};
 use pvw_world::{CellId, Epoch, Topology};
 use std::collections::BTreeSet;
 
@@ -46,8 +48,10 @@ pub struct Copier {
     topology: Topology,
     /// The cut to copy. `None` if nothing is writing to the store.
     backup: Option<u64>,
+    /// Of a world that is said to be stopped.
+    listing: Option<Listing>,
     left: Vec<CellId>,
-    /// Both sides of a seam may name one shelf.
+    /// Both sides of a seam may name one region index.
     seen: BTreeSet<String>,
     copied: Copied,
 }
@@ -75,40 +79,35 @@ async fn copy_object(
     })
 }
 
-/// The objects that a cell names itself, and its shelves, which name more.
-fn named_by(cell: &Durable) -> (Vec<String>, Vec<v1::Shelf>) {
+/// The objects that a cell names itself, and its region indexes, which name more.
+fn named_by(cell: &StoredCell) -> (Vec<String>, Vec<v1::RegionIndexRef>) {
     let grants = || {
-        cell.promises.values().filter_map(|promise| match &promise.kind {
-            Some(v1::promise::Kind::Grant(grant)) => Some(grant),
+        cell.outbox.values().filter_map(|outbox_entry| match &outbox_entry.kind {
+            Some(v1::outbox_entry::Kind::Grant(grant)) => Some(grant),
             _ => None,
         })
     };
     let chunks = cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks));
     let regions = cell.regions.values().chain(grants().flat_map(|grant| &grant.regions));
     let objects = chunks.filter_map(|entry| entry.object.clone()).chain(blob_objects(cell));
-    (objects.collect(), regions.flat_map(|region| region.shelves.clone()).collect())
+    (objects.collect(), regions.flat_map(|region| region.indexes.clone()).collect())
 }
 
 impl Copier {
     /// The copy gets the id in `topology.world`.
     pub fn new(topology: Topology, backup: Option<u64>) -> Self {
         let (seen, copied) = Default::default();
-        Self { left: topology.stored_cells().collect(), topology, backup, seen, copied }
+        Self { left: topology.stored_cells().collect(), topology, backup, listing: None, seen, copied }
     }
 
     /// For a stopped world. It goes by the newest topology that can be read. `None` if there is no world.
     pub async fn of_stopped(from: &impl Backend) -> Result<Option<Self>> {
-        let mut lacking = Vec::new();
-        for version in list(from, names::TOPOLOGIES).await?.iter().rev().filter_map(|name| names::number_of(name)) {
-            match unless_damaged(read_topology(from, Some(version)).await)? {
-                Ok(topology) => {
-                    let copied = Copied { lacking, ..Copied::default() };
-                    return Ok(topology.map(|topology| Self { copied, ..Self::new(topology, None) }));
-                }
-                Err(error) => lacking.push(error),
-            }
-        }
-        lacking.into_iter().next().map_or(Ok(None), |error| Err(error.into()))
+        let listing = Some(Listing::of(from).await?);
+        let (topology, lacking) = newest_readable_topology(from).await?;
+        let Some(topology) = topology else {
+            return lacking.into_iter().next().map_or(Ok(None), |error| Err(error.into()));
+        };
+        Ok(Some(Self { listing, copied: Copied { lacking, ..Copied::default() }, ..Self::new(topology, None) }))
     }
 
     pub fn world(&self) -> u64 {
@@ -166,26 +165,33 @@ impl Copier {
         let copy = async |&cell: &CellId| {
             let Some((image, damage)) = self.read(from, cell).await? else { return Ok(None) };
             write_cell(to, cell, self.topology.placement(cell).map_or(Epoch::FIRST, |it| it.epoch), &image).await?;
-            let durable = Durable::from_image(&image).map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
+            let durable =
+                StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
             anyhow::Ok(Some((image.values().any(Option::is_some), named_by(&durable), damage)))
         };
-        let (outcomes, mut objects, mut shelves) = (try_side_by_side(&cells, copy).await?, Vec::new(), Vec::new());
+        let (outcomes, mut objects, mut indexes) = (try_side_by_side(&cells, copy).await?, Vec::new(), Vec::new());
         for (&cell, outcome) in cells.iter().zip(outcomes) {
-            let Some((has_journal, (own, own_shelves), damage)) = outcome else {
+            let Some((has_journal, (own, own_indexes), damage)) = outcome else {
                 self.left.push(cell);
                 continue;
             };
             self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
             self.copied.lacking.extend(damage);
             objects.extend(own);
-            shelves.extend(own_shelves);
+            indexes.extend(own_indexes);
         }
-        self.copy_objects(from, to, earlier, shelves.iter().map(|shelf| shelf.object.clone()).collect()).await?;
-        let named_on = async |shelf: &v1::Shelf| {
-            let entries = decode::<v1::StoredShelf>(&shelf.object, fetch(to, &shelf.object).await?)?.chunks;
-            Ok(Vec::from_iter(entries.into_iter().filter(|it| is_on(shelf, it.chunk())).filter_map(|it| it.object)))
+        self.copy_objects(from, to, earlier, indexes.iter().map(|region_index| region_index.object.clone()).collect())
+            .await?;
+        let named_on = async |region_index: &v1::RegionIndexRef| {
+            let entries =
+                decode::<v1::RegionIndex>(&region_index.object, fetch(to, &region_index.object).await?)?.chunks;
+            Ok(Vec::from_iter(
+                entries.into_iter().filter(|it| is_on(region_index, it.chunk())).filter_map(|it| it.object),
+            ))
         };
-        for named in try_side_by_side(&shelves, async |shelf| unless_damaged(named_on(shelf).await)).await? {
+        for named in
+            try_side_by_side(&indexes, async |region_index| unless_damaged(named_on(region_index).await)).await?
+        {
             // One that is lacking has been noted.
             objects.extend(named.unwrap_or_default());
         }
@@ -196,13 +202,16 @@ impl Copier {
     pub async fn finish(mut self, from: &impl Backend, to: &impl Backend, earlier: &impl Earlier) -> Result<Copied> {
         ensure!(self.left.is_empty(), "{} has not been copied", self.left[0]);
         let is_retired = |name: &String| names::number_of(name).is_some_and(|id| self.topology.is_retired(CellId(id)));
-        let testaments = list(from, names::TESTAMENTS).await?.into_iter().filter(is_retired).collect();
-        self.copy_objects(from, to, earlier, testaments).await?;
+        let tombstones = list(from, names::TOMBSTONES).await?.into_iter().filter(is_retired).collect();
+        self.copy_objects(from, to, earlier, tombstones).await?;
         let names_others = |error: &StoreError| matches!(error, StoreError::Damaged { name, .. } if !name.starts_with(names::CHUNKS) && !name.starts_with(names::BLOBS));
-        // A repair can still find the land that a lost shelf or record named.
+        // A repair can still find the land that a lost region index or record named.
         if self.copied.lacking.iter().any(names_others) {
-            let land = [list(from, names::SHELVES).await?, list(from, names::CHUNKS).await?].concat();
+            let land = [list(from, names::REGION_INDEXES).await?, list(from, names::CHUNKS).await?].concat();
             self.copy_objects(from, to, earlier, land).await?;
+        }
+        if let Some(listing) = &self.listing {
+            listing.ensure_current(from).await?;
         }
         if !self.copied.lacking.is_empty() {
             let body = Bytes::from(String::from_iter(self.copied.lacking.iter().map(|error| format!("{error}\n"))));

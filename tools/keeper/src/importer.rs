@@ -4,13 +4,13 @@
 //! and with that the import counts.
 
 use crate::StoredWorld;
-use crate::land::{Column, Entries, shelved};
+use crate::land::{Column, Entries, indexed};
 use anyhow::{Context, Result, ensure};
 
 use prost::Message;
 use pvw_proto::v1;
-use pvw_sim_node::land_entries;
-use pvw_sim_node::stored_land::{BLOCK_DATA_BYTES_MAX, blank_entry, shelved_region, sole_shelves};
+use pvw_sim_node::stored::land::{BLOCK_DATA_BYTES_MAX, blank_entry, indexed_region, unshared_indexes};
+use pvw_sim_node::stored::land_entries;
 use pvw_store::{
     Backend, Reply, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side,
 };
@@ -138,22 +138,22 @@ impl<'a, B: Backend> Importer<'a, B> {
                 laid.iter().filter(|&&at| territory.iter().any(|rect: &PatchRect| rect.contains(at))).collect();
             let Some(cell) = self.world.cells.get_mut(&id).filter(|_| !own.is_empty()) else { continue };
             let old = cell.regions.remove(&region).unwrap_or_default();
-            let mut all = shelved(self.store, &old).await?;
+            let mut all = indexed(self.store, &old).await?;
             // One that is in the index may have work waiting, so it stays there.
             for at in own {
                 if cell.chunks.contains_key(at) { &mut cell.chunks } else { &mut all }.insert(*at, entries[at].clone());
             }
             let object = self
                 .make(
-                    |mark| names::shelf(region, mark),
-                    v1::StoredShelf { chunks: all.into_values().collect() }.encode_to_vec(),
+                    |mark| names::region_index(region, mark),
+                    v1::RegionIndex { chunks: all.into_values().collect() }.encode_to_vec(),
                 )
                 .await?;
             self.world
                 .cells
                 .entry(id)
-                .and_modify(|cell| _ = cell.regions.insert(region, shelved_region(region, object, &territory)));
-            self.obsolete.extend(sole_shelves(old));
+                .and_modify(|cell| _ = cell.regions.insert(region, indexed_region(region, object, &territory)));
+            self.obsolete.extend(unshared_indexes(old));
             self.changed.entry(id).or_default().insert(region);
         }
         self.write().await

@@ -5,7 +5,8 @@ use crate::StoredWorld;
 use anyhow::{Result, anyhow};
 use pvw_game::host::Logic;
 use pvw_proto::v1;
-use pvw_sim_node::stored_land::{decode, is_on, lay_over, overlay_data};
+use pvw_sim_node::stored::decode;
+use pvw_sim_node::stored::land::{is_on, lay_over, overlay_data};
 use pvw_store::{Backend, StoreError, fetch};
 use pvw_world::{Chunk, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +19,12 @@ pub struct Column {
     pub data: BTreeMap<u32, v1::BlockData>,
 }
 
-/// The entries on a region's shelves.
-pub(crate) async fn shelved(store: &impl Backend, region: &v1::RegionEntry) -> Result<Entries, StoreError> {
+/// The entries on a region's indexes.
+pub(crate) async fn indexed(store: &impl Backend, region: &v1::RegionEntry) -> Result<Entries, StoreError> {
     let mut entries = Entries::new();
-    for shelf in &region.shelves {
-        let all = decode::<v1::StoredShelf>(&shelf.object, fetch(store, &shelf.object).await?)?.chunks;
-        entries.extend(all.into_iter().map(|entry| (entry.chunk(), entry)).filter(|&(at, _)| is_on(shelf, at)));
+    for region_index in &region.indexes {
+        let all = decode::<v1::RegionIndex>(&region_index.object, fetch(store, &region_index.object).await?)?.chunks;
+        entries.extend(all.into_iter().map(|entry| (entry.chunk(), entry)).filter(|&(at, _)| is_on(region_index, at)));
     }
     Ok(entries)
 }
@@ -53,9 +54,9 @@ impl StoredWorld {
     /// Those that have any edited chunk.
     pub fn regions(&self, space: SpaceId) -> BTreeSet<Patch> {
         let (cells, grants) = (|| self.cells_in(space).map(|it| it.1), || self.grants(space).map(|it| it.1));
-        let shelved = cells().flat_map(|cell| cell.regions.values()).chain(grants().flat_map(|grant| &grant.regions));
+        let indexed = cells().flat_map(|cell| cell.regions.values()).chain(grants().flat_map(|grant| &grant.regions));
         let chunks = cells().flat_map(|cell| cell.chunks.values()).chain(grants().flat_map(|grant| &grant.chunks));
-        shelved.map(v1::RegionEntry::region).chain(chunks.map(|entry| entry.chunk().region())).collect()
+        indexed.map(v1::RegionEntry::region).chain(chunks.map(|entry| entry.chunk().region())).collect()
     }
 
     /// The same in every space that is not being deleted.
@@ -70,7 +71,7 @@ impl StoredWorld {
         let (cells, grants) = (|| self.cells_in(space).map(|it| it.1), || self.grants(space).map(|it| it.1));
         let granted = grants().flat_map(|grant| &grant.regions).filter(|entry| entry.region() == region);
         for entry in cells().filter_map(|cell| cell.regions.get(&region)).chain(granted) {
-            entries.append(&mut shelved(store, entry).await?);
+            entries.append(&mut indexed(store, entry).await?);
         }
         let indexed = cells().flat_map(|cell| cell.chunks.range(rect.min..=rect.max)).map(|(_, entry)| entry);
         let all = indexed.chain(grants().flat_map(|grant| &grant.chunks));

@@ -1,15 +1,17 @@
 //! Reads a world straight from its store, to check, copy or repair it, or to add land to it. Internal to pvw.
 
 mod copier;
+mod dry_run;
 mod importer;
 mod land;
-mod rehearsal;
 mod repair;
+mod stopped;
 mod stored;
 
 pub use copier::{Copied, Copier, Earlier};
+pub use dry_run::{DryRun, Finding};
 pub use importer::Importer;
 pub use land::Column;
-pub use rehearsal::{Finding, Rehearsal};
 pub use repair::{Findings, Loss, Repair};
+pub use stopped::newest_readable_topology;
 pub use stored::{Checked, StoredWorld};

@@ -6,16 +6,16 @@ mod objects;
 mod streams;
 
 use crate::StoredWorld;
-use crate::stored::read_testament;
-use anyhow::{Context, Result, bail, ensure};
+use crate::stopped::{Listing, newest_readable_topology};
+use crate::stored::read_tombstone;
+use anyhow::{Context, Result, ensure};
 use objects::Objects;
 use prost::Message;
 use pvw_proto::v1;
-use pvw_sim_node::Durable;
+use pvw_sim_node::StoredCell;
 use pvw_store::{Backend, RawImage, Reply, Request, Salvage, StoreError};
 use pvw_store::{
-    ask, commit_import, finish_import, list, names, read_cell, read_topology, replacing_record, try_side_by_side,
-    unless_damaged,
+    ask, commit_import, finish_import, list, names, read_cell, replacing_record, try_side_by_side, unless_damaged,
 };
 use pvw_world::{CellId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,6 +61,7 @@ struct Salvaged {
 #[derive(Debug, Default)]
 pub struct Repair {
     pub findings: Findings,
+    listing: Listing,
     objects: Objects,
     /// The records of the cells that change.
     records: Vec<v1::PendingObject>,
@@ -77,12 +78,13 @@ impl Repair {
             None => None,
         };
         repair.read_notes(store).await?;
+        repair.listing = Listing::of(store).await?;
         let topology = repair.read_topology(store).await?;
         let is_same = backup.as_ref().is_none_or(|backup| backup.world.topology.world == topology.world);
         ensure!(is_same, "that is a backup of another world, or of this one from before it was restored");
 
         let (mut world, salvaged) = repair.read_cells(store, topology, backup.as_ref()).await?;
-        repair.read_testaments(store, &mut world, backup.as_ref()).await?;
+        repair.read_tombstones(store, &mut world, backup.as_ref()).await?;
         let faults = world.ownership_faults();
         let is_torn = !(salvaged.all.is_empty() && faults.is_empty() && repair.objects.forgotten.is_empty());
         repair.findings.damage.extend(faults);
@@ -137,31 +139,28 @@ impl Repair {
 
     /// The newest that can be read.
     async fn read_topology(&mut self, store: &impl Backend) -> Result<Topology> {
-        let versions = list(store, names::TOPOLOGIES).await?;
-        for (newer, version) in versions.iter().rev().filter_map(|name| names::number_of(name)).enumerate() {
-            match unless_damaged(read_topology(store, Some(version)).await)? {
-                Ok(Some(topology)) if newer == 0 => return Ok(topology),
-                Ok(Some(topology)) => {
-                    let journals: BTreeSet<_> =
-                        list(store, names::CELLS).await?.iter().filter_map(|it| names::cell_of(it)).collect();
-                    let retired: BTreeSet<_> =
-                        list(store, names::TESTAMENTS).await?.iter().filter_map(|it| names::number_of(it)).collect();
-                    let has_gone = |cell: CellId| retired.contains(&cell.0) && !journals.contains(&cell);
-                    ensure!(
-                        journals.iter().all(|&cell| cell < topology.next_cell)
-                            && !topology.stored_cells().any(has_gone),
-                        "the newest topology is damaged, and the one before it has other cells; start a coordinator with \
-                         its --data, which stores it anew, or restore a backup"
-                    );
-                    self.findings.lose(format!(
-                        "what the coordinator decided after version {version} of the topology, unless it still has its --data"
-                    ));
-                    return Ok(topology);
-                }
-                outcome => outcome.err().iter().for_each(|error| self.objects.note(error, &mut self.findings)),
-            }
+        let (topology, damage) = newest_readable_topology(store).await?;
+        damage.iter().for_each(|error| self.objects.note(error, &mut self.findings));
+        let topology =
+            topology.context("this store has no topology that can be read; if it held a world, restore a backup")?;
+        if damage.is_empty() {
+            return Ok(topology);
         }
-        bail!("this store has no topology that can be read; if it held a world, restore a backup")
+        let journals: BTreeSet<_> =
+            list(store, names::CELLS).await?.iter().filter_map(|it| names::cell_of(it)).collect();
+        let retired: BTreeSet<_> =
+            list(store, names::TOMBSTONES).await?.iter().filter_map(|it| names::number_of(it)).collect();
+        let has_gone = |cell: CellId| retired.contains(&cell.0) && !journals.contains(&cell);
+        ensure!(
+            journals.iter().all(|&cell| cell < topology.next_cell) && !topology.stored_cells().any(has_gone),
+            "the newest topology is damaged, and the one before it has other cells; start a coordinator with its \
+             --data, which stores it anew, or restore a backup"
+        );
+        self.findings.lose(format!(
+            "what the coordinator decided after version {} of the topology, unless it still has its --data",
+            topology.version
+        ));
+        Ok(topology)
     }
 
     async fn read_cells<B: Backend>(
@@ -170,7 +169,8 @@ impl Repair {
         topology: Topology,
         backup: Option<&Backup<'_, B>>,
     ) -> Result<(StoredWorld, Salvaged)> {
-        let read = async |id| unless_damaged(read_cell::<Durable>(store, &topology, id, None).await).map(|it| (id, it));
+        let read =
+            async |id| unless_damaged(read_cell::<StoredCell>(store, &topology, id, None).await).map(|it| (id, it));
         let (mut cells, mut salvaged) = (BTreeMap::new(), Salvaged::default());
         for (id, outcome) in try_side_by_side(topology.stored_cells(), read).await? {
             let cell = match outcome {
@@ -185,18 +185,18 @@ impl Repair {
             };
             cells.insert(id, cell);
         }
-        Ok((StoredWorld { topology, cells, testaments: BTreeMap::new() }, salvaged))
+        Ok((StoredWorld { topology, cells, tombstones: BTreeMap::new() }, salvaged))
     }
 
-    fn rebuild_cell(&mut self, id: CellId, salvage: Salvage, older: Option<&Durable>) -> Result<Durable> {
+    fn rebuild_cell(&mut self, id: CellId, salvage: Salvage, older: Option<&StoredCell>) -> Result<StoredCell> {
         let Salvage { mut image, damage, doubtful, gaps } = salvage;
         damage.iter().for_each(|error| self.objects.note(error, &mut self.findings));
         let is_lost = |(key, _): &(prost::bytes::Bytes, _)| {
-            !image.contains_key(key) && Durable::can_go_back(key) && gaps.iter().any(|gap| gap.contains(key))
+            !image.contains_key(key) && StoredCell::can_go_back(key) && gaps.iter().any(|gap| gap.contains(key))
         };
-        let from_backup: RawImage = older.map(Durable::to_image).into_iter().flatten().filter(is_lost).collect();
+        let from_backup: RawImage = older.map(StoredCell::to_image).into_iter().flatten().filter(is_lost).collect();
         image.extend(from_backup.clone());
-        let cell = Durable::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;
+        let cell = StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;
         let described =
             |keys: &mut dyn Iterator<Item = &prost::bytes::Bytes>| keys.filter_map(|key| cell.describe(key)).collect();
         let what = format!(
@@ -213,27 +213,32 @@ impl Repair {
         Ok(cell)
     }
 
-    async fn read_testaments<B: Backend>(
+    async fn read_tombstones<B: Backend>(
         &mut self,
         store: &B,
         world: &mut StoredWorld,
         backup: Option<&Backup<'_, B>>,
     ) -> Result<()> {
-        let stored = list(store, names::TESTAMENTS).await?;
+        let stored = list(store, names::TOMBSTONES).await?;
         let mut cells = world.retired_receivers();
         cells.extend(stored.iter().filter_map(|name| names::number_of(name)).map(CellId));
-        let read = async |cell| unless_damaged(read_testament(store, cell).await).map(|it| (cell, it));
+        let read = async |cell| unless_damaged(read_tombstone(store, cell).await).map(|it| (cell, it));
         for (cell, outcome) in try_side_by_side(cells, read).await? {
-            let testament = match outcome {
-                Ok(testament) => testament,
+            let tombstone = match outcome {
+                Ok(tombstone) => tombstone,
                 Err(error) => match self.objects.take_from(backup, &error, &mut self.findings).await? {
-                    Some(body) => v1::Testament::decode(body)?,
-                    None => self.objects.forget_testament(cell),
+                    Some(body) => v1::Tombstone::decode(body)?,
+                    None => self.objects.forget_tombstone(cell),
                 },
             };
-            world.testaments.insert(cell, testament);
+            world.tombstones.insert(cell, tombstone);
         }
         Ok(())
+    }
+
+    /// Fails if the world has run since the plan was begun.
+    pub async fn ensure_current(&self, store: &impl Backend) -> Result<()> {
+        self.listing.ensure_current(store).await
     }
 
     /// If it is cut short, the world is as damaged as it was or else repaired, and it can be run again.

@@ -4,9 +4,9 @@ use crate::Column;
 use anyhow::{Context, Result};
 
 use pvw_proto::v1;
-use pvw_proto::v1::promise::Kind;
-use pvw_sim_node::Durable;
-use pvw_sim_node::stored_land::decode;
+use pvw_proto::v1::outbox_entry::Kind;
+use pvw_sim_node::StoredCell;
+use pvw_sim_node::stored::decode;
 use pvw_store::{
     Backend, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, try_side_by_side,
     unless_damaged,
@@ -16,24 +16,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub struct StoredWorld {
     pub topology: Topology,
-    pub cells: BTreeMap<CellId, Durable>,
+    pub cells: BTreeMap<CellId, StoredCell>,
     /// Of the retired cells that are still owed something.
-    pub(crate) testaments: BTreeMap<CellId, v1::Testament>,
+    pub(crate) tombstones: BTreeMap<CellId, v1::Tombstone>,
 }
 
-pub(crate) async fn read_testament(store: &impl Backend, cell: CellId) -> Result<v1::Testament, StoreError> {
-    let name = names::testament(cell);
+pub(crate) async fn read_tombstone(store: &impl Backend, cell: CellId) -> Result<v1::Tombstone, StoreError> {
+    let name = names::tombstone(cell);
     decode(&name, fetch(store, &name).await?)
 }
 
 pub struct Checked {
-    /// How many have been edited, as far as their shelves can be read.
+    /// How many have been edited, as far as their region indexes can be read.
     pub chunks: usize,
     pub faults: Vec<String>,
 }
 
 /// Those whose bytes are no longer in the journal.
-pub(crate) fn blob_objects(cell: &Durable) -> impl Iterator<Item = String> {
+pub(crate) fn blob_objects(cell: &StoredCell) -> impl Iterator<Item = String> {
     cell.blobs.iter().filter(|(_, blob)| blob.pending.is_none()).map(|(id, _)| names::blob(&id.to_string()))
 }
 
@@ -46,44 +46,44 @@ impl StoredWorld {
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
         let read = async |cell| read_cell(store, &topology, cell, None).await.map(|it| (cell, it.unwrap_or_default()));
         let cells = try_side_by_side(topology.stored_cells(), read).await?.into_iter().collect();
-        let mut world = Self { topology, cells, testaments: BTreeMap::new() };
+        let mut world = Self { topology, cells, tombstones: BTreeMap::new() };
         for cell in world.retired_receivers() {
-            world.testaments.insert(cell, read_testament(store, cell).await?);
+            world.tombstones.insert(cell, read_tombstone(store, cell).await?);
         }
         Ok(world)
     }
 
-    /// The retired cells that some promise is still addressed to.
+    /// The retired cells that some outbox entry is still addressed to.
     pub(crate) fn retired_receivers(&self) -> BTreeSet<CellId> {
-        let receivers = self.cells.values().flat_map(|cell| cell.promises.keys()).map(|&(to, _)| to);
+        let receivers = self.cells.values().flat_map(|cell| cell.outbox.keys()).map(|&(to, _)| to);
         receivers.filter(|&to| self.topology.is_retired(to)).collect()
     }
 
     pub(crate) fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
         match self.cells.get(&receiver) {
             Some(cell) => cell.applied(sender),
-            None => self.testaments.get(&receiver)?.applied.get(&sender.0).copied(),
+            None => self.tombstones.get(&receiver)?.applied.get(&sender.0).copied(),
         }
     }
 
-    /// The promises that have not taken effect yet, each with its sender.
+    /// The outbox entries that have not taken effect yet, each with its sender.
     pub fn on_the_way(&self) -> impl Iterator<Item = (CellId, &Kind)> {
         self.cells.keys().flat_map(|&sender| self.sent_by(sender))
     }
 
     fn sent_by(&self, sender: CellId) -> impl Iterator<Item = (CellId, &Kind)> {
         let open = self.cells[&sender]
-            .promises
+            .outbox
             .iter()
             .filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
-        open.filter_map(move |(_, promise)| Some((sender, promise.kind.as_ref()?)))
+        open.filter_map(move |(_, outbox_entry)| Some((sender, outbox_entry.kind.as_ref()?)))
     }
 
     /// Those that homes hold, and those on their way there.
     pub fn dead_letters(&self) -> impl Iterator<Item = &v1::DeadLetter> {
         let sent = self
             .on_the_way()
-            .filter_map(|(_, kind)| if let Kind::DeadLetter(letter) = kind { Some(letter) } else { None });
+            .filter_map(|(_, kind)| if let Kind::DeadLetter(envelope) = kind { Some(envelope) } else { None });
         self.cells.values().flat_map(|cell| cell.dead_letters.values()).chain(sent)
     }
 
@@ -99,7 +99,7 @@ impl StoredWorld {
         resident.filter(|(_, entity)| entity.leaving_for.is_none()).chain(sent)
     }
 
-    pub(crate) fn cells_in(&self, space: SpaceId) -> impl Iterator<Item = (CellId, &Durable)> {
+    pub(crate) fn cells_in(&self, space: SpaceId) -> impl Iterator<Item = (CellId, &StoredCell)> {
         let all = self.cells.range(space.root()..).map(|(&id, cell)| (id, cell));
         all.filter(move |&(id, _)| self.topology.space_of(id) == Some(space))
     }
@@ -129,7 +129,7 @@ impl StoredWorld {
             entries.extend(region.into_values().filter_map(|entry| entry.object).filter(|it| !trusted.contains(it)));
         }
         let blobs = self.cells.values().flat_map(blob_objects).filter(|name| !trusted.contains(name));
-        let others = Vec::from_iter(blobs.chain(list(store, names::TESTAMENTS).await?));
+        let others = Vec::from_iter(blobs.chain(list(store, names::TOMBSTONES).await?));
         let read_chunk = async |name: String| unless_damaged(Column::read_object(store, &name).await).map(Result::err);
         damage.extend(try_side_by_side(entries, read_chunk).await?.into_iter().flatten());
         let read_other = async |name: String| unless_damaged(fetch(store, &name).await).map(Result::err);
@@ -158,8 +158,11 @@ impl StoredWorld {
                     .map(|other| format!("entity {} is in both {other} and {cell}", entity.id)),
             );
         }
-        let players =
-            self.cells.values().flat_map(Durable::players).filter(|(_, player)| !owners.contains_key(&player.entity));
+        let players = self
+            .cells
+            .values()
+            .flat_map(|cell| &cell.players)
+            .filter(|(_, player)| !owners.contains_key(&player.entity));
         faults.extend(players.map(|(name, _)| format!("no cell has the avatar of {name:?}")));
         faults
     }
@@ -183,9 +186,10 @@ impl StoredWorld {
         }
         for (id, cell) in self.cells_in(space) {
             let is_own = |at: &&Patch| territory(id).iter().any(|rect| rect.contains(**at));
-            let shelved = cell.regions.values().flat_map(|region| &region.shelves).flat_map(|shelf| &shelf.rects);
+            let indexed =
+                cell.regions.values().flat_map(|region| &region.indexes).flat_map(|region_index| &region_index.rects);
             let corners: Vec<_> =
-                shelved.map(|&rect| PatchRect::from(rect)).flat_map(|rect| [rect.min, rect.max]).collect();
+                indexed.map(|&rect| PatchRect::from(rect)).flat_map(|rect| [rect.min, rect.max]).collect();
             faults.extend(
                 cell.chunks
                     .keys()
@@ -197,7 +201,7 @@ impl StoredWorld {
         faults
     }
 
-    /// A receiver has applied all that its sender has a receipt for, and nothing that the sender has not promised.
+    /// A receiver has applied all that its sender has an ack for, and nothing that the sender has not sent.
     fn stream_faults(&self) -> Vec<String> {
         let streams = self.cells.iter().flat_map(|(&to, cell)| {
             let senders = cell.header.applied.keys().map(|&from| CellId(from)).chain(cell.dormant.keys().copied());
@@ -205,9 +209,9 @@ impl StoredWorld {
         });
         let is_torn = |&(from, to, applied): &(CellId, CellId, u64)| {
             self.cells.get(&from).is_some_and(|sender| {
-                let promised = sender.promised(to).unwrap_or_default();
-                let open = sender.promises.range((to, 0)..=(to, u64::MAX)).count() as u64;
-                !(promised.saturating_sub(open)..=promised).contains(&applied)
+                let enqueued = sender.enqueued(to).unwrap_or_default();
+                let open = sender.outbox.range((to, 0)..=(to, u64::MAX)).count() as u64;
+                !(enqueued.saturating_sub(open)..=enqueued).contains(&applied)
             })
         };
         streams

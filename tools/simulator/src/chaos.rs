@@ -14,7 +14,7 @@ pub use travels::{Traffic, run_travel_seed};
 use crate::coins::{Coins, FORTUNE, coins_of};
 use crate::{Cluster, Planted, Setup};
 use backups::Backups;
-use faults::Saboteur;
+use faults::FaultInjector;
 use player::{Player, Town};
 use pvw_coordinator::{Call, CallError, CallId};
 use pvw_proto::v1;
@@ -33,7 +33,7 @@ struct Run {
     town: Town,
     players: Vec<Player>,
     spectator: Option<Spectator>,
-    saboteur: Saboteur,
+    fault_injector: FaultInjector,
     backups: Backups,
     /// Calls under way, each with the sim that it drains.
     calls: Vec<(CallId, Option<String>)>,
@@ -50,7 +50,7 @@ pub fn run_with(seed: u64, planted: Option<Planted>) -> u64 {
     let mut run = Run::new(seed);
     run.cluster.network.planted = planted;
     for _ in 0..TICKS_WITH_FAULTS {
-        run.saboteur.strike(&mut run.cluster);
+        run.fault_injector.strike(&mut run.cluster);
         run.operate();
         run.tick(true);
     }
@@ -86,7 +86,7 @@ impl Run {
         let players = (0..rng.u32(4..=10)).map(|number| Player::new(number, &town, rng.fork())).collect();
         Self {
             spectator: (rng.u8(..3) == 0).then(|| Spectator::new(rng.fork())),
-            saboteur: Saboteur::new(rng.fork(), undoes),
+            fault_injector: FaultInjector::new(rng.fork(), undoes),
             rng,
             cluster,
             town,
@@ -119,7 +119,7 @@ impl Run {
             }),
         };
         let drained = if let Call::Drain(request) = &call { Some(request.sim.clone()) } else { None };
-        if drained.is_none() || (self.saboteur.is_done() && self.calls.iter().all(|(_, sim)| sim.is_none())) {
+        if drained.is_none() || (self.fault_injector.is_done() && self.calls.iter().all(|(_, sim)| sim.is_none())) {
             self.calls.push((self.cluster.start_call(call), drained));
         }
     }
@@ -136,14 +136,14 @@ impl Run {
         self.calls.retain(|(id, drained)| match (cluster.answer(*id), drained) {
             (None, _) => true,
             (Some(Ok(_) | Err(CallError::Unfinished(_))), Some(sim)) => {
-                self.saboteur.cycle(cluster, sim);
+                self.fault_injector.cycle(cluster, sim);
                 false
             }
             (Some(_), _) => false,
         });
         let outcome = self.backups.step(cluster, is_lively && self.rng.u32(..100) == 0);
         cluster.check(outcome);
-        self.saboteur.mend(cluster);
+        self.fault_injector.mend(cluster);
         cluster.run_for(TICK);
         cluster.news.clear();
     }
@@ -165,11 +165,11 @@ impl Run {
     }
 
     fn audit(&mut self) -> Result<(), String> {
-        if !self.calls.is_empty() || !self.saboteur.is_done() || !self.backups.is_idle() {
+        if !self.calls.is_empty() || !self.fault_injector.is_done() || !self.backups.is_idle() {
             return Err(format!(
                 "{:?} and {:?} never ended, with {:?}",
                 self.calls,
-                self.saboteur,
+                self.fault_injector,
                 self.cluster.topology()
             ));
         }

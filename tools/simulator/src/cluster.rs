@@ -10,7 +10,7 @@ use crate::network::Network;
 use crate::owners::Owners;
 use crate::pipes::Pipe;
 use crate::process::{Account, AnyCore, Process};
-use engine::Happening;
+use engine::Scheduled;
 use pvw_coordinator::{Answer, Call, CallError, CallId, News};
 use pvw_game::Game;
 use pvw_game::host::{Logic, host};
@@ -18,7 +18,7 @@ use pvw_proto::v1;
 use pvw_proxy::ConnectionId;
 use pvw_role::Settings;
 use pvw_shadow::{EngineId, EngineNews};
-use pvw_sim_node::{Holding, SimNode};
+use pvw_sim_node::{HeldEntity, SimNode};
 use pvw_store::MemoryStore;
 use pvw_world::{Build, CellId, Role, Tick, Topology, reserve_name};
 use rustc_hash::FxHasher;
@@ -37,7 +37,7 @@ pub struct Setup {
     /// Each has its reserve, which is a process of its own here.
     pub shadows: usize,
     pub settings: Settings,
-    /// Inputs, movements, promises and feeds are all numbered on from the tick at which they start.
+    /// Inputs, movements, outbox entries and feeds are all numbered on from the tick at which they start.
     pub first_tick: Tick,
     /// Each clock has its own origin, and runs up to this many parts in a million fast or slow.
     pub drift_ppm: u64,
@@ -94,7 +94,7 @@ pub struct Cluster<G: Game> {
     /// In whole seconds, for the meters.
     date: Arc<AtomicU64>,
     /// By time, then in the order scheduled.
-    agenda: BTreeMap<(Duration, u64), Happening>,
+    scheduled_events: BTreeMap<(Duration, u64), Scheduled>,
     scheduled: u64,
     processes: Vec<Process>,
     store: MemoryStore,
@@ -126,7 +126,7 @@ impl<G: Game> Cluster<G> {
             rng: fastrand::Rng::with_seed(setup.seed),
             now: Duration::ZERO,
             date: Arc::default(),
-            agenda: BTreeMap::new(),
+            scheduled_events: BTreeMap::new(),
             scheduled: 0,
             processes: Vec::new(),
             store: MemoryStore::default(),
@@ -314,7 +314,7 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Every entity, with the cell that has it.
-    pub fn entities(&self) -> Vec<(CellId, Holding<'_>)> {
+    pub fn entities(&self) -> Vec<(CellId, HeldEntity<'_>)> {
         self.check(self.owners.true_copies(sims(&self.processes)))
     }
 }

@@ -33,7 +33,7 @@ pub struct StoreFaults {
 /// A bug, made by a store that lies, so that the product has no code for it.
 #[derive(Clone, Copy, Debug)]
 pub enum Planted {
-    /// Promises leave before their record is stored.
+    /// Outbox entries leave before their record is stored.
     EarlyRelease,
     /// A deposed owner's records meet no seal.
     NoSeals,

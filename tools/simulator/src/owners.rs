@@ -1,6 +1,6 @@
 //! Checks that every entity has exactly one owner, and remembers where each has been.
 
-use pvw_sim_node::{Holding, SimNode};
+use pvw_sim_node::{HeldEntity, SimNode};
 use pvw_world::{CellId, EntityId, Epoch, GridPoint, Patch};
 use std::collections::BTreeMap;
 
@@ -41,7 +41,7 @@ pub(crate) struct Owners {
 impl Owners {
     /// A sim that has missed some topologies may keep a cell that others have long since taken on.
     pub fn note_epochs(&mut self, sim: &SimNode) {
-        for (cell, epoch, _) in sim.holdings() {
+        for (cell, epoch, _) in sim.held_entities() {
             self.epochs.entry(cell).and_modify(|highest| *highest = epoch.max(*highest)).or_insert(epoch);
         }
     }
@@ -50,10 +50,11 @@ impl Owners {
     pub fn true_copies<'a>(
         &self,
         sims: impl Iterator<Item = &'a SimNode>,
-    ) -> Result<Vec<(CellId, Holding<'a>)>, String> {
-        let current = sims.flat_map(SimNode::holdings).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
+    ) -> Result<Vec<(CellId, HeldEntity<'a>)>, String> {
+        let current =
+            sims.flat_map(SimNode::held_entities).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
         let mut copies: Vec<_> =
-            current.flat_map(|(cell, _, holdings)| holdings.map(move |holding| (cell, holding))).collect();
+            current.flat_map(|(cell, _, held_entities)| held_entities.map(move |held| (cell, held))).collect();
         copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
         if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
             newer.body.id == older.body.id && (!older.in_transit || older.handoffs == newer.handoffs)
@@ -66,7 +67,7 @@ impl Owners {
 
     /// Notes where each entity is, and returns one that is missing. If crashes may undo things, a birth that was not
     /// stored yet may be.
-    pub fn follow(&mut self, copies: &[(CellId, Holding<'_>)], undoes: bool) -> Option<EntityId> {
+    pub fn follow(&mut self, copies: &[(CellId, HeldEntity<'_>)], undoes: bool) -> Option<EntityId> {
         let mut missing = None;
         self.checks += 1;
         for (cell, copy) in copies {
@@ -74,7 +75,7 @@ impl Owners {
                 is_mortal: *copy.body.kind == *MORTAL || copy.is_placeless,
                 ..Life::default()
             });
-            // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its receipt.
+            // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its ack.
             if copy.handoffs >= life.handoffs || undoes {
                 let point = GridPoint::nearest(copy.body.pose.position);
                 life.note((!cell.is_home() && !copy.is_offline).then(|| point.patch()), point.0[1]);

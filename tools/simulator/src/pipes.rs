@@ -2,7 +2,7 @@
 
 use crate::{Visitor, VisitorId};
 use pvw_game::Game;
-use pvw_proxy::{ConnectionId, Crew, Sockets};
+use pvw_proxy::{ConnectionId, SocketPool, Sockets};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -80,8 +80,8 @@ impl<G: Game> Sockets for Pipes<'_, G> {
     }
 }
 
-impl<G: Game> Crew for Pipes<'_, G> {
-    fn hands(&self) -> usize {
+impl<G: Game> SocketPool for Pipes<'_, G> {
+    fn threads(&self) -> usize {
         2
     }
 

@@ -1,7 +1,7 @@
 //! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
 
 use super::Found;
-use crate::{Appearance, Claim, Delay, Departure, Handle, Interest, Mark, Publisher, Sighting, Sink, Tier};
+use crate::{Appearance, Claim, Delay, Departure, EntitySnapshot, Handle, Interest, Mark, Publisher, Sink, Tier};
 use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// An entity that no feed has is let go after this long, even if some cell is still silent.
-const LIMBO_MAX: Duration = Duration::from_secs(30);
+const UNCLAIMED_MAX: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 struct Row {
@@ -24,7 +24,7 @@ struct Row {
 
 /// A row that no feed has.
 #[derive(Debug)]
-struct Limbo {
+struct Unclaimed {
     began: Time,
     /// The requests that were made on hearing of it.
     mark: Option<Mark>,
@@ -33,7 +33,7 @@ struct Limbo {
     since: Option<Tick>,
 }
 
-impl Limbo {
+impl Unclaimed {
     fn new(began: Time) -> Self {
         Self { began, mark: None, since: None }
     }
@@ -54,7 +54,7 @@ pub(super) struct Table {
     pub publisher: Publisher,
     rows: Slab<Row>,
     by_id: FxHashMap<EntityId, usize>,
-    limbo: BTreeMap<usize, Limbo>,
+    unclaimed: BTreeMap<usize, Unclaimed>,
     serials: u64,
     /// Reused from batch to batch.
     moving: Vec<Option<Handle>>,
@@ -75,29 +75,30 @@ impl Table {
         Feeding { table: self, now, cell, tick, left: Vec::new() }
     }
 
-    pub fn adopt(&mut self, now: Time, tick: Tick, cell: CellId, sighting: Sighting) {
-        let claim = self.feeding(now, cell, tick).enter(sighting);
+    pub fn adopt(&mut self, now: Time, tick: Tick, cell: CellId, snapshot: EntitySnapshot) {
+        let claim = self.feeding(now, cell, tick).enter(snapshot);
         if self.rows[claim.index].serial == claim.serial {
-            self.limbo.insert(claim.index, Limbo::new(now));
+            self.unclaimed.insert(claim.index, Unclaimed::new(now));
         }
     }
 
     pub fn hold(&mut self, id: EntityId) {
-        if let Some(limbo) = self.by_id.get(&id).and_then(|index| self.limbo.get_mut(index)) {
-            limbo.since = None;
+        if let Some(unclaimed) = self.by_id.get(&id).and_then(|index| self.unclaimed.get_mut(index)) {
+            unclaimed.since = None;
         }
     }
 
     /// Any entity may have changed cell unseen.
     pub fn hold_all(&mut self) {
-        self.limbo.values_mut().for_each(|limbo| *limbo = Limbo::new(limbo.began));
+        self.unclaimed.values_mut().for_each(|unclaimed| *unclaimed = Unclaimed::new(unclaimed.began));
     }
 
     pub fn expire(&mut self, now: Time, interest: &Interest, progress: Progress) {
-        self.limbo.retain(|&index, limbo| {
-            let is_answered = *limbo.mark.get_or_insert(progress.latest) < progress.unanswered;
-            limbo.since = is_answered.then(|| limbo.since.unwrap_or(progress.newest));
-            let over = limbo.since.is_some_and(|since| progress.slowest - since >= 2) || now - limbo.began > LIMBO_MAX;
+        self.unclaimed.retain(|&index, unclaimed| {
+            let is_answered = *unclaimed.mark.get_or_insert(progress.latest) < progress.unanswered;
+            unclaimed.since = is_answered.then(|| unclaimed.since.unwrap_or(progress.newest));
+            let over = unclaimed.since.is_some_and(|since| progress.slowest - since >= 2)
+                || now - unclaimed.began > UNCLAIMED_MAX;
             let unwanted = |handle: &mut Handle| interest.tier_of(self.publisher.get(*handle).point.patch()).is_none();
             if let Some(handle) = self.rows[index].shown.take_if(|handle| over || unwanted(handle)) {
                 self.publisher.remove(handle, Departure::Unlisted);
@@ -140,29 +141,29 @@ impl Feeding<'_> {
             } else if let Departure::HandedOff(to) = why {
                 leads.push((to, PatchRect::around(patch, 1)));
             }
-            self.table.limbo.insert(claim.index, Limbo::new(self.now));
+            self.table.unclaimed.insert(claim.index, Unclaimed::new(self.now));
         }
         leads
     }
 }
 
 impl Sink for Feeding<'_> {
-    fn enter(&mut self, sighting: Sighting) -> Claim {
-        let Table { publisher, rows, by_id, limbo, serials, .. } = &mut *self.table;
-        let (id, handoffs, cell) = (sighting.id, sighting.handoffs, self.cell);
+    fn enter(&mut self, snapshot: EntitySnapshot) -> Claim {
+        let Table { publisher, rows, by_id, unclaimed, serials, .. } = &mut *self.table;
+        let (id, handoffs, cell) = (snapshot.id, snapshot.handoffs, self.cell);
         let index = *by_id.entry(id).or_insert_with(|| rows.insert(Row { id, handoffs, cell, serial: 0, shown: None }));
         *serials += 1;
         let row = &mut rows[index];
         if handoffs >= row.handoffs {
             (row.handoffs, row.cell, row.serial) = (handoffs, cell, *serials);
-            limbo.remove(&index);
+            unclaimed.remove(&index);
             match row.shown {
-                None => row.shown = Some(publisher.insert(sighting)),
+                None => row.shown = Some(publisher.insert(snapshot)),
                 // The old feed may have used up any slack, so what differs goes on at once.
                 Some(handle) => {
-                    publisher.set_point(handle, sighting.point, Delay::Unknown);
-                    publisher.set_orientation(handle, sighting.orientation, Delay::Unknown);
-                    publisher.set_appearance(handle, sighting.appearance);
+                    publisher.set_point(handle, snapshot.point, Delay::Unknown);
+                    publisher.set_orientation(handle, snapshot.orientation, Delay::Unknown);
+                    publisher.set_appearance(handle, snapshot.appearance);
                 }
             }
         }

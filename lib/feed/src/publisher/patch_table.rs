@@ -5,7 +5,7 @@ use super::{Delay, Entry, Handle};
 use crate::batch::{Batches, CLOSE, EVENTS, Event, SNAPSHOT};
 use crate::columns::Columns;
 use crate::wire::Put;
-use crate::{Appearance, Departure, Interest, Readers, Sighting, Tier};
+use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Tier};
 use pvw_world::{GridPoint, Patch, PatchRect, Tick};
 use slab::Slab;
 
@@ -61,31 +61,31 @@ impl PatchTable {
         // Only a step counts, so that the list stays short, and one jump does not cost everyone the brief form.
         match (event, known_in.filter(|&from| PatchRect::around(self.patch, 1).contains(from))) {
             _ if self.readers == Readers::Servers => {}
-            (Event::Enter(sighting), Some(from)) => {
+            (Event::Enter(snapshot), Some(from)) => {
                 crossed_from.extend((!crossed_from.contains(&from)).then_some(from));
-                Event::Cross(sighting.placing()).write(self.readers, corner, brief);
+                Event::Cross(snapshot.placing()).write(self.readers, corner, brief);
             }
             (event, _) => event.write(self.readers, corner, brief),
         }
     }
 
     /// `known_in` is a patch whose readers know how it looks.
-    pub fn enter(&mut self, handle: Handle, sighting: &Sighting, known_in: Option<Patch>) -> usize {
-        self.record(Event::Enter(sighting.clone()), known_in);
-        let point = sighting.point.0.map(|quanta| quanta as i32);
+    pub fn enter(&mut self, handle: Handle, snapshot: &EntitySnapshot, known_in: Option<Patch>) -> usize {
+        self.record(Event::Enter(snapshot.clone()), known_in);
+        let point = snapshot.point.0.map(|quanta| quanta as i32);
         self.feeds.iter_mut().for_each(|feed| feed.push(point));
         self.points.iter_mut().zip(point).for_each(|(axis, at)| axis.push(at));
-        self.secretive += usize::from(sighting.appearance.secrets.is_some());
+        self.secretive += usize::from(snapshot.appearance.secrets.is_some());
         self.rows.push(handle);
         self.dyconits.push()
     }
 
     /// Returns the entity that takes over the slot.
-    pub fn leave(&mut self, slot: usize, sighting: &Sighting, why: Departure) -> Option<Handle> {
+    pub fn leave(&mut self, slot: usize, snapshot: &EntitySnapshot, why: Departure) -> Option<Handle> {
         self.record(Event::Leave(slot, why), None);
         self.feeds.iter_mut().for_each(|feed| feed.swap_remove(slot));
         self.points.iter_mut().for_each(|axis| _ = axis.swap_remove(slot));
-        self.secretive -= usize::from(sighting.appearance.secrets.is_some());
+        self.secretive -= usize::from(snapshot.appearance.secrets.is_some());
         self.dyconits.swap_remove(slot);
         self.rows.swap_remove(slot);
         self.rows.get(slot).copied()
@@ -121,7 +121,7 @@ impl PatchTable {
     /// False if the table is empty and has nothing more to tell.
     pub fn publish(&mut self, tick: Tick, entries: &Slab<Entry>, scratch: &mut Scratch) -> bool {
         self.feeds.extract_if(.., |feed| !feed.is_read).for_each(|unread| self.dyconits.unsubscribe(unread.tier));
-        let orientation = |slot: usize| entries[self.rows[slot].0 as usize].sighting.orientation;
+        let orientation = |slot: usize| entries[self.rows[slot].0 as usize].snapshot.orientation;
         for feed in &mut self.feeds {
             feed.encode(self.dyconits.flush(feed.tier, tick.0), &self.points, orientation, scratch);
         }
@@ -165,7 +165,7 @@ impl PatchTable {
         }
         if !self.is_followed() {
             (0..self.rows.len())
-                .for_each(|slot| self.set_point(slot, entries[self.rows[slot].0 as usize].sighting.point));
+                .for_each(|slot| self.set_point(slot, entries[self.rows[slot].0 as usize].snapshot.point));
         }
         let index = running.filter(|_| had == Some(tier)).or_else(|| self.feed_at(tier)).unwrap_or_else(|| {
             self.feeds.push(Feed::new(tier, &self.points));
@@ -201,15 +201,15 @@ impl PatchTable {
         scratch: &mut Scratch,
         out: &mut Batches<'_>,
     ) {
-        let sighting = |slot: usize| &entries[self.rows[slot].0 as usize].sighting;
+        let snapshot = |slot: usize| &entries[self.rows[slot].0 as usize].snapshot;
         if let Some([from, to]) = from.and_then(|from| self.feeds.get_disjoint_mut([from, to]).ok()) {
             let out = out.start(self.patch, from.retier_flags());
-            return from.write_retier(to, &self.points, |slot| sighting(slot).orientation, scratch, out);
+            return from.write_retier(to, &self.points, |slot| snapshot(slot).orientation, scratch, out);
         }
         if self.snapshot.is_empty() {
             let corner = GridPoint::corner_of(self.patch);
             self.snapshot.unsigned(self.rows.len() as u64);
-            (0..self.rows.len()).for_each(|slot| sighting(slot).write(self.readers, corner, &mut self.snapshot));
+            (0..self.rows.len()).for_each(|slot| snapshot(slot).write(self.readers, corner, &mut self.snapshot));
         }
         let (feed, out) = (&mut self.feeds[to], out.start(self.patch, SNAPSHOT));
         out.tier(feed.tier);

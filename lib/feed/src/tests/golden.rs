@@ -137,8 +137,8 @@ fn batches_match_the_golden_frames() {
     let rect = PatchRect { min: Patch::new(0, -1), max: Patch::new(1, -1) };
     let (exact, loose) = (Interest::of([(rect, Tier::ZERO)]), Interest::of([(rect, Tier::new(20, 0.5))]));
     let (mut publisher, mut before, mut tick) = (Publisher::default(), Interest::default(), 0);
-    let ann = publisher.insert(sighting(17, GridPoint([64, 4096, -128])));
-    let bob = publisher.insert(sighting(18, GridPoint([1024, 0, -1024])));
+    let ann = publisher.insert(snapshot(17, GridPoint([64, 4096, -128])));
+    let bob = publisher.insert(snapshot(18, GridPoint([1024, 0, -1024])));
     let mut expect = |publisher: &mut Publisher, now: &Interest, name| {
         let mut batches = Vec::new();
         tick += 1;
@@ -161,7 +161,7 @@ fn batches_match_the_golden_frames() {
 
 #[test]
 fn asides_match_the_golden_frames() {
-    let (ann, centre) = (sighting(17, GridPoint([64, 4096, -128])), Patch::new(0, -1));
+    let (ann, centre) = (snapshot(17, GridPoint([64, 4096, -128])), Patch::new(0, -1));
     let purse = ComponentRef::pack([ComponentRef { name: "p", version: 1, value: &[0x2a] }].into_iter());
     for (name, aside) in [
         ("aside-exact", Aside::Exact(2, ann.placing())),

@@ -30,7 +30,7 @@ impl<G: Game> Session<G> {
             ToClient::Ping | ToClient::Unknown(_) => {}
             ToClient::GoElsewhere if is_current => self.links.is_moving = true,
             ToClient::GoElsewhere => self.lose(link, "the proxy takes no clients now"),
-            // Another cluster must not choose where a proxy's envoy connects to.
+            // Another cluster must not choose where a proxy's federation link connects to.
             ToClient::Proxies(_) | ToClient::Papers { .. } if self.is_observer() && !self.papers().is_empty() => {}
             ToClient::Proxies(addresses) => self.proxies = addresses.into(),
             // The old connection serves until the new one has a view.

@@ -67,7 +67,7 @@ impl<G: Game> Session<G> {
         Ok(())
     }
 
-    /// Of a connection whose hello may have gone before the wish.
+    /// Of a connection whose hello may have gone before the request.
     pub(super) fn ask_for_space_again(&mut self) {
         self.travelling.asked.clone().iter().for_each(|space| self.ask(ToServer::Visit(space)));
     }

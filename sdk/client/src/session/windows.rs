@@ -32,7 +32,7 @@ struct Opening {
 fn openings(view: &View, viewer: DVec3, scale: f32) -> Vec<Opening> {
     let opening = |entity: &crate::Entity| {
         let ((portal, is_embedding), pose) =
-            (Portal::shown_by(&entity.sighting.appearance)?, entity.as_neighbour().pose());
+            (Portal::shown_by(&entity.snapshot.appearance)?, entity.as_neighbour().pose());
         let metres = portal.nearest(&pose, viewer).distance(viewer) * f64::from(scale);
         Some(Opening { entity: entity.id(), portal, pose, is_embedding, metres })
     };

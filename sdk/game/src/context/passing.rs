@@ -4,7 +4,7 @@
 #![allow(missing_docs)]
 
 use super::Context;
-use crate::host::{Effects, Outgoing, PLAYER, Parcel, wrap};
+use crate::host::{Effects, Outgoing, PLAYER, Payload, wrap};
 use crate::{DVec3, Game, Message, Portal, Pose, Quat, Result, Rules};
 use pvw_feed::frame::BODY_BYTES_MAX;
 use pvw_world::Tick;
@@ -38,7 +38,7 @@ impl Message for TurnedBack {
 }
 
 /// They are small, and so always fit.
-pub fn own_parcel(message: &impl Message) -> Parcel {
+pub fn own_payload(message: &impl Message) -> Payload {
     wrap(message, BODY_BYTES_MAX).unwrap_or_default()
 }
 

@@ -43,12 +43,12 @@ impl<G: Game> Context<'_, G> {
     /// it are dead letters.
     pub fn send<M: Message>(&mut self, to: impl Into<Recipient>, message: &M) -> Result {
         self.rules.check_message(M::NAME, Use::Message)?;
-        let parcel = wrap(message, BODY_BYTES_MAX)?;
+        let payload = wrap(message, BODY_BYTES_MAX)?;
         let to = to.into();
         self.check_not_blocked(M::NAME, || to.label())?;
         self.stage(match to {
-            Recipient(Target::Block(position)) => Outgoing::BlockMessage(BlockPos::new(position)?, parcel),
-            to => Outgoing::Message(addressee(to)?, parcel),
+            Recipient(Target::Block(position)) => Outgoing::BlockMessage(BlockPos::new(position)?, payload),
+            to => Outgoing::Message(addressee(to)?, payload),
         })
     }
 
@@ -69,7 +69,7 @@ impl<G: Game> Context<'_, G> {
             return Err(format!("a deal has at most {PARTIES_MAX} parties").into());
         }
         let (id, deadline) = (self.surroundings.fresh_id()?, self.surroundings.tick() + self.ticks_in(DEAL_WAIT));
-        self.stage(Outgoing::Deal { id, parties, parcel: wrap(deal, BODY_BYTES_MAX)?, deadline })
+        self.stage(Outgoing::Deal { id, parties, payload: wrap(deal, BODY_BYTES_MAX)?, deadline })
     }
 
     /// Tells clients that are connected now, at once, in at most 60 KiB. It is not stored, so a crash can undo its
@@ -99,7 +99,7 @@ impl<G: Game> Context<'_, G> {
         self.rules.check_message(R::NAME, Use::Service)?;
         self.check_not_blocked(R::NAME, String::new)?;
         let (key, ticks) = (key.0.clone(), self.ticks_in(R::TIMEOUT));
-        self.stage(Outgoing::Call { key, parcel: wrap(request, BODY_BYTES_MAX)?, ticks })
+        self.stage(Outgoing::Call { key, payload: wrap(request, BODY_BYTES_MAX)?, ticks })
     }
 
     /// Keeps up to 4 MiB for good, for any client that has the id to fetch. Equal bytes are kept once.

@@ -14,7 +14,7 @@ impl<G: Game> Context<'_, G> {
         if G::AWAKE <= 0.0 && self.body.is_block() {
             return Err("a block's timer would never fire, since Game::AWAKE is zero".into());
         }
-        self.rules.check_message(&timer.parcel.name, Use::Message)?;
+        self.rules.check_message(&timer.payload.name, Use::Message)?;
         Ok(Timer { due: self.surroundings.tick() + self.ticks_in(delay).max(1), ..timer })
     }
 
@@ -36,12 +36,12 @@ impl<G: Game> Context<'_, G> {
 
     /// Removes all of its timers and deferred work of this type.
     pub fn cancel<M: Message>(&mut self) {
-        self.staged_extras().timers.retain(|timer| timer.parcel.name != M::NAME);
+        self.staged_extras().timers.retain(|timer| timer.payload.name != M::NAME);
     }
 
     /// Until the first of its timers of this type fires, if it has one.
     pub fn time_left<M: Message>(&self) -> Option<Duration> {
-        let first = self.extras().timers.iter().find(|timer| timer.parcel.name == M::NAME)?;
+        let first = self.extras().timers.iter().find(|timer| timer.payload.name == M::NAME)?;
         Some(self.tick_length().saturating_mul((first.due - self.surroundings.tick()).try_into().unwrap_or(u32::MAX)))
     }
 }

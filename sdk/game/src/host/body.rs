@@ -62,7 +62,7 @@ pub struct Journey {
 
 /// An encoded message.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Parcel {
+pub struct Payload {
     pub name: String,
     pub version: u32,
     pub value: Bytes,
@@ -72,12 +72,12 @@ pub struct Parcel {
 pub struct Timer {
     pub due: Tick,
     pub is_deferred: bool,
-    pub parcel: Parcel,
+    pub payload: Payload,
 }
 
 impl Timer {
     pub(crate) fn new(message: &impl Message) -> Result<Self> {
-        Ok(Self { due: Tick::default(), is_deferred: false, parcel: wrap(message, TIMER_BYTES_MAX)? })
+        Ok(Self { due: Tick::default(), is_deferred: false, payload: wrap(message, TIMER_BYTES_MAX)? })
     }
 }
 

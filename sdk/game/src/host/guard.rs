@@ -76,7 +76,7 @@ impl Label {
 
 /// What another thread can see of the game's code.
 #[derive(Debug, Default)]
-pub struct Beacon {
+pub struct RunningHandler {
     /// Odd while a handler runs.
     call: AtomicU64,
     entity: AtomicU64,
@@ -90,7 +90,7 @@ pub struct Beacon {
 /// What a thread unwinds with if its handler returns after all.
 pub struct Abandoned;
 
-impl Beacon {
+impl RunningHandler {
     /// The number of the call that is running.
     pub fn running(&self) -> Option<u64> {
         Some(self.call.load(Acquire)).filter(|call| call % 2 == 1)
@@ -116,7 +116,7 @@ impl Beacon {
 }
 
 #[derive(Debug, Default)]
-struct Books {
+struct GuardState {
     /// What the beacon has.
     label: Label,
     listed: Vec<Suspect>,
@@ -128,7 +128,7 @@ struct Books {
     strikes: BTreeMap<(EntityId, Name), u8>,
 }
 
-impl Books {
+impl GuardState {
     fn index(&mut self) {
         let all = || self.listed.iter().chain(&self.accused);
         self.entities = all().filter_map(|suspect| suspect.entity).collect();
@@ -149,8 +149,8 @@ impl Books {
 
 #[derive(Debug, Default)]
 pub struct Guard {
-    pub beacon: Arc<Beacon>,
-    books: RefCell<Books>,
+    pub running_handler: Arc<RunningHandler>,
+    books: RefCell<GuardState>,
 }
 
 impl Guard {
@@ -184,7 +184,7 @@ impl Guard {
     pub(crate) fn run<T>(&self, handler: Name, subject: Subject<'_>, work: impl FnOnce() -> T) -> Result<T, Fault> {
         let call = self.enter(handler, subject)?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        if self.beacon.call.swap(call + 1, AcqRel) == ABANDONED {
+        if self.running_handler.call.swap(call + 1, AcqRel) == ABANDONED {
             resume_unwind(Box::new(Abandoned));
         }
         outcome.map_err(|panic| {
@@ -195,8 +195,8 @@ impl Guard {
 
     /// If the next call does not return, this entity is quarantined beside its subject, since its state may be the cause.
     pub(crate) fn implicate(&self, entity: Subject<'_>) {
-        let next = (self.beacon.call.load(Relaxed) + 1, entity.id, entity.kind.clone());
-        *self.beacon.addressee.lock().unwrap_or_else(PoisonError::into_inner) = Some(next);
+        let next = (self.running_handler.call.load(Relaxed) + 1, entity.id, entity.kind.clone());
+        *self.running_handler.addressee.lock().unwrap_or_else(PoisonError::into_inner) = Some(next);
     }
 
     /// Fails if the handler is quarantined for this subject.
@@ -218,17 +218,17 @@ impl Guard {
         if !(is_same && Arc::ptr_eq(kind, subject.kind) && name.is_empty() && subject.name.is_empty()) {
             self.relabel(&mut books.label, handler, subject);
         }
-        let call = self.beacon.call.load(Relaxed) + 1;
-        self.beacon.entity.store(subject.id.to_bits(), Relaxed);
-        self.beacon.since.store(subject.since.map_or(0, |tick| tick.0.saturating_add(1)), Relaxed);
-        self.beacon.call.store(call, Release);
+        let call = self.running_handler.call.load(Relaxed) + 1;
+        self.running_handler.entity.store(subject.id.to_bits(), Relaxed);
+        self.running_handler.since.store(subject.since.map_or(0, |tick| tick.0.saturating_add(1)), Relaxed);
+        self.running_handler.call.store(call, Release);
         Ok(call)
     }
 
     #[inline(never)]
     fn relabel(&self, label: &mut Label, handler: Name, subject: Subject<'_>) {
         *label = Label::of(handler, subject);
-        self.beacon.label.lock().unwrap_or_else(PoisonError::into_inner).clone_from(label);
+        self.running_handler.label.lock().unwrap_or_else(PoisonError::into_inner).clone_from(label);
     }
 
     #[cold]

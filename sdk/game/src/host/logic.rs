@@ -4,8 +4,8 @@ use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
 use super::{
-    Addressee, BEGIN, BEGIN_SPACE, Body, Chore, Components, Effects, Fault, Guard, Parcel, ServiceCall, Surroundings,
-    is_own, own_parcel,
+    Addressee, BEGIN, BEGIN_SPACE, Body, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
+    Surroundings, is_own, own_payload,
 };
 use super::{decode, encode};
 use crate::rules::{Begin, BeginSpace, Handled, Handler, Use};
@@ -34,19 +34,19 @@ pub enum Call<'a> {
     Connection(bool),
     /// With how many ticks ago the client saw the world.
     Input(&'a [u8], f64),
-    Message(Option<EntityId>, &'a Parcel),
+    Message(Option<EntityId>, &'a Payload),
     Returned {
         to: &'a Addressee,
-        parcel: &'a Parcel,
+        payload: &'a Payload,
         reason: &'a str,
     },
     Answered {
         key: &'a str,
-        request: &'a Parcel,
+        request: &'a Payload,
         reply: Result<&'a [u8], &'a str>,
     },
     /// With whether its player is away. The reply is JSON.
-    Command(&'a Parcel, bool),
+    Command(&'a Payload, bool),
     Detached(EntityId),
     Evicted,
     /// The reply is the luggage.
@@ -63,10 +63,10 @@ impl<'a> Call<'a> {
             Self::Leave(_) => ["leave", ""],
             Self::Connection(_) => ["connection", ""],
             Self::Input(..) => ["input", ""],
-            Self::Message(_, parcel) => ["message", &parcel.name],
-            Self::Returned { parcel, .. } => ["returned", &parcel.name],
+            Self::Message(_, payload) => ["message", &payload.name],
+            Self::Returned { payload, .. } => ["returned", &payload.name],
             Self::Answered { request, .. } => ["answered", &request.name],
-            Self::Command(parcel, _) => ["command", &parcel.name],
+            Self::Command(payload, _) => ["command", &payload.name],
             Self::Detached(_) => ["detached", ""],
             Self::Evicted => ["evicted", ""],
             Self::Depart(_) => ["depart", ""],
@@ -78,7 +78,7 @@ impl<'a> Call<'a> {
 
 /// What a game asks of the cells that run it.
 #[derive(Clone, Debug)]
-pub struct Nature {
+pub struct GameInfo {
     pub range: f64,
     pub rewind: Duration,
     pub motion: Motion,
@@ -88,19 +88,19 @@ pub struct Nature {
     pub recipe: String,
     pub tallies: Vec<&'static str>,
     /// The message that begins a world, if the game has a handler for that.
-    pub beginning: Option<Parcel>,
+    pub beginning: Option<Payload>,
     /// The same for each further space.
-    pub space_beginning: Option<Parcel>,
+    pub space_beginning: Option<Payload>,
 }
 
 pub trait Logic: Send + Sync {
-    fn nature(&self) -> &Nature;
+    fn info(&self) -> &GameInfo;
     /// Untouched ground, as it shows through the gaps of `above`.
-    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> Chore;
+    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> GroundJob;
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
     fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
     /// Each party comes with whether its player is away.
-    fn deal(&self, deal: &Parcel, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
+    fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
     /// Both stay put if the game fails, or makes a pose that is not usable.
     fn follow(
         &self,
@@ -121,10 +121,10 @@ pub trait Logic: Send + Sync {
     fn component_as_json(&self, body: &Body, name: &str, guard: &Guard) -> Option<String>;
     /// `all`, with this one added or replaced.
     fn component_from_json(&self, all: &Components, name: &str, json: &str, guard: &Guard) -> Result<Components>;
-    fn serve(&self, key: String, request: Parcel) -> ServiceCall;
-    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel>;
+    fn serve(&self, key: String, request: Payload) -> ServiceCall;
+    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Payload>;
     /// `None` if it cannot be read.
-    fn parcel_as_json(&self, parcel: &Parcel, guard: &Guard) -> Option<String>;
+    fn payload_as_json(&self, payload: &Payload, guard: &Guard) -> Option<String>;
 
     /// Whether the game handles this message's return. One that this build does not know may be a later build's.
     fn may_handle_return(&self, message: &str) -> bool;
@@ -133,14 +133,14 @@ pub trait Logic: Send + Sync {
 
     /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
     fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>>;
-    fn try_parcel(&self, parcel: &Parcel) -> Option<Result<u32>>;
+    fn try_payload(&self, payload: &Payload) -> Option<Result<u32>>;
     fn schema(&self) -> Result<serde_json::Value, String>;
 }
 
 struct Hosted<G: Game> {
     game: Arc<G>,
     rules: Arc<Rules<G>>,
-    nature: Nature,
+    info: GameInfo,
     /// Stands as the kind where code runs for no entity.
     world: Arc<str>,
     player: Arc<str>,
@@ -149,7 +149,7 @@ struct Hosted<G: Game> {
 /// Fails on a fault in what the game declares.
 pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
     let rules = Rules::<G>::declared()?;
-    let nature = Nature {
+    let info = GameInfo {
         range: G::RANGE,
         rewind: G::REWIND.min(REWIND_MAX),
         motion: G::MOTION,
@@ -157,13 +157,13 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         recipe: game.recipe(),
         tallies: rules.tallies.iter().map(|&(name, _)| name).collect(),
         has_engine: rules.engine.is_some(),
-        beginning: rules.messages.contains_key(BEGIN).then(|| own_parcel(&Begin)),
-        space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_parcel(&BeginSpace)),
+        beginning: rules.messages.contains_key(BEGIN).then(|| own_payload(&Begin)),
+        space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_payload(&BeginSpace)),
     };
     Ok(Arc::new(Hosted {
         game: game.into(),
         rules: rules.into(),
-        nature,
+        info,
         world: "world".into(),
         player: super::PLAYER.into(),
     }))
@@ -184,8 +184,8 @@ pub(super) fn named<'a>(kind: &'a Arc<str>, name: &'a str) -> Subject<'a> {
     Subject { id: EntityId::from_bits(hasher.finish()), kind, name, since: None }
 }
 
-fn unknown(parcel: &Parcel) -> Fault {
-    Fault::Unable(format!("this build of the game cannot handle {:?}", parcel.name).into())
+fn unknown(payload: &Payload) -> Fault {
+    Fault::Unable(format!("this build of the game cannot handle {:?}", payload.name).into())
 }
 
 fn settle<T>(outcome: Result<Handled<T>, Fault>) -> Result<T, Fault> {
@@ -193,8 +193,8 @@ fn settle<T>(outcome: Result<Handled<T>, Fault>) -> Result<T, Fault> {
 }
 
 impl<G: Game> Hosted<G> {
-    fn handler(&self, parcel: &Parcel) -> Result<(&'static str, &Handler<G>), Fault> {
-        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str()).ok_or_else(|| unknown(parcel))?;
+    fn handler(&self, payload: &Payload) -> Result<(&'static str, &Handler<G>), Fault> {
+        let (name, rule) = self.rules.messages.get_key_value(payload.name.as_str()).ok_or_else(|| unknown(payload))?;
         Ok((name, &rule.handler))
     }
 
@@ -256,17 +256,17 @@ impl<G: Game> Hosted<G> {
                 }
                 Ok(())
             }
-            Call::Message(from, parcel) => {
-                let (name, Handler::Message(handler)) = self.handler(parcel)? else { return Err(unknown(parcel)) };
+            Call::Message(from, payload) => {
+                let (name, Handler::Message(handler)) = self.handler(payload)? else { return Err(unknown(payload)) };
                 entity.sender = from;
                 let culprit = self.culprit(["message", name], it, around)?;
-                settle(guard.run(["message", name], culprit, || handler(game, entity, parcel)))
+                settle(guard.run(["message", name], culprit, || handler(game, entity, payload)))
             }
-            Call::Returned { to, parcel, reason } => {
-                let (name, _) = self.handler(parcel)?;
+            Call::Returned { to, payload, reason } => {
+                let (name, _) = self.handler(payload)?;
                 let Some(handler) = self.rules.returns.get(name) else { return Ok(()) };
                 settle(guard.run(["returned", name], it, || {
-                    handler(game, entity, parcel, Recipient::of_return(to), reason.into())
+                    handler(game, entity, payload, Recipient::of_return(to), reason.into())
                 }))
             }
             Call::Answered { key, request, reply } => {
@@ -274,17 +274,17 @@ impl<G: Game> Hosted<G> {
                 let handle = || handler(game, entity, Key(key.into()), request, reply.map_err(Into::into));
                 settle(guard.run(["answered", name], it, handle))
             }
-            Call::Command(parcel, is_away) => {
-                let (name, Handler::Command(handler)) = self.handler(parcel)? else { return Err(unknown(parcel)) };
+            Call::Command(payload, is_away) => {
+                let (name, Handler::Command(handler)) = self.handler(payload)? else { return Err(unknown(payload)) };
                 entity.is_away = is_away;
                 entity.changes().reply =
-                    settle(guard.run(["command", name], it, || handler(game, entity, parcel)))?.into();
+                    settle(guard.run(["command", name], it, || handler(game, entity, payload)))?.into();
                 Ok(())
             }
         }
     }
 
-    fn rehearse(&self, name: &'static str, migrate: impl FnOnce() -> Result<u32>) -> Result<u32> {
+    fn dry_run(&self, name: &'static str, migrate: impl FnOnce() -> Result<u32>) -> Result<u32> {
         Guard::default().run(["migrate", name], named(&self.world, ""), migrate)?
     }
 
@@ -299,11 +299,11 @@ impl<G: Game> Hosted<G> {
 }
 
 impl<G: Game> Logic for Hosted<G> {
-    fn nature(&self) -> &Nature {
-        &self.nature
+    fn info(&self) -> &GameInfo {
+        &self.info
     }
 
-    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> Chore {
+    fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> GroundJob {
         let (game, kind, corner) = (self.game.clone(), self.world.clone(), [at.x, at.z].map(|at| i64::from(at) << 4));
         Box::new(move || {
             let make = || game.ground(Ground { recipe: &recipe, seed, corner });
@@ -327,7 +327,7 @@ impl<G: Game> Logic for Hosted<G> {
         Ok(entity.effects)
     }
 
-    fn deal(&self, deal: &Parcel, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>> {
+    fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>> {
         let (name, Handler::Deal(handler)) = self.handler(deal)? else { return Err(unknown(deal).into()) };
         let (proposer, _) = parties.first().ok_or("the deal has no parties")?;
         let mut contexts: Vec<_> = parties.iter().map(|(body, _)| Context::new(body, &self.rules, around)).collect();
@@ -398,7 +398,7 @@ impl<G: Game> Logic for Hosted<G> {
         guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(all, json))?
     }
 
-    fn serve(&self, key: String, request: Parcel) -> ServiceCall {
+    fn serve(&self, key: String, request: Payload) -> ServiceCall {
         let (game, rules) = (self.game.clone(), self.rules.clone());
         // So that none of the game's code runs on the caller's thread.
         Box::pin(async move {
@@ -409,16 +409,16 @@ impl<G: Game> Logic for Hosted<G> {
         })
     }
 
-    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Parcel> {
+    fn parse_json(&self, name: &str, json: &str, is_command: bool, guard: &Guard) -> Result<Payload> {
         self.rules.check_message(name, if is_command { Use::Command } else { Use::Message })?;
         let (name, rule) =
             self.rules.messages.get_key_value(name).filter(|(name, _)| !is_own(name)).ok_or("that is pvw's own")?;
         guard.run(["json", name], named(&self.world, ""), || (rule.from_json)(json))?
     }
 
-    fn parcel_as_json(&self, parcel: &Parcel, guard: &Guard) -> Option<String> {
-        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str())?;
-        guard.run(["json", name], named(&self.world, ""), || (rule.to_json)(parcel)).ok()?.ok()
+    fn payload_as_json(&self, payload: &Payload, guard: &Guard) -> Option<String> {
+        let (name, rule) = self.rules.messages.get_key_value(payload.name.as_str())?;
+        guard.run(["json", name], named(&self.world, ""), || (rule.to_json)(payload)).ok()?.ok()
     }
 
     fn is_deal(&self, message: &str) -> bool {
@@ -431,12 +431,12 @@ impl<G: Game> Logic for Hosted<G> {
 
     fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>> {
         let (name, rule) = self.rules.components.get_key_value(component.name)?;
-        Some(self.rehearse(name, || (rule.upgrade)(&Default::default(), component).map(|_| rule.version)))
+        Some(self.dry_run(name, || (rule.upgrade)(&Default::default(), component).map(|_| rule.version)))
     }
 
-    fn try_parcel(&self, parcel: &Parcel) -> Option<Result<u32>> {
-        let (name, rule) = self.rules.messages.get_key_value(parcel.name.as_str())?;
-        Some(self.rehearse(name, || (rule.check)(parcel).map(|()| rule.version)))
+    fn try_payload(&self, payload: &Payload) -> Option<Result<u32>> {
+        let (name, rule) = self.rules.messages.get_key_value(payload.name.as_str())?;
+        Some(self.dry_run(name, || (rule.check)(payload).map(|()| rule.version)))
     }
 
     fn schema(&self) -> Result<serde_json::Value, String> {

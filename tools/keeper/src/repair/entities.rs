@@ -3,8 +3,8 @@
 use super::{Findings, Loss, Salvaged};
 use crate::StoredWorld;
 use pvw_proto::v1;
-use pvw_proto::v1::letter::Content;
-use pvw_proto::v1::promise::Kind;
+use pvw_proto::v1::envelope::Content;
+use pvw_proto::v1::outbox_entry::Kind;
 use pvw_world::{CellId, EntityId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,11 +52,11 @@ fn choose_owners(world: &StoredWorld, salvaged: &Salvaged) -> BTreeMap<EntityId,
 fn report_vanished(world: &StoredWorld, owners: &BTreeMap<EntityId, CellId>, findings: &mut Findings) {
     let despawned: BTreeSet<_> = world
         .on_the_way()
-        .filter_map(
-            |(_, kind)| if let Kind::Notice(v1::Notice { id, owner: None, .. }) = kind { Some(*id) } else { None },
-        )
+        .filter_map(|(_, kind)| {
+            if let Kind::LocationUpdate(v1::LocationUpdate { id, owner: None, .. }) = kind { Some(*id) } else { None }
+        })
         .collect();
-    let known = world.cells.values().flat_map(|cell| &cell.home.whereabouts);
+    let known = world.cells.values().flat_map(|cell| &cell.locations);
     let vanished = known.filter(|(id, at)| !at.gone && !owners.contains_key(id) && !despawned.contains(&id.to_bits()));
     let concerns = Vec::from_iter(vanished.map(|(id, _)| format!("entity {id}")));
     if !concerns.is_empty() {
@@ -73,7 +73,7 @@ fn match_players(
 ) {
     let (mut taken, mut lost) = (Vec::new(), Vec::new());
     for (&home, cell) in &mut world.cells {
-        cell.home.players.retain(|name, player| {
+        cell.players.retain(|name, player| {
             let id = EntityId::from_bits(player.entity);
             if owners.contains_key(&id) {
                 return true;
@@ -102,35 +102,34 @@ fn match_players(
     let avatars = Vec::from_iter(avatars.filter_map(|it| Some((it.name.clone(), it.id, it.avatar.as_ref()?.session))));
     for (name, entity, session) in avatars {
         if let Some(home) = world.cells.get_mut(&CellId::home_of_name(&name)) {
-            home.home.players.entry(name).or_insert(v1::Player { entity, session, ..Default::default() });
+            home.players.entry(name).or_insert(v1::Player { entity, session, ..Default::default() });
         }
     }
 }
 
 fn tell_homes(world: &mut StoredWorld, owners: &BTreeMap<EntityId, CellId>) {
-    world.cells.values_mut().for_each(|cell| cell.home.whereabouts.clear());
+    world.cells.values_mut().for_each(|cell| cell.locations.clear());
     for (&id, &owner) in owners {
         let handoffs = world.cells[&owner].entities[&id].handoffs;
         if let Some(home) = world.cells.get_mut(&CellId::home_of_entity(id)).filter(|_| handoffs > 0) {
-            home.home
-                .whereabouts
-                .insert(id, v1::Whereabouts { handoffs, owner: owner.0, notices: handoffs, gone: false });
+            home.locations.insert(id, v1::Location { handoffs, owner: owner.0, updates: handoffs, gone: false });
         }
     }
 }
 
 /// Only a settlement ends a lock, so one whose deal is lost would last for ever.
 fn unlock(world: &mut StoredWorld, findings: &mut Findings) {
-    let sent =
-        world.on_the_way().filter_map(|(_, kind)| if let Kind::Letter(letter) = kind { Some(letter) } else { None });
+    let sent = world
+        .on_the_way()
+        .filter_map(|(_, kind)| if let Kind::Envelope(envelope) = kind { Some(envelope) } else { None });
     let waiting = world.cells.values().flat_map(|cell| cell.entities.values()).flat_map(|entity| &entity.mail);
     let mut kept = BTreeSet::new();
-    for letter in sent.chain(waiting) {
-        match &letter.content {
+    for envelope in sent.chain(waiting) {
+        match &envelope.content {
             Some(Content::Deal(deal)) => {
-                kept.extend(deal.seats.iter().filter_map(|it| Some((deal.id, it.copy.as_ref()?.id))))
+                kept.extend(deal.participants.iter().filter_map(|it| Some((deal.id, it.copy.as_ref()?.id))))
             }
-            Some(Content::Settlement(settlement)) => _ = kept.insert((settlement.deal, letter.to)),
+            Some(Content::Settlement(settlement)) => _ = kept.insert((settlement.deal, envelope.to)),
             _ => {}
         }
     }
@@ -153,7 +152,7 @@ fn raise_counters(world: &mut StoredWorld, id: CellId, owners: &BTreeMap<EntityI
     let header = &mut cell.header;
     header.next_serial = header.next_serial.max(used).saturating_add(SERIALS_SKIPPED);
     header.epoch = header.epoch.max(1);
-    header.wished = header.wished.max(placement.wishes_done);
+    header.last_space_request = header.last_space_request.max(placement.space_requests_done);
     header.dead_letters =
         header.dead_letters.max(cell.dead_letters.keys().next_back().map_or(0, |id| id / pvw_world::HOMES));
 }

@@ -3,7 +3,7 @@
 use super::Salvaged;
 use crate::StoredWorld;
 use pvw_proto::v1;
-use pvw_sim_node::stored_land::split_region;
+use pvw_sim_node::stored::land::split_region;
 use pvw_world::{CellId, PatchRect, SpaceId};
 use std::collections::BTreeMap;
 
@@ -73,12 +73,12 @@ pub(super) fn reassign(world: &mut StoredWorld, salvaged: &Salvaged) -> Unindexe
             cell.header.territory.push(rect.into());
             cell.header.ground = ground.clone();
             cell.chunks.extend(chunks.into_iter().map(|entry| (entry.chunk(), entry)));
-            for part in regions.into_iter().filter(|part| !part.shelves.is_empty()) {
+            for part in regions.into_iter().filter(|part| !part.indexes.is_empty()) {
                 cell.regions
                     .entry(part.region())
-                    .or_insert(v1::RegionEntry { shelves: vec![], ..part })
-                    .shelves
-                    .extend(part.shelves);
+                    .or_insert(v1::RegionEntry { indexes: vec![], ..part })
+                    .indexes
+                    .extend(part.indexes);
             }
         }
         // A root that has never stored anything would otherwise claim all the land.

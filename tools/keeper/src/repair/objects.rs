@@ -1,15 +1,16 @@
-//! Makes good the shelves, chunks and blobs that are damaged, or takes them out of the world.
+//! Makes good the region indexes, chunks and blobs that are damaged, or takes them out of the world.
 
 use super::land::Unindexed;
 use super::{Backup, Findings, Loss};
-use crate::land::{Entries, shelved};
+use crate::land::{Entries, indexed};
 use crate::stored::blob_objects;
 use crate::{Column, StoredWorld};
 use anyhow::Result;
 use prost::Message;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
-use pvw_sim_node::stored_land::{blank_entry, decode, is_on, lay_over};
+use pvw_sim_node::stored::decode;
+use pvw_sim_node::stored::land::{blank_entry, is_on, lay_over};
 use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, try_side_by_side, unless_damaged};
 use pvw_world::{CellId, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,7 +21,7 @@ pub(super) struct Objects {
     pub set_aside: BTreeSet<String>,
     /// Good bodies, by name.
     replacements: BTreeMap<String, Bytes>,
-    /// Retired cells whose testaments are lost.
+    /// Retired cells whose tombstones are lost.
     pub forgotten: BTreeSet<CellId>,
 }
 
@@ -28,14 +29,14 @@ fn name_in(error: &StoreError) -> &str {
     if let StoreError::Damaged { name, .. } = error { name } else { "" }
 }
 
-/// Whether any shelf, chunk or blob cannot be read.
+/// Whether any region index, chunk or blob cannot be read.
 pub(super) async fn has_damaged(store: &impl Backend, world: &StoredWorld) -> Result<bool> {
     let ownership = world.ownership_faults().len();
     Ok(world.faults(store).await?.len() > ownership)
 }
 
 /// The cell that owns a chunk, once land has been reassigned.
-fn owner_of(world: &mut StoredWorld, space: SpaceId, at: Patch) -> Option<&mut pvw_sim_node::Durable> {
+fn owner_of(world: &mut StoredWorld, space: SpaceId, at: Patch) -> Option<&mut pvw_sim_node::StoredCell> {
     world.cells.get_mut(&world.topology.tree.land_owner(space, at))
 }
 
@@ -65,11 +66,11 @@ impl Objects {
     }
 
     /// A home can send any latecomer on.
-    pub fn forget_testament(&mut self, cell: CellId) -> v1::Testament {
-        let testament = v1::Testament { heir: CellId::home_of_name("").0, applied: BTreeMap::new() };
+    pub fn forget_tombstone(&mut self, cell: CellId) -> v1::Tombstone {
+        let tombstone = v1::Tombstone { successor_cell: CellId::home_of_name("").0, applied: BTreeMap::new() };
         self.forgotten.insert(cell);
-        self.replacements.insert(names::testament(cell), testament.encode_to_vec().into());
-        testament
+        self.replacements.insert(names::tombstone(cell), tombstone.encode_to_vec().into());
+        tombstone
     }
 
     pub async fn make_good<B: Backend>(
@@ -101,7 +102,7 @@ impl Objects {
         self.make_blobs_good(store, world, backup, findings).await
     }
 
-    /// Every entry that can be read. A shelf that cannot is taken from the backup, or else out of the world.
+    /// Every entry that can be read. A region index that cannot is taken from the backup, or else out of the world.
     async fn read_index<B: Backend>(
         &mut self,
         store: &B,
@@ -116,36 +117,39 @@ impl Objects {
                 continue;
             };
             let (mut below, mut lost) = (Entries::new(), BTreeSet::new());
-            let read = async |shelf: v1::Shelf| {
+            let read = async |region_index: v1::RegionIndexRef| {
                 let entries =
-                    shelved(store, &v1::RegionEntry { shelves: vec![shelf.clone()], ..Default::default() }).await;
-                unless_damaged(entries).map(|entries| (shelf, entries))
+                    indexed(store, &v1::RegionEntry { indexes: vec![region_index.clone()], ..Default::default() })
+                        .await;
+                unless_damaged(entries).map(|entries| (region_index, entries))
             };
-            for (shelf, entries) in
-                try_side_by_side(cell.regions.values().flat_map(|it| it.shelves.clone()), read).await?
+            for (region_index, entries) in
+                try_side_by_side(cell.regions.values().flat_map(|it| it.indexes.clone()), read).await?
             {
                 let Err(error) = entries.map(|entries| below.extend(entries)) else { continue };
                 if let Some(body) = self.take_from(backup, &error, findings).await? {
-                    let all =
-                        decode::<v1::StoredShelf>(&shelf.object, body)?.chunks.into_iter().map(|it| (it.chunk(), it));
-                    below.extend(all.filter(|&(at, _)| is_on(&shelf, at)));
+                    let all = decode::<v1::RegionIndex>(&region_index.object, body)?
+                        .chunks
+                        .into_iter()
+                        .map(|it| (it.chunk(), it));
+                    below.extend(all.filter(|&(at, _)| is_on(&region_index, at)));
                     continue;
                 }
-                let rects = Vec::from_iter(shelf.rects.iter().copied().map(PatchRect::from));
+                let rects = Vec::from_iter(region_index.rects.iter().copied().map(PatchRect::from));
                 let corners =
                     |it: &PatchRect| format!("chunks {}, {} to {}, {}", it.min.x, it.min.z, it.max.x, it.max.z);
-                let what = format!("the latest edits of the chunks on {}, up to 64 in each", shelf.object);
+                let what = format!("the latest edits of the chunks on {}, up to 64 in each", region_index.object);
                 findings.losses.push(Loss { what, concerns: rects.iter().map(corners).collect() });
                 unindexed.extend(rects.into_iter().map(|rect| (space, rect)));
-                lost.insert(shelf.object);
+                lost.insert(region_index.object);
             }
             cell.regions.retain(|_, region| {
-                region.shelves.retain(|shelf| !lost.contains(&shelf.object));
-                !region.shelves.is_empty()
+                region.indexes.retain(|region_index| !lost.contains(&region_index.object));
+                !region.indexes.is_empty()
             });
             for (&at, entry) in &cell.chunks {
                 let mut entry = entry.clone();
-                below.remove(&at).into_iter().for_each(|shelved| lay_over(&mut entry, shelved));
+                below.remove(&at).into_iter().for_each(|indexed| lay_over(&mut entry, indexed));
                 below.insert(at, entry);
             }
             index.extend(below.into_iter().map(|(at, entry)| ((space, at), entry)));
@@ -179,20 +183,20 @@ impl Objects {
             }
         }
         let named: BTreeSet<_> = index.values().filter_map(|entry| entry.object.as_ref()).collect();
-        let shelves = world.cells.values().flat_map(|cell| cell.regions.values()).flat_map(|region| &region.shelves);
-        let named_shelves: BTreeSet<_> = shelves.map(|shelf| &shelf.object).collect();
+        let indexes = world.cells.values().flat_map(|cell| cell.regions.values()).flat_map(|region| &region.indexes);
+        let named_indexes: BTreeSet<_> = indexes.map(|region_index| &region_index.object).collect();
         let chunks = list(store, names::CHUNKS).await?;
         let mut from_store = Index::new();
         for (space, at, name) in oldest_first(world, unindexed, chunks.iter().filter(|name| !named.contains(name))) {
             from_store.insert((space, at), v1::ChunkEntry { object: Some(name.clone()), ..blank_entry(at) });
         }
-        let shelves = list(store, names::SHELVES).await?;
+        let indexes = list(store, names::REGION_INDEXES).await?;
         for (space, _, name) in
-            oldest_first(world, unindexed, shelves.iter().filter(|name| !named_shelves.contains(name)))
+            oldest_first(world, unindexed, indexes.iter().filter(|name| !named_indexes.contains(name)))
         {
-            let shelf =
-                unless_damaged(fetch(store, name).await.and_then(|body| decode::<v1::StoredShelf>(name, body)))?;
-            for entry in shelf.unwrap_or_default().chunks {
+            let region_index =
+                unless_damaged(fetch(store, name).await.and_then(|body| decode::<v1::RegionIndex>(name, body)))?;
+            for entry in region_index.unwrap_or_default().chunks {
                 // Unless its chunk has had another object since.
                 if from_store.get(&(space, entry.chunk())).is_none_or(|other| other.object == entry.object) {
                     from_store.insert((space, entry.chunk()), entry);

@@ -2,18 +2,18 @@
 
 use super::Findings;
 use crate::StoredWorld;
-use pvw_proto::v1::promise::Kind;
+use pvw_proto::v1::outbox_entry::Kind;
 use pvw_world::CellId;
 use std::collections::BTreeSet;
 
-/// Keeps the promises that have not taken effect, and numbers them on from where their receiver is. Handoffs, grants
+/// Keeps the outbox entries that have not taken effect, and numbers them on from where their receiver is. Handoffs, grants
 /// and notices are left out, since entities and land have been given their owners directly.
 ///
 /// Nobody knows any longer what the retired cells in `forgotten` had applied.
 pub(super) fn reconcile(world: &mut StoredWorld, forgotten: &BTreeSet<CellId>, findings: &mut Findings) {
     let mut streams = BTreeSet::new();
     for (&id, cell) in &world.cells {
-        streams.extend(cell.promises.keys().map(|&(to, _)| (id, to)));
+        streams.extend(cell.outbox.keys().map(|&(to, _)| (id, to)));
         for other in cell.header.applied.keys().map(|&from| CellId(from)).chain(cell.dormant.keys().copied()) {
             streams.extend(cell.applied(other).map(|_| (other, id)));
         }
@@ -21,34 +21,36 @@ pub(super) fn reconcile(world: &mut StoredWorld, forgotten: &BTreeSet<CellId>, f
     for (from, to) in streams {
         let applied = world.applied(from, to);
         let Some(sender) = world.cells.get_mut(&from) else { continue };
-        let all = Vec::from_iter(sender.promises.extract_if((to, 0)..=(to, u64::MAX), |_, _| true));
-        let promised = sender.promised(to).unwrap_or_default();
-        let start = applied.unwrap_or(promised.saturating_sub(all.len() as u64));
+        let all = Vec::from_iter(sender.outbox.extract_if((to, 0)..=(to, u64::MAX), |_, _| true));
+        let enqueued = sender.enqueued(to).unwrap_or_default();
+        let start = applied.unwrap_or(enqueued.saturating_sub(all.len() as u64));
         let mut open =
             Vec::from_iter(all.into_iter().filter(|&((_, number), _)| applied < Some(number)).map(|it| it.1));
-        let lost = promised.saturating_sub(start).saturating_sub(open.len() as u64);
-        open.retain(|promise| !matches!(promise.kind, Some(Kind::Handoff(_) | Kind::Grant(_) | Kind::Notice(_))));
+        let lost = enqueued.saturating_sub(start).saturating_sub(open.len() as u64);
+        open.retain(|outbox_entry| {
+            !matches!(outbox_entry.kind, Some(Kind::Handoff(_) | Kind::Grant(_) | Kind::LocationUpdate(_)))
+        });
         if forgotten.contains(&to) && !open.is_empty() {
             let count = std::mem::take(&mut open).len();
             findings.lose(format!("those of {count} messages and edits from {from} to {to} that had not arrived"));
         }
         if lost > 0 {
             findings.lose(format!("{lost} deliveries from {from} to {to}: messages, edits or handoffs"));
-        } else if start > promised {
+        } else if start > enqueued {
             findings.lose(format!(
                 "the record that {from} has made {} deliveries to {to}, so what it gave there may now be in both",
-                start - promised
+                start - enqueued
             ));
         }
         let end = start.saturating_add(open.len() as u64);
-        for (number, mut promise) in (start.saturating_add(1)..=end).zip(open) {
-            if let Some(Kind::Letter(letter)) = &mut promise.kind {
-                letter.tried = None;
+        for (number, mut outbox_entry) in (start.saturating_add(1)..=end).zip(open) {
+            if let Some(Kind::Envelope(envelope)) = &mut outbox_entry.kind {
+                envelope.tried = None;
             }
-            sender.promises.insert((to, number), promise);
+            sender.outbox.insert((to, number), outbox_entry);
         }
-        if end != promised {
-            sender.header.promised.insert(to.0, end);
+        if end != enqueued {
+            sender.header.enqueued.insert(to.0, end);
             sender.header.numbered = sender.header.numbered.max(end);
         }
     }

@@ -31,7 +31,7 @@ fn check_owners(store: &MemoryStore) -> Result<StoredWorld, String> {
 /// Fails unless everything in the store has one owner, and the coins add up.
 pub fn check_store(store: &MemoryStore) -> Result<StoredWorld, String> {
     let world = check_owners(store)?;
-    let natives = world.cells.values().flat_map(|cell| cell.players()).filter(|(name, _)| !name.contains('@')).count();
+    let natives = world.cells.values().flat_map(|cell| &cell.players).filter(|(name, _)| !name.contains('@')).count();
     let minted = (FORTUNE * natives as u64).wrapping_add_signed(-exported_coins(&world));
     let coins = stored_coins(&world) + now(buried_coins(&world, store))?;
     if coins == minted { Ok(world) } else { Err(format!("there are {coins} coins of {minted}")) }

@@ -10,7 +10,7 @@ use std::time::Duration;
 const REQUEST_LASTS_MAX: Duration = Duration::from_millis(1700);
 
 #[derive(Debug)]
-pub(super) struct Saboteur {
+pub(super) struct FaultInjector {
     rng: fastrand::Rng,
     /// Otherwise only links and shadows fail, and nothing may ever be undone.
     crashes: bool,
@@ -23,7 +23,7 @@ pub(super) struct Saboteur {
     has_lost_disks: bool,
 }
 
-impl Saboteur {
+impl FaultInjector {
     pub fn new(rng: fastrand::Rng, crashes: bool) -> Self {
         Self { rng, crashes, restarts: Vec::new(), store_heals_at: Duration::ZERO, damage: None, has_lost_disks: false }
     }

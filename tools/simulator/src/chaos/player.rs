@@ -149,7 +149,7 @@ impl Player {
             45 | 46 => Action::Lend(self.rng.u64(..60)),
             47 => Action::Pack,
             16..22 => {
-                // Some are left alone for long enough to be shelved.
+                // Some are left alone for long enough to be indexed.
                 let [x, z] = [(); 2].map(|()| [-144, -16, 0, 48][self.rng.usize(..4)]);
                 if self.rng.u8(..3) > 0 { Action::Stash([x, 100, z]) } else { Action::Claim([x, 100, z]) }
             }

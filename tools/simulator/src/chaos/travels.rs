@@ -1,7 +1,7 @@
 //! One seed's run of two clusters that list each other, with spaces, portals and faults in both.
 
 use super::backups::{Backups, check_store};
-use super::faults::Saboteur;
+use super::faults::FaultInjector;
 use super::traveller::Traveller;
 use super::{TICK, TICKS_TO_SETTLE, TICKS_WITH_FAULTS};
 use crate::coins::{Coins, exported_coins};
@@ -28,7 +28,7 @@ pub struct Traffic {
 struct Run {
     rng: fastrand::Rng,
     clusters: [Cluster<Coins>; 2],
-    saboteurs: [Saboteur; 2],
+    saboteurs: [FaultInjector; 2],
     backups: [Backups; 2],
     travellers: Vec<Traveller>,
     traffic: Traffic,
@@ -72,7 +72,7 @@ impl Run {
         });
         Self {
             clusters,
-            saboteurs: [(); 2].map(|()| Saboteur::new(rng.fork(), !seed.is_multiple_of(4))),
+            saboteurs: [(); 2].map(|()| FaultInjector::new(rng.fork(), !seed.is_multiple_of(4))),
             backups: Default::default(),
             travellers: (0..rng.usize(4..=8)).map(|number| Traveller::new(number, rng.fork())).collect(),
             traffic: Traffic::default(),
@@ -110,7 +110,7 @@ impl Run {
     }
 
     fn audit(&mut self) -> Result<(), String> {
-        if !self.saboteurs.iter().all(Saboteur::is_done) || !self.backups.iter().all(Backups::is_idle) {
+        if !self.saboteurs.iter().all(FaultInjector::is_done) || !self.backups.iter().all(Backups::is_idle) {
             return Err(format!("{:?} or a backup never ended", self.saboteurs));
         }
         self.travellers.iter_mut().try_for_each(|traveller| traveller.audit(&mut self.clusters))?;

@@ -4,7 +4,7 @@ use super::Cluster;
 use crate::network::LinkFault;
 use crate::process::{AnyCore, CountingMeter, LocalClock};
 use futures_util::FutureExt;
-use pvw_coordinator::{Charter, Coordinator};
+use pvw_coordinator::{Bootstrap, Coordinator};
 use pvw_game::Game;
 use pvw_proxy::Proxy;
 use pvw_role::{Identity, SteadyClock};
@@ -44,14 +44,14 @@ impl<G: Game> Cluster<G> {
         assert_eq!(bind.now_or_never(), Some(Ok(())));
         process.core = Some(match process.role {
             Role::Coordinator => {
-                let charter = Charter {
+                let bootstrap = Bootstrap {
                     voters: self.setup.coordinators,
                     peers,
                     takes_over: false,
                     first_tick: self.setup.first_tick,
                     secret: Secret(std::array::from_fn(|at| self.setup.seed.to_le_bytes()[at % 8] ^ at as u8)),
                 };
-                AnyCore::Coordinator(Coordinator::new(now, identity, charter, settings, meter).into())
+                AnyCore::Coordinator(Coordinator::new(now, identity, bootstrap, settings, meter).into())
             }
             Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.logic.clone(), meter).into()),
             Role::Shadow => AnyCore::Shadow(Shadow::new(now, identity, peers, meter).into()),

@@ -10,7 +10,7 @@ use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
-use pvw_sim_node::{GroundChore, OutsideCall};
+use pvw_sim_node::{GroundTask, OutsideCall};
 use pvw_store::{MemoryStore, Reply, Request, StoreError, Ticket, execute};
 use pvw_world::{Address, Build, CellId, Role, Time};
 use std::hash::Hash;
@@ -18,12 +18,12 @@ use std::time::Duration;
 
 /// A core that asks for its deadline to come at once is given this long, so that a spin shows as a slow test.
 const STEP: Duration = Duration::from_micros(10);
-const CHORE_TAKES: std::ops::Range<Duration> = Duration::from_micros(200)..Duration::from_millis(3);
+const GROUND_TAKES: std::ops::Range<Duration> = Duration::from_micros(200)..Duration::from_millis(3);
 const CLIENT_TIMER: Duration = Duration::from_millis(25);
 /// How long a store that lies about having stored something takes to really do so.
 const LIE_LASTS: Duration = Duration::from_millis(300);
 
-pub(super) struct Happening {
+pub(super) struct Scheduled {
     process: usize,
     life: u64,
     what: What,
@@ -52,7 +52,7 @@ impl<G: Game> Cluster<G> {
     pub(super) fn step(&mut self, end: Duration) -> bool {
         let wakes = self.processes.iter().map(|process| process.wake.max(process.paused_until));
         let (wake, index) = wakes.zip(0..).min().unwrap_or((Duration::MAX, 0));
-        let next = self.agenda.first_key_value().map_or(Duration::MAX, |(&(time, _), _)| time);
+        let next = self.scheduled_events.first_key_value().map_or(Duration::MAX, |(&(time, _), _)| time);
         let clients =
             if self.visitors.iter().any(|visitor| visitor.is_running) { self.client_timer } else { Duration::MAX };
         let first = wake.min(next).min(clients);
@@ -65,15 +65,15 @@ impl<G: Game> Cluster<G> {
             self.run_clients();
         } else if wake < next {
             self.step_process(index, |core, now| core.as_core().handle_timeout(now));
-        } else if let Some((_, happening)) = self.agenda.pop_first() {
-            self.happen(happening);
+        } else if let Some((_, event)) = self.scheduled_events.pop_first() {
+            self.happen(event);
         }
         true
     }
 
     fn schedule(&mut self, time: Duration, process: usize, life: u64, what: What) {
         self.scheduled += 1;
-        self.agenda.insert((time, self.scheduled), Happening { process, life, what });
+        self.scheduled_events.insert((time, self.scheduled), Scheduled { process, life, what });
     }
 
     /// `process` finds that nothing listens where `dead` was, if the network lets it.
@@ -88,7 +88,7 @@ impl<G: Game> Cluster<G> {
         }
     }
 
-    fn happen(&mut self, Happening { process, life, what }: Happening) {
+    fn happen(&mut self, Scheduled { process, life, what }: Scheduled) {
         match what {
             What::Request(Volume::Local, ..) if life != self.processes[process].life => {}
             What::Request(volume, ticket, request) => self.serve(process, life, volume, ticket, request),
@@ -191,7 +191,7 @@ impl<G: Game> Cluster<G> {
         let started = self.setup.measures.then(ThreadTime::now);
         input(core, now);
         let (mut touched, mut in_sockets) = (Vec::new(), started.map(|_| Duration::ZERO));
-        let (mut calls, mut chores) = (Vec::new(), Vec::new());
+        let (mut calls, mut ground_tasks) = (Vec::new(), Vec::new());
         let has_stopped = match core {
             AnyCore::Proxy(proxy) => {
                 let connections = self.connections.entry(index).or_default();
@@ -218,7 +218,7 @@ impl<G: Game> Cluster<G> {
             AnyCore::Sim(sim) => {
                 self.owners.note_epochs(sim);
                 calls.extend(std::iter::from_fn(|| sim.poll_call()));
-                chores.extend(std::iter::from_fn(|| sim.poll_chore()));
+                ground_tasks.extend(std::iter::from_fn(|| sim.poll_ground_task()));
                 process.is_ending && sim.has_stopped()
             }
         };
@@ -232,9 +232,9 @@ impl<G: Game> Cluster<G> {
         let (is_sim, has_ended) = (process.role == Role::Sim, process.is_ending && has_stopped);
 
         outputs.into_iter().for_each(|output| self.carry_out(index, output));
-        for GroundChore { ticket, work } in chores {
+        for GroundTask { ticket, work } in ground_tasks {
             let (time, reply) =
-                (self.now + pick(&mut self.rng, &CHORE_TAKES), work().map_err(|reason| reason.to_string()));
+                (self.now + pick(&mut self.rng, &GROUND_TAKES), work().map_err(|reason| reason.to_string()));
             self.schedule(time, index, self.processes[index].life, What::Served(ticket, reply));
         }
         calls.into_iter().for_each(|call| self.call_service(index, call));
@@ -254,7 +254,7 @@ impl<G: Game> Cluster<G> {
     /// Whether the state of every cell is in some sim's memory. While one is being recovered or sleeps, it is not.
     fn is_whole(&self) -> bool {
         let mut held: Vec<_> =
-            sims(&self.processes).flat_map(|sim| sim.holdings()).map(|(cell, epoch, _)| (cell, epoch)).collect();
+            sims(&self.processes).flat_map(|sim| sim.held_entities()).map(|(cell, epoch, _)| (cell, epoch)).collect();
         held.sort_unstable();
         let is_held =
             |cell| self.topology.cells.get(&cell).is_some_and(|it| held.binary_search(&(cell, it.epoch)).is_ok());

@@ -6,8 +6,8 @@ use pvw_game::host::decode;
 use pvw_game::{Component, Message};
 use pvw_keeper::{Column, StoredWorld};
 use pvw_proto::v1;
-use pvw_proto::v1::letter::Content;
-use pvw_sim_node::{Holding, dead_parcel};
+use pvw_proto::v1::envelope::Content;
+use pvw_sim_node::{HeldEntity, dead_payload};
 use pvw_store::{MemoryStore, StoreError};
 
 fn coins_in(name: &str, value: &[u8]) -> u64 {
@@ -18,65 +18,73 @@ fn coins_in(name: &str, value: &[u8]) -> u64 {
     }
 }
 
-fn coins_in_letter(letter: &v1::Letter) -> u64 {
-    match &letter.content {
-        Some(Content::Message(parcel) | Content::Returned(v1::Returned { parcel: Some(parcel), .. })) => {
-            coins_in(&parcel.name, &parcel.value)
+fn coins_in_envelope(envelope: &v1::Envelope) -> u64 {
+    match &envelope.content {
+        Some(Content::Message(payload) | Content::Returned(v1::Returned { payload: Some(payload), .. })) => {
+            coins_in(&payload.name, &payload.value)
         }
         _ => 0,
     }
 }
 
 /// In its purse, its timers and its mail.
-pub fn coins_of(entity: &Holding<'_>) -> u64 {
-    let lent = entity.body.extras().timers.iter().map(|timer| coins_in(&timer.parcel.name, &timer.parcel.value));
-    lent.chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
+pub fn coins_of(entity: &HeldEntity<'_>) -> u64 {
+    let lent = entity.body.extras().timers.iter().map(|timer| coins_in(&timer.payload.name, &timer.payload.value));
+    lent.chain(entity.mail.iter().map(coins_in_envelope)).sum::<u64>()
         + component::<Purse>(entity.body).unwrap_or_default().0
 }
 
 /// In every purse, timer and mailbox, and on their way. A settlement on its way stands for its entity.
 pub fn stored_coins(world: &StoredWorld) -> u64 {
     let sent = || {
-        world
-            .on_the_way()
-            .filter_map(|(_, kind)| if let v1::promise::Kind::Letter(letter) = kind { Some(letter) } else { None })
+        world.on_the_way().filter_map(|(_, kind)| {
+            if let v1::outbox_entry::Kind::Envelope(envelope) = kind { Some(envelope) } else { None }
+        })
     };
     let settled = |id: u64| {
-        sent().find_map(|letter| match &letter.content {
-            Some(Content::Settlement(settlement)) if letter.to == id => settlement.entity.as_ref(),
+        sent().find_map(|envelope| match &envelope.content {
+            Some(Content::Settlement(settlement)) if envelope.to == id => settlement.entity.as_ref(),
             _ => None,
         })
     };
     let held = world.entities().map(|(_, entity)| {
         let state = settled(entity.id).unwrap_or(entity);
         let lent =
-            state.timers.iter().flat_map(|timer| &timer.parcel).map(|parcel| coins_in(&parcel.name, &parcel.value));
+            state.timers.iter().flat_map(|timer| &timer.payload).map(|payload| coins_in(&payload.name, &payload.value));
         let own = state.components.iter().map(|component| coins_in(&component.name, &component.value));
-        own.chain(lent).chain(entity.mail.iter().map(coins_in_letter)).sum::<u64>()
+        own.chain(lent).chain(entity.mail.iter().map(coins_in_envelope)).sum::<u64>()
     });
-    held.chain(sent().map(coins_in_letter)).sum::<u64>() + dead_coins(world)
+    held.chain(sent().map(coins_in_envelope)).sum::<u64>() + dead_coins(world)
 }
 
 /// In dead letters.
 pub fn dead_coins(world: &StoredWorld) -> u64 {
-    world.dead_letters().filter_map(dead_parcel).map(|parcel| coins_in(&parcel.name, &parcel.value)).sum()
+    world.dead_letters().filter_map(dead_payload).map(|payload| coins_in(&payload.name, &payload.value)).sum()
 }
 
 /// In blocks, and on their way to them.
 pub async fn buried_coins(world: &StoredWorld, store: &MemoryStore) -> Result<u64, StoreError> {
-    let in_letter =
-        |letter: &v1::BlockLetter| letter.parcel.iter().map(|it| coins_in(&it.name, &it.value)).sum::<u64>();
+    let in_envelope =
+        |envelope: &v1::BlockEnvelope| envelope.payload.iter().map(|it| coins_in(&it.name, &it.value)).sum::<u64>();
     let sent = world
         .on_the_way()
-        .filter_map(|(_, kind)| if let v1::promise::Kind::Land(order) = kind { Some(order) } else { None });
-    let orders = world.cells.values().flat_map(|cell| cell.orders.values()).chain(sent);
-    let mut coins = orders
-        .map(|order| if let Some(v1::land_order::Kind::Letter(letter)) = &order.kind { in_letter(letter) } else { 0 })
-        .sum();
+        .filter_map(|(_, kind)| if let v1::outbox_entry::Kind::Land(order) = kind { Some(order) } else { None });
+    let land_requests = world.cells.values().flat_map(|cell| cell.land_requests.values()).chain(sent);
+    let mut coins =
+        land_requests
+            .map(|order| {
+                if let Some(v1::land_request::Kind::Envelope(envelope)) = &order.kind {
+                    in_envelope(envelope)
+                } else {
+                    0
+                }
+            })
+            .sum();
     for (space, region) in world.all_regions() {
         for entry in world.entries(store, space, region).await?.values() {
             let data = Column::read(store, Some(entry)).await?.data.into_values().flat_map(|data| data.components);
-            coins += data.map(|it| coins_in(&it.name, &it.value)).chain(entry.mail.iter().map(in_letter)).sum::<u64>();
+            coins +=
+                data.map(|it| coins_in(&it.name, &it.value)).chain(entry.mail.iter().map(in_envelope)).sum::<u64>();
         }
     }
     Ok(coins)

@@ -1,0 +1,133 @@
+//! Carries the map's WebSocket to a proxy, so that the page needs no other port. It lets only observers through.
+
+use super::failure::Failure;
+use super::{Inspector, Shared};
+use crate::security::tls::Duplex;
+use anyhow::{Result, bail};
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::StatusCode;
+use axum::response::Response;
+use pvw_coordinator::{Answer, Call};
+use pvw_feed::frame::read_camera_options;
+use pvw_feed::frame::{
+    CLIENT_MESSAGE_BYTES_MAX, OBSERVES, Ticket, ToClient, ToServer, camera_options_in, read_camera_space,
+};
+use pvw_world::DVec3;
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+/// Further maps are refused.
+pub const RELAYS_MAX: usize = 16;
+/// Nothing is queued beyond one read, so a slow browser is a slow client to the proxy.
+const READ_BYTES: usize = 64 << 10;
+const HELLO_WAIT: Duration = Duration::from_secs(10);
+const CONNECT_WAIT: Duration = Duration::from_secs(1);
+/// A side that takes nothing for this long is cut off.
+const STALL_MAX: Duration = Duration::from_secs(30);
+
+struct Hello {
+    name: String,
+    camera: DVec3,
+    space: Option<String>,
+    resume: Option<(Ticket, u64)>,
+    /// What the client sent after it.
+    rest: Vec<u8>,
+}
+
+pub async fn observe(inspector: Shared, upgrade: WebSocketUpgrade) -> Result<Response, Failure> {
+    let full = |_| Failure(StatusCode::SERVICE_UNAVAILABLE, format!("{RELAYS_MAX} maps are open already; close one"));
+    let permit = inspector.relays.clone().try_acquire_owned().map_err(full)?;
+    let upgrade = upgrade.max_message_size(2 * CLIENT_MESSAGE_BYTES_MAX).max_frame_size(2 * CLIENT_MESSAGE_BYTES_MAX);
+    Ok(upgrade.on_upgrade(move |mut socket| async move {
+        if let Err(error) = relay(&mut socket, &inspector).await {
+            tracing::debug!("a map's connection ended: {error:#}");
+        }
+        let _ = timeout(CONNECT_WAIT, socket.send(Message::Close(None))).await;
+        drop(permit);
+    }))
+}
+
+/// `None` once the browser has gone.
+async fn receive(socket: &mut WebSocket) -> Option<bytes::Bytes> {
+    loop {
+        match socket.recv().await?.ok()? {
+            Message::Binary(bytes) => return Some(bytes),
+            Message::Ping(_) | Message::Pong(_) => {}
+            Message::Text(_) | Message::Close(_) => return None,
+        }
+    }
+}
+
+async fn read_hello(socket: &mut WebSocket) -> Result<Hello> {
+    let mut received = Vec::new();
+    while let Some(bytes) = receive(socket).await {
+        received.extend_from_slice(&bytes);
+        let mut rest = &received[..];
+        ToServer::check_opening(rest)?;
+        match ToServer::read(&mut rest)? {
+            Some(ToServer::Hello { capabilities, name, options, resume, .. }) if capabilities & OBSERVES != 0 => {
+                let (camera, space) = (read_camera_options(options)?, read_camera_space(options).map(Into::into));
+                return Ok(Hello { name: name.into(), camera, space, resume, rest: rest.into() });
+            }
+            Some(_) => bail!("the inspector lets only observers in; players join at a proxy"),
+            None => {}
+        }
+    }
+    bail!("no hello came")
+}
+
+async fn pass_on(proxy: &mut Box<dyn Duplex>, bytes: &[u8]) -> Result<()> {
+    Ok(timeout(STALL_MAX, async { proxy.write_all(bytes).await.and(proxy.flush().await) }).await??)
+}
+
+/// To the first proxy that answers.
+async fn connect(inspector: &Inspector, Hello { name, camera, space, resume, rest }: Hello) -> Result<Box<dyn Duplex>> {
+    let tls = inspector.tls.as_ref().filter(|_| !inspector.settings.tls.clients.is_empty());
+    let Answer::InspectorAccesses(inspector_accesses) = inspector.api.ask(Call::InspectorAccesses).await? else {
+        bail!("the coordinator named no proxies")
+    };
+    for inspector_access in inspector_accesses {
+        if let Ok(Ok(proxy)) = timeout(CONNECT_WAIT, TcpStream::connect(&inspector_access.address)).await {
+            let (options, mut opening) =
+                (camera_options_in(camera, inspector_access.pass, space.as_deref()), Vec::new());
+            ToServer::Hello { capabilities: OBSERVES, name: &name, options: &options, resume, token: "", papers: &[] }
+                .write(&mut opening);
+            opening.extend(rest);
+            proxy.set_nodelay(true)?;
+            let mut proxy: Box<dyn Duplex> = match tls {
+                Some(tls) => Box::new(tls.get().connect_as_insider(proxy).await?),
+                None => Box::new(proxy),
+            };
+            pass_on(&mut proxy, &opening).await?;
+            return Ok(proxy);
+        }
+    }
+    bail!("no proxy answers")
+}
+
+/// A client that gets no goodbye tries again, as it should while there is no proxy.
+async fn relay(socket: &mut WebSocket, inspector: &Inspector) -> Result<()> {
+    let hello = match timeout(HELLO_WAIT, read_hello(socket)).await? {
+        Ok(hello) => hello,
+        Err(reason) => {
+            let mut goodbye = Vec::new();
+            ToClient::Goodbye(&reason.to_string()).write(&mut goodbye);
+            return Ok(timeout(STALL_MAX, socket.send(Message::binary(goodbye))).await??);
+        }
+    };
+    let (mut proxy, mut buffer) = (connect(inspector, hello).await?, vec![0; READ_BYTES]);
+    loop {
+        tokio::select! {
+            bytes = receive(socket) => match bytes {
+                Some(bytes) => pass_on(&mut proxy, &bytes).await?,
+                None => return Ok(()),
+            },
+            read = proxy.read(&mut buffer) => match read? {
+                0 => return Ok(()),
+                bytes => timeout(STALL_MAX, socket.send(Message::binary(buffer[..bytes].to_vec()))).await??,
+            },
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Serves the files of the game's page, the inspector and the JavaScript client.
+
+use crate::hooks::{Files, Page, Pages};
+use axum::Router;
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get};
+
+/// No script but our own files runs, whatever a name or a chat line holds. A client may resume at any proxy.
+const POLICY: &str = "default-src 'self'; connect-src 'self' ws: wss:; img-src 'self' data: blob:; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+fn file(files: Files, name: &str) -> Response {
+    let Some(content) = files(name) else {
+        return (StatusCode::NOT_FOUND, "there is no such file\n").into_response();
+    };
+    let kind = format!("{}; charset=utf-8", mime_guess::from_path(name).first_or_octet_stream());
+    let headers = [
+        ("content-type", kind.as_str()),
+        ("content-security-policy", POLICY),
+        ("x-content-type-options", "nosniff"),
+        // So that an upgrade never mixes old modules with new.
+        ("cache-control", "no-cache"),
+    ];
+    (headers, content).into_response()
+}
+
+fn folder(files: Files) -> MethodRouter {
+    get(async move |Path(name): Path<String>| file(files, &name))
+}
+
+pub fn redirect_to(page: Page) -> MethodRouter {
+    get(async move || Redirect::temporary(&format!("/{}/", page.name)))
+}
+
+/// The game's page, and what both pages import. The client's path is the one that it has in the source.
+pub fn routes(pages: Pages) -> Router {
+    let imports =
+        Router::new().route("/shared/{*name}", folder(pages.shared)).route("/sdk/js/src/{*name}", folder(pages.client));
+    let Some(page @ Page { name, files }) = pages.game else { return imports };
+    imports
+        .route(&format!("/{name}"), redirect_to(page))
+        .route(&format!("/{name}/"), get(async move || file(files, "index.html")))
+        .route(&format!("/{name}/{{*name}}"), folder(files))
+}
+
+pub fn inspector_routes(Pages { inspector, .. }: Pages) -> Router {
+    Router::new()
+        .route("/", get(async move || file(inspector, "index.html")))
+        .route("/inspector/{*name}", folder(inspector))
+}

@@ -1,0 +1,122 @@
+//! The workloads of `pvw bench` that play the sandbox.
+
+mod simulated;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use pvw_cli::args::{Bench, Target};
+use pvw_cli::{Trial, Workloads, print};
+use pvw_role::Settings;
+use pvw_runtime::{Guard, Stop, check_exposure};
+use pvw_workloads::{Environment, Meterstick, SPIKE_LASTS, Siege, Site, Trials, Workload};
+use serde_json::{Value, json};
+use std::net::TcpListener;
+use std::path::Path;
+use std::time::Duration;
+
+const METERSTICK_LASTS: Duration = Duration::from_secs(60);
+const TIME_PER_KM: Duration = Duration::from_secs(10);
+const CREATIVE: &str = "sandbox.creative=true";
+const FLAT: &str = "sandbox.terrain=flat";
+const FIXED_TREE: &str = "partition.auto=false";
+
+pub struct SandboxWorkloads;
+
+impl Workloads for SandboxWorkloads {
+    fn measure(&self, bench: &Bench, trial: Trial<'_>) -> Result<Value> {
+        measure(bench, trial)
+    }
+
+    fn serve_worker(&self, addr: &str, listen: &str, settings: &Settings, stop: &Stop) -> Result<()> {
+        let listener = TcpListener::bind(listen).map_err(|cause| {
+            anyhow!("cannot listen on {listen}: {cause}; stop what is using it, or change --listen")
+        })?;
+        check_exposure(listener.local_addr()?, Guard::None, settings)?;
+        print(json!({"address": listener.local_addr()?}))?;
+        pvw_workloads::serve_bots(&listener, addr, &settings.policies, &stop.flag)
+    }
+}
+
+fn environment_of(bench: &Bench) -> Option<Environment> {
+    match bench {
+        Bench::Control(_) => Some(Environment::Control),
+        Bench::Tnt(_) => Some(Environment::Tnt),
+        Bench::Farm(_) => Some(Environment::Farm),
+        Bench::Lag(_) => Some(Environment::Lag),
+        Bench::Players(_) => Some(Environment::Players),
+        _ => None,
+    }
+}
+
+fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Trial<'_>) -> Result<Value> {
+    let siege = match *bench {
+        Bench::Crowd { idle, abusers, .. } => Siege { idle: idle.into(), abusers: abusers.into() },
+        _ => Siege::default(),
+    };
+    let drive = |workload: Workload, target| {
+        let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
+        let cluster = clusters.cluster(target, needs, None)?;
+        siege.during(&cluster, || workload.seeded(clusters.seed).run(&cluster, clusters.policy(target)?, &stop.flag))
+    };
+    let own = |sims| Target { sims, cores: None, addr: None, admin: None, workers: Vec::new(), policy: None };
+    Ok(match bench {
+        Bench::Crowd { players, minecraft: Some(address), .. } => {
+            pvw_workloads::measure_minecraft(address, *players as usize, clusters.seed, window, &stop.flag)?
+        }
+        Bench::Crowd { players, simulated: Some(proxies), target, .. } => {
+            let mut settings = settings.clone();
+            target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
+            pvw_workloads::simulated::simulate_crowd(
+                *players as usize,
+                (*proxies).into(),
+                settings,
+                window,
+                &stop.flag,
+            )?
+        }
+        Bench::Crowd { players, reshapes, stalls, probes, reconnect, target, .. } => {
+            let trials =
+                Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect, probes: *probes };
+            drive(Workload::crowd(*players as usize, window, trials), target)?
+        }
+        Bench::Simulated(workload) => {
+            let start = |sims| clusters.cluster(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], None);
+            simulated::run(workload, (limit, window), settings, &start, stop)?
+        }
+        Bench::Logins { players, .. } => pvw_workloads::measure_logins(
+            &clusters.cluster(&own(4), &[], None)?,
+            *players as usize,
+            window,
+            &stop.flag,
+        )?,
+        &Bench::Journey { km, from, .. } => {
+            let (way, window) =
+                ([from, km.into()].map(|km| f64::from(km) * 1000.0), limit.unwrap_or(TIME_PER_KM * km.into()));
+            pvw_workloads::measure_journey(&clusters.cluster(&own(1), &[CREATIVE], None)?, way, window, &stop.flag)?
+        }
+        Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
+        Bench::Increasing { players, step, target, .. } => {
+            drive(Workload::increasing(*players as usize, *step as usize, limit), target)?
+        }
+        Bench::Spike { players, extra, target, .. } => {
+            drive(Workload::spike(*players as usize, *extra as usize, limit.unwrap_or(SPIKE_LASTS)), target)?
+        }
+        Bench::Replay { file, speed, copies, target, .. } => {
+            ensure!((0.001..=1e6).contains(speed), "--speed is {speed}, but must be from 0.001 to 1000000");
+            let trace = simulated::read_trace(file)?;
+            drive(Workload::replay(&trace, *speed, (*copies).into(), limit)?, target)?
+        }
+        other => {
+            let (environment, scene) = environment_of(other).zip(other.scene()).context("that is no workload")?;
+            let (world, target) = (scene.world.as_deref(), &scene.target);
+            let site = world.map(|world| Site::in_world(world, &stop.flag)).transpose()?.unwrap_or_default();
+            let window = limit.unwrap_or(METERSTICK_LASTS);
+            let workload = Meterstick { environment, scale: scene.scale, site, window, seed: clusters.seed };
+            workload.check()?;
+            let needs: &[_] = if environment.builds() { &[CREATIVE, FLAT] } else { &[CREATIVE] };
+            let mut result =
+                workload.run(&clusters.cluster(target, needs, world)?, clusters.policy(target)?, &stop.flag)?;
+            result["world"] = world.map(Path::to_string_lossy).into();
+            result
+        }
+    })
+}

@@ -1,0 +1,31 @@
+//! Entities, and all that happens to them alike in a cell and in a home.
+//!
+//! A handler can have any effect, so a function that may run one takes a [`Scope`]. All others take only the parts that
+//! they need.
+
+mod allowance;
+pub(crate) mod codec;
+pub(crate) mod deals;
+pub(crate) mod effects;
+mod entity;
+pub(crate) mod handlers;
+pub(crate) mod handoff;
+mod host;
+pub(crate) mod inspection;
+pub(crate) mod journeys;
+pub(crate) mod lifecycle;
+pub(crate) mod mail;
+pub(crate) mod mounts;
+mod scope;
+pub(crate) mod sessions;
+mod surroundings;
+mod table;
+pub(crate) mod timers;
+
+pub(crate) use allowance::next_hop;
+pub use entity::HeldEntity;
+pub(crate) use entity::{Avatar, Entity, LEAP, Live};
+pub(crate) use host::{Host, Miss, Vicinity};
+pub(crate) use scope::{Population, Scope};
+pub(crate) use surroundings::{Around, LAND_DAMAGED};
+pub(crate) use table::Entities;

@@ -1,0 +1,174 @@
+//! A deal is a transaction over several entities, wherever they are.
+//!
+//! It travels as an envelope, and visits its parties in one fixed order, so no two deals can wait for each other. It
+//! locks each party and takes a copy. Where it has the last, the handler runs on the copies, and the record that holds
+//! the settlements is the commit. A lock is stored, travels with its entity, and ends only by a settlement.
+
+use super::codec::{by_id, read_body, read_payload, write_body};
+use super::effects::{self, Origin};
+use super::{Around, Host, Scope, mail, next_hop};
+use pvw_game::host::{Body, Changes, Effects, Fault, PLAYER};
+use pvw_proto::v1;
+use pvw_proto::v1::envelope::Content;
+use pvw_world::{EntityId, Pose};
+
+pub fn is_player(path: &str) -> bool {
+    path.split_once('/').is_some_and(|(kind, _)| kind == PLAYER)
+}
+
+/// Players' names are turned into ids first. Then come ids, and then things by name.
+fn next_participant(deal: &mut v1::Deal) -> Option<&mut v1::Participant> {
+    let rank = |participant: &&mut v1::Participant| {
+        let v1::Party { id, path } = participant.party.clone().unwrap_or_default();
+        (!(id == 0 && is_player(&path)), id == 0, id, path)
+    };
+    deal.participants.iter_mut().filter(|it| it.copy.is_none()).min_by_key(rank)
+}
+
+fn proposer(deal: &v1::Deal) -> EntityId {
+    EntityId::from_bits(deal.participants.first().and_then(|it| it.party.as_ref()).map_or(0, |party| party.id))
+}
+
+/// What the deal did to the party itself.
+fn settlement(deal: u64, mut body: Body, pose: Option<Pose>, changes: Option<&mut Changes>) -> v1::Settlement {
+    let pose = pose.map(|pose| v1::Pose::new(&pose, 0));
+    let Some(changes) = changes else { return v1::Settlement { deal, pose, ..Default::default() } };
+    changes.components.take().into_iter().for_each(|components| body.components = components);
+    changes.extras.take().into_iter().for_each(|extras| body.extras = extras.boxed());
+    body.ticking = changes.ticking.unwrap_or(body.ticking);
+    v1::Settlement {
+        deal,
+        entity: Some(write_body(&body)),
+        pose,
+        teleports: changes.teleports,
+        despawn: changes.despawn,
+    }
+}
+
+/// Sends it to its next party, or runs it.
+pub(super) fn advance<H: Host>(scope: &mut Scope<'_, '_, H>, mut deal: v1::Deal) {
+    match next_participant(&mut deal).map(|it| it.party.clone().unwrap_or_default()) {
+        Some(party) => mail::send_to(scope, proposer(&deal), party, Content::Deal(deal)),
+        None => run(scope, deal),
+    }
+}
+
+/// The home of the player whom it asks for has found their avatar.
+pub fn identify_party<H: Host>(scope: &mut Scope<'_, '_, H>, mut deal: v1::Deal, avatar: EntityId) {
+    next_participant(&mut deal)
+        .and_then(|it| it.party.as_mut())
+        .into_iter()
+        .for_each(|party| party.id = avatar.to_bits());
+    advance(scope, deal);
+}
+
+/// The deal has come to its next party, and locks it. `None` if it must wait.
+pub(super) fn reach<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    deal: &mut v1::Deal,
+) -> Option<Result<(), Fault>> {
+    let (entity, tick) = (scope.entities.at(index)?, scope.env.tick());
+    if entity.lock() == Some(deal.id) {
+        return Some(Err(Fault::Refused("it is named twice in the deal".into())));
+    } else if tick.0 > deal.deadline {
+        return Some(Err(Fault::Refused("it could not be had in time".into())));
+    } else if !entity.is_free() || entity.volatile().is_some_and(|it| scope.ledger.tick() < it.rests_until) {
+        return None;
+    }
+    let entity = scope.entities.edit(index)?;
+    (entity.rare().lock, entity.rare().volatile.locked_at) = (Some(deal.id), tick);
+    if let Some(it) = next_participant(deal) {
+        (it.copy, it.pose, it.away) = (Some(write_body(&entity.body)), Some(entity.pose_record()), entity.is_offline());
+    }
+    advance(scope, std::mem::take(deal));
+    Some(Ok(()))
+}
+
+fn run<H: Host>(scope: &mut Scope<'_, '_, H>, deal: v1::Deal) {
+    let party = |it: &v1::Participant| Some((read_body(it.copy.as_ref()?, it.pose.as_ref()), it.away));
+    let (parties, mark) = (Vec::from_iter(deal.participants.iter().filter_map(party)), scope.ledger.ids.mark());
+    let (payload, now) = (read_payload(&deal.payload), scope.env.now);
+    let around = Around::new(scope, scope.env.tick()).nowhere().caused_by(deal.cause);
+    let mut all = match scope.env.logic.deal(&payload, &parties, &around) {
+        Ok(all) => all,
+        Err(reason) => {
+            scope.ledger.ids.rewind(mark);
+            if let Some((proposer, _)) = parties.first() {
+                scope.env.failures.note(now, ["deal", &payload.name], proposer, &reason);
+            }
+            let last = deal.participants.last().and_then(|it| it.party.clone()).unwrap_or_default();
+            return abort(scope, deal, last, reason.to_string());
+        }
+    };
+    let senders = Vec::from_iter(parties.iter().map(|(body, _)| (body.id, body.space)));
+    for ((body, _), effects) in parties.into_iter().zip(&mut all) {
+        scope.mail.note_cost(now, deal.cause, effects, &body);
+        let (id, settled) = (body.id, settlement(deal.id, body, effects.pose, effects.changes.as_deref_mut()));
+        mail::send(scope, id, id, Content::Settlement(settled));
+    }
+    let origin = Origin { cause: deal.cause.and_then(next_hop), input_of: None };
+    for (sender, changes) in senders.into_iter().zip(all).filter_map(|(sender, it)| Some((sender, it.changes?))) {
+        changes.outgoing.into_iter().for_each(|one| effects::send_out(scope, sender, one, origin));
+    }
+}
+
+/// Frees the parties that it has, and returns it to its proposer.
+pub(super) fn abort<H: Host>(scope: &mut Scope<'_, '_, H>, deal: v1::Deal, at: v1::Party, reason: String) {
+    let from = proposer(&deal);
+    for id in deal.participants.iter().filter_map(|it| Some(EntityId::from_bits(it.copy.as_ref()?.id))) {
+        mail::send(scope, from, id, Content::Settlement(v1::Settlement { deal: deal.id, ..Default::default() }));
+    }
+    let returned = v1::Returned { payload: deal.payload, to: Some(at), reason, ..Default::default() };
+    mail::send_to(scope, from, by_id(from), Content::Returned(returned));
+}
+
+pub(super) fn settle<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, settlement: v1::Settlement) {
+    let v1::Settlement { deal, entity: settled, pose, teleports, despawn } = settlement;
+    let is_locked = scope.entities.at(index).is_some_and(|entity| entity.lock() == Some(deal));
+    let Some(entity) = is_locked.then(|| scope.entities.edit(index)).flatten() else { return };
+    let (id, rare, tick) = (entity.id(), entity.rare(), scope.env.tick());
+    (rare.lock, rare.is_untouched) = (None, rare.is_untouched && settled.is_none());
+    // Or a queue of deals would keep its inputs, ticks and timers from ever running.
+    if rare.volatile.locked_at < tick {
+        rare.volatile.rests_until = tick + 1;
+        scope.timers.wake_at(id, tick + 1);
+    }
+    let changes = settled.map(|settled| read_body(&settled, None)).map(|body| Changes {
+        extras: Some(body.extras().clone()),
+        components: Some(body.components),
+        ticking: Some(body.ticking),
+        teleports,
+        despawn,
+        ..Changes::default()
+    });
+    effects::apply(scope, index, Effects { pose: pose.map(|pose| pose.to_pose()), changes: changes.map(Box::new) });
+    mail::retry(scope, id);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parties_are_locked_in_one_order_however_they_are_named() {
+        let parties = [(0, "guild/b"), (9, ""), (0, "player/ann"), (0, "guild/a"), (3, "")];
+        for turn in 0..parties.len() {
+            let participant = |&(id, path): &(u64, &str)| v1::Participant {
+                party: Some(v1::Party { id, path: path.into() }),
+                ..Default::default()
+            };
+            let mut deal = v1::Deal { participants: parties.iter().map(participant).collect(), ..Default::default() };
+            deal.participants.rotate_left(turn);
+            let lock_next = || {
+                let next = next_participant(&mut deal)?;
+                next.copy = Some(v1::Entity::default());
+                next.party.as_ref().map(|party| format!("{}{}", party.id, party.path))
+            };
+            assert_eq!(
+                Vec::from_iter(std::iter::from_fn(lock_next)),
+                ["0player/ann", "3", "9", "0guild/a", "0guild/b"]
+            );
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs one of the game's handlers for an entity. One that fails changes nothing.
+
+use super::allowance::{Cost, TOO_MUCH, after_charge, is_refused};
+use super::effects::{self, Origin};
+use super::{Around, Entities, Entity, Host, Scope, next_hop};
+use crate::env::Env;
+use bytes::Bytes;
+use pvw_game::Refusal;
+use pvw_game::host::{Call, Effects, Fault};
+use pvw_proto::v1;
+use pvw_world::EntityId;
+use std::time::Duration;
+
+/// How long a player's input, or a handler that something else waits for, itself waits for land.
+pub(super) const LAND_WAIT: Duration = Duration::from_secs(5);
+
+fn gone() -> Refusal {
+    "the entity is gone".into()
+}
+
+/// The entity is free. Returns the handler's reply.
+pub fn run<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    call: Call<'_>,
+    cause: Option<v1::Cause>,
+) -> Result<Bytes, Fault> {
+    let mark = scope.ledger.ids.mark();
+    let staged = stage(scope, index, call, cause)
+        .and_then(|effects| Ok((account(scope, index, call, cause, &effects)?, effects)));
+    let (origin, effects) = staged.inspect_err(|_| scope.ledger.ids.rewind(mark))?;
+    Ok(effects::apply_from(scope, origin, index, effects))
+}
+
+/// A handler that waits for land keeps its seed, so that it looks at the same random place when it runs again.
+fn stage<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    call: Call<'_>,
+    cause: Option<v1::Cause>,
+) -> Result<Effects, Fault> {
+    let entity = scope.entities.at(index).ok_or_else(gone)?;
+    assert!(entity.is_free(), "a handler would change entity {}, which is frozen", entity.id());
+    let handler = || call.handler().concat();
+    let seeds = entity.volatile().map(|it| &it.seeds).filter(|seeds| !seeds.is_empty());
+    let former_seed = seeds.and_then(|seeds| seeds.get(&handler()).copied());
+    let around = Around::new(scope, scope.env.tick()).caused_by(cause).with_seed(former_seed);
+    let outcome = scope.env.logic.run(call, &entity.body, &around);
+    let outcome = outcome.map_err(|fault| around.explain(fault, matches!(call, Call::Input(..))));
+    let kept_seed = around.drawn_seed().filter(|_| matches!(outcome, Err(Fault::Early(_))));
+    if let Some(volatile) = kept_seed.or(former_seed).and_then(|_| scope.entities.volatile_mut(index)) {
+        volatile.seeds.remove(&handler());
+        volatile.seeds.extend(kept_seed.map(|seed| (handler(), seed)));
+    }
+    outcome
+}
+
+/// Charges what other clients will be sent to the player who caused it. Fails for an input that is over its allowance.
+fn account<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    call: Call<'_>,
+    cause: Option<v1::Cause>,
+    effects: &Effects,
+) -> Result<Origin, Fault> {
+    let Entity { body, avatar, .. } = scope.entities.at(index).ok_or_else(gone)?;
+    let by_avatar = v1::Cause { avatar: body.id.to_bits(), ..Default::default() };
+    if let (Call::Input(..), Some(changes), Some(avatar)) = (call, effects.changes.as_deref(), avatar) {
+        let cost = Cost::of(changes, body, body.id);
+        if is_refused(avatar.broadcast_until_ms.saturating_sub(scope.env.millis()), &cost, changes, body) {
+            return Err(Fault::Refused(TOO_MUCH.into()));
+        }
+        charge(scope.entities, index, cost.bytes() as u64, scope.env);
+        return Ok(Origin {
+            cause: Some(v1::Cause { since: changes.used_since.0, ..by_avatar }),
+            input_of: Some(index),
+        });
+    }
+    // An avatar's timers, returns and answers are its player's doing too.
+    let is_own = match call {
+        Call::Message(from, _) => from == Some(body.id),
+        call => matches!(call, Call::Returned { .. } | Call::Answered { .. }),
+    };
+    scope.mail.note_cost(scope.env.now, cause.or((is_own && avatar.is_some()).then_some(by_avatar)), effects, body);
+    Ok(Origin { cause: cause.and_then(next_hop), input_of: None })
+}
+
+pub(super) fn charge(entities: &mut Entities, index: usize, bytes: u64, env: &Env<'_>) {
+    if let Some(avatar) = entities.edit(index).and_then(|entity| entity.avatar.as_deref_mut()) {
+        let rate = env.settings.session.broadcast_kib_per_s;
+        avatar.broadcast_until_ms = after_charge(avatar.broadcast_until_ms, env.millis(), bytes, rate);
+    }
+}
+
+pub(super) fn note_failure(entity: Option<&Entity>, handler: [&str; 2], fault: &Fault, env: &mut Env<'_>) {
+    if let (Some(entity), Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason)) = (entity, fault) {
+        env.failures.note(env.now, handler, &entity.body, reason);
+    }
+}
+
+/// For handlers whose failure no client and no operator is told.
+pub(super) fn run_logged<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    call: Call<'_>,
+    cause: Option<v1::Cause>,
+) -> Result<(), Fault> {
+    let outcome = run(scope, index, call, cause).map(drop);
+    outcome.inspect_err(|fault| note_failure(scope.entities.at(index), call.handler(), fault, scope.env))
+}
+
+/// `None` while the handler waits for land, and must be run again at a later tick.
+pub(super) fn run_or_wait<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    call: Call<'_>,
+) -> Option<Result<Bytes, Fault>> {
+    let (outcome, tick) = (run(scope, index, call, None), scope.env.tick());
+    let since = scope.entities.at(index).and_then(|entity| entity.volatile()?.waits_since);
+    let has_patience = tick - since.unwrap_or(tick) < scope.env.ticks_in(LAND_WAIT) && scope.host.space().is_some();
+    let waits = has_patience && matches!(outcome, Err(Fault::Early(_)));
+    if let Some(volatile) = (waits || since.is_some()).then(|| scope.entities.volatile_mut(index)).flatten() {
+        volatile.waits_since = waits.then_some(since.unwrap_or(tick));
+    }
+    match outcome {
+        _ if waits => None,
+        Err(Fault::Early(reason)) => Some(Err(Fault::Refused(reason))),
+        outcome => Some(outcome),
+    }
+}
+
+/// For handlers that tell the game of something. False while that waits for land, and must not happen yet.
+pub fn notify<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_>) -> bool {
+    let outcome = run_or_wait(scope, index, call);
+    if let Some(Err(fault)) = &outcome {
+        note_failure(scope.entities.at(index), call.handler(), fault, scope.env);
+    }
+    outcome.is_some()
+}
+
+/// An entity that is frozen can still move. `waits` names those that sit this tick out.
+#[inline]
+pub fn tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, waits: impl Fn(&H, EntityId) -> bool) {
+    let Some(entity) = scope.entities.at(index).filter(|entity| entity.body.ticking && entity.is_present()) else {
+        return;
+    };
+    if !scope.has_room() || (entity.local.is_fast && waits(scope.host, entity.id())) {
+        return;
+    }
+    let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, scope.ledger.tick()));
+    match scope.env.logic.tick(&entity.body, &around) {
+        Ok(Effects { pose, changes: None }) => pose.into_iter().for_each(|pose| effects::steer(scope, index, pose)),
+        Ok(effects) if entity.is_free() => effects::apply(scope, index, effects),
+        Ok(_) => scope.ledger.ids.rewind(mark),
+        Err(fault) => {
+            let fault = around.explain(fault, false);
+            scope.ledger.ids.rewind(mark);
+            note_failure(scope.entities.at(index), ["tick", ""], &fault, scope.env);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Brings each envelope to its entity, wherever that has gone. What an entity cannot take yet waits in its mailbox,
+//! which is stored with it: an absent player's mail waits at home until the player is back.
+
+pub(crate) mod limits;
+pub(crate) mod returns;
+
+use super::allowance::Charges;
+use super::codec::{by_id, read_message, read_party, read_payload};
+use super::handlers::{self, LAND_WAIT};
+use super::{Entity, Host, Scope, deals, lifecycle, sessions, timers};
+use crate::env::Env;
+use pvw_game::host::{Body, Call, Effects, Fault};
+use pvw_game::{Parting, Refusal};
+use pvw_proto::v1;
+use pvw_proto::v1::envelope::Content;
+use pvw_proto::v1::outbox_entry::Kind;
+use pvw_world::{CellId, EntityId, SessionId, Time};
+use returns::Undelivered;
+use std::collections::VecDeque;
+
+/// Entities that answer each other for ever go on through the outbox, and so cannot hold up a tick.
+const DELIVERIES_PER_STEP_MAX: usize = 8192;
+pub(crate) const GONE: &str = "it is gone";
+
+/// What is to be routed before this step ends.
+#[derive(Debug, Default)]
+pub(crate) struct MailQueue {
+    in_hand: VecDeque<v1::Envelope>,
+    charges: Charges,
+}
+
+impl MailQueue {
+    pub fn push(&mut self, envelope: v1::Envelope) {
+        self.in_hand.push_back(envelope);
+    }
+
+    /// For one whose name has just been looked up, so that it keeps its place.
+    pub fn push_front(&mut self, envelope: v1::Envelope) {
+        self.in_hand.push_front(envelope);
+    }
+
+    /// A handler has done this for `body`. What others are sent because of it is charged to the cause's player by mail.
+    pub fn note_cost(&mut self, now: Time, cause: Option<v1::Cause>, effects: &Effects, body: &Body) {
+        self.charges.note(now, cause, effects, body);
+    }
+}
+
+fn is_by_name(envelope: &v1::Envelope) -> bool {
+    envelope.to == 0 && !envelope.path.is_empty()
+}
+
+/// The home that knows where its addressee is.
+pub fn home_of(envelope: &v1::Envelope) -> CellId {
+    match is_by_name(envelope) {
+        true => CellId::home_of_path(&envelope.path),
+        false => CellId::home_of_entity(EntityId::from_bits(envelope.to)),
+    }
+}
+
+/// For one whose addressee has been despawned. A message by name brings a thing back into being.
+pub(super) fn readdressed(envelope: v1::Envelope) -> v1::Envelope {
+    v1::Envelope { to: if envelope.path.is_empty() { envelope.to } else { 0 }, ..envelope }
+}
+
+pub fn send<H: Host>(scope: &mut Scope<'_, '_, H>, from: EntityId, to: EntityId, content: Content) {
+    send_to(scope, from, by_id(to), content);
+}
+
+pub fn send_to<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    from: EntityId,
+    v1::Party { id, path }: v1::Party,
+    content: Content,
+) {
+    post(scope, v1::Envelope { to: id, path, from: from.to_bits(), content: Some(content), ..Default::default() });
+}
+
+/// Sends an envelope that starts here. If the addressee is a ghost, that saves asking its home.
+pub fn post<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope) {
+    let to = EntityId::from_bits(envelope.to);
+    match scope.host.ghost_owner(to) {
+        Some(cell) if cell != scope.ledger.id() && scope.entities.get(to).is_none() => {
+            scope.ledger.send(cell, Kind::Envelope(envelope), scope.env)
+        }
+        _ => scope.mail.push(envelope),
+    }
+}
+
+/// Leaves nothing in hand, since only the outbox and mailboxes are stored.
+pub fn route<H: Host>(scope: &mut Scope<'_, '_, H>) {
+    let mut deliveries = 0;
+    loop {
+        let may_deliver = deliveries < DELIVERIES_PER_STEP_MAX;
+        if let Some(envelope) = scope.mail.in_hand.pop_front() {
+            deliveries += usize::from(route_one(scope, envelope, may_deliver));
+        // What is left of blocks' mail is stored, and waits for the next tick.
+        } else if let Some(count) = may_deliver.then(|| H::open_block_mail(scope)).flatten() {
+            deliveries += count;
+        } else if let Some((avatar, bytes)) = scope.mail.charges.pop_due() {
+            send(scope, EntityId::default(), avatar, Content::Charge(bytes));
+        } else {
+            return;
+        }
+    }
+}
+
+/// Says whether its addressee has had it.
+fn route_one<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, may_deliver: bool) -> bool {
+    let (id, own) = (EntityId::from_bits(envelope.to), scope.ledger.id());
+    match scope.entities.find(id).map(|(index, entity)| (index, entity.destination())) {
+        // It follows a handoff in the same stream, and so cannot overtake it.
+        Some((_, Some(cell))) => scope.ledger.send(cell, Kind::Envelope(envelope), scope.env),
+        found if !may_deliver && (found.is_some() || is_by_name(&envelope)) => {
+            scope.ledger.send(own, Kind::Envelope(envelope), scope.env)
+        }
+        None => H::route_absent(scope, envelope),
+        Some((index, None)) => {
+            if let Some(envelope) = deliver(scope, index, envelope) {
+                keep_in_mailbox(scope, index, envelope);
+            }
+            drop_if_untouched(scope, id);
+            return true;
+        }
+    }
+    false
+}
+
+fn keep_in_mailbox<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: v1::Envelope) {
+    if scope.entities.at(index).is_some_and(|entity| !limits::fits(entity.mail(), &envelope)) {
+        return returns::send_back(scope, envelope, Undelivered::Unjudged(limits::MAIL_FULL.into()));
+    }
+    if let Some(entity) = scope.entities.edit(index) {
+        entity.rare().mail.push(v1::Envelope { tried: None, ..envelope });
+    }
+    timers::schedule_mail(scope, index);
+}
+
+/// Tries what waits in an entity's mailbox again, in order.
+pub(super) fn retry<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
+    let Some((index, _)) = scope.entities.find(id).filter(|(_, entity)| entity.rare.is_some()) else { return };
+    let waited_since = scope.entities.volatile_mut(index).and_then(|it| it.mail_waits_since.take());
+    for envelope in scope.entities.take_mail(id) {
+        let Some(index) = scope.entities.index_of(id) else {
+            scope.mail.push(readdressed(envelope));
+            continue;
+        };
+        if let Some(kept) = deliver(scope, index, envelope) {
+            scope.entities.put_back_mail(id, kept);
+        }
+        if let Some(volatile) = scope.entities.index_of(id).and_then(|index| scope.entities.volatile_mut(index)) {
+            volatile.mail_waits_since = volatile.mail_waits_since.map(|since| waited_since.unwrap_or(since));
+        }
+    }
+    if let Some(index) = scope.entities.index_of(id) {
+        timers::schedule_mail(scope, index);
+    }
+}
+
+/// A thing is made for its first message. If that was refused or only read it, nothing is left behind.
+pub(super) fn drop_if_untouched<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
+    let rare = scope.entities.get(id).and_then(|entity| entity.rare.as_deref());
+    if rare.is_some_and(|rare| rare.is_untouched && rare.mail.is_empty() && rare.lock.is_none()) {
+        lifecycle::despawn(scope, id);
+    }
+}
+
+/// Whether its next message waits for land. Later ones keep their order behind it, unless the land does not come.
+pub(super) fn waits_for_land(entity: &Entity, env: &Env<'_>) -> bool {
+    entity
+        .volatile()
+        .and_then(|it| it.mail_waits_since)
+        .is_some_and(|since| env.tick() - since < env.ticks_in(LAND_WAIT))
+}
+
+/// Gives the envelope back if it must wait with the entity, which is resident.
+fn deliver<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, mut envelope: v1::Envelope) -> Option<v1::Envelope> {
+    let can_return = envelope.from != 0 && matches!(envelope.content, Some(Content::Message(_) | Content::Deal(_)));
+    let Some(outcome) = open(scope, index, &mut envelope) else { return Some(envelope) };
+    match outcome {
+        Err(Fault::Early(_)) => {
+            scope.entities.volatile_mut(index)?.mail_waits_since.get_or_insert(scope.env.tick());
+            return Some(envelope);
+        }
+        Err(Fault::Unable(_)) => return Some(envelope),
+        Err(Fault::Panicked(_)) if !can_return => return Some(envelope),
+        Err(Fault::Panicked(reason)) => returns::send_back(scope, envelope, Undelivered::Unjudged(reason)),
+        Err(Fault::Refused(reason)) => returns::send_back(scope, envelope, Undelivered::Refused(reason)),
+        Ok(()) => {}
+    }
+    None
+}
+
+/// `None` if the entity cannot take it yet: it is locked, away, or has earlier mail that waits for land.
+fn open<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: &mut v1::Envelope) -> Option<Result<(), Fault>> {
+    let Some((entity, content)) = scope.entities.at(index).zip(envelope.content.as_mut()) else { return Some(Ok(())) };
+    let (id, is_free, session) = (entity.id(), entity.is_free(), entity.avatar.as_ref().map(|avatar| avatar.session));
+    let must_wait = scope.host.is_away(entity) || waits_for_land(entity, scope.env);
+    match content {
+        Content::Settlement(settlement) => deals::settle(scope, index, std::mem::take(settlement)),
+        Content::Deal(deal) => return deals::reach(scope, index, deal),
+        Content::Edited(edited) => sessions::note_edited(scope.entities, scope.ledger, index, SessionId(*edited)),
+        Content::Charge(bytes) => handlers::charge(scope.entities, index, *bytes, scope.env),
+        Content::Returned(returned) if !scope.env.logic.may_handle_return(returns::message_name(returned)) => {
+            returns::give_up(
+                scope,
+                id.to_bits(),
+                std::mem::take(returned),
+                "the game has no handler for its return".into(),
+            )
+        }
+        Content::Evict(ended) | Content::Kick(v1::Kick { session: ended, .. })
+            if session != Some(SessionId(*ended)) => {}
+        _ if !is_free => return None,
+        Content::Evict(_) => {
+            return sessions::end(scope, index, Parting::Replaced, "you have logged in from somewhere else")
+                .then_some(Ok(()));
+        }
+        Content::Kick(kick) => return sessions::end(scope, index, Parting::Kicked, &kick.reason).then_some(Ok(())),
+        Content::OperatorCommand(command) => return Some(run_command(scope, index, command)),
+        _ if must_wait => return None,
+        Content::Message(payload) => {
+            let from = (envelope.from != 0).then_some(EntityId::from_bits(envelope.from));
+            return Some(handlers::run_logged(
+                scope,
+                index,
+                Call::Message(from, &read_message(payload)),
+                envelope.cause,
+            ));
+        }
+        Content::Returned(v1::Returned { payload, to, reason, .. }) => {
+            let (to, payload) = (&read_party(&to.clone().unwrap_or_default()), &read_payload(payload));
+            return Some(handlers::run_logged(scope, index, Call::Returned { to, payload, reason }, None));
+        }
+        Content::Answered(v1::ServiceAnswer { key, request, reply, failure }) => {
+            let (request, reply) = (&read_payload(request), reply.as_deref().ok_or(failure.as_str()));
+            return Some(handlers::run_logged(scope, index, Call::Answered { key, request, reply }, None));
+        }
+    }
+    Some(Ok(()))
+}
+
+/// Fails only while the command waits for land.
+fn run_command<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    command: &v1::OperatorCommand,
+) -> Result<(), Fault> {
+    let is_offline = scope.entities.at(index).is_some_and(Entity::is_offline);
+    let outcome = handlers::run_or_wait(scope, index, Call::Command(&read_payload(&command.payload), is_offline));
+    let outcome = outcome.ok_or_else(|| Fault::Early("its land is not loaded yet".into()))?;
+    let outcome = outcome.map(|json| String::from_utf8_lossy(&json).into()).map_err(|it| Refusal::from(it).to_string());
+    returns::answer_command(scope, command, outcome);
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! What one run of a handler is shown, and what it has found missing.
+
+use super::{Entities, Miss, Scope, Vicinity};
+use crate::env::Env;
+use crate::ledger::Ledger;
+use pvw_game::host::{Body, Chunks, Fault, Guard, Surroundings};
+use pvw_game::{Neighbour, Result};
+use pvw_proto::v1;
+use pvw_world::{BlockedSend, Chunk, DVec3, EntityId, Patch, Pose, Spaces, Tick};
+use std::any::Any;
+use std::cell::Cell;
+use std::time::Duration;
+
+pub(crate) const LAND_DAMAGED: &str = "the land there is damaged in the store";
+
+pub(crate) struct Around<'a, V> {
+    ledger: &'a Ledger,
+    entities: &'a Entities,
+    env: &'a Env<'a>,
+    /// `None` where there are no neighbours to see.
+    vicinity: Option<&'a V>,
+    tick: Tick,
+    is_strict: bool,
+    cause: Option<v1::Cause>,
+    /// From an earlier try of the same handler.
+    fixed_seed: Option<u64>,
+    drawn_seed: Cell<Option<u64>>,
+    miss: Cell<Option<Miss>>,
+}
+
+impl<'a, V: Vicinity> Around<'a, V> {
+    #[inline]
+    pub fn new(scope: &'a Scope<'_, '_, V>, tick: Tick) -> Self {
+        Self {
+            ledger: scope.ledger,
+            entities: scope.entities,
+            env: scope.env,
+            vicinity: scope.host.space().map(|_| &*scope.host),
+            tick,
+            is_strict: false,
+            cause: None,
+            fixed_seed: None,
+            drawn_seed: Cell::new(None),
+            miss: Cell::new(None),
+        }
+    }
+
+    pub fn caused_by(self, cause: Option<v1::Cause>) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub fn with_seed(self, fixed_seed: Option<u64>) -> Self {
+        Self { fixed_seed, ..self }
+    }
+
+    /// For a deal, which may run anywhere.
+    pub fn nowhere(self) -> Self {
+        Self { vicinity: None, ..self }
+    }
+
+    /// For a block.
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
+    }
+
+    pub fn miss(&self) -> Option<Miss> {
+        self.miss.get()
+    }
+
+    pub fn drawn_seed(&self) -> Option<u64> {
+        self.drawn_seed.get()
+    }
+
+    /// Tells a handler that has failed for want of what is on its way from one that has refused.
+    pub fn explain(&self, fault: Fault, is_input: bool) -> Fault {
+        match (fault, self.miss()) {
+            (Fault::Refused(reason), Some(Miss::Land)) => Fault::Early(reason),
+            (Fault::Refused(reason), Some(Miss::Ids)) if !is_input => Fault::Early(reason),
+            (Fault::Refused(_), Some(Miss::Damaged)) => Fault::Unable(LAND_DAMAGED.into()),
+            (fault, _) => fault,
+        }
+    }
+}
+
+impl<V: Vicinity> Chunks for Around<'_, V> {
+    fn has_land(&self) -> bool {
+        self.vicinity.is_some()
+    }
+
+    fn chunk(&self, at: Patch) -> Option<&Chunk> {
+        self.vicinity?.chunk(at, self.env.now, self.is_strict).inspect_err(|&miss| self.miss.set(Some(miss))).ok()
+    }
+}
+
+impl<V: Vicinity> Surroundings for Around<'_, V> {
+    fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    fn tick_length(&self) -> Duration {
+        self.env.clock.tick_length()
+    }
+
+    fn guard(&self) -> &Guard {
+        self.env.guard
+    }
+
+    fn world_id(&self) -> u64 {
+        self.env.topology.world
+    }
+
+    fn spaces(&self) -> &Spaces {
+        &self.env.topology.spaces
+    }
+
+    fn spaces_asked_for(&self) -> usize {
+        self.ledger.space_requests().creations()
+    }
+
+    fn is_asked_for(&self, space: &str) -> Option<bool> {
+        self.ledger.space_requests().last_creates(space)
+    }
+
+    fn blocked_sends(&self) -> &[BlockedSend] {
+        &self.env.topology.blocked_sends
+    }
+
+    fn cause(&self) -> Option<(EntityId, Tick)> {
+        self.cause.map(|cause| (EntityId::from_bits(cause.avatar), Tick(cause.since)))
+    }
+
+    fn seed(&self, entity: EntityId) -> u64 {
+        let draw = self.ledger.ids.next_draw();
+        let seed = self.fixed_seed.unwrap_or_else(|| self.env.random_seed((self.tick.0, draw, entity)));
+        self.drawn_seed.set(Some(seed));
+        seed
+    }
+
+    fn fresh_id(&self) -> Result<EntityId> {
+        if self.ledger.ids.is_short(self.tick) {
+            self.miss.update(|miss| miss.or(Some(Miss::Ids)));
+        }
+        self.ledger.ids.fresh(self.tick)
+    }
+
+    fn visit<'a>(&'a self, centre: DVec3, metres: f64, each: &mut dyn FnMut(Neighbour<'a>)) {
+        if let Some(vicinity) = self.vicinity {
+            vicinity.visit(self.entities, self.tick, centre, metres, each);
+        }
+    }
+
+    fn find(&self, id: EntityId) -> Option<Neighbour<'_>> {
+        let (snapshot, shown_at) = self.vicinity?.snapshot(self.entities, self.ledger.tick(), id)?;
+        Some(Neighbour::new(snapshot, self.tick - shown_at))
+    }
+
+    fn own(&self, id: EntityId) -> Option<(&Body, bool)> {
+        self.entities.get(id).filter(|entity| entity.is_present()).map(|entity| (&entity.body, entity.is_free()))
+    }
+
+    fn pose_before(&self, id: EntityId, ticks: f64) -> Option<Pose> {
+        self.vicinity?.pose_before(id, self.tick, ticks)
+    }
+
+    fn world(&self) -> &[u8] {
+        self.env.world
+    }
+
+    fn is_leased(&self, body: &Body, component: Option<&str>) -> bool {
+        self.vicinity.is_some_and(|vicinity| vicinity.is_leased(body, component))
+    }
+
+    fn engine(&self) -> Option<&dyn Any> {
+        self.vicinity?.engine()
+    }
+}

@@ -1,0 +1,207 @@
+//! A home: one of 16 cells with no place and no tick. By hash, it holds players' accounts, absent avatars and things.
+
+mod accounts;
+mod admin;
+mod blobs;
+mod dead_letters;
+mod directory;
+mod login;
+mod observers;
+mod passports;
+mod registry;
+mod requests;
+mod service_calls;
+#[cfg(test)]
+mod tests;
+mod things;
+
+pub use dead_letters::dead_payload;
+
+use crate::entities::sessions::{self, HeldCommands};
+use crate::entities::{Entities, Population, Scope, handoff, inspection, journeys, mail, timers};
+use crate::env::Env;
+use crate::ledger::Ledger;
+use crate::load::Load;
+use crate::running::{Recovered, Running};
+use bytes::Bytes;
+use pvw_proto::v1::envelope::Content;
+use pvw_proto::{Message, v1};
+use pvw_role::{GridClock, earliest};
+use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
+use pvw_world::{Address, EntityId, Time};
+use registry::Registry;
+use std::time::Duration;
+
+type HomeScope<'a, 'e> = Scope<'a, 'e, Registry>;
+
+pub(crate) struct Home {
+    ledger: Ledger,
+    /// Things, absent players' avatars, and avatars on their way in.
+    population: Population,
+    /// Accounts, the directory, and all else that only a home has.
+    registry: Registry,
+    load: Load,
+}
+
+impl Home {
+    pub fn open(Recovered { id, epoch, mut stored, journal, .. }: Recovered, env: &mut Env<'_>) -> Self {
+        let mut ledger = Ledger::open(id, epoch, &mut stored, journal, env);
+        let registry = Registry::restore(&mut stored, &mut ledger);
+        let mut home = Self { ledger, population: Population::default(), registry, load: Load::new(env.now) };
+        home.scope(env).restore(&mut stored);
+        home.follow(env);
+        things::begin_world(&mut home.scope(env));
+        home
+    }
+
+    fn scope<'a, 'e>(&'a mut self, env: &'a mut Env<'e>) -> HomeScope<'a, 'e> {
+        self.population.scope(&mut self.ledger, &mut self.registry, env)
+    }
+}
+
+fn deliver_answers(scope: &mut HomeScope<'_, '_>, answers: impl IntoIterator<Item = (EntityId, v1::ServiceAnswer)>) {
+    answers
+        .into_iter()
+        .for_each(|(caller, answer)| mail::send(scope, EntityId::default(), caller, Content::Answered(answer)));
+}
+
+/// The proxy is answered here, or by the entity's owner.
+fn locate(scope: &mut HomeScope<'_, '_>, request: v1::LocateEntity) {
+    match scope.host.owner_elsewhere(scope.entities, EntityId::from_bits(request.entity), scope.env) {
+        Some(owner) => scope.env.send(owner, Message::LocateEntity(v1::LocateEntity { cell: owner.0, ..request })),
+        None => inspection::locate(scope, &request),
+    }
+}
+
+impl Running for Home {
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn ledger_mut(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+
+    fn into_ledger(self: Box<Self>) -> Ledger {
+        self.ledger
+    }
+
+    fn entities(&self) -> &Entities {
+        &self.population.entities
+    }
+
+    fn load(&mut self) -> &mut Load {
+        &mut self.load
+    }
+
+    fn follow(&mut self, env: &mut Env<'_>) {
+        let scope = &mut self.scope(env);
+        scope.follow_topology();
+        // A space's own thing goes with its space.
+        let of_spaces = Vec::from_iter(scope.host.things.of_spaces().filter_map(|id| scope.entities.index_of(id)));
+        of_spaces.into_iter().for_each(|index| journeys::note(scope, index));
+    }
+
+    fn handle_message(&mut self, _: u64, from: &Address, message: Message, env: &mut Env<'_>) {
+        let scope = &mut self.scope(env);
+        match message {
+            Message::OutboxBatch(batch) => scope.receive_batch(batch),
+            Message::Ack(ack) => scope.receive_ack(&ack),
+            // With no tick, nothing is steered and no command is kept. The proxy sends them again.
+            Message::Commands(batch) => sessions::receive(
+                scope,
+                batch,
+                &mut HeldCommands::default(),
+                |_: &mut Entities, _, _: &v1::Command, _: &Env<'_>| {},
+            ),
+            Message::Join(join) => login::join(scope, join),
+            Message::Observers(batch) => {
+                scope.host.observers.admit(from, batch.observers, &scope.host.accounts, scope.env)
+            }
+            Message::LocateEntity(request) => locate(scope, request),
+            Message::AdminRequest(request) => admin::receive(scope, from, request),
+            Message::WatchThing(watch) => scope.host.things.watch(from, watch, scope.entities, scope.env),
+            Message::WantBlob(want) => scope.host.blobs.serve(from, &want.id, scope.env.post),
+            _ => {}
+        }
+    }
+
+    fn handle_store(
+        &mut self,
+        ticket: Ticket,
+        result: Result<Reply, StoreError>,
+        env: &mut Env<'_>,
+    ) -> Result<(), JournalError> {
+        if !self.registry.blobs.requests.awaits(ticket) {
+            return self.scope(env).handle_store(ticket, result);
+        }
+        self.registry.blobs.handle(ticket, result, &mut self.ledger, env);
+        Ok(())
+    }
+
+    fn handle_reply(&mut self, number: u64, reply: Result<Bytes, String>, env: &mut Env<'_>) {
+        if !self.ledger.is_stopped() {
+            let answer = self.registry.calls.take_reply(number, reply, env);
+            deliver_answers(&mut self.scope(env), answer);
+        }
+    }
+
+    fn handle_timeout(&mut self, env: &mut Env<'_>) {
+        if !self.ledger.is_stopped() && self.population.timers.next_tick().is_some_and(|due| due <= env.tick()) {
+            self.ledger.advance_to(env.tick());
+            let scope = &mut self.scope(env);
+            timers::run_due(scope);
+            timers::run_deferred(scope, Duration::ZERO);
+        }
+    }
+
+    fn step(&mut self, env: &mut Env<'_>) {
+        let mut scope = self.scope(env);
+        if !scope.ledger.is_stopped() {
+            journeys::attend(&mut scope);
+            let timed_out = scope.host.calls.expire(scope.env.tick());
+            deliver_answers(&mut scope, timed_out);
+            scope.drain();
+            scope.host.calls.start_due(scope.ledger, scope.env);
+            handoff::start(&mut scope);
+            handoff::release(&mut scope);
+            scope.host.things.publish(scope.entities, scope.env);
+            scope.host.requests.respond(scope.ledger, scope.env.post);
+            scope.migration.settle(scope.entities, scope.env.topology.version);
+        }
+        scope.commit();
+    }
+
+    fn stop(&mut self) {
+        self.ledger.stop(self.population.timers.has_timers());
+    }
+
+    fn stop_for_good(&mut self) {
+        self.ledger.stop_for_good(self.population.timers.has_timers());
+    }
+
+    fn has_stopped(&self) -> bool {
+        self.ledger.has_stopped()
+    }
+
+    fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.ledger.poll_request(now).or_else(|| self.registry.blobs.requests.poll_request(now))
+    }
+
+    fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
+        let ticks = [self.population.timers.next_tick(), self.registry.calls.next_tick()]
+            .map(|tick| Some(clock.start_of(tick?)));
+        let own = earliest(ticks.into_iter().chain([self.population.migration.next_try()]))
+            .filter(|_| !self.ledger.is_stopped());
+        earliest([own, self.ledger.poll_timeout(), self.registry.blobs.requests.poll_timeout()])
+    }
+
+    fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
+        let mut report = self.ledger.report(now);
+        self.load.measure(now, tick, busy_share);
+        self.load.report(&mut report);
+        self.population.report(&mut report);
+        self.registry.dead_letters.report(&mut report);
+        report
+    }
+}

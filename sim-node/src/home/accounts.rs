@@ -1,0 +1,147 @@
+//! The players whose names belong to one home, and the bans on those names.
+
+use crate::entities::{Entities, Entity};
+use crate::env::Env;
+use crate::ledger::{Journaled, tables};
+use crate::stored::Key;
+use pvw_game::Result;
+use pvw_proto::v1;
+use pvw_proto::v1::list_players_request::Which;
+use pvw_world::EntityId;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::time::Duration;
+
+/// In one home, of sixteen.
+const BANS_MAX: usize = 65_536;
+pub(super) const NOBODY: &str = "no player of that name has been here";
+
+#[derive(Debug)]
+pub(super) struct Accounts {
+    players: Journaled<String, v1::Player>,
+    bans: Journaled<String, v1::Ban>,
+    /// Avatars that have been called home for a newer login. Not stored: asking twice does no harm.
+    evicting: BTreeSet<EntityId>,
+}
+
+tables!(Accounts: players, bans);
+
+pub(super) fn with_reason(what: &str, reason: &str) -> String {
+    if reason.is_empty() { what.into() } else { format!("{what}: {reason}") }
+}
+
+/// An absent player's avatar is at home.
+pub(super) fn is_online(player: &v1::Player, entities: &Entities) -> bool {
+    !entities.get(EntityId::from_bits(player.entity)).is_some_and(Entity::is_offline)
+}
+
+impl Accounts {
+    pub fn restore(players: BTreeMap<String, v1::Player>, bans: BTreeMap<String, v1::Ban>) -> Self {
+        Self {
+            players: Journaled::new(Key::Player, players),
+            bans: Journaled::new(Key::Ban, bans),
+            evicting: BTreeSet::new(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.players.len()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&v1::Player> {
+        self.players.get(name)
+    }
+
+    pub fn avatar_of(&self, name: &str) -> Option<EntityId> {
+        self.get(name).map(|player| EntityId::from_bits(player.entity))
+    }
+
+    pub fn log_in(&mut self, avatar: EntityId, v1::Join { name, session, asked, groups, .. }: v1::Join) {
+        self.end_eviction(avatar);
+        self.players.insert(name, v1::Player { entity: avatar.to_bits(), session, asked, groups });
+    }
+
+    pub fn erase(&mut self, name: &str) {
+        self.players.remove(name);
+    }
+
+    /// False if the avatar has been called home already.
+    pub fn begin_eviction(&mut self, avatar: EntityId) -> bool {
+        self.evicting.insert(avatar)
+    }
+
+    pub fn end_eviction(&mut self, avatar: EntityId) {
+        self.evicting.remove(&avatar);
+    }
+
+    fn ban_of(&self, name: &str, env: &Env<'_>) -> Option<v1::BanTerms> {
+        let v1::Ban { reason, until } = self.bans.get(name)?;
+        let ticks_left = until.map(|until| until.saturating_sub(env.tick().0));
+        let seconds = |ticks| (ticks as f64 * env.clock.tick_length().as_secs_f64()).ceil() as u64;
+        (ticks_left != Some(0)).then(|| v1::BanTerms { reason: reason.clone(), seconds: ticks_left.map(seconds) })
+    }
+
+    /// What a player who is banned is told.
+    pub fn why_banned(&self, name: &str, env: &Env<'_>) -> Option<String> {
+        let v1::BanTerms { reason, seconds } = self.ban_of(name, env)?;
+        let term = seconds.map(|seconds| format!(" for {} more minutes", seconds.div_ceil(60))).unwrap_or_default();
+        Some(with_reason(&format!("you are banned{term}"), &reason))
+    }
+
+    pub fn ban(&mut self, name: &str, v1::BanTerms { reason, seconds }: v1::BanTerms, env: &Env<'_>) -> Result {
+        let now = env.tick().0;
+        self.bans.remove_where(.., |_, ban| ban.until.is_some_and(|until| until <= now));
+        if self.bans.len() >= BANS_MAX && !self.bans.contains_key(name) {
+            return Err(format!("this name's home holds {BANS_MAX} bans already; lift some").into());
+        }
+        let until = seconds.map(|seconds| now + env.ticks_in(Duration::from_secs(seconds.min(u32::MAX.into()))));
+        self.bans.insert(name.into(), v1::Ban { reason, until });
+        Ok(())
+    }
+
+    /// Says whether the name was banned.
+    pub fn unban(&mut self, name: &str, env: &Env<'_>) -> bool {
+        let was_banned = self.ban_of(name, env).is_some();
+        self.bans.remove(name);
+        was_banned
+    }
+
+    pub fn list(&self, request: &v1::ListPlayersRequest, entities: &Entities, env: &Env<'_>) -> Vec<v1::ListedPlayer> {
+        let later = (Bound::Excluded(request.after.as_str()), Bound::Unbounded);
+        let names: Box<dyn Iterator<Item = &String>> = match request.which() {
+            Which::Banned => {
+                Box::new(self.bans.range::<str, _>(later).map(|it| it.0).filter(|it| self.ban_of(it, env).is_some()))
+            }
+            which => {
+                let players = self.players.range::<str, _>(later);
+                Box::new(
+                    players
+                        .filter(move |(_, player)| which == Which::All || is_online(player, entities))
+                        .map(|it| it.0),
+                )
+            }
+        };
+        let describe = |name: &String| {
+            let player = self.get(name);
+            let (entity, online) = (player.map(|it| it.entity), player.is_some_and(|it| is_online(it, entities)));
+            v1::ListedPlayer { name: name.clone(), entity, online, ban: self.ban_of(name, env) }
+        };
+        names.take(request.limit as usize).map(describe).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Rig;
+
+    #[test]
+    fn a_ban_says_how_long_it_has_left_and_lapses_by_itself() {
+        let (mut rig, mut accounts) = (Rig::new(), Accounts::restore(BTreeMap::new(), BTreeMap::new()));
+        accounts.ban("eve", v1::BanTerms { reason: "spam".into(), seconds: Some(120) }, &rig.env()).unwrap();
+        rig.wait(Duration::from_secs(70));
+        assert_eq!(accounts.why_banned("eve", &rig.env()).unwrap(), "you are banned for 1 more minutes: spam");
+        rig.wait(Duration::from_secs(50));
+        assert_eq!((accounts.why_banned("eve", &rig.env()), accounts.unban("eve", &rig.env())), (None, false));
+    }
+}

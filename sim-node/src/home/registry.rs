@@ -1,0 +1,151 @@
+//! The parts that a home has and a cell does not, and how a home routes mail by id and by name.
+
+use super::accounts::Accounts;
+use super::blobs::Blobs;
+use super::dead_letters::DeadLetters;
+use super::directory::Directory;
+use super::observers::Observers;
+use super::passports::Passports;
+use super::requests::AdminRequests;
+use super::service_calls::ServiceCalls;
+use super::things::{self, Things};
+use super::{HomeScope, deliver_answers, login};
+use crate::entities::mail::returns::{self, Undelivered};
+use crate::entities::mail::{self, GONE};
+use crate::entities::{Entities, Entity, Host, Vicinity};
+use crate::env::Env;
+use crate::ledger::{Ledger, tables};
+use crate::stored::StoredCell;
+use pvw_feed::Departure;
+use pvw_game::host::{PLAYER, SPACE, WORLD};
+use pvw_proto::v1;
+use pvw_proto::v1::outbox_entry::Kind;
+use pvw_world::{Address, CellId, EntityId, SessionId};
+use std::mem::take;
+
+pub(super) struct Registry {
+    home: CellId,
+    pub accounts: Accounts,
+    pub passports: Passports,
+    pub observers: Observers,
+    pub things: Things,
+    pub calls: ServiceCalls,
+    pub requests: AdminRequests,
+    pub blobs: Blobs,
+    pub dead_letters: DeadLetters,
+    directory: Directory,
+}
+
+tables!(Registry: accounts, passports, calls, requests, blobs, dead_letters, directory);
+
+impl Registry {
+    pub fn restore(stored: &mut StoredCell, ledger: &mut Ledger) -> Self {
+        Self {
+            home: ledger.id(),
+            accounts: Accounts::restore(take(&mut stored.players), take(&mut stored.bans)),
+            passports: Passports::restore(take(&mut stored.passports)),
+            observers: Observers::default(),
+            things: Things::new(ledger.epoch()),
+            calls: ServiceCalls::restore(take(&mut stored.calls)),
+            requests: AdminRequests::restore(take(&mut stored.idempotency_keys)),
+            blobs: Blobs::restore(take(&mut stored.blobs), ledger.new_store_requests()),
+            dead_letters: DeadLetters::restore(ledger.id(), stored.header.dead_letters, take(&mut stored.dead_letters)),
+            directory: Directory::restore(take(&mut stored.locations)),
+        }
+    }
+
+    /// A player's avatar or a thing, if there is one yet.
+    pub fn look_up(&self, path: &str) -> Option<EntityId> {
+        match path.split_once('/')? {
+            (PLAYER, name) => self.accounts.avatar_of(name),
+            _ => self.things.get(path),
+        }
+    }
+
+    /// The world and each space have their thing, whether or not it has been used.
+    pub fn is_new_thing(&self, path: &str) -> bool {
+        self.look_up(path).is_none() && path != WORLD && path.split_once('/').is_some_and(|(kind, _)| kind != SPACE)
+    }
+
+    /// The cell that has an entity whose home this is, if that is another.
+    pub fn owner_elsewhere(&self, entities: &Entities, id: EntityId, env: &Env<'_>) -> Option<CellId> {
+        let is_asked = entities.get(id).is_none() && CellId::home_of_entity(id) == self.home;
+        is_asked
+            .then(|| self.directory.owner_of(id, env.topology))?
+            .map(|(cell, _)| cell)
+            .filter(|&cell| cell != self.home)
+    }
+
+    /// Where a session should send its commands, once its avatar has left this home.
+    pub fn route_to(&self, avatar: EntityId) -> Option<v1::Route> {
+        let at = self.directory.get(avatar).filter(|at| at.owner != self.home.0)?;
+        Some(v1::Route { entity: avatar.to_bits(), cell: at.owner, handoffs: at.handoffs })
+    }
+}
+
+/// Sends an envelope on to the entity's owner. A cell that no longer has the entity sends its location update before it
+/// sends the envelope back, so one that returns with nothing new learnt is for an entity that is gone.
+fn forward(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
+    let owner = scope.host.directory.owner_of(EntityId::from_bits(envelope.to), scope.env.topology);
+    match owner.filter(|&(cell, handoffs)| cell != scope.host.home && envelope.tried < Some(handoffs)) {
+        Some((cell, handoffs)) => {
+            scope.ledger.send(cell, Kind::Envelope(v1::Envelope { tried: Some(handoffs), ..envelope }), scope.env)
+        }
+        None => returns::send_back(scope, envelope, Undelivered::Refused(GONE.into())),
+    }
+}
+
+impl Vicinity for Registry {}
+
+impl Host for Registry {
+    /// An avatar is not in the world until a cell has it.
+    fn is_away(&self, entity: &Entity) -> bool {
+        entity.avatar.is_some()
+    }
+
+    fn on_added(&mut self, _: &mut Entities, entity: &mut Entity) {
+        self.things.note(entity);
+    }
+
+    fn on_arrived(&mut self, entity: &Entity, _: &Env<'_>) {
+        self.accounts.end_eviction(entity.id());
+    }
+
+    fn on_changed(&mut self, entity: &Entity) {
+        self.things.note(entity);
+    }
+
+    fn on_removed(&mut self, entity: &Entity, _: Departure) {
+        self.things.remove(entity);
+    }
+
+    fn take_entry(scope: &mut HomeScope<'_, '_>, kind: Kind) {
+        match kind {
+            Kind::LocationUpdate(update) => scope.host.directory.note(update),
+            Kind::Call(call) => {
+                let turned_away = scope.host.calls.add(call, scope.env.tick());
+                deliver_answers(scope, turned_away);
+            }
+            Kind::Blob(bytes) => _ = scope.host.blobs.keep(bytes, &mut scope.ledger.damage),
+            Kind::AdminResult(result) => scope.host.requests.finish_command(result, scope.ledger.next_record()),
+            Kind::DeadLetter(letter) => _ = scope.host.dead_letters.add(letter),
+            _ => tracing::error!("{} is a home, and was sent land", scope.host.home),
+        }
+    }
+
+    fn route_absent(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
+        match mail::home_of(&envelope) {
+            home if home != scope.host.home => scope.ledger.send(home, Kind::Envelope(envelope), scope.env),
+            _ if envelope.to == 0 && !envelope.path.is_empty() => things::resolve(scope, envelope),
+            _ => forward(scope, envelope),
+        }
+    }
+
+    fn depart(scope: &mut HomeScope<'_, '_>, index: usize, cluster: &str, gate: &str) -> pvw_game::Result {
+        login::depart(scope, index, cluster, gate)
+    }
+
+    fn repeat_papers(scope: &mut HomeScope<'_, '_>, name: &str, session: SessionId, proxy: &Address) -> bool {
+        scope.host.passports.repeat_papers(name, (session, proxy), &scope.host.accounts, scope.ledger, scope.env)
+    }
+}

@@ -1,0 +1,419 @@
+//! What makes state durable and delivery exactly-once. Each cell and each home has one.
+//!
+//! The journal rule: an outbox entry, the outcome of an input or the end of a session leaves only after the record that
+//! holds its cause is stored.
+
+mod damage;
+mod ids;
+mod inbox;
+mod journaled;
+mod outbox;
+mod recorder;
+mod retirement;
+mod space_requests;
+mod streams;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use damage::{Damage, RETRY_AFTER as REREAD_DAMAGED_AFTER};
+pub(crate) use journaled::{Draft, Journaled, Table, tables};
+pub(crate) use outbox::{HandoffSource, PROBE_EVERY};
+pub(crate) use recorder::Committed;
+
+use crate::env::Env;
+use crate::stored::StoredCell;
+use ids::IdAllocator;
+use pvw_game::Refusal;
+use pvw_proto::v1;
+use pvw_proto::v1::outbox_entry::Kind;
+use pvw_role::earliest;
+use pvw_store::{Journal, JournalError, Reply, Request, StoreError, StoreRequests, Ticket, names};
+use pvw_world::{Address, CellId, Epoch, SessionId, Tick, Time};
+use recorder::{Record, Recorder};
+use retirement::Retirement;
+use space_requests::SpaceRequests;
+use streams::Streams;
+
+pub(crate) struct Ledger {
+    id: CellId,
+    epoch: Epoch,
+    /// The last tick that ran.
+    tick: Tick,
+    recorder: Recorder,
+    streams: Streams,
+    retirement: Retirement,
+    space_requests: SpaceRequests,
+    /// Numbers objects and tasks within this epoch.
+    counter: u64,
+    /// The last set of store requests that was handed out.
+    last_requests: StoreRequests<()>,
+    pub ids: IdAllocator,
+    pub damage: Damage,
+}
+
+/// What a reply from the store has brought about.
+pub(crate) enum StoreEvent {
+    Committed(Committed),
+    /// A cell that the outbox has entries for has been merged away, and left this.
+    Tombstone(CellId, v1::Tombstone),
+}
+
+impl Ledger {
+    /// Takes its own tables out of `stored`.
+    pub fn open(id: CellId, epoch: Epoch, stored: &mut StoredCell, journal: Journal, env: &mut Env<'_>) -> Self {
+        env.clock.pass(env.now, Tick(stored.header.tick));
+        env.outputs.news = true;
+        let last_requests = journal.side_requests();
+        Self {
+            id,
+            epoch,
+            tick: env.tick(),
+            streams: Streams::restore(id, stored),
+            retirement: Retirement::new(id, stored.header.closed, last_requests.successor()),
+            space_requests: SpaceRequests::restore(&stored.header),
+            ids: IdAllocator::restore(id, epoch, &stored.header),
+            recorder: Recorder::new(journal),
+            counter: 0,
+            last_requests,
+            damage: Damage::default(),
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> CellId {
+        self.id
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// After a restart, the world's clock is past this tick.
+    pub fn advance_to(&mut self, tick: Tick) {
+        self.tick = self.tick.max(tick);
+    }
+
+    /// For a task's reply, which one to an earlier owner of the cell cannot have.
+    pub fn next_task_number(&mut self) -> u64 {
+        self.counter += 1;
+        self.epoch.0 << 40 | self.counter
+    }
+
+    /// Makes an object's name unique in the store.
+    pub fn next_object_mark(&mut self) -> String {
+        self.counter += 1;
+        names::mark(self.id, self.epoch, self.counter)
+    }
+
+    /// A set for one part's own requests to the store, whose tickets no other set has.
+    pub fn new_store_requests<T>(&mut self) -> StoreRequests<T> {
+        self.last_requests = self.last_requests.sibling();
+        self.last_requests.successor()
+    }
+
+    // ---- Records ----
+
+    /// Has the next record written soon, if anything has changed, because someone waits for it.
+    pub fn hurry(&mut self) {
+        self.recorder.hurry();
+    }
+
+    /// Has a record written within a second, for the time that it holds.
+    pub fn store_time(&mut self) {
+        self.recorder.require_record();
+    }
+
+    /// Has a record written soon, even if nothing has changed, and gives its number.
+    pub fn next_record(&mut self) -> u64 {
+        self.recorder.next_record()
+    }
+
+    pub fn has_stored(&self, record: u64) -> bool {
+        self.recorder.has_stored(record)
+    }
+
+    /// The store is keeping up.
+    pub fn is_healthy(&self, now: Time) -> bool {
+        self.recorder.is_healthy(now)
+    }
+
+    /// Ends a session once the next record is stored, so that a deposed owner cannot end one.
+    pub fn end_session(&mut self, session: SessionId, proxy: Address, reason: &Refusal) {
+        let how = if reason.is_redirect() { v1::answer::Kind::Redirected } else { v1::answer::Kind::Ended };
+        self.end_session_with(session, proxy, how(reason.to_string()));
+    }
+
+    pub fn end_session_with(&mut self, session: SessionId, proxy: Address, answer: v1::answer::Kind) {
+        self.recorder.end_session(session, proxy, answer);
+    }
+
+    /// For objects that the next record no longer names.
+    pub fn delete_after_commit(&mut self, objects: impl IntoIterator<Item = String>) {
+        self.recorder.delete_after_commit(objects);
+    }
+
+    /// For an object that no record has named.
+    pub fn delete_now(&mut self, object: String) {
+        self.recorder.journal.delete(vec![object]);
+    }
+
+    /// Says whether it is listed. A later owner may have deleted the object, which the next record would show.
+    pub fn note_damage(&mut self, object: &str, error: &StoreError) -> bool {
+        if !self.damage.has(object) && !self.is_stopped() {
+            self.next_record();
+        }
+        self.damage.note(object, error)
+    }
+
+    pub fn verify_journal(&mut self) {
+        self.recorder.journal.verify();
+    }
+
+    /// Ends a step: writes a record of what has changed in `tables` and in the ledger, if one is due.
+    pub fn commit(&mut self, tables: &mut dyn Table, env: &mut Env<'_>) {
+        if self.recorder.needs_rewrite() {
+            let record = self.draft(tables, true, env);
+            self.recorder.rewrite(record, env.now);
+        }
+        self.note_changes(tables);
+        if self.recorder.is_due(self.tick, env) {
+            let record = self.draft(tables, false, env);
+            self.recorder.append(record, env.now);
+            self.note_changes(tables);
+        }
+        self.recorder.append_next_cut(env.now);
+        env.outputs.news |= self.space_requests.has_news(&self.recorder);
+    }
+
+    fn note_changes(&mut self, tables: &dyn Table) {
+        self.recorder
+            .note_changes(self.streams.has_changes() || self.space_requests.has_changes() || tables.has_changes());
+    }
+
+    fn draft(&mut self, tables: &mut dyn Table, is_whole: bool, env: &Env<'_>) -> Record {
+        let header = v1::CellHeader {
+            epoch: self.epoch.0,
+            tick: self.tick.max(env.tick()).0,
+            next_serial: self.ids.mark(),
+            closed: self.retirement.is_closed(),
+            ..Default::default()
+        };
+        let mut draft = Draft::new(header, is_whole, self.recorder.takes_poses(env.now));
+        self.streams.write(&mut draft);
+        self.space_requests.write(&mut draft);
+        tables.write(&mut draft);
+        self.recorder.finish(draft)
+    }
+
+    /// Fixes what a new backup will hold, before the cell acts on anything that knows of the backup. Says whether a
+    /// backup has just ended.
+    pub fn follow_backup(&mut self, tables: &mut dyn Table, env: &Env<'_>) -> bool {
+        let has_ended = self.recorder.follow_backup(env.topology.backup_open);
+        if env.topology.backup_open && self.recorder.lacks_cut(env.topology.backup) {
+            let record = self.draft(tables, false, env);
+            self.recorder.queue_cut(record, env.topology.backup);
+        }
+        has_ended
+    }
+
+    pub fn follow(&mut self, env: &Env<'_>) {
+        self.streams.follow(env.topology);
+        if !self.is_stopped() {
+            self.streams.set_sleepers_aside(env.topology);
+            self.space_requests.forget_through(env.topology.cells.get(&self.id).map_or(0, |it| it.space_requests_done));
+        }
+    }
+
+    pub fn handle_store(
+        &mut self,
+        ticket: Ticket,
+        result: Result<Reply, StoreError>,
+        env: &mut Env<'_>,
+    ) -> Result<Option<StoreEvent>, JournalError> {
+        if self.retirement.requests.awaits(ticket) {
+            let found = self.retirement.handle(ticket, result, &mut self.damage, env).filter(|_| !self.is_stopped());
+            return Ok(found.map(|(gone, tombstone)| StoreEvent::Tombstone(gone, tombstone)));
+        }
+        let Some((header, committed)) = self.recorder.handle(self.id, ticket, result, env)? else { return Ok(None) };
+        self.ids.note_stored(header.next_serial);
+        self.streams.note_stored(&header, self.takes_handoffs(env), env);
+        Ok(Some(StoreEvent::Committed(committed)))
+    }
+
+    // ---- The outbox and the inbox ----
+
+    /// It is sent once it is stored, and takes effect exactly once.
+    pub fn send(&mut self, to: CellId, kind: Kind, env: &Env<'_>) {
+        if outbox::is_awaited(&kind) {
+            self.hurry();
+        }
+        self.streams.push(to, kind, env.tick());
+    }
+
+    /// Sends what is stored and due, and looks up each receiver that has been merged away.
+    pub fn flush(&mut self, handoffs: &impl HandoffSource, env: &mut Env<'_>) {
+        self.streams.flush(handoffs, self.successor_cell(env).is_some(), env);
+        let gone = self.streams.outbox().receivers().filter(|&to| env.topology.is_retired(to));
+        gone.for_each(|cell| self.retirement.read_tombstone(cell));
+    }
+
+    /// Gives the entries of a batch that are new. The caller must carry out every one before the step ends.
+    #[must_use]
+    pub fn receive(&mut self, mut batch: v1::OutboxBatch, env: &mut Env<'_>) -> Vec<Kind> {
+        let sender = CellId(batch.from);
+        // It had an ack for everything before it went, so these are late copies.
+        if env.topology.is_retired(sender) {
+            return Vec::new();
+        }
+        if self.streams.has_gap_before(&batch) {
+            let cause =
+                format!("it disagrees with {sender} on what was delivered, so records of one of them are missing");
+            let journal = format!("{}/{}", names::CELLS, self.id.0);
+            self.damage.note(&journal, &StoreError::damaged(&journal, cause));
+        }
+        let is_probe = batch.entries.is_empty() && self.streams.owes_ack(sender);
+        if self.retirement.is_closed() {
+            batch.entries.clear();
+        }
+        let fresh = self.streams.receive(batch, self.takes_handoffs(env), env);
+        if is_probe || fresh.iter().any(outbox::is_awaited) {
+            self.hurry();
+        }
+        fresh
+    }
+
+    fn takes_handoffs(&self, env: &Env<'_>) -> bool {
+        self.is_healthy(env.now) && self.successor_cell(env).is_none() && !self.is_stopped()
+    }
+
+    /// Takes the oldest entry for `to` out of the outbox, if its number is no later than `through`.
+    pub fn take_sent(&mut self, to: CellId, through: u64) -> Option<v1::OutboxEntry> {
+        self.streams.outbox_mut().pop(to, through)
+    }
+
+    /// Once the entries that it confirms have been taken.
+    pub fn note_ack(&mut self, now: Time, ack: &v1::Ack) {
+        self.streams.outbox_mut().note_ack(now, ack);
+    }
+
+    /// Those that are stored, and are not being sent yet.
+    pub fn unsent_handoffs(&self) -> impl Iterator<Item = &v1::Handoff> {
+        self.streams.outbox().unreleased_handoffs()
+    }
+
+    /// Whether `to` can take a handoff or land now. If that is not known, it is asked.
+    pub fn is_receptive(&mut self, to: CellId, env: &mut Env<'_>) -> bool {
+        self.streams.is_receptive(to, env)
+    }
+
+    #[inline]
+    pub fn has_room_in_outbox(&self) -> bool {
+        self.streams.outbox().has_room()
+    }
+
+    /// Without room, the cell takes no inputs and runs no tick handlers.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.has_room_in_outbox() && self.space_requests.has_room()
+    }
+
+    /// No other cell and no coordinator has anything more to come from it.
+    pub fn owes_nothing(&self) -> bool {
+        self.streams.outbox().is_empty() && self.space_requests.is_empty()
+    }
+
+    // ---- Spaces ----
+
+    pub fn request_space(&mut self, kind: v1::space_request::Kind) {
+        let record = self.next_record();
+        self.space_requests.push(record, kind);
+    }
+
+    pub fn space_requests(&self) -> &SpaceRequests {
+        &self.space_requests
+    }
+
+    // ---- Stopping ----
+
+    /// The cell that this one is being merged into.
+    pub fn successor_cell(&self, env: &Env<'_>) -> Option<CellId> {
+        env.topology.cells.get(&self.id)?.successor_cell
+    }
+
+    /// Takes a cell that is being merged away one step further. `is_vacated` says that its entities and land have gone.
+    pub fn retire(&mut self, successor: CellId, is_vacated: bool, env: &mut Env<'_>) {
+        self.hurry();
+        if self.retirement.is_closed() {
+            if self.recorder.is_clean() && !self.streams.has_changes() {
+                self.retirement.write_tombstone(successor, &self.streams);
+            }
+        // It cannot retire during a backup, and what is sent to a closed cell waits until it has.
+        } else if is_vacated && !env.topology.backup_open && self.space_requests.is_empty() {
+            if self.streams.outbox().is_empty() {
+                self.retirement.close();
+                self.recorder.require_record();
+            } else {
+                self.streams.ask_for_acks(env);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.recorder.is_stopped()
+    }
+
+    /// It has stopped with no successor, so what is in its memory is the last copy.
+    pub fn is_stopped_for_good(&self) -> bool {
+        self.recorder.is_last_copy()
+    }
+
+    /// `has_timers` has the time stored too, so that none is delayed.
+    pub fn stop(&mut self, has_timers: bool) {
+        self.recorder.stop(has_timers);
+    }
+
+    pub fn stop_for_good(&mut self, has_timers: bool) {
+        self.recorder.stop_for_good(has_timers);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.is_stopped() && self.recorder.is_clean()
+    }
+
+    /// The journal's last record and the latest few themselves, for the next owner.
+    pub fn tail(&self) -> (Option<v1::RecordId>, Vec<v1::RecordCopy>) {
+        self.recorder.journal.tail()
+    }
+
+    /// What clears the store of a cell that has been merged away.
+    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
+        self.recorder.journal.into_deletion()
+    }
+
+    pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
+        self.recorder.journal.poll_request(now).or_else(|| self.retirement.requests.poll_request(now))
+    }
+
+    pub fn poll_timeout(&self) -> Option<Time> {
+        let resend = self.streams.outbox().poll_timeout().filter(|_| !self.is_stopped());
+        earliest([resend, self.recorder.poll_timeout(), self.retirement.requests.poll_timeout()])
+    }
+
+    pub fn report(&self, now: Time) -> v1::CellReport {
+        v1::CellReport {
+            cell: self.id.0,
+            epoch: self.epoch.0,
+            stage: if self.retirement.is_done() { v1::Stage::Closed } else { v1::Stage::Running }.into(),
+            space_requests: self.space_requests.stored(&self.recorder).cloned().collect(),
+            has_journal: !self.recorder.journal.is_blank(),
+            fault: self.recorder.complaint(now).or_else(|| self.damage.complaint()).unwrap_or_default(),
+            ..Default::default()
+        }
+    }
+}

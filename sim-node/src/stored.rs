@@ -1,0 +1,262 @@
+//! A cell's state as its journal holds it: one entry for each key.
+
+pub mod land;
+
+use bytes::Bytes;
+use prost::{DecodeError, Message};
+use pvw_game::BlobId;
+use pvw_proto::v1;
+use pvw_store::{Entries, Image, RawImage, Reply, StoreError};
+use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Key {
+    Header,
+    Entity(EntityId),
+    /// Apart from the entity, so that walking never rewrites its components.
+    Pose(EntityId),
+    /// By receiver and number.
+    Outbox(CellId, u64),
+    Dormant(CellId),
+    Player(String),
+    Ban(String),
+    Passport(String),
+    Location(EntityId),
+    Chunk(Patch),
+    Region(Patch),
+    /// One that waits for its land.
+    LandRequest(u64),
+    Call(u64),
+    Idempotency(String),
+    Blob(BlobId),
+    DeadLetter(u64),
+}
+
+impl Key {
+    /// With no allocation, since a cell may write a great many.
+    pub fn of_pose(id: EntityId) -> [u8; 9] {
+        let mut key = [b'p'; 9];
+        key[1..].copy_from_slice(&id.to_bits().to_be_bytes());
+        key
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let with_id = |kind: &[u8], id: &EntityId| [kind, &id.to_bits().to_be_bytes()].concat();
+        let with_place =
+            |kind: &[u8], at: &Patch| [kind, &i64::from(at.x).to_be_bytes(), &i64::from(at.z).to_be_bytes()].concat();
+        match self {
+            Self::Header => b"h".into(),
+            Self::Entity(id) => with_id(b"e", id),
+            Self::Pose(id) => Self::of_pose(*id).into(),
+            Self::Outbox(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
+            Self::Dormant(cell) => [&b"z"[..], &cell.0.to_be_bytes()].concat(),
+            Self::Player(name) => [b"n", name.as_bytes()].concat(),
+            Self::Ban(name) => [b"x", name.as_bytes()].concat(),
+            Self::Passport(name) => [b"t", name.as_bytes()].concat(),
+            Self::Location(id) => with_id(b"w", id),
+            Self::Chunk(at) => with_place(b"c", at),
+            Self::Region(at) => with_place(b"r", at),
+            Self::LandRequest(number) => [&b"d"[..], &number.to_be_bytes()].concat(),
+            Self::Call(number) => [&b"s"[..], &number.to_be_bytes()].concat(),
+            Self::Idempotency(key) => [b"k", key.as_bytes()].concat(),
+            Self::Blob(id) => [&b"b"[..], &id.0].concat(),
+            Self::DeadLetter(id) => [&b"l"[..], &id.to_be_bytes()].concat(),
+        }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let (kind, rest) = bytes.split_first()?;
+        let id = |bytes: &[u8; 8]| EntityId::from_bits(u64::from_be_bytes(*bytes));
+        Some(match (kind, rest.as_chunks::<8>()) {
+            (b'n', _) => Self::Player(str::from_utf8(rest).ok()?.into()),
+            (b'x', _) => Self::Ban(str::from_utf8(rest).ok()?.into()),
+            (b't', _) => Self::Passport(str::from_utf8(rest).ok()?.into()),
+            (b'k', _) => Self::Idempotency(str::from_utf8(rest).ok()?.into()),
+            (b'b', _) => Self::Blob(BlobId(rest.try_into().ok()?)),
+            (b's', ([number], [])) => Self::Call(u64::from_be_bytes(*number)),
+            (b'l', ([id], [])) => Self::DeadLetter(u64::from_be_bytes(*id)),
+            (b'z', ([cell], [])) => Self::Dormant(CellId(u64::from_be_bytes(*cell))),
+            (b'h', ([], [])) => Self::Header,
+            (b'e', ([entity], [])) => Self::Entity(id(entity)),
+            (b'p', ([entity], [])) => Self::Pose(id(entity)),
+            (b'w', ([entity], [])) => Self::Location(id(entity)),
+            (b'o', ([to, number], [])) => Self::Outbox(CellId(u64::from_be_bytes(*to)), u64::from_be_bytes(*number)),
+            (b'c', ([x, z], [])) => Self::Chunk(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
+            (b'r', ([x, z], [])) => Self::Region(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
+            (b'd', ([number], [])) => Self::LandRequest(u64::from_be_bytes(*number)),
+            _ => return None,
+        })
+    }
+}
+
+/// All that is stored of one cell.
+#[derive(Debug, Default)]
+pub struct StoredCell {
+    pub header: v1::CellHeader,
+    pub entities: BTreeMap<EntityId, v1::Entity>,
+    pub poses: BTreeMap<EntityId, v1::Pose>,
+    /// By receiver and number.
+    pub outbox: BTreeMap<(CellId, u64), v1::OutboxEntry>,
+    pub dormant: BTreeMap<CellId, v1::Dormant>,
+    pub chunks: BTreeMap<Patch, v1::ChunkEntry>,
+    pub regions: BTreeMap<Patch, v1::RegionEntry>,
+    pub land_requests: BTreeMap<u64, v1::LandRequest>,
+    pub calls: BTreeMap<u64, v1::ServiceCall>,
+    pub blobs: BTreeMap<BlobId, v1::Blob>,
+    pub dead_letters: BTreeMap<u64, v1::DeadLetter>,
+    pub idempotency_keys: BTreeMap<String, v1::IdempotencyRecord>,
+    pub players: BTreeMap<String, v1::Player>,
+    pub bans: BTreeMap<String, v1::Ban>,
+    pub passports: BTreeMap<String, v1::Passport>,
+    pub locations: BTreeMap<EntityId, v1::Location>,
+}
+
+impl StoredCell {
+    pub fn from_image(image: &RawImage) -> Result<Self, String> {
+        let mut stored = Self::default();
+        image.iter().try_for_each(|(key, value)| stored.apply(key.clone(), value.clone())).map(|()| stored)
+    }
+
+    pub fn to_image(&self) -> RawImage {
+        fn entries<K: Clone, V: Message>(
+            all: &BTreeMap<K, V>,
+            key: fn(K) -> Key,
+        ) -> impl Iterator<Item = (Key, Vec<u8>)> {
+            all.iter().map(move |(id, value)| (key(id.clone()), value.encode_to_vec()))
+        }
+        let Self {
+            header,
+            entities,
+            poses,
+            outbox,
+            dormant,
+            chunks,
+            regions,
+            land_requests,
+            calls,
+            blobs,
+            dead_letters,
+            idempotency_keys,
+            players,
+            bans,
+            passports,
+            locations,
+        } = self;
+        let all = std::iter::once((Key::Header, header.encode_to_vec()))
+            .chain(entries(entities, Key::Entity))
+            .chain(entries(poses, Key::Pose))
+            .chain(entries(outbox, |(to, number)| Key::Outbox(to, number)))
+            .chain(entries(dormant, Key::Dormant))
+            .chain(entries(chunks, Key::Chunk))
+            .chain(entries(regions, Key::Region))
+            .chain(entries(land_requests, Key::LandRequest))
+            .chain(entries(calls, Key::Call))
+            .chain(entries(blobs, Key::Blob))
+            .chain(entries(dead_letters, Key::DeadLetter))
+            .chain(entries(idempotency_keys, Key::Idempotency))
+            .chain(entries(players, Key::Player))
+            .chain(entries(bans, Key::Ban))
+            .chain(entries(passports, Key::Passport))
+            .chain(entries(locations, Key::Location));
+        all.map(|(key, value)| (key.to_bytes().into(), Some(value.into()))).collect()
+    }
+
+    /// Whether an old value of this key can stand in for a lost one without anything happening twice.
+    pub fn can_go_back(key: &[u8]) -> bool {
+        use Key::*;
+        matches!(Key::parse(key), Some(Entity(_) | Pose(_) | Player(_) | Ban(_) | Passport(_) | Blob(_)))
+    }
+
+    /// What is under this key, if that is an entity or a chunk that the cell has.
+    pub fn describe(&self, key: &[u8]) -> Option<String> {
+        match Key::parse(key)? {
+            Key::Entity(id) => self.entities.get(&id).map(|it| match it.name.is_empty() && !it.placeless {
+                true => format!("{} {id}", it.kind),
+                false => format!("{}/{}", it.kind, it.name),
+            }),
+            Key::Chunk(at) => self.chunks.get(&at).map(|_| format!("chunk {}, {}", at.x, at.z)),
+            _ => None,
+        }
+    }
+
+    /// The last outbox entry from `sender` that it has applied.
+    pub fn applied(&self, sender: CellId) -> Option<u64> {
+        self.header.applied.get(&sender.0).copied().or_else(|| self.dormant.get(&sender)?.applied)
+    }
+
+    /// The last outbox entry that it has made to `to`.
+    pub fn enqueued(&self, to: CellId) -> Option<u64> {
+        self.header.enqueued.get(&to.0).copied().or_else(|| self.dormant.get(&to)?.enqueued)
+    }
+
+    /// A root begins with all the land of its space.
+    pub fn territory(&self, id: CellId, topology: &Topology) -> Vec<PatchRect> {
+        let is_first_root = self.header.epoch == 0 && topology.space_of(id).is_some_and(|space| space.root() == id);
+        if is_first_root {
+            vec![PatchRect::EVERYWHERE]
+        } else {
+            self.header.territory.iter().map(|&rect| rect.into()).collect()
+        }
+    }
+}
+
+/// What a record says to give a cell the entries that `stored` has for these regions and their chunks.
+pub fn land_entries(stored: &StoredCell, regions: &BTreeSet<Patch>) -> Entries {
+    let mut entries = Entries::default();
+    for (&at, entry) in stored.chunks.iter().filter(|(at, _)| regions.contains(&at.region())) {
+        entries.set(&Key::Chunk(at).to_bytes(), entry);
+    }
+    regions.iter().for_each(|&at| entries.set_or_remove(&Key::Region(at).to_bytes(), stored.regions.get(&at)));
+    entries
+}
+
+pub fn decode<M: Message + Default>(name: &str, body: Bytes) -> Result<M, StoreError> {
+    // From a slice, which copies: otherwise each value would keep its whole object in memory.
+    M::decode(&body[..]).map_err(|error| StoreError::damaged(name, error))
+}
+
+/// For an object that must be there.
+pub(crate) fn decode_reply<M: Message + Default>(
+    name: &str,
+    outcome: Result<Reply, StoreError>,
+) -> Result<M, StoreError> {
+    if let Reply::Found(body) = outcome? { decode(name, body) } else { Err(StoreError::missing(name)) }
+}
+
+fn set<K: Ord, V: Message + Default>(
+    map: &mut BTreeMap<K, V>,
+    key: K,
+    value: Option<Bytes>,
+) -> Result<(), DecodeError> {
+    match value {
+        // From a slice, which copies: otherwise each value would keep its whole record in memory.
+        Some(value) => map.insert(key, V::decode(&value[..])?),
+        None => map.remove(&key),
+    };
+    Ok(())
+}
+
+impl Image for StoredCell {
+    fn apply(&mut self, key: Bytes, value: Option<Bytes>) -> Result<(), String> {
+        match Key::parse(&key).ok_or("an entry has a key of no known kind")? {
+            Key::Header => Message::decode(value.unwrap_or_default()).map(|header| self.header = header),
+            Key::Entity(id) => set(&mut self.entities, id, value),
+            Key::Pose(id) => set(&mut self.poses, id, value),
+            Key::Outbox(to, number) => set(&mut self.outbox, (to, number), value),
+            Key::Dormant(cell) => set(&mut self.dormant, cell, value),
+            Key::Player(name) => set(&mut self.players, name, value),
+            Key::Ban(name) => set(&mut self.bans, name, value),
+            Key::Passport(name) => set(&mut self.passports, name, value),
+            Key::Chunk(at) => set(&mut self.chunks, at, value),
+            Key::Region(at) => set(&mut self.regions, at, value),
+            Key::LandRequest(number) => set(&mut self.land_requests, number, value),
+            Key::Call(number) => set(&mut self.calls, number, value),
+            Key::Idempotency(key) => set(&mut self.idempotency_keys, key, value),
+            Key::Blob(id) => set(&mut self.blobs, id, value),
+            Key::DeadLetter(id) => set(&mut self.dead_letters, id, value),
+            Key::Location(id) => set(&mut self.locations, id, value),
+        }
+        .map_err(|error| error.to_string())
+    }
+}
