@@ -2,11 +2,12 @@
 #
 #   docker build -f deploy/Dockerfile -t pvw:0.1.0 .
 #
-# For a game of your own, copy this folder into it, and add --build-arg GAME=its-name --build-arg FEATURES=pvw/etcd.
+# For a game of your own, copy this folder into it, and add --build-arg GAME=its-name .
 FROM rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends protobuf-compiler libprotobuf-dev
 ARG GAME=pvw
-ARG FEATURES=etcd
+# Every backend that the chart can use. Only etcd needs the packages above.
+ARG FEATURES=pvw/etcd,pvw/http,pvw/kubernetes,pvw/otlp,pvw/s3
 WORKDIR /source
 COPY . .
 RUN cargo build --release --bin "$GAME" --features "$FEATURES"

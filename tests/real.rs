@@ -29,6 +29,7 @@ mod servers;
 mod site;
 mod sockets;
 mod spaces;
+mod starter;
 mod watching;
 mod websockets;
 

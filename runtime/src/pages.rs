@@ -12,7 +12,10 @@ const POLICY: &str = "default-src 'self'; connect-src 'self' ws: wss:; img-src '
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 fn file(files: Files, name: &str) -> Response {
-    let Some(content) = files(name) else {
+    // A game's function may read a folder, which no request must get out of.
+    let is_plain =
+        name.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']));
+    let Some(content) = is_plain.then(|| files(name)).flatten() else {
         return (StatusCode::NOT_FOUND, "there is no such file\n").into_response();
     };
     let kind = format!("{}; charset=utf-8", mime_guess::from_path(name).first_or_octet_stream());

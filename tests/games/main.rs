@@ -4,5 +4,6 @@
 mod workshop;
 
 fn main() -> std::process::ExitCode {
-    pvw::Program::new(workshop::Workshop::<false>).bots(|_| workshop::Idler).run()
+    let echo = |path: &str| Some(format!("the file {path}").into_bytes().into());
+    pvw::Program::new(workshop::Workshop::<false>).bots(|_| workshop::Idler).page("atlas", echo).run()
 }

@@ -58,6 +58,19 @@ fn the_inspector_lets_no_player_in() {
 }
 
 #[test]
+fn a_games_own_page_is_served_and_is_never_asked_for_a_path_that_leaves_its_folder() {
+    let data = tempfile::tempdir().unwrap();
+    let dev = Dev::from(&mut super::games::open(data.path(), "--sims 1"));
+    let get = |path: &str| http(dev.address("proxy"), &[&format!("GET {path}")], "");
+    assert!(get("/").1.contains("location: /atlas/"));
+    assert!(get("/atlas/").1.ends_with("the file index.html"));
+    assert!(get("/atlas/js/main.js").1.ends_with("the file js/main.js"));
+    for missing in ["/play/", "/atlas/..%2Fsecret", "/atlas/%2Fsecret", "/atlas/js%5C..%5Csecret", "/atlas/C:secret"] {
+        assert_eq!(get(missing).0, 404, "{missing}");
+    }
+}
+
+#[test]
 fn a_proxy_serves_the_play_page_and_nothing_of_the_inspector() {
     let dev = Dev::start("--sims 1");
     let get = |head: &[&str]| http(dev.address("proxy"), head, "");
