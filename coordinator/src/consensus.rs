@@ -138,16 +138,16 @@ impl Consensus {
         let matched = |id: &u64| {
             self.node.as_ref().and_then(|node| node.raft.prs().get(*id)).map(|peer| (peer.recent_active, peer.matched))
         };
-        let successor_cell = self
+        let successor = self
             .voters()
             .iter()
             .filter(|voter| !voter.learner && voter.id != self.id)
             .map(|voter| voter.id)
             .max_by_key(matched);
-        successor_cell
-            .inspect(|&successor_cell| {
+        successor
+            .inspect(|&successor| {
                 self.with_node(|node| {
-                    node.transfer_leader(successor_cell);
+                    node.transfer_leader(successor);
                     Ok(())
                 })
             })

@@ -211,10 +211,8 @@ impl Membership {
     /// Whether all at and below `top` run, and have carried out the changes up to `version`.
     pub fn has_settled(&self, topology: &Topology, top: CellId, version: u64) -> bool {
         let cells = topology.tree.subtree(top);
-        let is_merging = topology
-            .cells
-            .values()
-            .any(|placement| placement.successor_cell.is_some_and(|successor_cell| cells.contains(&successor_cell)));
+        let is_merging =
+            topology.cells.values().any(|placement| placement.successor_cell.is_some_and(|it| cells.contains(&it)));
         !is_merging && cells.iter().all(|&cell| self.of(topology, cell).is_some_and(|report| report.settled >= version))
     }
 }

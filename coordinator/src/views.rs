@@ -17,11 +17,7 @@ pub(crate) fn cell(topology: &Topology, membership: &Membership, id: CellId) -> 
     Some(v1::Cell {
         id: id.0,
         space: if id.is_home() { "" } else { topology.spaces.name_of(placement.space) }.into(),
-        parent: topology
-            .tree
-            .parent(id)
-            .or(placement.successor_cell.filter(|successor_cell| !successor_cell.is_home()))
-            .map(|parent| parent.0),
+        parent: topology.tree.parent(id).or(placement.successor_cell.filter(|it| !it.is_home())).map(|parent| parent.0),
         leaf: topology.tree.is_leaf(id),
         sim: placement.sim.clone(),
         epoch: placement.epoch.0,

@@ -59,7 +59,7 @@ fn write_placement(cell: CellId, placement: &Placement) -> v1::Placement {
         epoch: placement.epoch.0,
         successor: placement.successor.clone(),
         predecessor: placement.predecessor.clone(),
-        successor_cell: placement.successor_cell.map(|successor_cell| successor_cell.0),
+        successor_cell: placement.successor_cell.map(|it| it.0),
         has_journal: placement.has_journal,
         shadows: placement.shadows.clone(),
         is_knot: placement.is_knot,

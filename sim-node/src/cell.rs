@@ -165,6 +165,8 @@ impl Cell {
                 terrain::blocks::delete_all(scope);
                 scope.drain();
             }
+            // First, so that the probe for acks follows the last batch at once.
+            scope.ledger.flush(scope.entities, scope.env);
             scope.ledger.retire(successor, scope.entities.is_empty() && !scope.host.terrain.has_land(), scope.env);
         }
         if self.idle.falls_asleep(&self.population, &self.ledger, env) {

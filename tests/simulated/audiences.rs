@@ -67,8 +67,8 @@ fn what_a_group_sees_follows_who_is_in_it() {
 fn a_thing_shows_its_owner_alone_what_is_in_it_whenever_it_is_in_view() {
     let mut world = World::new();
     let (ann, bob) = (tapped(&mut world, 0, "ann", 0.0), tapped(&mut world, 0, "bob", 400.0));
-    let successor_cell = world.id(bob);
-    world.act(ann, Action::Bury(successor_cell, "owner gold".into())).unwrap();
+    let heir = world.id(bob);
+    world.act(ann, Action::Bury(heir, "owner gold".into())).unwrap();
     assert_eq!(overheard(&mut world, bob, "gold"), [""; 0]);
     for x in [100.0, 400.0, 5.0] {
         world.move_to(bob, x);

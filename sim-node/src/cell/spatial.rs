@@ -200,7 +200,14 @@ impl Host for Spatial {
     fn take_entry(scope: &mut CellScope<'_, '_>, kind: Kind) {
         match kind {
             Kind::Grant(grant) => blocks::receive_land(scope, grant),
-            _ => tracing::error!("{} was sent an entry that only a home takes", scope.ledger.id()),
+            Kind::LocationUpdate(_)
+            | Kind::Call(_)
+            | Kind::Blob(_)
+            | Kind::AdminResult(_)
+            | Kind::DeadLetter(_)
+            | Kind::Handoff(_)
+            | Kind::Envelope(_)
+            | Kind::Land(_) => tracing::error!("{} was given an entry that is no grant of land", scope.ledger.id()),
         }
     }
 

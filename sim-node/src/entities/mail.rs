@@ -27,6 +27,8 @@ pub(crate) const GONE: &str = "it is gone";
 pub(crate) struct MailQueue {
     in_hand: VecDeque<v1::Envelope>,
     charges: Charges,
+    /// By the drains of this step.
+    pub(super) delivered: usize,
 }
 
 impl MailQueue {
@@ -88,7 +90,11 @@ pub fn post<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope) {
 
 /// Leaves nothing in hand, since only the outbox and mailboxes are stored.
 pub fn route<H: Host>(scope: &mut Scope<'_, '_, H>) {
-    let mut deliveries = 0;
+    route_after(scope, 0);
+}
+
+/// The same, when `deliveries` have been made already. Gives the new count.
+pub(super) fn route_after<H: Host>(scope: &mut Scope<'_, '_, H>, mut deliveries: usize) -> usize {
     loop {
         let may_deliver = deliveries < DELIVERIES_PER_STEP_MAX;
         if let Some(envelope) = scope.mail.in_hand.pop_front() {
@@ -99,7 +105,7 @@ pub fn route<H: Host>(scope: &mut Scope<'_, '_, H>) {
         } else if let Some((avatar, bytes)) = scope.mail.charges.pop_due() {
             send(scope, EntityId::default(), avatar, Content::Charge(bytes));
         } else {
-            return;
+            return deliveries;
         }
     }
 }

@@ -106,7 +106,7 @@ impl<H: Host> Scope<'_, '_, H> {
 
     /// Handles all mail that is in hand, or puts it where it is stored.
     pub fn drain(&mut self) {
-        mail::route(self);
+        self.mail.delivered = mail::route_after(self, self.mail.delivered);
         H::drain(self);
     }
 
@@ -117,6 +117,7 @@ impl<H: Host> Scope<'_, '_, H> {
             self.drain();
             self.ledger.flush(self.entities, self.env);
         }
+        self.mail.delivered = 0;
         self.ledger.commit(&mut (self.entities, self.host), self.env);
     }
 }

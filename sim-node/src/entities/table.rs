@@ -5,6 +5,7 @@ use crate::ledger::{Draft, HandoffSource, Table};
 use crate::stored::Key;
 use fixedbitset::FixedBitSet;
 use pvw_feed::Appearance;
+use pvw_game::host::Body;
 use pvw_game::{Anchor, Component, Landmark, Portal};
 use pvw_proto::v1;
 use pvw_world::{CellId, EntityId, Pose};
@@ -39,6 +40,11 @@ pub(crate) struct Entities {
     has_any_moved: bool,
     /// How many envelopes have been taken out of each mailbox and not put back. Any at all are a change.
     mail_taken: BTreeMap<EntityId, usize>,
+}
+
+pub(crate) struct Savepoint {
+    body: Body,
+    was_changed: bool,
 }
 
 impl Entities {
@@ -95,6 +101,23 @@ impl Entities {
 
     pub fn edit_by_id(&mut self, id: EntityId) -> Option<&mut Entity> {
         self.edit(self.index_of(id)?)
+    }
+
+    /// For changes to a body that may be taken back within the step, and then cost no record.
+    pub fn savepoint(&self, index: usize) -> Option<Savepoint> {
+        let entity = self.at(index)?;
+        Some(Savepoint { body: entity.body.clone(), was_changed: self.changed.contains(&entity.id()) })
+    }
+
+    /// Nothing but the body may have been changed since.
+    pub fn roll_back(&mut self, Savepoint { body, was_changed }: Savepoint) {
+        let id = body.id;
+        if let Some(entity) = self.edit_by_id(id) {
+            entity.body = body;
+        }
+        if !was_changed {
+            self.changed.remove(&id);
+        }
     }
 
     pub fn insert(&mut self, entity: Entity) -> usize {
@@ -298,6 +321,23 @@ mod tests {
         entities.edit(0);
         assert_eq!(changed_keys(&mut entities), [Key::Entity(id), Key::Pose(id)]);
         assert!(!entities.has_changes());
+    }
+
+    #[test]
+    fn a_change_that_is_rolled_back_costs_no_record_and_hides_no_earlier_one() {
+        for was_changed in [false, true] {
+            let (mut entities, id) = with_mail(0);
+            if was_changed {
+                entities.edit(0);
+            }
+            let savepoint = entities.savepoint(0).unwrap();
+            entities.edit(0).unwrap().body.kind = "gold".into();
+            entities.roll_back(savepoint);
+            assert_eq!(
+                (&entities.get(id).unwrap().body.kind, entities.has_changes()),
+                (&rock(1).body.kind, was_changed)
+            );
+        }
     }
 
     #[test]

@@ -67,14 +67,18 @@ fn admit(scope: &mut HomeScope<'_, '_>, mut join: v1::Join, returning: Option<En
         scope.entities.insert(Entity::new(Body { id, kind: PLAYER.into(), extras, ..Body::default() }))
     });
     let spaces = &scope.env.topology.spaces;
-    if let Some(avatar) = scope.entities.edit(index).filter(|avatar| !spaces.is_open(avatar.body.space)) {
+    if scope.entities.at(index).is_some_and(|avatar| !spaces.is_open(avatar.body.space))
+        && let Some(avatar) = scope.entities.edit(index)
+    {
         journeys::relocate(avatar, journeys::way_out(avatar, spaces), spaces);
     }
     // Papers stand in for a token, and say nothing of its groups.
     if let Some(player) = scope.host.accounts.get(&join.name).filter(|_| join.papers.is_some()) {
         join.groups.clone_from(&player.groups);
     }
+    let Some(savepoint) = scope.entities.savepoint(index) else { return };
     if let Err(refusal) = run_handler(scope, index, &join, returning.is_none()) {
+        scope.entities.roll_back(savepoint);
         if returning.is_none() {
             scope.entities.remove(id);
         }
@@ -102,16 +106,10 @@ fn run_handler(scope: &mut HomeScope<'_, '_>, index: usize, join: &v1::Join, fir
     let (former, mut extras) = (scope.host.accounts.get(&join.name), body.extras().clone());
     extras.groups.retain(|group| former.is_none_or(|player| !player.groups.contains(group)));
     join.groups.iter().try_for_each(|group| extras.join_group(group))?;
-    let components = with_display_name(&body.components, &join.display_name);
-    let before =
-        (std::mem::replace(&mut body.extras, extras.boxed()), std::mem::replace(&mut body.components, components));
+    (body.extras, body.components) = (extras.boxed(), with_display_name(&body.components, &join.display_name));
     let arrival = scope.host.passports.arrival(join, first_visit);
     let call = arrival.as_ref().map_or(Call::Join { options: &join.options, first_visit }, Call::Arrive);
-    let outcome = handlers::run(scope, index, call, None);
-    if let Some(entity) = scope.entities.edit(index).filter(|_| outcome.is_err()) {
-        (entity.body.extras, entity.body.components) = before;
-    }
-    Ok(outcome.map(drop)?)
+    Ok(handlers::run(scope, index, call, None).map(drop)?)
 }
 
 /// The avatar is free, and has come home for this.

@@ -12,13 +12,14 @@ use super::things::{self, Things};
 use super::{HomeScope, deliver_answers, login};
 use crate::entities::mail::returns::{self, Undelivered};
 use crate::entities::mail::{self, GONE};
-use crate::entities::{Entities, Entity, Host, Vicinity};
+use crate::entities::{Entities, Entity, Host, Vicinity, deals};
 use crate::env::Env;
 use crate::ledger::{Ledger, tables};
 use crate::stored::StoredCell;
 use pvw_feed::Departure;
 use pvw_game::host::{PLAYER, SPACE, WORLD};
 use pvw_proto::v1;
+use pvw_proto::v1::envelope::Content;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_world::{Address, CellId, EntityId, SessionId};
 use std::mem::take;
@@ -129,14 +130,16 @@ impl Host for Registry {
             Kind::Blob(bytes) => _ = scope.host.blobs.keep(bytes, &mut scope.ledger.damage),
             Kind::AdminResult(result) => scope.host.requests.finish_command(result, scope.ledger.next_record()),
             Kind::DeadLetter(letter) => _ = scope.host.dead_letters.add(letter),
-            _ => tracing::error!("{} is a home, and was sent land", scope.host.home),
+            Kind::Grant(_) | Kind::Handoff(_) | Kind::Envelope(_) | Kind::Land(_) => {
+                tracing::error!("{} was given an entry that is not for its registry", scope.host.home)
+            }
         }
     }
 
     fn route_absent(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
         match mail::home_of(&envelope) {
             home if home != scope.host.home => scope.ledger.send(home, Kind::Envelope(envelope), scope.env),
-            _ if envelope.to == 0 && !envelope.path.is_empty() => things::resolve(scope, envelope),
+            _ if envelope.to == 0 && !envelope.path.is_empty() => resolve(scope, envelope),
             _ => forward(scope, envelope),
         }
     }
@@ -147,5 +150,25 @@ impl Host for Registry {
 
     fn repeat_papers(scope: &mut HomeScope<'_, '_>, name: &str, session: SessionId, proxy: &Address) -> bool {
         scope.host.passports.repeat_papers(name, (session, proxy), &scope.host.accounts, scope.ledger, scope.env)
+    }
+}
+
+/// Finds the player or the thing that an envelope names, and makes the thing if there is none. This is its home.
+fn resolve(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
+    if envelope.redirected && scope.host.is_new_thing(&envelope.path) {
+        let reason = format!("there is no {}", envelope.path);
+        return returns::send_back(scope, envelope, Undelivered::Unjudged(reason.into()));
+    }
+    let is_player = deals::is_player(&envelope.path);
+    match (scope.host.look_up(&envelope.path).map_or_else(|| things::create(scope, &envelope.path), Ok), envelope) {
+        (Ok(id), v1::Envelope { content: Some(Content::Deal(deal)), .. }) if is_player => {
+            deals::identify_party(scope, deal, id)
+        }
+        (Ok(id), envelope) if id != EntityId::default() => {
+            scope.mail.push_front(v1::Envelope { to: id.to_bits(), ..envelope })
+        }
+        (outcome, envelope) => {
+            returns::send_back(scope, envelope, outcome.err().unwrap_or(Undelivered::Refused(GONE.into())))
+        }
     }
 }

@@ -3,9 +3,9 @@
 use super::HomeScope;
 use super::accounts::NOBODY;
 use crate::entities::codec::write_payload;
-use crate::entities::mail::returns::{self, Undelivered};
-use crate::entities::mail::{self, GONE};
-use crate::entities::{Entities, Entity, deals, lifecycle};
+use crate::entities::mail;
+use crate::entities::mail::returns::Undelivered;
+use crate::entities::{Entities, Entity, lifecycle};
 use crate::env::Env;
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
@@ -122,7 +122,7 @@ impl Things {
     }
 }
 
-fn create(scope: &mut HomeScope<'_, '_>, path: &str) -> Result<EntityId, Undelivered> {
+pub(super) fn create(scope: &mut HomeScope<'_, '_>, path: &str) -> Result<EntityId, Undelivered> {
     let (kind, name) = split_path(path).map_err(Undelivered::Refused)?;
     let space = match kind {
         PLAYER => return Err(Undelivered::Refused(NOBODY.into())),
@@ -137,26 +137,6 @@ fn create(scope: &mut HomeScope<'_, '_>, path: &str) -> Result<EntityId, Undeliv
     (thing.rare().is_placeless, thing.rare().is_untouched) = (true, true);
     lifecycle::add(scope, thing);
     Ok(id)
-}
-
-/// Finds the player or the thing that an envelope names, and makes the thing if there is none. This is its home.
-pub(super) fn resolve(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
-    if envelope.redirected && scope.host.is_new_thing(&envelope.path) {
-        let reason = format!("there is no {}", envelope.path);
-        return returns::send_back(scope, envelope, Undelivered::Unjudged(reason.into()));
-    }
-    let is_player = deals::is_player(&envelope.path);
-    match (scope.host.look_up(&envelope.path).map_or_else(|| create(scope, &envelope.path), Ok), envelope) {
-        (Ok(id), v1::Envelope { content: Some(Content::Deal(deal)), .. }) if is_player => {
-            deals::identify_party(scope, deal, id)
-        }
-        (Ok(id), envelope) if id != EntityId::default() => {
-            scope.mail.push_front(v1::Envelope { to: id.to_bits(), ..envelope })
-        }
-        (outcome, envelope) => {
-            returns::send_back(scope, envelope, outcome.err().unwrap_or(Undelivered::Refused(GONE.into())))
-        }
-    }
 }
 
 /// Has the game's first handler run, if this is the world's home and it never has.
