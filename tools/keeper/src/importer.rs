@@ -5,15 +5,14 @@
 
 use crate::StoredWorld;
 use crate::land::{Column, Entries, indexed};
+use crate::stopped::Listing;
 use anyhow::{Context, Result, ensure};
 
 use prost::Message;
 use pvw_proto::v1;
 use pvw_sim_node::stored::land::{BLOCK_DATA_BYTES_MAX, blank_entry, indexed_region, unshared_indexes};
 use pvw_sim_node::stored::land_entries;
-use pvw_store::{
-    Backend, Reply, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side,
-};
+use pvw_store::{Backend, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side};
 use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, Secret, SpaceId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +23,7 @@ pub struct Importer<'a, B> {
     world: StoredWorld,
     is_new: bool,
     /// What the store had before it was read.
-    listing: [Reply; 2],
+    listing: Listing,
     /// Part of the name of every object that it makes, with their count.
     id: u64,
     made: Vec<String>,
@@ -54,16 +53,10 @@ fn new_world(id: u64, secret: Secret, cluster: &str) -> Topology {
     topology
 }
 
-/// It differs once anything else has written to the world.
-async fn listing(store: &impl Backend) -> Result<[Reply; 2]> {
-    let list = |folder: &str| ask(store, Request::List { folder: folder.into() });
-    Ok([list(names::TOPOLOGIES).await?, list(names::CELLS).await?])
-}
-
 impl<'a, B: Backend> Importer<'a, B> {
     /// In an empty store it makes a world, for the cluster of this name. `id` and `secret` are random.
     pub async fn new(store: &'a B, cluster: &str, id: u64, secret: Secret) -> Result<Self> {
-        let (listing, stored) = (listing(store).await?, read_topology(store, None).await?);
+        let (listing, stored) = (Listing::of(store).await?, read_topology(store, None).await?);
         let is_new = stored.is_none();
         let world = StoredWorld::read_under(store, stored.unwrap_or_else(|| new_world(id, secret, cluster))).await?;
         ensure!(
@@ -172,7 +165,7 @@ impl<'a, B: Backend> Importer<'a, B> {
                 .push(next_record(self.store, topology, cell, land_entries(&self.world.cells[&cell], regions)).await?);
         }
         ensure!(
-            listing(self.store).await? == self.listing,
+            Listing::of(self.store).await? == self.listing,
             "the world is running, or another import has changed it meanwhile"
         );
         Ok(v1::PendingImport { objects, obsolete: std::mem::take(&mut self.obsolete) })
