@@ -4,6 +4,7 @@
 
 mod convert;
 mod lanes;
+mod packet;
 mod topology;
 
 pub use lanes::Lane;

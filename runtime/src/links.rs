@@ -8,7 +8,7 @@ use super::telemetry::metrics::METRICS;
 use anyhow::Result;
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
-use prost::Message;
+
 use pvw_proto::v1::peer_client::PeerClient;
 use pvw_proto::v1::peer_server::{Peer, PeerServer};
 use pvw_proto::{Lane, v1};
@@ -70,9 +70,9 @@ impl<X: Send + 'static> Links<X> {
         }
         link.used = now;
         // A packet larger than the whole queue goes alone.
-        let room = link.room.clone().try_acquire_many_owned(packet.encoded_len().min(QUEUE_BYTES_MAX) as u32);
+        let room = link.room.clone().try_acquire_many_owned(packet.size().min(QUEUE_BYTES_MAX) as u32);
         match (link.queue.try_reserve(), room) {
-            (Ok(slot), Ok(room)) => slot.send((packet.encode_to_vec().into(), room)),
+            (Ok(slot), Ok(room)) => slot.send((packet.to_bytes(), room)),
             _ => _ = METRICS.dropped_packets.inc(),
         }
     }
@@ -138,7 +138,7 @@ impl<X: Send + 'static> Peer for Receiver<X> {
                 }
                 piece = std::mem::take(&mut gathered).freeze();
             }
-            let packet = v1::Packet::decode(piece).map_err(|error| Status::invalid_argument(error.to_string()))?;
+            let packet = v1::Packet::from_bytes(piece).map_err(|error| Status::invalid_argument(error.to_string()))?;
             self.0.deliver(Input::Packet(packet)).await.ok_or_else(|| Status::unavailable("it has stopped"))?;
         }
         Ok(Response::new(v1::LinkResponse {}))

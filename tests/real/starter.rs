@@ -52,8 +52,8 @@ fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
     json_of(&mut run("check --data pvw-data"));
     for (arguments, feature) in [
         ("import house.schem --data pvw-data", "import"),
-        ("bench crowd", "sandbox"),
-        ("dev --port 0 --minecraft 127.0.0.1:0", "sandbox"),
+        ("bench crowd --players 1", "sandbox"),
+        ("dev --port 0 --minecraft", "sandbox"),
         ("check --store s3://worlds/a", "s3"),
         ("sim --store pvw-data/store --coordinator etcd://127.0.0.1:1/a", "etcd"),
         ("dev --port 0 --set auth.jwks=https://127.0.0.1:1/keys", "http"),

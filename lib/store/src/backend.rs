@@ -16,6 +16,9 @@ pub trait Backend {
     /// False if the name is taken.
     async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError>;
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError>;
+    async fn has(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(self.get(name).await?.is_some())
+    }
     /// Everything below a folder, in any order.
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError>;
     /// Those that are not there are no fault.
@@ -126,6 +129,14 @@ impl Backend for ObjectBackend {
         match self.store.get(&name.into()).await {
             Err(Error::NotFound { .. }) => Ok(None),
             outcome => Ok(Some(outcome?.bytes().await?)),
+        }
+    }
+
+    /// On a disk, not reading the body saves a turn on a blocking thread.
+    async fn has(&self, name: &str) -> Result<bool, StoreError> {
+        match self.store.get(&name.into()).await {
+            Err(Error::NotFound { .. }) => Ok(false),
+            outcome => Ok(outcome.map(|_| true)?),
         }
     }
 

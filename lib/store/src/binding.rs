@@ -59,7 +59,7 @@ impl Binding {
     pub async fn verify(&self, store: &impl Backend) -> Result<(), StoreError> {
         let known = self.state().identity.clone();
         if let Some(identity) = &known
-            && store.get(identity).await?.is_some()
+            && store.has(identity).await?
         {
             return Ok(());
         }

@@ -6,7 +6,6 @@ use crate::pipes::Pipes;
 use crate::process::AnyCore;
 use cpu_time::ThreadTime;
 use futures_util::FutureExt;
-use prost::Message;
 use pvw_game::Game;
 use pvw_proto::{Lane, v1};
 use pvw_role::{Output, Volume};
@@ -43,7 +42,7 @@ enum What {
 /// What a real link does with a packet, so that a run that measures counts it.
 fn encode_and_decode(output: &Output) {
     if let Output::Send { packet, .. } = output {
-        drop(std::hint::black_box(v1::Packet::decode(bytes::Bytes::from(packet.encode_to_vec()))));
+        drop(std::hint::black_box(v1::Packet::from_bytes(packet.to_bytes())));
     }
 }
 
@@ -265,7 +264,7 @@ impl<G: Game> Cluster<G> {
         match output {
             Output::Send { to, lane, packet } => {
                 let to = self.index_of(to.as_str());
-                let bytes = packet.encode_to_vec();
+                let bytes = packet.to_bytes();
                 self.processes[from].sent_bytes += if to == from { 0 } else { bytes.len() as u64 };
                 (self.now, to, bytes).hash(&mut self.trace);
                 for time in self.network.arrivals(self.now, (from, to, lane), &mut self.rng) {
