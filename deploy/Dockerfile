@@ -7,10 +7,12 @@ FROM rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends protobuf-compiler libprotobuf-dev
 ARG GAME=pvw
 # Every backend that the chart can use. Only etcd needs the packages above.
-ARG FEATURES=pvw/etcd,pvw/http,pvw/kubernetes,pvw/otlp,pvw/s3
+ARG BACKENDS=pvw/etcd,pvw/http,pvw/kubernetes,pvw/otlp,pvw/s3
+# Any others.
+ARG FEATURES=
 WORKDIR /source
 COPY . .
-RUN cargo build --release --bin "$GAME" --features "$FEATURES"
+RUN cargo build --release --bin "$GAME" --features "$BACKENDS $FEATURES"
 RUN strip --strip-debug "target/release/$GAME" && deploy/lay-out-image "target/release/$GAME" /image && mkdir /empty
 
 FROM scratch

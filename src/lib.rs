@@ -1,6 +1,6 @@
 //! One seamless, editable, persistent virtual world, on as many machines as its crowd needs.
 //!
-//! A game implements [`Game`] and calls [`main`]. Its binary then has every role and command.
+//! A game implements [`Game`] and calls [`main`]. Its binary then has every role, and the commands to run and keep a world.
 
 #![warn(missing_docs)]
 
@@ -10,8 +10,10 @@ pub mod http;
 mod program;
 
 pub use program::Program;
+#[doc(inline)]
 pub use pvw_client as client;
 pub use pvw_game::*;
+#[doc(inline)]
 pub use pvw_testing as testing;
 
 /// What nearly every game needs: `use pvw::prelude::*;`.

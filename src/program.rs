@@ -89,3 +89,10 @@ impl<G: Game> Program<G> {
         self.0.run()
     }
 }
+
+/// A game may run its program on a thread with a larger stack.
+#[cfg(feature = "sandbox")]
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Program<pvw_sandbox_program::Sandbox>>();
+};

@@ -18,7 +18,7 @@ pub(crate) const NO_BOTS: &str = "this game has no bots; give it some with Progr
 /// A member of a crowd is called this, and then its number.
 pub const CROWD_PREFIX: &str = "crowd-";
 
-pub trait BotFactory: Sync {
+pub trait BotFactory: Send + Sync {
     /// Makes the bot with this number, and has it join.
     fn join(&self, proxy: &str, name: &str, number: usize) -> Result<Box<dyn JoinedBot>, pvw_client::Error>;
 }
@@ -33,7 +33,6 @@ pub struct Progress {
     pub sent: u64,
     pub finished: u64,
     pub tick: Duration,
-    pub is_over: bool,
 }
 
 /// What a run counts of all its bots' events.
@@ -49,17 +48,19 @@ pub trait JoinedBot {
     fn receive(&mut self, outcomes: &mut Outcomes);
     fn act(&mut self);
     fn leave(&mut self);
+    /// Once it has left, the bot is told no more.
+    fn has_left(&mut self) -> bool;
     fn progress(&self) -> Progress;
 }
 
 /// Of bots that `make` makes from their number.
-pub fn factory<G: Game, B: Bot<G>>(make: impl Fn(usize) -> B + Sync + 'static) -> Box<dyn BotFactory> {
+pub fn factory<G: Game, B: Bot<G>>(make: impl Fn(usize) -> B + Send + Sync + 'static) -> Box<dyn BotFactory> {
     Box::new(Typed(make, PhantomData::<fn(G)>))
 }
 
 struct Typed<G, F>(F, PhantomData<fn(G)>);
 
-impl<G: Game, B: Bot<G>, F: Fn(usize) -> B + Sync> BotFactory for Typed<G, F> {
+impl<G: Game, B: Bot<G>, F: Fn(usize) -> B + Send + Sync> BotFactory for Typed<G, F> {
     fn join(&self, proxy: &str, name: &str, number: usize) -> Result<Box<dyn JoinedBot>, pvw_client::Error> {
         let bot = self.0(number);
         Ok(Box::new(Joined { client: pvw_admin::join::<G>(proxy, name, &bot.options())?, bot }))
@@ -94,18 +95,16 @@ impl<G: Game, B: Bot<G>> JoinedBot for Joined<G, B> {
         self.client.flush();
     }
 
+    fn has_left(&mut self) -> bool {
+        self.client.pump(Duration::ZERO);
+        while self.client.poll_event().is_some() {}
+        self.client.is_over()
+    }
+
     fn progress(&self) -> Progress {
         let (client, (frames, bytes), (sent, finished)) =
             (&self.client, self.client.traffic(), self.client.input_numbers());
-        Progress {
-            frames,
-            bytes,
-            updates: client.view().updates(),
-            sent,
-            finished,
-            tick: client.tick_length(),
-            is_over: client.is_over(),
-        }
+        Progress { frames, bytes, updates: client.view().updates(), sent, finished, tick: client.tick_length() }
     }
 }
 
@@ -118,7 +117,7 @@ pub struct Entrance {
 }
 
 /// Who plays in `pvw dev`. Both ways to play return once `stop` is set, or all have been disconnected.
-pub trait DevBots: Sync {
+pub trait DevBots: Send + Sync {
     /// Those of `--bots`.
     fn play(&self, proxy: &str, count: usize, stop: &AtomicBool) -> Result<()>;
     /// One that was dropped on the map. Its members are numbered from `first`.

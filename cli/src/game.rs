@@ -25,7 +25,7 @@ pub struct Configuration {
     pub check: fn(Value) -> serde_json::Result<Value>,
 }
 
-pub trait AnyGame {
+pub trait AnyGame: Send + Sync {
     fn configuration(&self) -> Configuration;
     fn host(self: Box<Self>, settings: Value) -> Result<Arc<dyn Logic>, String>;
 }

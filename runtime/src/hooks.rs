@@ -44,6 +44,8 @@ pub struct Pages {
 pub trait Gateway: Send + Sync {
     /// Of the protocol that it speaks, for people.
     fn version(&self) -> &str;
+    /// What an operator must do before it may listen beyond loopback. `None` if it checks who its clients are.
+    fn what_would_guard(&self, settings: &Settings) -> Option<&'static str>;
     /// Once for each proxy. `game` is the game's own section of the settings.
     fn open(&self, settings: &Settings, game: &Value) -> Result<Box<dyn FrontEnd>>;
 }

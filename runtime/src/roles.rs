@@ -351,9 +351,15 @@ impl Runtime {
             .with_inspector_access(inspector_access);
         if let Some(address) = &args.minecraft {
             let name = self.game.name;
-            let gateway = self.game.gateway.as_ref().with_context(|| format!("--minecraft serves only the sandbox, and this is the game {name:?}; the sandbox comes with pvw's cargo feature `sandbox`"))?;
+            let gateway = self.game.gateway.as_ref().with_context(|| {
+                format!(
+                    "--minecraft serves only the sandbox, which pvw's cargo feature `sandbox` brings, or a game with a \
+                     Program::gateway; {name:?} has none"
+                )
+            })?;
             let front_end = gateway.open(&self.settings, &self.game.settings)?;
-            let (listener, address) = self.listen(address, "--minecraft", Guard::Velocity)?;
+            let (listener, address) =
+                self.listen(address, "--minecraft", Guard::Gateway(gateway.what_would_guard(&self.settings)))?;
             self.serve(super::gateways::accept(listener, connection_limits, driver.inbox.clone()));
             (proxy, card["minecraft"]) = (proxy.with_front_end(front_end), json!(address));
         }

@@ -18,21 +18,18 @@ use std::net::SocketAddr;
 pub enum Guard {
     Certificates,
     Tokens,
-    Velocity,
+    /// With what to do, if it would let anyone in.
+    Gateway(Option<&'static str>),
     None,
 }
 
-pub fn check_exposure(
-    address: SocketAddr,
-    guard: Guard,
-    Settings { tls, auth, minecraft, .. }: &Settings,
-) -> Result<()> {
+pub fn check_exposure(address: SocketAddr, guard: Guard, Settings { tls, auth, .. }: &Settings) -> Result<()> {
     let remedy = match guard {
         _ if address.ip().to_canonical().is_loopback() || auth.allow_unauthenticated_network => return Ok(()),
         Guard::Certificates if !tls.cluster.is_empty() => return Ok(()),
         Guard::Tokens if tokens::are_required(auth) => return Ok(()),
-        Guard::Velocity if !minecraft.velocity_secret.is_empty() => return Ok(()),
-        Guard::Velocity => "set minecraft.velocity_secret",
+        Guard::Gateway(None) => return Ok(()),
+        Guard::Gateway(Some(remedy)) => remedy,
         Guard::Certificates => "set tls.cluster",
         Guard::Tokens => "set auth.key or auth.jwks",
         Guard::None => "listen on 127.0.0.1",

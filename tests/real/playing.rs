@@ -12,7 +12,10 @@ fn players_walk_and_chat_on_one_connection_while_the_operator_reshapes_the_world
     );
 
     let children = dev.admin("split 1 --axis x --at -10");
-    assert!(watch.line()["reason"].as_str().unwrap().starts_with("split cell 1 at x = -10.00"));
+    // Homes may still be spreading over the sims, which makes versions too.
+    let split =
+        std::iter::repeat_with(|| watch.line()).find(|tree| tree["cells"].as_array().unwrap().len() > 1).unwrap();
+    assert!(split["reason"].as_str().unwrap().starts_with("split cell 1 at x = -10.00"), "{split}");
     assert_eq!((dev.cells("entities"), dev.cells("parent")), (json!([0, 0, 2]), json!([null, 1, 1])));
     assert_eq!(dev.admin("locate -20 64 0")["id"], children["left"]);
     assert_eq!(ann.ask(json!({"op": "goto", "pos": [-20, 70, 5]}), "arrived")["pos"], json!([-20.0, 70.0, 5.0]));

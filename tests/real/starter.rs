@@ -11,6 +11,15 @@ fn new_refuses_a_bad_name_and_a_folder_that_is_in_use() {
     }
 }
 
+#[test]
+fn a_name_is_only_text_to_the_templates() {
+    let folder = tempfile::tempdir().unwrap();
+    json_of(pvw("new RESOURCE").current_dir(&folder));
+    let manifest: toml::Table =
+        std::fs::read_to_string(folder.path().join("RESOURCE/Cargo.toml")).unwrap().parse().unwrap();
+    assert_eq!(manifest["package"]["name"].as_str(), Some("RESOURCE"));
+}
+
 /// Has a manifest take a crate of pvw from its package, and not from `folder` of the checkout.
 fn use_package(manifest: &Path, name: &str, folder: &str) {
     let mut table: toml::Table = std::fs::read_to_string(manifest).unwrap().parse().unwrap();
@@ -31,14 +40,13 @@ fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
     use_package(&game.join(".cargo/protobuf-build/Cargo.toml"), "pvw-raft-codegen", "lib/raft-codegen");
     let cargo = |arguments: &str| {
         let mut command = Command::new(env!("CARGO"));
-        // The checkout's builds of other people's crates are used again, where they fit.
-        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-        // ring, and all above it, is built anew whenever these differ.
-        for (name, _) in std::env::vars() {
-            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-                command.env_remove(name);
-            }
-        }
+        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("starter"));
+        // So that no client could reach a real store.
+        command.envs([
+            ("AWS_ENDPOINT", "http://127.0.0.1:1"),
+            ("AWS_ACCESS_KEY_ID", "none"),
+            ("AWS_SECRET_ACCESS_KEY", "none"),
+        ]);
         command.current_dir(&game).args(arguments.split_whitespace());
         command
     };
@@ -63,6 +71,9 @@ fn from_new_to_a_running_game_takes_two_commands_and_the_tutorial_works() {
         let error = failure_of(&mut run(arguments));
         assert!(error.contains(&format!("cargo feature `{feature}`")), "{arguments}: {error}");
     }
+
+    // Every package is whole.
+    assert!(cargo("check --quiet --features pvw/default").status().unwrap().success());
 
     let blocks = include_str!("../../docs/tutorial.md").split("```rust\n").skip(1);
     let tutorial: String = blocks.filter_map(|block| block.split("```").next()).collect();

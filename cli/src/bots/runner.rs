@@ -88,10 +88,7 @@ impl<'a> BotRunner<'a> {
         let deadline = Instant::now() + GOODBYE_WAIT;
         while !self.actors.is_empty() && Instant::now() < deadline {
             std::thread::sleep(SWEEP_EVERY);
-            self.actors.retain_mut(|Actor { bot, .. }| {
-                bot.receive(&mut self.outcomes);
-                !bot.progress().is_over
-            });
+            self.actors.retain_mut(|actor| !actor.bot.has_left());
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ use std::time::Duration;
 const DEFAULT_SECONDS: u32 = 20;
 
 /// The workloads that need to know a game: all but `bots` and `floor`.
-pub trait Workloads {
+pub trait Workloads: Send + Sync {
     /// Gives the result, as `--json` prints it.
     fn measure(&self, bench: &Bench, trial: Trial<'_>) -> Result<Value>;
     /// Carries out `bench worker`: takes jobs at `listen`, and runs bots against the proxy at `addr`.
@@ -49,7 +49,12 @@ pub struct Game<'a> {
 impl Game<'_> {
     fn workloads(&self) -> Result<&dyn Workloads> {
         let name = self.configuration.constants.name;
-        self.workloads.with_context(|| format!("that workload plays the sandbox, and this game is {name}; use `bench bots`, or the sandbox, which comes with pvw's cargo feature `sandbox`"))
+        self.workloads.with_context(|| {
+            format!(
+                "that workload plays the sandbox, which pvw's cargo feature `sandbox` brings; for the game {name}, use \
+                 `bench bots`, or give it Program::workloads"
+            )
+        })
     }
 }
 

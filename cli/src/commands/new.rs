@@ -40,8 +40,10 @@ pub fn run(folder: &Path, source: &Path, as_json: bool) -> Result<()> {
     ensure!(is_free, "{} is there already; choose another name, or move it aside", folder.display());
 
     for (file, text, from) in FILES {
-        let (path, text) =
-            (folder.join(file), text.replace("starter", name).replace("SOURCE", &dependency(source, from)));
+        let (path, text) = (
+            folder.join(file),
+            text.replace("starter", name).replace("{ SOURCE", &format!("{{ {}", dependency(source, from))),
+        );
         let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
         made.and_then(|()| std::fs::write(&path, text)).with_context(|| format!("cannot write {}", path.display()))?;
     }

@@ -69,6 +69,7 @@ pub async fn state(inspector: Shared, query: Result<Query<Where>, QueryRejection
     let max_entities = dev.as_ref().map_or(limits.max_entities, |dev| dev.max_entities);
     Ok(Json(json!({
         "game": inspector.game,
+        "page": inspector.pages.game.map(|page| page.name),
         "coordinator": inspector.name,
         "version": tree.version,
         "tick_ms": inspector.settings.world.tick_ms,

@@ -21,6 +21,10 @@ impl Gateway for Minecraft {
         pvw_gateway::VERSION
     }
 
+    fn what_would_guard(&self, settings: &Settings) -> Option<&'static str> {
+        settings.minecraft.velocity_secret.is_empty().then_some("set minecraft.velocity_secret")
+    }
+
     fn open(&self, Settings { minecraft, session, .. }: &Settings, game: &Value) -> Result<Box<dyn FrontEnd>> {
         let secret = Some(minecraft.velocity_secret.as_str()).filter(|file| !file.is_empty()).map(read_secret);
         Ok(Box::new(pvw_gateway::Gateway::new(Options {

@@ -37,7 +37,9 @@
  */
 /**
  * @typedef {object} State
- * @property {string} game
+  * @property {string} game
+ * @property {string | null} page The name of the game's own page.
+
  * @property {string} coordinator
  * @property {number} version
  * @property {number} tick_ms

@@ -103,7 +103,7 @@ export class Controls {
   }
 
   /** @param {State} state */
-  show({ game, cells, nodes, policy, spaces, dev }) {
+  show({ page, cells, nodes, policy, spaces, dev }) {
     const count = cells.reduce((sum, { entities }) => sum + entities, 0);
     const clients = nodes.reduce((sum, { role, clients }) => sum + (role === 'proxy' ? clients : 0), 0);
     const leader = nodes.find((node) => node.leader);
@@ -119,7 +119,7 @@ export class Controls {
     ]);
     this.#showPolicy(policy);
     this.#showSpaces(spaces);
-    byId('play', HTMLElement).hidden = !dev || game !== 'sandbox';
+    Object.assign(byId('play', HTMLAnchorElement), { hidden: !dev || !page, href: `/${page}/` });
     byId('start-sim', HTMLElement).hidden = !dev;
     byId('crowd-tools', HTMLElement).hidden = !dev?.crowd_max;
     const [drop, dismiss] = [byId('drop-crowd', HTMLElement), byId('dismiss-crowd', HTMLElement)];

@@ -126,11 +126,9 @@ impl Traveller {
             11 => Action::Trip(Trip::Emigrate(cluster.into(), gate.into())),
             12 | 13 => {
                 let portal = Portal::new(Vec3::ONE, &space, there).turned(Quat::from_rotation_y(self.rng.f32() * 6.0));
-                Action::Trip(Trip::InspectorAccess(ahead, portal.scaled(0.5 + self.rng.f32())))
+                Action::Trip(Trip::Door(ahead, portal.scaled(0.5 + self.rng.f32())))
             }
-            14 if self.rng.bool() => {
-                Action::Trip(Trip::InspectorAccess(ahead, Portal::abroad(Vec3::ONE, cluster, gate)))
-            }
+            14 if self.rng.bool() => Action::Trip(Trip::Door(ahead, Portal::abroad(Vec3::ONE, cluster, gate))),
             15 | 16 => Action::Trip(Trip::Send(space)),
             17 => Action::Trip(Trip::Phase(self.rng.u16(..2))),
             18 | 19 => Action::Summon { ticks: self.rng.u64(..80), is_mortal: self.rng.bool() },

@@ -27,7 +27,7 @@ pub enum Trip {
     Go(String, DVec3),
     /// To this cluster, by this gate.
     Emigrate(String, String),
-    InspectorAccess(DVec3, Portal),
+    Door(DVec3, Portal),
     /// Spawns a purse there.
     Send(String),
     Phase(u16),
@@ -47,7 +47,7 @@ pub(super) fn take(avatar: &mut Context<'_, Coins>, trip: Trip) -> Result {
         Trip::Delete(name) => avatar.delete_space(&name).or(Ok(())),
         Trip::Go(space, position) => avatar.travel(&space, Pose::at(position)),
         Trip::Emigrate(cluster, gate) => avatar.travel_abroad(&cluster, &gate),
-        Trip::InspectorAccess(position, portal) => {
+        Trip::Door(position, portal) => {
             avatar.spawn(NewEntity::new("door", Pose::at(position)).with(&portal)).map(drop)
         }
         Trip::Send(space) if avatar.has_space(&space) => {
