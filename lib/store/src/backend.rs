@@ -54,6 +54,13 @@ pub struct ObjectBackend {
 }
 
 impl ObjectBackend {
+    async fn open(&self, name: &str) -> Result<Option<object_store::GetResult>, StoreError> {
+        match self.store.get(&name.into()).await {
+            Err(Error::NotFound { .. }) => Ok(None),
+            outcome => Ok(Some(outcome?)),
+        }
+    }
+
     /// The directory must exist. With `tidies`, a folder goes with its last object, which is safe for one writer only.
     pub fn directory(path: &Path, tidies: bool) -> Result<Self, StoreError> {
         let open = |tidies| {
@@ -126,18 +133,13 @@ impl Backend for ObjectBackend {
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
-        match self.store.get(&name.into()).await {
-            Err(Error::NotFound { .. }) => Ok(None),
-            outcome => Ok(Some(outcome?.bytes().await?)),
-        }
+        let Some(object) = self.open(name).await? else { return Ok(None) };
+        Ok(Some(object.bytes().await?))
     }
 
     /// On a disk, not reading the body saves a turn on a blocking thread.
     async fn has(&self, name: &str) -> Result<bool, StoreError> {
-        match self.store.get(&name.into()).await {
-            Err(Error::NotFound { .. }) => Ok(false),
-            outcome => Ok(outcome.map(|_| true)?),
-        }
+        Ok(self.open(name).await?.is_some())
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {

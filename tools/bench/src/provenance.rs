@@ -20,7 +20,7 @@ pub fn provenance() -> Value {
         "program": {
             "version": env!("CARGO_PKG_VERSION"),
             "crc32": program.map(|bytes| format!("{:08x}", crc32fast::hash(&bytes))),
-            "release": !cfg!(debug_assertions),
+            "release": env!("PROFILE") == "release",
         },
         "hardware": {
             "cpu": system.as_ref().and_then(|system| Some(system.cpus().first()?.brand().trim())),

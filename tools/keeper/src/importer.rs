@@ -164,10 +164,7 @@ impl<'a, B: Backend> Importer<'a, B> {
             objects
                 .push(next_record(self.store, topology, cell, land_entries(&self.world.cells[&cell], regions)).await?);
         }
-        ensure!(
-            Listing::of(self.store).await? == self.listing,
-            "the world is running, or another import has changed it meanwhile"
-        );
+        self.listing.ensure_current(self.store).await?;
         Ok(v1::PendingImport { objects, obsolete: std::mem::take(&mut self.obsolete) })
     }
 

@@ -16,7 +16,10 @@ impl Listing {
 
     /// Fails unless all that has been read since is of one moment.
     pub async fn ensure_current(&self, store: &impl Backend) -> Result<()> {
-        ensure!(Self::of(store).await? == *self, "the world is running: it has changed while it was being read");
+        ensure!(
+            Self::of(store).await? == *self,
+            "the world is running, or another import or repair has changed it while it was being read"
+        );
         Ok(())
     }
 }
