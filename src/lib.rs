@@ -68,4 +68,5 @@ pub fn main<G: Game>(game: G) -> ExitCode {
 #[doc = include_str!("../docs/updates.md")]
 #[doc = include_str!("../docs/spaces.md")]
 #[doc = include_str!("../docs/watching.md")]
+#[doc = include_str!("../docs/views.md")]
 struct Manual;

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod borders;
+mod components;
 mod dead_letters;
 mod failures;
 mod fairness;

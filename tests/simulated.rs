@@ -28,7 +28,7 @@ mod views;
 use pvw_client::Event;
 use pvw_coordinator::{Answer, Call};
 use pvw_proto::v1;
-use pvw_simulator::coins::{Action, Coins, Reply};
+use pvw_simulator::coins::{Action, COINS, Coins, Reply};
 use pvw_simulator::{Cluster, Setup, VisitorId};
 use pvw_world::{CellId, DVec3, EntityId, Pose, QUANTUM};
 use std::ops::{Deref, DerefMut};
@@ -62,7 +62,7 @@ impl World {
         let mut setup = Setup::default();
         setup.settings.partition.auto = false;
         adjust(&mut setup);
-        Self(Cluster::new(setup, Coins))
+        Self(Cluster::new(setup, COINS))
     }
 
     pub fn new() -> Self {

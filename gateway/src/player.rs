@@ -15,7 +15,7 @@ use basalt_mc_protocol::packets::play::player::*;
 use basalt_mc_protocol::packets::play::world::*;
 use pvw_client::Inputs;
 use pvw_feed::frame::{ToClient, ToServer, Welcome};
-use pvw_feed::{Aside, ComponentRef, Seats};
+use pvw_feed::{Part, SeatNews, Seats};
 use pvw_game::Component;
 use pvw_game::host::decode;
 use pvw_proxy::ViewId;
@@ -86,7 +86,7 @@ fn show_event(event: Event, out: &mut Vec<u8>) {
             let stacks = Vec::from_iter(items.iter().map(|(item, count)| format!("{count} {item}")));
             show_text(&format!("The chest holds {}.", stacks.join(", ")), false, out)
         }
-        Event::Explosion { .. } => {}
+        Event::Explosion { .. } | Event::Hit { .. } => {}
     }
 }
 
@@ -172,6 +172,9 @@ impl Player {
                 }
                 // Those that have waited for a slow socket are counted from the last centre.
                 self.take_asides(shared);
+                if fresh {
+                    self.seats.clear(drop);
+                }
                 self.centre = centre;
                 send!(out, ClientboundPlayUpdateViewPosition { chunk_x: centre.x, chunk_z: centre.z });
             }
@@ -214,12 +217,14 @@ impl Player {
     fn take_asides(&mut self, shared: &Shared) {
         let Self { seats, tracker, pack, .. } = self;
         // The proxy has only just written them.
-        let _ = Aside::read_all(self.centre, &self.asides, |aside| match aside {
-            Aside::Private(id, [packed, _]) if id == tracker.avatar && !shared.options.is_creative => {
-                let own = ComponentRef::find(packed, Inventory::NAME).and_then(|it| decode(it.name, it.value).ok());
-                pack.follow(own.unwrap_or_default());
+        let _ = seats.read(self.centre, &self.asides, |news| match news {
+            SeatNews::Changed(id, Part::Owner, list) if id == tracker.avatar && !shared.options.is_creative => {
+                pack.follow(
+                    list.get(Inventory::NAME).and_then(|it| decode(it.name, it.value).ok()).unwrap_or_default(),
+                );
             }
-            _ => tracker.exact.extend(seats.follow(&aside)),
+            SeatNews::Placed(placing) => tracker.exact.push(placing),
+            _ => {}
         });
         self.asides.clear();
     }

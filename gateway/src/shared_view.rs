@@ -2,9 +2,11 @@
 
 use crate::figures::{self, WirePose};
 use basalt_types::Uuid;
-use pvw_feed::{Appearance, Claim, Departure, EntitySnapshot, FeedReader, Placing, Sink, Tier};
+use pvw_feed::{
+    Appearance, Claim, ComponentList, Departure, EntitySnapshot, FeedReader, Move, Placing, Restyle, Sink, Tier,
+};
 use pvw_proxy::{Batches, ViewId};
-use pvw_world::{EntityId, GridPoint, PackedOrientation, Tick};
+use pvw_world::{EntityId, PackedOrientation, Tick};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::ops::Range;
@@ -23,6 +25,8 @@ pub struct Identity {
 pub struct ShownEntity {
     pub id: EntityId,
     pub wire_pose: WirePose,
+    /// What its angles were worked out from.
+    orientation: PackedOrientation,
     /// As the last round left it. `None` in its first.
     pub before: Option<WirePose>,
     /// The last round that touched it, and the last that said where it is.
@@ -158,9 +162,17 @@ impl ViewDecoder<'_> {
         let (serial, round) = (self.shared_view.serials, self.shared_view.round);
         if let Some(shown_entity) = self.touch(index) {
             (shown_entity.wire_pose, shown_entity.placed, shown_entity.serial) = (placing.into(), round, serial);
-            shown_entity.claims += 1;
+            (shown_entity.orientation, shown_entity.claims) = (placing.orientation, shown_entity.claims + 1);
         }
         Claim { index, serial }
+    }
+
+    fn show(&mut self, claim: Claim, appearance: Appearance) {
+        if self.believed(claim).is_some_and(|shown_entity| !shown_entity.identity.appearance.looks_like(&appearance)) {
+            let shown_entity = &mut self.shared_view.figures[claim.index];
+            (shown_entity.identity.appearance, shown_entity.is_restyled) =
+                (self.numbers.share(shown_entity.id, appearance), true);
+        }
     }
 
     fn finish(self, is_new: bool) {
@@ -206,6 +218,7 @@ impl Sink for ViewDecoder<'_> {
             figures.insert(ShownEntity {
                 id,
                 wire_pose,
+                orientation: placing.orientation,
                 before,
                 touched,
                 placed,
@@ -218,33 +231,35 @@ impl Sink for ViewDecoder<'_> {
             })
         });
         let claim = self.claim(index, placing);
-        self.changed(claim, appearance);
+        self.show(claim, appearance);
         claim
     }
 
-    fn cross(&mut self, placing: Placing) -> Option<Claim> {
-        Some(self.claim(*self.shared_view.by_id.get(&placing.id)?, placing))
+    fn cross(&mut self, placing: Placing) -> Option<(Claim, ComponentList)> {
+        let index = *self.shared_view.by_id.get(&placing.id)?;
+        let (claim, exact) =
+            (self.claim(index, placing), self.shared_view.figures[index].identity.appearance.exact().clone());
+        self.changed(claim, Restyle::Bounded(ComponentList::EMPTY), Tier::ZERO);
+        Some((claim, exact))
     }
 
-    #[inline]
-    fn moved(&mut self, claim: Claim, point: GridPoint, _: Tier) {
-        if let Some(shown_entity) = self.believed(claim) {
-            (shown_entity.wire_pose.point, shown_entity.placed) = (point, shown_entity.touched);
+    fn moved(&mut self, moves: &[Move], _: Tier) {
+        for each in moves {
+            if let Some(shown_entity) = self.believed(each.claim) {
+                let placing = Placing { id: shown_entity.id, point: each.point, orientation: each.orientation };
+                if std::mem::replace(&mut shown_entity.orientation, each.orientation) != each.orientation {
+                    shown_entity.wire_pose = placing.into();
+                }
+                (shown_entity.wire_pose.point, shown_entity.placed) = (each.point, shown_entity.touched);
+            }
         }
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
-        if let Some(shown_entity) = self.believed(claim) {
-            (shown_entity.wire_pose.angles, shown_entity.placed) =
-                (figures::angles_of(orientation), shown_entity.touched);
-        }
-    }
-
-    fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if self.believed(claim).is_some_and(|shown_entity| !shown_entity.identity.appearance.looks_like(&appearance)) {
-            let shown_entity = &mut self.shared_view.figures[claim.index];
-            (shown_entity.identity.appearance, shown_entity.is_restyled) =
-                (self.numbers.share(shown_entity.id, appearance), true);
+    fn changed(&mut self, claim: Claim, restyle: Restyle, _: Tier) {
+        if let Some(mut appearance) = self.believed(claim).map(|shown_entity| shown_entity.identity.appearance.clone())
+        {
+            appearance.restyle(restyle);
+            self.show(claim, appearance);
         }
     }
 

@@ -216,3 +216,18 @@ macro_rules! placed_by {
 }
 
 placed_by!(chunk: v1::ChunkEntry, chunk: v1::ChunkStamp, chunk: v1::LandRequest, region: v1::RegionEntry);
+
+impl v1::listener::Area {
+    /// The areas that hold these patches, counted in areas.
+    pub fn covering(patches: PatchRect) -> PatchRect {
+        let area = |Patch { x, z }| Patch { x: x >> 2, z: z >> 2 };
+        PatchRect { min: area(patches.min), max: area(patches.max) }
+    }
+}
+
+impl v1::Event {
+    /// The patches in which one that is told near a place can be heard.
+    pub fn earshot(&self, centre: v1::Point) -> PatchRect {
+        PatchRect::around(Patch::of(centre.into()), Patch::radius_for(self.metres))
+    }
+}

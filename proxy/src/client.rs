@@ -11,7 +11,7 @@ pub(crate) use writing::Scene;
 
 use crate::application::Application;
 use crate::client_requests::ClientRequests;
-use crate::early_events::EarlyEvents;
+
 use crate::event_queue::Addressed;
 use crate::front_end::Interpreted;
 use crate::observer_admission::ObserverAdmission;
@@ -23,10 +23,9 @@ use crate::viewer::Viewer;
 use crate::windows::Windows;
 use crate::{ConnectionId, Sockets};
 use pvw_feed::frame::ToClient;
-use pvw_proto::v1;
-use pvw_proto::v1::event::Listeners;
+
 use pvw_role::traces::TraceKey;
-use pvw_world::{PatchRect, SessionId, SpaceId, Time};
+use pvw_world::{EntityId, PatchRect, SessionId, SpaceId, Time};
 use std::time::Duration;
 
 const HELLO_WAIT: Duration = Duration::from_secs(10);
@@ -177,31 +176,36 @@ impl Client {
         }
     }
 
-    pub fn pass_on(&mut self, now: Time, event: &v1::Event) {
-        if self.is_playing() && self.session.as_ref().is_some_and(|session| session.is_told(event)) {
-            let is_own = matches!(event.listeners, Some(Listeners::Avatar(_)));
-            self.out.tell_event(now, &event.body, if is_own { Addressed::Own } else { Addressed::Shared });
+    /// Its session, while it is told events.
+    pub fn listening(&self) -> Option<&Session> {
+        self.session.as_ref().filter(|session| self.is_playing() && !session.is_federation_link())
+    }
+
+    pub fn tell_event(&mut self, now: Time, body: &[u8]) {
+        if self.is_playing() {
+            self.out.tell_event(now, body, Addressed::Shared);
         }
     }
 
-    /// For a player who waits for her welcome. One who resumes may still get events over her old connection.
-    pub fn joining_since(&self) -> Option<Time> {
-        let is_new = |session: &Session| !session.is_resuming && session.camera.is_none();
-        (self.stage == Stage::Joining && self.session.as_ref().is_some_and(is_new)).then(|| self.deadline - JOIN_WAIT)
-    }
-
-    /// Once she has been welcomed: what her avatar was told meanwhile.
-    pub fn pass_on_early(&mut self, now: Time, since: Time, early: &EarlyEvents) {
-        let Some(avatar) = self.avatar().filter(|_| self.is_playing()) else { return };
-        if early.has_dropped_since(since) {
-            self.out.tell_of_missed_events();
+    /// One for a player who is still joining waits for her welcome.
+    pub fn whisper(&mut self, now: Time, avatar: EntityId, body: &[u8]) {
+        match self.stage {
+            Stage::Playing if self.avatar() == Some(avatar) => self.out.tell_event(now, body, Addressed::Own),
+            Stage::Joining if self.session.as_ref().is_some_and(|it| !it.is_resuming && it.camera.is_none()) => {
+                self.out.hold_event(now, body)
+            }
+            _ => {}
         }
-        early.of(avatar, since).for_each(|body| self.out.tell_event(now, body, Addressed::Own));
     }
 
-    /// The proxy itself has missed some, and cannot know whom they were for.
+    fn finish_events(&mut self, now: Time) {
+        if self.is_playing() {
+            self.out.finish_events(now);
+        }
+    }
+
     pub fn tell_of_missed_events(&mut self) {
-        if self.is_playing() && self.session.as_ref().is_some_and(|session| !session.is_federation_link()) {
+        if self.listening().is_some() {
             self.out.tell_of_missed_events();
         }
     }
@@ -210,7 +214,7 @@ impl Client {
     pub fn part(&mut self, now: Time, reason: &str) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
             tracing::debug!("{:?} goes: {reason:?}", self.session.as_ref().map_or("", |session| &session.name));
-            self.out.finish_events(now);
+            self.finish_events(now);
             self.out.tell(ToClient::Goodbye(reason));
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
             self.session.iter_mut().for_each(|session| session.leave(now));
@@ -229,7 +233,7 @@ impl Client {
     /// Ends the connection and leaves the session alone, if the client can resume.
     pub fn let_go(&mut self, now: Time) {
         if !matches!(self.stage, Stage::Parting | Stage::Closed) {
-            self.out.finish_events(now);
+            self.finish_events(now);
             self.out.tell(ToClient::GoElsewhere);
             (self.stage, self.deadline) = (Stage::Parting, now + PARTING_WAIT);
         }

@@ -48,8 +48,11 @@ impl ClientRequests {
             if let Some((edition, components)) =
                 things.get(path).filter(|&(edition, _)| edition != *sent && out.has_room_for_extras())
             {
-                *sent = edition;
-                out.tell(ToClient::Thing { path, components });
+                let change = things.change(path, std::mem::replace(sent, edition));
+                out.tell(
+                    change
+                        .map_or(ToClient::Thing { path, components }, |change| ToClient::ThingChange { path, change }),
+                );
             }
         }
         while let Some((id, content)) =

@@ -77,8 +77,12 @@ impl EventQueue {
         if self.held.is_none() && self.unwritten < self.window {
             self.unwritten += write(ToClient::Event(body), out);
         } else {
-            self.held.get_or_insert_default().push(now, body, addressed);
+            self.hold(now, body, addressed);
         }
+    }
+
+    pub fn hold(&mut self, now: Time, body: &[u8], addressed: Addressed) {
+        self.held.get_or_insert_default().push(now, body, addressed);
     }
 
     /// Events were lost before they came here.

@@ -1,14 +1,14 @@
 //! Lets a proxy serve clients of another protocol, with the same sessions, mirror and policies as its own.
 
+use crate::views::Sight;
 use crate::{ConnectionId, Sockets};
-use pvw_world::{Patch, SpaceId, Tick, Time};
+use pvw_world::{SpaceId, Tick, Time};
 
 /// All clients with the same one get the same batches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ViewId {
     pub(crate) space: SpaceId,
-    pub(crate) centre: Patch,
-    pub(crate) plan: u32,
+    pub(crate) sight: Sight,
 }
 
 /// Appends this tick's batches for a view: all of it with `true`, and else what has changed since the last tick.

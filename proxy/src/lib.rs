@@ -3,25 +3,26 @@
 //! It runs no game logic and owns no entity. Internal to pvw.
 
 mod admission;
+mod announcer;
 mod application;
+mod asides;
 mod blobs;
 mod chunks;
+mod clearance;
 mod client;
 mod client_requests;
 mod clients;
-mod early_events;
 mod event_queue;
 mod events;
 mod federation;
-mod focus;
 mod front_end;
+mod listeners;
 mod load;
 mod node;
 mod observer_admission;
 mod outflow;
 mod pace;
 mod pins;
-mod private;
 mod schedule;
 mod session;
 mod shedding;

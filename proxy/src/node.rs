@@ -5,10 +5,11 @@ use crate::application::Proof;
 use crate::blobs::Blobs;
 use crate::client::Terms;
 use crate::clients::{Clients, Sweep, Swept};
-use crate::early_events::EarlyEvents;
+
 use crate::events::{EventStreams, Received};
 use crate::federation::{Federation, PeerSummaries};
 use crate::front_end::Interpreted;
+use crate::listeners::Listeners;
 use crate::load::Load;
 use crate::observer_admission::HomeEpochs;
 use crate::schedule::Schedule;
@@ -20,11 +21,11 @@ use crate::windows::Outside;
 use crate::{CheckTicket, ConnectionId, Decision, FrontEnd, SocketPool, TokenCheck};
 use pvw_feed::frame::ToClient;
 use pvw_proto::v1::answer::Kind as Answer;
-use pvw_proto::v1::event::Listeners;
+use pvw_proto::v1::event::Listeners as Audience;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
 use pvw_role::{Core, GridClock, Identity, Meter, Output, Settings, ThingCopies, Uplink};
-use pvw_world::{Address, CellId, Patch, Role, SessionId, SpaceId, Tick, Time};
+use pvw_world::{Address, CellId, EntityId, Patch, Role, SessionId, SpaceId, Tick, Time};
 use std::time::Duration;
 
 pub struct Proxy {
@@ -43,7 +44,7 @@ pub struct Proxy {
     blobs: Blobs,
     uploads: Uploads,
     events: EventStreams,
-    early_events: EarlyEvents,
+    listeners: Listeners,
     schedule: Schedule,
     load: Load,
     inspector_access: Option<v1::InspectorAccess>,
@@ -91,7 +92,7 @@ impl Proxy {
             blobs: Blobs::default(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
-            early_events: EarlyEvents::default(),
+            listeners: Listeners::default(),
             schedule: Schedule::default(),
             load: Load::default(),
             inspector_access: None,
@@ -254,6 +255,7 @@ impl Proxy {
     }
 
     fn line_up(&mut self, now: Time, Swept { knocks, finished }: Swept) {
+        finished.iter().for_each(|&(id, _)| self.listeners.update(id, None, self.schedule.tick));
         self.admission.forget(now, &finished, &mut self.clients);
         for id in knocks {
             let Some(client) = self.clients.get_mut(id) else { continue };
@@ -316,6 +318,7 @@ impl Proxy {
             (terms(uplink, &self.settings, &self.shedding), Outside { space_mirrors, topology, peer_summaries });
         for (client, found) in clients.iter_mut().zip(found) {
             client.aim(found, &mut world, &terms);
+            self.listeners.update(client.id, client.listening(), tick);
             client.serve_requests(now, things, blobs);
         }
 
@@ -332,6 +335,7 @@ impl Proxy {
         let swept = clients.sweep(sweep, pool, &mut self.uploads);
 
         space_mirrors.finish_tick(uplink, self.settings.view.land_kib_per_s);
+        self.listeners.announcer.send(now, uplink);
         things.renew(now, uplink);
         blobs.finish_tick(now, uplink);
         self.line_up(now, swept);
@@ -348,16 +352,14 @@ impl Proxy {
                 {
                     client.send_abroad(now, address, &federation.seal(self.meter.date(), papers.clone()))
                 }
-                (answer, _) => {
-                    let joining_since = client.joining_since();
-                    client.take_answer(now, answer, &terms);
-                    joining_since.inspect(|&since| client.pass_on_early(now, since, &self.early_events));
-                }
+                (answer, _) => client.take_answer(now, answer, &terms),
             }
+            self.listeners.update(client.id, client.listening(), self.schedule.tick);
             if client.session.is_none() {
                 self.admission.sessions.remove(&SessionId(session));
             }
         }
+        self.listeners.announcer.send(now, &mut self.uplink);
     }
 
     fn take_observer_decisions(&mut self, now: Time, decisions: Vec<v1::ObserverDecision>) {
@@ -390,25 +392,24 @@ impl Proxy {
         }
     }
 
-    /// Events for single players are sorted by player first, so that they cost each other client one look in all.
-    fn pass_on(&mut self, now: Time, events: &[v1::Event]) {
-        let key = |event: &v1::Event| if let Some(Listeners::Avatar(id)) = event.listeners { Some(id) } else { None };
-        let mut order: Vec<_> = events.iter().map(key).zip(0..).collect();
-        order.sort_unstable();
-        let (shared, single) = order.split_at(order.partition_point(|(avatar, _)| avatar.is_none()));
-        let (mut due, mut oldest_join) = (Vec::<usize>::new(), None);
-        for client in self.clients.iter_mut().filter(|_| !events.is_empty()) {
-            oldest_join = oldest_join.into_iter().chain(client.joining_since()).min();
-            let own = client.avatar().map(|id| id.to_bits());
-            let from_own = &single[single.partition_point(|&(avatar, _)| avatar < own)..];
-            due.extend(
-                shared.iter().chain(from_own.iter().take_while(|&&(avatar, _)| avatar == own)).map(|&(_, index)| index),
-            );
-            due.sort_unstable();
-            due.drain(..).for_each(|index| client.pass_on(now, &events[index]));
-        }
-        if !events.is_empty() {
-            self.early_events.keep(now, events, oldest_join);
+    fn pass_on(&mut self, now: Time, event: &v1::Event) {
+        let clients = &mut self.clients;
+        let tell = |id| clients.get_mut(id).into_iter().for_each(|it| it.tell_event(now, &event.body));
+        match &event.listeners {
+            Some(Audience::Near(centre)) => self.listeners.near(*centre, event).for_each(tell),
+            Some(Audience::Channel(name)) => self.listeners.in_channel(name).for_each(tell),
+            Some(Audience::Avatar(avatar)) => {
+                let client = self.admission.sessions.get(&SessionId(event.session)).and_then(|&id| clients.get_mut(id));
+                match client {
+                    Some(client) if event.missed => client.tell_of_missed_events(),
+                    Some(client) => client.whisper(now, EntityId::from_bits(*avatar), &event.body),
+                    None => {}
+                }
+            }
+            None => {
+                let all = clients.iter_mut().filter(|client| client.listening().is_some());
+                all.for_each(|client| client.tell_event(now, &event.body));
+            }
         }
     }
 
@@ -473,7 +474,11 @@ impl Core for Proxy {
                     if follows_gap {
                         self.clients.iter_mut().for_each(|client| client.tell_of_missed_events());
                     }
-                    self.pass_on(now, &events);
+                    events.iter().for_each(|event| self.pass_on(now, event));
+                }
+                Message::ListeningAck(ack) => {
+                    self.listeners.announcer.take_ack(&from, ack, self.uplink.member.incarnation);
+                    self.listeners.announcer.send(now, &mut self.uplink);
                 }
                 _ => {}
             }
@@ -487,6 +492,7 @@ impl Core for Proxy {
         if self.uplink.next_report() <= now {
             self.report(now);
             self.events.forget_departed(now, &self.uplink.topology);
+            self.listeners.announcer.send(now, &mut self.uplink);
         }
     }
 

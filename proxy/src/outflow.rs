@@ -40,6 +40,11 @@ impl Outflow {
         self.events.push(now, body, addressed, &mut self.queue);
     }
 
+    /// One of its own, until events are next released.
+    pub fn hold_event(&mut self, now: Time, body: &[u8]) {
+        self.events.hold(now, body, Addressed::Own);
+    }
+
     pub fn tell_of_missed_events(&mut self) {
         self.events.note_gap();
     }

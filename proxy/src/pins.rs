@@ -20,6 +20,8 @@ struct Tracked {
     seen: Time,
     entity_located: Option<Time>,
     is_wanted: bool,
+    /// Not every client may know where it is.
+    is_hidden: bool,
 }
 
 #[derive(Debug, Default)]
@@ -43,6 +45,10 @@ impl Pins {
         self.tracked.entry(id).or_default().is_wanted = true;
     }
 
+    pub fn is_hidden(&self, id: EntityId) -> bool {
+        self.tracked.get(&id).is_some_and(|tracked| tracked.is_hidden)
+    }
+
     pub fn is_expected(&self, id: EntityId) -> bool {
         self.patch_of(id).is_some()
     }
@@ -55,10 +61,11 @@ impl Pins {
         self.tracked.values().filter_map(|tracked| tracked.patch)
     }
 
-    pub fn receive(&mut self, now: Time, v1::EntityLocated { entity, position, space }: v1::EntityLocated) {
+    pub fn receive(&mut self, now: Time, v1::EntityLocated { entity, position, space, hidden }: v1::EntityLocated) {
         if let Some(tracked) =
             self.tracked.get_mut(&EntityId::from_bits(entity)).filter(|each| each.entity_located.is_some())
         {
+            tracked.is_hidden = hidden;
             tracked.elsewhere = position.and(Some(SpaceId(space))).filter(|&space| space != self.space);
             let position = position.filter(|_| tracked.elsewhere.is_none());
             (tracked.patch, tracked.seen) = (position.map(|position| Patch::of(DVec3::from(position))), now);
@@ -72,7 +79,8 @@ impl Pins {
             let before = tracked.patch;
             if let Some(seen) = mirror.get(id) {
                 (tracked.patch, tracked.seen, tracked.entity_located) = (Some(seen.snapshot.point.patch()), now, None);
-                tracked.elsewhere = None;
+                (tracked.elsewhere, tracked.is_hidden) =
+                    (None, mirror.entities().layer_of(&seen.snapshot.appearance).is_none());
             } else if tracked.entity_located.is_none_or(|last| now - last >= SEEK_EVERY) {
                 tracked.entity_located = Some(now);
                 tracked.patch.take_if(|_| now - tracked.seen > EXPECTED_FOR);

@@ -3,10 +3,10 @@
 use crate::uploads::Uploads;
 use bytes::Bytes;
 use pvw_feed::frame::Ticket;
-use pvw_feed::{Mirror, Movement, RoutedMovement, Secrets, Seen};
+use pvw_feed::{Mirror, Movement, RoutedMovement, Seen, Ties};
 use pvw_proto::v1;
 use pvw_proto::v1::command::Kind;
-use pvw_proto::v1::event::Listeners;
+
 use pvw_world::{CellId, DVec3, EntityId, GridPoint, Patch, SessionId, SpaceId, Spaces, Tick, Time};
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +45,8 @@ pub(crate) struct Session {
     pub is_resuming: bool,
     /// When its client last spoke. The latest login wins, so one that its client has given up must not grow newer.
     pub heard: Tick,
+    /// When it said hello.
+    pub arrived: Tick,
     /// `None` once it has been admitted.
     options: Option<Bytes>,
     /// From its token.
@@ -61,7 +63,9 @@ pub(crate) struct Session {
     pub patch: Option<Patch>,
     /// As the mirror last had them.
     point: Option<GridPoint>,
-    secrets: Option<Arc<Secrets>>,
+    pub ties: Option<Arc<Ties>>,
+    /// The avatar's, or that of what an observer last followed.
+    pub layer: u16,
     /// What the player moves in place of the avatar, and that one's cell.
     controls: Option<(EntityId, CellId)>,
     /// What the client takes it to be. `None` after it has resumed.
@@ -95,7 +99,9 @@ impl Session {
             camera: None,
             patch: None,
             point: None,
-            secrets: None,
+            ties: None,
+            layer: 0,
+            arrived: Tick::default(),
             controls: None,
             told_control: resume.is_none_or(|(ticket, _)| ticket.world == 0).then_some(None),
             missing_since: None,
@@ -138,6 +144,8 @@ impl Session {
     pub fn aim_camera(&mut self, seen: Option<Seen<'_>>, patch: Option<Patch>) -> Option<GridPoint> {
         let camera = self.camera.as_mut()?;
         camera.point = seen.map_or(camera.point, |seen| seen.snapshot.point);
+        self.layer =
+            seen.map_or(self.layer, |seen| seen.snapshot.appearance.secrets.as_ref().map_or(0, |it| it.ties.layer));
         (self.point, self.patch) =
             (Some(camera.point), patch.filter(|_| seen.is_none()).or(Some(camera.point.patch())));
         self.point
@@ -158,7 +166,7 @@ impl Session {
     }
 
     /// A cell has the avatar, at `patch`.
-    pub fn found(&mut self, route: v1::Route, space: SpaceId, patch: Patch) {
+    pub fn found(&mut self, route: v1::Route, space: SpaceId, (patch, layer): (Patch, u16)) {
         (self.options, self.papers) = (None, None);
         if !self.reroute(route) {
             return;
@@ -167,7 +175,7 @@ impl Session {
             (self.patch, self.point) = (None, None);
         }
         if self.missing_since.is_some() || self.patch.is_none() {
-            self.patch = Some(patch);
+            (self.patch, self.layer) = (Some(patch), layer);
         }
     }
 
@@ -188,9 +196,10 @@ impl Session {
         }
         (self.patch, self.missing_since) = (Some(seen.snapshot.point.patch()), None);
         self.point = Some(seen.snapshot.point);
-        let secrets = &seen.snapshot.appearance.secrets;
-        if self.secrets.as_ref().map(Arc::as_ptr) != secrets.as_ref().map(Arc::as_ptr) {
-            self.secrets.clone_from(secrets);
+        let ties = seen.snapshot.appearance.secrets.as_ref().map(|secrets| &secrets.ties);
+        self.layer = ties.map_or(0, |ties| ties.layer);
+        if self.ties.as_ref().map(Arc::as_ptr) != ties.map(Arc::as_ptr) {
+            self.ties = ties.cloned();
         }
         Some(seen)
     }
@@ -198,28 +207,13 @@ impl Session {
     /// Returns what the player moves, if that has changed. It is pinned, so the mirror soon has it.
     #[inline]
     pub fn follow_control(&mut self, mirror: &Mirror) -> Option<EntityId> {
-        let wanted = self.point.map(|_| self.secrets.as_ref()?.controls)?;
+        let wanted = self.point.map(|_| self.ties.as_ref()?.controls)?;
         match wanted.map(|id| (id, mirror.get(id))) {
             None => self.controls = None,
             Some((id, Some(seen))) => self.controls = Some((id, seen.cell)),
             Some((_, None)) => return None,
         }
         (self.told_control.replace(wanted) != Some(wanted)).then(|| wanted.or(self.avatar()))?
-    }
-
-    pub fn is_told(&self, event: &v1::Event) -> bool {
-        match &event.listeners {
-            _ if self.is_federation_link() => false,
-            None => true,
-            Some(Listeners::Avatar(id)) => self.avatar() == Some(EntityId::from_bits(*id)),
-            Some(Listeners::Channel(name)) => {
-                self.secrets.as_ref().is_some_and(|secrets| secrets.channels.contains(name))
-            }
-            Some(Listeners::Near(centre)) => {
-                self.space.0 == event.space
-                    && self.point.is_some_and(|own| own.metres().distance(DVec3::from(*centre)) <= event.metres)
-            }
-        }
     }
 
     /// A course for anything but the avatar or what it controls is dropped.

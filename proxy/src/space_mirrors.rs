@@ -1,18 +1,18 @@
 //! What the proxy has of each space that any client looks at.
 
 use crate::ViewId;
+use crate::asides::Disclosures;
 use crate::chunks::Chunks;
 use crate::client::Scene;
 use crate::pins::Pins;
-use crate::private::Disclosures;
 use crate::summaries::Summaries;
 use crate::viewer::Stage;
-use crate::views::{Sight, Views};
+use crate::views::Views;
 use pvw_feed::frame::SpaceTag;
 use pvw_feed::{Mirror, Policy};
 use pvw_proto::Message;
 use pvw_role::Uplink;
-use pvw_world::{SpaceId, Tick, Time, Topology};
+use pvw_world::{Geometry, SpaceId, Tick, Time, Topology};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub(crate) struct SpaceMirror {
     pub chunks: Chunks,
     pub summaries: Summaries,
     name: String,
-    geometry: pvw_world::Geometry,
+    geometry: Geometry,
     /// In this tick: its root runs, and someone looks at it.
     is_awake: bool,
     is_used: bool,
@@ -95,7 +95,11 @@ impl SpaceMirrors {
                     let (blueprint, mut views) = (&topology.spaces.get(id)?.blueprint, Views::default());
                     views.copy_plans(&self.blank_views);
                     place.insert(SpaceMirror {
-                        mirror: Mirror::of_proxy(&self.proxy, id, self.rng.u64(..)),
+                        mirror: Mirror::of_proxy(
+                            &self.proxy,
+                            (id, blueprint.geometry == Geometry::Layered),
+                            self.rng.u64(..),
+                        ),
                         views,
                         pins: Pins::new(id),
                         chunks: Chunks::new(id),
@@ -112,9 +116,9 @@ impl SpaceMirrors {
         Some(Stage { now: self.now, tick: self.tick, space, is_awake, mirror, views, pins, chunks, summaries })
     }
 
-    pub fn write_batches(&mut self, ViewId { space, centre, plan }: ViewId, is_fresh: bool, out: &mut Vec<u8>) {
+    pub fn write_batches(&mut self, ViewId { space, sight }: ViewId, is_fresh: bool, out: &mut Vec<u8>) {
         if let Some(SpaceMirror { mirror, views, .. }) = self.all.get_mut(&space) {
-            views.write_batches(Sight { centre, plan }, is_fresh, mirror, out);
+            views.write_batches(sight, is_fresh, mirror, out);
         }
     }
 

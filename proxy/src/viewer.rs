@@ -1,20 +1,21 @@
 //! One client's view: where it is laid, and what goes into its next write.
 
 use crate::ViewId;
+use crate::asides::{Asides, Shot};
 use crate::chunks::Chunks;
+use crate::clearance::Clearance;
 use crate::client::Scene;
 use crate::clients::Scratch;
-use crate::focus::Focus;
 use crate::outflow::Outflow;
 use crate::pins::Pins;
-use crate::private::PrivateState;
+
 use crate::session::Session;
 use crate::summaries::{Summaries, SummaryWatch};
 use crate::terrain::Terrain;
 use crate::views::{Sight, Views};
 use pvw_feed::frame::{PIECE_BYTES_MAX, SpaceTag, ToClient};
 use pvw_feed::{Found, Handle, Mirror, Plan};
-use pvw_world::{GridPoint, Patch, PatchRect, SpaceId, Tick, Time};
+use pvw_world::{EntityId, GridPoint, Patch, PatchRect, SpaceId, Tick, Time};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,23 +33,6 @@ pub(crate) struct Stage<'a> {
     pub summaries: &'a mut Summaries,
 }
 
-/// One tick's frame for one client.
-pub(crate) struct Shot<'a> {
-    pub centre: Patch,
-    /// `None` if the view is fresh.
-    pub last_centre: Option<Patch>,
-    pub plan: &'a Plan,
-    pub avatar: Option<Handle>,
-    /// What its nearest are near: the avatar, or what an observer follows.
-    pub subject: Option<Handle>,
-}
-
-impl Shot<'_> {
-    pub fn rect(&self) -> PatchRect {
-        PatchRect::around(self.centre, self.plan.radius())
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Viewer {
     pub space: SpaceId,
@@ -62,8 +46,9 @@ pub(crate) struct Viewer {
     avatar: Option<Handle>,
     followed: Option<Handle>,
     told_position: Option<GridPoint>,
-    focus: Focus,
-    private_state: PrivateState,
+    /// While the avatar is out of sight, its last ones stand.
+    pins: Vec<EntityId>,
+    asides: Asides,
     terrain: Option<Box<Terrain>>,
     summary_watch: Option<Box<SummaryWatch>>,
 }
@@ -75,8 +60,7 @@ impl Viewer {
 
     /// This tick's, and the last tick's.
     pub fn views(&self) -> [Option<ViewId>; 2] {
-        [self.framed, self.last_framed]
-            .map(|it| it.map(|Sight { centre, plan }| ViewId { space: self.space, centre, plan }))
+        [self.framed, self.last_framed].map(|it| it.map(|sight| ViewId { space: self.space, sight }))
     }
 
     pub fn rect(&self) -> Option<PatchRect> {
@@ -84,7 +68,11 @@ impl Viewer {
     }
 
     pub fn nearest(&self) -> impl Iterator<Item = Handle> {
-        self.focus.nearest()
+        self.asides.nearest()
+    }
+
+    pub fn has_pinned(&self, id: EntityId) -> bool {
+        self.asides.has_pinned(id)
     }
 
     pub fn sees(&self, rect: PatchRect) -> bool {
@@ -122,35 +110,45 @@ impl Viewer {
     /// Returns where its avatar or its camera is, if that is known.
     fn place(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>) -> Option<GridPoint> {
         if let Some(follows) = session.camera.map(|camera| camera.follows) {
-            let seen = follows.and_then(|id| stage.mirror.get(id));
+            let clearance = if session.is_inspector() { Clearance::Inspector } else { Clearance::Public };
+            let found = follows.and_then(|id| stage.mirror.get(id));
+            let seen = found.filter(|seen| clearance.sees(seen.snapshot));
+            let sought = follows.filter(|&id| found.is_none() && (session.is_inspector() || !stage.pins.is_hidden(id)));
             self.followed = seen.map(|seen| seen.handle);
-            session.space = follows.and_then(|id| stage.pins.elsewhere(id)).unwrap_or(session.space);
-            self.focus.choose_pins(Some(follows.as_slice()), stage.pins);
-            return session.aim_camera(seen, follows.and_then(|id| stage.pins.patch_of(id)));
+            session.space = sought.and_then(|id| stage.pins.elsewhere(id)).unwrap_or(session.space);
+            self.pins.splice(.., follows);
+            return session.aim_camera(seen, sought.and_then(|id| stage.pins.patch_of(id)));
         }
         let avatar = session.locate(stage.now, found.map(|found| stage.mirror.seen(found)));
         self.avatar = avatar.map(|avatar| avatar.handle);
-        let pins = avatar.map(|it| it.snapshot.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.pins));
-        self.focus.choose_pins(pins, stage.pins);
+        let pins = session.ties.as_ref().map_or(&[][..], |ties| &ties.pins);
+        if !self.pins.iter().eq(pins) {
+            self.pins = pins.into();
+        }
         avatar.map(|avatar| avatar.snapshot.point)
     }
 
     /// Chooses this tick's frame, and adds the messages that go before it.
     pub fn aim(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>, out: &mut Outflow) {
         let position = self.place(session, found, stage);
+        self.pins.iter().for_each(|&id| stage.pins.want(id));
         session.follow_control(stage.mirror).into_iter().for_each(|entity| out.tell(ToClient::Controls(entity)));
-        self.look_at(session.patch, position, stage, out);
+        self.look_at((session.patch, session.layer), position, stage, out);
     }
 
     pub fn look_at(
         &mut self,
-        patch: Option<Patch>,
+        (patch, layer): (Option<Patch>, u16),
         position: Option<GridPoint>,
         stage: &mut Stage<'_>,
         out: &mut Outflow,
     ) {
+        let layer = stage.mirror.entities().layer_for(layer);
+        if self.sight.take_if(|sight| sight.layer != layer).is_some() {
+            self.framed = None;
+        }
         let patch = patch.filter(|_| stage.is_awake || self.sight.is_some());
-        self.sight = patch.and_then(|patch| stage.views.aim(stage.now, self.sight, patch, out.gauge.level()));
+        self.sight = patch.and_then(|patch| stage.views.aim(stage.now, self.sight, (patch, layer), out.gauge.level()));
 
         let before = self.framed.take();
         let sight = self.sight.filter(|_| !out.is_behind());
@@ -183,20 +181,26 @@ impl Viewer {
             .for_each(|summary_watch| summary_watch.run(stage.now, patch, stage.summaries, out));
     }
 
-    pub fn add_asides(&mut self, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {
+    pub fn add_asides(&mut self, session: &Session, scene: &Scene<'_>, scratch: &mut Scratch, out: &mut Outflow) {
         let Some((sight, plan)) = self.framed.zip(self.plan.as_deref()) else { return };
-        let last_centre = self.last_framed.map(|sight| sight.centre);
+        let clearance = match (self.avatar, session.camera) {
+            (Some(avatar), _) => Clearance::of_player(scene.mirror.entities().get(avatar)),
+            (None, Some(camera)) if camera.is_inspector => Clearance::Inspector,
+            (None, Some(_)) => Clearance::Public,
+            (None, None) => Clearance::Unknown,
+        };
         let shot = Shot {
             centre: sight.centre,
-            last_centre,
+            last_centre: self.last_framed.map(|sight| sight.centre),
+            layer: sight.layer,
             plan,
+            has_new_plan: self.last_framed.is_none_or(|last| last.plan != sight.plan),
+            clearance,
             avatar: self.avatar,
             subject: self.avatar.or(self.followed),
+            pins: &self.pins,
         };
-        scratch.asides.clear();
-        self.focus.add_nearest(&shot, self.last_framed.is_none_or(|last| last.plan != sight.plan), scene, scratch);
-        self.focus.add_pinned(&shot, scene, &mut scratch.asides);
-        self.private_state.add_private(&shot, &self.focus, scene, &mut scratch.asides);
+        self.asides.write(&shot, scene, scratch);
         scratch.asides.chunks(PIECE_BYTES_MAX).for_each(|piece| out.tell(ToClient::Asides(piece)));
     }
 }

@@ -1,4 +1,4 @@
-//! What clients are shown. All whose views have the same centre and plan share one frame.
+//! What clients are shown. All whose views have the same centre, layer and plan share one frame.
 
 use pvw_feed::frame::ToClient;
 use pvw_feed::{Interest, Mark, Mirror, Plan, Policy, Tier};
@@ -17,9 +17,10 @@ const SHRINK_EVERY: Duration = Duration::from_secs(1);
 const FRESH_BYTES_STEP: usize = 256 << 10;
 const FRESH_BYTES_MAX: usize = 4 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Sight {
     pub centre: Patch,
+    pub layer: u16,
     /// The plan's number, which no other plan on this proxy has had.
     pub plan: u32,
 }
@@ -94,7 +95,8 @@ impl Views {
     fn hold(&mut self, now: Time, sight: Sight, plan: &Arc<Plan>, pressure: u8) -> bool {
         let anchor = self.anchors.entry(sight).or_insert_with(|| {
             self.new_needs.extend(plan.needs(sight.centre));
-            let (view, plan) = (Interest::of(plan.view(sight.centre)), plan.clone());
+            let (view, plan) =
+                (Interest::of(plan.view(sight.centre)).seen_from(sight.centre, sight.layer), plan.clone());
             Anchor { plan, view, awaited: Some((now, None)), is_used: true, pressure, frames: Vec::new() }
         });
         anchor.is_used = true;
@@ -103,12 +105,18 @@ impl Views {
 
     /// The sight for a viewer who is in `patch`. The mirror takes a margin of one patch, so a view follows a walk at
     /// once. After a jump or a change of plan it stays as it was until the new bounds can be kept.
-    pub fn aim(&mut self, now: Time, sight: Option<Sight>, patch: Patch, link_pressure: u8) -> Option<Sight> {
+    pub fn aim(
+        &mut self,
+        now: Time,
+        sight: Option<Sight>,
+        (patch, layer): (Patch, u16),
+        link_pressure: u8,
+    ) -> Option<Sight> {
         let mut anchor = sight.and_then(|sight| self.anchors.get_mut(&sight));
         anchor.iter_mut().for_each(|anchor| anchor.is_used = true);
         let pressure = anchor.as_ref().map_or(0, |anchor| anchor.pressure);
         let (number, plan) = self.plans.get(usize::from(pressure.max(link_pressure))).or(self.plans.last())?;
-        let wanted = Sight { centre: patch, plan: *number };
+        let wanted = Sight { centre: patch, layer, plan: *number };
         if sight == Some(wanted) {
             return sight;
         }

@@ -19,6 +19,8 @@ const SUMMARY_BYTES: u32 = 8 << 10;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Viewpoint {
     pub space: SpaceId,
+    /// The client's own, in every window.
+    pub layer: u16,
     pub position: DVec3,
     pub view: PatchRect,
 }
@@ -76,13 +78,13 @@ impl Windows {
         self.0.retain(|window| window.number != number);
     }
 
-    pub fn run(&mut self, own: Option<Viewpoint>, world: &mut Outside<'_>, out: &mut Outflow) {
+    pub fn run(&mut self, own: Option<Viewpoint>, own_viewer: &Viewer, world: &mut Outside<'_>, out: &mut Outflow) {
         for index in 0..self.0.len() {
             let (earlier, [window, ..]) = self.0.split_at_mut(index) else { break };
             let parent = earlier.iter().find(|other| other.number == window.parent).and_then(|it| it.viewpoint);
             // With a backlog it is sent nothing, and starts afresh later.
             let from = if window.parent == 0 { own } else { parent }.filter(|_| !out.has_backlog());
-            window.viewpoint = from.and_then(|from| window.look(from, world));
+            window.viewpoint = from.and_then(|from| window.look(from, own_viewer.has_pinned(window.entity), world));
             window.is_showing |= window.viewer.has_frame();
             if window.viewpoint.is_none() {
                 // As when the space has been deleted.
@@ -107,8 +109,10 @@ pub(crate) struct Outside<'a> {
 
 impl Window {
     /// `None` unless it has a view from close up.
-    fn look(&mut self, from: Viewpoint, world: &mut Outside<'_>) -> Option<Viewpoint> {
-        let seen = world.space_mirrors.get(from.space)?.mirror.get(self.entity)?.snapshot;
+    fn look(&mut self, from: Viewpoint, is_pinned: bool, world: &mut Outside<'_>) -> Option<Viewpoint> {
+        let mirror = &world.space_mirrors.get(from.space)?.mirror;
+        let (all, seen) = (mirror.entities(), mirror.get(self.entity)?.snapshot);
+        (is_pinned || all.layer_of(&seen.appearance) == Some(all.layer_for(from.layer))).then_some(())?;
         let (looks, own) = (&seen.appearance, Neighbour::new(seen, 0).pose());
         self.opening.take_if(|(known, _)| !known.looks_like(looks));
         let (_, opening) = self.opening.get_or_insert_with(|| (looks.clone(), Portal::shown_by(looks)));
@@ -133,10 +137,16 @@ impl Window {
         }
         self.viewer.look_far(patch, &mut stage, &mut self.out);
         self.close_up.then_some(())?;
-        self.viewer.look_at(Some(patch), Some(GridPoint::nearest(camera.position)), &mut stage, &mut self.out);
+        self.viewer.look_at(
+            (Some(patch), from.layer),
+            Some(GridPoint::nearest(camera.position)),
+            &mut stage,
+            &mut self.out,
+        );
         self.out.append(&stage.views.frames()[self.viewer.frame.clone()]);
         Some(Viewpoint {
             space,
+            layer: from.layer,
             position: camera.position,
             view: self.viewer.rect().unwrap_or(PatchRect::around(patch, 0)),
         })

@@ -39,7 +39,7 @@ pub(crate) fn release(player: &mut Context<'_, Sandbox>, count: u32, size: [f32;
 
 #[inline]
 pub(crate) fn wander(critter: &mut Context<'_, Sandbox>) -> Result {
-    let (Wander { to: [x, z] }, here) = (critter.need()?, critter.pose().position);
+    let (&Wander { to: [x, z] }, here) = (critter.borrow()?, critter.pose().position);
     let goal = DVec3::new(x, here.y, z);
     let next = here.move_towards(goal, METRES_PER_SECOND * critter.tick_length().as_secs_f64());
     if next == goal {

@@ -9,6 +9,7 @@ mod building;
 mod chests;
 mod circuits;
 mod critters;
+pub mod fight;
 mod flowing;
 mod health;
 mod inventory;
@@ -97,6 +98,7 @@ impl Game for Sandbox {
             building::declare,
             chests::declare,
             circuits::declare,
+            fight::declare,
             flowing::declare,
             health::declare,
             inventory::declare,

@@ -3,7 +3,7 @@
 use crate::physics::{self, PERSON};
 use crate::protocol::{Event, Input, Join, Reply, Waves};
 use crate::{CHAT_CHARS_MAX, Context, GROUND_Y, SPEED_MAX, Sandbox, Settings, Terrain, travel};
-use crate::{arrows, building, chests, critters, health, inventory, items, mobs, trading};
+use crate::{arrows, building, chests, critters, fight, health, inventory, items, mobs, trading};
 use pvw_game::{Component, DVec3, Land, Listeners, Message, Pose, Result, Returned, Rules};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -52,6 +52,7 @@ impl Settings {
 
 pub(crate) fn join(settings: &Settings, player: &mut Context<'_>, join: Join, first_visit: bool) -> Result {
     player.remove::<Waves>();
+    fight::stand_down(player);
     if first_visit && !settings.creative {
         player.set(&inventory::starter_kit())?;
     }
@@ -133,10 +134,12 @@ pub(crate) fn obey(settings: &Settings, player: &mut Context<'_>, input: Input) 
             return player.update(wave);
         }
         Input::SetBlock { pos, block } => return building::build(settings, player, pos, &block).map(|()| Reply::Built),
-        Input::Release { .. } | Input::Summon { .. } if !settings.creative => {
+        Input::Release { .. } | Input::Summon { .. } | Input::Enlist { .. } if !settings.creative => {
             Err("only creative players can do that".into())
         }
         Input::Release { count, size } => return critters::release(player, count, size).map(|()| Reply::Released),
+        Input::Enlist { bounded } => fight::enlist(player, bounded),
+        Input::Attack => return fight::attack(player),
         Input::Summon { kind, at } => mobs::summon(player, &kind, at),
         Input::Use { pos } => building::operate(player, pos),
         Input::Put { pos, stack } => chests::put(player, pos, stack),

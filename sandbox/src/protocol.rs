@@ -71,6 +71,12 @@ pub enum Input {
         count: u32,
         size: [f32; 2],
     },
+    /// In creative mode: makes the player a fighter of `pvw bench fight`, for this visit.
+    Enlist {
+        bounded: bool,
+    },
+    /// A fighter's, on the nearest player within 16 m.
+    Attack,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +88,8 @@ pub enum Reply {
     Released,
     /// How often the player has waved in this visit.
     Waved(u64),
+    /// The attack found a target.
+    Hit,
     Done,
 }
 
@@ -104,6 +112,11 @@ pub enum Event {
         reason: String,
     },
     Died,
+    Hit {
+        by: EntityId,
+        target: EntityId,
+        amount: u8,
+    },
 }
 
 /// How often a player has waved in this visit. Clients play the gesture when it rises.

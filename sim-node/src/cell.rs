@@ -241,6 +241,8 @@ impl Running for Cell {
         match message {
             Message::OutboxBatch(batch) => scope.receive_batch(batch),
             Message::Ack(ack) => scope.receive_ack(&ack),
+            Message::WantIds(request) => scope.ledger.lend_ids(request, scope.env),
+            Message::LentIds(lent) => scope.ledger.take_lent_ids(&lent),
             Message::Commands(batch) => {
                 sessions::receive(scope, batch, &mut self.early_commands, self.drivers.intake())
             }

@@ -16,6 +16,8 @@ pub(crate) mod journeys;
 pub(crate) mod lifecycle;
 pub(crate) mod mail;
 pub(crate) mod mounts;
+pub(crate) mod outgoing;
+mod records;
 mod scope;
 pub(crate) mod sessions;
 mod surroundings;

@@ -28,6 +28,8 @@ pub(crate) struct Env<'a> {
 pub(crate) struct Outputs {
     pub answers: BTreeMap<Address, Vec<v1::Answer>>,
     pub events: Vec<v1::Event>,
+    /// Those who have just been let in, each with her proxy.
+    pub newcomers: Vec<(Address, v1::listener::Player)>,
     pub metrics: Vec<(&'static str, Metric)>,
     pub calls: Vec<OutsideCall>,
     pub ground_tasks: Vec<GroundTask>,

@@ -3,6 +3,7 @@
 //! The journal rule: an outbox entry, the outcome of an input or the end of a session leaves only after the record that
 //! holds its cause is stored.
 
+mod borrowed_ids;
 mod damage;
 mod ids;
 mod inbox;
@@ -22,16 +23,18 @@ pub(crate) use recorder::Committed;
 
 use crate::env::Env;
 use crate::stored::StoredCell;
+use borrowed_ids::BorrowedIds;
 use ids::IdAllocator;
 use pvw_game::Refusal;
-use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
+use pvw_proto::{Message, v1};
 use pvw_role::earliest;
 use pvw_store::{Journal, JournalError, Reply, Request, StoreError, StoreRequests, Ticket, names};
 use pvw_world::{Address, CellId, Epoch, SessionId, Tick, Time};
 use recorder::{Record, Recorder};
 use retirement::Retirement;
 use space_requests::SpaceRequests;
+use std::ops::Range;
 use streams::Streams;
 
 pub(crate) struct Ledger {
@@ -48,6 +51,7 @@ pub(crate) struct Ledger {
     /// The last set of store requests that was handed out.
     last_requests: StoreRequests<()>,
     pub ids: IdAllocator,
+    pub borrowed_ids: BorrowedIds,
     pub damage: Damage,
 }
 
@@ -72,6 +76,7 @@ impl Ledger {
             retirement: Retirement::new(id, stored.header.closed, last_requests.successor()),
             space_requests: SpaceRequests::restore(&stored.header),
             ids: IdAllocator::restore(id, epoch, &stored.header),
+            borrowed_ids: BorrowedIds::default(),
             recorder: Recorder::new(journal),
             counter: 0,
             last_requests,
@@ -114,6 +119,27 @@ impl Ledger {
     pub fn new_store_requests<T>(&mut self) -> StoreRequests<T> {
         self.last_requests = self.last_requests.sibling();
         self.last_requests.successor()
+    }
+
+    /// For a cell that it is handing entities to.
+    pub fn ask_for_ids(&self, lender: CellId, env: &mut Env<'_>) {
+        if self.borrowed_ids.is_low(lender) {
+            env.send(
+                lender,
+                Message::WantIds(v1::WantIds { cell: lender.0, borrower: self.id.0, epoch: self.epoch.0 }),
+            );
+        }
+    }
+
+    pub fn lend_ids(&mut self, request: v1::WantIds, env: &mut Env<'_>) {
+        let Some(Range { start: first, end }) = self.ids.lend() else { return self.store_time() };
+        env.send(CellId(request.borrower), Message::LentIds(v1::LentIds { request: Some(request), first, end }));
+    }
+
+    pub fn take_lent_ids(&mut self, lent: &v1::LentIds) {
+        if let Some(request) = lent.request.filter(|request| request.epoch == self.epoch.0) {
+            self.borrowed_ids.take(CellId(request.cell), lent);
+        }
     }
 
     // ---- Records ----
@@ -223,6 +249,7 @@ impl Ledger {
 
     pub fn follow(&mut self, env: &Env<'_>) {
         self.streams.follow(env.topology);
+        self.borrowed_ids.follow(env.topology);
         if !self.is_stopped() {
             self.streams.set_sleepers_aside(env.topology);
             self.space_requests.forget_through(env.topology.cells.get(&self.id).map_or(0, |it| it.space_requests_done));

@@ -227,6 +227,9 @@ impl SimNode {
             Message::EventsAck(heard) if heard.incarnation == self.uplink.member.incarnation => {
                 return self.broadcaster.heard(now, from, heard.next);
             }
+            Message::Listening(listening) => {
+                return self.broadcaster.take_listeners(now, from, listening, &mut self.uplink);
+            }
             Message::Thing(copy) => return self.things.receive(copy),
             Message::WatchThing(ref watch) => CellId::home_of_path(&watch.path),
             Message::WantBlob(ref want) => CellId::home_of_blob(&want.id),
@@ -235,6 +238,8 @@ impl SimNode {
             | Message::Ack(v1::Ack { to: cell, .. })
             | Message::Yielded(v1::Yielded { cell, .. })
             | Message::Stored(v1::Stored { cell })
+            | Message::WantIds(v1::WantIds { cell, .. })
+            | Message::LentIds(v1::LentIds { request: Some(v1::WantIds { borrower: cell, .. }), .. })
             | Message::JournalDamaged(v1::JournalDamaged { cell })
             | Message::Observers(v1::Observers { cell, .. })
             | Message::WatchChunks(v1::WatchChunks { cell, .. })
@@ -262,14 +267,15 @@ impl SimNode {
         if let Some((ticket, request)) = self.archive.as_mut().and_then(|archive| archive.poll_request(now)) {
             self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
         }
-        let Outputs { answers, events, news, wanted, metrics, calls, ground_tasks } = std::mem::take(&mut self.outputs);
+        let Outputs { answers, events, newcomers, news, wanted, metrics, calls, ground_tasks } =
+            std::mem::take(&mut self.outputs);
         (self.outputs.calls, self.outputs.ground_tasks) = (calls, ground_tasks);
         let tick = self.uplink.clock.as_ref().map(|clock| clock.tick(now)).unwrap_or_default();
         metrics.into_iter().for_each(|(name, metric)| self.metrics.note(tick, name, metric));
         for (proxy, answers) in answers {
             self.uplink.post.send(&proxy, Message::Answers(v1::Answers { answers }));
         }
-        self.broadcaster.step(now, events, &mut self.uplink);
+        self.broadcaster.step(now, tick, (events, &newcomers), &mut self.uplink);
         wanted.into_iter().for_each(|cell| self.uplink.wake(cell));
         if news {
             self.uplink.report_soon();

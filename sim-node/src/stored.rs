@@ -14,6 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) enum Key {
     Header,
     Entity(EntityId),
+    /// It sorts after the record that it builds on.
+    Change(EntityId),
     /// Apart from the entity, so that walking never rewrites its components.
     Pose(EntityId),
     /// By receiver and number.
@@ -48,6 +50,7 @@ impl Key {
         match self {
             Self::Header => b"h".into(),
             Self::Entity(id) => with_id(b"e", id),
+            Self::Change(id) => with_id(b"f", id),
             Self::Pose(id) => Self::of_pose(*id).into(),
             Self::Outbox(to, number) => [&b"o"[..], &to.0.to_be_bytes(), &number.to_be_bytes()].concat(),
             Self::Dormant(cell) => [&b"z"[..], &cell.0.to_be_bytes()].concat(),
@@ -79,6 +82,7 @@ impl Key {
             (b'z', ([cell], [])) => Self::Dormant(CellId(u64::from_be_bytes(*cell))),
             (b'h', ([], [])) => Self::Header,
             (b'e', ([entity], [])) => Self::Entity(id(entity)),
+            (b'f', ([entity], [])) => Self::Change(id(entity)),
             (b'p', ([entity], [])) => Self::Pose(id(entity)),
             (b'w', ([entity], [])) => Self::Location(id(entity)),
             (b'o', ([to, number], [])) => Self::Outbox(CellId(u64::from_be_bytes(*to)), u64::from_be_bytes(*number)),
@@ -95,6 +99,8 @@ impl Key {
 pub struct StoredCell {
     pub header: v1::CellHeader,
     pub entities: BTreeMap<EntityId, v1::Entity>,
+    /// The last whole records of those that have changed since.
+    pub bases: BTreeMap<EntityId, Box<[u8]>>,
     pub poses: BTreeMap<EntityId, v1::Pose>,
     /// By receiver and number.
     pub outbox: BTreeMap<(CellId, u64), v1::OutboxEntry>,
@@ -128,6 +134,7 @@ impl StoredCell {
         let Self {
             header,
             entities,
+            bases: _,
             poses,
             outbox,
             dormant,
@@ -160,6 +167,27 @@ impl StoredCell {
             .chain(entries(passports, Key::Passport))
             .chain(entries(locations, Key::Location));
         all.map(|(key, value)| (key.to_bytes().into(), Some(value.into()))).collect()
+    }
+
+    /// For what is left of a damaged journal. An entity whose last whole record is lost goes back to an earlier one.
+    pub fn drop_stray_changes(image: &mut RawImage) {
+        let is_stray = |(key, value): &(&Bytes, &Option<Bytes>)| {
+            let (Some(Key::Change(id)), Some(value)) = (Key::parse(key), value) else { return false };
+            let base = image.get(&Key::Entity(id).to_bytes()[..]).and_then(Option::as_ref);
+            base.is_none_or(|base| changed_entity(base, value).is_err())
+        };
+        let stray = Vec::from_iter(image.iter().filter(is_stray).map(|(key, _)| key.clone()));
+        stray.iter().for_each(|key| _ = image.remove(key));
+    }
+
+    /// `None` comes only with a new whole record, or with none.
+    fn change_entity(&mut self, id: EntityId, change: Option<Bytes>) -> Result<(), String> {
+        let Some(change) = change else { return Ok(()) };
+        let entity = self.entities.get_mut(&id).ok_or_else(|| format!("entity {id} has a change and no record"))?;
+        // Equal records encode to equal bytes, and the change checks that.
+        let base = self.bases.entry(id).or_insert_with(|| entity.encode_to_vec().into());
+        *entity = changed_entity(base, &change).map_err(|cause| format!("the change to entity {id} {cause}"))?;
+        Ok(())
     }
 
     /// Whether an old value of this key can stand in for a lost one without anything happening twice.
@@ -199,6 +227,15 @@ impl StoredCell {
             self.header.territory.iter().map(|&rect| rect.into()).collect()
         }
     }
+}
+
+fn changed_entity(base: &[u8], change: &[u8]) -> Result<v1::Entity, &'static str> {
+    const UNREADABLE: &str = "cannot be read";
+    let change = v1::EntityChange::decode(change).or(Err(UNREADABLE))?;
+    if change.base != crc32fast::hash(base) {
+        return Err("builds on another record");
+    }
+    v1::Entity::decode(&pvw_feed::delta::patched(base, &change.delta).or(Err(UNREADABLE))?[..]).or(Err(UNREADABLE))
 }
 
 /// What a record says to give a cell the entries that `stored` has for these regions and their chunks.
@@ -241,7 +278,11 @@ impl Image for StoredCell {
     fn apply(&mut self, key: Bytes, value: Option<Bytes>) -> Result<(), String> {
         match Key::parse(&key).ok_or("an entry has a key of no known kind")? {
             Key::Header => Message::decode(value.unwrap_or_default()).map(|header| self.header = header),
-            Key::Entity(id) => set(&mut self.entities, id, value),
+            Key::Entity(id) => {
+                self.bases.remove(&id);
+                set(&mut self.entities, id, value)
+            }
+            Key::Change(id) => return self.change_entity(id, value),
             Key::Pose(id) => set(&mut self.poses, id, value),
             Key::Outbox(to, number) => set(&mut self.outbox, (to, number), value),
             Key::Dormant(cell) => set(&mut self.dormant, cell, value),

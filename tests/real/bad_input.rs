@@ -91,7 +91,7 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
             vec![],
             "was restored or replaced",
         ),
-        (newer, vec![], "speaks protocol version 9, but this server speaks version 1"),
+        (newer, vec![], "speaks protocol version 9, but this server speaks version 2"),
         (hello("a\nb"), vec![], "no control characters"),
         (
             encoded(ToServer::Hello {

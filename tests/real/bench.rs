@@ -1,4 +1,5 @@
 mod experiments;
+mod fight;
 mod meterstick;
 
 use super::*;
@@ -59,11 +60,13 @@ fn a_client_passes_over_messages_that_a_later_release_has_added() {
 }
 
 fn crowd_through(tamper: Tamper, policy: &str, flags: &str) -> Vec<&'static str> {
+    faults_in(&run_through(tamper, policy, &format!("crowd --players 8 {flags}")))
+}
+
+fn run_through(tamper: Tamper, policy: &str, workload: &str) -> Value {
     let dev = Dev::start(&format!("--sims 1 --set sandbox.creative=true --set view.policy={policy}"));
     let (proxy, admin) = (meddle(dev.address("proxy"), tamper), dev.address("admin"));
-    faults_in(&json_of(&mut pvw(&format!(
-        "bench crowd --players 8 --seconds 4 --addr {proxy} --admin {admin} {flags}"
-    ))))
+    json_of(&mut pvw(&format!("bench {workload} --seconds 4 --addr {proxy} --admin {admin}")))
 }
 
 fn pass(_: usize, _: u64, message: ToClient<'_>, out: &mut Vec<u8>) -> bool {

@@ -1,5 +1,5 @@
 use super::*;
-use pvw_simulator::coins::{Diary, Orders};
+use pvw_simulator::coins::{Diary, Orders, Watchers};
 
 fn tapped(world: &mut World, proxy: usize, name: &str, x: f64) -> VisitorId {
     let player = world.connect(proxy, name, &Some(DVec3::X * x));
@@ -89,4 +89,57 @@ fn a_pinned_ally_who_jumps_away_as_it_leaves_the_group_takes_its_orders_along() 
     assert_eq!(orders(&mut world, bob, id).unwrap(), "group plan");
     world.act(ann, Action::Desert(DVec3::X * 9000.0)).unwrap();
     assert_eq!(orders(&mut world, bob, id), None);
+}
+
+fn is_on_socket(world: &mut World, player: VisitorId, text: &str) -> bool {
+    world.run_for(seconds(1));
+    String::from_utf8_lossy(world.visitor(player).wiretap.as_ref().unwrap()).contains(text)
+}
+
+#[test]
+fn a_hidden_entity_reaches_its_audience_and_no_other_socket() {
+    let mut world = World::with(|setup| setup.proxies = 2);
+    world.split(ROOT, 20.0, 1.0);
+    let (rogue, ally) = (tapped(&mut world, 0, "the rogue", 0.0), tapped(&mut world, 1, "ally", 90.0));
+    [rogue, ally].into_iter().for_each(|player| _ = world.act(player, Action::Enlist(Some("red".into()))).unwrap());
+    world.act(rogue, Action::Hide(Watchers::Team)).unwrap();
+    world
+        .act(ally, Action::SetTrap { is_shown: true })
+        .and(world.act(rogue, Action::SetTrap { is_shown: false }))
+        .unwrap();
+
+    let (id, rival, observer) = (world.id(rogue), tapped(&mut world, 0, "rival", 1.0), world.observe(0, DVec3::ZERO));
+    world.visitor(observer).wiretap = Some(Vec::new());
+    world.act(rival, Action::Follow(vec![id])).unwrap();
+    world.run_until("the observer was in", |world| world.visitor(observer).is_playing());
+    world.visitor(observer).session.follow(Some(id)).unwrap();
+    world.walk(rogue, 40.0);
+    world.run_for(seconds(1));
+    let all = [rogue, ally, rival, observer];
+    assert_eq!(all.map(|player| world.compare_view(player)), [const { Ok(()) }; 4]);
+    assert_eq!(all.map(|player| is_on_socket(&mut world, player, "the rogue")), [true, true, false, false]);
+    assert_eq!(all.map(|player| is_on_socket(&mut world, player, "trap")), [false, true, false, false]);
+    assert_eq!(world.x(observer), 0.0);
+
+    for (watchers, seen) in [(Watchers::All, [true; 3]), (Watchers::Nobody, [true, false, false])] {
+        world.act(rogue, Action::Hide(watchers)).unwrap();
+        world.run_for(seconds(1));
+        assert_eq!([rogue, ally, rival].map(|player| world.visitor(player).session.view().get(id).is_some()), seen);
+    }
+}
+
+#[test]
+fn a_whisper_reaches_its_player_once_on_whichever_proxy_she_is() {
+    let mut world = World::with(|setup| setup.proxies = 3);
+    let players = [(0, "ann"), (1, "bob"), (2, "cyd")].map(|(proxy, name)| tapped(&mut world, proxy, name, 0.0));
+    let bob = world.id(players[1]);
+    for word in [1, 2] {
+        world.send(players[0], Action::Whisper(bob, word));
+        world.run_for(seconds(1));
+        world.sever(players[1]);
+        world.run_for(seconds(5));
+    }
+    let word = |event| if let Event::Game(word) = event { Some(word) } else { None };
+    let heard = players.map(|player| Vec::from_iter(world.visitor(player).events.drain(..).filter_map(word)));
+    assert_eq!(heard, [vec![], vec![1, 2], vec![]]);
 }

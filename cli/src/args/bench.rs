@@ -120,38 +120,20 @@ pub enum Bench {
     },
     /// Players walk in 128 x 128 m, everyone in view of everyone
     Crowd {
-        #[arg(long, value_name = "N", value_parser = players())]
-        players: u32,
-        /// Split the root and merge it again this many times, which hands every player over twice each time
-        #[arg(long, value_name = "N", default_value_t = 0)]
-        reshapes: u32,
-        /// Have this many stop reading, and measure the others once those sockets are full
-        #[arg(long, value_name = "N", default_value_t = 0)]
-        stalls: u32,
-        /// How many chat lines to time each second. Each goes to every player
-        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=20))]
-        probes: u32,
-        /// Have all hang up at once, and time their return
-        #[arg(long)]
-        reconnect: bool,
-        /// Meanwhile keep this many connections open that never finish their greeting
-        #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
-        idle: u16,
-        /// Meanwhile have this many clients send garbage, or far too many inputs
-        #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
-        abusers: u16,
+        #[command(flatten)]
+        crowd: CrowdArgs,
         /// Drive any server of Minecraft 1.21.4's protocol that is in offline mode, at this address
         #[arg(long, value_name = "HOST:PORT")]
-        #[arg(conflicts_with_all = ["addr", "sims", "cores", "policy", "reshapes", "stalls", "probes", "reconnect", "idle", "abusers", "simulated"])]
+        #[arg(conflicts_with_all = ["addr", "sims", "cores", "policy", "reshapes", "stalls", "probes", "reconnect", "idle", "abusers", "simulated", "side"])]
         minecraft: Option<String>,
-        /// Simulate a cluster with this many proxies in one thread, and time each of its processes
-        #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
-        #[arg(conflicts_with_all = ["addr", "sims", "cores", "reshapes", "stalls", "probes", "reconnect"])]
-        simulated: Option<u8>,
+    },
+    /// The same, and they turn, attack and heal
+    Fight {
         #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        run: Run,
+        crowd: CrowdArgs,
+        /// Let health and mana be 1 s stale at a distance, and reach 32 m
+        #[arg(long)]
+        bounded: bool,
     },
     /// From the Dyconits paper: players walk in 32 x 32 m, and 25 join every 5 s until all are in
     Fixed {
@@ -230,6 +212,41 @@ pub enum Bench {
     },
 }
 
+#[derive(Debug, clap::Args)]
+pub struct CrowdArgs {
+    #[arg(long, value_name = "N", value_parser = players())]
+    pub players: u32,
+    /// Of the square that they walk in
+    #[arg(long, value_name = "METRES", default_value_t = 128, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub side: u32,
+    /// Split the root and merge it again this many times, which hands every player over twice each time
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub reshapes: u32,
+    /// Have this many stop reading, and measure the others once those sockets are full
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub stalls: u32,
+    /// How many chat lines to time each second. Each goes to every player
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=20))]
+    pub probes: u32,
+    /// Have all hang up at once, and time their return
+    #[arg(long)]
+    pub reconnect: bool,
+    /// Meanwhile keep this many connections open that never finish their greeting
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
+    pub idle: u16,
+    /// Meanwhile have this many clients send garbage, or far too many inputs
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with_all = ["addr", "simulated"])]
+    pub abusers: u16,
+    /// Simulate a cluster with this many proxies in one thread, and time each of its processes
+    #[arg(long, value_name = "PROXIES", value_parser = clap::value_parser!(u8).range(1..=64))]
+    #[arg(conflicts_with_all = ["addr", "sims", "cores", "reshapes", "stalls", "probes", "reconnect"])]
+    pub simulated: Option<u8>,
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub run: Run,
+}
+
 impl Bench {
     /// Of one of the Meterstick paper's workloads.
     pub fn scene(&self) -> Option<&Scene> {
@@ -245,8 +262,8 @@ impl Bench {
     pub fn run(&self) -> Option<&Run> {
         match self {
             Self::Simulated(workload) => Some(workload.run()),
+            Self::Crowd { crowd, .. } | Self::Fight { crowd, .. } => Some(&crowd.run),
             Self::Replay { run, .. }
-            | Self::Crowd { run, .. }
             | Self::Fixed { run, .. }
             | Self::Increasing { run, .. }
             | Self::Spike { run, .. }
@@ -261,8 +278,8 @@ impl Bench {
     /// `None` if the workload gives no choice of cluster.
     pub fn target(&self) -> Option<&Target> {
         match self {
+            Self::Crowd { crowd, .. } | Self::Fight { crowd, .. } => Some(&crowd.target),
             Self::Replay { target, .. }
-            | Self::Crowd { target, .. }
             | Self::Fixed { target, .. }
             | Self::Increasing { target, .. }
             | Self::Spike { target, .. }

@@ -30,7 +30,7 @@ impl Crowd {
                 handoffs: 0,
                 point: GridPoint::nearest(position),
                 orientation: PackedOrientation(0),
-                appearance: Appearance::new("player", &id.to_string(), std::iter::empty()),
+                appearance: Appearance::new("player", &id.to_string(), Default::default()),
             };
             (publisher.insert(snapshot), position, DVec3::new(sin, 0.0, cos) * 0.15)
         };
@@ -78,14 +78,13 @@ impl Sink for Discard {
     fn enter(&mut self, _: EntitySnapshot) -> Claim {
         Claim { index: 0, serial: 0 }
     }
-    fn cross(&mut self, _: Placing) -> Option<Claim> {
-        Some(Claim { index: 0, serial: 0 })
+    fn cross(&mut self, _: Placing) -> Option<(Claim, ComponentList)> {
+        Some((Claim { index: 0, serial: 0 }, ComponentList::EMPTY))
     }
-    fn moved(&mut self, _: Claim, point: GridPoint, _: Tier) {
-        black_box(point);
+    fn moved(&mut self, moves: &[Move], _: Tier) {
+        black_box(moves);
     }
-    fn turned(&mut self, _: Claim, _: PackedOrientation, _: Tier) {}
-    fn changed(&mut self, _: Claim, _: Appearance) {}
+    fn changed(&mut self, _: Claim, _: Restyle, _: Tier) {}
     fn leave(&mut self, _: Claim, _: Departure) {}
 }
 
@@ -112,7 +111,7 @@ fn hot_loops(criterion: &mut Criterion) {
     };
     group.bench_function("decode zero", |bencher| bencher.iter_custom(|ticks| crowd.time(ticks, &mut decode, step)));
     let mut nearest = |&(handle, ..): &(Handle, DVec3, DVec3)| {
-        crowd.publisher.nearest(handle, PatchRect::around(CENTRE, 8), 5, black_box(&mut found));
+        crowd.publisher.nearest(handle, (PatchRect::around(CENTRE, 8), 0), 5, black_box(&mut found));
     };
     group.bench_function("nearest five", |bencher| bencher.iter(|| crowd.walkers.iter().for_each(&mut nearest)));
 }

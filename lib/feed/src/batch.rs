@@ -10,7 +10,19 @@ pub(crate) const RETIER: u8 = 4;
 pub(crate) const EVENTS: u8 = 8;
 pub(crate) const SOME_MOVE: u8 = 16;
 pub(crate) const ALL_MOVE: u8 = 32;
-pub(crate) const TURNS: u8 = 64;
+pub(crate) const TILTS: u8 = 64;
+pub(crate) const BOUNDED: u8 = 128;
+
+/// The kinds of event. Clients are sent no secrets, and servers no crossings.
+pub(crate) const ENTER: u32 = 0;
+pub(crate) const CROSS: u32 = 1;
+pub(crate) const SECRETS: u32 = 1;
+pub(crate) const CHANGE: u32 = 2;
+pub(crate) const LEAVE: u32 = 3;
+
+/// In the head of a change to bounded components: it only sets the base, and it builds on that of the slot before.
+pub(crate) const UNSHOWN: u32 = 1;
+pub(crate) const FROM_NEIGHBOUR: u32 = 2;
 
 /// Starts batches. Each names its patch by the way from the one before, which along a row takes one byte.
 pub(crate) struct Batches<'a> {
@@ -111,61 +123,29 @@ pub enum Departure {
     Unlisted,
 }
 
-/// A change to which entities a patch has, or to how one looks. Every tier gets these at once.
-#[derive(Debug)]
-pub(crate) enum Event {
-    /// Takes the next slot.
-    Enter(EntitySnapshot),
-    /// The same, from another patch that the reader takes.
-    Cross(Placing),
-    Change(usize, Appearance),
-    /// The last slot's entity takes this one's place.
-    Leave(usize, Departure),
-}
-
-impl Event {
-    pub fn write(&self, readers: Readers, corner: GridPoint, out: &mut Vec<u8>) {
-        let mut head = |slot: usize, kind: u64| out.unsigned((slot as u64) << 3 | kind);
-        match *self {
-            Self::Enter(ref snapshot) => {
-                head(0, 0);
-                snapshot.write(readers, corner, out);
-            }
-            Self::Cross(placing) => {
-                head(0, 1);
-                placing.write(corner, out);
-            }
-            Self::Change(slot, ref appearance) => {
-                head(slot, 2);
-                appearance.write(readers, out);
-            }
-            Self::Leave(slot, _) if readers == Readers::Clients => head(slot, 3),
-            Self::Leave(slot, Departure::Unlisted) => head(slot, 3),
-            Self::Leave(slot, Departure::Despawned) => head(slot, 4),
-            Self::Leave(slot, Departure::Moved(to)) => {
-                head(slot, 5);
+impl Departure {
+    pub(crate) fn write(self, corner: GridPoint, out: &mut Vec<u8>) {
+        match self {
+            Self::Unlisted => out.push(0),
+            Self::Despawned => out.push(1),
+            Self::Moved(to) => {
+                out.push(2);
                 out.offset(to.offset_from(corner));
             }
-            Self::Leave(slot, Departure::HandedOff(to)) => {
-                head(slot, 6);
+            Self::HandedOff(to) => {
+                out.push(3);
                 out.unsigned(to.0);
             }
         }
     }
 
-    pub fn read(readers: Readers, corner: GridPoint, slots: usize, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
-        let head = from.small()?;
-        let slot = (head >> 3) as usize;
-        Ok(match head & 7 {
-            0 => Self::Enter(EntitySnapshot::read(readers, corner, from)?),
-            1 => Self::Cross(Placing::read(corner, from)?),
-            _ if slot >= slots => return Err(Malformed("an event names an empty slot")),
-            2 => Self::Change(slot, Appearance::read(readers, from)?),
-            3 => Self::Leave(slot, Departure::Unlisted),
-            4 => Self::Leave(slot, Departure::Despawned),
-            5 => Self::Leave(slot, Departure::Moved(corner.offset_by(from.offset()?))),
-            6 => Self::Leave(slot, Departure::HandedOff(CellId(from.unsigned()?))),
-            _ => return Err(Malformed("an event is of no known kind")),
+    pub(crate) fn read(corner: GridPoint, from: &mut Cursor<'_>) -> Result<Self, Malformed> {
+        Ok(match from.byte()? {
+            0 => Self::Unlisted,
+            1 => Self::Despawned,
+            2 => Self::Moved(corner.offset_by(from.offset()?)),
+            3 => Self::HandedOff(CellId(from.unsigned()?)),
+            _ => return Err(Malformed("a departure is of no known kind")),
         })
     }
 }

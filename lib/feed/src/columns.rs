@@ -4,6 +4,10 @@ use crate::wire::{Cursor, Malformed, Put};
 
 /// The same number of values for x, y and z.
 pub(crate) type Columns = [Vec<i32>; 3];
+/// The same, and then turns about y, x and z. Where all of a column's values are zero, it may be empty.
+pub(crate) type PoseColumns = [Vec<i32>; 6];
+/// Where the turns about x and z begin. Most avatars have none, and one header has room for only the others.
+pub(crate) const TILT_COLUMNS: usize = 4;
 
 const ZEROS: u8 = 0;
 const TWO_BITS: u8 = 1;
@@ -68,7 +72,8 @@ fn unpack<const BITS: usize, const PER_BYTE: usize>(
     escapes.try_for_each(|value| from.signed().map(|whole| *value = whole as i32))
 }
 
-pub(crate) fn write_columns(columns: &Columns, out: &mut Vec<u8>) {
+/// Up to four.
+pub(crate) fn write_columns(columns: &[Vec<i32>], out: &mut Vec<u8>) {
     let head = out.len();
     out.push(0);
     for (axis, values) in columns.iter().enumerate() {
@@ -83,7 +88,7 @@ pub(crate) fn write_columns(columns: &Columns, out: &mut Vec<u8>) {
     }
 }
 
-pub(crate) fn read_columns(count: usize, from: &mut Cursor<'_>, columns: &mut Columns) -> Result<(), Malformed> {
+pub(crate) fn read_columns(count: usize, from: &mut Cursor<'_>, columns: &mut [Vec<i32>]) -> Result<(), Malformed> {
     let widths = from.byte()?;
     for (axis, values) in columns.iter_mut().enumerate() {
         values.clear();
@@ -96,15 +101,6 @@ pub(crate) fn read_columns(count: usize, from: &mut Cursor<'_>, columns: &mut Co
         }
     }
     Ok(())
-}
-
-/// Writes `to - from`, wrapping.
-pub(crate) fn write_difference(to: &Columns, from: &Columns, scratch: &mut Columns, out: &mut Vec<u8>) {
-    for ((difference, to), from) in scratch.iter_mut().zip(to).zip(from) {
-        difference.clear();
-        difference.extend(to.iter().zip(from).map(|(to, from)| to.wrapping_sub(*from)));
-    }
-    write_columns(scratch, out);
 }
 
 pub(crate) fn write_bitmap(bits: &[bool], out: &mut Vec<u8>) {

@@ -8,7 +8,7 @@ pub use to_server::ToServer;
 
 use crate::wire::{CUT_SHORT, Cursor, Malformed, Put};
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 pub const CLIENT_MESSAGE_BYTES_MAX: usize = 64 << 10;
 pub const SERVER_MESSAGE_BYTES_MAX: usize = 64 << 20;
 /// A frame's batches, and its asides, are cut into messages of at most this much.
@@ -48,7 +48,10 @@ pub enum FrameError {
     Malformed(#[from] Malformed),
     #[error("this is not the pvw client protocol; check the address and the port")]
     Foreign,
-    #[error("the client speaks protocol version {0}, but this server speaks version {VERSION}; use a matching client")]
+    #[error(
+        "the client speaks protocol version {0}, but this server speaks version {VERSION}; update the {older}",
+        older = if *.0 < VERSION { "client" } else { "server" }
+    )]
     Version(u64),
 }
 

@@ -2,7 +2,6 @@
 
 use crate::Tier;
 use pvw_world::{Patch, PatchRect};
-use std::collections::BTreeMap;
 
 /// Patches side by side in one row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,12 +21,47 @@ impl Run {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Interest {
     pub(crate) runs: Vec<Run>,
+    /// Of a client's view: its centre, from which a component's reach counts, and its layer.
+    eye: Option<(Patch, u16)>,
+}
+
+/// On what a reader takes one patch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Terms {
+    pub tier: Tier,
+    /// In patches from the centre of its view, rounded up to a power of two so that few feeds serve all. Zero for a server.
+    pub distance: u32,
+}
+
+impl Terms {
+    #[inline]
+    pub fn new(tier: Tier, centre: Option<Patch>, patch: Patch) -> Self {
+        Self { tier, distance: centre.map_or(0, |centre| centre.distance(patch).next_power_of_two()) }
+    }
 }
 
 impl Interest {
     /// Where rectangles overlap, the tightest tier wins.
     pub fn of(rects: impl IntoIterator<Item = (PatchRect, Tier)>) -> Self {
         Self::default().with(rects)
+    }
+
+    /// As a client's view.
+    #[must_use]
+    pub fn seen_from(self, centre: Patch, layer: u16) -> Self {
+        Self { eye: Some((centre, layer)), ..self }
+    }
+
+    pub(crate) fn layer(&self) -> u16 {
+        self.eye.map_or(0, |(_, layer)| layer)
+    }
+
+    fn terms(&self, tier: Tier, patch: Patch) -> Terms {
+        Terms::new(tier, self.eye.map(|(centre, _)| centre), patch)
+    }
+
+    pub(crate) fn terms_of(&self, patch: Patch) -> Option<Terms> {
+        self.tier_of(patch).map(|tier| self.terms(tier, patch))
     }
 
     /// With more, or tighter.
@@ -63,7 +97,7 @@ impl Interest {
                 _ => runs.push(Run { first: at, last_x: next.x - 1, tier }),
             }
         }
-        Self { runs }
+        Self { runs, eye: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,13 +109,17 @@ impl Interest {
         (run.first <= patch).then_some(run.tier)
     }
 
-    /// The entries whose patch it takes, each with its tier.
-    pub(crate) fn among<'a, T: Copy>(&'a self, all: &'a BTreeMap<Patch, T>) -> impl Iterator<Item = (Patch, T, Tier)> {
-        self.runs.chunk_by(|one, next| one.first.z == next.first.z && one.last_x + 1 == next.first.x).flat_map(|row| {
+    /// The entries whose patch it takes. `between` gives those from one patch to another of the same row.
+    pub(crate) fn among<T, I: Iterator<Item = (Patch, T)>>(
+        &self,
+        between: impl Fn(Patch, Patch) -> I,
+    ) -> impl Iterator<Item = (Patch, T, Terms)> {
+        let rows = self.runs.chunk_by(|one, next| one.first.z == next.first.z && one.last_x + 1 == next.first.x);
+        rows.flat_map(move |row| {
             let mut run = 0;
-            all.range(row[0].first..=row[row.len() - 1].last()).map(move |(&patch, &value)| {
+            between(row[0].first, row[row.len() - 1].last()).map(move |(patch, value)| {
                 run += row[run..].iter().take_while(|run| run.last_x < patch.x).count();
-                (patch, value, row[run].tier)
+                (patch, value, self.terms(row[run].tier, patch))
             })
         })
     }
@@ -91,7 +129,7 @@ impl Interest {
     }
 
     pub fn clipped(&self, rect: PatchRect) -> Self {
-        Self { runs: self.runs_in(rect).collect() }
+        Self { runs: self.runs_in(rect).collect(), eye: self.eye }
     }
 
     fn runs_in(&self, rect: PatchRect) -> impl Iterator<Item = Run> {

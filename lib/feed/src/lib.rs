@@ -9,7 +9,9 @@ mod appearance;
 mod aside;
 mod batch;
 mod columns;
+mod components;
 mod course;
+pub mod delta;
 pub mod frame;
 mod interest;
 #[cfg(feature = "mirror")]
@@ -21,6 +23,7 @@ mod publisher;
 mod reader;
 #[cfg(feature = "mirror")]
 mod relay;
+mod secrets;
 #[cfg(feature = "mirror")]
 mod subscribers;
 pub mod summary;
@@ -30,17 +33,19 @@ mod tap;
 mod tests;
 mod wire;
 
-pub use appearance::{Appearance, ComponentRef, Readers, Secrets};
-pub use aside::{Aside, SEATS, Seats};
+pub use appearance::{Appearance, Part, Readers, Restyle};
+pub use aside::{Aside, SeatNews, Seats};
 pub use batch::{Departure, EntitySnapshot, Placing};
+pub use components::{ComponentBounds, ComponentList, ComponentRef};
 pub use course::{Controls, Course, STEPS_OPEN_MAX, Step};
 pub use dyconit::Bounds as Tier;
 pub use interest::Interest;
 pub use movement::{Movement, RoutedMovement};
 pub use plan::{NEAREST_EVERY_TICKS, Plan};
 pub use policy::{InterestSet, PRESSURE_MAX, Policies, Policy, Tolerance};
-pub use publisher::{Delay, Handle, Publisher, SecretNews};
-pub use reader::{Claim, FeedReader, Sink};
+pub use publisher::{Delay, Handle, Publisher};
+pub use reader::{Claim, FeedReader, Move, Sink};
+pub use secrets::{Secrets, Ties, Visibility};
 pub use wire::Malformed;
 #[cfg(feature = "mirror")]
 pub use {

@@ -48,17 +48,17 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn of_ghosts(reader: CellId, space: SpaceId, seed: u64) -> Self {
-        Self { reader, ..Self::of_proxy("", space, seed) }
+        Self { reader, table: Table::new(Publisher::for_servers()), ..Self::of_proxy("", (space, false), seed) }
     }
 
-    pub fn of_proxy(name: &str, space: SpaceId, seed: u64) -> Self {
+    pub fn of_proxy(name: &str, (space, is_layered): (SpaceId, bool), seed: u64) -> Self {
         Self {
             reader: CellId::default(),
             name: name.into(),
             space,
             interest: Interest::default(),
             sources: BTreeMap::new(),
-            table: Table::default(),
+            table: Table::new(Publisher::for_clients(is_layered)),
             latest: Mark::default(),
             next_stream: seed,
             chosen_by: None,

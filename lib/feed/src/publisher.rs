@@ -1,13 +1,17 @@
 //! A table of entities that serves feeds of itself.
 
+mod bounded;
+mod events;
 mod feed;
 mod nearest;
 mod patch_table;
 
 use crate::batch::{Batches, CLOSE};
-use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Secrets, Tier};
+use crate::interest::Terms;
+use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Restyle, Tier, Ties, Visibility};
 use patch_table::PatchTable;
 use pvw_world::{EntityId, GridPoint, PackedOrientation, Patch, PatchRect, QUANTUM, Tick};
+use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,13 +29,23 @@ pub enum Delay {
     Unknown,
 }
 
-/// An entity with secrets has come, gone, changed patch or changed them.
-#[derive(Debug)]
-pub struct SecretNews {
-    pub id: EntityId,
-    pub secrets: Arc<Secrets>,
-    /// Set if it has only come from this patch.
-    pub from: Option<Patch>,
+impl Delay {
+    /// It happens in the tick that is published next.
+    pub const NONE: Self = Self::Within(Tick(u64::MAX), Tier::ZERO);
+
+    /// The earliest that it can have happened, and no later than `next`.
+    #[inline]
+    fn since(self, next: Tick) -> Option<Tick> {
+        let Self::Within(tick, upstream) = self else { return None };
+        Some(Tick(tick.0.saturating_sub(upstream.staleness)).min(next))
+    }
+}
+
+/// What one table holds. Clients are sent one layer, and the hidden entities of all lie in `None`, which has no feeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Square {
+    layer: Option<u16>,
+    patch: Patch,
 }
 
 #[derive(Debug)]
@@ -41,8 +55,15 @@ struct Entry {
     place: Option<(u32, u32)>,
     /// It must enter anew, even if it is back in the same patch.
     has_leapt: bool,
-    /// The round in which its looks last changed.
-    restyled: u32,
+    /// Rises with each change to its bounded components. Zero if it has never had any.
+    bounded_version: u32,
+}
+
+/// How an entity looked at the last tick, and the most that any change since has been delayed.
+#[derive(Debug)]
+struct Restyled {
+    before: Appearance,
+    delay: Delay,
 }
 
 /// Each tick: change entities, [`publish`](Self::publish), then [`write`](Self::write) for every reader.
@@ -51,34 +72,65 @@ struct Entry {
 #[derive(Debug, Default)]
 pub struct Publisher {
     readers: Readers,
+    is_layered: bool,
     tick: Tick,
-    round: u32,
     entries: Slab<Entry>,
     /// New, or in another patch now. They move when the tick is published, so none enters two patches in one tick.
     unplaced: Vec<Handle>,
+    /// By handle.
+    restyled: FxHashMap<u32, Restyled>,
     tables: Slab<PatchTable>,
     /// By table. One that nobody reads or searches is not told of moves, which saves most of what a move costs.
     is_followed: Vec<bool>,
-    patches: BTreeMap<Patch, u32>,
+    squares: BTreeMap<Square, u32>,
     occupied: Vec<Patch>,
     /// For clients only: what is gathering, and what the last tick published.
-    secret_news: [Vec<SecretNews>; 2],
+    secret_news: [Vec<(EntityId, Arc<Ties>)>; 2],
     scratch: feed::Scratch,
 }
 
 /// Moves are coded in 32 bits, so one between two such bands of height is a leave and an enter.
+#[inline]
 fn band(point: GridPoint) -> i64 {
     point.0[1].wrapping_add(1 << 29) >> 30
 }
 
 impl Publisher {
-    pub fn new(readers: Readers) -> Self {
-        Self { readers, ..Self::default() }
+    /// Its readers are sent every entity, with its secrets.
+    pub fn for_servers() -> Self {
+        Self { readers: Readers::Servers, ..Self::default() }
+    }
+
+    pub fn for_clients(is_layered: bool) -> Self {
+        Self { is_layered, ..Self::default() }
+    }
+
+    /// The layer whose feeds have the entity. `None` if it is hidden.
+    #[inline]
+    pub fn layer_of(&self, appearance: &Appearance) -> Option<u16> {
+        match &appearance.secrets {
+            Some(secrets) if self.readers == Readers::Clients => {
+                (secrets.ties.visibility == Visibility::All).then(|| self.layer_for(secrets.ties.layer))
+            }
+            _ => Some(0),
+        }
+    }
+
+    /// Whether it is in that layer, hidden or not.
+    pub fn is_in_layer(&self, appearance: &Appearance, layer: u16) -> bool {
+        self.layer_for(appearance.secrets.as_ref().map_or(0, |secrets| secrets.ties.layer)) == layer
+    }
+
+    /// Layers count only in a layered space.
+    #[inline]
+    pub fn layer_for(&self, layer: u16) -> u16 {
+        if self.is_layered { layer } else { 0 }
     }
 
     pub fn insert(&mut self, snapshot: EntitySnapshot) -> Handle {
-        let entry = Entry { snapshot, place: None, has_leapt: false, restyled: self.round };
-        let handle = Handle(self.entries.insert(entry) as u32);
+        let bounded_version = (!snapshot.appearance.bounded().is_empty()).into();
+        let handle =
+            Handle(self.entries.insert(Entry { snapshot, place: None, has_leapt: false, bounded_version }) as u32);
         self.unplaced.push(handle);
         handle
     }
@@ -111,54 +163,73 @@ impl Publisher {
         if self.is_followed[table as usize] {
             let [x, y, z] = point.offset_from(old).map(|quanta| quanta as f32);
             let table = &mut self.tables[table as usize];
-            table.set_point(slot as usize, point);
+            table.poses.set_point(slot as usize, point);
             table.owe(slot as usize, (x * x + y * y + z * z).sqrt() * QUANTUM as f32, delay, self.tick);
         }
-        if point.patch() != old.patch() || band(point) != band(old) {
+        if !point.shares_patch_with(old) || band(point) != band(old) {
             entry.has_leapt |= band(point) != band(old);
             self.unplaced.push(handle);
         }
     }
 
+    #[inline]
     pub fn set_orientation(&mut self, handle: Handle, orientation: PackedOrientation, delay: Delay) {
         let entry = &mut self.entries[handle.0 as usize];
         let old = std::mem::replace(&mut entry.snapshot.orientation, orientation);
         if let Some((table, slot)) =
             entry.place.filter(|&(table, _)| old != orientation && self.is_followed[table as usize])
         {
-            self.tables[table as usize].turned(slot as usize);
-            self.tables[table as usize].owe(slot as usize, 0.0, delay, self.tick);
+            let table = &mut self.tables[table as usize];
+            table.poses.orientations[slot as usize] = orientation;
+            table.owe(slot as usize, 0.0, delay, self.tick);
         }
     }
 
-    pub fn set_appearance(&mut self, handle: Handle, appearance: Appearance) {
+    pub fn restyle(&mut self, handle: Handle, restyle: Restyle, delay: Delay) {
+        let mut appearance = self.get(handle).appearance.clone();
+        if appearance.restyle(restyle) {
+            self.set_appearance(handle, appearance, delay);
+        }
+    }
+
+    /// All of one tick's changes to an entity go out as one.
+    pub fn set_appearance(&mut self, handle: Handle, now: Appearance, delay: Delay) {
+        let has_changed_layer = self.layer_of(&now) != self.layer_of(&self.get(handle).appearance);
         let entry = &mut self.entries[handle.0 as usize];
-        let old = std::mem::replace(&mut entry.snapshot.appearance, appearance.clone());
-        let (id, has_new_secrets) = (entry.snapshot.id, old.secrets != appearance.secrets);
-        let Some((table, slot)) = entry.place else { return };
-        let table = &mut self.tables[table as usize];
-        table.secretive =
-            table.secretive + usize::from(appearance.secrets.is_some()) - usize::from(old.secrets.is_some());
-        if !old.looks_like(&appearance) || (has_new_secrets && self.readers == Readers::Servers) {
-            entry.restyled = self.round;
-            table.changed(slot as usize, appearance.clone());
+        let before = std::mem::replace(&mut entry.snapshot.appearance, now);
+        let now = &entry.snapshot.appearance;
+        if before.bounded() != now.bounded() {
+            entry.bounded_version = entry.bounded_version.checked_add(1).unwrap_or(1);
         }
-        if has_new_secrets {
-            [old, appearance].into_iter().for_each(|either| self.note_secrets(id, either.secrets, None));
+        let Some((table, _)) = entry.place else { return };
+        let secretive = &mut self.tables[table as usize].secretive;
+        *secretive = *secretive + usize::from(now.secrets.is_some()) - usize::from(before.secrets.is_some());
+        entry.has_leapt |= !now.has_label_of(&before);
+        if has_changed_layer || entry.has_leapt {
+            self.unplaced.push(handle);
+        }
+        if self.readers == Readers::Clients && before.secrets != now.secrets {
+            let both = [&before, now].into_iter().filter_map(|either| either.secrets.as_ref());
+            self.secret_news[0].extend(both.map(|secrets| (entry.snapshot.id, secrets.ties.clone())));
+        }
+        let restyled = self.restyled.entry(handle.0).or_insert(Restyled { before, delay });
+        if delay.since(Tick(u64::MAX)) < restyled.delay.since(Tick(u64::MAX)) {
+            restyled.delay = delay;
         }
     }
 
-    fn note_secrets(&mut self, id: EntityId, secrets: Option<Arc<Secrets>>, from: Option<Patch>) {
+    fn note_secrets(&mut self, handle: Handle) {
+        let EntitySnapshot { id, appearance, .. } = &self.entries[handle.0 as usize].snapshot;
         if self.readers == Readers::Clients {
-            self.secret_news[0].extend(secrets.map(|secrets| SecretNews { id, secrets, from }));
+            self.secret_news[0].extend(appearance.secrets.as_ref().map(|secrets| (*id, secrets.ties.clone())));
         }
     }
 
     pub fn remove(&mut self, handle: Handle, why: Departure) -> EntitySnapshot {
         self.unplace(handle, why);
-        let snapshot = self.entries.remove(handle.0 as usize).snapshot;
-        self.note_secrets(snapshot.id, snapshot.appearance.secrets.clone(), None);
-        snapshot
+        self.note_secrets(handle);
+        self.restyled.remove(&handle.0);
+        self.entries.remove(handle.0 as usize).snapshot
     }
 
     fn unplace(&mut self, handle: Handle, why: Departure) {
@@ -171,20 +242,34 @@ impl Publisher {
     }
 
     fn place(&mut self, handle: Handle) {
-        let Some(entry) = self.entries.get_mut(handle.0 as usize) else { return };
-        let (point, patch) = (entry.snapshot.point, entry.snapshot.point.patch());
-        let from = entry.place.map(|(table, _)| self.tables[table as usize].patch);
-        if !std::mem::take(&mut entry.has_leapt) && from == Some(patch) {
+        let Some(Entry { snapshot, place, .. }) = self.entries.get(handle.0 as usize) else { return };
+        let point = snapshot.point;
+        let square = Square { layer: self.layer_of(&snapshot.appearance), patch: point.patch() };
+        let from = place.map(|(table, _)| self.tables[table as usize].square);
+        let has_leapt = std::mem::take(&mut self.entries[handle.0 as usize].has_leapt);
+        if !has_leapt && from == Some(square) {
             return;
         }
+        let restyled = self.restyled.remove(&handle.0);
+        // A mirror shows it at the new place until a feed has it there, and so must know first if it has hidden.
+        if let (Readers::Servers, Some(restyled)) = (self.readers, &restyled) {
+            self.publish_restyle(handle, restyled);
+        }
         self.unplace(handle, Departure::Moved(point));
-        let new_table = || self.tables.insert(PatchTable::new(patch, self.readers)) as u32;
-        let table = *self.patches.entry(patch).or_insert_with(new_table);
+        let new_table = || self.tables.insert(PatchTable::new(square, self.readers)) as u32;
+        let table = *self.squares.entry(square).or_insert_with(new_table);
         let entry = &mut self.entries[handle.0 as usize];
-        let known_in = from.filter(|_| entry.restyled != self.round);
-        entry.place = Some((table, self.tables[table as usize].enter(handle, &entry.snapshot, known_in) as u32));
-        let (id, secrets) = (entry.snapshot.id, entry.snapshot.appearance.secrets.clone());
-        self.note_secrets(id, secrets, from);
+        let before = restyled.as_ref().map_or(&entry.snapshot.appearance, |it| &it.before);
+        let known = from.filter(|from| self.readers == Readers::Clients && from.layer == square.layer && !has_leapt);
+        let slot = self.tables[table as usize].enter(handle, entry, known.map(|from| (from.patch, before.exact())));
+        entry.place = Some((table, slot as u32));
+        self.note_secrets(handle);
+    }
+
+    fn publish_restyle(&mut self, handle: Handle, Restyled { before, delay }: &Restyled) {
+        if let Entry { snapshot, place: Some((table, slot)), .. } = &self.entries[handle.0 as usize] {
+            self.tables[*table as usize].restyle(*slot as usize, [before, &snapshot.appearance], *delay, self.tick);
+        }
     }
 
     /// Encodes, once, the batch that each open feed owes at `tick`.
@@ -192,16 +277,19 @@ impl Publisher {
         self.tick = tick;
         let mut unplaced = std::mem::take(&mut self.unplaced);
         unplaced.drain(..).for_each(|handle| self.place(handle));
-        (self.unplaced, self.round) = (unplaced, self.round.wrapping_add(1));
+        self.unplaced = unplaced;
+        let mut restyled = std::mem::take(&mut self.restyled);
+        restyled.drain().for_each(|(handle, restyled)| self.publish_restyle(Handle(handle), &restyled));
+        self.restyled = restyled;
         self.secret_news.swap(0, 1);
         self.secret_news[0].clear();
         self.is_followed.resize(self.tables.capacity(), false);
         self.occupied.clear();
-        self.patches.retain(|&patch, &mut index| {
+        self.squares.retain(|square, &mut index| {
             let table = &mut self.tables[index as usize];
-            let needed = table.publish(tick, &self.entries, &mut self.scratch);
+            let needed = table.publish(tick, &mut self.scratch);
             self.is_followed[index as usize] = table.is_followed();
-            self.occupied.extend((!table.rows.is_empty()).then_some(patch));
+            self.occupied.extend((!table.rows.is_empty()).then_some(square.patch));
             if !needed {
                 self.tables.remove(index as usize);
             }
@@ -209,59 +297,96 @@ impl Publisher {
         });
     }
 
-    /// Appends this tick's bytes for a reader that takes `now`, and was given `before` at the last tick.
+    /// Appends this tick's bytes for a reader that takes `now`, and was given `before` at the last tick. Both are of one
+    /// layer.
     pub fn write(&mut self, before: &Interest, now: &Interest, out: &mut Vec<u8>) {
         let (unchanged, out) = (std::ptr::eq(before, now) || before == now, &mut Batches::new(out));
-        for (patch, table, tier) in now.among(&self.patches) {
-            let had = if unchanged { Some(tier) } else { before.tier_of(patch) };
-            self.tables[table as usize].write(had, tier, before, &self.entries, &mut self.scratch, out);
-            self.is_followed[table as usize] = self.tables[table as usize].is_followed();
+        let (squares, layer) = (&self.squares, Some(now.layer()));
+        let between = |first, last| {
+            let row = squares.range(Square { layer, patch: first }..=Square { layer, patch: last });
+            row.map(|(square, &table)| (square.patch, table as usize))
+        };
+        for (patch, table, terms) in now.among(between) {
+            let had = if unchanged { Some(terms) } else { before.terms_of(patch) };
+            self.tables[table].write((had, terms), before, &self.entries, &mut self.scratch, out);
+            self.is_followed[table] = self.tables[table].is_followed();
         }
         if !unchanged {
-            for (patch, ..) in before.among(&self.patches).filter(|&(patch, ..)| now.tier_of(patch).is_none()) {
+            for (patch, ..) in before.among(between).filter(|&(patch, ..)| now.tier_of(patch).is_none()) {
                 out.start(patch, CLOSE);
             }
         }
     }
 
+    #[inline]
+    fn row(&self, handle: Handle) -> Option<(&PatchTable, usize)> {
+        self.entries[handle.0 as usize].place.map(|(table, slot)| (&self.tables[table as usize], slot as usize))
+    }
+
     /// Whether readers at `tier` were sent the entity's pose with the last tick.
     #[inline]
     pub fn was_sent(&self, handle: Handle, tier: Tier) -> bool {
-        let place = self.entries[handle.0 as usize].place;
-        place.is_some_and(|(table, slot)| self.tables[table as usize].was_sent(slot as usize, tier))
+        self.row(handle).is_some_and(|(table, slot)| table.was_sent(slot, tier))
     }
 
-    /// As of the last tick.
-    pub fn secret_news(&self) -> &[SecretNews] {
+    /// Differs after each change to the entity's bounded components, and is zero if it has never had any.
+    #[inline]
+    pub fn bounded_version(&self, handle: Handle) -> u32 {
+        self.entries[handle.0 as usize].bounded_version
+    }
+
+    /// Whether a view around `centre`, which has the entity at `tier`, is owed a change to those.
+    pub fn is_held_back(&self, handle: Handle, tier: Tier, centre: Patch) -> bool {
+        let terms = |table: &PatchTable| Terms::new(tier, Some(centre), table.square.patch);
+        self.row(handle).is_some_and(|(table, slot)| table.is_held_back(slot, terms(table)))
+    }
+
+    /// The entities with secrets that came, went, changed patch or changed them at the last tick, each with the ties that
+    /// it has or had.
+    pub fn secret_news(&self) -> &[(EntityId, Arc<Ties>)] {
         &self.secret_news[1]
     }
 
-    /// The patches that held an entity when the last tick was published.
+    /// For servers: the patches that held an entity when the last tick was published.
     pub fn occupied(&self) -> &[Patch] {
         &self.occupied
     }
 
-    fn tables_in(&self, rect: PatchRect) -> impl Iterator<Item = &PatchTable> {
-        let row = move |z| self.patches.range(Patch { z, x: rect.min.x }..=Patch { z, x: rect.max.x });
+    fn tables_in(&self, layer: Option<u16>, rect: PatchRect) -> impl Iterator<Item = &PatchTable> {
+        let square = move |z, x| Square { layer, patch: Patch { z, x } };
+        let row = move |z| self.squares.range(square(z, rect.min.x)..=square(z, rect.max.x));
         (rect.min.z..=rect.max.z).flat_map(row).map(|(_, &table)| &self.tables[table as usize])
     }
 
-    /// The entities that were in `rect` when the last tick was published, and those that are new since.
+    /// For servers: the entities that were in `rect` when the last tick was published, and those that are new since.
     pub fn within(&self, rect: PatchRect) -> impl Iterator<Item = &EntitySnapshot> {
         let unplaced = self.unplaced.iter().filter_map(|handle| self.entries.get(handle.0 as usize));
         let new = unplaced.filter(|entry| entry.place.is_none()).map(|entry| &entry.snapshot);
-        self.tables_in(rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
+        self.tables_in(Some(0), rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &EntitySnapshot> {
         self.entries.iter().map(|(_, entry)| &entry.snapshot)
     }
 
-    /// The entities with secrets that are in `rect` and not in `except`.
-    pub fn secretive(&self, rect: PatchRect, except: Option<PatchRect>) -> impl Iterator<Item = &EntitySnapshot> {
-        let counts =
-            move |table: &&PatchTable| table.secretive > 0 && except.is_none_or(|old| !old.contains(table.patch));
-        let all = self.tables_in(rect).filter(counts).flat_map(|table| &table.rows).map(|&handle| self.get(handle));
+    /// The entities with secrets that are in `rect` and not in `except`: those of one layer, and all that are hidden.
+    pub fn secretive(
+        &self,
+        layer: u16,
+        rect: PatchRect,
+        except: Option<PatchRect>,
+    ) -> impl Iterator<Item = &EntitySnapshot> {
+        let counts = move |table: &&PatchTable| {
+            table.secretive > 0 && except.is_none_or(|old| !old.contains(table.square.patch))
+        };
+        let tables = self.tables_in(Some(layer), rect).chain(self.tables_in(None, rect)).filter(counts);
+        let all = tables.flat_map(|table| &table.rows).map(|&handle| self.get(handle));
         all.filter(|snapshot| snapshot.appearance.secrets.is_some())
+    }
+
+    /// The entities in `rect` that the feeds of one layer do not have.
+    pub fn outside_layer(&self, layer: u16, rect: PatchRect) -> impl Iterator<Item = &EntitySnapshot> {
+        let others = self.squares.iter().filter(move |(it, _)| it.layer != Some(layer) && rect.contains(it.patch));
+        others.flat_map(|(_, &table)| &self.tables[table as usize].rows).map(|&handle| self.get(handle))
     }
 }

@@ -3,10 +3,10 @@
 //! It is exact so that a reader can change between the cell and any shadow without seeing anything step back.
 
 use crate::tap::Tap;
-use crate::{Appearance, Claim, Delay, Departure, FeedReader, Handle, Interest, Mark, Publisher, Readers};
-use crate::{EntitySnapshot, Sink, Subscribers, Tier};
+use crate::{Claim, Delay, Departure, FeedReader, Handle, Interest, Mark, Publisher, Readers};
+use crate::{EntitySnapshot, Move, Restyle, Sink, Subscribers, Tier};
 use pvw_proto::v1;
-use pvw_world::{Address, CellId, EntityId, GridPoint, PackedOrientation, Tick, Time, Topology};
+use pvw_world::{Address, CellId, EntityId, Tick, Time, Topology};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::VecDeque;
@@ -163,7 +163,7 @@ impl Relay {
 impl Copy {
     fn new() -> Self {
         let (rows, by_id, serials, tick, left) = Default::default();
-        Self { publisher: Publisher::new(Readers::Servers), rows, by_id, serials, tick, left }
+        Self { publisher: Publisher::for_servers(), rows, by_id, serials, tick, left }
     }
 
     #[inline]
@@ -196,7 +196,7 @@ impl Sink for Copy {
         if self.publisher.get(row.handle).handoffs == snapshot.handoffs {
             self.publisher.set_point(row.handle, snapshot.point, delay);
             self.publisher.set_orientation(row.handle, snapshot.orientation, delay);
-            self.publisher.set_appearance(row.handle, snapshot.appearance);
+            self.publisher.set_appearance(row.handle, snapshot.appearance, delay);
         } else {
             self.publisher.remove(row.handle, Departure::Unlisted);
             row.handle = self.publisher.insert(snapshot);
@@ -204,22 +204,19 @@ impl Sink for Copy {
         Claim { index, serial }
     }
 
-    #[inline]
-    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier) {
-        if let Some(handle) = self.believed(claim) {
-            self.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
+    fn moved(&mut self, moves: &[Move], tier: Tier) {
+        let delay = Delay::Within(self.tick, tier);
+        for each in moves {
+            if let Some(handle) = self.believed(each.claim) {
+                self.publisher.set_point(handle, each.point, delay);
+                self.publisher.set_orientation(handle, each.orientation, delay);
+            }
         }
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier) {
+    fn changed(&mut self, claim: Claim, restyle: Restyle, tier: Tier) {
         if let Some(handle) = self.believed(claim) {
-            self.publisher.set_orientation(handle, orientation, Delay::Within(self.tick, tier));
-        }
-    }
-
-    fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if let Some(handle) = self.believed(claim) {
-            self.publisher.set_appearance(handle, appearance);
+            self.publisher.restyle(handle, restyle, Delay::Within(self.tick, tier));
         }
     }
 

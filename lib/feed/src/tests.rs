@@ -36,23 +36,20 @@ impl Sink for Copies {
         self.claims.insert(self.serials, snapshot);
         Claim { index: 0, serial: self.serials }
     }
-    fn cross(&mut self, Placing { id, point, orientation }: Placing) -> Option<Claim> {
-        Some(self.enter(EntitySnapshot {
-            id,
-            handoffs: 0,
-            point,
-            orientation,
-            appearance: self.looks.get(&id)?.clone(),
-        }))
+    fn cross(&mut self, Placing { id, point, orientation }: Placing) -> Option<(Claim, ComponentList)> {
+        let mut appearance = self.looks.get(&id)?.clone();
+        appearance.restyle(Restyle::Bounded(ComponentList::EMPTY));
+        let exact = appearance.exact().clone();
+        Some((self.enter(EntitySnapshot { id, handoffs: 0, point, orientation, appearance }), exact))
     }
-    fn moved(&mut self, claim: Claim, point: GridPoint, _: Tier) {
-        self.claims.get_mut(&claim.serial).unwrap().point = point;
+    fn moved(&mut self, moves: &[Move], _: Tier) {
+        for each in moves {
+            let copy = self.claims.get_mut(&each.claim.serial).unwrap();
+            (copy.point, copy.orientation) = (each.point, each.orientation);
+        }
     }
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
-        self.claims.get_mut(&claim.serial).unwrap().orientation = orientation;
-    }
-    fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        self.claims.get_mut(&claim.serial).unwrap().appearance = appearance;
+    fn changed(&mut self, claim: Claim, restyle: Restyle, _: Tier) {
+        self.claims.get_mut(&claim.serial).unwrap().appearance.restyle(restyle);
     }
     fn leave(&mut self, claim: Claim, _: Departure) {
         self.claims.remove(&claim.serial).unwrap();
@@ -68,7 +65,15 @@ fn plan(policy: &str, pressure: u8, radius: u32) -> Plan {
 }
 
 fn named(name: &str) -> Appearance {
-    Appearance::new("player", name, std::iter::empty())
+    Appearance::new("player", name, Default::default())
+}
+
+const BOUNDS: ComponentBounds = ComponentBounds { staleness: 5, weight: 0.0, reach: 1 };
+
+fn list(name: &str, bounds: Option<ComponentBounds>, value: &[u8]) -> ComponentList {
+    let mut packed = Vec::new();
+    ComponentRef { name, version: 1, value }.write(bounds, &mut packed);
+    packed[..].into()
 }
 
 fn snapshot(id: u64, point: GridPoint) -> EntitySnapshot {
@@ -81,14 +86,16 @@ fn snapshot(id: u64, point: GridPoint) -> EntitySnapshot {
     }
 }
 
+/// With the dates of the pose and of the bounded component that it last had of each entity.
+type Viewer = ((Interest, Patch), FeedReader, Copies, BTreeMap<EntityId, [i64; 2]>);
+
 /// Viewers wander, and change policy, among entities that come, go, turn and jump. Height counts the ticks, so it
 /// dates every copy.
 fn watch_a_crowd(seed: u64) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut publisher = Publisher::default();
     let (mut handles, mut walked) = (Vec::new(), BTreeMap::<(EntityId, i64), f64>::new());
-    let mut viewers: Vec<(Interest, FeedReader, Copies, BTreeMap<EntityId, i64>)> =
-        (0..3).map(|_| Default::default()).collect();
+    let mut viewers: Vec<Viewer> = (0..3).map(|_| Default::default()).collect();
     for tick in 1..200 {
         let anywhere = |rng: &mut fastrand::Rng| GridPoint([rng.i64(-3000..3000), tick, rng.i64(-3000..3000)]);
         if rng.u8(..3) == 0 {
@@ -107,15 +114,24 @@ fn watch_a_crowd(seed: u64) {
             publisher.set_point(handle, point, at(tick as u64));
             publisher.set_orientation(handle, PackedOrientation(tick as u32), at(tick as u64));
             if rng.u8(..50) == 0 {
-                publisher.set_appearance(handle, named(&tick.to_string()));
+                publisher.set_appearance(handle, named(&tick.to_string()), at(tick as u64));
             }
+            if rng.u8(..9) == 0 {
+                publisher.restyle(
+                    handle,
+                    Restyle::Exact(list("e", None, &vec![tick as u8; rng.usize(..4)])),
+                    at(tick as u64),
+                );
+            }
+            publisher.restyle(handle, Restyle::Bounded(list("b", Some(BOUNDS), &[tick as u8])), at(tick as u64));
         }
         publisher.publish(Tick(tick as u64));
-        for (interest, reader, copies, heights) in &mut viewers {
+        for ((interest, centre), reader, copies, heights) in &mut viewers {
             let before = interest.clone();
             if tick == 1 || rng.u8(..12) == 0 {
                 let plan = plan(rng.choice(Policies::default().names()).unwrap(), rng.u8(..4), 2);
-                *interest = Interest::of(plan.view(anywhere(&mut rng).patch()));
+                *centre = anywhere(&mut rng).patch();
+                *interest = Interest::of(plan.view(*centre)).seen_from(*centre, 0);
             }
             let mut batches = Vec::new();
             publisher.write(&before, interest, &mut batches);
@@ -130,13 +146,16 @@ fn watch_a_crowd(seed: u64) {
                 assert!((tick - height) as u64 <= tier.staleness, "seed {seed}: too stale");
                 let error = walked[&(truth.id, tick)] - walked[&(truth.id, height)];
                 assert!(error <= f64::from(tier.numerical) + 1e-4, "seed {seed}: {error} m off, at {tier:?}");
-                assert!(heights.insert(truth.id, height) <= Some(height), "seed {seed}: stepped back");
-                assert_eq!(
-                    (&copy.appearance, i64::from(copy.orientation.0)),
-                    (&truth.appearance, height),
-                    "seed {seed}"
-                );
-                assert!(height < tick || copy == truth, "seed {seed}");
+                let bounded = copy.appearance.component("b").map(|it| i64::from(it.value[0]));
+                assert_eq!(bounded.is_some(), centre.distance(truth.point.patch()) <= BOUNDS.reach, "seed {seed}");
+                let allowed = BOUNDS.staleness.min(tier.staleness) as i64;
+                assert!(bounded.is_none_or(|made| tick - made <= allowed), "seed {seed}: a component is too stale");
+                let dates = [height, bounded.unwrap_or(0)];
+                let last = heights.insert(truth.id, dates).unwrap_or_default();
+                assert!(last[0] <= height && bounded.is_none_or(|made| last[1] <= made), "seed {seed}: stepped back");
+                let looks = |it: &EntitySnapshot| (it.appearance.name().to_owned(), it.appearance.exact().clone());
+                assert_eq!((looks(copy), i64::from(copy.orientation.0)), (looks(truth), height), "seed {seed}");
+                assert!(height < tick || copy.placing() == truth.placing(), "seed {seed}");
             }
             assert!(seen.is_empty(), "seed {seed}: a removed entity is still shown");
         }
@@ -187,24 +206,26 @@ fn graded_error_is_at_most_a_64th_of_the_distance_and_doubles_with_each_step_of_
 }
 
 #[test]
-fn no_client_is_written_a_secret() {
-    let secrets = Secrets {
-        controls: Some(EntityId::from_bits(3)),
-        channels: vec!["a channel".into()],
-        groups: vec!["hush".into()],
-        for_groups: b"hush".into(),
-        for_owner: b"hush".into(),
-        ..Default::default()
-    };
-    let appearance = Appearance { secrets: Some(secrets.into()), ..named("ann") };
-    let has_secret = |readers| {
-        let (mut publisher, mut batches) = (Publisher::new(readers), Vec::new());
-        publisher.insert(EntitySnapshot { appearance: appearance.clone(), ..snapshot(1, GridPoint([0; 3])) });
+fn no_client_is_written_a_secret_a_hidden_entity_or_another_layer() {
+    let hush = list("p", None, b"hush");
+    let is_written = |mut publisher: Publisher, name, ties: &Ties| {
+        let secrets = Secrets { ties: ties.clone().into(), private: [hush.clone(), hush.clone()] };
+        let (mut entity, mut batches) =
+            (EntitySnapshot { appearance: named(name), ..snapshot(1, GridPoint([0; 3])) }, Vec::new());
+        entity.appearance.restyle(Restyle::Secrets(Some(secrets.into())));
+        publisher.insert(entity);
         publisher.publish(Tick(1));
         publisher.write(&Interest::default(), &Interest::of(plan("zero", 0, 1).view(Patch::default())), &mut batches);
         batches.windows(4).any(|bytes| bytes == b"hush")
     };
-    assert_eq!([Readers::Servers, Readers::Clients].map(has_secret), [true, false]);
+    for (name, ties) in [
+        ("ann", Ties { channels: vec!["hush".into()], groups: vec!["hush".into()], ..Ties::default() }),
+        ("hush", Ties { visibility: Visibility::Group, ..Ties::default() }),
+        ("hush", Ties { layer: 1, ..Ties::default() }),
+    ] {
+        let publishers = [Publisher::for_servers(), Publisher::for_clients(true)];
+        assert_eq!(publishers.map(|publisher| is_written(publisher, name, &ties)), [true, false]);
+    }
 }
 
 fn residual() -> impl Strategy<Value = i32> {
@@ -238,7 +259,7 @@ proptest! {
         publisher.publish(Tick(1));
         let (own, mut found) = (publisher.get(handles[0]).point, Vec::new());
         let rect = PatchRect::around(own.patch(), radius);
-        publisher.nearest(handles[0], rect, count, &mut found);
+        publisher.nearest(handles[0], (rect, 0), count, &mut found);
         let points = handles[1..].iter().map(|&handle| publisher.get(handle).point);
         let mut all: Vec<_> = points.filter(|point| rect.contains(point.patch())).map(|point| point.metres().distance(own.metres())).collect();
         all.sort_by(f64::total_cmp);
@@ -265,7 +286,7 @@ proptest! {
         let _ = reader.read(&noise, &mut copies);
         reader.close(&mut copies);
         prop_assert!(copies.claims.is_empty());
-        let _ = (Aside::read_all(Patch::default(), &noise, drop), Plan::from_bytes(&noise));
+        let _ = (Seats::default().read(Patch::default(), &noise, drop), Plan::from_bytes(&noise));
         let (mut up, mut down) = (&noise[..], &noise[..]);
         prop_assert!(!matches!(ToServer::read(&mut up), Ok(Some(_))) || up.len() < noise.len());
         prop_assert!(!matches!(ToClient::read(&mut down), Ok(Some(_))) || down.len() < noise.len());

@@ -2,8 +2,10 @@
 
 use crate::Uplink;
 use bytes::Bytes;
+use pvw_feed::ComponentList;
 use pvw_proto::{Message, v1};
 use pvw_world::{CellId, Time};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -16,6 +18,8 @@ struct Watched {
     stamp: (u64, u64),
     /// With a number that no other copy here has had.
     copy: Option<(u64, Bytes)>,
+    /// The copy before, and what turns that into this one, once it has been asked for.
+    last: Option<(u64, Bytes, OnceCell<Vec<u8>>)>,
     is_wanted: bool,
     asked: Option<Time>,
 }
@@ -40,6 +44,19 @@ impl ThingCopies {
         self.watched.get(path)?.copy.as_ref().map(|(edition, components)| (*edition, &components[..]))
     }
 
+    /// From that edition to the current one, if it is the one before and that is the shorter to send.
+    pub fn change(&self, path: &str, edition: u64) -> Option<&[u8]> {
+        let Watched { copy: Some((_, now)), last: Some((last, before, change)), .. } = self.watched.get(path)? else {
+            return None;
+        };
+        let write = || {
+            let mut change = Vec::new();
+            ComponentList::from(&now[..]).write_change(&before[..].into(), &mut change);
+            change
+        };
+        (*last == edition).then(|| &change.get_or_init(write)[..]).filter(|change| change.len() < now.len())
+    }
+
     pub fn receive(&mut self, v1::ThingCopy { path, epoch, version, components }: v1::ThingCopy) {
         let Some(watched) = self.watched.get_mut(&path).filter(|watched| watched.stamp < (epoch, version)) else {
             return;
@@ -47,7 +64,8 @@ impl ThingCopies {
         watched.stamp = (epoch, version);
         if watched.copy.as_ref().is_none_or(|(_, held)| *held != components) {
             self.editions += 1;
-            watched.copy = Some((self.editions, Bytes::copy_from_slice(&components)));
+            let last = watched.copy.replace((self.editions, Bytes::copy_from_slice(&components)));
+            watched.last = last.map(|(edition, components)| (edition, components, OnceCell::new()));
         }
     }
 

@@ -40,7 +40,8 @@ impl Entries {
         })
     }
 
-    pub(crate) fn copy(&mut self, key: &[u8], value: Option<&[u8]>) {
+    /// For a value that is encoded already.
+    pub fn copy(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.start(key, value.map(<[u8]>::len));
         self.0.extend_from_slice(value.unwrap_or_default());
     }

@@ -76,6 +76,11 @@ impl GridPoint {
         Patch::new(self.0[0].div_euclid(QUANTA_PER_PATCH), self.0[2].div_euclid(QUANTA_PER_PATCH))
     }
 
+    #[inline]
+    pub fn shares_patch_with(self, other: Self) -> bool {
+        ((self.0[0] ^ other.0[0]) | (self.0[2] ^ other.0[2])) & -QUANTA_PER_PATCH == 0
+    }
+
     /// The patch's lowest corner, at y = 0.
     #[inline]
     pub fn corner_of(patch: Patch) -> Self {
@@ -116,6 +121,41 @@ impl PackedOrientation {
         let rest = (1.0 - (a * a + b * b + c * c)).max(0.0).sqrt();
         let [w, x, y, z] = [[rest, a, b, c], [a, rest, b, c], [a, b, rest, c], [a, b, c, rest]][largest];
         Quat::from_xyzw(x, y, z, w).normalize()
+    }
+
+    /// An angle for each of x, y and z, in which 2,048 is a whole turn. A steady turn about one axis steadily changes
+    /// that one alone, even as another component becomes the largest.
+    #[inline]
+    fn angles(self) -> [i32; 3] {
+        let [a, b, c] = [2, 12, 22].map(|shift| (self.0 << shift) as i32 >> 22);
+        match self.0 >> 30 {
+            0 => [a, b, c],
+            1 => [1023 - a, b, c],
+            2 => [b, 1023 - a, c],
+            _ => [b, c, 1023 - a],
+        }
+    }
+
+    /// How far each angle is from that of `base`, the shorter way round.
+    #[inline]
+    pub fn turn_from(self, base: Self) -> [i32; 3] {
+        let ([x, y, z], from) = (self.angles(), base.angles());
+        [x - from[0], y - from[1], z - from[2]].map(|by| by << 21 >> 21)
+    }
+
+    /// The reverse.
+    #[inline]
+    pub fn turned_by(self, turn: [i32; 3]) -> Self {
+        let from = self.angles();
+        let [x, y, z] = [0, 1, 2].map(|axis| from[axis].wrapping_add(turn[axis]) as u32 & 2047);
+        let is_largest = |angle| (512..1536).contains(&angle);
+        let (largest, others) = match () {
+            () if is_largest(x) => (1, [!x, y, z]),
+            () if is_largest(y) => (2, [!y, x, z]),
+            () if is_largest(z) => (3, [!z, x, y]),
+            () => (0, [x, y, z]),
+        };
+        Self(others.into_iter().fold(largest, |bits, part| bits << 10 | (part & 0x3ff)))
     }
 }
 
@@ -198,7 +238,22 @@ mod tests {
         assert_eq!(PackedOrientation(0).unpack(), Quat::IDENTITY);
     }
 
+    #[test]
+    fn a_steady_turn_about_the_vertical_is_a_small_change_of_one_angle_all_the_way_round() {
+        let facing = |degrees: i32| PackedOrientation::pack(Quat::from_rotation_y((degrees as f32).to_radians()));
+        for degrees in 0..720 {
+            let turn = facing(degrees + 5).turn_from(facing(degrees));
+            assert!(matches!(turn, [0, 20..36, 0]), "{turn:?} at {degrees}");
+        }
+    }
+
     proptest! {
+        #[test]
+        fn a_turn_leads_exactly_from_any_orientation_to_any_other(from: u32, to: u32) {
+            let [from, to] = [from, to].map(PackedOrientation);
+            prop_assert_eq!(from.turned_by(to.turn_from(from)), to);
+        }
+
         #[test]
         fn a_packed_rotation_is_within_a_third_of_a_degree(parts in prop::array::uniform4(-1.0f32..1.0)) {
             prop_assume!(Quat::from_array(parts).length() > 0.1);

@@ -2,6 +2,7 @@
 
 use crate::geometry::{Aabb, GridPoint};
 use glam::DVec3;
+use std::collections::BTreeMap;
 
 pub const PATCH_METRES: f64 = 16.0;
 /// Well beyond the world's edge, and far enough from `i32::MAX` that no sum of two indices overflows.
@@ -69,6 +70,24 @@ impl PatchRect {
         (self.min.z..=self.max.z).flat_map(move |z| (self.min.x..=self.max.x).map(move |x| Patch { x, z }))
     }
 
+    /// The entries that lie in it, at a cost that follows their rows and not its area.
+    pub fn among<T>(self, all: &BTreeMap<Patch, T>) -> impl Iterator<Item = &T> {
+        let mut next = self.min;
+        std::iter::from_fn(move || {
+            loop {
+                let (&at, value) = all.range(next..).next().filter(|(at, _)| **at <= self.max)?;
+                next = match at.x {
+                    x if x < self.min.x => Patch { x: self.min.x, ..at },
+                    x if x < self.max.x => Patch { x: x + 1, ..at },
+                    _ => Patch { x: self.min.x, z: at.z + 1 },
+                };
+                if self.contains(at) {
+                    return Some(value);
+                }
+            }
+        })
+    }
+
     /// The regions that it touches.
     pub fn regions(self) -> Self {
         Self { min: self.min.region(), max: self.max.region() }
@@ -121,5 +140,23 @@ impl PatchRect {
 
     pub fn intersects(self, other: Self) -> bool {
         self.min.x <= other.max.x && other.min.x <= self.max.x && self.min.z <= other.max.z && other.min.z <= self.max.z
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn a_rectangle_finds_just_the_entries_in_it(
+            places in prop::collection::vec((-6..6i64, -6..6i64), 0..40),
+            (x, z, radius) in (-6..6i64, -6..6i64, prop_oneof![0..4u32, Just(u32::MAX)]),
+        ) {
+            let all = BTreeMap::from_iter(places.into_iter().map(|(x, z)| (Patch::new(x, z), Patch::new(x, z))));
+            let rect = PatchRect::around(Patch::new(x, z), radius);
+            prop_assert!(rect.among(&all).eq(all.values().filter(|at| rect.contains(**at))));
+        }
     }
 }

@@ -56,9 +56,9 @@ impl Client {
     pub fn take_answer(&mut self, now: Time, answer: Answer, terms: &Terms<'_>) {
         let Some(session) = &mut self.session else { return };
         match answer {
-            Answer::Found(v1::Found { route: Some(route), position, last_input, space }) => {
+            Answer::Found(v1::Found { route: Some(route), position, last_input, space, layer }) => {
                 let position = DVec3::from(position.unwrap_or_default());
-                session.found(route, SpaceId(space), Patch::of(position));
+                session.found(route, SpaceId(space), (Patch::of(position), layer as u16));
                 self.welcome(now, (EntityId::from_bits(route.entity), position), last_input, terms);
             }
             Answer::Found(_) => {}
@@ -95,7 +95,7 @@ impl Client {
     }
 
     pub fn send_abroad(&mut self, now: Time, address: &str, papers: &[u8]) {
-        self.out.finish_events(now);
+        self.finish_events(now);
         self.out.tell(ToClient::Papers { address, papers });
         self.part(now, &format!("your avatar is in the world at {address}"));
         self.session = None;

@@ -2,10 +2,10 @@
 
 use super::{Client, Rules, STALL_MAX, Stage, Terms};
 use crate::Sockets;
+use crate::asides::Disclosures;
 use crate::blobs::Blobs;
 use crate::clients::{Scratch, Sweep};
 use crate::pins::Pins;
-use crate::private::Disclosures;
 use crate::sockets::Transfer;
 use crate::uploads::Uploads;
 use crate::viewer::Viewer;
@@ -63,7 +63,8 @@ impl Client {
         }
         if let Some(windows) = &mut self.windows {
             let own = space.zip(session.position()).zip(viewer.rect());
-            windows.run(own.map(|((space, position), view)| Viewpoint { space, position, view }), world, out);
+            let own = own.map(|((space, position), view)| Viewpoint { space, layer: session.layer, position, view });
+            windows.run(own, viewer, world, out);
         }
     }
 
@@ -98,9 +99,13 @@ impl Client {
             return Transfer { connection, reads, own: &[], shared: &[] };
         }
         let shared = self.frame(sweep);
-        self.out.release_events(sweep.now);
+        if self.is_playing() {
+            self.out.release_events(sweep.now);
+        }
         if sweep.scenes.is_some() {
-            self.scene(sweep).into_iter().for_each(|scene| self.viewer.add_asides(scene, scratch, &mut self.out));
+            if let Some((scene, session)) = self.scene(sweep).zip(self.session.as_ref()) {
+                self.viewer.add_asides(session, scene, scratch, &mut self.out);
+            }
             let is_waiting = matches!(self.stage, Stage::Queued | Stage::Joining | Stage::Playing) && shared.is_empty();
             if is_waiting && self.out.is_empty() && sweep.tick.0.is_multiple_of(PING_EVERY_TICKS) {
                 self.out.tell(ToClient::Ping);

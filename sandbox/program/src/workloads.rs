@@ -7,7 +7,7 @@ use pvw_cli::args::{Bench, Target};
 use pvw_cli::{Trial, Workloads, print};
 use pvw_role::Settings;
 use pvw_runtime::{Guard, Stop, check_exposure};
-use pvw_workloads::{Environment, Meterstick, SPIKE_LASTS, Siege, Site, Trials, Workload};
+use pvw_workloads::{Crowd, Environment, Fight, Meterstick, SPIKE_LASTS, Siege, Site, Trials, Workload};
 use serde_json::{Value, json};
 use std::net::TcpListener;
 use std::path::Path;
@@ -48,8 +48,10 @@ fn environment_of(bench: &Bench) -> Option<Environment> {
 }
 
 fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Trial<'_>) -> Result<Value> {
-    let siege = match *bench {
-        Bench::Crowd { idle, abusers, .. } => Siege { idle: idle.into(), abusers: abusers.into() },
+    let siege = match bench {
+        Bench::Crowd { crowd, .. } | Bench::Fight { crowd, .. } => {
+            Siege { idle: crowd.idle.into(), abusers: crowd.abusers.into() }
+        }
         _ => Siege::default(),
     };
     let drive = |workload: Workload, target| {
@@ -59,24 +61,25 @@ fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Tri
     };
     let own = |sims| Target { sims, cores: None, addr: None, admin: None, workers: Vec::new(), policy: None };
     Ok(match bench {
-        Bench::Crowd { players, minecraft: Some(address), .. } => {
-            pvw_workloads::measure_minecraft(address, *players as usize, clusters.seed, window, &stop.flag)?
+        Bench::Crowd { crowd, minecraft: Some(address) } => {
+            pvw_workloads::measure_minecraft(address, crowd.players as usize, clusters.seed, window, &stop.flag)?
         }
-        Bench::Crowd { players, simulated: Some(proxies), target, .. } => {
-            let mut settings = settings.clone();
-            target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
-            pvw_workloads::simulated::simulate_crowd(
-                *players as usize,
-                (*proxies).into(),
-                settings,
-                window,
-                &stop.flag,
-            )?
-        }
-        Bench::Crowd { players, reshapes, stalls, probes, reconnect, target, .. } => {
-            let trials =
-                Trials { reshapes: *reshapes, stalls: *stalls as usize, reconnects: *reconnect, probes: *probes };
-            drive(Workload::crowd(*players as usize, window, trials), target)?
+        Bench::Crowd { crowd: args, .. } | Bench::Fight { crowd: args, .. } => {
+            let fight =
+                if let &Bench::Fight { bounded, .. } = bench { Some(Fight { is_bounded: bounded }) } else { None };
+            let crowd = Crowd { players: args.players as usize, side_metres: args.side.into(), fight };
+            if let Some(proxies) = args.simulated {
+                let mut settings = settings.clone();
+                args.target.policy.iter().for_each(|policy| settings.view.policy.clone_from(policy));
+                return pvw_workloads::simulated::simulate_crowd(crowd, proxies.into(), settings, window, &stop.flag);
+            }
+            let trials = Trials {
+                reshapes: args.reshapes,
+                stalls: args.stalls as usize,
+                reconnects: args.reconnect,
+                probes: args.probes,
+            };
+            drive(Workload::crowd(crowd, window, trials), &args.target)?
         }
         Bench::Simulated(workload) => {
             let start = |sims| clusters.cluster(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], None);

@@ -1,6 +1,7 @@
 //! One entity as a client has it, and where to draw it between updates.
 
-use pvw_feed::{ComponentRef, EntitySnapshot};
+use pvw_feed::{ComponentList, EntitySnapshot};
+use pvw_game::host::{shown, unpacked};
 use pvw_game::{Component, DVec3, EntityId, Extent, Mount, Neighbour, Pose, Quat};
 use pvw_world::{GridPoint, PackedOrientation};
 
@@ -27,9 +28,12 @@ pub struct Entity {
     /// The serial of the feed's claim that is believed, and how many feeds have one.
     pub(crate) serial: u64,
     pub(crate) claims: u32,
-    pub(crate) is_pinned: bool,
-    /// Packed components that others may not see.
-    pub(crate) private: Box<[u8]>,
+    /// How many seats pin it.
+    pub(crate) pins: u32,
+    /// It has entered a feed or a seat in this frame, and has no bounded components unless a change brings them.
+    pub(crate) awaits_bounded: bool,
+    /// The components for its groups, and those for its owner.
+    pub(crate) private: [ComponentList; 2],
 }
 
 /// Internal to pvw.
@@ -99,7 +103,7 @@ impl Entity {
 
     /// One of its components that this client may see.
     pub fn get<C: Component>(&self) -> Option<C> {
-        pvw_game::host::shown(&self.snapshot.appearance, &self.private)
+        shown(&self.snapshot.appearance).or_else(|| self.private.iter().find_map(|list| unpacked(list.packed())))
     }
 
     /// The space that it takes up.
@@ -112,21 +116,21 @@ impl Entity {
         self.get()
     }
 
-    pub(crate) fn new(tick: u64, snapshot: EntitySnapshot) -> Self {
+    pub(crate) fn new(tick: u64, snapshot: EntitySnapshot, private: [ComponentList; 2]) -> Self {
         let (glide, turned) =
             (Glide { tick, from: snapshot.point.metres(), behind: 0.0, ticks: 0 }, (snapshot.orientation, 0));
-        Self { snapshot, glide, turned, serial: 0, claims: 0, is_pinned: false, private: Box::default() }
+        Self { snapshot, glide, turned, serial: 0, claims: 0, pins: 0, awaits_bounded: false, private }
     }
 
     pub(crate) fn as_neighbour(&self) -> Neighbour<'_> {
         Neighbour::new(&self.snapshot, 0)
     }
 
-    pub(crate) fn encoded(&self, name: &str) -> Option<&[u8]> {
+    pub(crate) fn encoded<'a>(&'a self, name: &'a str) -> Option<&'a [u8]> {
         self.snapshot
             .appearance
             .component(name)
-            .or_else(|| ComponentRef::find(&self.private, name))
+            .or_else(|| self.private.iter().find_map(|list| list.get(name)))
             .map(|found| found.value)
     }
 

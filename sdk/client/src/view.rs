@@ -1,11 +1,10 @@
 //! The client's copy of the world around it.
 
 use crate::Entity;
-use pvw_feed::{
-    Appearance, Aside, Claim, Departure, EntitySnapshot, FeedReader, Malformed, Placing, Seats, Sink, Tier,
-};
+use pvw_feed::{Claim, ComponentList, Departure, EntitySnapshot, FeedReader, Malformed, Move, Part, Placing};
+use pvw_feed::{Restyle, SeatNews, Seats, Sink, Tier};
 use pvw_game::{Component, DVec3, EntityId};
-use pvw_world::{GridPoint, PackedOrientation, Patch, Tick};
+use pvw_world::{GridPoint, Patch, Tick};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
@@ -19,6 +18,7 @@ pub(crate) enum Change {
 #[derive(Debug, Default)]
 pub struct View {
     feeds: FeedReader,
+    seats: Seats,
     table: Table,
     centre: Patch,
 }
@@ -32,7 +32,10 @@ struct Table {
     updates: u64,
     entered: Vec<EntityId>,
     changed: Vec<EntityId>,
-    seats: Seats,
+    /// Of every entity that has some, in view or not.
+    private: FxHashMap<EntityId, [ComponentList; 2]>,
+    /// Those that have entered a feed or a seat in this frame.
+    claimed: Vec<usize>,
     /// Those that lost a claim. They go only if the frame ends without another.
     doubted: Vec<usize>,
 }
@@ -62,11 +65,8 @@ impl View {
         self.centre = centre;
         if fresh {
             self.feeds.close(&mut self.table);
-            for (index, entity) in &mut self.table.entities {
-                entity.is_pinned = false;
-                self.table.doubted.push(index);
-            }
-            self.table.take(Aside::ForgetPrivate);
+            self.seats.clear(|news| self.table.take(news));
+            self.table.doubted.extend(self.table.entities.iter().map(|(index, _)| index));
         }
     }
 
@@ -81,13 +81,18 @@ impl View {
         let table = &mut self.table;
         table.tick = tick.0;
         self.feeds.read(batches, table)?;
-        Aside::read_all(self.centre, asides, |aside| table.take(aside))?;
+        self.seats.read(self.centre, asides, |news| table.take(news))?;
+        while let Some(index) = table.claimed.pop() {
+            if table.entities[index].awaits_bounded {
+                table.restyle(index, Restyle::Bounded(ComponentList::EMPTY));
+            }
+        }
         if let Some((index, position)) = own.and_then(|(id, position)| Some((*table.by_id.get(&id)?, position))) {
             table.updates += u64::from(table.entities[index].position() != position);
             table.entities[index].glide_to(tick.0, GridPoint::nearest(position), 0);
         }
         let own = own.map(|(id, _)| id);
-        let is_gone = move |entity: &Entity| entity.claims == 0 && !entity.is_pinned && Some(entity.id()) != own;
+        let is_gone = move |entity: &Entity| entity.claims == 0 && entity.pins == 0 && Some(entity.id()) != own;
         let mut changes: Vec<_> = table.entered.iter().copied().map(Change::Spawned).collect();
         table.entered.sort_unstable();
         table.changed.sort_unstable();
@@ -118,6 +123,10 @@ impl View {
         self.table.updates
     }
 
+    pub fn encoded<'a>(entity: &'a Entity, component: &'a str) -> Option<&'a [u8]> {
+        entity.encoded(component)
+    }
+
     /// How many feeds show the entity. More than one is a fault.
     pub fn copies_of(entity: &Entity) -> u32 {
         entity.claims
@@ -125,22 +134,37 @@ impl View {
 }
 
 impl Table {
-    /// Takes in how it looks, and returns its index.
+    /// Takes in how it looks, but for its bounded components, and returns its index.
     fn learn(&mut self, snapshot: EntitySnapshot) -> usize {
-        let index = *self.by_id.entry(snapshot.id).or_insert_with(|| {
-            self.entered.push(snapshot.id);
-            self.entities.insert(Entity::new(self.tick, snapshot.clone()))
+        let id = snapshot.id;
+        let index = *self.by_id.entry(id).or_insert_with(|| {
+            self.entered.push(id);
+            self.entities.insert(Entity::new(
+                self.tick,
+                snapshot.clone(),
+                self.private.get(&id).cloned().unwrap_or_default(),
+            ))
         });
-        self.restyle(index, snapshot.appearance);
+        let (old, mut new) = (&mut self.entities[index].snapshot.appearance, snapshot.appearance);
+        new.restyle(Restyle::Bounded(old.bounded().clone()));
+        if !old.looks_like(&new) {
+            self.changed.push(id);
+        }
+        *old = new;
         index
     }
 
-    fn restyle(&mut self, index: usize, appearance: Appearance) {
-        let EntitySnapshot { id, appearance: old, .. } = &mut self.entities[index].snapshot;
-        if !old.looks_like(&appearance) {
-            *old = appearance;
-            self.changed.push(*id);
+    fn restyle(&mut self, index: usize, restyle: Restyle) {
+        let entity = &mut self.entities[index];
+        entity.awaits_bounded &= !matches!(restyle, Restyle::Bounded(_));
+        if entity.snapshot.appearance.restyle(restyle) {
+            self.changed.push(entity.id());
         }
+    }
+
+    fn await_bounded(&mut self, index: usize) {
+        self.entities[index].awaits_bounded = true;
+        self.claimed.push(index);
     }
 
     fn place(&mut self, index: usize, placing: Placing, staleness: u64) -> &mut Entity {
@@ -155,34 +179,43 @@ impl Table {
         self.serials += 1;
         let (serial, entity) = (self.serials, self.place(index, placing, self.entities[index].pace()));
         (entity.serial, entity.claims) = (serial, entity.claims + 1);
+        if entity.pins == 0 {
+            self.await_bounded(index);
+        }
         Claim { index, serial }
     }
 
-    fn take(&mut self, aside: Aside<'_>) {
-        match aside {
-            _ if let Some(placing) = self.seats.follow(&aside) => {
-                self.by_id.get(&placing.id).copied().into_iter().for_each(|index| _ = self.place(index, placing, 0));
+    fn take(&mut self, news: SeatNews) {
+        match news {
+            SeatNews::Placed(placing) if let Some(&index) = self.by_id.get(&placing.id) => {
+                _ = self.place(index, placing, 0)
             }
-            Aside::Pinned(snapshot) => {
+            SeatNews::Pinned(snapshot) => {
                 let (placing, index) = (snapshot.placing(), self.learn(snapshot));
-                self.place(index, placing, 0).is_pinned = true;
+                self.place(index, placing, 0).pins += 1;
+                self.await_bounded(index);
             }
-            Aside::Unpinned(id) if let Some(&index) = self.by_id.get(&id) => {
-                self.entities[index].is_pinned = false;
+            SeatNews::Unpinned(id) if let Some(&index) = self.by_id.get(&id) => {
+                self.entities[index].pins = self.entities[index].pins.saturating_sub(1);
                 self.doubted.push(index);
             }
-            Aside::Private(id, lists) if let Some(&index) = self.by_id.get(&id) => {
-                self.entities[index].private = lists.concat().into();
-                self.changed.push(id);
-            }
-            Aside::ForgetPrivate => {
-                let all =
-                    self.entities.iter_mut().map(|(_, entity)| (std::mem::take(&mut entity.private), entity.id()));
-                self.changed.extend(all.filter(|(private, _)| !private.is_empty()).map(|(_, id)| id));
+            SeatNews::Changed(id, part @ (Part::Group | Part::Owner), list) => self.disclose(id, part, list),
+            SeatNews::Changed(id, part, list) if let Some(&index) = self.by_id.get(&id) => {
+                self.restyle(index, if part == Part::Exact { Restyle::Exact(list) } else { Restyle::Bounded(list) });
             }
             // Of an entity that the client does not have.
-            Aside::Exact(..) | Aside::Step(..) | Aside::Unpinned(_) | Aside::Private(..) => {}
+            SeatNews::Placed(_) | SeatNews::Unpinned(_) | SeatNews::Changed(..) => {}
         }
+    }
+
+    fn disclose(&mut self, id: EntityId, part: Part, list: ComponentList) {
+        let mut lists = self.private.remove(&id).unwrap_or_default();
+        lists[usize::from(part == Part::Owner)] = list;
+        if let Some(&index) = self.by_id.get(&id) {
+            self.entities[index].private = lists.clone();
+            self.changed.push(id);
+        }
+        self.private.extend(Some((id, lists)).filter(|(_, lists)| !lists.iter().all(ComponentList::is_empty)));
     }
 
     fn believed(&mut self, claim: Claim) -> Option<&mut Entity> {
@@ -196,28 +229,26 @@ impl Sink for Table {
         self.claim(index, placing)
     }
 
-    fn cross(&mut self, placing: Placing) -> Option<Claim> {
-        Some(self.claim(*self.by_id.get(&placing.id)?, placing))
+    fn cross(&mut self, placing: Placing) -> Option<(Claim, ComponentList)> {
+        let index = *self.by_id.get(&placing.id)?;
+        Some((self.claim(index, placing), self.entities[index].snapshot.appearance.exact().clone()))
     }
 
-    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier) {
+    fn moved(&mut self, moves: &[Move], tier: Tier) {
         let tick = self.tick;
-        self.updates += 1;
-        if let Some(entity) = self.believed(claim) {
-            entity.glide_to(tick, point, tier.staleness);
+        self.updates += moves.len() as u64;
+        for each in moves {
+            if let Some(entity) = self.believed(each.claim) {
+                entity.glide_to(tick, each.point, tier.staleness);
+                entity.turn_to(tick, each.orientation);
+            }
         }
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, _: Tier) {
-        let tick = self.tick;
-        if let Some(entity) = self.believed(claim) {
-            entity.turn_to(tick, orientation);
-        }
-    }
-
-    fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if self.believed(claim).is_some() {
-            self.restyle(claim.index, appearance);
+    fn changed(&mut self, claim: Claim, restyle: Restyle, _: Tier) {
+        // A pin has them sooner, and from any distance.
+        if self.believed(claim).is_some_and(|entity| entity.pins == 0 || !matches!(restyle, Restyle::Bounded(_))) {
+            self.restyle(claim.index, restyle);
         }
     }
 
@@ -242,7 +273,7 @@ mod tests {
             [(20, 2, 0.0), (20, 2, 5.0), (40, 4, 0.0), (40, 4, 10.0), (40, 4, 50.0), (60, 900, 0.0)]
         {
             table.tick = tick;
-            table.moved(claim, GridPoint([metres * 64, 0, 0]), Tier::staleness(20));
+            table.moved(&[Move { claim, point: GridPoint([metres * 64, 0, 0]), orientation }], Tier::staleness(20));
             shown.push(table.entities[claim.index].position_at(Moment { tick, ticks_on }).x);
         }
         assert_eq!(shown, [0.0, 0.5, 2.0, 3.0, 4.0, 900.0]);

@@ -5,11 +5,12 @@ use crate::versions::Format;
 use crate::{Data, EntityId, Old, Result, Vec3};
 use pvw_feed::{Appearance, ComponentRef};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 const SHOWN_BYTES_MAX: usize = 4 << 10;
 const SERVER_BYTES_MAX: usize = 64 << 10;
 
-/// Who may see a component. Encoded, one that any client may see has at most 4 KiB, and others 64 KiB.
+/// Who may see a component, or a [whole entity](crate::Context::set_audience). Encoded, one that any client may see has at most 4 KiB, and others 64 KiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Audience {
@@ -33,11 +34,53 @@ pub trait Component: Data {
     const VERSION: u32 = 1;
     /// Fields that have been renamed, as `(old, new)`. They are written under both names, for older programs.
     const RENAMED: &'static [(&'static str, &'static str)] = &[];
+    /// How long a change may be held back from a client, if the client's policy allows as much for the entity's pose.
+    /// Changes then merge for those who are far away. This and the next two are for public components only.
+    const STALENESS: Duration = Duration::ZERO;
+    /// The metres that each change counts for, against the error that the policy allows. More than that is sent at once.
+    const WEIGHT: f32 = 0.0;
+    /// Clients have it at least while they are within so many metres, and not once they are much further.
+    const REACH: f64 = f64::INFINITY;
 
     /// Reads a value of an earlier version. The default does for fields that were renamed, removed, or added with
     /// `#[serde(default)]`.
     fn migrate(old: Old<'_>) -> Result<Self> {
         old.read()
+    }
+}
+
+/// The audience of an entity that is not public.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Hidden {
+    Group,
+    Owner,
+    Server,
+}
+
+impl Component for Hidden {
+    const NAME: &'static str = "pvw.audience";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+impl Hidden {
+    pub fn of(audience: Audience) -> Option<Self> {
+        match audience {
+            Audience::Public => None,
+            Audience::Group => Some(Self::Group),
+            Audience::Owner => Some(Self::Owner),
+            Audience::Server => Some(Self::Server),
+        }
+    }
+
+    /// One that cannot be read hides the entity from all.
+    pub fn audience(stored: Option<ComponentRef<'_>>) -> Audience {
+        match stored.map(load) {
+            None => Audience::Public,
+            Some(Ok(Self::Group)) => Audience::Group,
+            Some(Ok(Self::Owner)) => Audience::Owner,
+            Some(_) => Audience::Server,
+        }
     }
 }
 
@@ -100,9 +143,9 @@ pub(crate) fn store<C: Component>(all: &Components, component: &C) -> Result<Com
     all.with(audience, ComponentRef { name: C::NAME, version, value: &value })
 }
 
-/// A public component, or one of the packed `private` ones, if the entity has it and it can be read.
-pub fn shown<C: Component>(appearance: &Appearance, private: &[u8]) -> Option<C> {
-    load(appearance.component(C::NAME).or_else(|| ComponentRef::find(private, C::NAME))?).ok()
+/// A public component, if the entity has it and it can be read.
+pub fn shown<C: Component>(appearance: &Appearance) -> Option<C> {
+    load(appearance.component(C::NAME)?).ok()
 }
 
 /// One of some packed components, if it is there and can be read.

@@ -13,7 +13,7 @@ pub use sending::Listeners;
 
 use crate::component::{load, store};
 use crate::host::{Body, Changes, Components, Effects, Extras, Outgoing, PLAYER, Surroundings};
-use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Result, Rules};
+use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Refusal, Result, Rules};
 
 use std::time::Duration;
 
@@ -90,6 +90,11 @@ impl<'a, G: Game> Context<'a, G> {
         self.body.name()
     }
 
+    /// It is neither a thing nor a block.
+    fn has_place(&self) -> bool {
+        !self.body.is_block() && !self.surroundings.is_thing(self.id())
+    }
+
     /// It is an avatar whose player is not in the world. Only deals and commands run for those.
     pub fn is_away(&self) -> bool {
         self.is_away
@@ -154,7 +159,25 @@ impl<'a, G: Game> Context<'a, G> {
     /// The same, and fails if it has none.
     #[inline]
     pub fn need<C: Component>(&self) -> Result<C> {
-        self.get()?.ok_or_else(|| format!("this {} has no {}", self.kind(), C::NAME).into())
+        self.get()?.ok_or_else(|| self.lack(C::NAME))
+    }
+
+    /// The same as [`need`](Self::need), but the value is decoded only once after each change. Use it for what a
+    /// handler reads in every tick.
+    #[inline]
+    pub fn borrow<C: Component + Sync>(&self) -> Result<&C> {
+        self.components().decoded().map_or_else(|| self.decode_and_borrow(), Ok)
+    }
+
+    #[cold]
+    fn decode_and_borrow<C: Component + Sync>(&self) -> Result<&C> {
+        let (staged, stored) = (self.components(), &self.body.components);
+        let all = if staged.get(C::NAME) == stored.get(C::NAME) { stored } else { staged };
+        all.borrow()?.ok_or_else(|| self.lack(C::NAME))
+    }
+
+    fn lack(&self, component: &str) -> Refusal {
+        format!("this {} has no {component}", self.kind()).into()
     }
 
     /// Whether it has such a component.
@@ -208,7 +231,7 @@ impl<'a, G: Game> Context<'a, G> {
         for (delay, timer) in timers {
             body.extras.get_or_insert_default().add_timer(self.schedule(delay, timer)?)?;
         }
-        let id = self.surroundings.fresh_id()?;
+        let id = self.surroundings.fresh_id(self.id())?;
         self.stage(Outgoing::Spawn(Body { id, ..body })).map(|()| id)
     }
 }

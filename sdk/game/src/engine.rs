@@ -47,17 +47,17 @@ impl<'a, G: Game> Scene<'a, G> {
 
     /// Exact for one of its own. A ghost's has no velocity.
     pub fn pose(&self, id: EntityId) -> Option<Pose> {
-        self.surroundings.own(id).map(|(body, _)| body.pose).or_else(|| Some(self.get(id)?.pose()))
+        self.surroundings.own(id).map(|body| body.pose).or_else(|| Some(self.get(id)?.pose()))
     }
 
     /// Runs `handler` for one of its own, as pvw runs any other. It fails for a ghost, and if it does more than move
-    /// an entity that is changing machines or in a deal.
+    /// an entity that is in a deal, or on its way to another space.
     pub fn change(&mut self, id: EntityId, handler: impl FnOnce(&mut Context<'_, G>) -> Result) -> Result {
-        let (body, is_free) = self.surroundings.own(id).ok_or("only an entity's owner can change it")?;
+        let body = self.surroundings.own(id).ok_or("only an entity's owner can change it")?;
         let mut entity = Context::new(body, self.rules, self.surroundings);
         entity.effects = self.staged.get(&id).cloned().unwrap_or_default();
         handler(&mut entity)?;
-        if entity.effects.changes.is_some() && !is_free {
+        if entity.effects.changes.as_ref().is_some_and(|changes| !self.surroundings.allows(id, changes)) {
             return Err("the entity can only be moved in this tick".into());
         }
         self.staged.insert(id, entity.effects);

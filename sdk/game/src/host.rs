@@ -3,20 +3,24 @@
 #![allow(missing_docs)]
 
 mod body;
+mod components;
 mod encoding;
 mod engines;
 mod guard;
 mod logic;
+mod looks;
 
 pub use crate::component::{shown, unpacked, with_display_name};
 pub use crate::context::passing::{Pass, TurnedBack, own_payload};
 pub use crate::message::{Addressee, addressee, block_in_path, block_path, split_path, unwrap, wrap};
-pub use body::{Body, Components, Extras, Journey, Payload, TIMERS_MAX, Timer};
+pub use body::{Body, Extras, Journey, Payload, TIMERS_MAX, Timer};
+pub use components::Components;
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;
 pub use guard::{Abandoned, Fault, Guard, RunningHandler};
 pub use logic::{Call, GameInfo, Logic, host};
+pub use looks::{DeclaredBounds, Looks};
 
 use crate::{Component, DVec3, EntityId, Listeners, Neighbour, Pose, Result};
 use bytes::Bytes;
@@ -89,7 +93,8 @@ pub enum Outgoing {
         payload: Payload,
         ticks: u64,
     },
-    Event(Listeners, Bytes),
+    /// With the layer that it stays in.
+    Event(Listeners, Bytes, Option<crate::Layer>),
     Edit(BlockPos, String),
     BlockMessage(BlockPos, Payload),
     Blob(Bytes),
@@ -144,12 +149,14 @@ pub trait Surroundings: Chunks {
 
     /// Different each time.
     fn seed(&self, entity: EntityId) -> u64;
-    fn fresh_id(&self) -> Result<EntityId>;
+    fn fresh_id(&self, maker: EntityId) -> Result<EntityId>;
     /// Shows at least all entities within `metres`, some perhaps twice.
     fn visit<'a>(&'a self, centre: DVec3, metres: f64, each: &mut dyn FnMut(Neighbour<'a>));
     fn find(&self, id: EntityId) -> Option<Neighbour<'_>>;
-    /// With whether more than its pose may change.
-    fn own(&self, id: EntityId) -> Option<(&Body, bool)>;
+    fn own(&self, id: EntityId) -> Option<&Body>;
+    fn is_thing(&self, id: EntityId) -> bool;
+    /// Whether one of its own can do this now, and not only move.
+    fn allows(&self, id: EntityId, changes: &Changes) -> bool;
     /// Where it was, so many ticks ago.
     fn pose_before(&self, id: EntityId, ticks: f64) -> Option<Pose>;
     /// The world's packed public components.

@@ -145,8 +145,8 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// Runs once for each input, in the order sent.
     fn input(&self, avatar: &mut Context<'_, Self>, input: Self::Input) -> Result<Self::Reply>;
 
-    /// Runs every tick for each entity that is [ticking](Context::set_ticking). While the entity is changing machines
-    /// or in a deal, normally for a tick or two, a run that does more than move it is dropped.
+    /// Runs every tick for each entity that is [ticking](Context::set_ticking). While the entity is in a deal or
+    /// on its way to another space, normally for a tick or two, a run that does more than move it is dropped.
     fn tick(&self, entity: &mut Context<'_, Self>) -> Result {
         Ok(())
     }

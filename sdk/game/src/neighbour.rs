@@ -1,6 +1,7 @@
 //! Another entity, as a handler sees it.
 
-use crate::{Component, DVec3, EntityId, Extent, Mount, Pose, Quat};
+use crate::component::Hidden;
+use crate::{Audience, Component, DVec3, EntityId, Extent, Mount, Pose, Quat};
 use pvw_feed::EntitySnapshot;
 
 /// What is public of an entity nearby, on this machine or another.
@@ -66,9 +67,14 @@ impl<'a> Neighbour<'a> {
         self.get()
     }
 
+    /// Which clients may [see it at all](crate::Context::set_audience). A wolf can pass over what is not public.
+    pub fn audience(&self) -> Audience {
+        Hidden::audience(self.snapshot.appearance.component(Hidden::NAME))
+    }
+
     /// One of its public components.
     pub fn get<C: Component>(&self) -> Option<C> {
-        crate::component::shown(&self.snapshot.appearance, &[])
+        crate::component::shown(&self.snapshot.appearance)
     }
 
     /// How many ticks old this is: zero on the same machine, and normally at most two across a border.

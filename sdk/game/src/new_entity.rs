@@ -1,8 +1,8 @@
 //! An entity before it is spawned.
 
-use crate::component::store;
+use crate::component::{Hidden, store};
 use crate::host::{BLOCK, Body, Extras, PLAYER, Timer};
-use crate::{Component, EntityId, Extent, Message, Mount, Pose, Result, Vec3};
+use crate::{Audience, Component, EntityId, Extent, Message, Mount, Pose, Result, Vec3};
 use pvw_feed::frame::NAME_BYTES_MAX;
 use std::time::Duration;
 
@@ -55,6 +55,17 @@ impl NewEntity {
     /// As [`Context::attach`](crate::Context::attach).
     pub fn attached(self, parent: EntityId, offset: Vec3) -> Self {
         self.change(|body| store(&body.components, &Mount::new(parent, offset)?).map(|all| body.components = all))
+    }
+
+    /// As [`Context::set_audience`](crate::Context::set_audience).
+    pub fn audience(self, audience: Audience) -> Self {
+        match Hidden::of(audience) {
+            Some(hidden) => self.with(&hidden),
+            None => self.change(|body| {
+                body.components = body.components.without(Hidden::NAME);
+                Ok(())
+            }),
+        }
     }
 
     /// As [`Context::join_group`](crate::Context::join_group).

@@ -82,10 +82,10 @@ impl Portal {
     /// An entity's portal, or else its embedding as the portal that would lead there, with `true`.
     pub fn shown_by(appearance: &Appearance) -> Option<(Self, bool)> {
         let embedded = || {
-            let Embedding { half, cluster, space, centre, scale } = shown(appearance, &[])?;
+            let Embedding { half, cluster, space, centre, scale } = shown(appearance)?;
             Some((Self { cluster, scale: scale.recip(), ..Self::new(half, &space, centre) }, true))
         };
-        shown(appearance, &[]).map(|portal| (portal, false)).or_else(embedded)
+        shown(appearance).map(|portal| (portal, false)).or_else(embedded)
     }
 
     /// Both are along its own axes, from its middle.

@@ -1,7 +1,9 @@
 //! What a game declares: its components, and the handler of each kind of message.
 
-use crate::component::{load, store};
-use crate::host::{BEGIN, BEGIN_SPACE, Begun, Components, Payload, ServiceCall, decode, encode, is_own};
+use crate::component::{Hidden, load, store};
+use crate::host::{
+    BEGIN, BEGIN_SPACE, Begun, Components, DeclaredBounds, Payload, ServiceCall, decode, encode, is_own,
+};
 use crate::message::{unwrap, wrap};
 use crate::schema::{Trace, trace};
 use crate::{Anchor, Answer, Audience, Component, Context, Data, Engine, Extent, Game, Key, Message, Mount};
@@ -62,6 +64,7 @@ pub(crate) struct MessageRule<G: Game> {
 pub(crate) struct ComponentRule {
     pub version: u32,
     pub audience: Audience,
+    pub bounds: Option<DeclaredBounds>,
     pub renamed: &'static [(&'static str, &'static str)],
     /// Gives all of an entity's components, with this one in the present version.
     pub upgrade: fn(&Components, ComponentRef<'_>) -> Result<Components>,
@@ -106,7 +109,7 @@ impl<G: Game> Rules<G> {
     pub(crate) fn declared() -> Result<Self, String> {
         let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
         let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
-        rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>();
+        rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>().component::<Hidden>();
         rules.component::<Anchor>().component::<crate::Landmark>().component::<crate::DisplayName>();
         let built_in = Vec::from_iter(rules.names().chain([BEGIN, BEGIN_SPACE]));
         G::declare(&mut rules);
@@ -132,6 +135,17 @@ impl<G: Game> Rules<G> {
         self
     }
 
+    /// `None` if every change goes to everyone at once.
+    fn check_bounds(&mut self, name: &str, audience: Audience, bounds: DeclaredBounds) -> Option<DeclaredBounds> {
+        let has_any = !bounds.staleness.is_zero() || bounds.reach_metres.is_finite();
+        if !(bounds.weight >= 0.0 && bounds.reach_metres >= 0.0) {
+            self.faults.push(format!("the WEIGHT and the REACH of {name:?} must be numbers of at least zero"));
+        } else if has_any && audience != Audience::Public {
+            self.faults.push(format!("{name:?} has a STALENESS or a REACH, which only a public component can have"));
+        }
+        has_any.then_some(bounds)
+    }
+
     pub(crate) fn check_component(&self, name: &str) -> Result {
         match self.components.contains_key(name) {
             true => Ok(()),
@@ -152,9 +166,12 @@ impl<G: Game> Rules<G> {
     /// A kind of component.
     pub fn component<C: Component>(&mut self) -> &mut Self {
         let upgrade = |all: &Components, found: ComponentRef<'_>| store(all, &load::<C>(found)?);
+        let bounds = DeclaredBounds { staleness: C::STALENESS, weight: C::WEIGHT, reach_metres: C::REACH };
+        let bounds = self.check_bounds(C::NAME, C::AUDIENCE, bounds);
         let rule = ComponentRule {
             version: C::VERSION,
             audience: C::AUDIENCE,
+            bounds,
             renamed: C::RENAMED,
             upgrade,
             from_json: |all, json| store::<C>(all, &read_json(C::NAME, json)?),

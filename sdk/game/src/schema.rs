@@ -1,6 +1,7 @@
 //! Describes a game's types, so that clients in other languages can be generated.
 
 use crate::blob::Written;
+use crate::component::Hidden;
 use crate::host::{Begun, is_own};
 use crate::rules::Use;
 use crate::{Audience, BlobId, Component, Data, Game, Rules};
@@ -33,7 +34,7 @@ impl<G: Game> Rules<G> {
         self.nested.iter().try_for_each(|&trace| describe("a nested type", trace).map(drop))?;
 
         let mut components = Vec::new();
-        for (id, rule) in self.components.iter().filter(|(id, _)| **id != Begun::NAME) {
+        for (id, rule) in self.components.iter().filter(|(id, _)| ![Begun::NAME, Hidden::NAME].contains(id)) {
             let audience = format!("{:?}", rule.audience).to_lowercase();
             if rule.audience != Audience::Server {
                 let (renamed, format) = (rule.renamed, describe(id, rule.trace)?);

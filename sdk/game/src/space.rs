@@ -45,7 +45,7 @@ impl NewSpace {
 
 /// The fourth coordinate in a [layered](Geometry::Layered) space. An entity without one is in layer 0.
 ///
-/// Handlers see only the entities in their own layer, and all layers share the land.
+/// Handlers and clients see only the entities in their own layer, and all layers share the land.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layer(pub u16);
 

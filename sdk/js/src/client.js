@@ -304,7 +304,9 @@ export class Client {
    */
   farClusters() {
     const box = this.viewBox();
-    return this.summary && box ? clustersBeyond(this.summary, box, this.entities.values()) : [];
+    // No summary counts one that is hidden from some.
+    const counted = [...this.entities.values()].filter((entity) => !entity.get('pvw.audience'));
+    return this.summary && box ? clustersBeyond(this.summary, box, counted) : [];
   }
 
   /** The name of the space that the view is of. */

@@ -12,13 +12,28 @@ let [values, marked] = [new Int32Array(0), new Int32Array(0)];
  * @param {number} count
  * @returns {Int32Array} All x, then all y, then all z. It is good until the next call.
  */
-export function readColumns(from, count) {
-  if (values.length < 3 * count) values = new Int32Array(6 * count);
-  const widths = from.byte();
-  for (let axis = 0; axis < 3; axis++) {
-    const width = (widths >> (2 * axis)) & 3;
-    if (width === 0) values.fill(0, axis * count, (axis + 1) * count);
-    else unpack(from, 1 << width, axis * count, count);
+export function readSteps(from, count) {
+  return readColumns(from, from.byte(), count, 0, 3);
+}
+
+/**
+ * @param {Reader} from
+ * @param {number} count
+ * @param {boolean} hasTilts
+ * @returns {Int32Array} The same, and then all turns about y, about x and about z.
+ */
+export function readPoses(from, count, hasTilts) {
+  readColumns(from, from.byte(), count, 0, 4);
+  return readColumns(from, hasTilts ? from.byte() : 0, count, 4, 6);
+}
+
+/** @type {(from: Reader, widths: number, count: number, first: number, end: number) => Int32Array} */
+function readColumns(from, widths, count, first, end) {
+  if (values.length < 6 * count) values = new Int32Array(12 * count);
+  for (let column = first; column < end; column++) {
+    const width = (widths >> (2 * (column - first))) & 3;
+    if (width === 0) values.fill(0, column * count, (column + 1) * count);
+    else unpack(from, 1 << width, column * count, count);
   }
   return values;
 }

@@ -1,5 +1,7 @@
 // One entity, as a program sees it.
 
+import { EXACT } from './track.js';
+
 /** @import { Extent } from './extent.js' */
 /** @import { Vector } from './geometry.js' */
 /** @import { Game } from './game.js' */
@@ -35,7 +37,7 @@ export class Entity {
 
   /** What to call it on screen: the display name in its player's token, or else its name. It need not be unique. */
   get displayName() {
-    return /** @type {string | undefined} */ (this.#track.shown.get('pvw.display_name')) ?? this.name;
+    return /** @type {string | undefined} */ (this.#track.parts[EXACT].get('pvw.display_name')) ?? this.name;
   }
 
   /** The latest that the server has told, to within 1/64 m. `Client.drawn` says where to draw it. */
@@ -50,12 +52,12 @@ export class Entity {
 
   /** The space that it takes up. */
   get extent() {
-    return /** @type {Extent} */ (this.#track.shown.get('pvw.extent') ?? 'point');
+    return /** @type {Extent} */ (this.#track.parts[EXACT].get('pvw.extent') ?? 'point');
   }
 
   /** What it is attached to, and where on that. */
   get mount() {
-    return /** @type {{parent: Id, offset: Vector} | undefined} */ (this.#track.shown.get('pvw.mount'));
+    return /** @type {{parent: Id, offset: Vector} | undefined} */ (this.#track.parts[EXACT].get('pvw.mount'));
   }
 
   /**
@@ -65,8 +67,7 @@ export class Entity {
    * @returns {G['components'][N] | undefined}
    */
   get(name) {
-    const { shown, secret } = this.#track;
-    return /** @type {G['components'][N] | undefined} */ ((shown.encoded(name) ? shown : secret).get(name));
+    return /** @type {G['components'][N] | undefined} */ (this.#track.listWith(name).get(name));
   }
 
   /**
@@ -74,7 +75,7 @@ export class Entity {
    * @returns {Partial<G['components']>}
    */
   components() {
-    const names = [...this.#track.shown.names(), ...this.#track.secret.names()];
+    const names = this.#track.parts.flatMap((part) => part.names());
     return /** @type {Partial<G['components']>} */ (Object.fromEntries(names.map((name) => [name, this.get(name)])));
   }
 }

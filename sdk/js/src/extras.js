@@ -3,7 +3,7 @@
 import { Components } from './components.js';
 import { Malformed } from './errors.js';
 import { wantBlob, watchThing } from './requests.js';
-import { areEqual, joined } from './wire.js';
+import { Reader, areEqual, joined } from './wire.js';
 
 const [THINGS_MAX, BLOBS_OPEN_MAX, BLOB_BYTES_MAX, NAME_BYTES_MAX] = [64, 64, 4 << 20, 64];
 
@@ -31,7 +31,7 @@ function checkPath(path) {
 }
 
 export class Extras {
-  /** @type {Map<string, Components>} */
+  /** @type {Map<string, Components | undefined>} Each is undefined until it has come. */
   #things = new Map();
   /** @type {{hash: Uint8Array, resolve: (content: Promise<Uint8Array | null> | null) => void}[]} As they will come. */
   #blobs = [];
@@ -49,10 +49,10 @@ export class Extras {
     if (!this.#things.has(path)) {
       checkPath(path);
       if (this.#things.size >= THINGS_MAX) throw new RangeError(`${THINGS_MAX} things are watched; forget one`);
-      this.#things.set(path, Components.NONE);
+      this.#things.set(path, undefined);
       this.#ask(watchThing(path, true));
     }
-    return this.#things.get(path);
+    return this.#things.get(path) ?? Components.NONE;
   }
 
   /** @param {string} path */
@@ -61,11 +61,16 @@ export class Extras {
   }
 
   /**
-   * @param {{path: string, components: Uint8Array}} message
-   * @returns {boolean} Whether it is watched.
+   * @param {{path: string, components: Uint8Array} | {path: string, change: Uint8Array}} message
+   * @returns {boolean} Whether that is news. A change may still come for a thing that was forgotten since.
    */
-  takeThing({ path, components }) {
-    return this.#things.has(path) && Boolean(this.#things.set(path, new Components(components.slice())));
+  takeThing(message) {
+    const { path } = message;
+    const now =
+      'change' in message
+        ? this.#things.get(path)?.changedBy(new Reader(message.change))
+        : Components.of(message.components);
+    return Boolean(now && this.#things.has(path) && this.#things.set(path, now));
   }
 
   /**

@@ -98,3 +98,22 @@ export function unpackTurn(turn) {
   parts.splice(turn >>> 30, 0, Math.sqrt(Math.max(0, 1 - dot(parts, parts))));
   return normalised([parts[1], parts[2], parts[3], parts[0]]);
 }
+
+/**
+ * A packed rotation after a turn, which is an angle for each axis. 2,048 is all the way round.
+ * @type {(turn: number, byX: number, byY: number, byZ: number) => number}
+ */
+export function turnedBy(turn, byX, byY, byZ) {
+  const [largest, a, b, c] = [turn >>> 30, (turn << 2) >> 22, (turn << 12) >> 22, (turn << 22) >> 22];
+  const x = (byX + (largest === 0 ? a : largest === 1 ? 1023 - a : b)) & 2047;
+  const y = (byY + (largest < 2 ? b : largest === 2 ? 1023 - a : c)) & 2047;
+  const z = (byZ + (largest < 3 ? c : 1023 - a)) & 2047;
+  if (isLargest(x)) return packed(1, ~x, y, z);
+  if (isLargest(y)) return packed(2, ~y, x, z);
+  return isLargest(z) ? packed(3, ~z, x, y) : packed(0, x, y, z);
+}
+
+/** @param {number} angle */
+const isLargest = (angle) => angle >= 512 && angle < 1536;
+/** @type {(largest: number, a: number, b: number, c: number) => number} */
+const packed = (largest, a, b, c) => ((largest << 30) | ((a & 0x3ff) << 20) | ((b & 0x3ff) << 10) | (c & 0x3ff)) >>> 0;

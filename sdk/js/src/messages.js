@@ -98,7 +98,7 @@ export function readMessage(bytes) {
     case 0x07:
       return of('refused', { number: from.unsigned(), reason: from.text() });
     case 0x08:
-      return of('event', { body: from.bytes() });
+      return of('event', { body: from.rest() });
     case 0x09:
       return of('goodbye', { reason: from.text() });
     case 0x8a:
@@ -141,6 +141,8 @@ export function readMessage(bytes) {
       return of('papers', { address: from.text(), papers: from.bytes() });
     case 0x1d:
       return of('missedEvents', {});
+    case 0x1e:
+      return of('thingChange', { path: from.text(), change: from.bytes() });
     default:
       return undefined;
   }

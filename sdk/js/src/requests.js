@@ -9,7 +9,7 @@ import { PATCH_METRES, Writer } from './wire.js';
 /** @typedef {{number: number, position: Readonly<Vector>, turn: number}} Movement */
 /** @typedef {{heading: Vector, turn: number, buttons: number}} Step Its heading is in 127ths. */
 
-export const VERSION = 1;
+export const VERSION = 2;
 export const BODY_BYTES_MAX = 60 << 10;
 export const TOKEN_BYTES_MAX = 3900;
 /** Capabilities. */

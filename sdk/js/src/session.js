@@ -237,6 +237,7 @@ export class Session {
         const chunk = message.kind === 'chunk' ? this.terrain.take(message) : this.terrain.unload(message.patch);
         return chunk && events.emit(message.kind === 'chunk' ? 'chunk' : 'unloaded', chunk);
       }
+      case 'thingChange':
       case 'thing':
         return this.extras.takeThing(message) && events.emit('thing', message.path);
       case 'blob':

@@ -2,7 +2,7 @@
 
 import { Components } from './components.js';
 import { turnedBetween, unpackTurn } from './geometry.js';
-import { NO_BYTES, QUANTA_PER_METRE, Reader, areEqual } from './wire.js';
+import { QUANTA_PER_METRE } from './wire.js';
 
 /** @import { Placing } from './feed.js' */
 /** @import { Quaternion, Vector } from './geometry.js' */
@@ -12,21 +12,23 @@ const GLIDE_QUANTA_MAX = 8 * QUANTA_PER_METRE;
 /** However seldom an entity is sent, it is drawn in its new place within this many ticks. */
 const GLIDE_TICKS_MAX = 40;
 
+/** The four lists that an entity's components come in. */
+export const [EXACT, BOUNDED, GROUP, OWNER] = [0, 1, 2, 3];
+export const noParts = () => [Components.NONE, Components.NONE, Components.NONE, Components.NONE];
+
 /** Places are in quanta. A moment is a tick, and may lie between two. */
 export class Track {
   kind = '';
   name = '';
-  shown = Components.NONE;
-  /** Those that others may not see. */
-  secret = Components.NONE;
+  parts = noParts();
+  /** It has entered a feed or a seat in this frame, and has no bounded components unless a change brings them. */
+  awaitsBounded = false;
   /** @type {object | null} The feed's slot that is believed. */
   holder = null;
   holds = 0;
-  isPinned = false;
+  pins = 0;
   /** How many ticks its present glide takes. */
   pace = 0;
-  /** @type {Uint8Array} */
-  #appearance = NO_BYTES;
   /** How many ticks before the glide began it had really been where that starts. */
   #behind = 0;
   #turnedAt = 0;
@@ -45,20 +47,16 @@ export class Track {
   }
 
   /**
-   * @param {Uint8Array} appearance
-   * @returns {boolean} Whether that is news.
+   * The list that has this component, if any has.
+   * @param {string} name
    */
-  restyle(appearance) {
-    if (areEqual(appearance, this.#appearance)) return false;
-    // A copy, so that the whole frame is not kept for it.
-    const from = new Reader((this.#appearance = appearance.slice()));
-    [this.kind, this.name, this.shown] = [from.text(), from.text(), new Components(from.rest())];
-    return true;
+  listWith(name) {
+    return this.parts.find((part) => part.encoded(name)) ?? Components.NONE;
   }
 
   /**
    * @param {number} tick
-   * @param {Placing} placing
+   * @param {Omit<Placing, 'id'>} placing
    * @param {number} staleness
    */
   place(tick, { x, y, z, turn }, staleness) {

@@ -2,17 +2,15 @@
 
 import { Components } from './components.js';
 import { Entity } from './entity.js';
-import { Malformed } from './errors.js';
-import { Feed, readPlacing } from './feed.js';
-import { Track } from './track.js';
+import { Feed } from './feed.js';
+import { Seats } from './seats.js';
+import { BOUNDED, EXACT, GROUP, Track, noParts } from './track.js';
 import { QUANTA_PER_METRE, Reader, patchKey } from './wire.js';
 
-/** @import { Placing } from './feed.js' */
+/** @import { Looks, Placing } from './feed.js' */
 /** @import { Game } from './game.js' */
 /** @import { Vector } from './geometry.js' */
 /** @import { Id } from './wire.js' */
-
-const [EXACT, PINNED, UNPINNED, PRIVATE, FORGET, STEP] = [0, 1, 2, 3, 4, 128];
 
 /** @template {Game} G */
 export class View {
@@ -25,8 +23,12 @@ export class View {
   entities = new Map();
   /** @type {Map<number, Feed>} */
   #feeds = new Map();
-  /** @type {(Placing | undefined)[]} */
-  #seats = [];
+  /** @type {Seats} */
+  #seats = new Seats(this);
+  /** @type {Map<Id, Components[]>} The parts that others may not see, of every entity that has some, in view or not. */
+  #private = new Map();
+  /** @type {Track[]} Those that have entered a feed or a seat in this frame. */
+  #claimed = [];
   /** @type {Set<Id>} */
   #entered = new Set();
   /** @type {Set<Id>} */
@@ -43,8 +45,8 @@ export class View {
     if (!isFresh) return;
     this.#feeds.forEach((feed) => feed.close());
     this.#feeds.clear();
-    this.tracks.forEach((track) => this.#unpin(track));
-    this.#forgetSecrets();
+    this.#seats.clear();
+    this.tracks.forEach((track) => this.#doubted.push(track));
   }
 
   /**
@@ -54,14 +56,15 @@ export class View {
   apply({ tick, batches, asides }, avatar) {
     this.tick = tick;
     this.#readBatches(new Reader(batches));
-    for (const from = new Reader(asides); from.left > 0;) this.#readAside(from);
+    for (const from = new Reader(asides); from.left > 0;) this.#seats.read(from);
+    for (const track of this.#claimed.splice(0)) if (track.awaitsBounded) this.restyle(track, BOUNDED, Components.NONE);
     if (avatar) {
       const [x, y, z] = avatar.position.map((metres) => Math.round(metres * QUANTA_PER_METRE));
       this.tracks.get(avatar.id)?.glideTo(tick, x, y, z, 0);
     }
     /** @type {(ids: Iterable<Id>) => Entity<G>[]} */
     const entities = (ids) => [...ids].flatMap((id) => this.entities.get(id) ?? []);
-    const gone = new Set(this.#doubted.splice(0).flatMap((it) => (it.holds > 0 || it.isPinned ? [] : it.id)));
+    const gone = new Set(this.#doubted.splice(0).flatMap((it) => (it.holds + it.pins > 0 ? [] : it.id)));
     if (avatar) gone.delete(avatar.id);
     const changes = {
       spawned: entities(this.#entered),
@@ -76,25 +79,37 @@ export class View {
 
   /**
    * @param {Placing} placing
-   * @param {Uint8Array} appearance
+   * @param {Looks} looks
    */
-  learn(placing, appearance) {
+  learn(placing, { kind, name, exact }) {
     let track = this.tracks.get(placing.id);
     if (!track) {
       this.tracks.set(placing.id, (track = new Track(this.tick, placing)));
       this.entities.set(placing.id, new Entity(track));
       this.#entered.add(placing.id);
+      track.parts = this.#private.get(placing.id)?.slice() ?? track.parts;
     }
-    this.restyle(track, appearance);
+    if (track.kind !== kind || track.name !== name) this.#changed.add(track.id);
+    [track.kind, track.name] = [kind, name];
+    this.restyle(track, EXACT, exact);
     return track;
   }
 
   /**
    * @param {Track} track
-   * @param {Uint8Array} appearance
+   * @param {number} part
+   * @param {Components} list
    */
-  restyle(track, appearance) {
-    if (track.restyle(appearance)) this.#changed.add(track.id);
+  restyle(track, part, list) {
+    if (part === BOUNDED) track.awaitsBounded = false;
+    if (!track.parts[part].equals(list)) this.#changed.add(track.id);
+    track.parts[part] = list;
+  }
+
+  /** @param {Track} track */
+  awaitBounded(track) {
+    track.awaitsBounded = true;
+    this.#claimed.push(track);
   }
 
   /** @param {Track} track */
@@ -103,23 +118,43 @@ export class View {
     this.#doubted.push(track);
   }
 
-  /** @param {Track} track */
-  #unpin(track) {
-    track.isPinned = false;
+  /** @param {Placing} placing */
+  place(placing) {
+    this.tracks.get(placing.id)?.place(this.tick, placing, 0);
+  }
+
+  /**
+   * @param {Placing} placing
+   * @param {Looks} looks
+   */
+  pin(placing, looks) {
+    const track = this.learn(placing, looks);
+    track.pins++;
+    this.place(placing);
+    this.awaitBounded(track);
+  }
+
+  /** @param {Id} id */
+  unpin(id) {
+    const track = this.tracks.get(id);
+    if (!track) return;
+    track.pins--;
     this.#doubted.push(track);
   }
 
   /**
-   * @param {Track} track
-   * @param {Components} secret
+   * @param {Id} id
+   * @param {number} part
+   * @param {Components} list
    */
-  #confide(track, secret) {
-    if (track.secret !== secret) this.#changed.add(track.id);
-    track.secret = secret;
-  }
-
-  #forgetSecrets() {
-    this.tracks.forEach((track) => this.#confide(track, Components.NONE));
+  change(id, part, list) {
+    const track = this.tracks.get(id);
+    if (track) this.restyle(track, part, list);
+    if (part < GROUP) return;
+    const parts = this.#private.get(id) ?? noParts();
+    parts[part] = list;
+    if (parts.every(({ isEmpty }) => isEmpty)) this.#private.delete(id);
+    else this.#private.set(id, parts);
   }
 
   /** @param {Reader} from */
@@ -133,41 +168,6 @@ export class View {
       if (!feed) this.#feeds.set(key, (feed = new Feed(this, patch)));
       feed.read(from);
       if (feed.isEmpty) this.#feeds.delete(key);
-    }
-  }
-
-  /**
-   * @param {number} seat
-   * @param {Placing} placing
-   */
-  #seat(seat, placing) {
-    this.#seats[seat] = placing;
-    this.tracks.get(placing.id)?.place(this.tick, placing, 0);
-  }
-
-  /** @param {Reader} from */
-  #readAside(from) {
-    const kind = from.byte();
-    if (kind >= STEP) {
-      const [last, x, y, z] = [this.#seats[kind - STEP], from.signed(), from.signed(), from.signed()];
-      if (last) this.#seat(kind - STEP, { ...last, x: last.x + x, y: last.y + y, z: last.z + z });
-    } else if (kind === EXACT) {
-      this.#seat(from.byte() % STEP, readPlacing(from, this.centre));
-    } else if (kind === PINNED) {
-      const placing = readPlacing(from, this.centre);
-      const track = this.learn(placing, from.bytes());
-      track.place(this.tick, placing, 0);
-      track.isPinned = true;
-    } else if (kind === UNPINNED) {
-      const track = this.tracks.get(from.id());
-      if (track) this.#unpin(track);
-    } else if (kind === PRIVATE) {
-      const [track, packed] = [this.tracks.get(from.id()), from.bytes()];
-      if (track) this.#confide(track, new Components(packed.slice()));
-    } else if (kind === FORGET) {
-      this.#forgetSecrets();
-    } else {
-      throw new Malformed('an aside is of no known kind');
     }
   }
 }

@@ -29,7 +29,7 @@ export function watchComponent({ view, events }, name, { added, changed, removed
   /** @param {Entity<G>} entity */
   const compare = (entity) => {
     const [old, track] = [known.get(entity.id), view.tracks.get(entity.id)];
-    const bytes = track?.shown.encoded(name) ?? track?.secret.encoded(name);
+    const bytes = track?.listWith(name).encoded(name);
     if (!bytes) {
       known.delete(entity.id);
       if (old) removed?.(entity, old.value);

@@ -62,7 +62,7 @@ test('what a client sends', () => {
 });
 
 test('what a proxy sends', () => {
-  const welcome = { version: 1, capabilities: 0, id: 17, position, lastInput: 7, tickMs: 50, viewRadius: 8, ticket };
+  const welcome = { version: 2, capabilities: 0, id: 17, position, lastInput: 7, tickMs: 50, viewRadius: 8, ticket };
   const expected = {
     welcome,
     frame: { tick: 5, piece: bytes() },
@@ -89,13 +89,14 @@ test('what a proxy sends', () => {
     'missed-events': { kind: 'missedEvents' },
     unload: { patch: [0, -1] },
     part: { piece: bytes(0, 0) },
-    asides: { piece: bytes(4) },
+    asides: { piece: bytes(5) },
     bounds: { bounds: { policy: 'is', pressure: 0, nearest: 5, nearestWithin: 1, tiers: [tier, tier] } },
     queued: { place: 3 },
     redirect: { address: 'a:1' },
     controls: { id: 9 },
     stepped: { id: 9, number: 300, pose: { position, orientation: [0, 0, 0, 1], velocity: [0, 0, 0] } },
-    thing: { path: 'guild/red', components: bytes(1, 0x6e, 1, 1, 42) },
+    thing: { path: 'guild/red', components: bytes(1, 0x6e, 2, 1, 42) },
+    'thing-change': { kind: 'thingChange', path: 'guild/red', change: bytes(0, 43) },
     blob: { hash, size: 3, piece: bytes(1, 2) },
   };
   for (const [kind, fields] of Object.entries(expected)) assert.deepEqual(read(kind), { kind, ...fields });
@@ -152,13 +153,28 @@ function viewer() {
   return { view, batch: (name) => take('batches', `batch-${name}`), aside: (name) => take('asides', `aside-${name}`) };
 }
 
-test('six frames in a row', () => {
+test('eight frames in a row', () => {
   const { view, batch } = viewer();
   assert.deepEqual(batch('snapshot'), [{ 17: [64, 4096, -128], 18: [1024, 0, -1024] }, 'spawned 17', 'spawned 18']);
   assert.deepEqual([view.entities.get(17).kind, view.entities.get(17).name], ['player', 'ann']);
   assert.deepEqual(batch('step'), [{ 17: [74, 4096, -129], 18: [1024, 0, -1024] }]);
   assert.equal(view.tracks.get(17).turn, 0x102);
   assert.deepEqual(batch('cross'), [{ 17: [85, 4096, -130], 18: [1023, 0, -1024] }]);
+  const components = () => [17, 18].map((id) => view.entities.get(id).components());
+  assert.deepEqual(
+    [batch('gain').slice(1), components()],
+    [
+      ['changed 17', 'changed 18'],
+      [{ e: 42 }, { b: 1 }],
+    ],
+  );
+  assert.deepEqual(
+    [batch('change').slice(1), components()],
+    [
+      ['changed 17', 'changed 18'],
+      [{ e: 200 }, { b: 2 }],
+    ],
+  );
   assert.deepEqual(batch('retier'), [{ 17: [85, 4096, -130], 18: [1023, 0, -1024] }]);
   assert.deepEqual(batch('despawn'), [{ 18: [1023, 0, -1024] }, 'despawned 17']);
   assert.deepEqual(batch('close'), [{}, 'despawned 18']);
@@ -166,12 +182,14 @@ test('six frames in a row', () => {
 
 test('asides', () => {
   const { view, aside } = viewer();
-  assert.deepEqual(aside('pinned'), [{ 17: [64, 4096, -128] }, 'spawned 17']);
+  assert.deepEqual(aside('pin'), [{ 17: [64, 4096, -128] }, 'spawned 17']);
+  assert.deepEqual(aside('take'), [{ 17: [64, 4096, -128] }]);
   assert.deepEqual(aside('exact'), [{ 17: [64, 4096, -128] }]);
   assert.deepEqual(aside('step'), [{ 17: [74, 4096, -129] }]);
+  assert.deepEqual([aside('turn'), view.tracks.get(17).turn], [[{ 17: [74, 4096, -129] }], 0x80100802]);
   assert.deepEqual([aside('private')[1], view.entities.get(17).components()], ['changed 17', { p: 42 }]);
   assert.deepEqual([aside('forget')[1], view.entities.get(17).components()], ['changed 17', {}]);
-  assert.deepEqual(aside('unpinned'), [{}, 'despawned 17']);
+  assert.deepEqual(aside('unpin'), [{}, 'despawned 17']);
 });
 
 test('no golden frame is left out', () => assert.deepEqual([...unused], []));

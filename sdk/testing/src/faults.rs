@@ -102,6 +102,11 @@ impl<G: Game> World<G> {
         self.cluster.network.client_latency = round_trip / 2;
     }
 
+    /// Every request to the store takes this long from now on.
+    pub fn set_store_latency(&mut self, latency: Duration) {
+        self.cluster.network.store_latency = latency..latency + Duration::from_micros(1);
+    }
+
     /// So many calls to services in a hundred take effect and then lose their reply, from now on.
     pub fn lose_replies(&mut self, percent: u8) {
         self.cluster.network.service_errors = percent;

@@ -69,7 +69,11 @@ impl<G: Game> World<G> {
     /// Every entity, things and absent players among them, in order of id. For a moment after a crash, some are missing.
     pub fn entities(&self) -> impl Iterator<Item = Inspected<'_>> {
         let spaces = &self.cluster.topology().spaces;
-        self.cluster.entities().into_iter().map(|(cell, held)| Inspected(cell, held, spaces.name_of(held.body.space)))
+        self.cluster
+            .entities()
+            .into_iter()
+            .filter(|(_, held)| !held.is_despawned)
+            .map(|(cell, held)| Inspected(cell, held, spaces.name_of(held.body.space)))
     }
 
     /// One entity, player or thing.

@@ -9,8 +9,7 @@ use crate::env::Env;
 use crate::ledger::Ledger;
 use prefetch::Prefetch;
 use pvw_feed::{
-    Appearance, Delay, Departure, EntitySnapshot, Handle, Interest, Mirror, Placing, Publisher, Readers, Subscribers,
-    Tier,
+    Appearance, Delay, Departure, EntitySnapshot, Handle, Interest, Mirror, Placing, Publisher, Subscribers, Tier,
 };
 use pvw_game::{Component, Extent, Neighbour};
 use pvw_proto::{Message, v1};
@@ -53,7 +52,7 @@ impl Replication {
             space,
             geometry,
             follows_crash,
-            publisher: Publisher::new(Readers::Servers),
+            publisher: Publisher::for_servers(),
             subscribers: Subscribers::default(),
             referrals: BTreeMap::new(),
             ghosts: Mirror::of_ghosts(cell, space, nonce),
@@ -81,8 +80,9 @@ impl Replication {
         self.ghosts.adopt(now, tick, self.publisher.remove(shown, Departure::HandedOff(owner)));
     }
 
-    pub fn restyle(&mut self, shown: Handle, appearance: Appearance) {
-        self.publisher.set_appearance(shown, appearance);
+    /// `after` is given how it has looked.
+    pub fn restyle(&mut self, shown: Handle, after: impl FnOnce(Appearance) -> Appearance) {
+        self.publisher.set_appearance(shown, after(self.publisher.get(shown).appearance.clone()), Delay::NONE);
     }
 
     /// With no tick, it is shown to all at once, whatever their bounds.
@@ -103,7 +103,7 @@ impl Replication {
 
     /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
     pub fn warm<'a>(&self, entities: impl Iterator<Item = &'a Entity> + Clone) {
-        std::hint::black_box(entities.clone().fold(0, |sum, entity| sum ^ entity.body.components.ends()));
+        std::hint::black_box(entities.clone().fold(0, |sum, entity| sum ^ entity.body.components.touch()));
         // The guard reads this before each of a player's handlers.
         std::hint::black_box(entities.clone().filter_map(|entity| entity.body.extras.as_ref()?.first_visit).max());
         self.publisher.warm(entities.filter_map(|entity| entity.local.shown));
@@ -208,9 +208,10 @@ impl Replication {
         self.prefetch.take_hint(now, hint, self.publisher.occupied())
     }
 
-    /// For a fast entity that has just come, and would fly through what this cell cannot see yet.
-    pub fn prefetch_for(&mut self, id: EntityId, tick: Tick) {
-        self.prefetch.hold(id, tick);
+    /// For a fast entity that has just come, and may be about to fly through what this cell cannot see yet.
+    pub fn prefetch_for(&mut self, entity: &Entity, env: &Env<'_>) {
+        let way = entity.patches_ahead(1, env.clock.tick_length());
+        self.prefetch.hold(entity.id(), env.tick(), way, self.publisher.occupied());
     }
 
     pub fn is_prefetching_for(&self, id: EntityId) -> bool {

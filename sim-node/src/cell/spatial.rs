@@ -13,7 +13,7 @@ use crate::ledger::{Ledger, tables};
 use crate::stored::StoredCell;
 use pvw_feed::{Departure, EntitySnapshot, Handle};
 use pvw_game::Neighbour;
-use pvw_game::host::{Body, HostedEngine};
+use pvw_game::host::{Body, HostedEngine, Looks};
 use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_world::{CellId, Chunk, DVec3, EntityId, Geometry, Patch, Pose, SpaceId, Tick, Time};
@@ -28,6 +28,7 @@ pub(super) struct Spatial {
     pub leases: Leases,
     pub survey: Survey,
     trails: Trails,
+    looks: Looks,
     engine: Option<Box<dyn HostedEngine>>,
 }
 
@@ -51,6 +52,7 @@ impl Spatial {
             leases: Leases::default(),
             survey: Survey::new(info.range, geometry),
             trails: Trails::default(),
+            looks: Looks::new(info, env.clock.tick_length()),
             engine: info.has_engine.then(|| env.logic.engine(ledger.id())),
         }
     }
@@ -150,7 +152,7 @@ impl Host for Spatial {
 
     fn on_added(&mut self, entities: &mut Entities, entity: &mut Entity) {
         if !entity.is_in_transit() && !entity.local.is_foreign {
-            let mut snapshot = entity.snapshot();
+            let mut snapshot = entity.snapshot(&self.looks);
             entities.share(&mut entity.body.kind, &mut snapshot.appearance);
             entity.local.shown = Some(self.replication.show(snapshot));
         }
@@ -158,12 +160,16 @@ impl Host for Spatial {
 
     fn on_arrived(&mut self, entity: &Entity, env: &Env<'_>) {
         if entity.local.is_fast {
-            self.replication.prefetch_for(entity.id(), env.tick());
+            self.replication.prefetch_for(entity, env);
         }
     }
 
     fn on_changed(&mut self, entity: &Entity) {
-        entity.local.shown.into_iter().for_each(|shown| self.replication.restyle(shown, entity.body.appearance()));
+        entity
+            .local
+            .shown
+            .into_iter()
+            .for_each(|shown| self.replication.restyle(shown, |before| self.looks.after(&entity.body, before)));
     }
 
     fn on_removed(&mut self, entity: &Entity, why: Departure) {

@@ -9,7 +9,7 @@ use crate::entities::Entities;
 use crate::env::Env;
 use crate::ledger::Ledger;
 use pvw_feed::summary::{Cluster, LANDMARKS_MAX, Outlook, Sight, Summary};
-use pvw_game::Landmark;
+use pvw_game::{Audience, Landmark};
 use pvw_proto::v1;
 use pvw_role::{SummaryCopies, SummaryWatchers, Topic};
 use pvw_world::{Address, DVec3, EntityId, GridPoint, Patch, Tick, Vec3};
@@ -34,7 +34,7 @@ pub(super) struct Summaries {
 }
 
 fn landmarks(entities: &Entities) -> Vec<Sight> {
-    let shown = entities.landmarks().filter(|entity| entity.local.shown.is_some());
+    let shown = entities.landmarks().filter(|it| it.local.shown.is_some() && it.body.audience() == Audience::Public);
     let mut ranked: Vec<_> = shown.filter_map(|it| Some((it.body.get::<Landmark>()?.0, &it.body))).collect();
     ranked.sort_by_key(|&(rank, body)| (std::cmp::Reverse(rank), body.id));
     let best = ranked.into_iter().take(LANDMARKS_MAX);
@@ -89,7 +89,8 @@ impl Summaries {
         self.places.resize(entities.capacity(), Default::default());
         env.meter.count(entities.len() / 16);
         for (index, place) in self.places.iter_mut().enumerate() {
-            let Some((shown, body)) = entities.at(index).and_then(|it| Some((it.local.shown?, &it.body))) else {
+            let public = entities.at(index).filter(|entity| entity.body.audience() == Audience::Public);
+            let Some((shown, body)) = public.and_then(|it| Some((it.local.shown?, &it.body))) else {
                 continue;
             };
             let (patch, position) = (Patch::of(body.pose.position), body.pose.position);

@@ -46,7 +46,7 @@ mod tests {
         let (mut trails, mut rock) = (Trails::default(), rock(1));
         for tick in (1..=10).map(Tick) {
             rock.body.pose.position.x = tick.0 as f64;
-            trails.extend([(rock.id(), tick, rock.snapshot().placing())].into_iter(), tick, 4);
+            trails.extend([(rock.id(), tick, rock.snapshot(&Default::default()).placing())].into_iter(), tick, 4);
         }
         let x = |ticks| trails.pose_before(rock.id(), Tick(10), ticks).map(|pose| pose.position.x);
         assert_eq!([0.0, 1.5, 9.0].map(x), [None, Some(8.5), Some(5.0)]);

@@ -52,11 +52,11 @@ impl Cost {
         let mut cost = Self { shared, ..Self::default() };
         for one in &changes.outgoing {
             match one {
-                Outgoing::Event(Listeners::Player(to), _) if *to == avatar => {}
-                Outgoing::Event(Listeners::Player(to), body) => {
+                Outgoing::Event(Listeners::Player(to), ..) if *to == avatar => {}
+                Outgoing::Event(Listeners::Player(to), body, _) => {
                     *cost.single.entry(*to).or_default() += EVENT_BYTES + body.len()
                 }
-                Outgoing::Event(_, body) => cost.shared += EVENT_BYTES + body.len(),
+                Outgoing::Event(_, body, _) => cost.shared += EVENT_BYTES + body.len(),
                 Outgoing::Spawn(body) => cost.shared += shown_bytes(&body.components, &Components::default()),
                 _ => {}
             }

@@ -169,6 +169,8 @@ impl Entity {
             lock: record.lock,
             is_placeless: record.placeless,
             is_untouched: record.untouched,
+            unsent: record.unsent,
+            is_despawned: record.despawned,
             volatile: Volatile { driver: SessionId(driver), stepped: Tick(stepped), ..Volatile::default() },
         };
         Self {
@@ -199,6 +201,8 @@ impl Entity {
             leaving_for: self.destination().map(|to| to.0),
             mail: self.mail().into(),
             lock: self.lock(),
+            unsent: self.unsent().into(),
+            despawned: self.is_despawned(),
             placeless: self.is_placeless(),
             untouched: self.rare.as_ref().is_some_and(|rare| rare.is_untouched),
             ..write_body(&self.body)

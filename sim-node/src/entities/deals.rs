@@ -6,7 +6,7 @@
 
 use super::codec::{by_id, read_body, read_payload, write_body};
 use super::effects::{self, Origin};
-use super::{Around, Host, Scope, mail, next_hop};
+use super::{Around, Host, Scope, mail, next_hop, outgoing};
 use pvw_game::host::{Body, Changes, Effects, Fault, PLAYER};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
@@ -109,7 +109,7 @@ fn run<H: Host>(scope: &mut Scope<'_, '_, H>, deal: v1::Deal) {
     }
     let origin = Origin { cause: deal.cause.and_then(next_hop), input_of: None };
     for (sender, changes) in senders.into_iter().zip(all).filter_map(|(sender, it)| Some((sender, it.changes?))) {
-        changes.outgoing.into_iter().for_each(|one| effects::send_out(scope, sender, one, origin));
+        changes.outgoing.into_iter().for_each(|one| outgoing::send(scope, sender, one, origin));
     }
 }
 

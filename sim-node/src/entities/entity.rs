@@ -1,10 +1,11 @@
 //! One entity, as its cell has it.
 
 use pvw_feed::{EntitySnapshot, Handle, Movement};
-use pvw_game::host::{Body, Extras, Journey};
+use pvw_game::host::{Body, Extras, Journey, Looks};
 use pvw_proto::v1;
 use pvw_world::{
-    Aabb, Address, CellId, DVec3, EntityId, Geometry, GridPoint, PATCH_METRES, PackedOrientation, SessionId, Tick, Time,
+    Aabb, Address, CellId, DVec3, EntityId, Geometry, GridPoint, PATCH_METRES, PackedOrientation, Patch, SessionId,
+    Tick, Time,
 };
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -29,12 +30,15 @@ pub struct HeldEntity<'a> {
     pub is_locked: bool,
     /// Envelopes that it cannot take yet.
     pub mail: &'a [v1::Envelope],
+    /// What it has done during its handoff.
+    pub unsent: &'a [v1::Effect],
+    pub is_despawned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
     Resident,
-    /// Its durable state is frozen until the handoff's record is stored, but it still moves.
+    /// Its handoff's record is not stored yet. It still moves, and takes no mail or inputs.
     Leaving(CellId),
     InTransit(CellId),
 }
@@ -66,6 +70,10 @@ pub(crate) struct Local {
     pub is_fast: bool,
     /// It was spawned for another space, and is only passing through.
     pub is_foreign: bool,
+    /// It is leaving for a neighbour, so its ticks and timers go on meanwhile.
+    pub runs_on: bool,
+    /// From the end of a handoff until its first tick in the new cell: the last tick that it has had. Otherwise zero.
+    pub ticked: Tick,
 }
 
 /// What most entities have none of.
@@ -79,6 +87,9 @@ pub(crate) struct Rare {
     pub is_placeless: bool,
     /// It is a thing that no handler has done anything with.
     pub is_untouched: bool,
+    /// What it has done during its handoff, for the receiver to carry out.
+    pub unsent: Vec<v1::Effect>,
+    pub is_despawned: bool,
     pub volatile: Volatile,
 }
 
@@ -146,6 +157,15 @@ impl Entity {
         self.rare.as_ref().map_or(&[], |rare| &rare.mail)
     }
 
+    pub fn unsent(&self) -> &[v1::Effect] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.unsent)
+    }
+
+    #[inline]
+    pub fn is_despawned(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_despawned)
+    }
+
     pub fn volatile(&self) -> Option<&Volatile> {
         Some(&self.rare.as_ref()?.volatile)
     }
@@ -179,13 +199,13 @@ impl Entity {
         self.rare.as_ref().is_some_and(|rare| rare.is_placeless)
     }
 
-    pub fn snapshot(&self) -> EntitySnapshot {
+    pub fn snapshot(&self, looks: &Looks) -> EntitySnapshot {
         EntitySnapshot {
             id: self.body.id,
             handoffs: self.handoffs,
             point: GridPoint::nearest(self.body.pose.position),
             orientation: PackedOrientation::pack(self.body.pose.orientation),
-            appearance: self.body.appearance(),
+            appearance: looks.of(&self.body),
         }
     }
 
@@ -198,6 +218,8 @@ impl Entity {
             is_placeless: self.is_placeless(),
             is_locked: self.lock().is_some(),
             mail: self.mail(),
+            unsent: self.unsent(),
+            is_despawned: self.is_despawned(),
         }
     }
 
@@ -206,10 +228,17 @@ impl Entity {
         self.status == Status::Resident
     }
 
-    /// More than its pose may change.
+    /// Any handler may run for it.
     #[inline]
     pub fn is_free(&self) -> bool {
         self.is_resident() && self.lock().is_none()
+    }
+
+    /// Its ticks and timers may do more than move it. Those have no cause outside it, which a crash could undo alone.
+    #[inline]
+    pub fn can_act(&self) -> bool {
+        let runs_on = || matches!(self.status, Status::Leaving(_)) && self.local.runs_on && !self.is_despawned();
+        self.lock().is_none() && (self.is_resident() || runs_on())
     }
 
     #[inline]
@@ -220,7 +249,7 @@ impl Entity {
     /// It has neither gone to another cell, nor left the world with its player.
     #[inline]
     pub fn is_present(&self) -> bool {
-        !self.is_in_transit() && !self.is_offline() && !self.local.is_foreign
+        !self.is_in_transit() && !self.is_offline() && !self.local.is_foreign && !self.is_despawned()
     }
 
     #[inline]
@@ -279,8 +308,17 @@ impl Entity {
 
     /// Roughly what it takes to store or send.
     pub fn size(&self) -> usize {
-        let timers = self.body.extras().timers.iter().map(|timer| 100 + timer.payload.value.len());
-        let mail = self.mail().iter().map(prost::Message::encoded_len);
-        200 + self.body.components.bytes() + timers.chain(mail).sum::<usize>()
+        size_of(&self.body) + self.mail().iter().map(prost::Message::encoded_len).sum::<usize>()
     }
+
+    /// The patches that it will pass in so many ticks, at its present velocity.
+    pub fn patches_ahead(&self, ticks: u32, tick: Duration) -> impl Iterator<Item = Patch> + use<> {
+        let (from, step) = (self.body.pose.position, self.body.pose.velocity.as_dvec3() * tick.as_secs_f64() / 2.0);
+        (0..=2 * ticks).map(move |steps| Patch::of(from + step * f64::from(steps)))
+    }
+}
+
+pub(super) fn size_of(body: &Body) -> usize {
+    let timers = body.extras().timers.iter().map(|timer| 100 + timer.payload.value.len());
+    200 + body.components.bytes() + timers.sum::<usize>()
 }

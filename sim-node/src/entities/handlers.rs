@@ -2,23 +2,27 @@
 
 use super::allowance::{Cost, TOO_MUCH, after_charge, is_refused};
 use super::effects::{self, Origin};
-use super::{Around, Entities, Entity, Host, Scope, next_hop};
+use super::{Around, Entities, Entity, Host, Scope, next_hop, outgoing};
 use crate::env::Env;
 use bytes::Bytes;
 use pvw_game::Refusal;
 use pvw_game::host::{Call, Effects, Fault};
 use pvw_proto::v1;
-use pvw_world::EntityId;
+use pvw_world::{EntityId, Tick};
 use std::time::Duration;
 
 /// How long a player's input, or a handler that something else waits for, itself waits for land.
 pub(super) const LAND_WAIT: Duration = Duration::from_secs(5);
+/// Of the ticks that an entity has missed between two cells, at most so many are made up for.
+const MISSED_TICKS_MAX: u64 = 10;
+/// One that has had ticks further ahead than this comes from a cell whose clock has jumped.
+const AHEAD_TICKS_MAX: u64 = 2;
 
 fn gone() -> Refusal {
     "the entity is gone".into()
 }
 
-/// The entity is free. Returns the handler's reply.
+/// The entity is free, or for a timer [can act](Entity::can_act). Returns the handler's reply.
 pub fn run<H: Host>(
     scope: &mut Scope<'_, '_, H>,
     index: usize,
@@ -40,12 +44,15 @@ fn stage<H: Host>(
     cause: Option<v1::Cause>,
 ) -> Result<Effects, Fault> {
     let entity = scope.entities.at(index).ok_or_else(gone)?;
-    assert!(entity.is_free(), "a handler would change entity {}, which is frozen", entity.id());
+    assert!(entity.can_act(), "a handler would change entity {}, which is frozen", entity.id());
     let handler = || call.handler().concat();
     let seeds = entity.volatile().map(|it| &it.seeds).filter(|seeds| !seeds.is_empty());
     let former_seed = seeds.and_then(|seeds| seeds.get(&handler()).copied());
     let around = Around::new(scope, scope.env.tick()).caused_by(cause).with_seed(former_seed);
-    let outcome = scope.env.logic.run(call, &entity.body, &around);
+    let outcome = scope.env.logic.run(call, &entity.body, &around).and_then(|effects| match &effects.changes {
+        Some(changes) if !outgoing::is_allowed(entity, changes) => Err(Fault::Early("it is changing machines".into())),
+        _ => Ok(effects),
+    });
     let outcome = outcome.map_err(|fault| around.explain(fault, matches!(call, Call::Input(..))));
     let kept_seed = around.drawn_seed().filter(|_| matches!(outcome, Err(Fault::Early(_))));
     if let Some(volatile) = kept_seed.or(former_seed).and_then(|_| scope.entities.volatile_mut(index)) {
@@ -138,7 +145,7 @@ pub fn notify<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_
     outcome.is_some()
 }
 
-/// An entity that is frozen can still move. `waits` names those that sit this tick out.
+/// An entity that cannot act can still move. `waits` names those that sit this tick out.
 #[inline]
 pub fn tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, waits: impl Fn(&H, EntityId) -> bool) {
     let Some(entity) = scope.entities.at(index).filter(|entity| entity.body.ticking && entity.is_present()) else {
@@ -147,11 +154,37 @@ pub fn tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, waits: impl Fn(
     if !scope.has_room() || (entity.local.is_fast && waits(scope.host, entity.id())) {
         return;
     }
-    let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, scope.ledger.tick()));
+    match entity.local.ticked {
+        Tick(0) => run_tick(scope, index, scope.ledger.tick()),
+        last => catch_up(scope, index, (entity.id(), last)),
+    }
+}
+
+/// For one that has just come from a neighbour, which ran it through `last`. It has each tick once.
+#[cold]
+fn catch_up<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, (id, last): (EntityId, Tick)) {
+    let now = scope.ledger.tick();
+    if (now..now + AHEAD_TICKS_MAX).contains(&last) {
+        return;
+    }
+    scope.entities.local_mut(index).into_iter().for_each(|local| local.ticked = Tick(0));
+    for ago in (0..(now - last).clamp(1, 1 + MISSED_TICKS_MAX)).rev() {
+        if scope.entities.at(index).is_some_and(|it| it.id() == id && it.body.ticking && it.is_present()) {
+            run_tick(scope, index, Tick(now.0.saturating_sub(ago)));
+        }
+    }
+}
+
+#[inline(always)]
+fn run_tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, tick: Tick) {
+    let Some(entity) = scope.entities.at(index) else { return };
+    let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, tick));
     match scope.env.logic.tick(&entity.body, &around) {
         Ok(Effects { pose, changes: None }) => pose.into_iter().for_each(|pose| effects::steer(scope, index, pose)),
-        Ok(effects) if entity.is_free() => effects::apply(scope, index, effects),
-        Ok(_) => scope.ledger.ids.rewind(mark),
+        Ok(Effects { changes: Some(changes), .. }) if !outgoing::is_allowed(entity, &changes) => {
+            scope.ledger.ids.rewind(mark)
+        }
+        Ok(effects) => effects::apply(scope, index, effects),
         Err(fault) => {
             let fault = around.explain(fault, false);
             scope.ledger.ids.rewind(mark);

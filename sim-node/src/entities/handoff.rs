@@ -1,17 +1,17 @@
 //! Moves entities to the cells that should own them.
 //!
-//! An entity is frozen and its handoff recorded, while it keeps moving here. At the end of the first tick after the
-//! record is stored it is sent, with its latest pose, and the receiver runs it from the very next tick.
+//! An entity's handoff is recorded, while it keeps ticking here. At the end of the first tick after the record is stored
+//! it is sent as it is then, with [what it has done](super::outgoing) meanwhile. The receiver runs it from the next tick.
 
 use super::entity::Status;
-use super::{Entities, Entity, Host, Scope, journeys, lifecycle, mail, mounts, sessions};
+use super::{Entities, Entity, Host, Scope, journeys, lifecycle, mail, mounts, outgoing, sessions};
 use crate::env::Env;
 use crate::ledger::PROBE_EVERY;
 use pvw_feed::Departure;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_proto::{Message, v1};
 use pvw_role::traces::TraceKey;
-use pvw_world::{Aabb, CellId, EntityId, Geometry, Patch, PatchRect, Time, Tree};
+use pvw_world::{Aabb, CellId, EntityId, Geometry, Patch, PatchRect, Tick, Time, Tree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -31,6 +31,8 @@ const KEPT_SECONDS: f64 = 0.5;
 const FLIGHT_SECONDS: f64 = 10.0;
 /// Of places that one cell prefetches.
 pub(crate) const HINTED_MAX: usize = 1024;
+/// How far ahead of a fast entity that is done.
+pub(crate) const TICKS_AHEAD: u32 = 8;
 
 /// The entities that are to leave, are leaving, or have just left.
 #[derive(Debug, Default)]
@@ -41,7 +43,7 @@ pub(crate) struct Migration {
     misplaced: BTreeSet<EntityId>,
     /// Those that have a journey, or whose space is closed.
     pub(super) travellers: BTreeSet<EntityId>,
-    /// Frozen, and not yet sent.
+    /// Not yet sent.
     leaving: usize,
     in_transit: BTreeSet<EntityId>,
     recently_sent: BTreeMap<EntityId, (CellId, Time)>,
@@ -154,6 +156,7 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
     scope.migration.tried = now;
     let (is_healthy, is_leaf) = (scope.ledger.is_healthy(now), topology.tree.is_leaf(own));
     let (mut starts, mut bytes, pace) = (0, 0, STARTS_PER_TICK.max(scope.entities.len() / ENTITIES_PER_START));
+    let mut neighbours = BTreeSet::new();
     let (mut misplaced, mut places) = (std::mem::take(&mut scope.migration.misplaced), BTreeSet::new());
     misplaced.retain(|&id| {
         let in_flight = scope.migration.leaving + scope.migration.in_transit.len();
@@ -171,6 +174,7 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
         if to == own && !topology.spaces.is_open(entity.body.space) {
             scope.migration.travellers.insert(id);
         }
+        neighbours.extend((to != own && is_neighbour(scope, entity, to)).then_some(to));
         if to == own || is_newcomer || is_held || !scope.ledger.is_receptive(to, scope.env) {
             return to != own;
         }
@@ -180,7 +184,18 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
         false
     });
     scope.migration.misplaced = misplaced;
+    neighbours.into_iter().for_each(|to| scope.ledger.ask_for_ids(to, scope.env));
+    let flying = scope.entities.fast().filter(|it| scope.migration.leaving > 0 && it.local.runs_on && it.is_present());
+    for (to, entity) in flying.filter_map(|entity| Some((entity.destination()?, entity))).take(HINTED_MAX) {
+        places.extend(entity.patches_ahead(TICKS_AHEAD, scope.env.clock.tick_length()).map(|at| (to, at)));
+    }
     send_prefetch_hints(places, scope.env);
+}
+
+/// Whether the entity goes on in `to` from where it is here.
+fn is_neighbour<H: Host>(scope: &Scope<'_, '_, H>, entity: &Entity, to: CellId) -> bool {
+    let is_same_space = !to.is_home() && scope.env.topology.space_of(to) == scope.host.space();
+    is_same_space && entity.local.shown.is_some() && entity.journey().is_none()
 }
 
 fn send_prefetch_hints(places: BTreeSet<(CellId, Patch)>, env: &mut Env<'_>) {
@@ -206,9 +221,10 @@ fn start_stack<H: Host>(scope: &mut Scope<'_, '_, H>, bottom: EntityId, to: Cell
 }
 
 fn start_one<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, to: CellId) {
+    let runs_on = scope.entities.get(id).is_some_and(|entity| is_neighbour(scope, entity, to));
     let Some(entity) = scope.entities.edit_by_id(id) else { return };
-    entity.status = Status::Leaving(to);
-    let handoff = v1::Handoff { id: id.to_bits(), handoffs: entity.handoffs + 1, entity: None, pose: None };
+    (entity.status, entity.local.runs_on) = (Status::Leaving(to), runs_on);
+    let handoff = v1::Handoff { id: id.to_bits(), handoffs: entity.handoffs + 1, ..Default::default() };
     let trace =
         TraceKey::Handoff { entity: handoff.id, number: handoff.handoffs }.begin(scope.env.topology.world, "handoff");
     scope.migration.leaving += 1;
@@ -226,14 +242,16 @@ pub fn release<H: Host>(scope: &mut Scope<'_, '_, H>) {
 }
 
 fn release_one<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
-    let Some((index, number)) = scope.entities.find(id).map(|(index, entity)| (index, entity.handoffs + 1)) else {
-        return;
-    };
+    let Some((index, entity)) = scope.entities.find(id) else { return };
+    let (number, ticks_on) = (entity.handoffs + 1, entity.local.runs_on && entity.body.ticking);
     let Some(to) = scope.entities.mark_sent(index) else { return };
     let _traced = TraceKey::Handoff { entity: id.to_bits(), number }.step(scope.env.topology.world, "send");
     scope.migration.leaving -= 1;
     scope.migration.in_transit.insert(id);
     scope.migration.recently_sent.insert(id, (to, scope.env.now));
+    if let Some(local) = scope.entities.local_mut(index).filter(|local| ticks_on && local.ticked == Tick(0)) {
+        local.ticked = scope.ledger.tick();
+    }
     if let Some(shown) = scope.entities.local_mut(index).and_then(|local| local.shown.take()) {
         scope.host.on_sent(shown, to, scope.ledger.tick(), scope.env);
     }
@@ -274,7 +292,8 @@ pub(super) fn resend_to_successor<H: Host>(scope: &mut Scope<'_, '_, H>, gone: C
 
 pub(super) fn arrive<H: Host>(scope: &mut Scope<'_, '_, H>, from: CellId, handoff: v1::Handoff) {
     let Some(record) = handoff.entity else { return };
-    let entity = lifecycle::from_record(record, handoff.pose.as_ref(), scope.env);
+    let mut entity = lifecycle::from_record(record, handoff.pose.as_ref(), scope.env);
+    entity.local.ticked = Tick(handoff.ticked);
     let joining =
         entity.avatar.as_ref().filter(|_| from.is_home()).map(|it| TraceKey::join(entity.body.name(), it.session));
     let keys = [Some(TraceKey::Handoff { entity: handoff.id, number: handoff.handoffs }), joining];
@@ -290,6 +309,9 @@ pub(super) fn take_in<H: Host>(scope: &mut Scope<'_, '_, H>, mut entity: Entity,
     let has_travelled = scope.host.space().is_some_and(|space| journeys::complete(&mut entity, space, spaces));
     entity.local.newcomer_until =
         if is_from_neighbour && !has_travelled { scope.env.now + STAY_MIN } else { Time::ZERO };
+    if has_travelled || !is_from_neighbour {
+        entity.local.ticked = Tick(0);
+    }
     let (id, index) = (entity.id(), lifecycle::add(scope, entity));
     if let Some(entity) = scope.entities.at(index) {
         scope.host.on_arrived(entity, scope.env);
@@ -298,6 +320,7 @@ pub(super) fn take_in<H: Host>(scope: &mut Scope<'_, '_, H>, mut entity: Entity,
             sessions::tell_of_teleport(entity, scope.env);
         }
     }
+    outgoing::send_kept(scope, id);
     mail::retry(scope, id);
 }
 

@@ -64,8 +64,9 @@ pub fn locate<H: Host>(scope: &mut Scope<'_, '_, H>, request: &v1::LocateEntity)
         None if scope.migration.sent_to(id).is_none() => None,
         _ => return,
     };
-    let located =
-        v1::EntityLocated { entity: request.entity, position, space: scope.host.space().unwrap_or_default().0 };
+    let hidden = scope.entities.get(id).is_some_and(|entity| entity.body.audience() != Audience::Public);
+    let space = scope.host.space().unwrap_or_default().0;
+    let located = v1::EntityLocated { entity: request.entity, position, space, hidden };
     scope.env.post.send(&request.proxy.as_str().into(), Message::EntityLocated(located));
 }
 

@@ -4,7 +4,7 @@ use super::handoff::{self, Migration};
 use super::mail::{self, MailQueue};
 use super::mounts::Mounts;
 use super::timers::TimerQueue;
-use super::{Entities, Host, lifecycle, sessions};
+use super::{Entities, Host, lifecycle, outgoing, sessions};
 use crate::env::Env;
 use crate::ledger::{Ledger, StoreEvent};
 use crate::stored::StoredCell;
@@ -60,9 +60,14 @@ impl<H: Host> Scope<'_, '_, H> {
 
     /// Takes the entities out of `stored`.
     pub fn restore(&mut self, stored: &mut StoredCell) {
+        std::mem::take(&mut stored.bases).into_iter().for_each(|(id, record)| self.entities.bases.restore(id, record));
+        let mut unfinished = Vec::new();
         for (id, record) in std::mem::take(&mut stored.entities) {
+            // A repair may have called its handoff off.
+            unfinished.extend((record.despawned || !record.unsent.is_empty()).then_some(id));
             lifecycle::restore(self, record, stored.poses.get(&id));
         }
+        unfinished.into_iter().for_each(|id| outgoing::send_kept(self, id));
     }
 
     /// Before anything else acts on a new topology. Says whether a backup has just ended.

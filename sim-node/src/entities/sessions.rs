@@ -279,6 +279,7 @@ pub(super) fn announce(entity: &Entity, cell: CellId, env: &mut Env<'_>) {
         position: Some(entity.body.pose.position.into()),
         last_input: avatar.last_input,
         space: entity.body.space.0,
+        layer: entity.layer().into(),
     };
     env.answer(&avatar.proxy, avatar.session, Answer::Found(found));
 }

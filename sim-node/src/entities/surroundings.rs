@@ -1,9 +1,9 @@
 //! What one run of a handler is shown, and what it has found missing.
 
-use super::{Entities, Miss, Scope, Vicinity};
+use super::{Entities, Entity, Miss, Scope, Vicinity, outgoing};
 use crate::env::Env;
 use crate::ledger::Ledger;
-use pvw_game::host::{Body, Chunks, Fault, Guard, Surroundings};
+use pvw_game::host::{Body, Changes, Chunks, Fault, Guard, Surroundings};
 use pvw_game::{Neighbour, Result};
 use pvw_proto::v1;
 use pvw_world::{BlockedSend, Chunk, DVec3, EntityId, Patch, Pose, Spaces, Tick};
@@ -136,7 +136,15 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
         seed
     }
 
-    fn fresh_id(&self) -> Result<EntityId> {
+    fn fresh_id(&self, maker: EntityId) -> Result<EntityId> {
+        // A deal's handler runs on copies, and sends from where it runs.
+        let leaving = self.entities.get(maker).filter(|it| it.lock().is_none()).and_then(Entity::destination);
+        if let Some(receiver) = leaving {
+            return self.ledger.borrowed_ids.fresh(receiver).ok_or_else(|| {
+                self.miss.update(|miss| miss.or(Some(Miss::Ids)));
+                "the entity is changing machines, and has no ids to give out".into()
+            });
+        }
         if self.ledger.ids.is_short(self.tick) {
             self.miss.update(|miss| miss.or(Some(Miss::Ids)));
         }
@@ -154,8 +162,16 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
         Some(Neighbour::new(snapshot, self.tick - shown_at))
     }
 
-    fn own(&self, id: EntityId) -> Option<(&Body, bool)> {
-        self.entities.get(id).filter(|entity| entity.is_present()).map(|entity| (&entity.body, entity.is_free()))
+    fn own(&self, id: EntityId) -> Option<&Body> {
+        self.entities.get(id).filter(|entity| entity.is_present()).map(|entity| &entity.body)
+    }
+
+    fn is_thing(&self, id: EntityId) -> bool {
+        self.entities.get(id).is_some_and(Entity::is_placeless)
+    }
+
+    fn allows(&self, id: EntityId, changes: &Changes) -> bool {
+        self.entities.get(id).is_some_and(|entity| outgoing::is_allowed(entity, changes))
     }
 
     fn pose_before(&self, id: EntityId, ticks: f64) -> Option<Pose> {

@@ -1,6 +1,7 @@
 //! The entities that a cell or a home has. Handing one out to be changed marks it for the next record.
 
 use super::entity::{Entity, Live, Local, Status, Volatile};
+use super::records::Bases;
 use crate::ledger::{Draft, HandoffSource, Table};
 use crate::stored::Key;
 use fixedbitset::FixedBitSet;
@@ -8,7 +9,7 @@ use pvw_feed::Appearance;
 use pvw_game::host::Body;
 use pvw_game::{Anchor, Component, Landmark, Portal};
 use pvw_proto::v1;
-use pvw_world::{CellId, EntityId, Pose};
+use pvw_world::{CellId, EntityId, Pose, Tick};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::btree_map::Entry;
@@ -35,6 +36,7 @@ pub(crate) struct Entities {
     /// Each with how the first of it looked, as most of a kind do.
     kinds: FxHashMap<Arc<str>, Appearance>,
     changed: BTreeSet<EntityId>,
+    pub(super) bases: Bases,
     /// Those whose pose has changed since it was stored.
     moved: FixedBitSet,
     has_any_moved: bool,
@@ -222,6 +224,9 @@ impl Entities {
         let Some(entity) = self.slab.get_mut(index) else { return };
         entity.note_speed();
         entity.note_size();
+        if !entity.body.ticking {
+            entity.local.ticked = Tick::default();
+        }
         let (is_avatar, has) = (entity.avatar.is_some(), |name| entity.body.components.get(name).is_some());
         self.fast.set(index, entity.local.is_fast);
         self.landmarks.set(index, has(Landmark::NAME));
@@ -270,10 +275,13 @@ impl Table for Entities {
         if draft.is_whole {
             changed.extend(self.iter().map(Entity::id));
         }
-        for (id, entity) in changed.into_iter().map(|id| (id, self.get(id))) {
-            draft.entries.set_or_remove(&Key::Entity(id).to_bytes(), entity.map(Entity::record).as_ref());
+        for (id, entity) in changed.into_iter().map(|id| (id, self.by_id.get(&id).map(|&index| &self.slab[index]))) {
+            self.bases.write(id, entity, draft.is_whole, &mut draft.entries);
             draft.entries.set_or_remove(&Key::of_pose(id), entity.map(Entity::pose_record).as_ref());
             draft.inputs.extend(entity.and_then(|entity| Some((id, entity.avatar.as_ref()?.finished_input()))));
+        }
+        if draft.takes_poses {
+            self.bases.sweep();
         }
         if draft.takes_poses && std::mem::take(&mut self.has_any_moved) {
             draft.entries.reserve(self.moved.count_ones(..) * POSE_BYTES);
@@ -293,7 +301,8 @@ impl HandoffSource for Entities {
     fn fill(&self, handoff: &v1::Handoff) -> v1::Handoff {
         let entity = self.leaving(handoff);
         let record = entity.map(|it| v1::Entity { handoffs: handoff.handoffs, leaving_for: None, ..it.record() });
-        v1::Handoff { entity: record, pose: entity.map(Entity::pose_record), ..*handoff }
+        let ticked = entity.map_or(0, |entity| entity.local.ticked.0);
+        v1::Handoff { entity: record, pose: entity.map(Entity::pose_record), ticked, ..*handoff }
     }
 }
 

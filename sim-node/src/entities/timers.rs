@@ -124,13 +124,15 @@ pub fn run_due<H: Host>(scope: &mut Scope<'_, '_, H>) {
 }
 
 fn wake<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
-    if scope.entities.get(id).is_some_and(Entity::is_resident) {
-        // Timers go first, since a deal in the mail would lock them out. One may set another that is due at once.
-        (0..TIMERS_MAX).all(|_| fire(scope, id, false));
+    let Some(entity) = scope.entities.get(id).filter(|it| it.is_resident() || it.can_act()) else { return };
+    let takes_mail = entity.is_resident();
+    // Timers go first, since a deal in the mail would lock them out. One may set another that is due at once.
+    (0..TIMERS_MAX).all(|_| fire(scope, id, false));
+    if takes_mail {
         mail::retry(scope, id);
-        schedule_next(scope, id);
-        mail::drop_if_untouched(scope, id);
     }
+    schedule_next(scope, id);
+    mail::drop_if_untouched(scope, id);
 }
 
 fn schedule_next<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
@@ -144,7 +146,7 @@ fn schedule_next<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
 
 fn due_timer<H: Host>(scope: &Scope<'_, '_, H>, entity: &Entity, is_deferred: bool) -> Option<usize> {
     let is_due = |timer: &Timer| timer.due <= scope.ledger.tick() && timer.is_deferred == is_deferred;
-    (entity.is_free() && !scope.host.is_away(entity)).then(|| entity.body.extras().timers.iter().position(is_due))?
+    (entity.can_act() && !scope.host.is_away(entity)).then(|| entity.body.extras().timers.iter().position(is_due))?
 }
 
 /// Runs the entity's first timer of this sort, and says whether one was due. One that cannot be handled is kept.

@@ -85,6 +85,11 @@ fn admit(scope: &mut HomeScope<'_, '_>, mut join: v1::Join, returning: Option<En
         return refuse(scope, &join, &refusal);
     }
     scope.host.passports.accept(&join);
+    scope
+        .env
+        .outputs
+        .newcomers
+        .push((proxy.clone(), v1::listener::Player { avatar: id.to_bits(), session: session.0 }));
     let Some(entity) = scope.entities.edit(index) else { return };
     // Any first number will do, and the tick differs from visit to visit.
     entity.local.movement = tick.0;

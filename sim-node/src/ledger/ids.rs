@@ -10,6 +10,7 @@ use std::cell::Cell;
 /// Ids that an owner may hand out beyond its last stored record. A recovery skips them, so none is used twice.
 const UNSTORED_MAX: u64 = 1 << 20;
 const PER_TICK_MAX: u32 = 16_384;
+const LENT_AT_ONCE: u64 = 4096;
 
 #[derive(Debug)]
 pub(crate) struct IdAllocator {
@@ -68,6 +69,14 @@ impl IdAllocator {
         self.next_serial.update(|serial| serial + 1);
         self.issued.set((tick, issued + 1));
         Ok(id)
+    }
+
+    /// Serials for another cell to give out. `None` until a record has caught up, so that loans never use up its own.
+    pub(super) fn lend(&mut self) -> Option<std::ops::Range<u64>> {
+        let lent = self.mark()..self.mark().saturating_add(LENT_AT_ONCE);
+        (lent.end - self.stored_serial <= UNSTORED_MAX / 2)
+            .then_some(lent)
+            .inspect(|lent| self.next_serial.set(lent.end))
     }
 
     /// Different each time.

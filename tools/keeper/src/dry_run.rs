@@ -4,6 +4,7 @@ use crate::{Column, StoredWorld};
 use pvw_feed::ComponentRef;
 use pvw_game::host::Logic;
 use pvw_proto::v1;
+use pvw_proto::v1::effect::Kind as Effect;
 use pvw_proto::v1::envelope::Content;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_sim_node::{dead_payload, read_payload};
@@ -110,6 +111,19 @@ impl<'a> DryRun<'a> {
         self.components(Holder::Entity(entity.id), &entity.components);
         entity.timers.iter().for_each(|timer| self.payload(Holder::Entity(entity.id), &timer.payload));
         entity.mail.iter().for_each(|envelope| self.envelope(envelope));
+        for effect in entity.unsent.iter().filter_map(|effect| effect.kind.as_ref()) {
+            match effect {
+                Effect::Spawn(spawn) => spawn.entity.iter().for_each(|entity| self.entity(entity)),
+                Effect::Envelope(envelope) => self.envelope(envelope),
+                Effect::Deal(v1::Deal { payload, .. })
+                | Effect::Call(v1::ServiceCall { request: payload, .. })
+                | Effect::Land(v1::LandRequest {
+                    kind: Some(v1::land_request::Kind::Envelope(v1::BlockEnvelope { payload, .. })),
+                    ..
+                }) => self.payload(Holder::Entity(entity.id), payload),
+                Effect::Blob(_) | Effect::Land(_) | Effect::Space(_) => {}
+            }
+        }
     }
 
     fn envelope(&mut self, envelope: &v1::Envelope) {

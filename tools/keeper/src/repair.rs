@@ -196,6 +196,7 @@ impl Repair {
         };
         let from_backup: RawImage = older.map(StoredCell::to_image).into_iter().flatten().filter(is_lost).collect();
         image.extend(from_backup.clone());
+        StoredCell::drop_stray_changes(&mut image);
         let cell = StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;
         let described =
             |keys: &mut dyn Iterator<Item = &prost::bytes::Bytes>| keys.filter_map(|key| cell.describe(key)).collect();

@@ -4,6 +4,7 @@ mod backups;
 mod damage;
 mod faults;
 mod player;
+mod sight;
 mod spectator;
 mod traveller;
 mod travels;
@@ -11,7 +12,7 @@ mod travels;
 pub use backups::check_store;
 pub use travels::{Traffic, run_travel_seed};
 
-use crate::coins::{Coins, FORTUNE, coins_of};
+use crate::coins::{COINS, Coins, CoinsBuild, FORTUNE, coins_of};
 use crate::{Cluster, Planted, Setup};
 use backups::Backups;
 use faults::FaultInjector;
@@ -80,8 +81,15 @@ impl Run {
         setup.settings.proxy.one_sweep_above = if seed.is_multiple_of(3) { 0 } else { u32::MAX };
         setup.settings.view.distance_m = rng.u32(16..=64);
 
-        let town = Town { half_width: [4.0, 40.0, 150.0][rng.usize(..3)], proxies, undoes, ..Town::default() };
-        let mut cluster = Cluster::new(setup, Coins);
+        let town = Town {
+            half_width: [4.0, 40.0, 150.0][rng.usize(..3)],
+            proxies,
+            undoes,
+            has_mixed_builds: rng.bool(),
+            ..Town::default()
+        };
+        let next_build = pvw_game::host::host(CoinsBuild::<true>).ok().filter(|_| town.has_mixed_builds);
+        let mut cluster = Cluster::of_mixed_builds(setup, COINS, next_build);
         cluster.network.store_latency.end = Duration::from_millis([2, 10, 80][rng.usize(..3)]);
         let players = (0..rng.u32(4..=10)).map(|number| Player::new(number, &town, rng.fork())).collect();
         Self {

@@ -83,6 +83,8 @@ pub struct Cluster<G: Game> {
     setup: Setup,
     /// What sims run from their next start on.
     pub logic: Arc<dyn Logic>,
+    /// Another build of the game, which each start is as likely to run.
+    other_logic: Option<Arc<dyn Logic>>,
     /// What processes say that they are from their next start on.
     pub build: Build,
     /// Those that have ended because they could not go on, with the reason. Only an unlike build makes that no panic.
@@ -115,12 +117,17 @@ pub struct Cluster<G: Game> {
 impl<G: Game> Cluster<G> {
     /// Starts `coordinator-1`, `sim-1`, `proxy-1` and so on, and runs until clients can join.
     pub fn new(setup: Setup, game: G) -> Self {
+        Self::of_mixed_builds(setup, game, None)
+    }
+
+    pub fn of_mixed_builds(setup: Setup, game: G, other_logic: Option<Arc<dyn Logic>>) -> Self {
         let mut cluster = Self {
             network: Network::default(),
             news: Vec::new(),
             engine_news: Vec::new(),
             logic: host(game).unwrap_or_else(|fault| panic!("{fault}")),
             build: Build::default(),
+            other_logic,
             failures: Vec::new(),
             runtime: None,
             rng: fastrand::Rng::with_seed(setup.seed),

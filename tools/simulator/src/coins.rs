@@ -12,11 +12,60 @@ use pvw_game::{Audience, Component, Context, DVec3, EntityId, Game, Listeners, M
 use pvw_game::{Recipient, Result, Returned, Rules, Thing, Vec3};
 use pvw_world::QUANTUM;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// What each new player gets. No other coins are made.
 pub const FORTUNE: u64 = 1000;
 
-pub struct Coins;
+/// The next build has one more component, and has taken the bounds off another.
+pub struct CoinsBuild<const IS_NEXT: bool>;
+
+pub type Coins = CoinsBuild<false>;
+pub const COINS: Coins = CoinsBuild;
+
+/// It only ever rises.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Mood<const IS_NEXT: bool = false>(pub u64);
+
+impl<const IS_NEXT: bool> Component for Mood<IS_NEXT> {
+    const NAME: &'static str = "mood";
+    const AUDIENCE: Audience = Audience::Public;
+    const STALENESS: Duration = if IS_NEXT { Duration::ZERO } else { Duration::from_millis(500) };
+    const REACH: f64 = if IS_NEXT { f64::INFINITY } else { 16.0 };
+}
+
+/// Only the next build knows it. It comes, goes, and changes its length.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Badge(pub String);
+
+impl Component for Badge {
+    const NAME: &'static str = "badge";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// The only avatar whose player may ever see this trap, if any may.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trap(pub Option<EntityId>);
+
+impl Component for Trap {
+    const NAME: &'static str = "trap";
+    const AUDIENCE: Audience = Audience::Public;
+}
+
+/// An [`Audience`] that can be sent.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Watchers {
+    All,
+    Team,
+    Owner,
+    Nobody,
+}
+
+impl From<Watchers> for Audience {
+    fn from(watchers: Watchers) -> Self {
+        [Self::Public, Self::Group, Self::Owner, Self::Server][watchers as usize]
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Purse(pub u64);
@@ -134,6 +183,14 @@ pub enum Action {
     /// Spawns this many things, in a square of that side.
     Scatter(u32, f64),
     Shout(u64),
+    /// Says this to one player.
+    Whisper(EntityId, u64),
+    /// Lets only these see it.
+    Hide(Watchers),
+    /// Spawns a trap that its owner sees, or nobody.
+    SetTrap {
+        is_shown: bool,
+    },
     /// Leaves any team, and joins this one.
     Enlist(Option<String>),
     /// Leaves its team, and jumps there in the same tick.
@@ -168,33 +225,33 @@ pub struct Reply {
     pub neighbours: Vec<(EntityId, DVec3, u64)>,
 }
 
-fn earn(entity: &mut Context<'_, Coins>, coins: u64) -> Result {
+fn earn(entity: &mut Context<'_, impl Game>, coins: u64) -> Result {
     entity.set(&Purse(entity.get::<Purse>()?.unwrap_or_default().0 + coins))
 }
 
 /// Takes up to `coins` out of the purse.
-fn withdraw(entity: &mut Context<'_, Coins>, coins: u64) -> Result<u64> {
+fn withdraw(entity: &mut Context<'_, impl Game>, coins: u64) -> Result<u64> {
     let Purse(has) = entity.get()?.unwrap_or_default();
     entity.set(&Purse(has - coins.min(has))).map(|()| coins.min(has))
 }
 
-fn pay(entity: &mut Context<'_, Coins>, to: impl Into<Recipient>, coins: u64) -> Result {
+fn pay(entity: &mut Context<'_, impl Game>, to: impl Into<Recipient>, coins: u64) -> Result {
     let coins = withdraw(entity, coins)?;
     entity.send(to, &Payment(coins))
 }
 
-fn summon(avatar: &mut Context<'_, Coins>, ticks: u64, is_mortal: bool, gives: bool) -> Result {
+fn summon(avatar: &mut Context<'_, impl Game>, ticks: u64, is_mortal: bool, gives: bool) -> Result {
     let creature = NewEntity::new(if is_mortal { MORTAL } else { "sheep" }, avatar.pose()).ticking();
     let creature = creature.with(&Creature { maker: avatar.id(), until: avatar.tick() + ticks, gives });
     let coins = withdraw(avatar, 20)?;
     avatar.spawn(creature.with(&Purse(coins))).map(drop)
 }
 
-fn accept_gift(entity: &mut Context<'_, Coins>, Gift(coins): Gift) -> Result {
+fn accept_gift(entity: &mut Context<'_, impl Game>, Gift(coins): Gift) -> Result {
     if entity.random().chance(0.5) { earn(entity, coins) } else { Err("no, thank you".into()) }
 }
 
-impl Game for Coins {
+impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
     const NAME: &'static str = "coins";
 
     type Settings = ();
@@ -207,6 +264,10 @@ impl Game for Coins {
     fn declare(rules: &mut Rules<Self>) {
         rules.component::<Purse>().component::<Tally>().component::<Orders>().component::<Diary>();
         rules.component::<Ballast>().component::<Presence>().component::<Creature>();
+        rules.component::<Mood<IS_NEXT>>().component::<Trap>();
+        if IS_NEXT {
+            rules.component::<Badge>();
+        }
         rules.component::<travel::Exported>().space(travel::begin_space);
         rules.message(|_, entity, Payment(coins)| earn(entity, coins));
         rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
@@ -251,6 +312,12 @@ impl Game for Coins {
     fn input(&self, avatar: &mut Context<'_, Self>, action: Action) -> Result<Reply> {
         let mut reply = Reply { tally: avatar.get::<Tally>()?.unwrap_or_default().0 + 1, neighbours: Vec::new() };
         avatar.set(&Tally(reply.tally))?;
+        avatar.set(&Mood::<IS_NEXT>(reply.tally))?;
+        match reply.tally as usize % 8 {
+            _ if !IS_NEXT => {}
+            0 => avatar.remove::<Badge>(),
+            stars => avatar.set(&Badge("*".repeat(stars * 6)))?,
+        }
         match action {
             Action::Nothing => {}
             Action::Trip(trip) => travel::take(avatar, trip)?,
@@ -312,6 +379,16 @@ impl Game for Coins {
                 entities.into_iter().try_for_each(|entity| avatar.pin(entity))?;
             }
             Action::Shout(word) => avatar.tell(Listeners::Everyone, &word)?,
+            Action::Whisper(to, word) => avatar.tell(to, &word)?,
+            Action::Hide(watchers) => avatar.set_audience(watchers.into())?,
+            Action::SetTrap { is_shown } => {
+                let trap = NewEntity::new("trap", avatar.pose()).with(&Trap(is_shown.then(|| avatar.id())));
+                avatar.spawn(trap.owned_by(avatar.id()).audience(if is_shown {
+                    Audience::Owner
+                } else {
+                    Audience::Server
+                }))?;
+            }
             Action::Look => {
                 reply.neighbours = avatar
                     .nearby(Self::RANGE)
@@ -342,6 +419,9 @@ impl Game for Coins {
             } else {
                 Ok(())
             };
+        }
+        if entity.tick().is_multiple_of(3) {
+            entity.set(&Mood::<IS_NEXT>(entity.tick()))?;
         }
         let mut heading = fastrand::Rng::with_seed(entity.id().to_bits() ^ (entity.tick() / 40));
         let step = DVec3::new(heading.f64() * 2.0 - 1.0, QUANTUM, heading.f64() * 2.0 - 1.0);

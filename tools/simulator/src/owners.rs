@@ -1,5 +1,6 @@
 //! Checks that every entity has exactly one owner, and remembers where each has been.
 
+use pvw_game::Audience;
 use pvw_sim_node::{HeldEntity, SimNode};
 use pvw_world::{CellId, EntityId, Epoch, GridPoint, Patch};
 use std::collections::BTreeMap;
@@ -7,7 +8,7 @@ use std::collections::BTreeMap;
 /// The only kind of entity that may vanish.
 pub(crate) const MORTAL: &str = "spark";
 
-/// A stay in one patch, or outside the world, and the greatest height reached in it.
+/// A stay in one patch, or out of some clients' sight, and the greatest height reached in it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stay {
     pub patch: Option<Patch>,
@@ -78,7 +79,9 @@ impl Owners {
             // Otherwise its owner has gone on without it, and this is a sender's copy that waits for its ack.
             if copy.handoffs >= life.handoffs || undoes {
                 let point = GridPoint::nearest(copy.body.pose.position);
-                life.note((!cell.is_home() && !copy.is_offline).then(|| point.patch()), point.0[1]);
+                let is_shown = !(cell.is_home() || copy.is_offline || copy.is_despawned)
+                    && copy.body.audience() == Audience::Public;
+                life.note(is_shown.then(|| point.patch()), point.0[1]);
                 (life.handoffs, life.checked) = (life.handoffs.max(copy.handoffs), self.checks);
             }
         }

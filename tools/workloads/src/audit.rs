@@ -1,7 +1,13 @@
 //! Compares what the watching bots saw of others with what each of those was told of itself in the same tick.
 
+mod gauges;
+mod hits;
+
+use crate::Fight;
 use crate::inconsistency::Inconsistency;
 use crate::truth::{Lag, Truth};
+use gauges::{Gauges, Sample, Unchanged};
+use hits::Hits;
 use pvw_client::{Session, View};
 use pvw_feed::{NEAREST_EVERY_TICKS, Plan, Policy};
 use pvw_sandbox::Sandbox;
@@ -56,16 +62,16 @@ impl Faults {
     }
 }
 
-#[derive(Debug)]
 struct Shown {
     /// `None` if it is no bot.
     person: Option<u32>,
     point: GridPoint,
     /// It was in more than one feed.
     is_doubled: bool,
+    /// Of a fighter.
+    sample: Option<Sample>,
 }
 
-#[derive(Debug)]
 struct Sight {
     watcher: usize,
     tick: u64,
@@ -80,12 +86,15 @@ struct Judged {
     tick: u64,
     point: GridPoint,
     lag: Lag,
+    unchanged: Unchanged,
 }
 
 pub(crate) struct Audit {
     pub faults: Faults,
     pub inconsistency: Inconsistency,
     pub truths: Vec<Truth>,
+    pub hits: Hits,
+    gauges: Option<Gauges>,
     prefix: String,
     people: FxHashMap<EntityId, Option<u32>>,
     /// What the cluster is held to, if not what it says of itself, and that at each pressure that it has announced.
@@ -103,8 +112,27 @@ impl Audit {
     /// A person's name is `prefix` and their index.
     pub fn new(prefix: &str, people: usize, policy: Option<Arc<dyn Policy>>) -> Self {
         let (truths, prefix) = ((0..people).map(|_| Truth::default()).collect(), prefix.into());
+        let hits = Hits::new(people);
         let (faults, inconsistency, people, plans, sights, judged, counted) = Default::default();
-        Self { faults, inconsistency, truths, prefix, people, policy, plans, sights, judged, latest: 0, counted }
+        Self {
+            faults,
+            inconsistency,
+            truths,
+            hits,
+            gauges: None,
+            prefix,
+            people,
+            policy,
+            plans,
+            sights,
+            judged,
+            latest: 0,
+            counted,
+        }
+    }
+
+    pub fn expect(&mut self, fight: Option<Fight>) {
+        self.gauges = fight.map(|fight| Gauges::new(fight, self.truths.len()));
     }
 
     pub fn is_ours(&self, name: &str) -> bool {
@@ -120,12 +148,6 @@ impl Audit {
         let (view, Some(announced)) = (session.view(), session.plan()) else { return };
         let person_of =
             |name: &str| name.strip_prefix(&self.prefix)?.parse().ok().filter(|&n| (n as usize) < self.truths.len());
-        let shown = |entity: &pvw_client::Entity| Shown {
-            person: *self.people.entry(entity.id()).or_insert_with(|| person_of(entity.name())),
-            point: GridPoint::nearest(entity.position()),
-            is_doubled: View::copies_of(entity) > 1,
-        };
-        let entities = view.entities().map(shown).collect();
         let plan = self.policy.as_deref().map_or(announced, |policy| {
             let plan = || {
                 Plan::new(
@@ -137,6 +159,27 @@ impl Audit {
             };
             self.plans.entry(announced.pressure).or_insert_with(|| plan().into())
         });
+        let shown = |entity: &pvw_client::Entity| {
+            let person = *self.people.entry(entity.id()).or_insert_with(|| person_of(entity.name()));
+            let point = GridPoint::nearest(entity.position());
+            let sample = self.gauges.as_mut().zip(person).map(|(gauges, person)| {
+                let sample = Sample {
+                    person: person as usize,
+                    tick: view.tick(),
+                    tick_length: session.tick_length(),
+                    tier: plan.tier(view.centre(), point.patch()).unwrap_or(pvw_feed::Tier::ZERO),
+                    distance: view.centre().distance(point.patch()),
+                    is_own: person as usize == watcher,
+                    values: gauges.values_of(entity),
+                };
+                self.faults.bound_violations += u64::from(Gauges::has_wrong_gear(&sample, entity));
+                gauges.note(&sample);
+                sample
+            });
+            Shown { person, point, is_doubled: View::copies_of(entity) > 1, sample }
+        };
+        let entities = view.entities().map(shown).collect();
+        self.hits.note_watcher(watcher);
         self.sights.push_back(Sight {
             watcher,
             tick: view.tick(),
@@ -159,6 +202,13 @@ impl Audit {
             self.inconsistency.views += 1;
             self.inconsistency.pressure_max = self.inconsistency.pressure_max.max(sight.plan.pressure);
             for entity in &sight.entities {
+                if let Some((gauges, sample)) = self.gauges.as_ref().zip(entity.sample.as_ref())
+                    && self.truths[sample.person].covers(sight.tick, sight.tick)
+                    && let Some([ticks, bound]) = gauges.judge(sample, &mut judged[sample.person].unchanged)
+                {
+                    self.inconsistency.note_components(ticks, bound);
+                    self.faults.bound_violations += u64::from(ticks > bound);
+                }
                 if let Some(person) =
                     entity.person.map(|person| person as usize).filter(|&person| person != sight.watcher)
                 {
@@ -175,6 +225,10 @@ impl Audit {
                 self.faults.bound_violations += self.surely_nearest(&sight).into_iter().filter(is_off).count() as u64;
             }
             self.judged.insert(sight.watcher, (sight.tick, judged));
+        }
+        self.hits.judge(if is_end { u64::MAX } else { self.latest.saturating_sub(JUDGE_AFTER_TICKS) }, &self.truths);
+        if is_end {
+            self.hits.finish(|person| self.truths[person].has_left, &mut self.faults);
         }
         self.judged.retain(|_, (tick, _)| *tick + 2 * JUDGE_AFTER_TICKS > self.latest);
     }
@@ -197,7 +251,7 @@ impl Audit {
             } else {
                 truth.lag(sight.tick, point)
             };
-            *last_judged = Judged { tick: sight.tick, point, lag };
+            *last_judged = Judged { tick: sight.tick, point, lag, ..*last_judged };
             let tier = sight.plan.tier(sight.centre, now.patch()).unwrap_or(pvw_feed::Tier::ZERO);
             self.inconsistency.note(lag, tier);
             let is_beyond = lag.ticks > tier.staleness || lag.metres > f64::from(tier.numerical) + ROUNDING_METRES;

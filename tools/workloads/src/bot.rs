@@ -1,6 +1,7 @@
 //! One bot: it follows its path, waves now and then, and checks what it is told of itself.
 
 use crate::audit::Audit;
+use crate::fighter::Fighter;
 use crate::path::Path;
 use anyhow::Result;
 use pvw_client::{Client, Event, Session};
@@ -127,6 +128,7 @@ pub(crate) struct Bot {
     client: Client<Sandbox>,
     own: Own,
     path: Path,
+    pub fighter: Option<Fighter>,
     /// Since when it has had its view.
     counted_until: Option<Instant>,
     counted: (u64, u64, u64),
@@ -161,6 +163,7 @@ impl Bot {
                 has_stalled: false,
             },
             path,
+            fighter: None,
             counted_until: None,
             counted: (0, 0, 0),
             waves: 0,
@@ -246,6 +249,7 @@ impl Bot {
     }
 
     fn take(&mut self, event: Event<Sandbox>, audit: &mut Audit, tally: &mut Tally) {
+        self.fighter.iter_mut().for_each(|fighter| fighter.hear(&event, &self.client, audit));
         match event {
             Event::Joined => {
                 tally.people += 1;
@@ -322,8 +326,10 @@ impl Bot {
         if asked.patch() != last_asked.patch() {
             audit.truths[self.own.person].note_trip(self.client.view().tick(), asked);
         }
+        let may_attack = self.parting_since.is_none() && !self.own.has_stalled;
+        let orientation = self.fighter.as_mut().map(|fighter| fighter.act(&mut self.client, may_attack));
         // Neither can fail while it is playing, except for a full window of inputs, which `lost` counts at the end.
-        let _ = self.client.move_to(Pose::at(position));
+        let _ = self.client.move_to(Pose { orientation: orientation.unwrap_or_default(), ..Pose::at(position) });
         if waves
             && self.own.is_watcher
             && self.parting_since.is_none()

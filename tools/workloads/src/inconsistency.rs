@@ -36,6 +36,9 @@ pub(crate) struct Inconsistency {
     pairs: u64,
     ticks: Measure,
     metres: Measure,
+    /// Of the fighters whose components were checked.
+    fighters: u64,
+    component_ticks: Measure,
     pub pressure_max: u8,
 }
 
@@ -44,6 +47,8 @@ impl Inconsistency {
         (self.views, self.pairs) = (self.views.saturating_add(other.views), self.pairs.saturating_add(other.pairs));
         self.ticks.add(other.ticks);
         self.metres.add(other.metres);
+        self.fighters = self.fighters.saturating_add(other.fighters);
+        self.component_ticks.add(other.component_ticks);
         self.pressure_max = self.pressure_max.max(other.pressure_max);
     }
 
@@ -54,6 +59,11 @@ impl Inconsistency {
         self.metres.note(lag.metres, tier.numerical.into());
     }
 
+    pub fn note_components(&mut self, ticks: u64, bound: u64) {
+        self.fighters += 1;
+        self.component_ticks.note(ticks as f64, bound as f64);
+    }
+
     /// `system` is the paper's figure: the sum over every player's view of every other. An infinite bound is null.
     pub fn to_json(self, players: usize, tick: Duration) -> Value {
         let show = |Measure { sum, max, bound }, unit: f64| {
@@ -61,10 +71,17 @@ impl Inconsistency {
             let [mean, max, bound, system] = [mean, max, bound, system].map(|value| rounded(value * unit));
             json!({"mean": mean, "max": max, "bound": bound, "system": system})
         };
-        json!({
+        let mut figures = json!({
             "staleness_ms": show(self.ticks, tick.as_secs_f64() * 1000.0),
             "numerical_error_m": show(self.metres, 1.0),
             "pressure_max": self.pressure_max,
-        })
+        });
+        if self.fighters > 0 {
+            let Measure { sum, max, bound } = self.component_ticks;
+            let [mean, max, bound] =
+                [sum / self.fighters as f64, max, bound].map(|it| rounded(it * tick.as_secs_f64() * 1000.0));
+            figures["component_staleness_ms"] = json!({"mean": mean, "max": max, "bound": bound});
+        }
+        figures
     }
 }

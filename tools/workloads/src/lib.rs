@@ -5,6 +5,7 @@
 mod audit;
 mod bot;
 mod constructs;
+mod fighter;
 mod inconsistency;
 mod land;
 mod meterstick;
@@ -20,6 +21,7 @@ mod truth;
 mod worker;
 mod workload;
 
+pub use fighter::Fight;
 pub use land::{measure_journey, measure_logins};
 pub use meterstick::{Environment, Meterstick};
 pub use minecraft::measure_minecraft;
@@ -28,4 +30,4 @@ pub use siege::Siege;
 pub use site::Site;
 pub use trace::Trace;
 pub use worker::serve_bots;
-pub use workload::{SPIKE_LASTS, Trials, Workload};
+pub use workload::{Crowd, SPIKE_LASTS, Trials, Workload};

@@ -71,12 +71,14 @@ impl Workload {
         }
         let mut swarm = Swarm::new(&cluster.proxy, &format!("{}-", self.name), shares.remove(0), policy, true);
         (swarm.waves, swarm.streams_land) = (self.waves, self.streams_land);
+        swarm.set_fight(self.fight);
         let job = |(nth, paths)| Job {
             prefix: format!("{}.{nth}-", self.name),
             paths,
             policy: held_to.clone(),
             waves: self.waves,
             streams_land: self.streams_land,
+            fight: self.fight,
         };
         let workers = Workers::hire(&cluster.workers, (1..).zip(shares).map(job))?;
         let mut run = Run {

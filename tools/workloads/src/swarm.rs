@@ -2,6 +2,7 @@
 
 use crate::audit::{Audit, watchers_among};
 use crate::bot::{Bot, Tally};
+use crate::fighter::{Fight, Fighter};
 use crate::path::Path;
 use anyhow::{Result, bail};
 use pvw_feed::{Plan, Policy};
@@ -25,6 +26,7 @@ pub(crate) struct Swarm {
     pub waves: bool,
     /// Whether all are sent the land.
     pub streams_land: bool,
+    fight: Option<Fight>,
     /// The first that the server announced.
     pub policy: Option<String>,
     tick_length: Duration,
@@ -62,6 +64,7 @@ impl Swarm {
             peak: 0,
             waves: false,
             streams_land: false,
+            fight: None,
             policy: None,
             tick_length: Duration::ZERO,
             chat_every: None,
@@ -77,6 +80,11 @@ impl Swarm {
             chats: 0,
             next_chat: Instant::now(),
         }
+    }
+
+    pub fn set_fight(&mut self, fight: Option<Fight>) {
+        self.fight = fight;
+        self.audit.expect(fight);
     }
 
     pub fn playing(&self) -> usize {
@@ -178,6 +186,7 @@ impl Swarm {
             let Some((person, path)) = self.waiting.pop_if(|(_, path)| path.stay().0 <= elapsed) else { break };
             let (name, is_watcher) = (format!("{}{person}", self.prefix), watchers + joined < self.watchers_max);
             let mut bot = Bot::connect(&self.address, &name, person, path, is_watcher)?;
+            bot.fighter = self.fight.map(|fight| Fighter::new(person, fight));
             if self.streams_land {
                 bot.stream_land();
             }

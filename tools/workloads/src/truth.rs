@@ -53,6 +53,16 @@ impl Truth {
         self.span.is_some_and(|span| span.0 <= first && last <= span.1)
     }
 
+    pub fn remembers(&self, tick: u64) -> bool {
+        self.span.is_some_and(|(_, latest)| latest < tick + HISTORY_TICKS)
+    }
+
+    /// The length of its path between two ticks.
+    pub fn walked(&self, first: u64, last: u64) -> f64 {
+        let by = |tick| self.positions.get(self.index(tick)).map_or(0.0, |&(_, walked)| walked);
+        by(last) - by(first)
+    }
+
     fn index(&self, tick: u64) -> usize {
         let latest = self.span.map_or(0, |(_, latest)| latest);
         latest.saturating_sub(tick).min(self.positions.len().saturating_sub(1) as u64) as usize

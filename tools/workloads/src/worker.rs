@@ -36,6 +36,7 @@ pub(crate) struct Job {
     pub policy: Option<String>,
     pub waves: bool,
     pub streams_land: bool,
+    pub fight: Option<crate::Fight>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -246,6 +247,7 @@ fn do_job(line: &mut Line<WorkerCommand>, proxy: &str, policies: &Policies, stop
     let policy = job.policy.map(|name| policies.get(&name).cloned()).transpose().map_err(anyhow::Error::msg)?;
     let mut swarm = Swarm::new(proxy, &job.prefix, job.paths, policy, true);
     (swarm.waves, swarm.streams_land) = (job.waves, job.streams_land);
+    swarm.set_fight(job.fight);
     let mut told = None;
     loop {
         ensure!(!stop.load(Relaxed), "it was stopped");

@@ -1,7 +1,7 @@
 //! What the bots do.
 
-use crate::Trace;
 use crate::path::Path;
+use crate::{Fight, Trace};
 use anyhow::{Context, Result};
 use pvw_sandbox::{GROUND_Y, Input};
 use pvw_world::{DVec3, Pose};
@@ -16,6 +16,24 @@ const PAPER_JOIN_EVERY: Duration = Duration::from_secs(5);
 pub const SPIKE_LASTS: Duration = Duration::from_secs(360);
 /// Between copies of a trace, as a share of its width.
 const COPY_MARGIN: f64 = 0.1;
+
+/// Players who walk in a square, and may fight there.
+#[derive(Clone, Copy, Debug)]
+pub struct Crowd {
+    pub players: usize,
+    pub side_metres: f64,
+    pub fight: Option<Fight>,
+}
+
+impl Crowd {
+    pub(crate) fn name(self) -> &'static str {
+        if self.fight.is_some() { "fight" } else { "crowd" }
+    }
+
+    pub(crate) fn path_of(self, person: usize) -> Path {
+        Path::wander(0.0, self.side_metres, person as u64)
+    }
+}
 
 /// What is done to a crowd while it is measured.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,6 +63,7 @@ pub struct Workload {
     /// The bots of the paper only walk.
     pub(crate) waves: bool,
     pub(crate) streams_land: bool,
+    pub(crate) fight: Option<Fight>,
     /// What the first bot sends, so long into the window.
     pub(crate) cue: Option<(Duration, Input)>,
     pub trials: Trials,
@@ -69,6 +88,7 @@ impl Workload {
             seeks_limit: false,
             waves: false,
             streams_land: false,
+            fight: None,
             cue: None,
             trials: Trials::default(),
         }
@@ -79,9 +99,15 @@ impl Workload {
         Self { paths: self.paths.into_iter().map(|path| path.reseeded(seed)).collect(), ..self }
     }
 
-    pub fn crowd(players: usize, window: Duration, trials: Trials) -> Self {
-        let paths = (0..players as u64).map(|seed| Path::wander(0.0, CROWD_SIDE_METRES, seed)).collect();
-        Self { gathers_first: true, waves: true, trials, ..Self::new("crowd", paths, Some(window)) }
+    pub fn crowd(crowd: Crowd, window: Duration, trials: Trials) -> Self {
+        let (paths, fight) = ((0..crowd.players).map(|person| crowd.path_of(person)).collect(), crowd.fight);
+        Self {
+            gathers_first: true,
+            waves: fight.is_none(),
+            fight,
+            trials,
+            ..Self::new(crowd.name(), paths, Some(window))
+        }
     }
 
     pub fn fixed(players: usize, window: Duration) -> Self {

@@ -122,6 +122,11 @@ pub enum ToClient<'a> {
         path: &'a str,
         components: &'a [u8],
     },
+    /// To the components that the client last had of it.
+    ThingChange {
+        path: &'a str,
+        change: &'a [u8],
+    },
     /// The next piece of a blob of this size, or of none.
     Blob {
         id: [u8; 32],
@@ -183,6 +188,7 @@ impl<'a> ToClient<'a> {
     const WINDOW: u8 = 27;
     const PAPERS: u8 = 28;
     const MISSED_EVENTS: u8 = 29;
+    const THING_CHANGE: u8 = 30;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
@@ -236,7 +242,7 @@ impl<'a> ToClient<'a> {
             Self::Applied(number) => message(Self::APPLIED, out, |out| out.unsigned(number)),
             Self::Committed { number, reply } => message(Self::COMMITTED, out, numbered(number, reply)),
             Self::Refused { number, reason } => message(Self::REFUSED, out, numbered(number, reason.as_bytes())),
-            Self::Event(body) => message(Self::EVENT, out, |out| out.bytes(body)),
+            Self::Event(body) => message(Self::EVENT, out, |out| out.raw(body)),
             Self::MissedEvents => message(Self::MISSED_EVENTS, out, |_| {}),
             Self::Ping => message(Self::PING, out, |_| {}),
             Self::GoElsewhere => message(Self::GO_ELSEWHERE, out, |_| {}),
@@ -262,6 +268,9 @@ impl<'a> ToClient<'a> {
             }),
             Self::Thing { path, components } => message(Self::THING, out, |out| {
                 [path.as_bytes(), components].into_iter().for_each(|bytes| out.bytes(bytes));
+            }),
+            Self::ThingChange { path, change } => message(Self::THING_CHANGE, out, |out| {
+                [path.as_bytes(), change].into_iter().for_each(|bytes| out.bytes(bytes));
             }),
             Self::Blob { id, size, piece } => message(Self::BLOB, out, |out| {
                 out.raw(&id);
@@ -300,7 +309,7 @@ impl<'a> ToClient<'a> {
             Self::APPLIED => Self::Applied(from.unsigned()?),
             Self::COMMITTED => Self::Committed { number: from.unsigned()?, reply: from.bytes()? },
             Self::REFUSED => Self::Refused { number: from.unsigned()?, reason: from.text()? },
-            Self::EVENT => Self::Event(from.bytes()?),
+            Self::EVENT => Self::Event(from.0),
             Self::MISSED_EVENTS => Self::MissedEvents,
             Self::GOODBYE => Self::Goodbye(from.text()?),
             Self::PING => Self::Ping,
@@ -330,6 +339,7 @@ impl<'a> ToClient<'a> {
                 Self::Stepped { entity, number, pose: Pose { position, orientation, velocity } }
             }
             Self::THING => Self::Thing { path: from.text()?, components: from.bytes()? },
+            Self::THING_CHANGE => Self::ThingChange { path: from.text()?, change: from.bytes()? },
             Self::BLOB => Self::Blob { id: from.array()?, size: from.unsigned()?.checked_sub(1), piece: from.bytes()? },
             Self::WELCOME => return Err(FrameError::Foreign),
             _ => Self::Unknown(kind),

@@ -1,8 +1,8 @@
 //! Decides, for each entity, whose feed to believe, and bridges the time in which no feed has it.
 
 use super::Found;
-use crate::{Appearance, Claim, Delay, Departure, EntitySnapshot, Handle, Interest, Mark, Publisher, Sink, Tier};
-use pvw_world::{CellId, EntityId, GridPoint, PackedOrientation, PatchRect, Tick, Time};
+use crate::{Claim, Delay, Departure, EntitySnapshot, Handle, Interest, Mark, Move, Publisher, Restyle, Sink, Tier};
+use pvw_world::{CellId, EntityId, PatchRect, Tick, Time};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::collections::BTreeMap;
@@ -61,6 +61,10 @@ pub(super) struct Table {
 }
 
 impl Table {
+    pub fn new(publisher: Publisher) -> Self {
+        Self { publisher, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
@@ -163,41 +167,29 @@ impl Sink for Feeding<'_> {
                 Some(handle) => {
                     publisher.set_point(handle, snapshot.point, Delay::Unknown);
                     publisher.set_orientation(handle, snapshot.orientation, Delay::Unknown);
-                    publisher.set_appearance(handle, snapshot.appearance);
+                    publisher.set_appearance(handle, snapshot.appearance, Delay::Unknown);
                 }
             }
         }
         Claim { index, serial: *serials }
     }
 
-    #[inline]
-    fn moved(&mut self, claim: Claim, point: GridPoint, tier: Tier) {
-        if let Some(handle) = self.table.believed(claim) {
-            self.table.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
-        }
-    }
-
-    fn moved_all(&mut self, moves: &[(Claim, GridPoint)], tier: Tier) {
-        let mut handles = std::mem::take(&mut self.table.moving);
-        handles.extend(moves.iter().map(|&(claim, _)| self.table.believed(claim)));
+    fn moved(&mut self, moves: &[Move], tier: Tier) {
+        let (mut handles, delay) = (std::mem::take(&mut self.table.moving), Delay::Within(self.tick, tier));
+        handles.extend(moves.iter().map(|each| self.table.believed(each.claim)));
         self.table.publisher.warm(handles.iter().copied().flatten());
-        for (handle, &(_, point)) in handles.drain(..).zip(moves) {
+        for (handle, each) in handles.drain(..).zip(moves) {
             if let Some(handle) = handle {
-                self.table.publisher.set_point(handle, point, Delay::Within(self.tick, tier));
+                self.table.publisher.set_point(handle, each.point, delay);
+                self.table.publisher.set_orientation(handle, each.orientation, delay);
             }
         }
         self.table.moving = handles;
     }
 
-    fn turned(&mut self, claim: Claim, orientation: PackedOrientation, tier: Tier) {
+    fn changed(&mut self, claim: Claim, restyle: Restyle, tier: Tier) {
         if let Some(handle) = self.table.believed(claim) {
-            self.table.publisher.set_orientation(handle, orientation, Delay::Within(self.tick, tier));
-        }
-    }
-
-    fn changed(&mut self, claim: Claim, appearance: Appearance) {
-        if let Some(handle) = self.table.believed(claim) {
-            self.table.publisher.set_appearance(handle, appearance);
+            self.table.publisher.restyle(handle, restyle, Delay::Within(self.tick, tier));
         }
     }
 

@@ -33,7 +33,8 @@ impl Search<'_> {
     }
 
     fn scan(&mut self, table: &PatchTable) {
-        let [(xs, x_rest), (ys, y_rest), (zs, z_rest)] = table.points.each_ref().map(|axis| axis.as_chunks::<LANES>());
+        let [(xs, x_rest), (ys, y_rest), (zs, z_rest)] =
+            table.poses.points.each_ref().map(|axis| axis.as_chunks::<LANES>());
         let (groups, rest) = table.rows.as_chunks::<LANES>();
         for (((x, y), z), handles) in xs.iter().zip(ys).zip(zs).zip(groups) {
             let squares: [f32; LANES] = std::array::from_fn(|lane| self.square([x[lane], y[lane], z[lane]]));
@@ -48,9 +49,9 @@ impl Search<'_> {
 }
 
 impl Publisher {
-    /// Replaces `found` with the `count` others in `rect` that are nearest to `own`, as of the last tick.
+    /// Replaces `found` with the `count` others in `rect` and `layer` that are nearest to `own`, as of the last tick.
     /// Only for a publisher whose readers are clients.
-    pub fn nearest(&self, own: Handle, rect: PatchRect, count: usize, found: &mut Vec<(f32, Handle)>) {
+    pub fn nearest(&self, own: Handle, (rect, layer): (PatchRect, u16), count: usize, found: &mut Vec<(f32, Handle)>) {
         found.clear();
         let point = self.get(own).point;
         let (home, from) = (point.patch(), point.0.map(|quanta| quanta as i32));
@@ -61,8 +62,8 @@ impl Publisher {
             let [min, max] = [-reach, reach].map(|by| GridPoint::offset_by(point, [by, 0, by]).patch());
             let useful = PatchRect { min, max }.intersection(stage).and_then(|useful| useful.intersection(rect));
             let is_new = |useful: &PatchRect| searched.is_none_or(|old| old.union(*useful) != old);
-            for table in useful.filter(is_new).into_iter().flat_map(|useful| self.tables_in(useful)) {
-                if searched.is_none_or(|old| !old.contains(table.patch)) {
+            for table in useful.filter(is_new).into_iter().flat_map(|useful| self.tables_in(Some(layer), useful)) {
+                if searched.is_none_or(|old| !old.contains(table.square.patch)) {
                     search.scan(table);
                 }
             }

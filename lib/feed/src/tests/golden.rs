@@ -111,7 +111,7 @@ fn messages_match_the_golden_frames() {
         ("chunk", ToClient::Chunk { at: Patch::new(0, -1), starts_over: true, more_follow: false, piece: &chunk }),
         ("unload", ToClient::Unload(Patch::new(0, -1))),
         ("part", ToClient::Part(&[0, 0])),
-        ("asides", ToClient::Asides(&[4])),
+        ("asides", ToClient::Asides(&[5])),
         ("bounds", ToClient::Bounds(&plan("is", 0, 1).to_bytes())),
         ("queued", ToClient::Queued(3)),
         ("redirect", ToClient::Redirect("a:1")),
@@ -120,7 +120,8 @@ fn messages_match_the_golden_frames() {
             "stepped",
             ToClient::Stepped { entity: EntityId::from_bits(9), number: 300, pose: pvw_world::Pose::at(position) },
         ),
-        ("thing", ToClient::Thing { path: "guild/red", components: &[1, b'n', 1, 1, 0x2a] }),
+        ("thing", ToClient::Thing { path: "guild/red", components: &[1, b'n', 2, 1, 0x2a] }),
+        ("thing-change", ToClient::ThingChange { path: "guild/red", change: &[0, 0x2b] }),
         ("blob", ToClient::Blob { id: [7; 32], size: Some(3), piece: &[1, 2] }),
         ("summary", ToClient::Summary(&summary)),
         ("goodbye", ToClient::Goodbye("bye")),
@@ -153,6 +154,12 @@ fn batches_match_the_golden_frames() {
     publisher.set_point(ann, GridPoint([85, 4096, -130]), at(3));
     publisher.set_point(bob, GridPoint([1023, 0, -1024]), at(3));
     expect(&mut publisher, &exact, "batch-cross");
+    publisher.restyle(ann, Restyle::Exact(list("e", None, &[0x2a])), at(4));
+    publisher.restyle(bob, Restyle::Bounded(list("b", Some(BOUNDS), &[1])), at(4));
+    expect(&mut publisher, &exact, "batch-gain");
+    publisher.restyle(ann, Restyle::Exact(list("e", None, &[0xcc, 0xc8])), at(5));
+    publisher.restyle(bob, Restyle::Bounded(list("b", Some(BOUNDS), &[2])), at(5));
+    expect(&mut publisher, &exact, "batch-change");
     expect(&mut publisher, &loose, "batch-retier");
     publisher.remove(ann, Departure::Despawned);
     expect(&mut publisher, &loose, "batch-despawn");
@@ -162,19 +169,29 @@ fn batches_match_the_golden_frames() {
 #[test]
 fn asides_match_the_golden_frames() {
     let (ann, centre) = (snapshot(17, GridPoint([64, 4096, -128])), Patch::new(0, -1));
-    let purse = ComponentRef::pack([ComponentRef { name: "p", version: 1, value: &[0x2a] }].into_iter());
-    for (name, aside) in [
-        ("aside-exact", Aside::Exact(2, ann.placing())),
-        ("aside-step", Aside::Step(2, [10, 0, -1])),
-        ("aside-pinned", Aside::Pinned(ann.clone())),
-        ("aside-unpinned", Aside::Unpinned(ann.id)),
-        ("aside-private", Aside::Private(ann.id, [&purse, &[]])),
-        ("aside-forget", Aside::ForgetPrivate),
+    let (purse, none) = (list("p", None, &[0x2a]), ComponentList::EMPTY);
+    let stepped = Placing { point: GridPoint([74, 4096, -129]), ..ann.placing() };
+    let turned = Placing { orientation: PackedOrientation(0x8010_0802), ..stepped };
+    let mut seats = Seats::default();
+    for (name, seat, aside, news) in [
+        ("aside-pin", 0, Aside::Pin(&ann), Some(SeatNews::Pinned(ann.clone()))),
+        ("aside-take", 1, Aside::Take(ann.id), None),
+        ("aside-exact", 1, Aside::Exact(ann.point, ann.orientation), Some(SeatNews::Placed(ann.placing()))),
+        ("aside-step", 1, Aside::Step { from: ann.placing(), to: stepped }, Some(SeatNews::Placed(stepped))),
+        ("aside-turn", 1, Aside::Step { from: stepped, to: turned }, Some(SeatNews::Placed(turned))),
+        (
+            "aside-private",
+            1,
+            Aside::Change { part: Part::Owner, from: &none, to: &purse },
+            Some(SeatNews::Changed(ann.id, Part::Owner, purse.clone())),
+        ),
+        ("aside-forget", 1, Aside::Release, Some(SeatNews::Changed(ann.id, Part::Owner, none.clone()))),
+        ("aside-unpin", 0, Aside::Release, Some(SeatNews::Unpinned(ann.id))),
     ] {
         let (mut written, mut read) = (Vec::new(), Vec::new());
-        aside.write(centre, &mut written);
+        aside.write(seat, centre, &mut written);
         assert_eq!(written, golden(name), "{name}");
-        Aside::read_all(centre, &written, |aside| read.push(aside)).unwrap();
-        assert_eq!(read, [aside]);
+        seats.read(centre, &written, |news| read.push(news)).unwrap();
+        assert_eq!(read, news.as_slice());
     }
 }

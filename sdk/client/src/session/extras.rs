@@ -3,13 +3,15 @@
 use super::Session;
 use crate::Error;
 use pvw_feed::frame::{BLOB_BYTES_MAX, BLOBS_OPEN_MAX, THINGS_MAX, ToServer};
+use pvw_feed::{ComponentList, Malformed};
 use pvw_game::host::{Addressee, addressee, unpacked};
 use pvw_game::{BlobId, Component, Game, Refusal, Thing};
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
 pub(super) struct Extras {
-    things: BTreeMap<String, Vec<u8>>,
+    /// `None` until it has come.
+    things: BTreeMap<String, Option<ComponentList>>,
     /// In the order in which they will come, and what has come of the first.
     blobs: VecDeque<BlobId>,
     content: Vec<u8>,
@@ -17,7 +19,13 @@ pub(super) struct Extras {
 
 impl Extras {
     pub fn take_thing(&mut self, path: &str, components: &[u8]) {
-        self.things.get_mut(path).into_iter().for_each(|held| *held = components.into());
+        self.things.get_mut(path).into_iter().for_each(|held| *held = Some(components.into()));
+    }
+
+    /// One may still come for a thing that was forgotten since.
+    pub fn change_thing(&mut self, path: &str, change: &[u8]) -> Result<(), Malformed> {
+        let Some(Some(held)) = self.things.get_mut(path) else { return Ok(()) };
+        held.changed_by(change).map(|now| *held = now)
     }
 
     /// Gives the blob, or that there is none, with the last piece.
@@ -73,12 +81,12 @@ impl<G: Game> Session<G> {
         self.check_joined()?;
         let path = path_of(thing)?;
         if let Some(components) = self.extras.things.get(&path) {
-            return Ok(unpacked(components));
+            return Ok(components.as_ref().and_then(|list| unpacked(list.packed())));
         } else if self.extras.things.len() >= THINGS_MAX {
             return Err(Error::Busy);
         }
         self.ask(ToServer::WatchThing(&path, true));
-        self.extras.things.insert(path, Vec::new());
+        self.extras.things.insert(path, None);
         Ok(None)
     }
 

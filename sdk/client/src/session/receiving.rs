@@ -44,6 +44,7 @@ impl<G: Game> Session<G> {
             }
             ToClient::Unload(at) => self.unload(at),
             ToClient::Thing { path, components } => self.extras.take_thing(path, components),
+            ToClient::ThingChange { path, change } => self.extras.change_thing(path, change).map_err(malformed)?,
             ToClient::Blob { id, size, piece } if is_current => {
                 let id = BlobId(id);
                 self.events.extend(self.extras.take_piece(id, size, piece)?.map(|content| Event::Blob { id, content }));

@@ -69,7 +69,10 @@ impl<G: Game> Session<G> {
         let Some((summary, plan)) = self.summary().zip(self.plan.as_ref()) else { return Vec::new() };
         let PatchRect { min, max } = PatchRect::around(self.view.centre(), plan.radius());
         let corners = [[min.x, min.z], [max.x + 1, max.z + 1]].map(|corner| corner.map(|at| i64::from(at) << 4));
-        summary.beyond(corners, self.view.entities().map(|entity| entity.position()))
+        // No summary counts one that is hidden from some.
+        let counted =
+            self.view.entities().filter(|entity| entity.as_neighbour().audience() == pvw_game::Audience::Public);
+        summary.beyond(corners, counted.map(|entity| entity.position()))
     }
 
     pub(super) fn take_summary(&mut self, bytes: &[u8]) -> Result<(), Malformed> {

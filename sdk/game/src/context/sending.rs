@@ -20,7 +20,7 @@ pub enum Listeners {
     Everyone,
     /// The player of this avatar.
     Player(EntityId),
-    /// Those whose avatars are within so many metres of a place.
+    /// Those whose avatars are within so many metres of a place, and in the [layer](crate::Layer) of an entity that tells.
     Near(DVec3, f64),
     /// Those whose avatars [listen](Context::listen) to it.
     Channel(String),
@@ -68,7 +68,8 @@ impl<G: Game> Context<'_, G> {
         if parties.len() > PARTIES_MAX {
             return Err(format!("a deal has at most {PARTIES_MAX} parties").into());
         }
-        let (id, deadline) = (self.surroundings.fresh_id()?, self.surroundings.tick() + self.ticks_in(DEAL_WAIT));
+        let (id, deadline) =
+            (self.surroundings.fresh_id(self.id())?, self.surroundings.tick() + self.ticks_in(DEAL_WAIT));
         self.stage(Outgoing::Deal { id, parties, payload: wrap(deal, BODY_BYTES_MAX)?, deadline })
     }
 
@@ -83,13 +84,14 @@ impl<G: Game> Context<'_, G> {
             }
             _ => {}
         }
-        self.stage(Outgoing::Event(listeners, encode("the event", event, BODY_BYTES_MAX)?))
+        let layer = self.layer().filter(|_| self.has_place());
+        self.stage(Outgoing::Event(listeners, encode("the event", event, BODY_BYTES_MAX)?, layer))
     }
 
     /// Calls a [service](crate::Rules::service), once this handler's work is stored. The [answer](crate::Answer) comes
     /// to this entity.
     pub fn call<R: Request>(&mut self, request: &R) -> Result<Key> {
-        let key = Key(format!("{:016x}-{}", self.surroundings.world_id(), self.surroundings.fresh_id()?));
+        let key = Key(format!("{:016x}-{}", self.surroundings.world_id(), self.surroundings.fresh_id(self.id())?));
         self.call_again(&key, request).map(|()| key)
     }
 

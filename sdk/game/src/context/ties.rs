@@ -1,11 +1,30 @@
 //! An entity's ties to others: who owns, sees, carries and steers it.
 
+use crate::component::Hidden;
 use crate::host::PLAYER;
-use crate::{Context, EntityId, Game, Mount, Result, Vec3};
+use crate::{Audience, Component, Context, EntityId, Game, Mount, Result, Vec3};
 
 impl<G: Game> Context<'_, G> {
     fn check_avatar(&self, action: &str) -> Result {
         if self.kind() == PLAYER { Ok(()) } else { Err(format!("only an avatar can {action}").into()) }
+    }
+
+    /// Which clients may see it at all. At first, that is [`Audience::Public`].
+    pub fn audience(&self) -> Audience {
+        Hidden::audience(self.components().get(Hidden::NAME))
+    }
+
+    /// Hides the whole entity from all other clients, or shows it again. Nothing of it reaches them, even if they have
+    /// pinned it. A player always sees her own avatar, and handlers still [find](crate::Neighbour::audience) it.
+    pub fn set_audience(&mut self, audience: Audience) -> Result {
+        if !self.has_place() {
+            return Err("a thing or a block cannot be hidden; give its components an AUDIENCE".into());
+        }
+        match Hidden::of(audience) {
+            Some(hidden) => self.set(&hidden)?,
+            None => self.remove::<Hidden>(),
+        }
+        Ok(())
     }
 
     /// The groups that it is in.

@@ -1,21 +1,20 @@
 //! The part of an entity that a game sees. It is laid out for a cell to hold a great many plain ones.
 
+use super::Components;
+use crate::component::Hidden;
 use crate::message::wrap;
 use crate::{Audience, Component, EntityId, Message, Pose, Result};
 use bytes::Bytes;
 use pvw_feed::frame::NAME_BYTES_MAX;
-use pvw_feed::{Appearance, ComponentRef, Secrets};
+
 use pvw_world::{Place, SpaceId, Tick};
 use std::sync::{Arc, LazyLock};
 
-const COMPONENTS_MAX: usize = 64;
-const COMPONENTS_BYTES_MAX: usize = 256 << 10;
 const NAMES_MAX: usize = 16;
 /// What it controls is pinned too.
 const PINS_MAX: usize = 63;
 pub const TIMERS_MAX: usize = 64;
 const TIMER_BYTES_MAX: usize = 4 << 10;
-const AUDIENCES: [Audience; 4] = [Audience::Public, Audience::Group, Audience::Owner, Audience::Server];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Body {
@@ -146,107 +145,8 @@ impl Body {
         crate::component::load(self.components.get(C::NAME)?).ok()
     }
 
-    pub fn appearance(&self) -> Appearance {
-        let mut appearance = Appearance::new(&self.kind, self.name(), self.components.meant_for(Audience::Public));
-        let [for_groups, for_owner] =
-            [Audience::Group, Audience::Owner].map(|few| ComponentRef::pack(self.components.meant_for(few)));
-        let Extras { owner, controls, groups, channels, pins, .. } = self.extras();
-        let pins = pins.iter().copied().chain(controls.filter(|id| !pins.contains(id))).collect();
-        let (groups, channels) = (groups.clone(), channels.clone());
-        let secrets =
-            Secrets { owner: EntityId::default(), controls: *controls, groups, channels, pins, for_groups, for_owner };
-        if secrets != Secrets::default() {
-            appearance.secrets = Some(Secrets { owner: owner.unwrap_or(self.id), ..secrets }.into());
-        }
-        appearance
-    }
-}
-
-/// All of an entity's components in one allocation. Each is its audience, the lengths of its name and its value, its
-/// version, its name and its value.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Components(Box<[u8]>);
-
-struct Packed<'a> {
-    audience: u8,
-    version: u32,
-    name: &'a [u8],
-    value: &'a [u8],
-}
-
-impl<'a> Packed<'a> {
-    #[inline]
-    fn split_off(rest: &mut &'a [u8]) -> Option<Self> {
-        let (&[audience, name, a, b, c, d, version @ ..], tail) = rest.split_first_chunk::<10>()?;
-        let (name, tail) = tail.split_at_checked(name.into())?;
-        let value;
-        (value, *rest) = tail.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?;
-        Some(Self { audience, version: u32::from_le_bytes(version), name, value })
-    }
-}
-
-impl<'a> FromIterator<(Audience, ComponentRef<'a>)> for Components {
-    fn from_iter<I: IntoIterator<Item = (Audience, ComponentRef<'a>)>>(all: I) -> Self {
-        let mut out = Vec::new();
-        for (audience, ComponentRef { name, version, value }) in all {
-            let name = &name[..name.floor_char_boundary(u8::MAX.into())];
-            out.extend([audience as u8, name.len() as u8]);
-            out.extend([value.len() as u32, version].map(u32::to_le_bytes).as_flattened());
-            [name.as_bytes(), value].into_iter().for_each(|bytes| out.extend_from_slice(bytes));
-        }
-        // A copy, since shrinking in place leaves the allocator a gap behind each.
-        Self(out[..].into())
-    }
-}
-
-impl Components {
-    #[inline]
-    fn packed(&self) -> impl Iterator<Item = Packed<'_>> {
-        let mut rest = &self.0[..];
-        std::iter::from_fn(move || Packed::split_off(&mut rest))
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Audience, ComponentRef<'_>)> {
-        self.packed().map(|Packed { audience, version, name, value }| {
-            (
-                AUDIENCES[usize::from(audience)],
-                ComponentRef { name: str::from_utf8(name).unwrap_or_default(), version, value },
-            )
-        })
-    }
-
-    pub fn meant_for(&self, audience: Audience) -> impl Iterator<Item = ComponentRef<'_>> {
-        self.iter().filter(move |each| each.0 == audience).map(|each| each.1)
-    }
-
-    #[inline]
-    pub fn get<'a>(&'a self, name: &'a str) -> Option<ComponentRef<'a>> {
-        let found = self.packed().find(|each| each.name == name.as_bytes())?;
-        Some(ComponentRef { name, version: found.version, value: found.value })
-    }
-
-    /// Reads its first byte and its last, which brings a small one into the cache.
-    #[inline]
-    pub fn ends(&self) -> u8 {
-        self.0.first().zip(self.0.last()).map_or(0, |(first, last)| first ^ last)
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.len()
-    }
-
-    /// One that is replaced keeps its place, so that writing the same value changes nothing.
-    pub(crate) fn with(&self, audience: Audience, new: ComponentRef<'_>) -> Result<Self> {
-        let replaced = self.iter().map(|old| if old.1.name == new.name { (audience, new) } else { old });
-        let all: Self = replaced.chain(self.get(new.name).is_none().then_some((audience, new))).collect();
-        if all.packed().count() > COMPONENTS_MAX || all.bytes() > COMPONENTS_BYTES_MAX {
-            let limit = format!("{COMPONENTS_MAX} components, of {COMPONENTS_BYTES_MAX} bytes together");
-            return Err(format!("{} does not fit: an entity has at most {limit}", new.name).into());
-        }
-        Ok(all)
-    }
-
-    pub fn without(&self, name: &str) -> Self {
-        self.iter().filter(|(_, each)| each.name != name).collect()
+    /// Which clients may see it at all.
+    pub fn audience(&self) -> Audience {
+        Hidden::audience(self.components.get(Hidden::NAME))
     }
 }

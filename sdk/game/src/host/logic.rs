@@ -87,6 +87,8 @@ pub struct GameInfo {
     pub awake: u32,
     pub recipe: String,
     pub tallies: Vec<&'static str>,
+    /// By component.
+    pub bounds: Vec<(&'static str, super::DeclaredBounds)>,
     /// The message that begins a world, if the game has a handler for that.
     pub beginning: Option<Payload>,
     /// The same for each further space.
@@ -156,6 +158,7 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         awake: Patch::radius_for(G::AWAKE.min(AWAKE_METRES_MAX)),
         recipe: game.recipe(),
         tallies: rules.tallies.iter().map(|&(name, _)| name).collect(),
+        bounds: rules.components.iter().filter_map(|(&name, rule)| Some((name, rule.bounds?))).collect(),
         has_engine: rules.engine.is_some(),
         beginning: rules.messages.contains_key(BEGIN).then(|| own_payload(&Begin)),
         space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_payload(&BeginSpace)),

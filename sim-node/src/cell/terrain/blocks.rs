@@ -3,9 +3,10 @@
 use super::chunk_store::ChunkStore;
 use crate::cell::CellScope;
 use crate::entities::codec::{read_component, read_payload, read_timer, write_component, write_timer};
-use crate::entities::effects::{self, Origin};
+use crate::entities::effects::Origin;
 use crate::entities::mail::limits::has_room_with_chunk;
 use crate::entities::mail::returns::{self, Undelivered};
+use crate::entities::outgoing;
 use crate::entities::{Around, Host, LAND_DAMAGED, Miss, next_hop};
 use crate::env::Env;
 use crate::stored::land::BLOCK_DATA_BYTES_MAX;
@@ -304,7 +305,7 @@ fn apply(scope: &mut CellScope<'_, '_>, at: BlockPos, changes: Changes, origin: 
             Outgoing::Edit(place, block) if place == at && block != AIR => {
                 scope.host.terrain.change_block(at, block, scope.env)
             }
-            one => effects::send_out(scope, (EntityId::default(), scope.host.space), one, origin),
+            one => outgoing::send(scope, (EntityId::default(), scope.host.space), one, origin),
         }
     }
     Ok(())

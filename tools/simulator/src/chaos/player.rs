@@ -1,9 +1,10 @@
 //! A player who walks, jumps, pays, builds, shouts, leaves and comes back, and checks every answer.
 
-use crate::coins::{Action, Coins, Diary, Orders, Tally, component};
+use super::sight::{Sight, check_components};
+use crate::coins::{Action, Coins, Tally, Watchers, component};
 use crate::{Cluster, VisitorId};
-use pvw_client::{Event, View};
-use pvw_game::host::Body;
+use pvw_client::Event;
+
 use pvw_world::{DVec3, EntityId, Pose, QUANTUM};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +20,7 @@ pub(super) struct Town {
     pub shouts: u64,
     /// There are crashes, which may lose or repeat a shout.
     pub undoes: bool,
+    pub has_mixed_builds: bool,
 }
 
 impl Town {
@@ -42,6 +44,7 @@ pub(super) struct Player {
     heard: BTreeSet<u64>,
     /// The shouts that were made while this visit had its view.
     must_hear_from: Option<u64>,
+    sight: Sight,
 }
 
 impl Player {
@@ -60,6 +63,7 @@ impl Player {
             height: number.into(),
             built: BTreeMap::new(),
             must_hear_from: None,
+            sight: Sight::default(),
         }
     }
 
@@ -82,6 +86,7 @@ impl Player {
         if !visitor.is_playing() || self.is_leaving {
             return Ok(());
         }
+        self.sight.check(&visitor.session, town.undoes).map_err(|fault| format!("{} {fault}", self.name))?;
         if is_lively {
             self.walk(town);
             if self.rng.u32(..3) == 0 && visitor.session.open_inputs() < 200 {
@@ -122,7 +127,14 @@ impl Player {
     }
 
     fn choose_action(&mut self, town: &mut Town) -> Action {
-        match self.rng.u32(..54) {
+        match self.rng.u32(..58) {
+            54..57 => Action::Hide(
+                [Watchers::Team, Watchers::Owner, Watchers::Nobody]
+                    .get(self.rng.usize(..6))
+                    .copied()
+                    .unwrap_or(Watchers::All),
+            ),
+            57 => Action::SetTrap { is_shown: self.rng.bool() },
             48 => Action::SummonGiver(self.rng.u64(..120)),
             49.. => self.rng.choice(&town.known).map_or(Action::Look, |&to| Action::Give(to)),
             0 | 1 => Action::Summon { ticks: self.rng.u64(..120), is_mortal: self.rng.u32(..4) > 0 },
@@ -213,23 +225,7 @@ impl Player {
             return Err(format!("{name} does not have one avatar with {} inputs", self.tally));
         }
         let bodies: Vec<_> = entities.iter().map(|(_, entity)| entity.body.clone()).collect();
-        check_secrets(name, &bodies, cluster.visitor(id).session.view())?;
+        check_components(&bodies, cluster.visitor(id).session.view(), name, town.has_mixed_builds)?;
         cluster.compare_view(id)
     }
-}
-
-/// Fails unless the player has exactly the private components that it may, of all that it sees.
-fn check_secrets(name: &str, bodies: &[Body], view: &View) -> Result<(), String> {
-    let own = bodies.iter().find(|body| body.name() == name).ok_or("it has no avatar")?;
-    for (body, seen) in bodies.iter().filter_map(|body| Some((body, view.get(body.id)?))) {
-        let is_teammate =
-            body.id == own.id || body.extras().groups.iter().any(|team| own.extras().groups.contains(team));
-        let due =
-            (component::<Orders>(body).filter(|_| is_teammate), component::<Diary>(body).filter(|_| body.id == own.id));
-        let has = (seen.get::<Orders>(), seen.get::<Diary>());
-        if has != due {
-            return Err(format!("{name} has {has:?} of entity {}, and should have {due:?}", body.id));
-        }
-    }
-    Ok(())
 }

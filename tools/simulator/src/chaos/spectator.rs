@@ -46,7 +46,11 @@ impl Spectator {
     pub fn audit(&self, cluster: &mut Cluster<Coins>) -> Result<(), String> {
         let id = self.visitor.ok_or("the observer is not in the world")?;
         cluster.compare_view(id)?;
-        let all = cluster.entities().iter().filter(|(cell, _)| !cell.is_home()).count() as u64;
+        let all = cluster
+            .entities()
+            .iter()
+            .filter(|(cell, it)| !cell.is_home() && it.body.audience() == pvw_game::Audience::Public)
+            .count() as u64;
         let session = &cluster.visitor(id).session;
         let (live, far) = (session.view().entities().len() as u64, session.far_clusters());
         match live + far.iter().map(|cluster| cluster.count).sum::<u64>() {

@@ -4,7 +4,7 @@ use super::backups::{Backups, check_store};
 use super::faults::FaultInjector;
 use super::traveller::Traveller;
 use super::{TICK, TICKS_TO_SETTLE, TICKS_WITH_FAULTS};
-use crate::coins::{Coins, exported_coins};
+use crate::coins::{COINS, Coins, exported_coins};
 use crate::{Cluster, Setup};
 use pvw_coordinator::Call;
 use pvw_proto::v1;
@@ -68,7 +68,7 @@ impl Run {
             (settings.spaces.idle_ms, settings.failover.timeout_ms, settings.shadow.above) = (1000, 1500, 0);
             (settings.partition.auto, settings.partition.max_entities) = (rng.bool(), rng.u32(4..10));
             (settings.partition.merge_after_ms, settings.view.distance_m) = (1000, 32);
-            Cluster::new(setup.federated(CLUSTERS[side], CLUSTERS[1 - side]), Coins)
+            Cluster::new(setup.federated(CLUSTERS[side], CLUSTERS[1 - side]), COINS)
         });
         Self {
             clusters,

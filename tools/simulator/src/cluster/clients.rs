@@ -7,7 +7,8 @@ use crate::{Visitor, VisitorId};
 use pvw_client::Session;
 use pvw_game::Game;
 use pvw_game::host::Body;
-use pvw_world::{DVec3, GridPoint, Patch};
+use pvw_game::{Audience, Layer};
+use pvw_world::{DVec3, Geometry, GridPoint, Patch};
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
@@ -115,8 +116,13 @@ impl<G: Game> Cluster<G> {
         let own = placed.iter().find(|body| Some(body.id) == session.id());
         let pins = own.map(|own| &own.extras().pins[..]).or(session.is_observer().then_some(&[]));
         let pins = pins.ok_or("its avatar is not in the world")?;
+        let space = self.topology.spaces.open(session.space()).ok().and_then(|id| self.topology.spaces.get(id));
+        let is_layered = space.is_some_and(|space| space.blueprint.geometry == Geometry::Layered);
+        let layer_of = |body: &Body| body.get::<Layer>().filter(|_| is_layered).unwrap_or_default();
         let is_seen = |body: &&&Body| {
-            pins.contains(&body.id) || plan.tier(view.centre(), Patch::of(body.pose.position)).is_some()
+            let is_in_layer = layer_of(body) == own.map(|own| layer_of(own)).unwrap_or_default();
+            let is_in_view = is_in_layer && plan.tier(view.centre(), Patch::of(body.pose.position)).is_some();
+            (is_in_view || pins.contains(&body.id)) && may_see(own.copied(), body)
         };
         // A numerical bound alone lets a copy stay that far off for ever.
         let slack = |position| plan.tier(view.centre(), Patch::of(position)).filter(|tier| tier.staleness == u64::MAX);
@@ -135,5 +141,17 @@ impl<G: Game> Cluster<G> {
         } else {
             Err(format!("{id:?} sees {seen:?}, but should see {expected:?}"))
         }
+    }
+}
+
+/// `avatar` is `None` for an observer.
+fn may_see(avatar: Option<&Body>, body: &Body) -> bool {
+    let Some(avatar) = avatar else { return body.audience() == Audience::Public };
+    let is_owned = body.extras().owner.unwrap_or(body.id) == avatar.id;
+    match body.audience() {
+        Audience::Public => true,
+        Audience::Group => is_owned || body.extras().groups.iter().any(|group| avatar.extras().groups.contains(group)),
+        Audience::Owner => is_owned,
+        _ => body.id == avatar.id,
     }
 }

@@ -53,7 +53,10 @@ impl<G: Game> Cluster<G> {
                 };
                 AnyCore::Coordinator(Coordinator::new(now, identity, bootstrap, settings, meter).into())
             }
-            Role::Sim => AnyCore::Sim(SimNode::new(now, identity, peers, settings, self.logic.clone(), meter).into()),
+            Role::Sim => {
+                let logic = self.other_logic.as_ref().filter(|_| self.rng.bool()).unwrap_or(&self.logic).clone();
+                AnyCore::Sim(SimNode::new(now, identity, peers, settings, logic, meter).into())
+            }
             Role::Shadow => AnyCore::Shadow(Shadow::new(now, identity, peers, meter).into()),
             Role::Proxy => {
                 let proxy = Proxy::new(now, identity, peers, settings, meter);

@@ -27,10 +27,29 @@ fn coins_in_envelope(envelope: &v1::Envelope) -> u64 {
     }
 }
 
-/// In its purse, its timers and its mail.
+fn coins_in_record(entity: &v1::Entity) -> u64 {
+    let lent =
+        entity.timers.iter().flat_map(|timer| &timer.payload).map(|payload| coins_in(&payload.name, &payload.value));
+    let own = entity.components.iter().map(|component| coins_in(&component.name, &component.value));
+    own.chain(lent).sum()
+}
+
+fn coins_in_effect(effect: &v1::Effect) -> u64 {
+    match &effect.kind {
+        Some(v1::effect::Kind::Envelope(envelope)) => coins_in_envelope(envelope),
+        Some(v1::effect::Kind::Spawn(spawn)) => spawn.entity.as_ref().map_or(0, coins_in_record),
+        Some(v1::effect::Kind::Land(v1::LandRequest {
+            kind: Some(v1::land_request::Kind::Envelope(envelope)),
+            ..
+        })) => envelope.payload.iter().map(|it| coins_in(&it.name, &it.value)).sum(),
+        _ => 0,
+    }
+}
+
+/// In its purse, its timers, its mail, and what it has yet to send.
 pub fn coins_of(entity: &HeldEntity<'_>) -> u64 {
     let lent = entity.body.extras().timers.iter().map(|timer| coins_in(&timer.payload.name, &timer.payload.value));
-    lent.chain(entity.mail.iter().map(coins_in_envelope)).sum::<u64>()
+    lent.chain(entity.mail.iter().map(coins_in_envelope)).chain(entity.unsent.iter().map(coins_in_effect)).sum::<u64>()
         + component::<Purse>(entity.body).unwrap_or_default().0
 }
 
@@ -48,11 +67,8 @@ pub fn stored_coins(world: &StoredWorld) -> u64 {
         })
     };
     let held = world.entities().map(|(_, entity)| {
-        let state = settled(entity.id).unwrap_or(entity);
-        let lent =
-            state.timers.iter().flat_map(|timer| &timer.payload).map(|payload| coins_in(&payload.name, &payload.value));
-        let own = state.components.iter().map(|component| coins_in(&component.name, &component.value));
-        own.chain(lent).chain(entity.mail.iter().map(coins_in_envelope)).sum::<u64>()
+        let waiting = entity.mail.iter().map(coins_in_envelope).chain(entity.unsent.iter().map(coins_in_effect));
+        coins_in_record(settled(entity.id).unwrap_or(entity)) + waiting.sum::<u64>()
     });
     held.chain(sent().map(coins_in_envelope)).sum::<u64>() + dead_coins(world)
 }

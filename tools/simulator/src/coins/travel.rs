@@ -1,9 +1,9 @@
 //! How coins go between spaces and clusters.
 
-use super::{Coins, earn, withdraw};
+use super::{earn, withdraw};
 use pvw_game::{
-    Arrival, Component, Context, DVec3, Geometry, Layer, Luggage, NewEntity, NewSpace, Portal, Pose, Result, Vec3,
-    WhenEmpty,
+    Arrival, Component, Context, DVec3, Game, Geometry, Layer, Luggage, NewEntity, NewSpace, Portal, Pose, Result,
+    Vec3, WhenEmpty,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub enum Trip {
     Phase(u16),
 }
 
-pub(super) fn take(avatar: &mut Context<'_, Coins>, trip: Trip) -> Result {
+pub(super) fn take(avatar: &mut Context<'_, impl Game>, trip: Trip) -> Result {
     match trip {
         // Its template may have been deleted, or it may be one itself.
         Trip::Create(name) => avatar
@@ -59,23 +59,23 @@ pub(super) fn take(avatar: &mut Context<'_, Coins>, trip: Trip) -> Result {
     }
 }
 
-pub(super) fn begin_space(_: &Coins, space: &mut Context<'_, Coins>) -> Result {
+pub(super) fn begin_space<G: Game>(_: &G, space: &mut Context<'_, G>) -> Result {
     let way_back = Portal::new(Vec3::ONE, "main", DVec3::ZERO);
     space.spawn(NewEntity::new("door", Pose::at(DVec3::X * 6.0)).with(&way_back)).map(drop)
 }
 
 /// Anything may have been paid, so all is saved.
-pub(super) fn rescue(entity: &mut Context<'_, Coins>) -> Result {
+pub(super) fn rescue(entity: &mut Context<'_, impl Game>) -> Result {
     if ["player", "space"].contains(&entity.kind()) { Ok(()) } else { entity.travel("main", entity.pose()) }
 }
 
-pub(super) fn depart(avatar: &mut Context<'_, Coins>) -> Result<Luggage> {
+pub(super) fn depart(avatar: &mut Context<'_, impl Game>) -> Result<Luggage> {
     let coins = withdraw(avatar, 100)?;
     avatar.update(|Exported(total)| *total += coins as i64)?;
     Luggage::pack(&coins)
 }
 
-pub(super) fn arrive(avatar: &mut Context<'_, Coins>, arrival: Arrival) -> Result {
+pub(super) fn arrive(avatar: &mut Context<'_, impl Game>, arrival: Arrival) -> Result {
     if arrival.gate.as_deref() == Some(SHUT_GATE) && arrival.refusal.is_none() {
         return Err("that gate is shut".into());
     }

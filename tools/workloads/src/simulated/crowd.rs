@@ -1,8 +1,9 @@
 //! The crowd on a simulated cluster, which can have more processes than the machine has cores.
 
+use crate::Crowd;
 use crate::audit::{Audit, watchers_among};
+use crate::fighter::Fighter;
 use crate::path::Path;
-use crate::workload::CROWD_SIDE_METRES;
 use anyhow::{Result, ensure};
 use pvw_bench::progress;
 use pvw_bench::runs::check_not_stopped;
@@ -25,27 +26,30 @@ const GATHERING_WAIT: Duration = Duration::from_secs(300);
 struct Walker {
     id: VisitorId,
     path: Path,
+    fighter: Option<Fighter>,
     frames: u64,
     is_watcher: bool,
 }
 
-struct Crowd {
+struct Run {
+    crowd: Crowd,
     cluster: Cluster<Sandbox>,
     walkers: Vec<Walker>,
     audit: Audit,
     tick: Duration,
 }
 
-impl Crowd {
+impl Run {
     fn join(&mut self, proxies: usize, watchers: usize) {
         let person = self.walkers.len();
-        let mut path = Path::wander(0.0, CROWD_SIDE_METRES, person as u64);
+        let mut path = self.crowd.path_of(person);
         let join = Join::at(path.next(Duration::ZERO));
         let id = self.cluster.connect(person % proxies, &format!("crowd-{person}"), &join);
         if person >= watchers {
             self.cluster.visitor(id).session.skip_view();
         }
-        self.walkers.push(Walker { id, path, frames: 0, is_watcher: person < watchers });
+        let fighter = self.crowd.fight.map(|fight| Fighter::new(person, fight));
+        self.walkers.push(Walker { id, path, fighter, frames: 0, is_watcher: person < watchers });
     }
 
     /// In two halves, so that no client has two frames between looks.
@@ -54,8 +58,10 @@ impl Crowd {
             self.cluster.run_for(self.tick / 2);
             for (person, walker) in self.walkers.iter_mut().enumerate() {
                 let visitor = self.cluster.visitor(walker.id);
-                visitor.events.clear();
                 let session = &mut visitor.session;
+                for event in visitor.events.drain(..) {
+                    walker.fighter.iter_mut().for_each(|fighter| fighter.hear(&event, session, &mut self.audit));
+                }
                 if std::mem::replace(&mut walker.frames, session.traffic().0) < walker.frames {
                     self.audit.note_own(
                         person,
@@ -65,8 +71,10 @@ impl Crowd {
                     walker.is_watcher.then(|| self.audit.note_view(person, session));
                 }
                 if half == 0 && walker.frames > 0 {
+                    let orientation =
+                        walker.fighter.as_mut().map(|fighter| fighter.act(session, true)).unwrap_or_default();
                     // It fails only after a disconnect, which is counted at the end.
-                    let _ = session.move_to(Pose::at(walker.path.next(Duration::ZERO)));
+                    let _ = session.move_to(Pose { orientation, ..Pose::at(walker.path.next(Duration::ZERO)) });
                 }
             }
         }
@@ -82,12 +90,13 @@ impl Crowd {
 
 /// `window` is in simulated time.
 pub fn simulate_crowd(
-    players: usize,
+    crowd: Crowd,
     proxies: usize,
     mut settings: Settings,
     window: Duration,
     stop: &AtomicBool,
 ) -> Result<Value> {
+    let (players, workload) = (crowd.players, crowd.name());
     if settings.partition.max_entities == 0 {
         settings.partition.max_entities = LEAF_ENTITIES_MAX;
     }
@@ -98,7 +107,9 @@ pub fn simulate_crowd(
     let game = Sandbox::new(pvw_sandbox::Terrain::Flat, true);
     let cluster = Cluster::new(Setup { sims, proxies, settings, measures: true, ..Setup::default() }, game);
     let (name, tick) = (policy.name().to_owned(), Duration::from_millis(tick.into()));
-    let mut crowd = Crowd { cluster, walkers: Vec::new(), audit: Audit::new("crowd-", players, Some(policy)), tick };
+    let mut audit = Audit::new("crowd-", players, Some(policy));
+    audit.expect(crowd.fight);
+    let mut crowd = Run { crowd, cluster, walkers: Vec::new(), audit, tick };
 
     let (bar, mut still_since) = (progress::bar("joining", players as u64, "players"), (Duration::ZERO, 0));
     while crowd.cluster.now() < still_since.0 + SETTLED_AFTER {
@@ -127,7 +138,7 @@ pub fn simulate_crowd(
     let each_second = |count: u64| rounded(count as f64 / players as f64 / (tick * ticks).as_secs_f64());
     let tree = &crowd.cluster.topology().tree;
     let result = json!({
-        "workload": "crowd",
+        "workload": workload,
         "simulated": true,
         "policy": name,
         "players": players,
