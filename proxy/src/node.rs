@@ -198,7 +198,12 @@ impl Proxy {
             self.schedule.open(now, clock, self.clients.len());
             self.read_inputs(now, pool);
         }
-        self.uploads.send(&mut self.uplink);
+        let has_read = is_writing == self.schedule.sweeps_once;
+        if has_read || self.clients.is_empty() {
+            self.uploads.send_all(&mut self.uplink)
+        } else {
+            self.uploads.send(&mut self.uplink)
+        }
         self.load.charge(self.meter.elapsed().saturating_sub(started));
         if is_writing {
             self.load.finish_tick(self.schedule.tick);
@@ -470,7 +475,10 @@ impl Core for Proxy {
                 }
                 Message::Events(batch) => {
                     let Received { events, follows_gap, heard } = self.events.receive(now, batch);
-                    self.uplink.post.send(&from, Message::EventsAck(heard));
+                    self.uploads.ack_events(from.clone(), heard);
+                    if self.clients.is_empty() {
+                        self.uploads.send_all(&mut self.uplink);
+                    }
                     if follows_gap {
                         self.clients.iter_mut().for_each(|client| client.tell_of_missed_events());
                     }

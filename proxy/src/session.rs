@@ -256,9 +256,16 @@ impl Session {
     /// Repeats whatever has had no answer.
     pub fn pursue(&mut self, now: Time, uploads: &mut Uploads) {
         let is_lost = self.missing_since.is_some() || !self.is_admitted();
-        if self.route.is_some() && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { KEEPALIVE_EVERY }) {
-            self.told_cell = Some(now);
-            self.send(if self.is_leaving { Kind::Leave(true) } else { Kind::Find(true) }, uploads);
+        if let Some(Route { entity, cell, .. }) = self.route
+            && is_due(self.told_cell, now, if is_lost { ASK_CELL_EVERY } else { KEEPALIVE_EVERY })
+        {
+            let is_first = self.told_cell.replace(now).is_none();
+            let command = self.command(entity, if self.is_leaving { Kind::Leave(true) } else { Kind::Find(true) });
+            if is_lost || is_first || self.is_leaving {
+                uploads.command(cell, command)
+            } else {
+                uploads.keepalive(cell, command)
+            }
         }
         let needs_home = !self.is_admitted() || self.missing_since.is_some_and(|since| now - since >= ASK_HOME_EVERY);
         if needs_home && is_due(self.asked_home, now, ASK_HOME_EVERY) {

@@ -3,7 +3,7 @@
 use pvw_feed::RoutedMovement;
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
-use pvw_world::CellId;
+use pvw_world::{Address, CellId};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Default)]
@@ -11,6 +11,9 @@ pub(crate) struct Uploads {
     by_cell: BTreeMap<CellId, (Vec<u8>, Vec<v1::Command>)>,
     joins: Vec<v1::Join>,
     observers: Vec<v1::Observer>,
+    /// These two wait for the clients' next moves, since a packet of their own would wake each sim once more.
+    keepalives: Vec<(CellId, v1::Command)>,
+    event_acks: BTreeMap<(Address, u64), v1::EventsAck>,
 }
 
 impl Uploads {
@@ -21,6 +24,14 @@ impl Uploads {
     /// The proxy's address is filled in on sending, here and below.
     pub fn command(&mut self, cell: CellId, command: v1::Command) {
         self.by_cell.entry(cell).or_default().1.push(command);
+    }
+
+    pub fn keepalive(&mut self, cell: CellId, command: v1::Command) {
+        self.keepalives.push((cell, command));
+    }
+
+    pub fn ack_events(&mut self, sim: Address, ack: v1::EventsAck) {
+        self.event_acks.insert((sim, ack.incarnation), ack);
     }
 
     pub fn join(&mut self, join: v1::Join) {
@@ -34,6 +45,7 @@ impl Uploads {
     /// `other` keeps the buffers that it has just used.
     pub fn take_from(&mut self, other: &mut Self) {
         self.joins.append(&mut other.joins);
+        self.keepalives.append(&mut other.keepalives);
         self.observers.append(&mut other.observers);
         other.by_cell.retain(|_, (movements, commands)| !(movements.is_empty() && commands.is_empty()));
         for (&cell, (movements, commands)) in &mut other.by_cell {
@@ -41,6 +53,15 @@ impl Uploads {
             own.0.append(movements);
             own.1.append(commands);
         }
+    }
+
+    /// With what can wait.
+    pub fn send_all(&mut self, uplink: &mut Uplink) {
+        std::mem::take(&mut self.keepalives).into_iter().for_each(|(cell, command)| self.command(cell, command));
+        for ((sim, _), ack) in std::mem::take(&mut self.event_acks) {
+            uplink.post.send(&sim, Message::EventsAck(ack));
+        }
+        self.send(uplink);
     }
 
     pub fn send(&mut self, uplink: &mut Uplink) {

@@ -179,19 +179,27 @@ impl Cell {
 fn run_entities(scope: &mut CellScope<'_, '_>) {
     let meter = scope.env.meter;
     meter.count(scope.entities.len());
+    let mut moves = handlers::PendingMoves::default();
     for batch in scope.entities.active().chunks(WARMED_AT_ONCE) {
         scope.host.replication.warm(batch.iter().filter_map(|&index| scope.entities.at(index)));
         for &index in batch {
-            let started = scope.host.survey.times(index).then(|| meter.elapsed());
-            if scope.entities.at(index).is_some_and(|entity| entity.avatar.is_some()) {
+            let is_timed = scope.host.survey.times(index);
+            let is_avatar = scope.entities.at(index).is_some_and(|entity| entity.avatar.is_some());
+            if is_timed || is_avatar {
+                moves.apply(scope);
+            }
+            let started = is_timed.then(|| meter.elapsed());
+            if is_avatar {
                 steering::move_avatar(scope, index);
                 sessions::run(scope, index);
             }
-            handlers::tick(scope, index, |spatial, id| spatial.replication.is_prefetching_for(id));
+            handlers::tick(scope, index, &mut moves, |spatial, id| spatial.replication.is_prefetching_for(id));
             if let Some(started) = started {
+                moves.apply(scope);
                 scope.host.survey.note_handlers(index, meter.elapsed().saturating_sub(started));
             }
         }
+        moves.apply(scope);
     }
     scope.host.survey.finish_timing();
 }

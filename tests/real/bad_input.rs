@@ -75,8 +75,8 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
     let go_to = |x| {
         encoded(ToServer::Move(Movement { number: u64::MAX, position: DVec3::X * x, orientation: Default::default() }))
     };
-    let mut newer = hello("bob");
-    newer[5] = 9;
+    let [mut newer, mut older] = ["bob"; 2].map(hello);
+    (newer[5], older[5]) = (9, 1);
     for (first, then, cause) in [
         (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc".to_vec(), vec![], "not the pvw client protocol"),
         (
@@ -92,6 +92,7 @@ fn a_client_that_breaks_the_protocol_is_told_why_and_touches_nobody_else() {
             "was restored or replaced",
         ),
         (newer, vec![], "speaks protocol version 9, but this server speaks version 2"),
+        (older, vec![], "speaks protocol version 1, but this server speaks version 2; update the client"),
         (hello("a\nb"), vec![], "no control characters"),
         (
             encoded(ToServer::Hello {

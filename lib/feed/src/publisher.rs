@@ -82,6 +82,8 @@ pub struct Publisher {
     tables: Slab<PatchTable>,
     /// By table. One that nobody reads or searches is not told of moves, which saves most of what a move costs.
     is_followed: Vec<bool>,
+    /// By table. It is not followed and not empty, so a tick need not look at it.
+    is_idle: Vec<bool>,
     squares: BTreeMap<Square, u32>,
     occupied: Vec<Patch>,
     /// For clients only: what is gathering, and what the last tick published.
@@ -234,10 +236,11 @@ impl Publisher {
 
     fn unplace(&mut self, handle: Handle, why: Departure) {
         let entry = &mut self.entries[handle.0 as usize];
-        if let Some((table, slot)) = entry.place.take()
-            && let Some(shifted) = self.tables[table as usize].leave(slot as usize, &entry.snapshot, why)
-        {
+        let Some((table, slot)) = entry.place.take() else { return };
+        if let Some(shifted) = self.tables[table as usize].leave(slot as usize, &entry.snapshot, why) {
             self.entries[shifted.0 as usize].place = Some((table, slot));
+        } else if let Some(is_idle) = self.is_idle.get_mut(table as usize) {
+            *is_idle = false;
         }
     }
 
@@ -284,11 +287,17 @@ impl Publisher {
         self.secret_news.swap(0, 1);
         self.secret_news[0].clear();
         self.is_followed.resize(self.tables.capacity(), false);
+        self.is_idle.resize(self.tables.capacity(), false);
         self.occupied.clear();
         self.squares.retain(|square, &mut index| {
+            if self.is_idle[index as usize] && !self.is_followed[index as usize] {
+                self.occupied.push(square.patch);
+                return true;
+            }
             let table = &mut self.tables[index as usize];
             let needed = table.publish(tick, &mut self.scratch);
             self.is_followed[index as usize] = table.is_followed();
+            self.is_idle[index as usize] = table.is_idle();
             self.occupied.extend((!table.rows.is_empty()).then_some(square.patch));
             if !needed {
                 self.tables.remove(index as usize);

@@ -123,7 +123,7 @@ impl<'a, G: Game> Context<'a, G> {
     }
 
     /// Moves it, any distance. Of an [attached](Self::attach) entity, only the orientation is taken.
-    #[inline]
+    #[inline(always)]
     pub fn set_pose(&mut self, pose: Pose) -> Result {
         pose.check()?;
         self.check_not_leased(None)?;

@@ -23,16 +23,19 @@ pub struct Hit<'a> {
 
 impl<'a> Neighbour<'a> {
     #[doc(hidden)]
+    #[inline]
     pub fn new(snapshot: &'a EntitySnapshot, age: u64) -> Self {
         Self { snapshot, age }
     }
 
     /// Send it messages by this.
+    #[inline]
     pub fn id(&self) -> EntityId {
         self.snapshot.id
     }
 
     /// `player` for an avatar, or what it was spawned as.
+    #[inline]
     pub fn kind(&self) -> &'a str {
         self.snapshot.appearance.kind()
     }
@@ -43,6 +46,7 @@ impl<'a> Neighbour<'a> {
     }
 
     /// To within 1/64 m.
+    #[inline]
     pub fn position(&self) -> DVec3 {
         self.snapshot.point.metres()
     }

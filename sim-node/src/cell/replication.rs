@@ -86,7 +86,7 @@ impl Replication {
     }
 
     /// With no tick, it is shown to all at once, whatever their bounds.
-    #[inline]
+    #[inline(always)]
     pub fn move_to(&mut self, shown: Handle, pose: &Pose, has_turned: bool, tick: Option<Tick>) {
         let delay = tick.map_or(Delay::Unknown, |tick| Delay::Within(tick, Tier::ZERO));
         self.publisher.set_point(shown, GridPoint::nearest(pose.position), delay);
@@ -257,9 +257,9 @@ impl Replication {
     ) {
         // Entities are filed by where they were a tick ago, so look one patch further.
         let rect = PatchRect::around(Patch::of(centre), Patch::radius_for(metres) + 1);
-        self.publisher.within(rect).for_each(|own| each(Neighbour::new(own, 0)));
-        // Distance first, since each of the others is a lookup by id.
-        let is_near = |ghost: &&EntitySnapshot| ghost.point.metres().distance_squared(centre) <= metres * metres;
+        // Distance first, since each of the other tests is a call or a lookup by id.
+        let is_near = |it: &&EntitySnapshot| it.point.metres().distance_squared(centre) <= metres * metres;
+        self.publisher.within(rect).filter(is_near).for_each(|own| each(Neighbour::new(own, 0)));
         let ghosts =
             self.ghosts.entities().within(rect).filter(is_near).filter(|ghost| entities.is_elsewhere(ghost.id));
         for (ghost, shown_at) in ghosts.filter_map(|ghost| self.snapshot(entities, tick, ghost.id)) {

@@ -176,7 +176,7 @@ impl Host for Spatial {
         entity.local.shown.into_iter().for_each(|shown| self.replication.hide(shown, why));
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_moved(&mut self, shown: Handle, pose: &Pose, has_turned: bool, tick: Option<Tick>) {
         self.replication.move_to(shown, pose, has_turned, tick);
     }

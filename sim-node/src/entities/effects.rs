@@ -84,23 +84,20 @@ fn update(
 }
 
 /// Moves it as far as it may move itself: one that is carried can only turn.
-#[inline]
-pub fn steer<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, pose: Pose) {
-    let rider = scope.entities.at(index).filter(|entity| entity.local.is_mounted);
-    set_pose(
-        scope,
-        index,
-        rider.map_or(pose, |rider| Pose { orientation: pose.orientation, ..rider.body.pose }),
-        false,
-    );
+#[inline(always)]
+pub fn steer<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, mut pose: Pose) {
+    if let Some(rider) = scope.entities.at(index).filter(|entity| entity.local.is_mounted) {
+        (pose.position, pose.velocity) = (rider.body.pose.position, rider.body.pose.velocity);
+    }
+    set_pose(scope, index, pose, false);
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn set_pose<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, pose: Pose, is_teleport: bool) {
-    let Some((entity, before)) = scope.entities.set_pose(index, pose) else { return };
+    let Some((entity, has_turned)) = scope.entities.set_pose(index, pose) else { return };
     if let Some(shown) = entity.local.shown {
         let tick = (!is_teleport).then_some(scope.ledger.tick());
-        scope.host.on_moved(shown, &pose, before.orientation != pose.orientation, tick);
+        scope.host.on_moved(shown, &pose, has_turned, tick);
     }
     scope.migration.note_move(entity);
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use pvw_game::Refusal;
 use pvw_game::host::{Call, Effects, Fault};
 use pvw_proto::v1;
-use pvw_world::{EntityId, Tick};
+use pvw_world::{EntityId, Pose, Tick};
 use std::time::Duration;
 
 /// How long a player's input, or a handler that something else waits for, itself waits for land.
@@ -145,9 +145,29 @@ pub fn notify<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_
     outcome.is_some()
 }
 
+/// The poses from tick handlers that did nothing else. Taking several in at once lets the processor overlap them.
+#[derive(Default)]
+pub struct PendingMoves(Vec<(usize, Option<Pose>)>);
+
+impl PendingMoves {
+    /// Call it before anything but another tick handler runs.
+    #[inline]
+    pub fn apply<H: Host>(&mut self, scope: &mut Scope<'_, '_, H>) {
+        for (index, pose) in &self.0 {
+            pose.iter().for_each(|pose| effects::steer(scope, *index, *pose));
+        }
+        self.0.clear();
+    }
+}
+
 /// An entity that cannot act can still move. `waits` names those that sit this tick out.
 #[inline]
-pub fn tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, waits: impl Fn(&H, EntityId) -> bool) {
+pub fn tick<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    moves: &mut PendingMoves,
+    waits: impl Fn(&H, EntityId) -> bool,
+) {
     let Some(entity) = scope.entities.at(index).filter(|entity| entity.body.ticking && entity.is_present()) else {
         return;
     };
@@ -155,14 +175,19 @@ pub fn tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, waits: impl Fn(
         return;
     }
     match entity.local.ticked {
-        Tick(0) => run_tick(scope, index, scope.ledger.tick()),
-        last => catch_up(scope, index, (entity.id(), last)),
+        Tick(0) => run_tick(scope, index, scope.ledger.tick(), moves),
+        last => catch_up(scope, index, (entity.id(), last), moves),
     }
 }
 
 /// For one that has just come from a neighbour, which ran it through `last`. It has each tick once.
 #[cold]
-fn catch_up<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, (id, last): (EntityId, Tick)) {
+fn catch_up<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    (id, last): (EntityId, Tick),
+    moves: &mut PendingMoves,
+) {
     let now = scope.ledger.tick();
     if (now..now + AHEAD_TICKS_MAX).contains(&last) {
         return;
@@ -170,21 +195,28 @@ fn catch_up<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, (id, last): (En
     scope.entities.local_mut(index).into_iter().for_each(|local| local.ticked = Tick(0));
     for ago in (0..(now - last).clamp(1, 1 + MISSED_TICKS_MAX)).rev() {
         if scope.entities.at(index).is_some_and(|it| it.id() == id && it.body.ticking && it.is_present()) {
-            run_tick(scope, index, Tick(now.0.saturating_sub(ago)));
+            run_tick(scope, index, Tick(now.0.saturating_sub(ago)), moves);
+            moves.apply(scope);
         }
     }
 }
 
 #[inline(always)]
-fn run_tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, tick: Tick) {
+fn run_tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, tick: Tick, moves: &mut PendingMoves) {
     let Some(entity) = scope.entities.at(index) else { return };
     let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, tick));
-    match scope.env.logic.tick(&entity.body, &around) {
-        Ok(Effects { pose, changes: None }) => pose.into_iter().for_each(|pose| effects::steer(scope, index, pose)),
-        Ok(Effects { changes: Some(changes), .. }) if !outgoing::is_allowed(entity, &changes) => {
+    let (_, pose) = moves.0.push_mut((index, None));
+    match scope.env.logic.tick(&entity.body, &around, pose) {
+        Ok(None) => {}
+        Ok(Some(changes)) if !outgoing::is_allowed(entity, &changes) => {
+            *pose = None;
             scope.ledger.ids.rewind(mark)
         }
-        Ok(effects) => effects::apply(scope, index, effects),
+        Ok(changes) => {
+            let effects = Effects { pose: pose.take(), changes };
+            moves.apply(scope);
+            effects::apply(scope, index, effects)
+        }
         Err(fault) => {
             let fault = around.explain(fault, false);
             scope.ledger.ids.rewind(mark);

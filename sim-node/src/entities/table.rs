@@ -143,17 +143,19 @@ impl Entities {
         Some(self.slab.remove(index))
     }
 
-    /// A pose is stored within a second. Gives the entity and its last pose, unless that was the same.
-    #[inline]
-    pub(super) fn set_pose(&mut self, index: usize, pose: Pose) -> Option<(&Entity, Pose)> {
+    /// A pose is stored within a second. Gives the entity and whether it has turned, unless the pose was the same.
+    #[inline(always)]
+    pub(super) fn set_pose(&mut self, index: usize, pose: Pose) -> Option<(&Entity, bool)> {
         let entity = self.slab.get_mut(index).filter(|entity| entity.body.pose != pose)?;
-        let before = std::mem::replace(&mut entity.body.pose, pose);
-        if entity.note_speed() {
+        let (has_turned, keeps_speed) =
+            (entity.body.pose.orientation != pose.orientation, entity.body.pose.velocity == pose.velocity);
+        entity.body.pose = pose;
+        if !keeps_speed && entity.note_speed() {
             self.fast.set(index, entity.local.is_fast);
         }
         self.moved.insert(index);
         self.has_any_moved = true;
-        Some((entity, before))
+        Some((entity, has_turned))
     }
 
     /// Empties a mailbox. If all of it is [put back](Self::put_back_mail), the entity has not changed.

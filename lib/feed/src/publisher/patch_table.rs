@@ -61,6 +61,10 @@ impl PatchTable {
         self.readers == Readers::Clients || !self.feeds.is_empty()
     }
 
+    pub fn is_idle(&self) -> bool {
+        !self.is_followed() && !self.rows.is_empty() && self.published.is_empty()
+    }
+
     fn events(&mut self) -> Option<&mut Events> {
         (!self.feeds.is_empty()).then_some(&mut self.gathering)
     }

@@ -16,8 +16,13 @@ impl<G: Game> Context<'_, G> {
     #[inline]
     pub(super) fn check_not_leased(&self, component: Option<&str>) -> Result {
         match self.surroundings.is_leased(self.body, component) {
-            true => Err(format!("a secondary engine has its {}", component.unwrap_or("pose")).into()),
+            true => Err(leased(component)),
             false => Ok(()),
         }
     }
+}
+
+#[cold]
+fn leased(component: Option<&str>) -> crate::Refusal {
+    format!("a secondary engine has its {}", component.unwrap_or("pose")).into()
 }

@@ -4,7 +4,7 @@ use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
 use super::{
-    Addressee, BEGIN, BEGIN_SPACE, Body, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
+    Addressee, BEGIN, BEGIN_SPACE, Body, Changes, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
     Surroundings, is_own, own_payload,
 };
 use super::{decode, encode};
@@ -100,7 +100,13 @@ pub trait Logic: Send + Sync {
     /// Untouched ground, as it shows through the gaps of `above`.
     fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> GroundJob;
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
-    fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
+    /// The parts of its [`Effects`] come apart. Most ticks give only a pose, and each copy of one costs.
+    fn tick(
+        &self,
+        body: &Body,
+        around: &dyn Surroundings,
+        pose: &mut Option<Pose>,
+    ) -> Result<Option<Box<Changes>>, Fault>;
     /// Each party comes with whether its player is away.
     fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
     /// Both stay put if the game fails, or makes a pose that is not usable.
@@ -324,10 +330,21 @@ impl<G: Game> Logic for Hosted<G> {
         Ok(entity.effects)
     }
 
-    fn tick(&self, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
+    fn tick(
+        &self,
+        body: &Body,
+        around: &dyn Surroundings,
+        pose: &mut Option<Pose>,
+    ) -> Result<Option<Box<Changes>>, Fault> {
         let mut entity = Context::new(body, &self.rules, around);
-        around.guard().run(["tick", ""], subject(body), || self.game.tick(&mut entity))??;
-        Ok(entity.effects)
+        let mut refusal = None;
+        let run = || self.game.tick(&mut entity).unwrap_or_else(|reason| refusal = Some(reason));
+        around.guard().run(["tick", ""], subject(body), run)?;
+        if let Some(reason) = refusal {
+            return Err(reason.into());
+        }
+        *pose = entity.effects.pose;
+        Ok(entity.effects.changes)
     }
 
     fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>> {
