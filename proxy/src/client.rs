@@ -160,6 +160,7 @@ impl Client {
         if session.camera.is_some() && !session.is_inspector() && !session.is_federation_link() {
             self.observer_admission = Some(ObserverAdmission::new(session.is_resuming, token));
         }
+        session.arrived = session.heard;
         session.pursue(now, uploads);
         Some(self.session.insert(session).id)
     }

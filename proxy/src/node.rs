@@ -411,6 +411,7 @@ impl Proxy {
                     None => {}
                 }
             }
+            None if event.missed => clients.iter_mut().for_each(|client| client.tell_of_missed_events()),
             None => {
                 let all = clients.iter_mut().filter(|client| client.listening().is_some());
                 all.for_each(|client| client.tell_event(now, &event.body));

@@ -45,7 +45,7 @@ pub(crate) struct Session {
     pub is_resuming: bool,
     /// When its client last spoke. The latest login wins, so one that its client has given up must not grow newer.
     pub heard: Tick,
-    /// When it said hello.
+    /// When it had last spoken as it was let in.
     pub arrived: Tick,
     /// `None` once it has been admitted.
     options: Option<Bytes>,

@@ -106,6 +106,7 @@ impl Broadcaster {
             }
         }
         owed.sort_by_key(|&(serial, _)| serial);
+        owed.dedup_by(|(_, one), (_, other)| one.missed && one == other);
         self.serial += owed.len() as u64;
         owed.into_iter().for_each(|(_, event)| link.stream.push(event));
     }

@@ -170,7 +170,8 @@ impl StoredCell {
     }
 
     /// For what is left of a damaged journal. An entity whose last whole record is lost goes back to an earlier one.
-    pub fn drop_stray_changes(image: &mut RawImage) {
+    /// Returns the keys of the changes that it drops.
+    pub fn drop_stray_changes(image: &mut RawImage) -> Vec<Bytes> {
         let is_stray = |(key, value): &(&Bytes, &Option<Bytes>)| {
             let (Some(Key::Change(id)), Some(value)) = (Key::parse(key), value) else { return false };
             let base = image.get(&Key::Entity(id).to_bytes()[..]).and_then(Option::as_ref);
@@ -178,6 +179,7 @@ impl StoredCell {
         };
         let stray = Vec::from_iter(image.iter().filter(is_stray).map(|(key, _)| key.clone()));
         stray.iter().for_each(|key| _ = image.remove(key));
+        stray
     }
 
     /// `None` comes only with a new whole record, or with none.
@@ -199,10 +201,12 @@ impl StoredCell {
     /// What is under this key, if that is an entity or a chunk that the cell has.
     pub fn describe(&self, key: &[u8]) -> Option<String> {
         match Key::parse(key)? {
-            Key::Entity(id) => self.entities.get(&id).map(|it| match it.name.is_empty() && !it.placeless {
-                true => format!("{} {id}", it.kind),
-                false => format!("{}/{}", it.kind, it.name),
-            }),
+            Key::Entity(id) | Key::Change(id) => {
+                self.entities.get(&id).map(|it| match it.name.is_empty() && !it.placeless {
+                    true => format!("{} {id}", it.kind),
+                    false => format!("{}/{}", it.kind, it.name),
+                })
+            }
             Key::Chunk(at) => self.chunks.get(&at).map(|_| format!("chunk {}, {}", at.x, at.z)),
             _ => None,
         }
@@ -280,7 +284,12 @@ impl Image for StoredCell {
             Key::Header => Message::decode(value.unwrap_or_default()).map(|header| self.header = header),
             Key::Entity(id) => {
                 self.bases.remove(&id);
-                set(&mut self.entities, id, value)
+                let outcome = set(&mut self.entities, id, value.clone());
+                // A later build's record has fields that this one drops, and a change counts those bytes too.
+                let record =
+                    value.filter(|record| self.entities.get(&id).is_some_and(|it| it.encoded_len() != record.len()));
+                self.bases.extend(record.map(|record| (id, record[..].into())));
+                outcome
             }
             Key::Change(id) => return self.change_entity(id, value),
             Key::Pose(id) => set(&mut self.poses, id, value),

@@ -36,6 +36,13 @@ impl Message for Beep {
     const NAME: &'static str = "beep";
 }
 
+#[derive(Serialize, Deserialize)]
+struct Ring(Vec<EntityId>);
+
+impl Message for Ring {
+    const NAME: &'static str = "ring";
+}
+
 impl Message for Flight {
     const NAME: &'static str = "flight";
 }
@@ -49,6 +56,7 @@ enum Act {
     Cry(u32),
     Travel(String),
     Pin(EntityId),
+
     Reread,
 }
 
@@ -64,6 +72,7 @@ impl Game for Arena {
     fn declare(rules: &mut Rules<Self>) {
         rules.component::<Flight>().component::<Beeps>().component::<Story>();
         rules.component::<Score>().component::<Health>().component::<Mana>();
+        rules.message(|_, bell, Ring(all)| all.into_iter().try_for_each(|id| bell.send(id, &Beep(0))));
         rules.message(|_, archer, flight: Flight| archer.set(&flight));
         rules.message(|_, archer, Beep(nth)| archer.update(|Beeps(all)| all.push(nth)));
     }
@@ -85,6 +94,7 @@ impl Game for Arena {
             Act::Cry(word) => player.tell(Listeners::Near(player.pose().position, 20.0), &word)?,
             Act::Travel(space) => player.travel(&space, Pose::at(DVec3::ZERO))?,
             Act::Pin(other) => player.pin(other)?,
+
             Act::Reread => {
                 let before = player.borrow::<Score>()?.0;
                 player.set(&Score(before + 1))?;
@@ -137,6 +147,26 @@ fn a_bolt_takes_the_same_ticks_and_path_on_four_cells_and_a_slow_store_as_on_one
         let alone = fly(1, 1, from);
         assert_eq!(alone[59], (59, from + at(60.0, 60.0)));
         assert_eq!(fly(4, 100, from), alone);
+    }
+}
+
+#[test]
+fn what_is_spawned_during_a_handoff_gets_its_mail_though_the_receiver_is_merged_meanwhile() {
+    for delay in 0..16 {
+        let mut world = World::new(Arena, 2);
+        let ann = world.join("ann", &at(-500.0, 0.0));
+        world.set_store_latency(Duration::from_millis(300));
+        world.client(ann).send(&Act::Shoot(at(-30.0, 0.0))).unwrap();
+        world.run_for(Duration::from_millis(100 * delay));
+        world.reshape(1);
+        world.run_for(seconds(5));
+        let sparks = Vec::from_iter(world.entities().filter(|it| it.kind() == "spark").map(|it| it.id()));
+        world.set_store_latency(Duration::from_millis(1));
+        // Without a place, it asks the sparks' homes where they are.
+
+        world.deliver(Thing::new("bell", "big"), "once", &Ring(sparks.clone())).unwrap();
+        world.run_for(seconds(2));
+        assert_eq!(sparks.iter().filter(|&&id| world.get::<Beeps>(id).is_some()).count(), 15, "{delay}");
     }
 }
 

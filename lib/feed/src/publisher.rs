@@ -228,9 +228,9 @@ impl Publisher {
     }
 
     pub fn remove(&mut self, handle: Handle, why: Departure) -> EntitySnapshot {
+        self.take_restyled(handle);
         self.unplace(handle, why);
         self.note_secrets(handle);
-        self.restyled.remove(&handle.0);
         self.entries.remove(handle.0 as usize).snapshot
     }
 
@@ -253,11 +253,7 @@ impl Publisher {
         if !has_leapt && from == Some(square) {
             return;
         }
-        let restyled = self.restyled.remove(&handle.0);
-        // A mirror shows it at the new place until a feed has it there, and so must know first if it has hidden.
-        if let (Readers::Servers, Some(restyled)) = (self.readers, &restyled) {
-            self.publish_restyle(handle, restyled);
-        }
+        let restyled = self.take_restyled(handle);
         self.unplace(handle, Departure::Moved(point));
         let new_table = || self.tables.insert(PatchTable::new(square, self.readers)) as u32;
         let table = *self.squares.entry(square).or_insert_with(new_table);
@@ -267,6 +263,16 @@ impl Publisher {
         let slot = self.tables[table as usize].enter(handle, entry, known.map(|from| (from.patch, before.exact())));
         entry.place = Some((table, slot as u32));
         self.note_secrets(handle);
+    }
+
+    /// For one that is leaving its feed. A mirror shows it at its new place until a feed has it there, and so must know
+    /// first if it has hidden.
+    fn take_restyled(&mut self, handle: Handle) -> Option<Restyled> {
+        let restyled = self.restyled.remove(&handle.0)?;
+        if self.readers == Readers::Servers {
+            self.publish_restyle(handle, &restyled);
+        }
+        Some(restyled)
     }
 
     fn publish_restyle(&mut self, handle: Handle, Restyled { before, delay }: &Restyled) {

@@ -228,6 +228,31 @@ fn no_client_is_written_a_secret_a_hidden_entity_or_another_layer() {
     }
 }
 
+#[test]
+fn a_server_learns_that_an_entity_has_hidden_before_it_learns_where_that_has_gone() {
+    let (interest, far) = (Interest::of(plan("zero", 0, 1).view(Patch::default())), GridPoint([1 << 20, 0, 0]));
+    for is_relayed in [false, true] {
+        let (mut publisher, mut batches) = (Publisher::for_servers(), Vec::new());
+        let handle = publisher.insert(snapshot(1, GridPoint([0; 3])));
+        publisher.publish(Tick(1));
+        publisher.write(&Interest::default(), &interest, &mut batches);
+        let ties = Ties { visibility: Visibility::Group, groups: vec!["hush".into()], ..Ties::default() };
+        publisher.restyle(
+            handle,
+            Restyle::Secrets(Some(Secrets { ties: ties.into(), ..Secrets::default() }.into())),
+            at(2),
+        );
+        if is_relayed {
+            drop(publisher.remove(handle, Departure::Moved(far)))
+        } else {
+            publisher.set_point(handle, far, at(2))
+        }
+        publisher.publish(Tick(2));
+        publisher.write(&interest, &interest, &mut batches);
+        assert!(batches.windows(4).any(|bytes| bytes == b"hush"), "{is_relayed}");
+    }
+}
+
 fn residual() -> impl Strategy<Value = i32> {
     prop_oneof![20 => -1..=1, 4 => -8..=8, 1 => any::<i32>()]
 }

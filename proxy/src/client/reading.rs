@@ -95,7 +95,7 @@ impl Client {
                     check_name(name)?;
                     let ticket = resume.map(|(ticket, _)| ticket).unwrap_or_default();
                     let mut session = Session::new(SessionId(ticket.session), name, options, resume);
-                    session.arrived = intake.tick;
+
                     if capabilities & OBSERVES != 0 {
                         let camera = read_camera_options(options).map_err(|it| FrameError::from(it).to_string())?;
                         Pose::at(camera).check().map_err(|fault| fault.to_string())?;

@@ -27,7 +27,7 @@ pub(super) struct Told {
 struct Log {
     told: VecDeque<Told>,
     bytes: usize,
-    /// The serial and the tick of the newest that was dropped for want of room.
+    /// The serial and the tick of the newest that is no longer kept.
     dropped: Option<(u64, Tick)>,
 }
 
@@ -59,7 +59,7 @@ impl Recent {
     pub fn forget_old(&mut self, now: Time) {
         for (log, kept_for) in self.0.iter_mut().zip(KEPT_FOR) {
             while let Some(old) = log.told.pop_front_if(|told| now - told.at > kept_for) {
-                log.bytes -= size_of(&old.event);
+                (log.bytes, log.dropped) = (log.bytes - size_of(&old.event), Some((old.serial, old.tick)));
             }
         }
     }
@@ -74,8 +74,8 @@ impl Recent {
         let player = if let &Kind::Player(player) = listener { Some(player) } else { None };
         let (log, session) = (&mut self.0[usize::from(player.is_none())], player.map_or(0, |it| it.session));
         let is_owed = |(serial, tick): (u64, Tick)| serial >= first && tick >= since;
-        if let Some(Player { avatar, .. }) = player.filter(|_| log.dropped.is_some_and(is_owed)) {
-            let listeners = Some(Listeners::Avatar(avatar));
+        if log.dropped.is_some_and(is_owed) {
+            let listeners = player.map(|Player { avatar, .. }| Listeners::Avatar(avatar));
             owed.push((0, v1::Event { listeners, session, missed: true, ..Default::default() }));
         }
         for told in log.told.iter_mut().rev().take_while(|told| is_owed((told.serial, told.tick))) {
@@ -89,6 +89,20 @@ impl Recent {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_channel_that_is_announced_after_its_events_have_expired_is_told_of_a_gap() {
+        let (event, mut recent) =
+            (v1::Event { listeners: Some(Listeners::Channel("red".into())), ..Default::default() }, Recent::default());
+        recent.keep(Told { serial: 0, at: Time::ZERO, tick: Tick(5), event, sent_to: Takers::new() });
+        recent.forget_old(Time::ZERO + 2 * KEPT_FOR[1]);
+        let mut gaps = |since| {
+            let mut owed = Vec::new();
+            recent.take_owed((&"proxy".into(), &Kind::Channel("red".into())), (0, Tick(since)), &mut owed);
+            owed.iter().filter(|(_, event)| event.missed).count()
+        };
+        assert_eq!([gaps(5), gaps(6)], [1, 0]);
+    }
 
     #[test]
     fn they_are_bounded_and_only_one_who_was_joining_when_some_were_dropped_is_told_of_a_gap() {

@@ -45,6 +45,8 @@ pub(crate) struct Migration {
     pub(super) travellers: BTreeSet<EntityId>,
     /// Not yet sent.
     leaving: usize,
+    /// The neighbours that entities are going to, which lend the ids for what those spawn meanwhile.
+    lenders: BTreeSet<CellId>,
     in_transit: BTreeSet<EntityId>,
     recently_sent: BTreeMap<EntityId, (CellId, Time)>,
     /// What the latest topology took from this cell and has not gone yet.
@@ -156,7 +158,8 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
     scope.migration.tried = now;
     let (is_healthy, is_leaf) = (scope.ledger.is_healthy(now), topology.tree.is_leaf(own));
     let (mut starts, mut bytes, pace) = (0, 0, STARTS_PER_TICK.max(scope.entities.len() / ENTITIES_PER_START));
-    let mut neighbours = BTreeSet::new();
+    let mut neighbours =
+        if scope.migration.leaving > 0 { std::mem::take(&mut scope.migration.lenders) } else { BTreeSet::new() };
     let (mut misplaced, mut places) = (std::mem::take(&mut scope.migration.misplaced), BTreeSet::new());
     misplaced.retain(|&id| {
         let in_flight = scope.migration.leaving + scope.migration.in_transit.len();
@@ -184,7 +187,9 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
         false
     });
     scope.migration.misplaced = misplaced;
-    neighbours.into_iter().for_each(|to| scope.ledger.ask_for_ids(to, scope.env));
+    neighbours.retain(|to| topology.cells.contains_key(to));
+    neighbours.iter().for_each(|&to| scope.ledger.ask_for_ids(to, scope.env));
+    scope.migration.lenders = neighbours;
     let flying = scope.entities.fast().filter(|it| scope.migration.leaving > 0 && it.local.runs_on && it.is_present());
     for (to, entity) in flying.filter_map(|entity| Some((entity.destination()?, entity))).take(HINTED_MAX) {
         places.extend(entity.patches_ahead(TICKS_AHEAD, scope.env.clock.tick_length()).map(|at| (to, at)));

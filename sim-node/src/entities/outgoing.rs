@@ -160,8 +160,16 @@ fn carry_out<H: Host>(scope: &mut Scope<'_, '_, H>, effect: Effect, input_of: Op
     match effect {
         Effect::Spawn(v1::Spawn { entity, pose }) => {
             let entity = entity.filter(|it| scope.entities.get(EntityId::from_bits(it.id)).is_none());
-            let entity = entity.map(|record| lifecycle::from_record(record, pose.as_ref(), scope.env));
-            entity.into_iter().for_each(|entity| _ = lifecycle::add(scope, entity));
+            let Some(mut entity) = entity.map(|record| lifecycle::from_record(record, pose.as_ref(), scope.env)) else {
+                return;
+            };
+            let (id, own) = (entity.id(), scope.ledger.id());
+            // The cell that lent its id has been merged, or a repair has called the handoff off.
+            if id.birth_cell() != own {
+                entity.handoffs = 1;
+                lifecycle::tell_home(scope, v1::LocationUpdate { id: id.to_bits(), handoffs: 1, owner: Some(own.0) });
+            }
+            lifecycle::add(scope, entity);
         }
         Effect::Envelope(envelope) => {
             scope.host.on_message(scope.entities, EntityId::from_bits(envelope.from), EntityId::from_bits(envelope.to));

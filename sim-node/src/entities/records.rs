@@ -107,6 +107,18 @@ mod tests {
     }
 
     #[test]
+    fn a_change_to_a_record_with_a_field_of_a_later_build_is_read() {
+        let unknown = [0xf8, 0x07, 1];
+        let [base, next] = [1, 2].map(|count| [&with_counter(count).record().encode_to_vec()[..], &unknown].concat());
+        let change = v1::EntityChange { base: crc32fast::hash(&base), delta: delta::between(&base, &next).into() };
+        let (id, mut stored) = (rock(1).id(), StoredCell::default());
+        for (key, value) in [(Key::Entity(id), base), (Key::Change(id), change.encode_to_vec())] {
+            stored.apply(key.to_bytes().into(), Some(value.into())).unwrap();
+        }
+        assert_eq!(stored.entities[&id], with_counter(2).record());
+    }
+
+    #[test]
     fn a_change_to_another_record_is_damage_unless_a_repair_has_dropped_it() {
         let (mut bases, mut image, id) = (Bases::default(), RawImage::new(), rock(1).id());
         for count in [1, 2] {

@@ -138,7 +138,11 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
 
     fn fresh_id(&self, maker: EntityId) -> Result<EntityId> {
         // A deal's handler runs on copies, and sends from where it runs.
-        let leaving = self.entities.get(maker).filter(|it| it.lock().is_none()).and_then(Entity::destination);
+        let leaving = self
+            .entities
+            .get(maker)
+            .filter(|it| it.lock().is_none() && !it.is_in_transit())
+            .and_then(Entity::destination);
         if let Some(receiver) = leaving {
             return self.ledger.borrowed_ids.fresh(receiver).ok_or_else(|| {
                 self.miss.update(|miss| miss.or(Some(Miss::Ids)));

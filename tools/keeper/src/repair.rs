@@ -196,14 +196,19 @@ impl Repair {
         };
         let from_backup: RawImage = older.map(StoredCell::to_image).into_iter().flatten().filter(is_lost).collect();
         image.extend(from_backup.clone());
-        StoredCell::drop_stray_changes(&mut image);
+        let stray = StoredCell::drop_stray_changes(&mut image);
         let cell = StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;
-        let described =
-            |keys: &mut dyn Iterator<Item = &prost::bytes::Bytes>| keys.filter_map(|key| cell.describe(key)).collect();
+        let described = |keys: &mut dyn Iterator<Item = &prost::bytes::Bytes>| {
+            keys.filter_map(|key| cell.describe(key)).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        };
         let what = format!(
             "the changes in those objects of {id}: what it has not stored since may be as it was before them, and what they brought may be gone"
         );
         self.findings.losses.push(Loss { what, concerns: described(&mut doubtful.iter()) });
+        if !stray.is_empty() {
+            let what = format!("the later changes to these entities of {id} too, since those build on what is lost");
+            self.findings.losses.push(Loss { what, concerns: described(&mut stray.iter()) });
+        }
         if !from_backup.is_empty() {
             let what =
                 format!("the changes since the backup to what {id} had only there, which is taken from the backup");

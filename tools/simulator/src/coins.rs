@@ -423,6 +423,10 @@ impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
         if entity.tick().is_multiple_of(3) {
             entity.set(&Mood::<IS_NEXT>(entity.tick()))?;
         }
+        if creature.gives && entity.tick().is_multiple_of(32) {
+            let coins = withdraw(entity, 1)?;
+            entity.spawn(NewEntity::new("dropping", entity.pose()).with(&Purse(coins)))?;
+        }
         let mut heading = fastrand::Rng::with_seed(entity.id().to_bits() ^ (entity.tick() / 40));
         let step = DVec3::new(heading.f64() * 2.0 - 1.0, QUANTUM, heading.f64() * 2.0 - 1.0);
         entity.set_pose(Pose::at(entity.pose().position + step))?;

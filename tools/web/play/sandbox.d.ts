@@ -6,6 +6,11 @@ export type Game = {
   reply: Reply;
   event: Event;
   components: {
+    "bounded.health": Gauge;
+    "bounded.mana": Gauge;
+    "fight.gear": Gear;
+    "fight.health": Gauge;
+    "fight.mana": Gauge;
     health: Health;
     inventory: Inventory;
     offer: Offer;
@@ -56,7 +61,8 @@ export type Event =
   | { chest: { pos: [number | bigint, number | bigint, number | bigint]; items: Inventory } }
   | { explosion: { at: DVec3 } }
   | { failed: { reason: string } }
-  | "died";
+  | "died"
+  | { hit: { by: EntityId; target: EntityId; amount: number } };
 
 export type Expire = [];
 
@@ -68,6 +74,10 @@ export type Extent =
   | { box: Vec3 };
 
 export type Flow = [];
+
+export type Gauge = { now: number; max: number };
+
+export type Gear = { level: number; items: (string)[] };
 
 export type Grow = [];
 
@@ -93,7 +103,9 @@ export type Input =
   | { strike: EntityId }
   | { enter: string }
   | { summon: { kind: string; at: DVec3 } }
-  | { release: { count: number; size: [number, number] } };
+  | { release: { count: number; size: [number, number] } }
+  | { enlist: { bounded: boolean } }
+  | "attack";
 
 export type Inventory = { [key in string]?: number };
 
@@ -125,7 +137,10 @@ export type Reply =
   | "pong"
   | "released"
   | { waved: number | bigint }
+  | "hit"
   | "done";
+
+export type Rest = [];
 
 export type Shove = { carried: string; toward: Side; left: number | bigint };
 
@@ -154,3 +169,5 @@ export type Wake = [];
 export type Waves = number | bigint;
 
 export type Withdraw = Stack;
+
+export type Wound = number;

@@ -84,7 +84,10 @@ fn match_players(
                 return false;
             };
             let offline = Some(v1::Avatar::default());
-            cell.entities.insert(id, v1::Entity { avatar: offline, leaving_for: None, mail: vec![], ..avatar.clone() });
+            cell.entities.insert(
+                id,
+                v1::Entity { avatar: offline, leaving_for: None, mail: vec![], unsent: vec![], ..avatar.clone() },
+            );
             cell.poses.extend(backup.cells[&was_in].poses.get(&id).map(|pose| (id, pose.clone())));
             owners.insert(id, home);
             taken.push(format!("player/{name}"));
