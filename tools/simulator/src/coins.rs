@@ -423,7 +423,7 @@ impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
         if entity.tick().is_multiple_of(3) {
             entity.set(&Mood::<IS_NEXT>(entity.tick()))?;
         }
-        if creature.gives && entity.tick().is_multiple_of(32) {
+        if is_mortal && creature.gives && entity.tick().is_multiple_of(16) {
             let coins = withdraw(entity, 1)?;
             entity.spawn(NewEntity::new("dropping", entity.pose()).with(&Purse(coins)))?;
         }
