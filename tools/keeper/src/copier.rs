@@ -133,7 +133,8 @@ impl Copier {
             Ok(image) => Ok(image.map(|image| (image, Vec::new()))),
             // It may not be running, so its cut is not waited for.
             Err(first) => {
-                let Salvage { image, damage, .. } = Salvage::of(from, cell, self.backup).await?;
+                let Salvage { mut image, damage, .. } = Salvage::of(from, cell, self.backup).await?;
+                StoredCell::drop_stray_changes(&mut image);
                 Ok(Some((image, if damage.is_empty() { vec![first] } else { damage })))
             }
         }

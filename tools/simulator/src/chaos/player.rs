@@ -72,7 +72,7 @@ impl Player {
         self.visitor = Some(cluster.connect(self.rng.usize(..town.proxies), &self.name, &Some(self.position)));
         (self.is_leaving, self.must_hear_from) = (false, None);
         self.heard.clear();
-self.sight = Sight::default();
+        self.sight = Sight::default();
     }
 
     pub fn tick(&mut self, cluster: &mut Cluster<Coins>, town: &mut Town, is_lively: bool) -> Result<(), String> {
