@@ -65,8 +65,8 @@ impl Env<'_> {
     }
 
     /// The time of the world, as far as ticks tell it.
-    pub fn millis_at(&self, tick: Tick) -> u64 {
-        tick.0.saturating_mul(self.clock.tick_length().as_millis() as u64)
+    pub fn millis(&self) -> u64 {
+        self.tick().0.saturating_mul(self.clock.tick_length().as_millis() as u64)
     }
 
     pub fn ticks_in(&self, time: Duration) -> u64 {

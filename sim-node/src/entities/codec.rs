@@ -154,6 +154,7 @@ impl Entity {
             dropped: avatar.dropped,
             edits_open: avatar.edits_open,
             broadcast_until_ms: avatar.broadcast_until_ms,
+            charged_at_ms: avatar.charged_at_ms,
             live: Live {
                 stored_input: avatar.last_input.saturating_sub((avatar.edits_open > 0).into()),
                 // One that had dropped stays so until it is heard from.
@@ -194,6 +195,7 @@ impl Entity {
             dropped: avatar.dropped,
             edits_open: avatar.edits_open,
             broadcast_until_ms: avatar.broadcast_until_ms,
+            charged_at_ms: avatar.charged_at_ms,
         };
         v1::Entity {
             handoffs: self.handoffs,

@@ -121,6 +121,8 @@ pub(crate) struct Avatar {
     pub edits_open: u64,
     /// Until then, what it has caused others to be sent uses up its allowance.
     pub broadcast_until_ms: u64,
+    /// Just after a restart, a clock may be behind this.
+    pub charged_at_ms: u64,
     pub live: Live,
 }
 

@@ -74,8 +74,7 @@ fn account<H: Host>(
     let by_avatar = v1::Cause { avatar: body.id.to_bits(), ..Default::default() };
     if let (Call::Input(..), Some(changes), Some(avatar)) = (call, effects.changes.as_deref(), avatar) {
         let cost = Cost::of(changes, body, body.id);
-        // Just after a restart, the clock may still be behind the tick at which she was charged.
-        let now_ms = scope.env.millis_at(scope.env.tick().max(scope.ledger.tick()));
+        let now_ms = scope.env.millis().max(avatar.charged_at_ms);
         if is_refused(avatar.broadcast_until_ms.saturating_sub(now_ms), &cost, changes, body) {
             return Err(Fault::Refused(TOO_MUCH.into()));
         }
@@ -97,7 +96,8 @@ fn account<H: Host>(
 pub(super) fn charge(entities: &mut Entities, index: usize, bytes: u64, env: &Env<'_>) {
     if let Some(avatar) = entities.edit(index).and_then(|entity| entity.avatar.as_deref_mut()) {
         let rate = env.settings.session.broadcast_kib_per_s;
-        avatar.broadcast_until_ms = after_charge(avatar.broadcast_until_ms, env.millis_at(env.tick()), bytes, rate);
+        avatar.charged_at_ms = avatar.charged_at_ms.max(env.millis());
+        avatar.broadcast_until_ms = after_charge(avatar.broadcast_until_ms, avatar.charged_at_ms, bytes, rate);
     }
 }
 

@@ -94,10 +94,18 @@ fn admit(scope: &mut HomeScope<'_, '_>, mut join: v1::Join, returning: Option<En
     // Any first number will do, and the tick differs from visit to visit.
     entity.local.movement = tick.0;
     entity.change_extras(|extras| _ = extras.first_visit.get_or_insert(tick));
-    let broadcast_until_ms = entity.avatar.as_ref().map_or(0, |former| former.broadcast_until_ms);
+    let Avatar { broadcast_until_ms, charged_at_ms, .. } = *entity.avatar.take().unwrap_or_default();
     let live = Live { stored_input: tick.0, ..Live::default() };
-    let avatar =
-        Avatar { session, broadcast_until_ms, proxy, online: true, last_input: tick.0, live, ..Avatar::default() };
+    let avatar = Avatar {
+        session,
+        broadcast_until_ms,
+        charged_at_ms,
+        proxy,
+        online: true,
+        last_input: tick.0,
+        live,
+        ..Avatar::default()
+    };
     entity.avatar = Some(avatar.into());
     // So that the clock, after a restart, is past the time of this login.
     scope.ledger.advance_to(Tick(join.asked));

@@ -421,7 +421,7 @@ impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
             };
         }
         if entity.tick().is_multiple_of(3) {
-            entity.set(&Mood::<IS_NEXT>(entity.tick()))?;
+            entity.set(&Mood::<IS_NEXT>(entity.get::<Mood<IS_NEXT>>()?.map_or(0, |mood| mood.0 + 1)))?;
         }
         if is_mortal && creature.gives && entity.tick().is_multiple_of(16) {
             let coins = withdraw(entity, 1)?;
