@@ -11,6 +11,7 @@ mod moving;
 mod portals;
 mod reaching;
 mod spaces;
+mod ticks;
 mod waiting;
 
 use crate::workshop::{Job, Log, Whom, Workshop};

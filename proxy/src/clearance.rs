@@ -1,5 +1,6 @@
 //! What one client may know of an entity that has secrets.
 
+use crate::session::Camera;
 use pvw_feed::{ComponentList, EntitySnapshot, Ties, Visibility};
 use pvw_world::EntityId;
 
@@ -21,6 +22,10 @@ impl<'a> Clearance<'a> {
     pub fn of_player(avatar: &'a EntitySnapshot) -> Self {
         let groups = avatar.appearance.secrets.as_ref().map_or(&[][..], |secrets| &secrets.ties.groups);
         Self::Player { avatar: avatar.id, groups }
+    }
+
+    pub fn of_observer(camera: Camera) -> Self {
+        if camera.is_inspector { Self::Inspector } else { Self::Public }
     }
 
     /// Whether it is in the group's audience, and in the owner's.

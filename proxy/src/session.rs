@@ -144,8 +144,7 @@ impl Session {
     pub fn aim_camera(&mut self, seen: Option<Seen<'_>>, patch: Option<Patch>) -> Option<GridPoint> {
         let camera = self.camera.as_mut()?;
         camera.point = seen.map_or(camera.point, |seen| seen.snapshot.point);
-        self.layer =
-            seen.map_or(self.layer, |seen| seen.snapshot.appearance.secrets.as_ref().map_or(0, |it| it.ties.layer));
+        self.layer = seen.map_or(self.layer, |seen| seen.snapshot.appearance.layer());
         (self.point, self.patch) =
             (Some(camera.point), patch.filter(|_| seen.is_none()).or(Some(camera.point.patch())));
         self.point
@@ -197,7 +196,7 @@ impl Session {
         (self.patch, self.missing_since) = (Some(seen.snapshot.point.patch()), None);
         self.point = Some(seen.snapshot.point);
         let ties = seen.snapshot.appearance.secrets.as_ref().map(|secrets| &secrets.ties);
-        self.layer = ties.map_or(0, |ties| ties.layer);
+        self.layer = seen.snapshot.appearance.layer();
         if self.ties.as_ref().map(Arc::as_ptr) != ties.map(Arc::as_ptr) {
             self.ties = ties.cloned();
         }

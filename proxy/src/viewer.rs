@@ -109,8 +109,8 @@ impl Viewer {
 
     /// Returns where its avatar or its camera is, if that is known.
     fn place(&mut self, session: &mut Session, found: Option<Found>, stage: &mut Stage<'_>) -> Option<GridPoint> {
-        if let Some(follows) = session.camera.map(|camera| camera.follows) {
-            let clearance = if session.is_inspector() { Clearance::Inspector } else { Clearance::Public };
+        if let Some(camera) = session.camera {
+            let (follows, clearance) = (camera.follows, Clearance::of_observer(camera));
             let found = follows.and_then(|id| stage.mirror.get(id));
             let seen = found.filter(|seen| clearance.sees(seen.snapshot));
             let sought = follows.filter(|&id| found.is_none() && (session.is_inspector() || !stage.pins.is_hidden(id)));
@@ -185,8 +185,7 @@ impl Viewer {
         let Some((sight, plan)) = self.framed.zip(self.plan.as_deref()) else { return };
         let clearance = match (self.avatar, session.camera) {
             (Some(avatar), _) => Clearance::of_player(scene.mirror.entities().get(avatar)),
-            (None, Some(camera)) if camera.is_inspector => Clearance::Inspector,
-            (None, Some(_)) => Clearance::Public,
+            (None, Some(camera)) => Clearance::of_observer(camera),
             (None, None) => Clearance::Unknown,
         };
         let shot = Shot {

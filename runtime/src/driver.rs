@@ -300,11 +300,7 @@ impl<H: Hosted> Driver<H> {
                 let store = if volume == Volume::World { &self.world } else { &self.local };
                 let (store, inbox) =
                     (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
-                self.storage.spawn(async move {
-                    let (started, outcome) = (now(), store.execute(request).await);
-                    METRICS.note_store(now() - started, outcome.is_ok());
-                    inbox.deliver(Input::Stored(ticket, outcome)).await
-                });
+                store.start(request, &self.storage, inbox, ticket);
             }
             Output::Fail(reason) => bail!(reason),
         }

@@ -95,18 +95,16 @@ pub fn new_secret() -> Result<Secret> {
     Ok(secret)
 }
 
-/// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
-fn yield_to_ticks() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(10);
-}
-
 impl Runtime {
     pub fn new(settings: Settings, game: HostedGame, tethered: bool) -> Result<Self> {
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
         let mut storage = Builder::new_multi_thread();
-        let storage =
-            storage.worker_threads(2).thread_name("storage").on_thread_start(yield_to_ticks).enable_all().build()?;
+        let storage = storage
+            .worker_threads(2)
+            .thread_name("storage")
+            .on_thread_start(super::stores::yield_to_ticks)
+            .enable_all()
+            .build()?;
         Ok(Self {
             settings,
             stop: Stop::listen(network.handle(), tethered)?,

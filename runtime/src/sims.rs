@@ -44,6 +44,7 @@ impl Hosted for HostedSim {
     }
 
     fn finish_turn(&mut self, _: Time) {
+        self.sim.running_handler().unwind_if_abandoned();
         while let Some(GroundTask { ticket, work }) = self.sim.poll_ground_task() {
             let (inbox, made) = (self.inbox.clone(), self.background.spawn_blocking(work));
             self.background.spawn(async move {

@@ -15,9 +15,8 @@ mod trails;
 
 use crate::entities::codec::write_payload;
 use crate::entities::sessions::{self, HeldCommands};
-use crate::entities::{
-    Entities, Host, Population, Scope, handlers, handoff, inspection, journeys, mail, mounts, timers,
-};
+use crate::entities::ticks::Ticks;
+use crate::entities::{Entities, Host, Population, Scope, handoff, inspection, journeys, mail, mounts, timers};
 use crate::env::Env;
 use crate::ledger::Ledger;
 use crate::load::{Load, Phases};
@@ -32,13 +31,14 @@ use pvw_proto::v1::envelope::Content;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, EntityId, Geometry, SpaceId, Time};
+use pvw_world::{Address, CellId, EntityId, Geometry, SpaceId, Time, prefetch, prefetch_entry};
 use spatial::Spatial;
 use std::time::Duration;
 use steering::Drivers;
 use summaries::Summaries;
 
-const WARMED_AT_ONCE: usize = 64;
+/// Outside a batch, a tick asks for an entity twice this many turns before its own, and for its parts this many.
+const PREFETCHED_AHEAD: usize = 2;
 
 type CellScope<'a, 'e> = Scope<'a, 'e, Spatial>;
 
@@ -179,29 +179,35 @@ impl Cell {
 fn run_entities(scope: &mut CellScope<'_, '_>) {
     let meter = scope.env.meter;
     meter.count(scope.entities.len());
-    let mut moves = handlers::PendingMoves::default();
-    for batch in scope.entities.active().chunks(WARMED_AT_ONCE) {
-        scope.host.replication.warm(batch.iter().filter_map(|&index| scope.entities.at(index)));
-        for &index in batch {
-            let is_timed = scope.host.survey.times(index);
-            let is_avatar = scope.entities.at(index).is_some_and(|entity| entity.avatar.is_some());
-            if is_timed || is_avatar {
-                moves.apply(scope);
-            }
-            let started = is_timed.then(|| meter.elapsed());
-            if is_avatar {
+    let (active, mut ticks) = (scope.entities.active(), Ticks::new());
+    let mut rest = &active[..];
+    while let Some(&index) = rest.first() {
+        let plain = ticks.run_plain(scope, rest, |spatial, index| !spatial.survey.times(index));
+        if plain == 0 {
+            prefetch_ahead(scope, rest);
+            let started = scope.host.survey.times(index).then(|| meter.elapsed());
+            if scope.entities.at(index).is_some_and(|entity| entity.avatar.is_some()) {
                 steering::move_avatar(scope, index);
                 sessions::run(scope, index);
             }
-            handlers::tick(scope, index, &mut moves, |spatial, id| spatial.replication.is_prefetching_for(id));
+            ticks.run_one(scope, index, |spatial, id| spatial.replication.is_prefetching_for(id));
             if let Some(started) = started {
-                moves.apply(scope);
                 scope.host.survey.note_handlers(index, meter.elapsed().saturating_sub(started));
             }
         }
-        moves.apply(scope);
+        rest = &rest[plain.max(1)..];
     }
     scope.host.survey.finish_timing();
+}
+
+fn prefetch_ahead(scope: &CellScope<'_, '_>, indices: &[usize]) {
+    let at = |turn: usize| indices.get(turn).and_then(|&index| scope.entities.at(index));
+    let Some(current) = at(0) else { return };
+    indices.get(2 * PREFETCHED_AHEAD).into_iter().for_each(|&later| prefetch_entry((indices[0], current), later));
+    if let Some(next) = at(PREFETCHED_AHEAD) {
+        scope.host.prefetch_parts(current, next);
+        next.avatar.as_deref().into_iter().for_each(prefetch);
+    }
 }
 
 impl Running for Cell {

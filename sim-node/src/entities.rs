@@ -22,12 +22,14 @@ mod scope;
 pub(crate) mod sessions;
 mod surroundings;
 mod table;
+pub(crate) mod ticks;
 pub(crate) mod timers;
 
 pub(crate) use allowance::next_hop;
 pub use entity::HeldEntity;
 pub(crate) use entity::{Avatar, Entity, LEAP, Live};
-pub(crate) use host::{Host, Miss, Vicinity};
+pub(crate) use host::{Host, Vicinity};
+pub(crate) use pvw_game::host::Miss;
 pub(crate) use scope::{Population, Scope};
 pub(crate) use surroundings::{Around, LAND_DAMAGED};
 pub(crate) use table::Entities;

@@ -2,6 +2,7 @@
 
 use crate::wire::{Cursor, Malformed, Put};
 use crate::{ComponentList, ComponentRef, Secrets};
+use pvw_world::{prefetch, prefetch_start};
 use std::sync::Arc;
 
 /// One of the four lists that an entity's components are sent in.
@@ -40,6 +41,14 @@ struct Public {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Appearance {
     public: Arc<Public>,
+    pub secrets: Option<Arc<Secrets>>,
+}
+
+/// All of an appearance that a [`Restyle`] can replace. Keeping these does not make the appearance copy itself.
+#[derive(Debug)]
+pub(crate) struct Style {
+    pub exact: ComponentList,
+    pub bounded: ComponentList,
     pub secrets: Option<Arc<Secrets>>,
 }
 
@@ -82,6 +91,15 @@ impl Appearance {
         &self.public.bounded
     }
 
+    #[inline]
+    pub fn layer(&self) -> u16 {
+        self.secrets.as_ref().map_or(0, |secrets| secrets.ties.layer)
+    }
+
+    pub(crate) fn style(&self) -> Style {
+        Style { exact: self.exact().clone(), bounded: self.bounded().clone(), secrets: self.secrets.clone() }
+    }
+
     pub fn looks_like(&self, other: &Self) -> bool {
         self.public == other.public
     }
@@ -100,6 +118,18 @@ impl Appearance {
             _ => return false,
         }
         true
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(&*self.public);
+    }
+
+    /// Of what [`write`](Self::write) reads. It waits for what [`prefetch`](Self::prefetch) has asked for.
+    #[inline]
+    pub(crate) fn prefetch_parts(&self) {
+        prefetch_start::<32>(&*self.public.label);
+        prefetch_start::<192>(self.exact().packed());
     }
 
     /// Without its bounded components.

@@ -28,13 +28,16 @@ pub(crate) const FROM_NEIGHBOUR: u32 = 2;
 pub(crate) struct Batches<'a> {
     out: &'a mut Vec<u8>,
     last: Patch,
+    /// Where the flags of the last batch are.
+    last_flags: usize,
 }
 
 impl<'a> Batches<'a> {
     pub fn new(out: &'a mut Vec<u8>) -> Self {
-        Self { out, last: Patch::default() }
+        Self { out, last: Patch::default(), last_flags: 0 }
     }
 
+    #[inline]
     pub fn start(&mut self, patch: Patch, flags: u8) -> &mut Vec<u8> {
         let last = std::mem::replace(&mut self.last, patch);
         if patch.z == last.z && patch.x > last.x {
@@ -43,8 +46,26 @@ impl<'a> Batches<'a> {
             self.out.push(0);
             self.out.patch(Patch { x: patch.x - last.x, z: patch.z - last.z });
         }
+        self.last_flags = self.out.len();
         self.out.push(flags);
         self.out
+    }
+
+    pub fn len(&self) -> usize {
+        self.out.len()
+    }
+
+    /// From its flags on, the one batch that has been written since the length was `mark`. Empty if there is none.
+    pub fn one_since(&self, mark: usize) -> &[u8] {
+        if self.out.len() == mark { &[] } else { &self.out[self.last_flags..] }
+    }
+
+    /// Writes what [`one_since`](Self::one_since) gave.
+    #[inline]
+    pub fn repeat(&mut self, patch: Patch, batch: &[u8]) {
+        if let [flags, body @ ..] = batch {
+            self.start(patch, *flags).raw(body);
+        }
     }
 }
 

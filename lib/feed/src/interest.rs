@@ -104,6 +104,17 @@ impl Interest {
         self.runs.is_empty()
     }
 
+    /// If it is a full rectangle, as a view is: the patches whose eight neighbours it has too.
+    pub(crate) fn inner(&self) -> Option<PatchRect> {
+        let (min, max) = (self.runs.first()?.first, self.runs.last()?.last());
+        let follows = |[one, next]: &[Run; 2]| match one.last_x == max.x {
+            true => next.first == Patch { z: one.first.z + 1, x: min.x },
+            false => next.first == Patch { x: one.last_x + 1, ..one.first },
+        };
+        let inner = PatchRect { min: Patch { z: min.z + 1, x: min.x + 1 }, max: Patch { z: max.z - 1, x: max.x - 1 } };
+        self.runs.array_windows().all(follows).then_some(inner)
+    }
+
     pub fn tier_of(&self, patch: Patch) -> Option<Tier> {
         let run = self.runs.get(self.runs.partition_point(|run| run.last() < patch))?;
         (run.first <= patch).then_some(run.tier)

@@ -5,16 +5,24 @@ mod events;
 mod feed;
 mod nearest;
 mod patch_table;
+mod repeats;
+mod squares;
+mod tables;
 
-use crate::batch::{Batches, CLOSE};
+use crate::appearance::Style;
+
 use crate::interest::Terms;
-use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Restyle, Tier, Ties, Visibility};
+use crate::{Appearance, Departure, EntitySnapshot, Interest, Readers, Restyle, Secrets, Tier, Ties, Visibility};
 use patch_table::PatchTable;
-use pvw_world::{EntityId, GridPoint, PackedOrientation, Patch, PatchRect, QUANTUM, Tick};
+use pvw_world::{EntityId, GridPoint, PackedOrientation, Patch, PatchRect, QUANTUM, Tick, prefetch, prefetch_entry};
+
 use rustc_hash::FxHashMap;
 use slab::Slab;
-use std::collections::BTreeMap;
+use squares::Square;
 use std::sync::Arc;
+use tables::{RowMove, Tables};
+
+const WARMED_AT_ONCE: usize = 16;
 
 /// An entity's place in a [`Publisher`], valid until it is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,13 +49,6 @@ impl Delay {
     }
 }
 
-/// What one table holds. Clients are sent one layer, and the hidden entities of all lie in `None`, which has no feeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Square {
-    layer: Option<u16>,
-    patch: Patch,
-}
-
 #[derive(Debug)]
 struct Entry {
     snapshot: EntitySnapshot,
@@ -62,7 +63,7 @@ struct Entry {
 /// How an entity looked at the last tick, and the most that any change since has been delayed.
 #[derive(Debug)]
 struct Restyled {
-    before: Appearance,
+    before: Style,
     delay: Delay,
 }
 
@@ -79,16 +80,9 @@ pub struct Publisher {
     unplaced: Vec<Handle>,
     /// By handle.
     restyled: FxHashMap<u32, Restyled>,
-    tables: Slab<PatchTable>,
-    /// By table. One that nobody reads or searches is not told of moves, which saves most of what a move costs.
-    is_followed: Vec<bool>,
-    /// By table. It is not followed and not empty, so a tick need not look at it.
-    is_idle: Vec<bool>,
-    squares: BTreeMap<Square, u32>,
-    occupied: Vec<Patch>,
+    tables: Tables,
     /// For clients only: what is gathering, and what the last tick published.
     secret_news: [Vec<(EntityId, Arc<Ties>)>; 2],
-    scratch: feed::Scratch,
 }
 
 /// Moves are coded in 32 bits, so one between two such bands of height is a leave and an enter.
@@ -100,7 +94,7 @@ fn band(point: GridPoint) -> i64 {
 impl Publisher {
     /// Its readers are sent every entity, with its secrets.
     pub fn for_servers() -> Self {
-        Self { readers: Readers::Servers, ..Self::default() }
+        Self { readers: Readers::Servers, tables: Tables::new(Readers::Servers), ..Self::default() }
     }
 
     pub fn for_clients(is_layered: bool) -> Self {
@@ -110,7 +104,12 @@ impl Publisher {
     /// The layer whose feeds have the entity. `None` if it is hidden.
     #[inline]
     pub fn layer_of(&self, appearance: &Appearance) -> Option<u16> {
-        match &appearance.secrets {
+        self.layer_with(appearance.secrets.as_deref())
+    }
+
+    #[inline]
+    fn layer_with(&self, secrets: Option<&Secrets>) -> Option<u16> {
+        match secrets {
             Some(secrets) if self.readers == Readers::Clients => {
                 (secrets.ties.visibility == Visibility::All).then(|| self.layer_for(secrets.ties.layer))
             }
@@ -120,7 +119,7 @@ impl Publisher {
 
     /// Whether it is in that layer, hidden or not.
     pub fn is_in_layer(&self, appearance: &Appearance, layer: u16) -> bool {
-        self.layer_for(appearance.secrets.as_ref().map_or(0, |secrets| secrets.ties.layer)) == layer
+        self.layer_for(appearance.layer()) == layer
     }
 
     /// Layers count only in a layered space.
@@ -148,6 +147,14 @@ impl Publisher {
         self.entries.get(handle.0 as usize).map(|entry| &entry.snapshot).filter(|snapshot| snapshot.id == id)
     }
 
+    /// Starts to fetch the entry of `next`, without waiting for it. `known` is any that is in the cache.
+    #[inline]
+    pub fn prefetch(&self, known: Handle, next: Handle) {
+        if let Some(entry) = self.entries.get(known.0 as usize) {
+            prefetch_entry((known.0 as usize, entry), next.0 as usize);
+        }
+    }
+
     /// Brings their entries into the cache. So short a loop waits for many misses at once.
     pub fn warm(&self, handles: impl Iterator<Item = Handle>) {
         let touch = |entry: &Entry| entry.snapshot.point.0[0] as u32 ^ entry.place.map_or(0, |(_, slot)| slot);
@@ -161,12 +168,13 @@ impl Publisher {
         let old = std::mem::replace(&mut entry.snapshot.point, point);
         // A feed with a numerical bound may now be hiding that much, even of an entity that seems not to have moved.
         let may_hide = matches!(delay, Delay::Within(_, tier) if tier.numerical > 0.0 && tier.numerical.is_finite());
-        let Some((table, slot)) = entry.place.filter(|_| old != point || may_hide) else { return };
-        if self.is_followed[table as usize] {
-            let [x, y, z] = point.offset_from(old).map(|quanta| quanta as f32);
-            let table = &mut self.tables[table as usize];
-            table.poses.set_point(slot as usize, point);
-            table.owe(slot as usize, (x * x + y * y + z * z).sqrt() * QUANTUM as f32, delay, self.tick);
+        // Not with `!=`, which would take both points through memory.
+        let [x, y, z] = point.offset_from(old);
+        let Some((table, slot)) = entry.place.filter(|_| x | y | z != 0 || may_hide) else { return };
+        if self.tables.is_followed(table) {
+            let [x, y, z] = [x, y, z].map(|quanta| quanta as f32);
+            let metres = (x * x + y * y + z * z).sqrt() * QUANTUM as f32;
+            self.tables.move_row(RowMove { table, slot, point, metres, delay }, self.tick);
         }
         if !point.shares_patch_with(old) || band(point) != band(old) {
             entry.has_leapt |= band(point) != band(old);
@@ -179,39 +187,49 @@ impl Publisher {
         let entry = &mut self.entries[handle.0 as usize];
         let old = std::mem::replace(&mut entry.snapshot.orientation, orientation);
         if let Some((table, slot)) =
-            entry.place.filter(|&(table, _)| old != orientation && self.is_followed[table as usize])
+            entry.place.filter(|&(table, _)| old != orientation && self.tables.is_followed(table))
         {
-            let table = &mut self.tables[table as usize];
+            let table = &mut self.tables[table];
             table.poses.orientations[slot as usize] = orientation;
             table.owe(slot as usize, 0.0, delay, self.tick);
         }
     }
 
     pub fn restyle(&mut self, handle: Handle, restyle: Restyle, delay: Delay) {
-        let mut appearance = self.get(handle).appearance.clone();
+        let appearance = &mut self.entries[handle.0 as usize].snapshot.appearance;
+        let before = appearance.style();
         if appearance.restyle(restyle) {
-            self.set_appearance(handle, appearance, delay);
+            self.note_restyle(handle, before, false, delay);
         }
     }
 
-    /// All of one tick's changes to an entity go out as one.
     pub fn set_appearance(&mut self, handle: Handle, now: Appearance, delay: Delay) {
-        let has_changed_layer = self.layer_of(&now) != self.layer_of(&self.get(handle).appearance);
+        let appearance = &mut self.entries[handle.0 as usize].snapshot.appearance;
+        let has_new_label = !now.has_label_of(appearance);
+        let before = std::mem::replace(appearance, now).style();
+        self.note_restyle(handle, before, has_new_label, delay);
+    }
+
+    /// All of one tick's changes to an entity go out as one.
+    fn note_restyle(&mut self, handle: Handle, before: Style, has_new_label: bool, delay: Delay) {
+        let has_changed_layer =
+            self.layer_of(&self.get(handle).appearance) != self.layer_with(before.secrets.as_deref());
         let entry = &mut self.entries[handle.0 as usize];
-        let before = std::mem::replace(&mut entry.snapshot.appearance, now);
         let now = &entry.snapshot.appearance;
-        if before.bounded() != now.bounded() {
+        if before.bounded != *now.bounded() {
             entry.bounded_version = entry.bounded_version.checked_add(1).unwrap_or(1);
         }
         let Some((table, _)) = entry.place else { return };
-        let secretive = &mut self.tables[table as usize].secretive;
-        *secretive = *secretive + usize::from(now.secrets.is_some()) - usize::from(before.secrets.is_some());
-        entry.has_leapt |= !now.has_label_of(&before);
+        if before.secrets.is_some() != now.secrets.is_some() {
+            let secretive = &mut self.tables[table].secretive;
+            *secretive = *secretive + usize::from(now.secrets.is_some()) - usize::from(before.secrets.is_some());
+        }
+        entry.has_leapt |= has_new_label;
         if has_changed_layer || entry.has_leapt {
             self.unplaced.push(handle);
         }
         if self.readers == Readers::Clients && before.secrets != now.secrets {
-            let both = [&before, now].into_iter().filter_map(|either| either.secrets.as_ref());
+            let both = before.secrets.iter().chain(&now.secrets);
             self.secret_news[0].extend(both.map(|secrets| (entry.snapshot.id, secrets.ties.clone())));
         }
         let restyled = self.restyled.entry(handle.0).or_insert(Restyled { before, delay });
@@ -228,6 +246,7 @@ impl Publisher {
     }
 
     pub fn remove(&mut self, handle: Handle, why: Departure) -> EntitySnapshot {
+        self.tables.apply_moves(self.tick);
         self.take_restyled(handle);
         self.unplace(handle, why);
         self.note_secrets(handle);
@@ -237,30 +256,36 @@ impl Publisher {
     fn unplace(&mut self, handle: Handle, why: Departure) {
         let entry = &mut self.entries[handle.0 as usize];
         let Some((table, slot)) = entry.place.take() else { return };
-        if let Some(shifted) = self.tables[table as usize].leave(slot as usize, &entry.snapshot, why) {
+        if let Some(shifted) = self.tables.leave((table, slot), &entry.snapshot, why) {
             self.entries[shifted.0 as usize].place = Some((table, slot));
-        } else if let Some(is_idle) = self.is_idle.get_mut(table as usize) {
-            *is_idle = false;
         }
+    }
+
+    /// Of what leaving their tables touches. Each pass waits for all its misses at once.
+    fn warm_places(&self, handles: &[Handle]) {
+        self.warm(handles.iter().copied());
+        let places = handles.iter().filter_map(|handle| self.entries.get(handle.0 as usize)?.place);
+        let tables = places.map(|(table, _)| &self.tables[table]);
+        tables.clone().for_each(prefetch);
+        self.warm(tables.filter_map(|table| table.rows.last().copied()));
     }
 
     fn place(&mut self, handle: Handle) {
         let Some(Entry { snapshot, place, .. }) = self.entries.get(handle.0 as usize) else { return };
         let point = snapshot.point;
         let square = Square { layer: self.layer_of(&snapshot.appearance), patch: point.patch() };
-        let from = place.map(|(table, _)| self.tables[table as usize].square);
+        let from = place.map(|(table, _)| self.tables[table].square);
         let has_leapt = std::mem::take(&mut self.entries[handle.0 as usize].has_leapt);
         if !has_leapt && from == Some(square) {
             return;
         }
         let restyled = self.take_restyled(handle);
         self.unplace(handle, Departure::Moved(point));
-        let new_table = || self.tables.insert(PatchTable::new(square, self.readers)) as u32;
-        let table = *self.squares.entry(square).or_insert_with(new_table);
+        let table = self.tables.find_or_add(square);
         let entry = &mut self.entries[handle.0 as usize];
-        let before = restyled.as_ref().map_or(&entry.snapshot.appearance, |it| &it.before);
+        let before = restyled.as_ref().map_or(entry.snapshot.appearance.exact(), |it| &it.before.exact);
         let known = from.filter(|from| self.readers == Readers::Clients && from.layer == square.layer && !has_leapt);
-        let slot = self.tables[table as usize].enter(handle, entry, known.map(|from| (from.patch, before.exact())));
+        let slot = self.tables[table].enter(handle, entry, known.map(|from| (from.patch, before)));
         entry.place = Some((table, slot as u32));
         self.note_secrets(handle);
     }
@@ -277,65 +302,45 @@ impl Publisher {
 
     fn publish_restyle(&mut self, handle: Handle, Restyled { before, delay }: &Restyled) {
         if let Entry { snapshot, place: Some((table, slot)), .. } = &self.entries[handle.0 as usize] {
-            self.tables[*table as usize].restyle(*slot as usize, [before, &snapshot.appearance], *delay, self.tick);
+            self.tables[*table].restyle(*slot as usize, (before, &snapshot.appearance), *delay, self.tick);
         }
     }
 
     /// Encodes, once, the batch that each open feed owes at `tick`.
     pub fn publish(&mut self, tick: Tick) {
+        self.tables.apply_moves(self.tick);
         self.tick = tick;
+
         let mut unplaced = std::mem::take(&mut self.unplaced);
-        unplaced.drain(..).for_each(|handle| self.place(handle));
+        for some in unplaced.chunks(WARMED_AT_ONCE) {
+            self.warm_places(some);
+            some.iter().for_each(|&handle| self.place(handle));
+        }
+        unplaced.clear();
         self.unplaced = unplaced;
-        let mut restyled = std::mem::take(&mut self.restyled);
-        restyled.drain().for_each(|(handle, restyled)| self.publish_restyle(Handle(handle), &restyled));
-        self.restyled = restyled;
+
+        let changes = Vec::from_iter(self.restyled.drain());
+        for some in changes.chunks(WARMED_AT_ONCE) {
+            self.warm(some.iter().map(|&(handle, _)| Handle(handle)));
+            some.iter().for_each(|&(handle, _)| self.get(Handle(handle)).appearance.prefetch());
+            some.iter().for_each(|(handle, restyled)| self.publish_restyle(Handle(*handle), restyled));
+        }
+
         self.secret_news.swap(0, 1);
         self.secret_news[0].clear();
-        self.is_followed.resize(self.tables.capacity(), false);
-        self.is_idle.resize(self.tables.capacity(), false);
-        self.occupied.clear();
-        self.squares.retain(|square, &mut index| {
-            if self.is_idle[index as usize] && !self.is_followed[index as usize] {
-                self.occupied.push(square.patch);
-                return true;
-            }
-            let table = &mut self.tables[index as usize];
-            let needed = table.publish(tick, &mut self.scratch);
-            self.is_followed[index as usize] = table.is_followed();
-            self.is_idle[index as usize] = table.is_idle();
-            self.occupied.extend((!table.rows.is_empty()).then_some(square.patch));
-            if !needed {
-                self.tables.remove(index as usize);
-            }
-            needed
-        });
+        self.tables.publish(tick);
     }
 
     /// Appends this tick's bytes for a reader that takes `now`, and was given `before` at the last tick. Both are of one
     /// layer.
     pub fn write(&mut self, before: &Interest, now: &Interest, out: &mut Vec<u8>) {
-        let (unchanged, out) = (std::ptr::eq(before, now) || before == now, &mut Batches::new(out));
-        let (squares, layer) = (&self.squares, Some(now.layer()));
-        let between = |first, last| {
-            let row = squares.range(Square { layer, patch: first }..=Square { layer, patch: last });
-            row.map(|(square, &table)| (square.patch, table as usize))
-        };
-        for (patch, table, terms) in now.among(between) {
-            let had = if unchanged { Some(terms) } else { before.terms_of(patch) };
-            self.tables[table].write((had, terms), before, &self.entries, &mut self.scratch, out);
-            self.is_followed[table] = self.tables[table].is_followed();
-        }
-        if !unchanged {
-            for (patch, ..) in before.among(between).filter(|&(patch, ..)| now.tier_of(patch).is_none()) {
-                out.start(patch, CLOSE);
-            }
-        }
+        self.tables.apply_moves(self.tick);
+        self.tables.write(before, now, &self.entries, out);
     }
 
     #[inline]
     fn row(&self, handle: Handle) -> Option<(&PatchTable, usize)> {
-        self.entries[handle.0 as usize].place.map(|(table, slot)| (&self.tables[table as usize], slot as usize))
+        self.entries[handle.0 as usize].place.map(|(table, slot)| (&self.tables[table], slot as usize))
     }
 
     /// Whether readers at `tier` were sent the entity's pose with the last tick.
@@ -364,20 +369,14 @@ impl Publisher {
 
     /// For servers: the patches that held an entity when the last tick was published.
     pub fn occupied(&self) -> &[Patch] {
-        &self.occupied
-    }
-
-    fn tables_in(&self, layer: Option<u16>, rect: PatchRect) -> impl Iterator<Item = &PatchTable> {
-        let square = move |z, x| Square { layer, patch: Patch { z, x } };
-        let row = move |z| self.squares.range(square(z, rect.min.x)..=square(z, rect.max.x));
-        (rect.min.z..=rect.max.z).flat_map(row).map(|(_, &table)| &self.tables[table as usize])
+        self.tables.occupied()
     }
 
     /// For servers: the entities that were in `rect` when the last tick was published, and those that are new since.
     pub fn within(&self, rect: PatchRect) -> impl Iterator<Item = &EntitySnapshot> {
         let unplaced = self.unplaced.iter().filter_map(|handle| self.entries.get(handle.0 as usize));
         let new = unplaced.filter(|entry| entry.place.is_none()).map(|entry| &entry.snapshot);
-        self.tables_in(Some(0), rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
+        self.tables.within(Some(0), rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle)).chain(new)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &EntitySnapshot> {
@@ -394,14 +393,13 @@ impl Publisher {
         let counts = move |table: &&PatchTable| {
             table.secretive > 0 && except.is_none_or(|old| !old.contains(table.square.patch))
         };
-        let tables = self.tables_in(Some(layer), rect).chain(self.tables_in(None, rect)).filter(counts);
+        let tables = self.tables.within(Some(layer), rect).chain(self.tables.within(None, rect)).filter(counts);
         let all = tables.flat_map(|table| &table.rows).map(|&handle| self.get(handle));
         all.filter(|snapshot| snapshot.appearance.secrets.is_some())
     }
 
     /// The entities in `rect` that the feeds of one layer do not have.
     pub fn outside_layer(&self, layer: u16, rect: PatchRect) -> impl Iterator<Item = &EntitySnapshot> {
-        let others = self.squares.iter().filter(move |(it, _)| it.layer != Some(layer) && rect.contains(it.patch));
-        others.flat_map(|(_, &table)| &self.tables[table as usize].rows).map(|&handle| self.get(handle))
+        self.tables.outside_layer(layer, rect).flat_map(|table| &table.rows).map(|&handle| self.get(handle))
     }
 }

@@ -95,7 +95,7 @@ fn watch_a_crowd(seed: u64) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut publisher = Publisher::default();
     let (mut handles, mut walked) = (Vec::new(), BTreeMap::<(EntityId, i64), f64>::new());
-    let mut viewers: Vec<Viewer> = (0..3).map(|_| Default::default()).collect();
+    let mut viewers: Vec<Viewer> = (0..8).map(|_| Default::default()).collect();
     for tick in 1..200 {
         let anywhere = |rng: &mut fastrand::Rng| GridPoint([rng.i64(-3000..3000), tick, rng.i64(-3000..3000)]);
         if rng.u8(..3) == 0 {
@@ -164,7 +164,7 @@ fn watch_a_crowd(seed: u64) {
 
 #[test]
 fn readers_stay_within_their_tiers_as_everything_changes() {
-    (0..100).for_each(watch_a_crowd);
+    (0..60).for_each(watch_a_crowd);
 }
 
 /// Gives the bytes sent, and the path that a reader saw, relative to `start`.

@@ -53,7 +53,7 @@ impl Entries {
     }
 
     /// `start` is what the size was before that entry was added.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(&self, start: usize) -> Entry<'_> {
         Entry::read(&mut &self.0[start..]).unwrap_or_default()
     }
@@ -111,15 +111,23 @@ impl<'a> Entry<'a> {
         Self::read(entries).ok_or_else(|| StoreError::damaged(name, "an entry is cut short"))
     }
 
-    #[inline]
-    fn read(entries: &mut &'a [u8]) -> Option<Self> {
-        let key_bytes = decode_varint(entries).ok()?;
-        let key = entries.split_off(..key_bytes.try_into().ok()?)?;
-        let value = match decode_varint(entries).ok()?.checked_sub(1) {
-            Some(value_bytes) => Some(entries.split_off(..value_bytes.try_into().ok()?)?),
+    #[inline(always)]
+    pub fn read(entries: &mut &'a [u8]) -> Option<Self> {
+        let key_bytes = read_length(entries)?;
+        let key = entries.split_off(..key_bytes)?;
+        let value = match read_length(entries)?.checked_sub(1) {
+            Some(value_bytes) => Some(entries.split_off(..value_bytes)?),
             None => None,
         };
         Some(Self { key, value })
+    }
+}
+
+#[inline(always)]
+fn read_length(from: &mut &[u8]) -> Option<usize> {
+    match **from {
+        [short @ ..0x80, ..] => from.split_off_first().map(|_| short.into()),
+        _ => decode_varint(from).ok()?.try_into().ok(),
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use hashbrown::hash_table::{self, HashTable};
 use prost::Message;
 use pvw_proto::v1;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
 #[derive(Clone, Debug)]
 pub struct Merge {
@@ -28,13 +28,18 @@ async fn entries_of(store: &impl Backend, name: &str) -> Result<Bytes, StoreErro
 struct Latest {
     entries: Entries,
     starts: HashTable<usize>,
-    hasher: RandomState,
+    hasher: hashbrown::DefaultHashBuilder,
 }
 
 impl Latest {
     /// Records are added newest first.
     fn add(&mut self, name: &str, mut record: &[u8]) -> Result<(), StoreError> {
         let (own_from, Self { entries, starts, hasher }) = (self.entries.size(), self);
+        // Growing step by step would hash every key again each time. Records mostly have the same keys.
+        let mut rest = record;
+        let count = std::iter::from_fn(|| Entry::read(&mut rest)).count();
+        starts.reserve(count.saturating_sub(starts.len()), |&start| hasher.hash_one(entries.at(start).key));
+        entries.reserve(record.len().saturating_sub(own_from));
         while !record.is_empty() {
             let Entry { key, value } = Entry::split_off(name, &mut record)?;
             let key_at = |&start: &usize| entries.at(start).key;

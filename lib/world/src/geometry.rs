@@ -61,9 +61,12 @@ pub struct GridPoint(pub [i64; 3]);
 impl GridPoint {
     #[inline]
     pub fn nearest(position: DVec3) -> Self {
-        // The same as `round`, which is a library call on baseline x86-64. This is a few vector instructions.
-        let quanta = position / QUANTUM;
-        Self((quanta + DVec3::splat(0.5_f64.next_down()).copysign(quanta)).to_array().map(|quanta| quanta as i64))
+        // `round` is a library call on baseline x86-64, and `as` checks its range. Adding this instead rounds to the
+        // nearest whole number, and leaves that in the low bits.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        const LIMIT: DVec3 = DVec3::splat((1u64 << 50) as f64);
+        let shifted = (position / QUANTUM).max(-LIMIT).min(LIMIT) + SHIFT;
+        Self(shifted.to_array().map(|each| each.to_bits().wrapping_sub(SHIFT.to_bits()) as i64))
     }
 
     #[inline]
@@ -248,6 +251,13 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn a_position_goes_to_the_nearest_point(x in -COORDINATE_MAX..COORDINATE_MAX, halves in -300..300) {
+            let position = DVec3::new(x, f64::from(halves) * QUANTUM / 2.0, x % 1.0);
+            let nearest = position.to_array().map(|metres| (metres / QUANTUM).round_ties_even() as i64);
+            prop_assert_eq!(GridPoint::nearest(position).0, nearest);
+        }
+
         #[test]
         fn a_turn_leads_exactly_from_any_orientation_to_any_other(from: u32, to: u32) {
             let [from, to] = [from, to].map(PackedOrientation);

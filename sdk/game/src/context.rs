@@ -20,13 +20,28 @@ use std::time::Duration;
 /// Messages, events, edits, spawns and the like together, in one call of a handler.
 const EFFECTS_MAX: usize = 1024;
 
+/// What is the same for all handlers of a batch.
+pub(crate) struct Setting<'a, G: Game> {
+    rules: &'a Rules<G>,
+    surroundings: &'a dyn Surroundings,
+    tick_length: Duration,
+    has_leases: bool,
+}
+
+impl<'a, G: Game> Setting<'a, G> {
+    #[inline]
+    pub fn new(rules: &'a Rules<G>, surroundings: &'a dyn Surroundings) -> Self {
+        Self { rules, surroundings, tick_length: surroundings.tick_length(), has_leases: surroundings.has_leases() }
+    }
+}
+
 /// One entity, handed to a handler.
 pub struct Context<'a, G: Game> {
     body: &'a Body,
-    rules: &'a Rules<G>,
-    surroundings: &'a dyn Surroundings,
+    setting: &'a Setting<'a, G>,
     random: Option<Random>,
-    pub(crate) effects: Effects,
+    /// Borrowed, so that a pose is written once, where the cell will read it.
+    pub(crate) effects: &'a mut Effects,
     pub(crate) sender: Option<EntityId>,
     /// The time that the client was looking at, in ticks before the present.
     pub(crate) lag: f64,
@@ -35,17 +50,8 @@ pub struct Context<'a, G: Game> {
 
 impl<'a, G: Game> Context<'a, G> {
     #[inline]
-    pub(crate) fn new(body: &'a Body, rules: &'a Rules<G>, surroundings: &'a dyn Surroundings) -> Self {
-        Self {
-            body,
-            rules,
-            surroundings,
-            random: None,
-            effects: Effects::default(),
-            sender: None,
-            lag: 0.0,
-            is_away: false,
-        }
+    pub(crate) fn new(body: &'a Body, setting: &'a Setting<'a, G>, effects: &'a mut Effects) -> Self {
+        Self { body, setting, random: None, effects, sender: None, lag: 0.0, is_away: false }
     }
 
     pub(crate) fn changes(&mut self) -> &mut Changes {
@@ -92,7 +98,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// It is neither a thing nor a block.
     fn has_place(&self) -> bool {
-        !self.body.is_block() && !self.surroundings.is_thing(self.id())
+        !self.body.is_block() && !self.setting.surroundings.is_thing(self.id())
     }
 
     /// It is an avatar whose player is not in the world. Only deals and commands run for those.
@@ -102,18 +108,19 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// The world's tick number. It only rises, and may skip.
     pub fn tick(&self) -> u64 {
-        self.surroundings.tick().0
+        self.setting.surroundings.tick().0
     }
 
     /// How long a tick is.
+    #[inline]
     pub fn tick_length(&self) -> Duration {
-        self.surroundings.tick_length()
+        self.setting.tick_length
     }
 
     /// Different for each run of each handler, and the same whenever a test is run again.
     #[inline]
     pub fn random(&mut self) -> &mut Random {
-        self.random.get_or_insert_with(|| Random::new(self.surroundings.seed(self.body.id)))
+        self.random.get_or_insert_with(|| Random::new(self.setting.surroundings.seed(self.body.id)))
     }
 
     /// Where it is.
@@ -187,7 +194,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     /// Adds or replaces a component. An entity has at most 64, of 256 KiB together.
     pub fn set<C: Component>(&mut self, component: &C) -> Result {
-        self.rules.check_component(C::NAME)?;
+        self.setting.rules.check_component(C::NAME)?;
         self.check_not_leased(Some(C::NAME))?;
         self.changes().components = Some(store(self.components(), component)?);
         Ok(())
@@ -226,12 +233,12 @@ impl<'a, G: Game> Context<'a, G> {
     /// Makes an entity, anywhere in its own space or [another](NewEntity::in_space). One machine makes at most 16,384 in a tick.
     pub fn spawn(&mut self, NewEntity { body, timers, space }: NewEntity) -> Result<EntityId> {
         let mut body = body?;
-        body.space = space.map_or(Ok(self.body.space), |name| self.surroundings.spaces().open(&name))?;
-        body.components.iter().try_for_each(|(_, component)| self.rules.check_component(component.name))?;
+        body.space = space.map_or(Ok(self.body.space), |name| self.setting.surroundings.spaces().open(&name))?;
+        body.components.iter().try_for_each(|(_, component)| self.setting.rules.check_component(component.name))?;
         for (delay, timer) in timers {
             body.extras.get_or_insert_default().add_timer(self.schedule(delay, timer)?)?;
         }
-        let id = self.surroundings.fresh_id(self.id())?;
+        let id = self.setting.surroundings.fresh_id(self.id())?;
         self.stage(Outgoing::Spawn(Body { id, ..body })).map(|()| id)
     }
 }

@@ -1,5 +1,6 @@
 //! Room for state that spans many entities, such as a physics world or a navmesh.
 
+use crate::context::Setting;
 use crate::host::{Effects, Surroundings};
 use crate::{Context, EntityId, Game, Neighbour, Pose, Result, Rules};
 use std::any::Any;
@@ -54,13 +55,12 @@ impl<'a, G: Game> Scene<'a, G> {
     /// an entity that is in a deal, or on its way to another space.
     pub fn change(&mut self, id: EntityId, handler: impl FnOnce(&mut Context<'_, G>) -> Result) -> Result {
         let body = self.surroundings.own(id).ok_or("only an entity's owner can change it")?;
-        let mut entity = Context::new(body, self.rules, self.surroundings);
-        entity.effects = self.staged.get(&id).cloned().unwrap_or_default();
-        handler(&mut entity)?;
-        if entity.effects.changes.as_ref().is_some_and(|changes| !self.surroundings.allows(id, changes)) {
+        let mut effects = self.staged.get(&id).cloned().unwrap_or_default();
+        handler(&mut Context::new(body, &Setting::new(self.rules, self.surroundings), &mut effects))?;
+        if effects.changes.as_ref().is_some_and(|changes| !self.surroundings.allows(id, changes)) {
             return Err("the entity can only be moved in this tick".into());
         }
-        self.staged.insert(id, entity.effects);
+        self.staged.insert(id, effects);
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ pub use components::Components;
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;
-pub use guard::{Abandoned, Fault, Guard, RunningHandler};
+pub use guard::{Fault, Guard, RunningHandler};
 pub use logic::{Call, GameInfo, Logic, host};
 pub use looks::{DeclaredBounds, Looks};
 
@@ -26,6 +26,7 @@ use crate::{Component, DVec3, EntityId, Listeners, Neighbour, Pose, Result};
 use bytes::Bytes;
 use pvw_world::{BlockPos, Chunk, Patch, Tick};
 use std::any::Any;
+use std::cell::Cell;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -130,10 +131,21 @@ impl Chunks for std::collections::BTreeMap<Patch, Chunk> {
     }
 }
 
+/// What a handler has asked for that is not there yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    Land,
+    Ids,
+    /// Land that may never come.
+    Damaged,
+}
+
 pub trait Surroundings: Chunks {
     fn tick(&self) -> Tick;
     fn tick_length(&self) -> Duration;
     fn guard(&self) -> &Guard;
+    /// What the running handler has last found missing.
+    fn miss(&self) -> &Cell<Option<Miss>>;
     fn world_id(&self) -> u64;
     fn spaces(&self) -> &pvw_world::Spaces;
     /// How many spaces this cell has asked for that are not there yet.
@@ -162,6 +174,7 @@ pub trait Surroundings: Chunks {
     /// The world's packed public components.
     fn world(&self) -> &[u8];
     fn engine(&self) -> Option<&dyn Any>;
+    fn has_leases(&self) -> bool;
     /// Whether a secondary engine has this component of the entity, or with `None` its pose.
     fn is_leased(&self, body: &Body, component: Option<&str>) -> bool;
 }

@@ -8,8 +8,12 @@ pub type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
 /// Why something was not done. The client whose join or input it was gets the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    reason: Box<str>,
+pub struct Refusal(Box<Reason>);
+
+/// Behind one pointer, so that a handler's [`Result`] is returned in a register.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Reason {
+    text: String,
     is_redirect: bool,
 }
 
@@ -19,19 +23,24 @@ const REASON_BYTES_MAX: usize = 1024;
 impl Refusal {
     /// From [`Game::join`](crate::Game::join): has the client join the world behind this proxy, `host:port`, instead.
     pub fn redirect(address: &str) -> Self {
-        Self { is_redirect: true, ..address.into() }
+        Self::new(address.into(), true)
     }
 
     #[doc(hidden)]
     pub fn is_redirect(&self) -> bool {
-        self.is_redirect
+        self.0.is_redirect
+    }
+
+    fn new(mut text: String, is_redirect: bool) -> Self {
+        text.truncate(text.floor_char_boundary(REASON_BYTES_MAX));
+        text.shrink_to_fit();
+        Self(Reason { text, is_redirect }.into())
     }
 }
 
 impl From<String> for Refusal {
-    fn from(mut reason: String) -> Self {
-        reason.truncate(reason.floor_char_boundary(REASON_BYTES_MAX));
-        Self { reason: reason.into(), is_redirect: false }
+    fn from(reason: String) -> Self {
+        Self::new(reason, false)
     }
 }
 
@@ -49,7 +58,7 @@ impl From<BadPose> for Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.reason)
+        f.write_str(&self.0.text)
     }
 }
 

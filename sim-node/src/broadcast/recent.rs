@@ -31,6 +31,14 @@ struct Log {
     dropped: Option<(u64, Tick)>,
 }
 
+impl Log {
+    fn drop_while(&mut self, is_too_much: impl Fn(usize, &Told) -> bool) {
+        while let Some(old) = self.told.pop_front_if(|oldest| is_too_much(self.bytes, oldest)) {
+            (self.bytes, self.dropped) = (self.bytes - size_of(&old.event), Some((old.serial, old.tick)));
+        }
+    }
+}
+
 /// Whispers are kept apart, so that a battle cannot push them out.
 #[derive(Debug, Default)]
 pub(super) struct Recent([Log; 2]);
@@ -51,16 +59,12 @@ impl Recent {
         let log = &mut self.0[usize::from(!matches!(told.event.listeners, Some(Listeners::Avatar(_))))];
         log.bytes += size_of(&told.event);
         log.told.push_back(told);
-        while let Some(old) = log.told.pop_front_if(|_| log.bytes > BYTES_MAX) {
-            (log.bytes, log.dropped) = (log.bytes - size_of(&old.event), Some((old.serial, old.tick)));
-        }
+        log.drop_while(|bytes, _| bytes > BYTES_MAX);
     }
 
     pub fn forget_old(&mut self, now: Time) {
         for (log, kept_for) in self.0.iter_mut().zip(KEPT_FOR) {
-            while let Some(old) = log.told.pop_front_if(|told| now - told.at > kept_for) {
-                (log.bytes, log.dropped) = (log.bytes - size_of(&old.event), Some((old.serial, old.tick)));
-            }
+            log.drop_while(|_, oldest| now - oldest.at > kept_for);
         }
     }
 

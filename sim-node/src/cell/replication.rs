@@ -101,12 +101,9 @@ impl Replication {
         Neighbour::new(self.publisher.get(shown), 0)
     }
 
-    /// Brings them into the cache. So short a loop waits for many misses at once, and handlers would wait for each.
-    pub fn warm<'a>(&self, entities: impl Iterator<Item = &'a Entity> + Clone) {
-        std::hint::black_box(entities.clone().fold(0, |sum, entity| sum ^ entity.body.components.touch()));
-        // The guard reads this before each of a player's handlers.
-        std::hint::black_box(entities.clone().filter_map(|entity| entity.body.extras.as_ref()?.first_visit).max());
-        self.publisher.warm(entities.filter_map(|entity| entity.local.shown));
+    #[inline(always)]
+    pub fn prefetch(&self, known: Handle, next: Handle) {
+        self.publisher.prefetch(known, next);
     }
 
     // ---- Feeds ----

@@ -16,7 +16,7 @@ use pvw_game::Neighbour;
 use pvw_game::host::{Body, HostedEngine, Looks};
 use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
-use pvw_world::{CellId, Chunk, DVec3, EntityId, Geometry, Patch, Pose, SpaceId, Tick, Time};
+use pvw_world::{CellId, Chunk, DVec3, EntityId, Geometry, Patch, Pose, SpaceId, Tick, Time, prefetch};
 use std::any::Any;
 use std::time::Duration;
 
@@ -131,6 +131,10 @@ impl Vicinity for Spatial {
         self.trails.pose_before(id, now, ticks)
     }
 
+    fn has_leases(&self) -> bool {
+        !self.leases.is_empty()
+    }
+
     fn is_leased(&self, body: &Body, component: Option<&str>) -> bool {
         !self.leases.is_empty() && !body.is_block() && self.leases.has(body, component)
     }
@@ -148,6 +152,19 @@ impl Host for Spatial {
 
     fn is_away(&self, entity: &Entity) -> bool {
         entity.is_offline() || entity.local.is_foreign
+    }
+
+    #[inline(always)]
+    fn prefetch_parts(&self, known: &Entity, next: &Entity) {
+        next.body.components.prefetch();
+        // The guard reads this before each handler.
+        next.body.extras.iter().for_each(|extras| prefetch(&extras.first_visit));
+        known
+            .local
+            .shown
+            .zip(next.local.shown)
+            .into_iter()
+            .for_each(|(known, next)| self.replication.prefetch(known, next));
     }
 
     fn on_added(&mut self, entities: &mut Entities, entity: &mut Entity) {

@@ -8,15 +8,11 @@ use bytes::Bytes;
 use pvw_game::Refusal;
 use pvw_game::host::{Call, Effects, Fault};
 use pvw_proto::v1;
-use pvw_world::{EntityId, Pose, Tick};
+
 use std::time::Duration;
 
 /// How long a player's input, or a handler that something else waits for, itself waits for land.
 pub(super) const LAND_WAIT: Duration = Duration::from_secs(5);
-/// Of the ticks that an entity has missed between two cells, at most so many are made up for.
-const MISSED_TICKS_MAX: u64 = 10;
-/// One that has had ticks further ahead than this comes from a cell whose clock has jumped.
-const AHEAD_TICKS_MAX: u64 = 2;
 
 fn gone() -> Refusal {
     "the entity is gone".into()
@@ -145,84 +141,4 @@ pub fn notify<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_
         note_failure(scope.entities.at(index), call.handler(), fault, scope.env);
     }
     outcome.is_some()
-}
-
-/// The poses from tick handlers that did nothing else. Taking several in at once lets the processor overlap them.
-#[derive(Default)]
-pub struct PendingMoves(Vec<(usize, Option<Pose>)>);
-
-impl PendingMoves {
-    /// Call it before anything but another tick handler runs.
-    #[inline]
-    pub fn apply<H: Host>(&mut self, scope: &mut Scope<'_, '_, H>) {
-        for (index, pose) in &self.0 {
-            pose.iter().for_each(|pose| effects::steer(scope, *index, *pose));
-        }
-        self.0.clear();
-    }
-}
-
-/// An entity that cannot act can still move. `waits` names those that sit this tick out.
-#[inline]
-pub fn tick<H: Host>(
-    scope: &mut Scope<'_, '_, H>,
-    index: usize,
-    moves: &mut PendingMoves,
-    waits: impl Fn(&H, EntityId) -> bool,
-) {
-    let Some(entity) = scope.entities.at(index).filter(|entity| entity.body.ticking && entity.is_present()) else {
-        return;
-    };
-    if !scope.has_room() || (entity.local.is_fast && waits(scope.host, entity.id())) {
-        return;
-    }
-    match entity.local.ticked {
-        Tick(0) => run_tick(scope, index, scope.ledger.tick(), moves),
-        last => catch_up(scope, index, (entity.id(), last), moves),
-    }
-}
-
-/// For one that has just come from a neighbour, which ran it through `last`. It has each tick once.
-#[cold]
-fn catch_up<H: Host>(
-    scope: &mut Scope<'_, '_, H>,
-    index: usize,
-    (id, last): (EntityId, Tick),
-    moves: &mut PendingMoves,
-) {
-    let now = scope.ledger.tick();
-    if (now..now + AHEAD_TICKS_MAX).contains(&last) {
-        return;
-    }
-    scope.entities.local_mut(index).into_iter().for_each(|local| local.ticked = Tick(0));
-    for ago in (0..(now - last).clamp(1, 1 + MISSED_TICKS_MAX)).rev() {
-        if scope.entities.at(index).is_some_and(|it| it.id() == id && it.body.ticking && it.is_present()) {
-            run_tick(scope, index, Tick(now.0.saturating_sub(ago)), moves);
-            moves.apply(scope);
-        }
-    }
-}
-
-#[inline(always)]
-fn run_tick<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, tick: Tick, moves: &mut PendingMoves) {
-    let Some(entity) = scope.entities.at(index) else { return };
-    let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, tick));
-    let (_, pose) = moves.0.push_mut((index, None));
-    match scope.env.logic.tick(&entity.body, &around, pose) {
-        Ok(None) => {}
-        Ok(Some(changes)) if !outgoing::is_allowed(entity, &changes) => {
-            *pose = None;
-            scope.ledger.ids.rewind(mark)
-        }
-        Ok(changes) => {
-            let effects = Effects { pose: pose.take(), changes };
-            moves.apply(scope);
-            effects::apply(scope, index, effects)
-        }
-        Err(fault) => {
-            let fault = around.explain(fault, false);
-            scope.ledger.ids.rewind(mark);
-            note_failure(scope.entities.at(index), ["tick", ""], &fault, scope.env);
-        }
-    }
 }

@@ -6,21 +6,12 @@ use crate::env::Env;
 use crate::ledger::Table;
 use pvw_feed::{Departure, EntitySnapshot, Handle};
 use pvw_game::Neighbour;
-use pvw_game::host::Body;
+use pvw_game::host::{Body, Miss};
 use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_world::{Address, CellId, Chunk, DVec3, EntityId, Patch, Pose, SessionId, SpaceId, Tick, Time};
 use std::any::Any;
 use std::time::Duration;
-
-/// What a handler has asked for that is not there yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Miss {
-    Land,
-    Ids,
-    /// Land that may never come.
-    Damaged,
-}
 
 /// What lies around an entity. The defaults are a home's, where nothing does.
 pub(crate) trait Vicinity {
@@ -51,6 +42,10 @@ pub(crate) trait Vicinity {
         None
     }
 
+    fn has_leases(&self) -> bool {
+        false
+    }
+
     /// Whether a secondary engine has this component, or with `None` the pose.
     fn is_leased(&self, _: &Body, _component: Option<&str>) -> bool {
         false
@@ -70,6 +65,9 @@ pub(crate) trait Host: Vicinity + Table + Sized {
 
     /// Its timers and its mail wait, since it is not in the world.
     fn is_away(&self, entity: &Entity) -> bool;
+
+    /// Starts to fetch what a tick of `next` will need beside the entity itself. `known` is any that is in the cache.
+    fn prefetch_parts(&self, _known: &Entity, _next: &Entity) {}
 
     // ---- What it is told ----
 

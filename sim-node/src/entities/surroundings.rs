@@ -63,17 +63,13 @@ impl<'a, V: Vicinity> Around<'a, V> {
         Self { is_strict: true, ..self }
     }
 
-    pub fn miss(&self) -> Option<Miss> {
-        self.miss.get()
-    }
-
     pub fn drawn_seed(&self) -> Option<u64> {
         self.drawn_seed.get()
     }
 
     /// Tells a handler that has failed for want of what is on its way from one that has refused.
     pub fn explain(&self, fault: Fault, is_input: bool) -> Fault {
-        match (fault, self.miss()) {
+        match (fault, self.miss.get()) {
             (Fault::Refused(reason), Some(Miss::Land)) => Fault::Early(reason),
             (Fault::Refused(reason), Some(Miss::Ids)) if !is_input => Fault::Early(reason),
             (Fault::Refused(_), Some(Miss::Damaged)) => Fault::Unable(LAND_DAMAGED.into()),
@@ -103,6 +99,10 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
 
     fn guard(&self) -> &Guard {
         self.env.guard
+    }
+
+    fn miss(&self) -> &Cell<Option<Miss>> {
+        &self.miss
     }
 
     fn world_id(&self) -> u64 {
@@ -184,6 +184,10 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
 
     fn world(&self) -> &[u8] {
         self.env.world
+    }
+
+    fn has_leases(&self) -> bool {
+        self.vicinity.is_some_and(Vicinity::has_leases)
     }
 
     fn is_leased(&self, body: &Body, component: Option<&str>) -> bool {

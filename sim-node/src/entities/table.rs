@@ -254,7 +254,9 @@ impl Entities {
     }
 
     pub fn active(&self) -> Vec<usize> {
-        self.active.ones().collect()
+        let mut all = Vec::with_capacity(self.active.count_ones(..));
+        all.extend(self.active.ones());
+        all
     }
 
     pub fn indices(&self) -> Vec<usize> {

@@ -122,7 +122,7 @@ impl BoundedFeeds {
     }
 
     /// One that was open at the last tick.
-    fn running(&self, terms: Terms) -> Option<usize> {
+    pub fn running(&self, terms: Terms) -> Option<usize> {
         self.feeds.iter().position(|feed| feed.terms == terms && feed.changes.is_some())
     }
 

@@ -1,5 +1,6 @@
 //! One tick's changes to which entities a patch has, and to their exact components. Every tier gets these at once.
 
+use crate::appearance::Style;
 use crate::batch::{CHANGE, CROSS, ENTER, LEAVE, SECRETS};
 use crate::wire::Put;
 use crate::{Appearance, ComponentList, Departure, EntitySnapshot, Interest, Readers, Secrets};
@@ -29,6 +30,10 @@ impl Events {
         self.count == 0
     }
 
+    pub fn has_crossings(&self) -> bool {
+        !self.crossed_from.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.count = 0;
         [&mut self.full, &mut self.brief].into_iter().for_each(Vec::clear);
@@ -41,7 +46,7 @@ impl Events {
         self.count += 1;
         write_head(slot, kind, &mut self.full);
         body(&mut self.full);
-        if !self.crossed_from.is_empty() {
+        if self.has_crossings() {
             self.brief.raw(&self.full[start..]);
         }
     }
@@ -70,9 +75,9 @@ impl Events {
         }
     }
 
-    pub fn change(&mut self, slot: usize, before: &Appearance, now: &Appearance) {
-        if before.exact() != now.exact() {
-            self.push(slot, CHANGE, |out| now.exact().write_change(before.exact(), out));
+    pub fn change(&mut self, slot: usize, before: &Style, now: &Appearance) {
+        if before.exact != *now.exact() {
+            self.push(slot, CHANGE, |out| now.exact().write_change(&before.exact, out));
         }
         if self.readers == Readers::Servers && before.secrets != now.secrets {
             self.push(slot, SECRETS, |out| {
@@ -89,8 +94,7 @@ impl Events {
 
     /// For a reader that took `before` at the last tick.
     pub fn write(&self, before: &Interest, out: &mut Vec<u8>) {
-        let knows_all =
-            !self.crossed_from.is_empty() && self.crossed_from.iter().all(|&from| before.tier_of(from).is_some());
+        let knows_all = self.has_crossings() && self.crossed_from.iter().all(|&from| before.tier_of(from).is_some());
         out.unsigned(self.count);
         out.raw(if knows_all { &self.brief } else { &self.full });
     }

@@ -62,7 +62,7 @@ impl Publisher {
             let [min, max] = [-reach, reach].map(|by| GridPoint::offset_by(point, [by, 0, by]).patch());
             let useful = PatchRect { min, max }.intersection(stage).and_then(|useful| useful.intersection(rect));
             let is_new = |useful: &PatchRect| searched.is_none_or(|old| old.union(*useful) != old);
-            for table in useful.filter(is_new).into_iter().flat_map(|useful| self.tables_in(Some(layer), useful)) {
+            for table in useful.filter(is_new).into_iter().flat_map(|useful| self.tables.within(Some(layer), useful)) {
                 if searched.is_none_or(|old| !old.contains(table.square.patch)) {
                     search.scan(table);
                 }

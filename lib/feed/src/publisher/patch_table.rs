@@ -4,6 +4,7 @@ use super::bounded::{BoundedFeeds, Changes};
 use super::events::Events;
 use super::feed::{Feed, Poses, Scratch};
 use super::{Delay, Entry, Handle, Square};
+use crate::appearance::Style;
 use crate::batch::{BOUNDED, Batches, CLOSE, EVENTS, RETIER, SNAPSHOT};
 use crate::interest::Terms;
 use crate::wire::Put;
@@ -116,9 +117,9 @@ impl PatchTable {
     }
 
     /// Just before `tick` is published.
-    pub fn restyle(&mut self, slot: usize, [before, now]: [&Appearance; 2], delay: Delay, tick: Tick) {
+    pub fn restyle(&mut self, slot: usize, (before, now): (&Style, &Appearance), delay: Delay, tick: Tick) {
         self.events().into_iter().for_each(|events| events.change(slot, before, now));
-        if before.bounded() != now.bounded() {
+        if before.bounded != *now.bounded() {
             self.bounded_feeds().change(slot, now.bounded().clone(), delay, tick);
         }
     }
@@ -156,6 +157,17 @@ impl PatchTable {
 
     pub fn is_held_back(&self, slot: usize, terms: Terms) -> bool {
         self.bounded.as_ref().is_some_and(|bounded| bounded.is_held_back(slot, terms))
+    }
+
+    /// A reader who keeps these terms is sent the feed's batch and no more.
+    pub fn is_steady(&self, terms: Terms) -> bool {
+        let is_running = self.feed_at(terms.tier).is_some_and(|feed| self.feeds[feed].flags.is_some());
+        is_running && self.bounded.as_ref().is_none_or(|bounded| bounded.running(terms).is_some())
+    }
+
+    /// Then its batch is shorter for a reader that has the patches around it.
+    pub fn has_crossings(&self) -> bool {
+        self.published.has_crossings()
     }
 
     /// For a reader that `had` this patch, among all in `before`, at the last tick.
@@ -196,7 +208,10 @@ impl PatchTable {
                 if snapshot.is_empty() {
                     let corner = GridPoint::corner_of(square.patch);
                     snapshot.unsigned(rows.len() as u64);
-                    rows.iter().for_each(|row| entries[row.0 as usize].snapshot.write(*readers, corner, snapshot));
+                    let all = || rows.iter().map(|row| &entries[row.0 as usize].snapshot);
+                    all().for_each(|each| each.appearance.prefetch());
+                    all().for_each(|each| each.appearance.prefetch_parts());
+                    all().for_each(|each| each.write(*readers, corner, snapshot));
                 }
                 let out = out.start(square.patch, SNAPSHOT | with_changes);
                 out.tier(terms.tier);

@@ -5,17 +5,17 @@ use crate::{Component, Context, Game, Result};
 impl<G: Game> Context<'_, G> {
     /// A secondary engine has this component now, so [setting](Self::set) it fails.
     pub fn is_leased<C: Component>(&self) -> bool {
-        self.surroundings.is_leased(self.body, Some(C::NAME))
+        self.setting.surroundings.is_leased(self.body, Some(C::NAME))
     }
 
     /// The same for its [pose](Self::set_pose).
     pub fn is_pose_leased(&self) -> bool {
-        self.surroundings.is_leased(self.body, None)
+        self.setting.surroundings.is_leased(self.body, None)
     }
 
     #[inline]
     pub(super) fn check_not_leased(&self, component: Option<&str>) -> Result {
-        match self.surroundings.is_leased(self.body, component) {
+        match self.setting.has_leases && self.setting.surroundings.is_leased(self.body, component) {
             true => Err(leased(component)),
             false => Ok(()),
         }

@@ -43,7 +43,7 @@ pub fn own_payload(message: &impl Message) -> Payload {
 }
 
 fn pass<G: Game>(game: &G, entity: &mut Context<'_, G>, pass: Pass) -> Result {
-    let (now, last) = (entity.surroundings.tick(), entity.extras().passed);
+    let (now, last) = (entity.setting.surroundings.tick(), entity.extras().passed);
     let is_stale = now - Tick(pass.tick) > PASS_LASTS_TICKS || entity.body.space.0 != pass.space;
     let is_resting = last != Tick::default() && Tick(pass.tick) - last < REST_TICKS;
     let (portal, own) = (&pass.portal, Pose { orientation: pass.orientation, ..Pose::at(pass.position) });
@@ -57,14 +57,14 @@ fn pass<G: Game>(game: &G, entity: &mut Context<'_, G>, pass: Pass) -> Result {
         None => entity.travel(&portal.space, portal.inward(&own, entity.pose())),
     };
     sets_out.and_then(|()| game.passing(entity, portal)).or_else(|reason| {
-        entity.effects = Effects::default();
+        *entity.effects = Effects::default();
         entity.stage(Outgoing::TurnedBack(reason.to_string()))
     })
 }
 
 fn turned_back<G: Game>(game: &G, entity: &mut Context<'_, G>, TurnedBack(reason): TurnedBack) -> Result {
     if game.turned_back(entity, &reason.as_str().into()).is_err() {
-        entity.effects = Effects::default();
+        *entity.effects = Effects::default();
     }
     entity.stage(Outgoing::TurnedBack(reason))
 }

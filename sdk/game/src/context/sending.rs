@@ -42,7 +42,7 @@ impl<G: Game> Context<'_, G> {
     /// [returned](crate::Rules::returned). An absent player's messages wait for their return. It fails while too many like
     /// it are dead letters.
     pub fn send<M: Message>(&mut self, to: impl Into<Recipient>, message: &M) -> Result {
-        self.rules.check_message(M::NAME, Use::Message)?;
+        self.setting.rules.check_message(M::NAME, Use::Message)?;
         let payload = wrap(message, BODY_BYTES_MAX)?;
         let to = to.into();
         self.check_not_blocked(M::NAME, || to.label())?;
@@ -53,7 +53,7 @@ impl<G: Game> Context<'_, G> {
     }
 
     fn check_not_blocked(&self, message: &str, to: impl Fn() -> String) -> Result {
-        Ok(BlockedSend::check(self.surroundings.blocked_sends(), message, self.id(), to)?)
+        Ok(BlockedSend::check(self.setting.surroundings.blocked_sends(), message, self.id(), to)?)
     }
 
     /// Proposes one atomic step over this entity and up to seven others, anywhere, absent players among them. Its
@@ -61,15 +61,17 @@ impl<G: Game> Context<'_, G> {
     /// be had within five seconds, the deal is [returned](crate::Rules::returned).
     pub fn deal<M: Message>(&mut self, others: impl IntoIterator<Item: Into<Recipient>>, deal: &M) -> Result {
         self.check_is_no_block("propose a deal")?;
-        self.rules.check_message(M::NAME, Use::Deal)?;
+        self.setting.rules.check_message(M::NAME, Use::Deal)?;
         self.check_not_blocked(M::NAME, String::new)?;
         let others = others.into_iter().take(PARTIES_MAX).map(addressee);
         let parties = std::iter::once(addressee(self.id())).chain(others).collect::<Result<Vec<_>>>()?;
         if parties.len() > PARTIES_MAX {
             return Err(format!("a deal has at most {PARTIES_MAX} parties").into());
         }
-        let (id, deadline) =
-            (self.surroundings.fresh_id(self.id())?, self.surroundings.tick() + self.ticks_in(DEAL_WAIT));
+        let (id, deadline) = (
+            self.setting.surroundings.fresh_id(self.id())?,
+            self.setting.surroundings.tick() + self.ticks_in(DEAL_WAIT),
+        );
         self.stage(Outgoing::Deal { id, parties, payload: wrap(deal, BODY_BYTES_MAX)?, deadline })
     }
 
@@ -91,14 +93,18 @@ impl<G: Game> Context<'_, G> {
     /// Calls a [service](crate::Rules::service), once this handler's work is stored. The [answer](crate::Answer) comes
     /// to this entity.
     pub fn call<R: Request>(&mut self, request: &R) -> Result<Key> {
-        let key = Key(format!("{:016x}-{}", self.surroundings.world_id(), self.surroundings.fresh_id(self.id())?));
+        let key = Key(format!(
+            "{:016x}-{}",
+            self.setting.surroundings.world_id(),
+            self.setting.surroundings.fresh_id(self.id())?
+        ));
         self.call_again(&key, request).map(|()| key)
     }
 
     /// Repeats a call that timed out, under the same key. It gets an answer of its own.
     pub fn call_again<R: Request>(&mut self, key: &Key, request: &R) -> Result {
         self.check_is_no_block("call a service")?;
-        self.rules.check_message(R::NAME, Use::Service)?;
+        self.setting.rules.check_message(R::NAME, Use::Service)?;
         self.check_not_blocked(R::NAME, String::new)?;
         let (key, ticks) = (key.0.clone(), self.ticks_in(R::TIMEOUT));
         self.stage(Outgoing::Call { key, payload: wrap(request, BODY_BYTES_MAX)?, ticks })

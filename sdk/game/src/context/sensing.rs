@@ -9,7 +9,7 @@ impl<'a, G: Game> Context<'a, G> {
     pub fn nearby(&self, metres: f64) -> Vec<Neighbour<'a>> {
         let (centre, metres) = (self.pose().position, metres.min(G::RANGE));
         let mut found = Vec::new();
-        self.surroundings.visit(centre, metres, &mut |other| {
+        self.setting.surroundings.visit(centre, metres, &mut |other| {
             if other.id() != self.id() && other.position().distance_squared(centre) <= metres * metres {
                 found.push(other);
             }
@@ -37,7 +37,8 @@ impl<'a, G: Game> Context<'a, G> {
     pub fn neighbour(&self, id: EntityId) -> Option<Neighbour<'a>> {
         let is_in_layer =
             |other: &Neighbour<'_>| self.layer().is_none_or(|layer| other.get().unwrap_or(Layer(0)) == layer);
-        self.surroundings
+        self.setting
+            .surroundings
             .find(id)
             .filter(|other| other.position().distance(self.pose().position) <= G::RANGE)
             .filter(is_in_layer)
@@ -70,7 +71,7 @@ impl<'a, G: Game> Context<'a, G> {
 
     fn is_stacked_with(&self, other: &Neighbour<'_>) -> bool {
         let bottom = |id, parent: Option<EntityId>| {
-            let below = |&id: &EntityId| Some(self.surroundings.find(id)?.mount()?.parent);
+            let below = |&id: &EntityId| Some(self.setting.surroundings.find(id)?.mount()?.parent);
             std::iter::successors(parent, below).take(STACK_MAX).last().unwrap_or(id)
         };
         bottom(self.id(), self.mount().map(|mount| mount.parent))
@@ -86,7 +87,9 @@ impl<'a, G: Game> Context<'a, G> {
     /// [`Game::REWIND`]. Outside [`Game::input`] it is [`cast`](Self::cast).
     pub fn cast_as_seen(&self, ray: Ray) -> Option<Hit<'a>> {
         let lag = self.lag.min(G::REWIND.div_duration_f64(self.tick_length()));
-        self.first_hit(&ray, |other| self.surroundings.pose_before(other.id(), lag).unwrap_or_else(|| other.pose()))
+        self.first_hit(&ray, |other| {
+            self.setting.surroundings.pose_before(other.id(), lag).unwrap_or_else(|| other.pose())
+        })
     }
 
     fn first_hit(&self, ray: &Ray, pose_of: impl Fn(&Neighbour<'a>) -> Pose) -> Option<Hit<'a>> {
@@ -98,11 +101,11 @@ impl<'a, G: Game> Context<'a, G> {
     /// A public component of [`Thing::WORLD`](crate::Thing::WORLD), normally at most a tick old. It needs
     /// [`Rules::world`](crate::Rules::world), and is `None` for a moment when the world starts.
     pub fn world<C: Component>(&self) -> Option<C> {
-        unpacked(self.surroundings.world())
+        unpacked(self.setting.surroundings.world())
     }
 
     /// The game's [`Engine`] for the part of the world that this entity is in.
     pub fn engine<E: Engine<G>>(&self) -> Option<&'a E> {
-        self.surroundings.engine()?.downcast_ref()
+        self.setting.surroundings.engine()?.downcast_ref()
     }
 }

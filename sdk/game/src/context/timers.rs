@@ -14,8 +14,8 @@ impl<G: Game> Context<'_, G> {
         if G::AWAKE <= 0.0 && self.body.is_block() {
             return Err("a block's timer would never fire, since Game::AWAKE is zero".into());
         }
-        self.rules.check_message(&timer.payload.name, Use::Message)?;
-        Ok(Timer { due: self.surroundings.tick() + self.ticks_in(delay).max(1), ..timer })
+        self.setting.rules.check_message(&timer.payload.name, Use::Message)?;
+        Ok(Timer { due: self.setting.surroundings.tick() + self.ticks_in(delay).max(1), ..timer })
     }
 
     /// Sends itself a message of at most 4 KiB, once, after `delay` or at the next tick. The timer is stored and
@@ -42,6 +42,9 @@ impl<G: Game> Context<'_, G> {
     /// Until the first of its timers of this type fires, if it has one.
     pub fn time_left<M: Message>(&self) -> Option<Duration> {
         let first = self.extras().timers.iter().find(|timer| timer.payload.name == M::NAME)?;
-        Some(self.tick_length().saturating_mul((first.due - self.surroundings.tick()).try_into().unwrap_or(u32::MAX)))
+        Some(
+            self.tick_length()
+                .saturating_mul((first.due - self.setting.surroundings.tick()).try_into().unwrap_or(u32::MAX)),
+        )
     }
 }

@@ -9,17 +9,22 @@ impl<'a, G: Game> Context<'a, G> {
     /// The space that it is in, and that its spawns, edits and nearby events are for. A [thing](crate::Thing) counts
     /// as being in `main`, unless it is [a space's own](crate::Thing::space).
     pub fn space(&self) -> &'a str {
-        self.surroundings.spaces().name_of(self.body.space)
+        self.setting.surroundings.spaces().name_of(self.body.space)
     }
 
     /// That of its space.
     pub fn geometry(&self) -> Geometry {
-        self.surroundings.spaces().get(self.body.space).map(|space| space.blueprint.geometry).unwrap_or_default()
+        self.setting
+            .surroundings
+            .spaces()
+            .get(self.body.space)
+            .map(|space| space.blueprint.geometry)
+            .unwrap_or_default()
     }
 
     /// Whether there is such a space, awake or asleep. One that was just asked for takes a few ticks to be there.
     pub fn has_space(&self, name: &str) -> bool {
-        self.surroundings.spaces().open(name).is_ok()
+        self.setting.surroundings.spaces().open(name).is_ok()
     }
 
     /// Whether there will be such a space, once what this handler and others here have asked for is done.
@@ -29,7 +34,7 @@ impl<'a, G: Game> Context<'a, G> {
             Outgoing::DeleteSpace(deleted) if deleted == name => Some(false),
             _ => None,
         });
-        staged.or_else(|| self.surroundings.is_asked_for(name)).unwrap_or_else(|| self.has_space(name))
+        staged.or_else(|| self.setting.surroundings.is_asked_for(name)).unwrap_or_else(|| self.has_space(name))
     }
 
     fn staged(&self) -> &[Outgoing] {
@@ -40,13 +45,13 @@ impl<'a, G: Game> Context<'a, G> {
     /// template is missing, or the world has all the spaces that it can.
     pub fn create_space(&mut self, NewSpace(blueprint): NewSpace) -> Result {
         blueprint.check()?;
-        let (spaces, name) = (self.surroundings.spaces(), &blueprint.name);
+        let (spaces, name) = (self.setting.surroundings.spaces(), &blueprint.name);
         let staged = self.staged().iter().filter(|one| matches!(one, Outgoing::CreateSpace(_))).count();
         if self.will_have_space(name) {
             // It is asked for all the same, in case another cell is deleting it just now.
         } else if let Some(template) = blueprint.template.as_ref().filter(|it| !self.will_have_space(it)) {
             return Err(format!("there is no space {template:?} to be the template").into());
-        } else if spaces.iter().len() + self.surroundings.spaces_asked_for() + staged >= SPACES_MAX {
+        } else if spaces.iter().len() + self.setting.surroundings.spaces_asked_for() + staged >= SPACES_MAX {
             return Err(format!("a world has at most {SPACES_MAX} spaces").into());
         } else if spaces.named(name).is_some() && (!spaces.is_open(self.body.space) || name == self.space()) {
             return Err(format!("the last space {name:?} is still being deleted").into());
@@ -58,7 +63,7 @@ impl<'a, G: Game> Context<'a, G> {
     /// Nothing happens if there is none. It fails for `main`, and for another space's template.
     pub fn delete_space(&mut self, name: &str) -> Result {
         check_space_name(name)?;
-        let mut all = self.surroundings.spaces().iter().map(|(_, space)| &space.blueprint);
+        let mut all = self.setting.surroundings.spaces().iter().map(|(_, space)| &space.blueprint);
         if name == MAIN {
             return Err(format!("the space {name:?} cannot be deleted").into());
         } else if let Some(copy) = all.find(|it| it.template.as_deref() == Some(name) && self.will_have_space(&it.name))
@@ -93,7 +98,7 @@ impl<'a, G: Game> Context<'a, G> {
         self.check_is_no_block("travel")?;
         check_space_name(space)?;
         self.detach();
-        let began = self.surroundings.tick();
+        let began = self.setting.surroundings.tick();
         self.staged_extras().journey = Some(Journey { cluster, space: space.into(), pose, began }.into());
         Ok(())
     }

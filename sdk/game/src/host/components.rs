@@ -3,11 +3,14 @@
 use crate::component::load;
 use crate::{Audience, Component, Result};
 use pvw_feed::ComponentRef;
+use pvw_world::prefetch_start;
 use std::any::Any;
+use std::fmt;
 use std::sync::OnceLock;
 
 const COMPONENTS_MAX: usize = 64;
 const COMPONENTS_BYTES_MAX: usize = 256 << 10;
+
 const AUDIENCES: [Audience; 4] = [Audience::Public, Audience::Group, Audience::Owner, Audience::Server];
 
 /// All of an entity's components in one allocation. Each is its audience, the lengths of its name and its value, its
@@ -18,14 +21,31 @@ pub struct Components {
     decoded: Chain,
 }
 
-/// The values that handlers have borrowed. Each is decoded once, and kept until its bytes change.
-type Chain = OnceLock<Box<Decoded<dyn Any + Send + Sync>>>;
+/// The values that handlers have borrowed. Each is decoded once, and kept until its bytes change. The next value then
+/// takes its place, so those of entities that were made together stay together in memory.
+type Chain = OnceLock<Box<Decoded<dyn Slot>>>;
 
 #[derive(Debug)]
 struct Decoded<T: ?Sized> {
     name: &'static str,
     next: Chain,
-    value: T,
+    slot: T,
+}
+
+trait Slot: Any + Send + Sync {
+    fn clear(&mut self);
+}
+
+impl<C: Component + Sync> Slot for OnceLock<C> {
+    fn clear(&mut self) {
+        self.take();
+    }
+}
+
+impl fmt::Debug for dyn Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Slot")
+    }
 }
 
 impl Clone for Components {
@@ -98,45 +118,54 @@ impl Components {
         Some(ComponentRef { name, version: found.version, value: found.value })
     }
 
-    /// If it has been [borrowed](Self::borrow) before.
+    #[inline]
+    fn slot<C: Component>(&self) -> Option<&OnceLock<C>> {
+        let mut all = std::iter::successors(self.decoded.get(), |last| last.next.get());
+        all.find_map(|each| (&each.slot as &dyn Any).downcast_ref())
+    }
+
+    /// If it has been [borrowed](Self::borrow) since it changed.
     #[inline]
     pub(crate) fn decoded<C: Component>(&self) -> Option<&C> {
-        let mut all = std::iter::successors(self.decoded.get(), |last| last.next.get());
-        all.find_map(|each| each.value.downcast_ref())
+        self.slot()?.get()
     }
 
     pub(crate) fn borrow<C: Component + Sync>(&self) -> Result<Option<&C>> {
         if let Some(found) = self.get(C::NAME).filter(|_| self.decoded::<C>().is_none()) {
-            self.keep(Box::new(Decoded { name: C::NAME, next: Chain::new(), value: load::<C>(found)? }));
+            let value = load::<C>(found)?;
+            if self.slot::<C>().is_none() {
+                self.keep(Box::new(Decoded { name: C::NAME, next: Chain::new(), slot: OnceLock::<C>::new() }));
+            }
+            return Ok(self.slot().map(|slot| slot.get_or_init(|| value)));
         }
         Ok(self.decoded())
     }
 
-    fn keep(&self, decoded: Box<Decoded<dyn Any + Send + Sync>>) {
+    fn keep(&self, decoded: Box<Decoded<dyn Slot>>) {
         let links = std::iter::successors(Some(&self.decoded), |link| Some(&link.get()?.next));
         links.last().unwrap_or(&self.decoded).get_or_init(|| decoded);
     }
 
     /// Keeps the decoded values of those that are the same in `new`.
     pub fn replace(&mut self, new: Self) {
-        let mut old = std::mem::replace(self, new);
+        let mut old = std::mem::replace(self, Self { decoded: Chain::new(), ..new });
         let mut next = old.decoded.take();
         while let Some(mut decoded) = next {
             next = decoded.next.take();
-            let is_known =
-                std::iter::successors(self.decoded.get(), |last| last.next.get()).any(|it| it.name == decoded.name);
-            if !is_known && self.get(decoded.name) == old.get(decoded.name) {
-                self.keep(decoded);
+            let Some(now) = self.get(decoded.name) else { continue };
+            if Some(now) != old.get(decoded.name) {
+                decoded.slot.clear();
             }
+            self.keep(decoded);
         }
     }
 
-    /// Reads a byte of what a handler is likely to, which brings that into the cache.
+    /// Of what a handler is likely to read.
     #[inline]
-    pub fn touch(&self) -> usize {
+    pub fn prefetch(&self) {
         match self.decoded.get() {
-            Some(decoded) => decoded.name.len() ^ usize::from(decoded.next.get().is_some()),
-            None => self.packed.first().zip(self.packed.last()).map_or(0, |(first, last)| first ^ last).into(),
+            Some(decoded) => prefetch_start::<64>(&**decoded),
+            None => prefetch_start::<64>(&*self.packed),
         }
     }
 

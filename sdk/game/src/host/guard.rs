@@ -1,21 +1,21 @@
 //! Stands between a sim and the game's code: it catches panics, shows a watchdog what is running, and keeps out what
 //! is quarantined.
 
+use super::Body;
 use crate::{EntityId, Refusal};
 use pvw_world::{QUARANTINE_MAX, Suspect, Tick};
 use rustc_hash::FxHashSet;
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// So many panics of one handler for one entity, between two calls of [`Guard::forgive`], quarantine it.
 const STRIKES_MAX: u8 = 3;
 const STRUCK_MAX: usize = 4096;
-/// As the number of the call that is running.
-const ABANDONED: u64 = u64::MAX - 1;
 
 /// A handler's name, and that of the message or the variant that it handles, if any.
 pub(crate) type Name = [&'static str; 2];
@@ -56,6 +56,13 @@ pub(crate) struct Subject<'a> {
     pub since: Option<Tick>,
 }
 
+impl<'a> Subject<'a> {
+    #[inline(always)]
+    pub fn of_entity(body: &'a Body) -> Self {
+        Self { id: body.id, kind: &body.kind, name: "", since: body.extras.as_ref().and_then(|it| it.first_visit) }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Label {
     handler: Name,
@@ -79,6 +86,7 @@ impl Label {
 pub struct RunningHandler {
     /// Odd while a handler runs.
     call: AtomicU64,
+    is_abandoned: AtomicBool,
     entity: AtomicU64,
     /// Plus one, or zero for none.
     since: AtomicU64,
@@ -88,7 +96,7 @@ pub struct RunningHandler {
 }
 
 /// What a thread unwinds with if its handler returns after all.
-pub struct Abandoned;
+struct Abandoned;
 
 impl RunningHandler {
     /// The number of the call that is running.
@@ -98,7 +106,6 @@ impl RunningHandler {
 
     /// Gives up on that call if it is still running, and names it.
     pub fn abandon(&self, call: u64, cause: String) -> Option<Vec<Suspect>> {
-        self.call.compare_exchange(call, ABANDONED, AcqRel, Relaxed).ok()?;
         let label = self.label.lock().unwrap_or_else(PoisonError::into_inner);
         let since = self.since.load(Relaxed).checked_sub(1).map(Tick);
         let blamed = label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), since, cause, true);
@@ -111,7 +118,17 @@ impl RunningHandler {
             since: None,
             ..blamed.clone()
         });
+        (self.running() == Some(call)).then(|| self.is_abandoned.store(true, Relaxed))?;
         Some([blamed].into_iter().chain(addressee).collect())
+    }
+
+    /// Ends this thread if it has been given up on. A handler that returns in that very moment may not see it yet, so
+    /// call this after each turn too. An atomic exchange would settle that race, but stalls the processor in every call.
+    #[inline]
+    pub fn unwind_if_abandoned(&self) {
+        if self.is_abandoned.load(Relaxed) {
+            resume_unwind(Box::new(Abandoned));
+        }
     }
 }
 
@@ -133,6 +150,11 @@ impl GuardState {
         let all = || self.listed.iter().chain(&self.accused);
         self.entities = all().filter_map(|suspect| suspect.entity).collect();
         self.whole_kinds = all().filter(|suspect| suspect.entity.is_none()).cloned().collect();
+    }
+
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.whole_kinds.is_empty() && self.entities.is_empty()
     }
 
     #[inline(never)]
@@ -182,15 +204,27 @@ impl Guard {
 
     #[inline]
     pub(crate) fn run<T>(&self, handler: Name, subject: Subject<'_>, work: impl FnOnce() -> T) -> Result<T, Fault> {
-        let call = self.enter(handler, subject)?;
+        self.enter(handler, subject)?;
+        self.call(subject, work).map_err(|panic| self.strike(handler, subject, &*panic))
+    }
+
+    /// For calls of one handler that follow each other, with no other between them.
+    #[inline]
+    pub(crate) fn series(&self, handler: Name) -> Series<'_> {
+        Series { guard: self, handler, cleared_kind: None }
+    }
+
+    #[inline(always)]
+    fn call<T>(&self, subject: Subject<'_>, work: impl FnOnce() -> T) -> std::thread::Result<T> {
+        let running = &*self.running_handler;
+        let call = running.call.load(Relaxed) + 1;
+        running.entity.store(subject.id.to_bits(), Relaxed);
+        running.since.store(subject.since.map_or(0, |tick| tick.0.saturating_add(1)), Relaxed);
+        running.call.store(call, Release);
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        if self.running_handler.call.swap(call + 1, AcqRel) == ABANDONED {
-            resume_unwind(Box::new(Abandoned));
-        }
-        outcome.map_err(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            self.strike(handler, subject, text.unwrap_or("with no message"))
-        })
+        running.call.store(call + 1, Release);
+        running.unwind_if_abandoned();
+        outcome
     }
 
     /// If the next call does not return, this entity is quarantined beside its subject, since its state may be the cause.
@@ -203,14 +237,14 @@ impl Guard {
     #[inline(always)]
     pub(crate) fn admit(&self, handler: Name, subject: Subject<'_>) -> Result<(), Fault> {
         let books = self.books.borrow();
-        if !(books.whole_kinds.is_empty() && books.entities.is_empty()) && books.bans(handler, subject) {
+        if !books.is_empty() && books.bans(handler, subject) {
             return Err(Fault::Unable("the game's handler is quarantined".into()));
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<u64, Fault> {
+    fn enter(&self, handler: Name, subject: Subject<'_>) -> Result<(), Fault> {
         self.admit(handler, subject)?;
         let books = &mut *self.books.borrow_mut();
         let Label { handler: [first, second], kind, name } = &books.label;
@@ -218,11 +252,7 @@ impl Guard {
         if !(is_same && Arc::ptr_eq(kind, subject.kind) && name.is_empty() && subject.name.is_empty()) {
             self.relabel(&mut books.label, handler, subject);
         }
-        let call = self.running_handler.call.load(Relaxed) + 1;
-        self.running_handler.entity.store(subject.id.to_bits(), Relaxed);
-        self.running_handler.since.store(subject.since.map_or(0, |tick| tick.0.saturating_add(1)), Relaxed);
-        self.running_handler.call.store(call, Release);
-        Ok(call)
+        Ok(())
     }
 
     #[inline(never)]
@@ -232,7 +262,9 @@ impl Guard {
     }
 
     #[cold]
-    fn strike(&self, handler: Name, subject: Subject<'_>, text: &str) -> Fault {
+    fn strike(&self, handler: Name, subject: Subject<'_>, panic: &(dyn Any + Send)) -> Fault {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = text.unwrap_or("with no message");
         let suspect = Label::of(handler, subject).suspect(
             subject.id,
             subject.since,
@@ -254,5 +286,30 @@ impl Guard {
             tracing::warn!("dropping the work of {suspect}")
         }
         Fault::Panicked("the game's handler panicked".into())
+    }
+}
+
+/// Looks at the quarantine, and tells the watchdog the handler's name, only when the kind of entity changes.
+pub(crate) struct Series<'a> {
+    guard: &'a Guard,
+    handler: Name,
+    cleared_kind: Option<&'a Arc<str>>,
+}
+
+impl<'a> Series<'a> {
+    #[inline(always)]
+    pub fn run<T>(&mut self, body: &'a Body, work: impl FnOnce() -> T) -> Result<T, Fault> {
+        if !self.cleared_kind.is_some_and(|kind| Arc::ptr_eq(kind, &body.kind)) {
+            self.clear(body)?;
+        }
+        self.guard.call(Subject::of_entity(body), work).map_err(|panic| {
+            self.cleared_kind = None;
+            self.guard.strike(self.handler, Subject::of_entity(body), &*panic)
+        })
+    }
+
+    fn clear(&mut self, body: &'a Body) -> Result<(), Fault> {
+        self.cleared_kind = self.guard.books.borrow().is_empty().then_some(&body.kind);
+        self.guard.enter(self.handler, Subject::of_entity(body))
     }
 }

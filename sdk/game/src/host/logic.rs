@@ -4,10 +4,11 @@ use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
 use super::{
-    Addressee, BEGIN, BEGIN_SPACE, Body, Changes, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
+    Addressee, BEGIN, BEGIN_SPACE, Body, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
     Surroundings, is_own, own_payload,
 };
 use super::{decode, encode};
+use crate::context::Setting;
 use crate::rules::{Begin, BeginSpace, Handled, Handler, Use};
 use crate::{
     Arrival, Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules,
@@ -100,13 +101,9 @@ pub trait Logic: Send + Sync {
     /// Untouched ground, as it shows through the gaps of `above`.
     fn ground(&self, recipe: String, seed: u64, at: Patch, above: Option<Bytes>) -> GroundJob;
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault>;
-    /// The parts of its [`Effects`] come apart. Most ticks give only a pose, and each copy of one costs.
-    fn tick(
-        &self,
-        body: &Body,
-        around: &dyn Surroundings,
-        pose: &mut Option<Pose>,
-    ) -> Result<Option<Box<Changes>>, Fault>;
+    /// Runs the tick handlers of these in turn, until one fails or does more than move. Gives how many that was, and
+    /// how the last ended. Each writes to its own of `effects`, which start empty and are void after a fault.
+    fn tick(&self, bodies: &[&Body], around: &dyn Surroundings, effects: &mut [Effects]) -> (usize, Result<(), Fault>);
     /// Each party comes with whether its player is away.
     fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>>;
     /// Both stay put if the game fails, or makes a pose that is not usable.
@@ -180,10 +177,7 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
 
 #[inline]
 fn subject(body: &Body) -> Subject<'_> {
-    if body.is_block() {
-        return named(&body.kind, body.name());
-    }
-    Subject { id: body.id, kind: &body.kind, name: "", since: body.extras.as_ref().and_then(|it| it.first_visit) }
+    if body.is_block() { named(&body.kind, body.name()) } else { Subject::of_entity(body) }
 }
 
 /// For what has no id, or another at each try.
@@ -325,40 +319,38 @@ impl<G: Game> Logic for Hosted<G> {
     }
 
     fn run(&self, call: Call<'_>, body: &Body, around: &dyn Surroundings) -> Result<Effects, Fault> {
-        let mut entity = Context::new(body, &self.rules, around);
-        self.dispatch(call, body, &mut entity, around)?;
-        Ok(entity.effects)
+        let (mut effects, setting) = (Effects::default(), Setting::new(&self.rules, around));
+        self.dispatch(call, body, &mut Context::new(body, &setting, &mut effects), around)?;
+        Ok(effects)
     }
 
-    fn tick(
-        &self,
-        body: &Body,
-        around: &dyn Surroundings,
-        pose: &mut Option<Pose>,
-    ) -> Result<Option<Box<Changes>>, Fault> {
-        let mut entity = Context::new(body, &self.rules, around);
-        let mut refusal = None;
-        let run = || self.game.tick(&mut entity).unwrap_or_else(|reason| refusal = Some(reason));
-        around.guard().run(["tick", ""], subject(body), run)?;
-        if let Some(reason) = refusal {
-            return Err(reason.into());
+    fn tick(&self, bodies: &[&Body], around: &dyn Surroundings, effects: &mut [Effects]) -> (usize, Result<(), Fault>) {
+        let (mut series, miss, mut ran) = (around.guard().series(["tick", ""]), around.miss(), 0);
+        let (game, setting) = (&*self.game, Setting::new(&self.rules, around));
+        for (body, effects) in bodies.iter().zip(effects) {
+            ran += 1;
+            miss.set(None);
+            let mut entity = Context::new(body, &setting, effects);
+            match series.run(body, || game.tick(&mut entity)) {
+                Ok(Ok(())) if effects.changes.is_none() => {}
+                outcome => return (ran, outcome.and_then(|outcome| Ok(outcome?))),
+            }
         }
-        *pose = entity.effects.pose;
-        Ok(entity.effects.changes)
+        (ran, Ok(()))
     }
 
     fn deal(&self, deal: &Payload, parties: &[(Body, bool)], around: &dyn Surroundings) -> Result<Vec<Effects>> {
         let (name, Handler::Deal(handler)) = self.handler(deal)? else { return Err(unknown(deal).into()) };
         let (proposer, _) = parties.first().ok_or("the deal has no parties")?;
-        let mut contexts: Vec<_> = parties.iter().map(|(body, _)| Context::new(body, &self.rules, around)).collect();
-        for (context, &(_, is_away)) in contexts.iter_mut().zip(parties) {
-            (context.sender, context.is_away) = (Some(proposer.id), is_away);
-        }
+        let (mut effects, setting) = (vec![Effects::default(); parties.len()], Setting::new(&self.rules, around));
+        let mut contexts = Vec::from_iter(parties.iter().zip(&mut effects).map(|((body, is_away), effects)| {
+            let mut context = Context::new(body, &setting, effects);
+            (context.sender, context.is_away) = (Some(proposer.id), *is_away);
+            context
+        }));
         let culprit = self.culprit(["deal", name], subject(proposer), around)?;
         settle(around.guard().run(["deal", name], culprit, || handler(&self.game, &mut contexts, deal)))?;
-        // The handler may have sorted them.
-        contexts.sort_by_key(|context| parties.iter().position(|(body, _)| body.id == context.id()));
-        Ok(contexts.into_iter().map(|context| context.effects).collect())
+        Ok(effects)
     }
 
     fn follow(

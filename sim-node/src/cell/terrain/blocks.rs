@@ -11,7 +11,7 @@ use crate::entities::{Around, Host, LAND_DAMAGED, Miss, next_hop};
 use crate::env::Env;
 use crate::stored::land::BLOCK_DATA_BYTES_MAX;
 use prost::Message;
-use pvw_game::host::{BLOCK, Body, Call, Changes, Extras, Fault, Outgoing, TIMERS_MAX};
+use pvw_game::host::{BLOCK, Body, Call, Changes, Extras, Fault, Outgoing, Surroundings, TIMERS_MAX};
 use pvw_game::{Land, Refusal};
 use pvw_proto::v1;
 use pvw_proto::v1::land_request::Kind as LandKind;
@@ -259,7 +259,7 @@ fn run(scope: &mut CellScope<'_, '_>, at: BlockPos, call: Call<'_>, cause: Optio
     scope.host.terrain.store.cache.need(at.chunk, scope.env.now);
     let (Some(body), mark) = (body_of(scope, at), scope.ledger.ids.mark()) else { return Handled::TooEarly };
     let around = Around::new(scope, scope.env.tick()).strict().caused_by(cause);
-    let failure = match (scope.env.logic.run(call, &body, &around), around.miss()) {
+    let failure = match (scope.env.logic.run(call, &body, &around), around.miss().get()) {
         (_, Some(Miss::Damaged)) => Handled::Unable(LAND_DAMAGED.into()),
         (_, Some(_)) | (Err(Fault::Early(_)), _) => Handled::TooEarly,
         (Ok(effects), None) => {
