@@ -30,6 +30,8 @@ pub struct Session<G: Game> {
     now: Duration,
     /// The avatar, and where the server last had it.
     avatar: Option<(EntityId, DVec3)>,
+    /// A frame has given that place since the welcome did.
+    is_placed: bool,
     tick_length: Duration,
     /// What the proxy says that the view keeps to.
     plan: Option<Arc<Plan>>,
@@ -187,6 +189,7 @@ impl<G: Game> Session<G> {
         Self {
             now: Duration::ZERO,
             avatar: None,
+            is_placed: false,
             tick_length: Duration::MAX,
             plan: None,
             is_over: false,
@@ -252,6 +255,11 @@ impl<G: Game> Session<G> {
 
     pub fn tick_length(&self) -> Duration {
         self.tick_length
+    }
+
+    /// Where the last frame has the avatar. `None` while only the welcome has said, which may be out of date.
+    pub fn framed_position(&self) -> Option<DVec3> {
+        self.position().filter(|_| self.is_placed)
     }
 
     /// It rises whenever the client may have missed frames.

@@ -139,8 +139,10 @@ impl Audit {
         name.starts_with(&self.prefix)
     }
 
-    pub fn note_own(&mut self, person: usize, tick: u64, point: GridPoint) {
-        self.truths[person].note(tick, point);
+    /// After each frame. A newcomer's first may come before its proxy has the avatar, which others may already see move.
+    pub fn note_frame(&mut self, person: usize, session: &Session<Sandbox>) {
+        let (tick, Some(position)) = (session.view().tick(), session.framed_position()) else { return };
+        self.truths[person].note(tick, GridPoint::nearest(position));
         self.latest = self.latest.max(tick);
     }
 

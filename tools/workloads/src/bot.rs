@@ -100,7 +100,7 @@ impl Own {
             audit.truths[self.person].start_again();
             self.confirmed = None;
         }
-        audit.note_own(self.person, tick, point);
+        audit.note_frame(self.person, session);
         if self.is_watcher {
             let now = Instant::now();
             self.last_frame.replace(now).into_iter().for_each(|last| tally.note_gap(tick, now - last));

@@ -72,7 +72,7 @@ impl<G: Game> Session<G> {
             ToClient::Redirect(_) => {}
             ToClient::Welcome(welcome) => {
                 self.tick_length = Duration::from_micros(welcome.tick_us.max(1));
-                self.avatar = Some((welcome.entity, welcome.position));
+                (self.avatar, self.is_placed) = (Some((welcome.entity, welcome.position)), false);
                 (self.inputs.finished, self.last_movement) = (welcome.last_input, welcome.last_input);
                 (self.ticket, self.watching.capabilities) = (welcome.ticket, welcome.capabilities);
                 self.links.promote();
@@ -92,7 +92,10 @@ impl<G: Game> Session<G> {
                 self.pieces.iter_mut().for_each(Vec::clear);
                 self.fresh_views += u64::from(fresh);
             }
-            ToClient::You(point) => self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres()),
+            ToClient::You(point) => {
+                self.avatar.iter_mut().for_each(|(_, position)| *position = point.metres());
+                self.is_placed = true;
+            }
             ToClient::Bounds(plan) => self.plan = Some(Plan::from_bytes(plan).map_err(malformed)?.into()),
             ToClient::Part(piece) => self.keep_piece(0, piece)?,
             ToClient::Asides(piece) => self.keep_piece(1, piece)?,

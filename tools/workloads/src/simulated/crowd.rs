@@ -11,7 +11,7 @@ use pvw_bench::statistics::{joined, rounded};
 use pvw_role::Settings;
 use pvw_sandbox::{Join, Sandbox};
 use pvw_simulator::{Cluster, Setup, VisitorId};
-use pvw_world::{GridPoint, Pose};
+use pvw_world::Pose;
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -63,11 +63,7 @@ impl Run {
                     walker.fighter.iter_mut().for_each(|fighter| fighter.hear(&event, session, &mut self.audit));
                 }
                 if std::mem::replace(&mut walker.frames, session.traffic().0) < walker.frames {
-                    self.audit.note_own(
-                        person,
-                        session.view().tick(),
-                        GridPoint::nearest(session.position().unwrap_or_default()),
-                    );
+                    self.audit.note_frame(person, session);
                     walker.is_watcher.then(|| self.audit.note_view(person, session));
                 }
                 if half == 0 && walker.frames > 0 {
