@@ -5,6 +5,7 @@ use super::links::Links;
 use super::meter::now;
 use super::security::Fresh;
 use super::security::tls::ClusterTls;
+use super::store_io::StoreIo;
 use super::stores::BoundStore;
 use super::telemetry::metrics::METRICS;
 use super::telemetry::probes::Liveness;
@@ -102,7 +103,7 @@ pub struct Driver<H: Hosted> {
     links: Links<H::Own>,
     clock: SteadyClock,
     address: Address,
-    storage: Handle,
+    store_io: StoreIo<H::Own>,
     pub world: Option<BoundStore>,
     pub local: Option<BoundStore>,
     /// The task that listens for the other processes.
@@ -165,13 +166,13 @@ impl<H: Hosted> Driver<H> {
         let (inbox, inputs) = sync_channel(INBOX_MAX);
         Self {
             links: Links::new(network.clone(), Inbox(inbox.clone()), tls),
+            store_io: StoreIo::new(storage, Inbox(inbox.clone())),
             inbox: Inbox(inbox),
             inputs: Arc::new(inputs.into()),
             coordinators: Arc::default(),
             network,
             clock: SteadyClock::default(),
             address,
-            storage,
             world: None,
             local: None,
             listener: None,
@@ -193,7 +194,7 @@ impl<H: Hosted> Driver<H> {
             links: Links::new(self.network.clone(), self.inbox.clone(), self.tls()),
             clock: SteadyClock::default(),
             address: self.address.clone(),
-            storage: self.storage.clone(),
+            store_io: StoreIo::new(self.store_io.runtime.clone(), self.inbox.clone()),
             world: self.world.clone(),
             local: self.local.clone(),
             listener: self.listener.clone(),
@@ -298,9 +299,8 @@ impl<H: Hosted> Driver<H> {
             Output::Send { to, lane, packet } => self.links.send(to, lane, &packet),
             Output::Store { volume, ticket, request } => {
                 let store = if volume == Volume::World { &self.world } else { &self.local };
-                let (store, inbox) =
-                    (store.clone().expect("a role asks only for the stores that it has"), self.inbox.clone());
-                store.start(request, &self.storage, inbox, ticket);
+                let store = store.clone().expect("a role asks only for the stores that it has");
+                self.store_io.start(store, ticket, request);
             }
             Output::Fail(reason) => bail!(reason),
         }

@@ -35,6 +35,7 @@ mod shadows;
 mod signals;
 mod sims;
 mod snapshot;
+mod store_io;
 mod stores;
 mod telemetry;
 mod websocket;

@@ -14,6 +14,7 @@ use super::security::tokens::TokenVerifier;
 use super::security::{Guard, check_exposure, tls};
 use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
+use super::store_io::yield_to_ticks;
 use super::stores::BoundStore;
 use super::telemetry::metrics::METRICS;
 use super::telemetry::probes::{self, LivenessRegistry};
@@ -99,12 +100,8 @@ impl Runtime {
     pub fn new(settings: Settings, game: HostedGame, tethered: bool) -> Result<Self> {
         let network = Builder::new_multi_thread().worker_threads(1).thread_name("network").enable_all().build()?;
         let mut storage = Builder::new_multi_thread();
-        let storage = storage
-            .worker_threads(2)
-            .thread_name("storage")
-            .on_thread_start(super::stores::yield_to_ticks)
-            .enable_all()
-            .build()?;
+        let storage =
+            storage.worker_threads(2).thread_name("storage").on_thread_start(yield_to_ticks).enable_all().build()?;
         Ok(Self {
             settings,
             stop: Stop::listen(network.handle(), tethered)?,

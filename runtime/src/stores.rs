@@ -1,14 +1,11 @@
 //! Opens stores, ties a running process to its own, and tells a tool whether a world is running on one.
 
-use super::driver::{Inbox, Input};
 use super::make_directory;
 use super::meter::now;
-use super::telemetry::metrics::METRICS;
 use anyhow::{Context, Result, bail, ensure};
-use pvw_store::{Backend, Binding, Caller, ObjectBackend, Reply, Request, StoreError, Ticket, ask, list, names};
+use pvw_store::{Backend, Binding, Caller, ObjectBackend, Reply, Request, StoreError, ask, list, names};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::runtime::Handle;
 
 const PROBE_WAIT: Duration = Duration::from_secs(15);
 /// How often a running process looks for a tool's ping, and how long the tool waits for one to.
@@ -85,16 +82,6 @@ pub async fn is_in_use(store: &ObjectBackend) -> Result<bool> {
     Ok(false)
 }
 
-/// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
-pub(crate) fn yield_to_ticks() {
-    #[cfg(target_os = "linux")]
-    {
-        let own = Some(rustix::thread::gettid());
-        let of_process = rustix::process::getpriority_process(Some(rustix::process::getpid())).unwrap_or(0);
-        let _ = rustix::process::setpriority_process(own, of_process + 10);
-    }
-}
-
 /// A store as a running process uses it: only while it is the one that the process began with.
 #[derive(Clone)]
 pub struct BoundStore(ObjectBackend, Arc<Binding>);
@@ -111,28 +98,12 @@ impl BoundStore {
         Ok(Self(store, binding.into()))
     }
 
-    pub async fn execute(&self, request: Request) -> Result<Reply, StoreError> {
-        pvw_store::execute(&self.1.guard(&self.0, now()), request).await
+    pub fn is_remote(&self) -> bool {
+        self.0.is_remote()
     }
 
-    /// Carries out a core's request in the background.
-    pub(crate) fn start<X: Send + 'static>(self, request: Request, runtime: &Handle, inbox: Inbox<X>, ticket: Ticket) {
-        let (is_remote, started) = (self.0.is_remote(), now());
-        let work = async move {
-            let outcome = self.execute(request).await;
-            METRICS.note_store(now() - started, outcome.is_ok());
-            Input::Stored(ticket, outcome)
-        };
-        if is_remote {
-            runtime.spawn(async move { inbox.deliver(work.await).await });
-        } else {
-            // Within Tokio, `object_store` wakes another thread for each file that it touches. Outside, it just blocks.
-            let run = move || {
-                yield_to_ticks();
-                drop(inbox.0.send(futures_executor::block_on(work)));
-            };
-            blocking::unblock(run).detach();
-        }
+    pub async fn execute(&self, request: Request) -> Result<Reply, StoreError> {
+        pvw_store::execute(&self.1.guard(&self.0, now()), request).await
     }
 
     /// Shows tools that the world is running. Errors are left to the cores, whose own requests meet them too.

@@ -35,6 +35,10 @@ impl Game for Race {
         rules.component::<Runner>();
     }
 
+    fn join(&self, _: &mut Context<'_, Self>, (): (), _: bool) -> Result {
+        Ok(())
+    }
+
     fn input(&self, starter: &mut Context<'_, Self>, runners: Vec<Runner>) -> Result<Vec<EntityId>> {
         let kinds = ["hare", "hare", "hare", "tortoise"].into_iter().cycle();
         let start = |(runner, kind)| starter.spawn(NewEntity::new(kind, Pose::default()).with(&runner).ticking());

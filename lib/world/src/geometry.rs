@@ -62,7 +62,7 @@ impl GridPoint {
     #[inline]
     pub fn nearest(position: DVec3) -> Self {
         // `round` is a library call on baseline x86-64, and `as` checks its range. Adding this instead rounds to the
-        // nearest whole number, and leaves that in the low bits.
+        // nearest whole number, or the even one of two, and leaves that in the low bits.
         const SHIFT: f64 = (3u64 << 51) as f64;
         const LIMIT: DVec3 = DVec3::splat((1u64 << 50) as f64);
         let shifted = (position / QUANTUM).max(-LIMIT).min(LIMIT) + SHIFT;

@@ -7,11 +7,11 @@ use std::fmt;
 pub type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
 /// Why something was not done. The client whose join or input it was gets the text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Refusal(Box<Reason>);
 
 /// Behind one pointer, so that a handler's [`Result`] is returned in a register.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Reason {
     text: String,
     is_redirect: bool,
@@ -53,6 +53,12 @@ impl From<&str> for Refusal {
 impl From<BadPose> for Refusal {
     fn from(fault: BadPose) -> Self {
         fault.to_string().into()
+    }
+}
+
+impl fmt::Debug for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Refusal").field("reason", &self.0.text).field("is_redirect", &self.0.is_redirect).finish()
     }
 }
 

@@ -1,4 +1,4 @@
-//! What one run of a handler is shown, and what it has found missing.
+//! What a handler, or a batch of tick handlers, is shown, and what the last has found missing.
 
 use super::{Entities, Entity, Miss, Scope, Vicinity, outgoing};
 use crate::env::Env;

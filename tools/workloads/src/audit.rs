@@ -141,8 +141,11 @@ impl Audit {
 
     /// After each frame. A newcomer's first may come before its proxy has the avatar, which others may already see move.
     pub fn note_frame(&mut self, person: usize, session: &Session<Sandbox>) {
-        let (tick, Some(position)) = (session.view().tick(), session.framed_position()) else { return };
-        self.truths[person].note(tick, GridPoint::nearest(position));
+        let (tick, truth) = (session.view().tick(), &mut self.truths[person]);
+        match session.framed_position() {
+            Some(position) => truth.note(tick, GridPoint::nearest(position)),
+            None => self.faults.lost += u64::from(truth.note_unplaced() == LINGER_TICKS),
+        }
         self.latest = self.latest.max(tick);
     }
 

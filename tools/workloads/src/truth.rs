@@ -25,6 +25,7 @@ pub(crate) struct Truth {
     /// The ticks of its first and latest frames, with none missed between.
     pub span: Option<(u64, u64)>,
     pub has_left: bool,
+    unplaced_frames: u64,
 }
 
 impl Truth {
@@ -36,6 +37,13 @@ impl Truth {
         (1..tick.saturating_sub(before).min(HISTORY_TICKS)).for_each(|_| self.positions.push_front(was));
         self.positions.push_front(*self.latest.insert((point, was.1 + was.0.metres().distance(point.metres()))));
         self.span = Some((first, tick));
+        self.unplaced_frames = 0;
+    }
+
+    /// A frame has not said where it is. Gives how many in a row have not.
+    pub fn note_unplaced(&mut self) -> u64 {
+        self.unplaced_frames += 1;
+        self.unplaced_frames
     }
 
     /// It has missed frames, so nothing is known of the time since its last.

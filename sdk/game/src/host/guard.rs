@@ -9,8 +9,8 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// So many panics of one handler for one entity, between two calls of [`Guard::forgive`], quarantine it.
@@ -86,6 +86,7 @@ impl Label {
 pub struct RunningHandler {
     /// Odd while a handler runs.
     call: AtomicU64,
+    /// It counts only once `label` is unlocked, since it may be taken back until then.
     is_abandoned: AtomicBool,
     entity: AtomicU64,
     /// Plus one, or zero for none.
@@ -107,6 +108,11 @@ impl RunningHandler {
     /// Gives up on that call if it is still running, and names it.
     pub fn abandon(&self, call: u64, cause: String) -> Option<Vec<Suspect>> {
         let label = self.label.lock().unwrap_or_else(PoisonError::into_inner);
+        self.is_abandoned.store(true, SeqCst);
+        if self.call.load(SeqCst) != call {
+            self.is_abandoned.store(false, SeqCst);
+            return None;
+        }
         let since = self.since.load(Relaxed).checked_sub(1).map(Tick);
         let blamed = label.suspect(EntityId::from_bits(self.entity.load(Relaxed)), since, cause, true);
         let addressee = self.addressee.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -118,15 +124,31 @@ impl RunningHandler {
             since: None,
             ..blamed.clone()
         });
-        (self.running() == Some(call)).then(|| self.is_abandoned.store(true, Relaxed))?;
+
         Some([blamed].into_iter().chain(addressee).collect())
     }
 
-    /// Ends this thread if it has been given up on. A handler that returns in that very moment may not see it yet, so
-    /// call this after each turn too. An atomic exchange would settle that race, but stalls the processor in every call.
-    #[inline]
+    /// Ends this thread if it has been given up on. Call it before anything that handlers did leaves the thread.
     pub fn unwind_if_abandoned(&self) {
+        fence(SeqCst);
+        self.unwind_if_seen_abandoned();
+    }
+
+    /// It may miss what has only just happened. A fence after each handler would stall the processor.
+    #[inline]
+    fn unwind_if_seen_abandoned(&self) {
         if self.is_abandoned.load(Relaxed) {
+            self.unwind_unless_taken_back();
+        }
+    }
+
+    #[cold]
+    fn unwind_unless_taken_back(&self) {
+        let is_abandoned = {
+            let _label = self.label.lock();
+            self.is_abandoned.load(Relaxed)
+        };
+        if is_abandoned {
             resume_unwind(Box::new(Abandoned));
         }
     }
@@ -223,7 +245,7 @@ impl Guard {
         running.call.store(call, Release);
         let outcome = catch_unwind(AssertUnwindSafe(work));
         running.call.store(call + 1, Release);
-        running.unwind_if_abandoned();
+        running.unwind_if_seen_abandoned();
         outcome
     }
 
