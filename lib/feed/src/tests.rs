@@ -164,7 +164,7 @@ fn watch_a_crowd(seed: u64) {
 
 #[test]
 fn readers_stay_within_their_tiers_as_everything_changes() {
-    (0..60).for_each(watch_a_crowd);
+    (0..100).for_each(watch_a_crowd);
 }
 
 /// Gives the bytes sent, and the path that a reader saw, relative to `start`.
