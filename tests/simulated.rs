@@ -1,6 +1,7 @@
 //! Scenes on the simulator, which also checks owners and clients' views after every step.
 
 mod admission;
+mod ageing;
 mod audiences;
 mod borders;
 mod damage;
@@ -12,6 +13,7 @@ mod field;
 mod fuzz;
 mod game;
 mod land;
+mod paging;
 mod partitioning;
 mod policies;
 mod quorum;

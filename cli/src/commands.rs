@@ -11,6 +11,7 @@ mod dry_run;
 #[cfg(feature = "import")]
 mod import;
 mod new;
+mod progress;
 mod repair;
 mod settings;
 mod typescript;

@@ -51,8 +51,9 @@ pub enum Call {
     RunCommand(v1::RunCommandRequest),
     /// With its hash.
     PutBlob(([u8; 32], prost::bytes::Bytes)),
-    /// Those of one home.
-    Players(CellId, v1::ListPlayersRequest),
+    DeleteBlob(v1::DeleteBlobRequest),
+    /// Some of one home's.
+    Players(CellId, v1::PlayerQuery),
     Kick(v1::KickPlayerRequest),
     Ban(v1::BanPlayerRequest),
     Unban(v1::UnbanPlayerRequest),
@@ -65,7 +66,7 @@ pub enum Call {
     Maintenance,
     SetMaintenance(v1::SetMaintenanceRequest),
     FinalizeUpgrade(v1::FinalizeUpgradeRequest),
-    Spaces,
+    Spaces(v1::ListSpacesRequest),
     CreateSpace(v1::CreateSpaceRequest),
     DeleteSpace(v1::DeleteSpaceRequest),
 }
@@ -95,7 +96,9 @@ pub enum Answer {
     SendMessage(v1::SendMessageResponse),
     RunCommand(v1::RunCommandResponse),
     PutBlob(v1::PutBlobResponse),
-    Players(Vec<v1::ListedPlayer>),
+    DeleteBlob(v1::DeleteBlobResponse),
+    /// With the name to go on from, if the home may have more.
+    Players(Vec<v1::ListedPlayer>, Option<String>),
     Kick(v1::KickPlayerResponse),
     Ban(v1::BanPlayerResponse),
     Unban(v1::UnbanPlayerResponse),

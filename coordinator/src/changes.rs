@@ -33,6 +33,7 @@ impl Draft {
         if let more @ 1.. = self.reasons.len().saturating_sub(REASONS_MAX) {
             self.reasons.splice(REASONS_MAX.., [format!("and {more} more")]);
         }
+        self.topology.spaces.plan_segments(&mut self.topology.space_segments, self.topology.version);
         (!self.is_empty()).then(|| Topology { reason: self.reasons.join("; "), ..self.topology })
     }
 

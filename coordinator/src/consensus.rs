@@ -1,6 +1,6 @@
 //! Agrees on each topology, and on who votes, through Raft, with the log on this process's own disk.
 //!
-//! An entry is a whole topology. They are small and change seldom, and so applying one cannot go wrong.
+//! An entry is what one topology changes in the last, and a snapshot has the whole.
 
 use crate::raft_log::{RaftLog, entry_from_raft, message_from_raft, message_to_raft, snapshot_from_raft};
 use prost::Message;
@@ -9,11 +9,13 @@ use pvw_store::{Reply, Request, StoreError, StoreRequests, Ticket, names};
 use pvw_world::{Time, Topology};
 use raft::eraftpb::{ConfChange, ConfChangeType};
 use raft::{ProgressState, RawNode, SnapshotStatus, StateRole};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) const TICKET_OWNER: u64 = 0;
-/// The log is replaced by a snapshot once it takes this many files.
+/// The log is replaced by a snapshot once it takes this many files, and one more for each so many spaces.
 const WRITES_MAX: usize = 64;
+const SPACES_PER_WRITE: usize = 64;
 const TICK: Duration = Duration::from_millis(100);
 const HEARTBEAT_TICKS: usize = 2;
 /// Each voter picks its own wait from its seed, since raft-rs would pick one that no seed replays.
@@ -46,7 +48,7 @@ pub(crate) struct Consensus {
     files: Vec<String>,
     requests: StoreRequests<Step>,
     next_tick: Time,
-    pub committed: Topology,
+    pub committed: Arc<Topology>,
     pub outgoing: Vec<v1::RaftMessage>,
 }
 
@@ -125,8 +127,8 @@ impl Consensus {
         self.advance();
     }
 
-    pub fn propose(&mut self, topology: &Topology) {
-        self.with_node(|node| node.propose(Vec::new(), v1::Topology::from(topology).encode_to_vec()));
+    pub fn propose(&mut self, topology: v1::Topology) {
+        self.with_node(|node| node.propose(Vec::new(), topology.encode_to_vec()));
     }
 
     pub fn propose_change(&mut self, change: &v1::VoterChange) {
@@ -208,7 +210,7 @@ impl Consensus {
                 tracing::warn!(
                     "starting with an empty Raft log, since {name} in the coordinator's directory is damaged: {cause}"
                 );
-                (self.id, self.loading, self.committed) = (self.blank_id, RaftLog::default(), Topology::default());
+                (self.id, self.loading, self.committed) = (self.blank_id, RaftLog::default(), Arc::default());
                 self.requests.start(Step::Discard, Request::Delete { names: std::mem::take(&mut self.files) });
                 Ok(())
             }
@@ -252,11 +254,11 @@ impl Consensus {
     }
 
     fn start(&mut self) -> Result<(), StoreError> {
-        let log = std::mem::take(&mut self.loading);
+        let mut log = std::mem::take(&mut self.loading);
         if !log.is_whole() {
             return Err(StoreError::damaged(names::RAFT_LOG, "a part of it is missing"));
         }
-        self.adopt(log.applied.topology.clone());
+        self.adopt(std::mem::take(&mut log.applied.topology), &mut log);
         let config = raft::Config {
             id: self.id,
             applied: log.applied.index,
@@ -278,13 +280,12 @@ impl Consensus {
         Ok(())
     }
 
-    /// False if it is no later topology.
-    fn adopt(&mut self, data: bytes::Bytes) -> bool {
-        let topology = v1::Topology::decode(data).ok().and_then(v1::Topology::into_topology);
-        topology
-            .filter(|topology| topology.version > self.committed.version)
-            .map(|later| self.committed = later)
-            .is_some()
+    /// Unless it is no later topology.
+    fn adopt(&mut self, data: bytes::Bytes, log: &mut RaftLog) {
+        if let Some(later) = v1::Topology::decode(data).ok().filter(|it| it.version > self.committed.version) {
+            later.apply_to(Arc::make_mut(&mut self.committed));
+        }
+        log.set_topology(self.committed.clone());
     }
 
     fn apply(&mut self, node: &mut RawNode<RaftLog>, entry: v1::RaftEntry) {
@@ -294,8 +295,8 @@ impl Consensus {
         if let Some(v1::VoterChange { voter: Some(voter), remove }) = change {
             applied.voters.retain(|other| other.id != voter.id);
             applied.voters.extend((!remove).then_some(voter));
-        } else if self.adopt(entry.data.clone()) {
-            applied.topology = entry.data;
+        } else {
+            self.adopt(entry.data, node.mut_store());
         }
     }
 
@@ -316,7 +317,7 @@ impl Consensus {
                 id: self.id,
             };
             node.mut_store().write(write.clone());
-            write.snapshot.iter().for_each(|snapshot| _ = self.adopt(snapshot.topology.clone()));
+            write.snapshot.iter().for_each(|snapshot| self.adopt(snapshot.topology.clone(), node.mut_store()));
             ready.take_committed_entries().iter().for_each(|entry| self.apply(&mut node, entry_from_raft(entry)));
 
             let ours = |message| message_from_raft(node.store().applied.group, message);
@@ -335,10 +336,12 @@ impl Consensus {
     }
 
     fn persist(&mut self, log: &mut RaftLog, mut write: v1::RaftWrite, ready: u64, messages: Vec<v1::RaftMessage>) {
-        let is_whole = self.files.is_empty() || self.files.len() >= WRITES_MAX || write.snapshot.is_some();
+        let is_whole = self.files.is_empty()
+            || self.files.len() >= WRITES_MAX + self.committed.spaces.count() / SPACES_PER_WRITE
+            || write.snapshot.is_some();
         if is_whole {
             write.entries = log.entries.iter().filter(|entry| entry.index > log.applied.index).cloned().collect();
-            write.snapshot = Some(log.applied.clone());
+            write.snapshot = Some(log.whole());
             log.write(write.clone());
         }
         let (replaces, last) =

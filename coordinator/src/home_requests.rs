@@ -81,6 +81,11 @@ fn admin_request(id: u64, call: Call) -> Result<v1::AdminRequest, String> {
         Call::PutBlob((_, content)) => {
             return Err(format!("the blob has {} bytes, and the limit is {BLOB_BYTES_MAX}", content.len()));
         }
+        Call::DeleteBlob(request) => {
+            let id: [u8; 32] =
+                hex::FromHex::from_hex(&request.id).map_err(|_| "a blob's id is 64 hexadecimal digits")?;
+            (CellId::home_of_blob(&id), Kind::DeleteBlob(id.to_vec().into()))
+        }
         Call::Entity(request) => {
             let home = match request.which.as_ref().ok_or("give an entity's id or a player's name")? {
                 Which::Id(id) => CellId::home_of_entity(EntityId::from_bits(*id)),
@@ -149,7 +154,7 @@ impl HomeRequests {
 
     pub fn receive(
         &mut self,
-        v1::AdminResponse { id, result, repeated, mut entities, players, dead_letters, unseen }: v1::AdminResponse,
+        v1::AdminResponse { id, result, repeated, mut entities, players, players_from, dead_letters, unseen }: v1::AdminResponse,
     ) -> Option<(CallId, Outcome)> {
         let (v1::AdminResult { refused, text, .. }, open) = (result?, self.0.remove(&id)?);
         let outcome = match open.admin_request.kind? {
@@ -159,7 +164,8 @@ impl HomeRequests {
             Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
             Kind::EntityQuery(_) => Ok(Answer::Entity(v1::GetEntityResponse { entity: entities.pop() })),
             Kind::AreaQuery(_) => Ok(Answer::AreaQuery(entities)),
-            Kind::Players(_) => Ok(Answer::Players(players)),
+            Kind::Players(_) => Ok(Answer::Players(players, players_from)),
+            Kind::DeleteBlob(_) => Ok(Answer::DeleteBlob(v1::DeleteBlobResponse { existed: !repeated })),
             Kind::Kick(_) => Ok(Answer::Kick(v1::KickPlayerResponse { was_online: !repeated })),
             Kind::Ban(_) => Ok(Answer::Ban(v1::BanPlayerResponse { was_online: !repeated, never_seen: unseen })),
             Kind::Unban(_) => Ok(Answer::Unban(v1::UnbanPlayerResponse { was_banned: !repeated })),

@@ -2,7 +2,9 @@
 
 use crate::admin::AdminQueue;
 use crate::changes::Draft;
+use crate::collector::Collector;
 use crate::consensus::Consensus;
+use crate::homes::HomeBalance;
 use crate::membership::Membership;
 use crate::partitioner::Partitioner;
 use crate::peers::{FRESH_FOR, Peers};
@@ -12,6 +14,7 @@ use pvw_role::settings::millis;
 use pvw_role::{Post, Settings};
 use pvw_store::Archive;
 use pvw_world::{Address, Role, Secret, Tick, Time, Topology};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A new world waits this long after its first sim, so that its homes spread over those that start together.
@@ -30,6 +33,8 @@ pub(crate) struct LeaderContext<'a> {
     pub tick: Tick,
     pub secret: Secret,
     pub takes_over: bool,
+    /// The world is still in format 1.
+    pub is_migrating: bool,
     pub consensus: &'a mut Consensus,
     pub peers: &'a Peers,
     pub membership: &'a mut Membership,
@@ -43,10 +48,13 @@ pub(crate) struct Leader {
     pub archive: Archive,
     pub admin_queue: AdminQueue,
     partitioner: Partitioner,
+    homes: HomeBalance,
+    collector: Collector,
     shadowing: Shadowing,
     pub next_draft: Time,
     /// The version that the cluster has been sent.
-    published: u64,
+    published: Option<Arc<Topology>>,
+    has_proposed: bool,
     found_at: Option<Time>,
     /// Since when it has been asking whether the store's last cluster still runs.
     probing_since: Option<Time>,
@@ -55,15 +63,18 @@ pub(crate) struct Leader {
 
 impl Leader {
     pub fn new(term: u64) -> Self {
-        let (admin_queue, partitioner, shadowing) = Default::default();
+        let (admin_queue, partitioner, homes, collector, shadowing) = Default::default();
         Self {
             term,
             archive: Archive::new(term),
             admin_queue,
             partitioner,
+            homes,
+            collector,
             shadowing,
             next_draft: Time::ZERO,
-            published: 0,
+            published: None,
+            has_proposed: false,
             found_at: None,
             probing_since: None,
             next_probe: Time::ZERO,
@@ -72,7 +83,7 @@ impl Leader {
 
     /// The latest that is both committed and stored, and so in effect.
     pub fn topology(&self) -> Option<&Topology> {
-        self.archive.latest.as_ref().filter(|stored| stored.version == self.published && self.published > 0)
+        self.published.as_deref().filter(|published| published.version > 0)
     }
 
     /// Starts the next stage of the change under way, or else drafts the next change. An error is fatal.
@@ -81,22 +92,21 @@ impl Leader {
             self.archive.latest.as_ref().filter(|_| context.consensus.can_propose() && !self.archive.is_busy())
         {
             check_store(stored, context)?;
-            match &self.archive.damaged {
-                Some((version, error)) if *version > context.consensus.committed.version => {
-                    return Err(error.to_string());
-                }
-                Some((version, _)) => tracing::warn!(
-                    "version {version} of the topology is damaged in the store, so it is stored anew from the Raft log"
-                ),
-                None => {}
+            if let Some((_, error)) =
+                self.archive.damaged.as_ref().filter(|(version, _)| *version > context.consensus.committed.version)
+            {
+                return Err(error.to_string());
             }
-            match stored.version.cmp(&context.consensus.committed.version) {
+            let (order, version) =
+                (stored.version.cmp(&context.consensus.committed.version), context.consensus.committed.version);
+            if order.is_eq() {
+                self.publish(context);
+            }
+            match order {
                 std::cmp::Ordering::Greater => self.adopt(context),
-                std::cmp::Ordering::Less => self.archive.store(&context.consensus.committed),
-                std::cmp::Ordering::Equal => {
-                    self.publish(context);
-                    self.draft(context);
-                }
+                _ if !self.collector.start(context.now, version, &mut self.archive, context.rng) => {}
+                std::cmp::Ordering::Less => self.store(context),
+                std::cmp::Ordering::Equal => self.draft(context),
             }
         }
         let Some(topology) = self.archive.latest.as_ref() else { return Ok(()) };
@@ -118,7 +128,7 @@ impl Leader {
             })
             .collect();
         if former.is_empty() || context.now - *self.probing_since.get_or_insert(context.now) > FRESH_FOR {
-            return context.consensus.propose(stored);
+            return context.consensus.propose(v1::Topology::new(stored, 0));
         } else if context.now < self.next_probe {
             return;
         }
@@ -128,13 +138,27 @@ impl Leader {
         former.into_iter().for_each(|address| context.post.send(address, Message::Hello(hello.clone())));
     }
 
+    fn store(&mut self, context: &LeaderContext<'_>) {
+        if let Some((version, _)) = &self.archive.damaged {
+            tracing::warn!(
+                "version {version} of the topology is damaged in the store, so it is stored anew from the Raft log"
+            );
+        }
+        self.archive.store(context.consensus.committed.clone());
+    }
+
+    /// Whoever lacks what the changes go on from asks for it.
     fn publish(&mut self, context: &mut LeaderContext<'_>) {
         let topology = &context.consensus.committed;
-        if std::mem::replace(&mut self.published, topology.version) != topology.version {
-            let message = Message::Topology(topology.into());
-            let members = topology.members.values().filter(|member| member.role != Role::Coordinator);
-            members.for_each(|member| context.post.send(&member.address, message.clone()));
-        }
+        let message = match self.published.as_ref() {
+            _ if context.is_migrating => return,
+            Some(before) if before.version == topology.version => return,
+            Some(before) => v1::Topology::since(before, topology),
+            None => v1::Topology::new(topology, topology.spaces.revision()),
+        };
+        self.published = Some(topology.clone());
+        let members = topology.members.values().filter(|member| member.role != Role::Coordinator);
+        members.for_each(|member| context.post.send(&member.address, Message::Topology(message.clone())));
     }
 
     fn draft(&mut self, context: &mut LeaderContext<'_>) {
@@ -153,6 +177,10 @@ impl Leader {
             return;
         }
         let mut draft = Draft::after(current);
+        // All spaces are stored anew, which makes good any segment that is damaged.
+        if !self.has_proposed {
+            draft.topology.space_segments.clear();
+        }
         draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());
         let accused = membership.present.values_mut().flat_map(|presence| std::mem::take(&mut presence.accused));
         accused.for_each(|suspect| draft.quarantine(suspect.into(), context.tick));
@@ -164,6 +192,7 @@ impl Leader {
         draft.drop_dead(*now, membership, millis(settings.failover.timeout_ms));
         draft.note_journals(membership);
         draft.advance_cells(membership);
+        draft.grant_ids(membership);
         draft.tend_spaces(membership);
         draft.note_peers(membership);
         draft.note_blocked_sends(membership);
@@ -173,14 +202,19 @@ impl Leader {
         if draft.is_empty() {
             self.partitioner.step(*now, current, membership, settings, &mut draft);
         }
+        if draft.is_empty() {
+            self.homes.step(*now, membership, &settings.partition, &mut draft);
+        }
+        self.collector.step(*now, current, membership, &mut self.archive, &mut draft);
         self.shadowing.step(*now, membership, &settings.shadow, &mut draft);
         match draft.finish() {
-            Some(next) => consensus.propose(&next),
+            Some(next) => {
+                self.has_proposed = true;
+                consensus.propose(v1::Topology::since(&consensus.committed, &next));
+            }
             None => {
                 self.next_draft = *now
-                    + REST_FOR_EACH
-                        * (current.cells.len() + current.members.len() + current.spaces.iter().len() / 4)
-                            .saturating_sub(WITHOUT_REST) as u32
+                    + REST_FOR_EACH * (current.cells.len() + current.members.len()).saturating_sub(WITHOUT_REST) as u32
             }
         }
     }

@@ -4,9 +4,11 @@
 
 mod admin;
 mod changes;
+mod collector;
 mod consensus;
 mod forwarder;
 mod home_requests;
+mod homes;
 mod leader;
 mod membership;
 mod node;

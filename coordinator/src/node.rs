@@ -8,13 +8,15 @@ use crate::leader::{FOUNDING_WAIT, Leader, LeaderContext};
 use crate::membership::Membership;
 use crate::peers::{FRESH_FOR, Peers};
 use crate::traces::Traces;
-use crate::{upgrades, views};
+use crate::upgrades::{self, Survivors};
+use crate::views;
 use pvw_proto::{Message, v1};
 use pvw_role::settings::millis;
-use pvw_role::{Core, GridClock, Identity, Meter, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
+use pvw_role::{Core, GridClock, Identity, Meter, Offers, Output, Post, REPORT_EVERY, Settings, Volume, earliest};
 use pvw_store::{Reply, StoreError, Ticket};
 use pvw_world::{Address, Member, Role, Secret, Tick, Time, Topology};
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 const CHANGES_KEPT: usize = 256;
 
@@ -54,12 +56,14 @@ pub struct Coordinator {
     leader: Option<Leader>,
     is_resigning: bool,
     /// The latest that is committed, as operators are shown it.
-    shown: Topology,
+    shown: Arc<Topology>,
     /// The latest versions, each with when it came and why.
     changes: VecDeque<(Time, u64, String)>,
     membership: Membership,
     forwarder: Forwarder,
     home_requests: HomeRequests,
+    survivors: Survivors,
+    offers: Offers,
     traces: Traces,
     next_round: Time,
     post: Post,
@@ -87,11 +91,13 @@ impl Coordinator {
             peers,
             leader: None,
             is_resigning: false,
-            shown: Topology::default(),
+            shown: Arc::default(),
             changes: VecDeque::new(),
             membership: Membership::new(now),
             forwarder: Forwarder::default(),
             home_requests: HomeRequests::default(),
+            survivors: Survivors::default(),
+            offers: Offers::default(),
             traces: Traces::default(),
             next_round: now,
             post: Post::default(),
@@ -147,7 +153,7 @@ impl Coordinator {
                 let (message, group) = (topology.maintenance.clone(), topology.maintenance_group.clone());
                 Ok(Answer::Maintenance(v1::GetMaintenanceResponse { message, group }))
             }
-            Call::Spaces => Ok(Answer::Spaces(views::spaces(topology, membership))),
+            Call::Spaces(request) => Ok(Answer::Spaces(views::spaces(topology, membership, &request))),
             Call::InspectorAccesses => Ok(Answer::InspectorAccesses(membership.inspector_accesses(topology))),
             Call::Tree => {
                 let quorum_lost = self.consensus.leader().is_none();
@@ -180,6 +186,7 @@ impl Coordinator {
             Call::SendMessage(_)
             | Call::RunCommand(_)
             | Call::PutBlob(..)
+            | Call::DeleteBlob(_)
             | Call::Entity(_)
             | Call::AreaQuery(..)
             | Call::Players(..)
@@ -252,7 +259,9 @@ impl Coordinator {
                 from,
                 Message::Heartbeat(v1::Heartbeat { echo_ns: report.clock_ns, time, mean_clients, sims: Vec::new() }),
             );
-            self.offer_topology(from, if role == Role::Coordinator { u64::MAX } else { report.topology });
+            if role != Role::Coordinator {
+                self.offer_topology(now, from, v1::WantTopology { newer_than: report.topology, spaces: report.spaces });
+            }
         } else if role == Role::Proxy && self.consensus.leader().is_none() {
             let (time, sims) = (Some(self.clock.read(now)), self.membership.live_sims(now));
             if !sims.is_empty() {
@@ -262,12 +271,20 @@ impl Coordinator {
         self.news.push_back(News::Load(views::load(report)));
     }
 
-    fn offer_topology(&mut self, to: &Address, they_have: u64) {
-        if let Some(topology) =
-            self.leader.as_ref().and_then(Leader::topology).filter(|topology| they_have < topology.version)
-        {
-            self.post.send(to, Message::Topology(topology.into()));
+    fn offer_topology(&mut self, now: Time, to: &Address, want: v1::WantTopology) {
+        if let Some(topology) = self.leader.as_ref().and_then(Leader::topology) {
+            self.offers.offer(now, topology, to, want, &mut self.post);
         }
+    }
+
+    /// Until it is known that no process of the release still runs, neither the store nor the Raft log is written.
+    fn must_wait(&mut self, now: Time) -> bool {
+        let stored = self.leader.as_ref().and_then(|leader| leader.archive.latest.as_ref());
+        let old = stored
+            .into_iter()
+            .chain([&self.consensus.committed])
+            .find(|it| upgrades::needs_migration(&self.member.build, it));
+        self.survivors.are_possible(now, old.map(|old| &**old), &self.member.address, &self.membership, &mut self.post)
     }
 
     fn hello(&self) -> Option<Message> {
@@ -332,6 +349,7 @@ impl Coordinator {
             tick: self.clock.tick(now),
             secret: self.bootstrap.secret,
             takes_over: self.bootstrap.takes_over,
+            is_migrating: upgrades::needs_migration(&self.member.build, &self.consensus.committed),
             consensus: &mut self.consensus,
             peers: &self.peers,
             membership: &mut self.membership,
@@ -353,6 +371,9 @@ impl Coordinator {
         // If this process was the one that stalled, the others' silence means nothing.
         if now - self.next_round > REPORT_EVERY / 2 {
             self.membership.start_listening(now);
+        }
+        if self.must_wait(now) {
+            return;
         }
         self.consensus.tick(now);
         let outcome = self.found_group_if_due(now).and_then(|()| self.lead(now));
@@ -445,7 +466,10 @@ impl Core for Coordinator {
         for message in packet.messages.into_iter().filter_map(|peer_message| peer_message.message) {
             match message {
                 Message::Report(report) if is_ours => self.receive_report(now, &from, report),
-                Message::WantTopology(want) => self.offer_topology(&from, want.newer_than),
+                Message::WantTopology(want) => self.offer_topology(now, &from, want),
+                Message::Topology(topology) => self
+                    .outputs
+                    .extend(upgrades::survivor_fault(&self.member.build, &from, &topology).map(Output::Fail)),
                 Message::Heartbeat(v1::Heartbeat { echo_ns, time: Some(time), .. }) if !self.is_leader() => {
                     self.clock.follow(Time::from_nanos(echo_ns), now, time)
                 }
@@ -508,6 +532,9 @@ impl Core for Coordinator {
     }
 
     fn poll_timeout(&self) -> Time {
+        if let Some(due) = self.survivors.poll_timeout() {
+            return due.min(self.next_round);
+        }
         let archive = self.leader.as_ref().and_then(|leader| leader.archive.poll_timeout());
         earliest([self.consensus.poll_timeout(), archive]).map_or(self.next_round, |due| due.min(self.next_round))
     }

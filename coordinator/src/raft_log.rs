@@ -2,8 +2,11 @@
 
 use prost::Message as _;
 use pvw_proto::v1;
+use pvw_world::Topology;
 use raft::eraftpb::{ConfState, Entry, EntryType, HardState, Message, MessageType, Snapshot};
 use raft::{Error, GetEntriesContext, RaftState, Storage, StorageError};
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 /// What voters say to each other. Proposals are not among them: only a leader makes any.
 const KINDS: [MessageType; 10] = {
@@ -28,8 +31,9 @@ pub(crate) struct RaftLog {
     /// The index and term of the entry before the first.
     compacted: (u64, u64),
     pub entries: Vec<v1::RaftEntry>,
-    /// The outcome of all that has been applied.
+    /// The outcome of all that has been applied. Its topology is the next field, and is encoded only for a snapshot.
     pub applied: v1::RaftSnapshot,
+    topology: (Arc<Topology>, OnceCell<bytes::Bytes>),
 }
 
 /// A change of voters rides in the entry's context, so the `ConfChange` that raft-rs puts in its data is never read.
@@ -117,6 +121,16 @@ pub(crate) fn message_to_raft(message: v1::RaftMessage, last_index: u64) -> Opti
 }
 
 impl RaftLog {
+    pub fn set_topology(&mut self, topology: Arc<Topology>) {
+        self.topology = (topology, OnceCell::new());
+    }
+
+    pub fn whole(&self) -> v1::RaftSnapshot {
+        let (topology, encoded) = &self.topology;
+        let topology = encoded.get_or_init(|| v1::Topology::new(topology, 0).encode_to_vec().into()).clone();
+        v1::RaftSnapshot { topology, ..self.applied.clone() }
+    }
+
     pub fn write(&mut self, write: v1::RaftWrite) {
         (self.hard_state.term, self.hard_state.vote, self.hard_state.commit) = (write.term, write.vote, write.commit);
         if let Some(snapshot) = write.snapshot {
@@ -181,6 +195,6 @@ impl Storage for RaftLog {
 
     /// Of the present state, since a newcomer takes only a snapshot that lists it.
     fn snapshot(&self, _request_index: u64, _to: u64) -> raft::Result<Snapshot> {
-        Ok(snapshot_to_raft(&self.applied))
+        Ok(snapshot_to_raft(&self.whole()))
     }
 }

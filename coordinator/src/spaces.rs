@@ -4,36 +4,28 @@ use crate::changes::Draft;
 use crate::membership::Membership;
 use pvw_proto::v1;
 use pvw_proto::v1::space_request::Kind;
-use pvw_world::{Blueprint, CellId, Placement, Role, SPACES_MAX, Space, SpaceId, WhenEmpty};
+use pvw_world::{Blueprint, CellId, Placement, Role, Space, SpaceId, TOO_MANY_SPACES, WhenEmpty};
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 const BY_GAME: &str = "the game asked";
 
 impl Draft {
-    fn space_mut(&mut self, id: SpaceId) -> Option<&mut Space> {
-        Arc::make_mut(&mut self.topology.spaces).get_mut(id)
-    }
-
     pub fn create_space(&mut self, blueprint: Blueprint, why: &str) -> Result<SpaceId, String> {
         blueprint.check()?;
         let (spaces, root, name) = (&self.topology.spaces, self.topology.next_cell, &blueprint.name);
         match spaces.named(name) {
             Some(id) if spaces.is_open(id) => return Err(format!("there is a space {name:?} already")),
             Some(_) => return Err(format!("the last space {name:?} is still being deleted; try again")),
-            None if spaces.iter().len() >= SPACES_MAX => {
-                return Err(format!("a world has at most {SPACES_MAX} spaces"));
-            }
+            None if spaces.room() == 0 => return Err(TOO_MANY_SPACES.into()),
             None if root > CellId::MAX => return Err(format!("this world has used all {} cell ids", CellId::MAX.0)),
             None => {}
         }
         blueprint.template.iter().try_for_each(|template| spaces.open(template).map(drop))?;
-        let (id, sim) =
-            (SpaceId(root.0 as u32), self.sim_for_single_cell_space().ok_or("no sim can take cells; start one")?);
+        let (id, sim) = (SpaceId(root.0), self.sim_for_single_cell_space().ok_or("no sim can take cells; start one")?);
         self.because(format!("made the space {name:?} on {sim}: {why}"));
         self.topology.tree.plant(id, blueprint.geometry);
         self.place(root, id, sim);
-        Arc::make_mut(&mut self.topology.spaces).insert(id, Space { blueprint, ..Space::default() });
+        self.topology.spaces.insert(id, Space { blueprint, ..Space::default() });
         Ok(id)
     }
 
@@ -43,10 +35,11 @@ impl Draft {
         if id == SpaceId::MAIN {
             return Err(format!("the space {name:?} cannot be deleted"));
         }
-        if let Some((_, copy)) = spaces.iter().find(|(_, it)| it.blueprint.template.as_deref() == Some(name)) {
+        if let Some(copy) = spaces.copies_of(name).next() {
             return Err(format!("{name:?} is the template of {:?}; delete that first", copy.blueprint.name));
         }
-        if self.space_mut(id).is_some_and(|space| !std::mem::replace(&mut space.is_ending, true)) {
+        if spaces.is_open(id) {
+            self.topology.spaces.edit(id, |space| space.is_ending = true);
             self.because(format!("deleting the space {name:?}: {why}"));
         }
         Ok(id)
@@ -57,7 +50,10 @@ impl Draft {
         let wanted: BTreeSet<_> = wanted.map(CellId).collect();
         self.carry_out_space_requests(membership);
         let spaces = self.topology.spaces.clone();
-        for (id, space) in spaces.iter().skip(1) {
+        let concerned =
+            self.topology.tree.spaces().skip(1).chain(spaces.ending()).chain(wanted.iter().map(|cell| SpaceId(cell.0)));
+        let concerned = BTreeSet::from_iter(concerned.filter(|&id| id != SpaceId::MAIN));
+        for (id, space) in concerned.into_iter().filter_map(|id| Some((id, spaces.get(id)?))) {
             let is_needed = space.is_ending || wanted.contains(&id.root());
             let stage = membership.of(&self.topology, id.root()).map(v1::CellReport::stage);
             match &space.asleep {
@@ -89,8 +85,9 @@ impl Draft {
                     Some(Kind::Delete(name))
                         if can_wait
                             && spaces
-                                .iter()
-                                .any(|(_, it)| it.is_ending && it.blueprint.template.as_ref() == Some(name)) =>
+                                .ending()
+                                .filter_map(|id| spaces.get(id))
+                                .any(|it| it.blueprint.template.as_ref() == Some(name)) =>
                     {
                         break;
                     }
@@ -114,7 +111,7 @@ impl Draft {
     fn wake(&mut self, id: SpaceId, blueprint: &Blueprint, last: Placement) {
         let Some(sim) = self.sim_for_single_cell_space() else { return };
         self.because(format!("woke the space {:?} on {sim}", blueprint.name));
-        self.space_mut(id).into_iter().for_each(|space| space.asleep = None);
+        self.topology.spaces.edit(id, |space| space.asleep = None);
         self.topology.tree.plant(id, blueprint.geometry);
         self.topology.cells.insert(id.root(), Placement { sim, epoch: last.epoch.next(), ..last });
     }
@@ -128,7 +125,7 @@ impl Draft {
         let Some(Placement { epoch, space_requests_done, .. }) = topology.cells.remove(&root) else { return };
         topology.tree.uproot(id);
         let last = Placement { epoch, space_requests_done, space: id, has_journal: true, ..Placement::default() };
-        self.space_mut(id).into_iter().for_each(|space| space.asleep = Some(last.clone()));
+        self.topology.spaces.edit(id, |space| space.asleep = Some(last));
         self.because(format!("the space {:?} sleeps", self.topology.spaces.name_of(id)));
     }
 
@@ -138,7 +135,7 @@ impl Draft {
         match self.topology.cells.get(&root) {
             None => {
                 self.topology.tree.uproot(id);
-                Arc::make_mut(&mut self.topology.spaces).remove(id);
+                self.topology.spaces.remove(id);
                 self.because(format!("the space {name:?} is deleted"));
             }
             Some(_) if !self.topology.tree.is_leaf(root) => drop(self.merge(root, "its space is being deleted")),

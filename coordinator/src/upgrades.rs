@@ -2,9 +2,10 @@
 
 use crate::changes::Draft;
 use crate::membership::Membership;
-use pvw_proto::v1;
-use pvw_role::REPORT_EVERY;
-use pvw_world::{Build, Member, Time, Topology};
+use crate::peers::FRESH_FOR;
+use pvw_proto::{Message, v1};
+use pvw_role::{Post, REPORT_EVERY};
+use pvw_world::{Address, Build, Member, Time, Topology};
 
 pub(crate) fn is_listed(topology: &Topology, name: &str, member: &Member) -> bool {
     topology.members.get(name).is_some_and(|listed| listed.incarnation == member.incarnation)
@@ -37,6 +38,52 @@ pub(crate) fn why_unfit(
         membership.present.iter().filter(|(other, it)| *other != name && now - it.heard <= REPORT_EVERY * 2);
     format_fault(newcomer, topology)
         .or_else(|| running.find_map(|(other, it)| clash(newcomer, other, &it.member.build)))
+}
+
+/// No build writes format 1 any longer, so a newer one takes such a world only once all its processes have ended.
+pub(crate) fn needs_migration(own: &Build, topology: &Topology) -> bool {
+    topology.format == 1 && own.format > 1
+}
+
+/// Only the release has a topology of format 1 to give.
+pub(crate) fn survivor_fault(own: &Build, from: &Address, topology: &v1::Topology) -> Option<String> {
+    (topology.format == 1 && own.format > 1).then(|| {
+        format!("a process of pvw 0.1.0 still runs this world at {from}, so nothing was changed; stop all of them, and then start this build")
+    })
+}
+
+/// Asks the processes that a topology of format 1 lists whether they still run.
+#[derive(Debug, Default)]
+pub(crate) struct Survivors {
+    asking_since: Option<Time>,
+    next_ask: Option<Time>,
+}
+
+impl Survivors {
+    /// While this is true, nothing may be written.
+    pub fn are_possible(
+        &mut self,
+        now: Time,
+        old: Option<&Topology>,
+        own: &Address,
+        membership: &Membership,
+        post: &mut Post,
+    ) -> bool {
+        let listed = old.into_iter().flat_map(|old| old.members.values()).map(|member| &member.address);
+        let mut listed = listed.filter(|&address| address != own && !membership.is_refused(address)).peekable();
+        if listed.peek().is_none() || now - *self.asking_since.get_or_insert(now) > FRESH_FOR {
+            self.next_ask = None;
+        } else if self.next_ask.is_none_or(|due| due <= now) {
+            self.next_ask = Some(now + FRESH_FOR / 8);
+            listed.for_each(|address| post.send(address, Message::WantTopology(v1::WantTopology::default())));
+        }
+        self.next_ask.is_some()
+    }
+
+    /// `Some` while it is asking.
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.next_ask
+    }
 }
 
 impl Draft {

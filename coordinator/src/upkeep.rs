@@ -4,12 +4,13 @@ use crate::changes::Draft;
 use crate::membership::{Membership, Presence};
 use pvw_proto::v1;
 use pvw_role::REPORT_EVERY;
-use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, Member, Placement, Role, Secret, SpaceId, Time};
+use pvw_world::{BLOCKED_SENDS_MAX, BlockedSend, CellId, IdBlock, Member, Placement, Role, Secret, SpaceId, Time};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// Nothing waits for a proxy to be dropped, and its clients would miss events if it were dropped in error.
 const PROXY_TIMEOUT_MIN: Duration = Duration::from_secs(10);
+const ID_BLOCK_DOUBLINGS_MAX: u64 = 15;
 
 impl Draft {
     pub fn claim_store(&mut self, cluster: &str, group: u64) {
@@ -129,6 +130,25 @@ impl Draft {
         }
     }
 
+    /// Each block of a cell is twice as large as its last, so that it never has many. A home's entities are found by
+    /// their ids alone, so it gets none.
+    pub fn grant_ids(&mut self, membership: &Membership) {
+        for owner in self.cells_where(|_| true).into_iter().filter(|cell| !cell.is_home()) {
+            let (needed, first) =
+                (membership.of(&self.topology, owner).map_or(0, |report| report.id_blocks), self.topology.next_cell);
+            let Some(has) = (needed > 0).then(|| self.topology.entity_ids_of(owner).count() as u64 - 1) else {
+                continue;
+            };
+            let end =
+                CellId(first.0 + if first < CellId::FIRST_LATE { 1 } else { 1 << has.min(ID_BLOCK_DOUBLINGS_MAX) });
+            if has < needed && end <= CellId::MAX {
+                self.topology.id_blocks.insert(first, IdBlock { end, owner });
+                self.topology.next_cell = end;
+                self.because(format!("{owner} has been given more entity ids"));
+            }
+        }
+    }
+
     pub fn advance_cells(&mut self, membership: &Membership) {
         // As they were before any cell was moved, since only those have read ahead.
         let before = self.topology.clone();
@@ -138,6 +158,7 @@ impl Draft {
             match (placement.successor.clone(), is_draining(&placement.sim)) {
                 _ if stage == Some(v1::Stage::Closed) && placement.successor_cell.is_some() && !before.backup_open => {
                     self.topology.cells.remove(&cell);
+                    self.topology.id_blocks.retain(|_, block| block.owner != cell);
                     self.because(format!("{cell} has retired"));
                 }
                 (successor, None) => {

@@ -12,6 +12,10 @@ use std::collections::BTreeMap;
 const HOTSPOTS_BY_DEFAULT: u32 = 10;
 const HOTSPOTS_MAX: u32 = 1000;
 
+fn entities_in(report: &v1::CellReport) -> u64 {
+    report.entities.saturating_add(report.paged_entities)
+}
+
 pub(crate) fn cell(topology: &Topology, membership: &Membership, id: CellId) -> Option<v1::Cell> {
     let (placement, report) = (topology.cells.get(&id)?, membership.of(topology, id));
     Some(v1::Cell {
@@ -21,7 +25,8 @@ pub(crate) fn cell(topology: &Topology, membership: &Membership, id: CellId) -> 
         leaf: topology.tree.is_leaf(id),
         sim: placement.sim.clone(),
         epoch: placement.epoch.0,
-        entities: report.map_or(0, |report| report.entities),
+        entities: report.map_or(0, entities_in),
+        paged_entities: report.map_or(0, |report| report.paged_entities),
         cost_ms: report.map_or(0.0, |report| report.cost_ns as f64 / 1e6),
         planes: topology.tree.split_of(id).map(|split| split.planes.into()),
         running: report.is_some(),
@@ -71,7 +76,11 @@ pub(crate) fn tree(topology: &Topology, membership: &Membership, settings: &Sett
     }
 }
 
-pub(crate) fn spaces(topology: &Topology, membership: &Membership) -> v1::ListSpacesResponse {
+pub(crate) fn spaces(
+    topology: &Topology,
+    membership: &Membership,
+    request: &v1::ListSpacesRequest,
+) -> v1::ListSpacesResponse {
     let show = |(id, space): (SpaceId, &Space)| {
         let cells = topology.tree.subtree(id.root());
         let reports = cells.iter().filter_map(|&cell| membership.of(topology, cell));
@@ -81,11 +90,17 @@ pub(crate) fn spaces(topology: &Topology, membership: &Membership) -> v1::ListSp
             asleep: space.asleep.is_some(),
             ending: space.is_ending,
             leaves: cells.len().div_ceil(2) as u64,
-            entities: reports.fold(0, |sum, report| sum.saturating_add(report.entities)),
+            entities: reports.fold(0, |sum, report| sum.saturating_add(entities_in(report))),
         }
     };
     let peers = topology.peers.iter().cloned().collect();
-    v1::ListSpacesResponse { spaces: topology.spaces.iter().map(show).collect(), peers }
+    let (first, limit) = match (request.name.is_empty(), topology.spaces.named(&request.name)) {
+        (true, _) if request.after == 0 => (SpaceId::MAIN, request.limit),
+        (true, _) => (SpaceId(request.after.saturating_add(1)), request.limit),
+        (false, named) => (named.unwrap_or(SpaceId(u64::MAX)), 1),
+    };
+    let listed = topology.spaces.from(first).take(if limit == 0 { usize::MAX } else { limit as usize });
+    v1::ListSpacesResponse { spaces: listed.map(show).collect(), peers }
 }
 
 pub(crate) fn nodes(now: Time, topology: &Topology, membership: &Membership, consensus: &Consensus) -> Vec<v1::Node> {

@@ -5,7 +5,7 @@ use pvw_feed::frame::BLOB_BYTES_MAX;
 use pvw_proto::{Message, v1};
 use pvw_role::Uplink;
 use pvw_world::{CellId, Time};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 /// One that has been asked for counts as the largest. Others wait until there is room.
@@ -16,6 +16,8 @@ const OVERHEAD_BYTES: usize = 4 << 10;
 const ASK_EVERY: Duration = Duration::from_millis(500);
 /// A client can see a blob's id before the blob has reached its home, so one denial is not enough.
 const DENIALS_MAX: u8 = 5;
+/// Each is then fetched anew, so that one which an operator has deleted is served no longer.
+const KEPT_FOR: Duration = Duration::from_secs(50);
 
 type Id = [u8; 32];
 
@@ -31,6 +33,8 @@ struct Search {
 pub(crate) struct Blobs {
     /// Each with when it was last wanted.
     here: BTreeMap<Id, (Bytes, Time)>,
+    /// Those that have come, and when each is to be forgotten.
+    expiries: VecDeque<(Time, Id)>,
     bytes: usize,
     /// At most one for each client.
     entity_located: BTreeMap<Id, Search>,
@@ -54,6 +58,7 @@ impl Blobs {
             Some(content) => {
                 self.bytes += content.len() + OVERHEAD_BYTES;
                 self.here.insert(id, (Bytes::copy_from_slice(&content), search.wanted));
+                self.expiries.push_back((search.wanted + KEPT_FOR, id));
                 self.entity_located.remove(&id);
             }
             None => search.denials += u8::from(std::mem::take(&mut search.is_open)),
@@ -61,6 +66,9 @@ impl Blobs {
     }
 
     pub fn finish_tick(&mut self, now: Time, uplink: &mut Uplink) {
+        while let Some((_, id)) = self.expiries.pop_front_if(|(due, _)| *due <= now) {
+            self.bytes -= self.here.remove(&id).map_or(0, |(content, _)| content.len() + OVERHEAD_BYTES);
+        }
         self.entity_located.retain(|_, search| search.wanted == now && search.denials < DENIALS_MAX);
         let is_due = |search: &Search| search.asked.is_none_or(|last| now - last >= ASK_EVERY);
         let open = self.entity_located.values().filter(|search| search.is_open && !is_due(search)).count();

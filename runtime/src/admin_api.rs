@@ -252,8 +252,8 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
         change!(self, HoldBackup, request)
     }
 
-    async fn list_spaces(&self, _: Request<ListSpacesRequest>) -> Outcome<ListSpacesResponse> {
-        relay!(self, Spaces)
+    async fn list_spaces(&self, request: Request<ListSpacesRequest>) -> Outcome<ListSpacesResponse> {
+        relay!(self, Spaces, request)
     }
 
     async fn create_space(&self, request: Request<CreateSpaceRequest>) -> Outcome<CreateSpaceResponse> {
@@ -285,6 +285,10 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
         change!(self, PutBlob, request)
     }
 
+    async fn delete_blob(&self, request: Request<DeleteBlobRequest>) -> Outcome<DeleteBlobResponse> {
+        change!(self, DeleteBlob, request)
+    }
+
     async fn list_metrics(&self, _: Request<ListMetricsRequest>) -> Outcome<ListMetricsResponse> {
         relay!(self, Metrics)
     }
@@ -302,13 +306,27 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn list_players(&self, request: Request<ListPlayersRequest>) -> Outcome<ListPlayersResponse> {
-        let mut request = request.into_inner();
-        request.limit = if request.limit == 0 { PLAYERS_PER_PAGE_MAX } else { request.limit.min(PLAYERS_PER_PAGE_MAX) };
-        let answers = try_join_all(CellId::homes().map(|home| self.ask(Call::Players(home, request.clone())))).await?;
-        let of_home = |answer| if let Answer::Players(players) = answer { players } else { Vec::new() };
-        let mut players: Vec<_> = answers.into_iter().flat_map(of_home).collect();
-        players.sort_by(|a, b| a.name.cmp(&b.name));
-        players.truncate(request.limit as usize);
+        let ListPlayersRequest { which, after, limit } = request.into_inner();
+        let limit = if limit == 0 { PLAYERS_PER_PAGE_MAX } else { limit.min(PLAYERS_PER_PAGE_MAX) };
+        // No name lies between this and `after`.
+        let first = after + "\0";
+        let (mut unread, mut players) = (Vec::from_iter(CellId::homes().map(|home| (home, first.clone()))), Vec::new());
+        // Each home gives a little more than its share at a time, until none can have one that belongs on the page.
+        while !unread.is_empty() {
+            let ask = |(home, from): &(CellId, String)| {
+                self.ask(Call::Players(*home, PlayerQuery { which, from: from.clone(), limit: limit / 12 + 8 }))
+            };
+            let answers = try_join_all(unread.iter().map(ask)).await?;
+            for ((home, _), answer) in std::mem::take(&mut unread).into_iter().zip(answers) {
+                if let Answer::Players(some, next) = answer {
+                    players.extend(some);
+                    unread.extend(next.map(|next| (home, next)));
+                }
+            }
+            players.sort_by(|one, other| one.name.cmp(&other.name));
+            players.truncate(limit as usize);
+            unread.retain(|(_, from)| players.get(limit as usize - 1).is_none_or(|last| *from < last.name));
+        }
         Ok(Response::new(ListPlayersResponse { players }))
     }
 

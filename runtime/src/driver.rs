@@ -298,8 +298,12 @@ impl<H: Hosted> Driver<H> {
             }
             Output::Send { to, lane, packet } => self.links.send(to, lane, &packet),
             Output::Store { volume, ticket, request } => {
-                let store = if volume == Volume::World { &self.world } else { &self.local };
-                let store = store.clone().expect("a role asks only for the stores that it has");
+                let store = match volume {
+                    Volume::World => self.world.clone(),
+                    Volume::Fenced(marker) => self.world.clone().map(|world| world.fenced_by(marker)),
+                    Volume::Local => self.local.clone(),
+                };
+                let store = store.expect("a role asks only for the stores that it has");
                 self.store_io.start(store, ticket, request);
             }
             Output::Fail(reason) => bail!(reason),

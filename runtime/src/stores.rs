@@ -4,6 +4,7 @@ use super::make_directory;
 use super::meter::now;
 use anyhow::{Context, Result, bail, ensure};
 use pvw_store::{Backend, Binding, Caller, ObjectBackend, Reply, Request, StoreError, ask, list, names};
+use pvw_world::Marker;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,18 +85,24 @@ pub async fn is_in_use(store: &ObjectBackend) -> Result<bool> {
 
 /// A store as a running process uses it: only while it is the one that the process began with.
 #[derive(Clone)]
-pub struct BoundStore(ObjectBackend, Arc<Binding>);
+pub struct BoundStore(ObjectBackend, Arc<Binding>, Option<Marker>);
 
 impl BoundStore {
-    /// With `claims`, it gives an identity to a store that has none. A sim leaves that to the coordinators.
+    /// With `claims`, it gives an identity to a new store. A world of format 1 gets one from its first leader.
     pub async fn open(location: &str, claims: bool) -> Result<Self> {
         let store = locate(location, Caller::Core)?;
         let (patient, binding) = (locate(location, Caller::Tool)?, Binding::new(store.is_remote()));
-        if claims {
+        if claims && list(&patient, names::TOPOLOGIES).await?.is_empty() {
             pvw_store::claim(&patient, fastrand::u64(..)).await?;
+        }
+        if claims && !list(&patient, names::IDENTITY).await?.is_empty() {
             binding.verify(&patient).await?;
         }
-        Ok(Self(store, binding.into()))
+        Ok(Self(store, binding.into(), None))
+    }
+
+    pub fn fenced_by(self, marker: Marker) -> Self {
+        Self(self.0, self.1, Some(marker))
     }
 
     pub fn is_remote(&self) -> bool {
@@ -103,7 +110,7 @@ impl BoundStore {
     }
 
     pub async fn execute(&self, request: Request) -> Result<Reply, StoreError> {
-        pvw_store::execute(&self.1.guard(&self.0, now()), request).await
+        pvw_store::execute(&self.1.guard(&self.0, now(), self.2), request).await
     }
 
     /// Shows tools that the world is running. Errors are left to the cores, whose own requests meet them too.

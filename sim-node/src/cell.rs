@@ -4,6 +4,7 @@ mod idle;
 mod leases;
 mod portals;
 mod replication;
+mod resting;
 mod spatial;
 mod steering;
 mod summaries;
@@ -16,11 +17,12 @@ mod trails;
 use crate::entities::codec::write_payload;
 use crate::entities::sessions::{self, HeldCommands};
 use crate::entities::ticks::Ticks;
-use crate::entities::{Entities, Host, Population, Scope, handoff, inspection, journeys, mail, mounts, timers};
+use crate::entities::{Entities, Host, Population, Scope, handoff, inspection, journeys, mail, mounts, paging, timers};
 use crate::env::Env;
 use crate::ledger::Ledger;
 use crate::load::{Load, Phases};
 use crate::running::{Recovered, Running};
+use crate::stored::StoredCell;
 use bytes::Bytes;
 use idle::IdleWatch;
 use portals::PortalWatch;
@@ -31,7 +33,7 @@ use pvw_proto::v1::envelope::Content;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, EntityId, Geometry, SpaceId, Time, prefetch, prefetch_entry};
+use pvw_world::{Address, CellId, EntityId, Geometry, Patch, PatchRect, SpaceId, Time, prefetch, prefetch_entry};
 use spatial::Spatial;
 use std::time::Duration;
 use steering::Drivers;
@@ -56,20 +58,22 @@ pub(crate) struct Cell {
     load: Load,
     /// What the tick's phases took, while its deferred work waits for the next turn, so that its feeds leave first.
     unfinished: Option<Phases>,
+    knows_space_ends: bool,
 }
 
 impl Cell {
+    /// Gives what is left to [`restore`](Running::restore).
     pub fn open(
         Recovered { id, epoch, nonce, mut stored, journal, follows_crash }: Recovered,
         env: &mut Env<'_>,
-    ) -> Self {
+    ) -> (Self, StoredCell) {
         let space = env.topology.space_of(id).unwrap_or_default();
-        let is_new_space = stored.header.epoch == 0 && id == space.root() && space != SpaceId::MAIN;
+
         let mut ledger = Ledger::open(id, epoch, &mut stored, journal, env);
-        let mut cell = Self {
+        let cell = Self {
             spatial: Spatial::open(space, (nonce, follows_crash), &mut stored, &mut ledger, env),
             ledger,
-            population: Population::default(),
+            population: Population::new(&mut stored, env.now),
             early_commands: HeldCommands::default(),
             drivers: Drivers::default(),
             portals: PortalWatch::default(),
@@ -77,14 +81,9 @@ impl Cell {
             idle: IdleWatch::new(env.now, space),
             load: Load::new(env.now),
             unfinished: None,
+            knows_space_ends: false,
         };
-        cell.scope(env).restore(&mut stored);
-        cell.follow(env);
-        if let Some(payload) = env.logic.info().space_beginning.clone().filter(|_| is_new_space) {
-            let to = v1::Party { id: 0, path: format!("{SPACE}/{}", env.topology.spaces.name_of(space)) };
-            mail::send_to(&mut cell.scope(env), EntityId::default(), to, Content::Message(write_payload(payload)));
-        }
-        cell
+        (cell, stored)
     }
 
     fn scope<'a, 'e>(&'a mut self, env: &'a mut Env<'e>) -> CellScope<'a, 'e> {
@@ -93,7 +92,8 @@ impl Cell {
 
     /// A cell with nothing in it and nobody watching does not tick.
     fn is_ticking(&self) -> bool {
-        let is_idle = self.population.entities.is_empty() && self.spatial.is_idle() && self.summaries.is_idle();
+        let is_empty = self.population.entities.is_empty() && !self.population.paging.has_alarms();
+        let is_idle = is_empty && self.spatial.is_idle() && self.summaries.is_idle();
         !is_idle && !self.ledger.is_stopped()
     }
 
@@ -108,7 +108,7 @@ impl Cell {
         };
 
         sessions::receive_early(scope, std::mem::take(&mut self.early_commands), self.drivers.intake());
-        scope.host.replication.release_prefetched(scope.ledger.tick());
+        scope.host.replication.release_prefetched(&mut scope.host.resting, scope.ledger.tick(), scope.env.now);
         self.drivers.run(scope);
         run_entities(scope);
         let entities = lap();
@@ -153,12 +153,16 @@ impl Cell {
     fn advance(&mut self, env: &mut Env<'_>) {
         let scope = &mut self.scope(env);
         scope.drain();
+        resting::advance(scope);
+        paging::advance(scope);
+        scope.drain();
         if scope.host.replication.has_unasked_prefetches() {
             scope.host.watch_neighbours(scope.entities, scope.migration, scope.ledger.tick(), scope.env);
         }
         scope.host.terrain.advance(scope.ledger, scope.env);
-        scope.env.outputs.news |=
-            scope.host.terrain.is_settled() && scope.migration.settle(scope.entities, scope.env.topology.version);
+        scope.env.outputs.news |= scope.host.terrain.is_settled()
+            && scope.host.resting.is_settled()
+            && scope.migration.settle(scope.entities, scope.env.topology.version);
         if let Some(successor) = scope.ledger.successor_cell(scope.env) {
             // The root of a deleted space retires in favour of a home, which takes no land.
             if successor.is_home() {
@@ -167,11 +171,26 @@ impl Cell {
             }
             // First, so that the probe for acks follows the last batch at once.
             scope.ledger.flush(scope.entities, scope.env);
-            scope.ledger.retire(successor, scope.entities.is_empty() && !scope.host.terrain.has_land(), scope.env);
+            let is_empty = scope.entities.is_empty() && scope.host.resting.is_empty() && !scope.paging.has_parked();
+            scope.ledger.retire(successor, is_empty && !scope.host.terrain.has_land(), scope.env);
         }
         if self.idle.falls_asleep(&self.population, &self.ledger, env) {
             self.stop_for_good();
         }
+    }
+}
+
+/// Of a space's own thing.
+fn path_of_thing(space: SpaceId, env: &Env<'_>) -> String {
+    format!("{SPACE}/{}", env.topology.spaces.name_of(space))
+}
+
+/// It is answered at a repeat, once enough of what is paged out there is back.
+fn list_area(scope: &mut CellScope<'_, '_>, asker: (&Address, u64), query: v1::AreaQuery) {
+    let [min, max] = [query.min, query.max].map(|corner| Patch::of(corner.unwrap_or_default().into()));
+    let lacking = inspection::room_in_list(scope.entities, &query);
+    if scope.host.resting.want_some(PatchRect { min, max }, lacking as u64, scope.env.now) {
+        inspection::list_area(scope, asker, query);
     }
 }
 
@@ -219,8 +238,18 @@ impl Running for Cell {
         &mut self.ledger
     }
 
-    fn into_ledger(self: Box<Self>) -> Ledger {
-        self.ledger
+    fn restore(&mut self, stored: &mut StoredCell, env: &mut Env<'_>) -> bool {
+        if !self.scope(env).restore(stored) {
+            return false;
+        }
+        self.follow(env);
+        let space = self.spatial.space;
+        let is_new_space = stored.header.epoch == 0 && self.ledger.id() == space.root() && space != SpaceId::MAIN;
+        if let Some(payload) = env.logic.info().space_beginning.clone().filter(|_| is_new_space) {
+            let to = v1::Party { id: 0, path: path_of_thing(space, env) };
+            mail::send_to(&mut self.scope(env), EntityId::default(), to, Content::Message(write_payload(payload)));
+        }
+        true
     }
 
     fn entities(&self) -> &Entities {
@@ -232,7 +261,10 @@ impl Running for Cell {
     }
 
     fn follow(&mut self, env: &mut Env<'_>) {
-        let (id, topology, scope) = (self.ledger.id(), env.topology, &mut self.scope(env));
+        let (id, topology) = (self.ledger.id(), env.topology);
+        let is_open = topology.spaces.is_open(self.spatial.space);
+        let has_just_closed = !is_open && !std::mem::replace(&mut self.knows_space_ends, true);
+        let scope = &mut self.scope(env);
         if scope.follow_topology() {
             scope.host.terrain.verify_loaded();
         }
@@ -241,8 +273,14 @@ impl Running for Cell {
         handoff::follow_tree(scope, topology.tree.bounds(id).filter(|_| is_box));
         if !scope.ledger.is_stopped() {
             terrain::blocks::follow_tree(scope);
-            if !topology.spaces.is_open(scope.host.space) {
+            scope.host.resting.follow_tree(topology.reach_of(id).filter(|_| is_open && topology.tree.contains(id)));
+            if has_just_closed {
                 scope.entities.indices().into_iter().for_each(|index| journeys::note(scope, index));
+                // With no content, it only has the space's thing paged in, so that it goes with its space.
+                mail::post(
+                    scope,
+                    v1::Envelope { path: path_of_thing(scope.host.space, scope.env), ..Default::default() },
+                );
             }
         }
     }
@@ -260,7 +298,11 @@ impl Running for Cell {
             Message::Commands(batch) => {
                 sessions::receive(scope, batch, &mut self.early_commands, self.drivers.intake())
             }
-            Message::Subscribe(subscribe) => scope.host.replication.subscribe(now, from, &subscribe),
+            Message::Subscribe(subscribe)
+                if scope.host.replication.subscribe(now, from, &subscribe) && !scope.host.resting.is_empty() =>
+            {
+                scope.host.resting.want_for(&Interest::from_message(&subscribe.runs), subscribe.reader != 0, now)
+            }
             Message::Publication(publication) => scope.host.replication.receive(now, topology, &publication),
             Message::Referral(referral) => scope.host.replication.refer(now, referral),
             Message::PrefetchHint(hint) if scope.host.replication.expect_arrivals(now, &hint) => {
@@ -285,7 +327,7 @@ impl Running for Cell {
                 )
             }
             Message::AdminRequest(v1::AdminRequest { id, kind: Some(Asked::AreaQuery(query)), .. }) => {
-                inspection::list_area(scope, (from, id), query)
+                list_area(scope, (from, id), query)
             }
             _ => {}
         }
@@ -321,18 +363,19 @@ impl Running for Cell {
             self.advance(env);
         }
         self.scope(env).commit();
+        self.spatial.terrain.release_writes(&self.ledger);
         env.outputs.news |= self.has_stopped() && self.idle.has_just_fallen_asleep();
     }
 
     fn stop(&mut self) {
-        self.ledger.stop(self.population.timers.has_timers());
+        self.ledger.stop();
     }
 
     fn stop_for_good(&mut self) {
         if !self.ledger.is_stopped() {
             self.spatial.terrain.verify_loaded();
         }
-        self.ledger.stop_for_good(self.population.timers.has_timers());
+        self.ledger.stop_for_good(self.population.has_timers() || self.idle.is_falling_asleep());
     }
 
     fn has_stopped(&self) -> bool {
@@ -348,7 +391,12 @@ impl Running for Cell {
         earliest([
             self.unfinished.map(|_| Time::ZERO),
             self.is_ticking().then(|| clock.start_of(self.ledger.tick() + 1)),
-            self.idle.poll_timeout().filter(|_| is_running),
+            earliest([
+                self.idle.poll_timeout(),
+                self.population.paging.poll_timeout(clock),
+                self.spatial.resting.poll_timeout(),
+            ])
+            .filter(|_| is_running),
             self.ledger.poll_timeout(),
             self.spatial.terrain.poll_timeout(is_running),
         ])

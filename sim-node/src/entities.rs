@@ -17,6 +17,7 @@ pub(crate) mod lifecycle;
 pub(crate) mod mail;
 pub(crate) mod mounts;
 pub(crate) mod outgoing;
+pub(crate) mod paging;
 mod records;
 mod scope;
 pub(crate) mod sessions;
@@ -26,8 +27,8 @@ pub(crate) mod ticks;
 pub(crate) mod timers;
 
 pub(crate) use allowance::next_hop;
-pub use entity::HeldEntity;
 pub(crate) use entity::{Avatar, Entity, LEAP, Live};
+pub use entity::{HeldEntity, PagedCopy};
 pub(crate) use host::{Host, Vicinity};
 pub(crate) use pvw_game::host::Miss;
 pub(crate) use scope::{Population, Scope};

@@ -1,5 +1,6 @@
 //! A home: one of 16 cells with no place and no tick. By hash, it holds players' accounts, absent avatars and things.
 
+mod absent;
 mod accounts;
 mod admin;
 mod blobs;
@@ -9,6 +10,7 @@ mod login;
 mod observers;
 mod passports;
 mod registry;
+mod releases;
 mod requests;
 mod service_calls;
 #[cfg(test)]
@@ -18,17 +20,19 @@ mod things;
 pub use dead_letters::dead_payload;
 
 use crate::entities::sessions::{self, HeldCommands};
-use crate::entities::{Entities, Population, Scope, handoff, inspection, journeys, mail, timers};
+use crate::entities::{Entities, Population, Scope, handoff, inspection, journeys, mail, paging, timers};
 use crate::env::Env;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Unread};
 use crate::load::Load;
 use crate::running::{Recovered, Running};
+use crate::stored::StoredCell;
+use absent::WaitingRequests;
 use bytes::Bytes;
 use pvw_proto::v1::envelope::Content;
 use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, EntityId, Time};
+use pvw_world::{Address, EntityId, SessionId, Tick, Time};
 use registry::Registry;
 use std::time::Duration;
 
@@ -40,18 +44,31 @@ pub(crate) struct Home {
     population: Population,
     /// Accounts, the directory, and all else that only a home has.
     registry: Registry,
+    waiting: WaitingRequests,
     load: Load,
 }
 
 impl Home {
-    pub fn open(Recovered { id, epoch, mut stored, journal, .. }: Recovered, env: &mut Env<'_>) -> Self {
+    /// Gives what is left to [`restore`](Running::restore).
+    pub fn open(Recovered { id, epoch, mut stored, journal, .. }: Recovered, env: &mut Env<'_>) -> (Self, StoredCell) {
         let mut ledger = Ledger::open(id, epoch, &mut stored, journal, env);
-        let registry = Registry::restore(&mut stored, &mut ledger);
-        let mut home = Self { ledger, population: Population::default(), registry, load: Load::new(env.now) };
-        home.scope(env).restore(&mut stored);
-        home.follow(env);
-        things::begin_world(&mut home.scope(env));
-        home
+        let (registry, population) =
+            (Registry::restore(&mut stored, &mut ledger, env.now), Population::new(&mut stored, env.now));
+        (Self { ledger, population, registry, waiting: WaitingRequests::default(), load: Load::new(env.now) }, stored)
+    }
+
+    /// One that needs a page waits for it, as it has `since`.
+    fn serve(&mut self, since: Time, from: &Address, message: Message, env: &mut Env<'_>) {
+        let scope = &mut self.population.scope(&mut self.ledger, &mut self.registry, env);
+        match absent::fetch_subject(scope, &message) {
+            Ok(()) => dispatch(scope, from, message),
+            Err(Unread::Loading) => self.waiting.add(since, from, message),
+            Err(Unread::Damaged) => refuse_for_damage(scope, from, message),
+        }
+    }
+
+    fn next_timer(&self) -> Option<Tick> {
+        self.population.timers.next_tick(self.population.paging.has_alarms())
     }
 
     fn scope<'a, 'e>(&'a mut self, env: &'a mut Env<'e>) -> HomeScope<'a, 'e> {
@@ -67,9 +84,47 @@ fn deliver_answers(scope: &mut HomeScope<'_, '_>, answers: impl IntoIterator<Ite
 
 /// The proxy is answered here, or by the entity's owner.
 fn locate(scope: &mut HomeScope<'_, '_>, request: v1::LocateEntity) {
-    match scope.host.owner_elsewhere(scope.entities, EntityId::from_bits(request.entity), scope.env) {
-        Some(owner) => scope.env.send(owner, Message::LocateEntity(v1::LocateEntity { cell: owner.0, ..request })),
-        None => inspection::locate(scope, &request),
+    match absent::owner_elsewhere(scope, EntityId::from_bits(request.entity)) {
+        Err(_) => {}
+        Ok(Some(owner)) => scope.env.send(owner, Message::LocateEntity(v1::LocateEntity { cell: owner.0, ..request })),
+        Ok(None) => inspection::locate(scope, &request),
+    }
+}
+
+fn dispatch(scope: &mut HomeScope<'_, '_>, from: &Address, message: Message) {
+    match message {
+        Message::OutboxBatch(batch) => scope.receive_batch(batch),
+        Message::Ack(ack) => scope.receive_ack(&ack),
+        // With no tick, nothing is steered and no command is kept. The proxy sends them again.
+        Message::Commands(batch) => sessions::receive(
+            scope,
+            batch,
+            &mut HeldCommands::default(),
+            |_: &mut Entities, _, _: &v1::Command, _: &Env<'_>| {},
+        ),
+        Message::Join(join) => login::join(scope, join),
+        Message::Observers(batch) => scope.host.observers.admit(from, batch.observers, &scope.host.accounts, scope.env),
+        Message::LocateEntity(request) => locate(scope, request),
+        Message::AdminRequest(request) => admin::receive(scope, from, request),
+        Message::WatchThing(watch) => scope.host.things.watch(from, watch, scope.entities, scope.env),
+        Message::WantBlob(want) => scope.host.blobs.serve(from, &want.id, scope.env.post),
+        _ => {}
+    }
+}
+
+/// A player is never taken for a new one because her account cannot be read.
+fn refuse_for_damage(scope: &mut HomeScope<'_, '_>, from: &Address, message: Message) {
+    match message {
+        Message::Join(join) => {
+            let reason = "your account cannot be read just now; the operators have been told".into();
+            scope.ledger.end_session(SessionId(join.session), join.proxy.as_str().into(), &reason)
+        }
+        Message::AdminRequest(v1::AdminRequest { id, .. }) => {
+            let text = format!("{}; `pvw admin tree` names the object", paging::PAGE_DAMAGED);
+            let result = Some(v1::AdminResult { refused: true, text, ..Default::default() });
+            scope.env.post.send(from, Message::AdminResponse(v1::AdminResponse { id, result, ..Default::default() }))
+        }
+        _ => {}
     }
 }
 
@@ -82,8 +137,13 @@ impl Running for Home {
         &mut self.ledger
     }
 
-    fn into_ledger(self: Box<Self>) -> Ledger {
-        self.ledger
+    fn restore(&mut self, stored: &mut StoredCell, env: &mut Env<'_>) -> bool {
+        let is_done = self.scope(env).restore(stored);
+        if is_done {
+            self.follow(env);
+            things::begin_world(&mut self.scope(env));
+        }
+        is_done
     }
 
     fn entities(&self) -> &Entities {
@@ -103,27 +163,7 @@ impl Running for Home {
     }
 
     fn handle_message(&mut self, _: u64, from: &Address, message: Message, env: &mut Env<'_>) {
-        let scope = &mut self.scope(env);
-        match message {
-            Message::OutboxBatch(batch) => scope.receive_batch(batch),
-            Message::Ack(ack) => scope.receive_ack(&ack),
-            // With no tick, nothing is steered and no command is kept. The proxy sends them again.
-            Message::Commands(batch) => sessions::receive(
-                scope,
-                batch,
-                &mut HeldCommands::default(),
-                |_: &mut Entities, _, _: &v1::Command, _: &Env<'_>| {},
-            ),
-            Message::Join(join) => login::join(scope, join),
-            Message::Observers(batch) => {
-                scope.host.observers.admit(from, batch.observers, &scope.host.accounts, scope.env)
-            }
-            Message::LocateEntity(request) => locate(scope, request),
-            Message::AdminRequest(request) => admin::receive(scope, from, request),
-            Message::WatchThing(watch) => scope.host.things.watch(from, watch, scope.entities, scope.env),
-            Message::WantBlob(want) => scope.host.blobs.serve(from, &want.id, scope.env.post),
-            _ => {}
-        }
+        self.serve(env.now, from, message, env);
     }
 
     fn handle_store(
@@ -147,7 +187,7 @@ impl Running for Home {
     }
 
     fn handle_timeout(&mut self, env: &mut Env<'_>) {
-        if !self.ledger.is_stopped() && self.population.timers.next_tick().is_some_and(|due| due <= env.tick()) {
+        if !self.ledger.is_stopped() && self.next_timer().is_some_and(|due| due <= env.tick()) {
             self.ledger.advance_to(env.tick());
             let scope = &mut self.scope(env);
             timers::run_due(scope);
@@ -156,8 +196,18 @@ impl Running for Home {
     }
 
     fn step(&mut self, env: &mut Env<'_>) {
+        if !self.ledger.is_stopped() && self.ledger.paged.has_news() {
+            self.waiting
+                .take(env.now)
+                .into_iter()
+                .for_each(|(since, from, message)| self.serve(since, &from, message, env));
+        }
         let mut scope = self.scope(env);
         if !scope.ledger.is_stopped() {
+            scope.drain();
+            paging::advance(&mut scope);
+            let Registry { directory, accounts, .. } = &mut *scope.host;
+            directory.advance(|id| accounts.has_avatar(id), &mut scope.ledger.paged, scope.env);
             journeys::attend(&mut scope);
             let timed_out = scope.host.calls.expire(scope.env.tick());
             deliver_answers(&mut scope, timed_out);
@@ -173,11 +223,11 @@ impl Running for Home {
     }
 
     fn stop(&mut self) {
-        self.ledger.stop(self.population.timers.has_timers());
+        self.ledger.stop();
     }
 
     fn stop_for_good(&mut self) {
-        self.ledger.stop_for_good(self.population.timers.has_timers());
+        self.ledger.stop_for_good(self.population.has_timers());
     }
 
     fn has_stopped(&self) -> bool {
@@ -189,10 +239,13 @@ impl Running for Home {
     }
 
     fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
-        let ticks = [self.population.timers.next_tick(), self.registry.calls.next_tick()]
-            .map(|tick| Some(clock.start_of(tick?)));
-        let own = earliest(ticks.into_iter().chain([self.population.migration.next_try()]))
-            .filter(|_| !self.ledger.is_stopped());
+        let ticks = [self.next_timer(), self.registry.calls.next_tick()].map(|tick| Some(clock.start_of(tick?)));
+        let own = earliest(ticks.into_iter().chain([
+            self.population.migration.next_try(),
+            self.population.paging.poll_timeout(clock),
+            self.registry.directory.poll_timeout(),
+        ]))
+        .filter(|_| !self.ledger.is_stopped());
         earliest([own, self.ledger.poll_timeout(), self.registry.blobs.requests.poll_timeout()])
     }
 

@@ -8,27 +8,37 @@ mod damage;
 mod ids;
 mod inbox;
 mod journaled;
+mod litter;
 mod outbox;
+mod page_cache;
+mod paged;
 mod recorder;
 mod retirement;
 mod space_requests;
 mod streams;
+mod succession;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use damage::{Damage, RETRY_AFTER as REREAD_DAMAGED_AFTER};
 pub(crate) use journaled::{Draft, Journaled, Table, tables};
 pub(crate) use outbox::{HandoffSource, PROBE_EVERY};
+pub(crate) use page_cache::Unread;
+pub(crate) use paged::{PagedMap, Scan};
 pub(crate) use recorder::Committed;
 
 use crate::env::Env;
 use crate::stored::StoredCell;
 use borrowed_ids::BorrowedIds;
+use bytes::Bytes;
 use ids::IdAllocator;
+use litter::Litter;
+use page_cache::PageCache;
 use pvw_game::Refusal;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_proto::{Message, v1};
 use pvw_role::earliest;
+use pvw_role::settings::millis;
 use pvw_store::{Journal, JournalError, Reply, Request, StoreError, StoreRequests, Ticket, names};
 use pvw_world::{Address, CellId, Epoch, SessionId, Tick, Time};
 use recorder::{Record, Recorder};
@@ -36,6 +46,7 @@ use retirement::Retirement;
 use space_requests::SpaceRequests;
 use std::ops::Range;
 use streams::Streams;
+use succession::Succession;
 
 pub(crate) struct Ledger {
     id: CellId,
@@ -46,10 +57,17 @@ pub(crate) struct Ledger {
     streams: Streams,
     retirement: Retirement,
     space_requests: SpaceRequests,
+    succession: Succession,
+    litter: Litter,
+    /// When pending rows are next written into pages.
+    next_update: Option<Time>,
+    /// The latest version of the topology by which it needs no tombstone.
+    clear: u64,
     /// Numbers objects and tasks within this epoch.
     counter: u64,
     /// The last set of store requests that was handed out.
     last_requests: StoreRequests<()>,
+    pub paged: PagedMap,
     pub ids: IdAllocator,
     pub borrowed_ids: BorrowedIds,
     pub damage: Damage,
@@ -67,17 +85,31 @@ impl Ledger {
     pub fn open(id: CellId, epoch: Epoch, stored: &mut StoredCell, journal: Journal, env: &mut Env<'_>) -> Self {
         env.clock.pass(env.now, Tick(stored.header.tick));
         env.outputs.news = true;
-        let last_requests = journal.side_requests();
+        let for_tombstones = journal.side_requests();
+        let for_litter = for_tombstones.sibling();
+        let for_reads = for_litter.sibling();
+        let for_updates = for_reads.sibling();
+        let (last_requests, streams) = (for_updates.successor(), Streams::restore(id, epoch, stored));
+        let mut recorder = Recorder::new(journal, streams.outbox().receivers().collect());
+        // Only a checkpoint past the last seal lets that be deleted.
+        if epoch > Epoch::FIRST {
+            recorder.require_record();
+        }
         Self {
             id,
             epoch,
             tick: env.tick(),
-            streams: Streams::restore(id, stored),
-            retirement: Retirement::new(id, stored.header.closed, last_requests.successor()),
+            streams,
+            retirement: Retirement::new(id, stored.header.closed, for_tombstones),
+            succession: Succession::restore(epoch, &stored.header),
+            litter: Litter::restore(std::mem::take(&mut stored.litter), for_litter),
+            next_update: None,
+            clear: 0,
+            paged: PagedMap::restore(stored, PageCache::new(for_reads), for_updates),
             space_requests: SpaceRequests::restore(&stored.header),
             ids: IdAllocator::restore(id, epoch, &stored.header),
             borrowed_ids: BorrowedIds::default(),
-            recorder: Recorder::new(journal),
+            recorder,
             counter: 0,
             last_requests,
             damage: Damage::default(),
@@ -180,12 +212,75 @@ impl Ledger {
 
     /// For objects that the next record no longer names.
     pub fn delete_after_commit(&mut self, objects: impl IntoIterator<Item = String>) {
-        self.recorder.delete_after_commit(objects);
+        objects.into_iter().for_each(|object| self.litter.discard(object, self.recorder.upcoming()));
     }
 
-    /// For an object that no record has named.
-    pub fn delete_now(&mut self, object: String) {
-        self.recorder.journal.delete(vec![object]);
+    /// The write is held until a record says that it is planned. End it with one of the next two.
+    pub fn write_object<T>(&mut self, requests: &mut StoreRequests<T>, tag: T, name: String, body: Bytes) {
+        self.litter.plan(&name, 0, self.recorder.upcoming());
+        requests.hold(tag, Request::Create { name, body });
+    }
+
+    /// The next record names it.
+    pub fn keep_object(&mut self, object: &str) {
+        self.litter.keep(object);
+    }
+
+    pub fn abandon_object(&mut self, object: String) {
+        self.litter.abandon(object);
+    }
+
+    pub fn release_writes<T>(&self, requests: &mut StoreRequests<T>) {
+        requests.release(|request| matches!(request, Request::Create { name, .. } if self.litter.may_write(name, self.recorder.stored())));
+    }
+
+    /// Starts what a stored record has made possible, and what is due.
+    fn tidy(&mut self, env: &Env<'_>) {
+        let stored = self.recorder.stored();
+        if !self.recorder.is_in_backup() {
+            self.litter.delete_due(stored);
+        }
+        self.next_update = None;
+        if self.is_stopped() || self.retirement.is_closed() {
+            return;
+        }
+        self.recorder.tidy(env.now);
+        self.paged.cache.forget_unused(env.now);
+        self.paged
+            .updates
+            .release(|it| matches!(it, Request::Update(update) if self.litter.may_write(&update.prefix, stored)));
+        self.next_update = self.paged.next_update(env.now, millis(env.settings.paging.idle_ms) / 6);
+        if self.next_update.take_if(|due| *due <= env.now).is_some() {
+            let prefix = names::pages(self.id, &self.next_object_mark());
+            let (update, record) = (self.paged.plan_update(prefix), self.next_record());
+            self.litter.plan(&update.prefix, update.pages_max(), record);
+            self.paged.updates.hold(update.clone(), Request::Update(update));
+        }
+    }
+
+    fn handle_pages(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, now: Time) {
+        if self.paged.cache.requests.awaits(ticket) {
+            // A later owner may have deleted the page, which the next record would show.
+            if self.paged.cache.handle(now, ticket, result, &mut self.damage) && !self.is_stopped() {
+                self.next_record();
+            }
+            return self.paged.note_news();
+        }
+        match self.paged.updates.handle(now, ticket, result) {
+            Some((update, Ok(Reply::Updated(done)))) if !self.is_stopped() && !self.retirement.is_closed() => {
+                self.litter.keep(&update.prefix);
+                self.paged.finish_update(update.changes, &done);
+                // Reading one names it to operators, until it is whole.
+                done.damage
+                    .iter()
+                    .filter_map(StoreError::damaged_object)
+                    .for_each(|name| _ = self.paged.cache.get(name, now));
+                self.delete_after_commit(done.obsolete);
+                self.store_time();
+            }
+            Some((update, _)) => self.litter.abandon(update.prefix),
+            None => {}
+        }
     }
 
     /// Says whether it is listed. A later owner may have deleted the object, which the next record would show.
@@ -202,6 +297,7 @@ impl Ledger {
 
     /// Ends a step: writes a record of what has changed in `tables` and in the ledger, if one is due.
     pub fn commit(&mut self, tables: &mut dyn Table, env: &mut Env<'_>) {
+        self.tidy(env);
         if self.recorder.needs_rewrite() {
             let record = self.draft(tables, true, env);
             self.recorder.rewrite(record, env.now);
@@ -214,11 +310,16 @@ impl Ledger {
         }
         self.recorder.append_next_cut(env.now);
         env.outputs.news |= self.space_requests.has_news(&self.recorder);
+        if self.clear < env.topology.version
+            && !self.recorder.receivers().chain(self.streams.outbox().receivers()).any(|to| env.topology.is_retired(to))
+        {
+            self.clear = env.topology.version;
+        }
     }
 
     fn note_changes(&mut self, tables: &dyn Table) {
-        self.recorder
-            .note_changes(self.streams.has_changes() || self.space_requests.has_changes() || tables.has_changes());
+        let own: [&dyn Table; 4] = [&self.streams, &self.space_requests, &self.litter, &self.paged];
+        self.recorder.note_changes(tables.has_changes() || own.iter().any(|table| table.has_changes()));
     }
 
     fn draft(&mut self, tables: &mut dyn Table, is_whole: bool, env: &Env<'_>) -> Record {
@@ -227,13 +328,17 @@ impl Ledger {
             tick: self.tick.max(env.tick()).0,
             next_serial: self.ids.mark(),
             closed: self.retirement.is_closed(),
+            stopped: self.is_stopped(),
             ..Default::default()
         };
         let mut draft = Draft::new(header, is_whole, self.recorder.takes_poses(env.now));
         self.streams.write(&mut draft);
         self.space_requests.write(&mut draft);
+        self.succession.write(&mut draft);
+        self.litter.write(&mut draft);
+        self.paged.write(&mut draft);
         tables.write(&mut draft);
-        self.recorder.finish(draft)
+        self.recorder.finish(draft, self.streams.outbox().receivers().collect())
     }
 
     /// Fixes what a new backup will hold, before the cell acts on anything that knows of the backup. Says whether a
@@ -250,8 +355,14 @@ impl Ledger {
     pub fn follow(&mut self, env: &Env<'_>) {
         self.streams.follow(env.topology);
         self.borrowed_ids.follow(env.topology);
+        self.ids.follow(self.id, env.topology);
         if !self.is_stopped() {
-            self.streams.set_sleepers_aside(env.topology);
+            if let Some(epoch) = self.succession.follow(self.id, env.topology) {
+                self.recorder.journal.collect_seals(epoch);
+                if epoch == self.epoch {
+                    self.litter.doom_inherited();
+                }
+            }
             self.space_requests.forget_through(env.topology.cells.get(&self.id).map_or(0, |it| it.space_requests_done));
         }
     }
@@ -266,6 +377,13 @@ impl Ledger {
             let found = self.retirement.handle(ticket, result, &mut self.damage, env).filter(|_| !self.is_stopped());
             return Ok(found.map(|(gone, tombstone)| StoreEvent::Tombstone(gone, tombstone)));
         }
+        if self.litter.requests.awaits(ticket) {
+            self.litter.handle(env.now, ticket, result);
+            return Ok(None);
+        } else if self.paged.cache.requests.awaits(ticket) || self.paged.updates.awaits(ticket) {
+            self.handle_pages(ticket, result, env.now);
+            return Ok(None);
+        }
         let Some((header, committed)) = self.recorder.handle(self.id, ticket, result, env)? else { return Ok(None) };
         self.ids.note_stored(header.next_serial);
         self.streams.note_stored(&header, self.takes_handoffs(env), env);
@@ -279,7 +397,12 @@ impl Ledger {
         if outbox::is_awaited(&kind) {
             self.hurry();
         }
-        self.streams.push(to, kind, env.tick());
+        self.streams.push(to, kind, env);
+    }
+
+    /// Where what is sent to this cell really goes.
+    pub fn receiver_for(&self, to: CellId, env: &Env<'_>) -> CellId {
+        self.streams.receiver_for(to, env.topology)
     }
 
     /// Sends what is stored and due, and looks up each receiver that has been merged away.
@@ -293,8 +416,7 @@ impl Ledger {
     #[must_use]
     pub fn receive(&mut self, mut batch: v1::OutboxBatch, env: &mut Env<'_>) -> Vec<Kind> {
         let sender = CellId(batch.from);
-        // It had an ack for everything before it went, so these are late copies.
-        if env.topology.is_retired(sender) {
+        if self.streams.is_late_copy(&batch, env.topology) {
             return Vec::new();
         }
         if self.streams.has_gap_before(&batch) {
@@ -375,12 +497,13 @@ impl Ledger {
     /// Takes a cell that is being merged away one step further. `is_vacated` says that its entities and land have gone.
     pub fn retire(&mut self, successor: CellId, is_vacated: bool, env: &mut Env<'_>) {
         self.hurry();
+        self.litter.doom_inherited();
         if self.retirement.is_closed() {
             if self.recorder.is_clean() && !self.streams.has_changes() {
                 self.retirement.write_tombstone(successor, &self.streams);
             }
         // It cannot retire during a backup, and what is sent to a closed cell waits until it has.
-        } else if is_vacated && !env.topology.backup_open && self.space_requests.is_empty() {
+        } else if is_vacated && !env.topology.backup_open && self.space_requests.is_empty() && self.litter.is_empty() {
             if self.streams.outbox().is_empty() {
                 self.retirement.close();
                 self.recorder.require_record();
@@ -400,13 +523,13 @@ impl Ledger {
         self.recorder.is_last_copy()
     }
 
-    /// `has_timers` has the time stored too, so that none is delayed.
-    pub fn stop(&mut self, has_timers: bool) {
-        self.recorder.stop(has_timers);
+    pub fn stop(&mut self) {
+        self.recorder.stop();
     }
 
-    pub fn stop_for_good(&mut self, has_timers: bool) {
-        self.recorder.stop_for_good(has_timers);
+    /// `must_record` has a last record written even if nothing has changed.
+    pub fn stop_for_good(&mut self, must_record: bool) {
+        self.recorder.stop_for_good(must_record);
     }
 
     pub fn has_stopped(&self) -> bool {
@@ -418,18 +541,27 @@ impl Ledger {
         self.recorder.journal.tail()
     }
 
-    /// What clears the store of a cell that has been merged away.
-    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
-        self.recorder.journal.into_deletion()
-    }
-
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.recorder.journal.poll_request(now).or_else(|| self.retirement.requests.poll_request(now))
+        let own = self.recorder.journal.poll_request(now).or_else(|| self.retirement.requests.poll_request(now));
+        own.or_else(|| self.paged.cache.requests.poll_request(now))
+            .or_else(|| self.paged.updates.poll_request(now))
+            .or_else(|| self.litter.requests.poll_request(now))
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
         let resend = self.streams.outbox().poll_timeout().filter(|_| !self.is_stopped());
-        earliest([resend, self.recorder.poll_timeout(), self.retirement.requests.poll_timeout()])
+        let is_open = !self.is_stopped() && !self.retirement.is_closed();
+        earliest([
+            resend,
+            self.recorder.poll_timeout(),
+            self.recorder.next_fold().filter(|_| is_open),
+            self.next_update,
+            self.paged.cache.next_sweep().filter(|_| is_open),
+            self.retirement.requests.poll_timeout(),
+            self.litter.requests.poll_timeout(),
+            self.paged.cache.requests.poll_timeout(),
+            self.paged.updates.poll_timeout(),
+        ])
     }
 
     pub fn report(&self, now: Time) -> v1::CellReport {
@@ -439,7 +571,15 @@ impl Ledger {
             stage: if self.retirement.is_done() { v1::Stage::Closed } else { v1::Stage::Running }.into(),
             space_requests: self.space_requests.stored(&self.recorder).cloned().collect(),
             has_journal: !self.recorder.journal.is_blank(),
-            fault: self.recorder.complaint(now).or_else(|| self.damage.complaint()).unwrap_or_default(),
+            fault: self
+                .recorder
+                .complaint(now)
+                .or_else(|| self.paged.cache.complaint(now))
+                .or_else(|| self.damage.complaint())
+                .unwrap_or_default(),
+            clear: self.clear,
+            floor: self.succession.floor_needed(),
+            id_blocks: self.ids.blocks_needed(),
             ..Default::default()
         }
     }

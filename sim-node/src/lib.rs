@@ -25,8 +25,8 @@ pub mod stored;
 #[cfg(test)]
 mod testing;
 
-pub use entities::HeldEntity;
 pub use entities::codec::read_payload;
+pub use entities::{HeldEntity, PagedCopy};
 pub use env::{GroundTask, OutsideCall};
 pub use home::dead_payload;
 pub use node::SimNode;

@@ -1,12 +1,12 @@
 //! Routes a sim's inputs to its cells.
 
-use crate::HeldEntity;
 use crate::broadcast::Broadcaster;
 use crate::entities::Entity;
 use crate::env::{Env, GroundTask, Outputs, OutsideCall};
 use crate::failures::Failures;
 use crate::metrics::Metrics;
 use crate::ownership::Ownership;
+use crate::{HeldEntity, StoredCell};
 use bytes::Bytes;
 use pvw_game::host::{Guard, Logic, RunningHandler, WORLD};
 use pvw_proto::{Message, v1};
@@ -113,6 +113,12 @@ impl SimNode {
         cells.map(|cell| (cell.ledger().id(), cell.ledger().epoch(), cell.entities().iter().map(Entity::held)))
     }
 
+    /// The same cells, each with a number that rises whenever its paged rows change, and a way to its pages.
+    pub fn paged_rows(&self) -> impl Iterator<Item = (CellId, Epoch, u64, impl Fn() -> StoredCell)> {
+        let ledgers = self.ownerships.values().filter_map(Ownership::cell).map(|cell| cell.ledger());
+        ledgers.map(|ledger| (ledger.id(), ledger.epoch(), ledger.paged.revision(), || ledger.paged.stored()))
+    }
+
     /// Has the coordinator move its cells to other sims, and then stops. With nowhere to move them, it just stops.
     pub fn drain(&mut self, now: Time) {
         self.uplink.member.draining = true;
@@ -160,7 +166,11 @@ impl SimNode {
         work(ownership, &mut env);
         ownership.step(&mut env);
         while let Some((ticket, request)) = ownership.poll_request(now) {
-            self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
+            self.requests.push_back(Output::Store {
+                volume: ownership.marker.map_or(Volume::World, Volume::Fenced),
+                ticket,
+                request,
+            });
         }
         ownership.charge(self.meter.cost().saturating_sub(before));
     }
@@ -172,7 +182,7 @@ impl SimNode {
     }
 
     fn has_right_store(&mut self) -> bool {
-        let Some(stored) = &self.archive.get_or_insert_with(|| Archive::new(ARCHIVE_TICKETS)).latest else {
+        let Some(stored) = &self.archive.get_or_insert_with(|| Archive::for_identity(ARCHIVE_TICKETS)).latest else {
             return false;
         };
         if stored.world != self.uplink.topology.world {
@@ -184,6 +194,14 @@ impl SimNode {
     }
 
     fn follow_topology(&mut self, now: Time) {
+        if self.followed == STOPPED && self.uplink.is_admitted() {
+            // Its last records may take longer than a marker lasts.
+            let (me, topology) = (&self.uplink.name, &self.uplink.topology);
+            self.ownerships
+                .values_mut()
+                .filter(|it| it.continues(me, topology))
+                .for_each(|it| it.marker = topology.marker);
+        }
         if self.uplink.topology.version <= self.followed || self.uplink.clock.is_none() || !self.has_right_store() {
             return;
         }
@@ -193,11 +211,7 @@ impl SimNode {
         // A sim that the topology no longer lists has no part in any cell.
         let me = if self.uplink.is_admitted() { self.uplink.name.clone() } else { String::new() };
         let topology = &self.uplink.topology;
-        for (cell, ownership) in self.ownerships.extract_if(.., |_, ownership| !ownership.continues(&me, topology)) {
-            if let Some((ticket, request)) = ownership.into_deletion().filter(|_| topology.is_retired(cell)) {
-                self.requests.push_back(Output::Store { volume: Volume::World, ticket, request });
-            }
-        }
+        self.ownerships.retain(|_, ownership| ownership.continues(&me, topology));
         for &cell in topology.cells.keys().filter(|&&cell| Ownership::is_called_for(cell, &me, topology)) {
             self.ownerships.entry(cell).or_insert_with(|| Ownership::new(cell, self.rng.u64(ARCHIVE_TICKETS + 1..)));
         }

@@ -7,7 +7,7 @@ use pvw_proto::{Message, v1};
 use pvw_role::traces::TraceKey;
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Progress, Recovery, Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, CellId, Epoch, Placement, Time, Topology};
+use pvw_world::{Address, CellId, Epoch, Marker, Placement, Time, Topology};
 use std::time::Duration;
 
 /// How often the old owner says that it has yielded, until the new one runs.
@@ -16,6 +16,8 @@ const READ_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 enum Phase {
     Reading(Box<Recovery<StoredCell>>),
+    /// It takes in its entities a few at a time.
+    Restoring(Box<dyn Running>, Box<StoredCell>),
     Running(Box<dyn Running>),
     /// Something has taken the name of its next record.
     Fenced,
@@ -39,6 +41,8 @@ pub(crate) struct Ownership {
     is_successor: bool,
     /// Its last owner stopped of its own accord.
     was_yielded: bool,
+    /// That of the latest topology by which this sim has a part in the cell.
+    pub marker: Option<Marker>,
     /// Why the last try to open it failed.
     fault: String,
     /// From its grant until it runs.
@@ -48,8 +52,8 @@ pub(crate) struct Ownership {
 impl Ownership {
     pub fn new(id: CellId, nonce: u64) -> Self {
         let phase = Phase::Reading(Box::new(Recovery::new(id, nonce)));
-        let (epoch, taking, next_yield, is_successor, was_yielded, fault, trace) = Default::default();
-        Self { id, nonce, epoch, taking, phase, next_yield, is_successor, was_yielded, fault, trace }
+        let (epoch, taking, next_yield, is_successor, was_yielded, marker, fault, trace) = Default::default();
+        Self { id, nonce, epoch, taking, phase, next_yield, is_successor, was_yielded, marker, fault, trace }
     }
 
     pub fn cell(&self) -> Option<&dyn Running> {
@@ -81,6 +85,7 @@ impl Ownership {
 
     pub fn follow(&mut self, me: &String, env: &mut Env<'_>) {
         let Some(placement) = env.topology.cells.get(&self.id) else { return };
+        self.marker = env.topology.marker;
         let mine = placement.sim == *me;
         if !mine && self.epoch.is_some() {
             self.next_yield = Some(env.now);
@@ -149,7 +154,7 @@ impl Ownership {
                 outcome
             }
             Phase::Running(cell) => cell.handle_store(ticket, result, env),
-            Phase::Ended | Phase::Fenced | Phase::Failed(_) => Ok(()),
+            Phase::Restoring(..) | Phase::Ended | Phase::Fenced | Phase::Failed(_) => Ok(()),
         };
         let Err(error) = outcome else { return };
         env.outputs.news = true;
@@ -207,14 +212,22 @@ impl Ownership {
             (Phase::Reading(recovery), Some(epoch)) if recovery.progress() == Progress::Sealed => {
                 let (has_read_ahead, (stored, journal)) = (recovery.has_read_ahead(), recovery.finish());
                 let Self { id, nonce, was_yielded, .. } = *self;
-                let mut cell = Recovered { id, epoch, nonce, stored, journal, follows_crash: !was_yielded }.open(env);
+                let (mut cell, rest) =
+                    Recovered { id, epoch, nonce, stored, journal, follows_crash: !was_yielded }.open(env);
                 self.trace = None;
                 if has_read_ahead {
                     cell.ledger_mut().verify_journal();
                 }
-                Phase::Running(cell)
+                Phase::Restoring(cell, rest.into())
             }
             (phase, _) => phase,
+        };
+        self.phase = match std::mem::replace(&mut self.phase, Phase::Ended) {
+            Phase::Restoring(mut cell, mut rest) => match cell.restore(&mut rest, env) {
+                true => Phase::Running(cell),
+                false => Phase::Restoring(cell, rest),
+            },
+            phase => phase,
         };
         if let Phase::Running(cell) = &mut self.phase {
             cell.step(env);
@@ -234,7 +247,7 @@ impl Ownership {
         match &mut self.phase {
             Phase::Reading(recovery) => recovery.poll_request(now),
             Phase::Running(cell) => cell.poll_request(now),
-            Phase::Ended | Phase::Fenced | Phase::Failed(_) => None,
+            Phase::Restoring(..) | Phase::Ended | Phase::Fenced | Phase::Failed(_) => None,
         }
     }
 
@@ -242,6 +255,7 @@ impl Ownership {
         let phase = match &self.phase {
             Phase::Reading(recovery) => recovery.poll_timeout(),
             Phase::Running(cell) => cell.poll_timeout(clock),
+            Phase::Restoring(..) => Some(Time::ZERO),
             Phase::Failed(again) => Some(*again),
             Phase::Ended | Phase::Fenced => None,
         };
@@ -257,7 +271,7 @@ impl Ownership {
     pub fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> Option<v1::CellReport> {
         let stage = match &mut self.phase {
             Phase::Running(cell) if self.next_yield.is_none() => return Some(cell.report(now, tick, busy_share)),
-            Phase::Reading(_) | Phase::Failed(_) if self.epoch.is_some() => v1::Stage::Opening,
+            Phase::Reading(_) | Phase::Restoring(..) | Phase::Failed(_) if self.epoch.is_some() => v1::Stage::Opening,
             Phase::Fenced => v1::Stage::Fenced,
             _ if !self.is_successor => return None,
             Phase::Reading(recovery) if recovery.progress() == Progress::Warm => v1::Stage::Warm,
@@ -267,10 +281,5 @@ impl Ownership {
         let epoch = self.epoch.unwrap_or_default().0;
         let fault = self.fault.clone();
         Some(v1::CellReport { cell: self.id.0, epoch, stage: stage.into(), fault, ..Default::default() })
-    }
-
-    /// What clears the store of a cell that has been merged away.
-    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
-        if let Phase::Running(cell) = self.phase { cell.into_ledger().into_deletion() } else { None }
     }
 }

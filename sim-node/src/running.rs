@@ -27,8 +27,15 @@ pub(crate) struct Recovered {
 }
 
 impl Recovered {
-    pub fn open(self, env: &mut Env<'_>) -> Box<dyn Running> {
-        if self.id.is_home() { Box::new(Home::open(self, env)) } else { Box::new(Cell::open(self, env)) }
+    /// Gives what is left to [`restore`](Running::restore).
+    pub fn open(self, env: &mut Env<'_>) -> (Box<dyn Running>, StoredCell) {
+        if self.id.is_home() {
+            let (home, rest) = Home::open(self, env);
+            (Box::new(home), rest)
+        } else {
+            let (cell, rest) = Cell::open(self, env);
+            (Box::new(cell), rest)
+        }
     }
 }
 
@@ -36,10 +43,11 @@ impl Recovered {
 pub(crate) trait Running: Send {
     fn ledger(&self) -> &Ledger;
     fn ledger_mut(&mut self) -> &mut Ledger;
-    fn into_ledger(self: Box<Self>) -> Ledger;
     fn entities(&self) -> &Entities;
     fn load(&mut self) -> &mut Load;
 
+    /// Takes in some of the stored entities. Nothing below is called until this has said that it has them all.
+    fn restore(&mut self, stored: &mut StoredCell, env: &mut Env<'_>) -> bool;
     /// Acts on a new topology.
     fn follow(&mut self, env: &mut Env<'_>);
     /// `topology` is the version that the sender had. It is not called once the ledger has stopped.

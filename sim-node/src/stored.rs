@@ -1,6 +1,7 @@
 //! A cell's state as its journal holds it: one entry for each key.
 
 pub mod land;
+pub mod paged;
 
 use bytes::Bytes;
 use prost::{DecodeError, Message};
@@ -33,6 +34,17 @@ pub(crate) enum Key {
     Idempotency(String),
     Blob(BlobId),
     DeadLetter(u64),
+    PageRoot,
+    /// A row that is not in a page yet.
+    Pending(Bytes),
+    /// An entity in memory whose row by id is still in the pages.
+    Indexed(EntityId),
+    /// An envelope that waits for a page.
+    Parked(u64),
+    Tile(Patch),
+    Litter(String),
+    /// How many patches of a shared region index have been released.
+    Released(String),
 }
 
 impl Key {
@@ -65,6 +77,13 @@ impl Key {
             Self::Idempotency(key) => [b"k", key.as_bytes()].concat(),
             Self::Blob(id) => [&b"b"[..], &id.0].concat(),
             Self::DeadLetter(id) => [&b"l"[..], &id.to_be_bytes()].concat(),
+            Self::PageRoot => b"R".into(),
+            Self::Pending(key) => [b"P", &key[..]].concat(),
+            Self::Indexed(id) => with_id(b"I", id),
+            Self::Parked(number) => [&b"M"[..], &number.to_be_bytes()].concat(),
+            Self::Tile(at) => with_place(b"T", at),
+            Self::Litter(name) => [b"L", name.as_bytes()].concat(),
+            Self::Released(name) => [b"S", name.as_bytes()].concat(),
         }
     }
 
@@ -89,12 +108,19 @@ impl Key {
             (b'c', ([x, z], [])) => Self::Chunk(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
             (b'r', ([x, z], [])) => Self::Region(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
             (b'd', ([number], [])) => Self::LandRequest(u64::from_be_bytes(*number)),
+            (b'R', ([], [])) => Self::PageRoot,
+            (b'P', _) => Self::Pending(Bytes::copy_from_slice(rest)),
+            (b'I', ([entity], [])) => Self::Indexed(id(entity)),
+            (b'M', ([number], [])) => Self::Parked(u64::from_be_bytes(*number)),
+            (b'T', ([x, z], [])) => Self::Tile(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
+            (b'L', _) => Self::Litter(str::from_utf8(rest).ok()?.into()),
+            (b'S', _) => Self::Released(str::from_utf8(rest).ok()?.into()),
             _ => return None,
         })
     }
 }
 
-/// All that is stored of one cell.
+/// All that one cell has in its journal.
 #[derive(Debug, Default)]
 pub struct StoredCell {
     pub header: v1::CellHeader,
@@ -116,6 +142,16 @@ pub struct StoredCell {
     pub bans: BTreeMap<String, v1::Ban>,
     pub passports: BTreeMap<String, v1::Passport>,
     pub locations: BTreeMap<EntityId, v1::Location>,
+    /// `None` if it has no pages.
+    pub page_root: Option<v1::Page>,
+    pub pending: BTreeMap<Bytes, v1::PendingRow>,
+    /// Each with the key that it was paged out under.
+    pub indexed: BTreeMap<EntityId, Bytes>,
+    /// Each is an envelope.
+    pub parked: BTreeMap<u64, v1::OutboxEntry>,
+    pub tiles: BTreeMap<Patch, v1::PagedTile>,
+    pub litter: BTreeMap<String, v1::Litter>,
+    pub released: BTreeMap<String, u64>,
 }
 
 impl StoredCell {
@@ -149,6 +185,13 @@ impl StoredCell {
             bans,
             passports,
             locations,
+            page_root,
+            pending,
+            indexed,
+            parked,
+            tiles,
+            litter,
+            released,
         } = self;
         let all = std::iter::once((Key::Header, header.encode_to_vec()))
             .chain(entries(entities, Key::Entity))
@@ -165,7 +208,14 @@ impl StoredCell {
             .chain(entries(players, Key::Player))
             .chain(entries(bans, Key::Ban))
             .chain(entries(passports, Key::Passport))
-            .chain(entries(locations, Key::Location));
+            .chain(entries(locations, Key::Location))
+            .chain(page_root.iter().map(|root| (Key::PageRoot, root.encode_to_vec())))
+            .chain(entries(pending, Key::Pending))
+            .chain(entries(indexed, Key::Indexed))
+            .chain(entries(parked, Key::Parked))
+            .chain(entries(tiles, Key::Tile))
+            .chain(entries(litter, Key::Litter))
+            .chain(entries(released, Key::Released));
         all.map(|(key, value)| (key.to_bytes().into(), Some(value.into()))).collect()
     }
 
@@ -198,6 +248,10 @@ impl StoredCell {
         matches!(Key::parse(key), Some(Entity(_) | Pose(_) | Player(_) | Ban(_) | Passport(_) | Blob(_)))
     }
 
+    pub fn entity_under(key: &[u8]) -> Option<EntityId> {
+        if let Key::Entity(id) = Key::parse(key)? { Some(id) } else { None }
+    }
+
     /// What is under this key, if that is an entity or a chunk that the cell has.
     pub fn describe(&self, key: &[u8]) -> Option<String> {
         match Key::parse(key)? {
@@ -214,12 +268,12 @@ impl StoredCell {
 
     /// The last outbox entry from `sender` that it has applied.
     pub fn applied(&self, sender: CellId) -> Option<u64> {
-        self.header.applied.get(&sender.0).copied().or_else(|| self.dormant.get(&sender)?.applied)
+        self.header.applied.get(&sender.0).copied()
     }
 
     /// The last outbox entry that it has made to `to`.
     pub fn enqueued(&self, to: CellId) -> Option<u64> {
-        self.header.enqueued.get(&to.0).copied().or_else(|| self.dormant.get(&to)?.enqueued)
+        self.header.enqueued.get(&to.0).copied()
     }
 
     /// A root begins with all the land of its space.
@@ -306,6 +360,15 @@ impl Image for StoredCell {
             Key::Blob(id) => set(&mut self.blobs, id, value),
             Key::DeadLetter(id) => set(&mut self.dead_letters, id, value),
             Key::Location(id) => set(&mut self.locations, id, value),
+            Key::PageRoot => {
+                value.map(|value| Message::decode(&value[..])).transpose().map(|root| self.page_root = root)
+            }
+            Key::Pending(key) => set(&mut self.pending, key, value),
+            Key::Indexed(id) => set(&mut self.indexed, id, value),
+            Key::Parked(number) => set(&mut self.parked, number, value),
+            Key::Tile(at) => set(&mut self.tiles, at, value),
+            Key::Litter(name) => set(&mut self.litter, name, value),
+            Key::Released(name) => set(&mut self.released, name, value),
         }
         .map_err(|error| error.to_string())
     }

@@ -121,6 +121,13 @@ impl Rig {
         }
     }
 
+    /// It pages out whatever has been idle for a tenth of a second.
+    pub fn paging() -> Self {
+        let mut rig = Self::new();
+        (rig.settings.paging.idle_ms, rig.settings.paging.above) = (100, 0);
+        rig
+    }
+
     pub fn env(&mut self) -> Env<'_> {
         let Self { outputs, now, clock, topology, settings, logic, guard, post, failures, .. } = self;
         Env {
@@ -161,7 +168,14 @@ impl Rig {
     }
 
     pub fn open(&mut self, id: CellId) -> Box<dyn Running> {
-        self.recover(id).open(&mut self.env())
+        let recovered = self.recover(id);
+        self.start(recovered)
+    }
+
+    pub fn start(&mut self, recovered: Recovered) -> Box<dyn Running> {
+        let (mut cell, mut rest) = recovered.open(&mut self.env());
+        while !cell.restore(&mut rest, &mut self.env()) {}
+        cell
     }
 
     pub fn deliver(&mut self, cell: &mut dyn Running, message: Message) {

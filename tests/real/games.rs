@@ -112,6 +112,10 @@ fn a_backend_and_an_operator_reach_the_game_and_a_backup_has_its_blobs() {
     assert!(
         bob.first(|event| if let Event::Blob { content, .. } = event { Some(content) } else { None }) == Some(content)
     );
+
+    let delete = || admin(&format!("delete-blob {id}"));
+    assert_eq!([(); 2].map(|()| json_of(&mut delete())["existed"].take()), [true, false]);
+    wait_until("its object had gone", || std::fs::read_dir(data.join("store/blobs")).map_or(0, Iterator::count) == 0);
     drop(ann);
 }
 

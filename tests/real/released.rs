@@ -31,10 +31,27 @@ fn fetch(proxy: &str, blob: &str) -> Option<Vec<u8>> {
     fetched.flatten()
 }
 
-#[test]
-fn a_world_that_the_first_release_stored_opens_whole() {
+fn copy_of_the_first_releases_world() -> tempfile::TempDir {
     let data = tempfile::tempdir().unwrap();
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/0.1.0/world"), data.path());
+    data
+}
+
+#[test]
+fn a_world_that_the_first_release_stored_opens_whole() {
+    assert_opens_whole(&copy_of_the_first_releases_world());
+}
+
+#[test]
+fn and_so_does_a_backup_of_it() {
+    let (old, backups, restored) =
+        (copy_of_the_first_releases_world(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    json_of(pvw("backup --data").arg(old.path()).arg("--to").arg(backups.path()));
+    json_of(pvw("restore --from").arg(backups.path()).arg("--data").arg(restored.path()));
+    assert_opens_whole(&restored);
+}
+
+fn assert_opens_whole(data: &tempfile::TempDir) {
     let checked = json_of(pvw("check --data").arg(data.path()));
     assert_eq!([&checked["entities"], &checked["players"], &checked["chunks"]], [4, 2, 3]);
     json_of(pvw("dry-run --data").arg(data.path()));

@@ -71,12 +71,3 @@ fn a_space_that_cannot_be_made_or_deleted_is_an_error() {
     world.does(ann, Job::All(vec![Job::Delete("attic".into()), Job::Delete("cellar".into())]));
     world.run_until("both had gone", |world| world.spaces().len() == 1);
 }
-
-#[test]
-fn so_is_one_space_more_than_a_world_can_have() {
-    let mut world = world(1);
-    let ann = world.enter("ann", at(0.0, 0.0));
-    let many = |batch| Job::All((0..1024).map(|n| Job::Copy(format!("{batch}-{n}"), "main".into())).collect());
-    (0..15).for_each(|batch| _ = world.client(ann).send(&many(batch)).unwrap());
-    assert_eq!(world.send(ann, &many(15)).unwrap_err().to_string(), "a world has at most 16384 spaces");
-}

@@ -144,7 +144,11 @@ fn play_resumes_when_the_leaders_zone_goes_silent_and_no_healthy_sim_is_failed_o
         play(&mut world, &players, 240, at_tick_10(|world| silenced.iter().for_each(|name| world.cut_off(name))));
     assert!(stop <= 200, "{stop}");
     for (cell, placement) in &before.cells {
-        assert_eq!(world.topology().cells[cell].epoch > placement.epoch, silenced.contains(&placement.sim), "{cell}");
+        let now = &world.topology().cells[cell];
+        // A home may have been moved in good order, to spread them again.
+        let has_failed_over = now.epoch > placement.epoch && !world.topology().members.contains_key(&placement.sim);
+        assert_eq!(has_failed_over, silenced.contains(&placement.sim), "{cell}");
+        assert!(has_failed_over || cell.is_home() || now.epoch == placement.epoch, "{cell}");
     }
 }
 

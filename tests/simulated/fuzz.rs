@@ -140,7 +140,8 @@ fn a_world_survives_any_messages_from_a_client() {
 #[test]
 fn a_stored_world_with_any_records_is_read_or_refused() {
     let (world, _) = lively_world();
-    let has_content = |name: &&String| !name.starts_with(pvw_store::names::IDENTITY);
+    let has_content =
+        |name: &&String| ![pvw_store::names::IDENTITY, pvw_store::names::MARKERS].iter().any(|it| name.starts_with(it));
     let names: Vec<_> = world.store().objects.borrow().keys().filter(has_content).cloned().collect();
     let is_sound = |store: &pvw_store::MemoryStore| {
         let check = async { pvw_keeper::StoredWorld::read(store).await.ok()?.faults(store).await.ok() };

@@ -110,7 +110,8 @@ fn on_a_store_like_s3_nobody_stops_at_a_border_and_an_idle_cell_costs_nothing() 
         assert!(stop <= 2, "{stop}");
         latencies.clear();
     }
-    world.run_for(seconds(10));
+    // Its journal is merged once it has gone quiet.
+    world.run_for(seconds(200));
     let requests = world.store_requests;
     world.run_for(seconds(600));
     assert_eq!(world.store_requests, requests, "twenty players stand still in it");
@@ -132,6 +133,6 @@ fn quiet_chunks_leave_the_journal_and_are_found_on_either_side_of_later_cuts() {
             _ => {}
         }
     }
-    assert_eq!(world.objects("shelves").len(), 2, "the one that both children needed, and the latest");
+    assert_eq!(world.objects("shelves").len(), 1, "the one that both children needed has gone");
     assert_eq!([[5, 0, 0], [120, 1, 0], [120, 2, 0]].map(|at| world.block(ann, at)), ["stone", "dirt", "sand"]);
 }

@@ -26,8 +26,9 @@ fn a_crowded_leaf_splits_onto_the_pool_and_merges_when_the_crowd_has_gone() {
         crowd[2..].iter().for_each(|&player| world.leave(player));
         world.run_for(seconds(8));
         assert_eq!(leaves(&mut world), [("sim-1".into(), 2)]);
-        let kept: Vec<_> = world.store().objects.borrow().keys().filter(|name| name.contains("/18")).cloned().collect();
-        assert_eq!(kept, ["retired/18"]);
+        world.run_until("nothing was left of a child", |world| {
+            world.store().objects.borrow().keys().all(|name| !name.contains("/18"))
+        });
     }
 }
 

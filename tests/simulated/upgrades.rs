@@ -70,3 +70,44 @@ fn an_upgrade_rolls_out_and_back_until_it_is_finalized_and_a_build_that_clashes_
     let inputs = 4 * world.names().len() as u64 + 1;
     assert_eq!(world.act(ann, Action::Nothing).unwrap().tally, inputs);
 }
+
+/// A world with a player and her coins, whose processes all say that they are of format 1.
+fn of_the_release() -> (World, EntityId) {
+    let mut world = World::with(|setup| setup.undoes = true);
+    let ann = world.enter("ann", 0.0);
+    roll(&mut world, build(1, 0, 0), ann);
+    assert_eq!(finalize(&mut world), Ok(1));
+    let id = world.id(ann);
+    world.leave(ann);
+    world.run_for(seconds(200));
+    world.build = build(2, 0, 0);
+    (world, id)
+}
+
+#[test]
+fn a_new_build_writes_nothing_while_a_process_of_the_release_runs() {
+    let (mut world, _) = of_the_release();
+    let before = (world.store().objects.clone(), world.disk("coordinator-1").objects.clone());
+    world.start("coordinator-1");
+    world.run_until("it was refused", |world| !world.is_running("coordinator-1"));
+    assert!(world.failures.pop().unwrap().1.contains("a process of pvw 0.1.0 still runs this world"));
+    assert!(before == (world.store().objects.clone(), world.disk("coordinator-1").objects.clone()));
+}
+
+#[test]
+fn a_migration_that_is_killed_at_any_moment_is_finished_by_the_next_start() {
+    let (mut world, id) = of_the_release();
+    world.names().iter().for_each(|name| world.kill(name));
+    let mut formats = Vec::new();
+    for lasts_ms in (0..1500).step_by(10) {
+        world.names().iter().for_each(|name| world.start(name));
+        world.run_for(Duration::from_millis(lasts_ms));
+        world.names().iter().for_each(|name| world.kill(name));
+        world.run_for(TICK);
+        formats.push(pvw_simulator::check_store(world.store()).unwrap().topology.format);
+    }
+    assert!(formats.is_sorted() && (formats[0], formats.pop()) == (1, Some(2)), "{formats:?}");
+    world.names().iter().for_each(|name| world.start(name));
+    let ann = world.enter("ann", 0.0);
+    assert_eq!((world.id(ann), world.coins(id)), (id, pvw_simulator::coins::FORTUNE));
+}

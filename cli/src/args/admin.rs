@@ -141,6 +141,8 @@ pub enum AdminCommand {
     },
     /// Keep a file of up to 4 MiB for clients to fetch, and print its id
     Blob { file: PathBuf },
+    /// Delete a blob. Backups from before still hold it
+    DeleteBlob { id: String },
     /// Show the game's own counters and gauges
     Metrics,
     /// List the handlers that are not run, because they keep panicking or did not return

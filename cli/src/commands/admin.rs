@@ -9,7 +9,7 @@ mod spaces;
 pub use output::plain;
 
 use super::print;
-use crate::args::{Admin, AdminCommand, Axis};
+use crate::args::{Admin, AdminCommand, Axis, OnCall};
 use anyhow::{Context, Result, anyhow, bail};
 use output::{describe_cell, describe_entity, describe_placement, draw_hotspots, draw_nodes, draw_tree};
 use pvw_admin::connect_admin;
@@ -150,6 +150,7 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         AdminCommand::Space(command) => {
             spaces::call(&mut admin, command).await.and_then(|(json, text)| show(json, text))
         }
+        AdminCommand::OnCall(OnCall::Players { all, banned }) => players::list(&mut admin, all, banned, as_json).await,
         AdminCommand::OnCall(command) => {
             players::call(&mut admin, command).await.and_then(|(json, text)| show(json, text))
         }

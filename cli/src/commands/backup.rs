@@ -3,6 +3,7 @@
 use super::admin;
 use super::backup_folder::{BackupFolder, LastBackup, place_of};
 use super::check::{report, verify};
+use super::progress::while_reading;
 use crate::args::Backup;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_keeper::{Copied, Copier};
@@ -80,7 +81,7 @@ impl Job<'_> {
         let made = async {
             let mut trusts_last = true;
             loop {
-                let copied = self.copy(trusts_last).await?;
+                let copied = while_reading("copying", self.copy(trusts_last)).await?;
                 let checked = self.unless_stopped(async { Ok(verify(&self.to, &copied.unchanged).await) }).await?;
                 let fault = match checked {
                     Ok((counts, faults)) if faults.is_empty() || !copied.lacking.is_empty() => {

@@ -116,7 +116,7 @@ impl<'a> LastBackup<'a> {
         let (kept, mut current) = (backup_folder.0.below(&name).stats("").await?, BTreeSet::new());
         let finished =
             kept.iter().find(|(name, _)| name.starts_with(names::TOPOLOGIES)).map_or(0, |it| it.1.modified_ms);
-        for folder in [names::CHUNKS, names::REGION_INDEXES, names::BLOBS, names::TOMBSTONES] {
+        for folder in [names::CHUNKS, names::REGION_INDEXES, names::BLOBS, names::TOMBSTONES, names::PAGES] {
             for (name, own) in store.stats(folder).await? {
                 // Objects are written once, so a later write to either is damage.
                 let is_same = kept

@@ -2,6 +2,7 @@
 
 use super::backup_folder::{BackupFolder, place_of};
 use super::print;
+use super::progress::while_reading;
 use crate::args::{Place, Restore};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_keeper::{Checked, Copier, StoredWorld};
@@ -39,13 +40,10 @@ impl Place {
 
 /// Its counts and its faults. Objects that are `trusted` are not read.
 pub(super) async fn verify(store: &ObjectBackend, trusted: &BTreeSet<String>) -> Result<(Value, Vec<String>)> {
-    let world = StoredWorld::read(store).await?;
-    let players: usize = world.cells.values().map(|cell| cell.players.len()).sum();
-    let Checked { chunks, faults } = world.check(store, trusted).await?;
-    Ok((
-        json!({"cells": world.cells.len(), "entities": world.entities().count(), "players": players, "chunks": chunks}),
-        faults,
-    ))
+    let world = while_reading("reading the journals", StoredWorld::read(store)).await?;
+
+    let Checked { chunks, entities, players, faults } = while_reading("checking", world.check(store, trusted)).await?;
+    Ok((json!({"cells": world.cells.len(), "entities": entities, "players": players, "chunks": chunks}), faults))
 }
 
 async fn verify_sound(store: &ObjectBackend) -> Result<Value> {
@@ -107,7 +105,8 @@ pub async fn restore(args: &Restore, as_json: bool) -> Result<()> {
     let to = open_store(&args.place.location()).await?;
     let _lock = args.place.take_stopped(&to).await?;
     let advice = "restore to a new place, or stop every process of the old world and then move it aside";
-    let is_empty = to.list("").await?.iter().all(|name| name.starts_with(names::IDENTITY));
+    let is_empty =
+        to.list("").await?.iter().all(|name| name.starts_with(names::IDENTITY) || name.starts_with(names::MARKERS));
     ensure!(is_empty, "{} is not empty; {advice}", args.place.location());
     if let Some(log) = args.place.data.as_ref().map(|data| data.join("coordinator-1")).filter(|log| log.exists()) {
         bail!("{} belongs to the old world; {advice}", log.display());
@@ -116,7 +115,7 @@ pub async fn restore(args: &Restore, as_json: bool) -> Result<()> {
     let mut topology = read_topology(&from, None).await?.context("there is no world there")?;
     topology.world = fastrand::u64(1..);
     let (binding, mut copier) = (claim_anew(&to, fastrand::u64(..)).await?, Copier::new(topology, None));
-    copier.advance(&from, &to, &()).await?;
+    while_reading("restoring", copier.advance(&from, &to, &())).await?;
     copier.finish(&from, &to, &()).await?;
     binding.verify(&to).await?;
     report(

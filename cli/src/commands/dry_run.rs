@@ -1,6 +1,7 @@
 //! `pvw dry-run`: tries this build's migrations on a stored world.
 
 use super::print;
+use super::progress::while_reading;
 use crate::args::Place;
 use anyhow::{Result, ensure};
 use pvw_game::host::Logic;
@@ -9,7 +10,8 @@ use serde_json::{Value, json};
 
 pub async fn run(place: &Place, logic: &dyn Logic, as_json: bool) -> Result<()> {
     let (store, _lock) = place.open_stopped().await?;
-    let findings = DryRun::of(&StoredWorld::read(&store).await?, &store, logic).await?.findings;
+    let read = async { anyhow::Ok(DryRun::of(&StoredWorld::read(&store).await?, &store, logic).await?.findings) };
+    let findings = while_reading("trying every value", read).await?;
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for ((what, name, version), Finding { count, read_as, failed, first_failure }) in &findings {
         let fate = match read_as {

@@ -3,9 +3,10 @@
 use super::admin::plain;
 use super::backup_folder::BackupFolder;
 use super::print;
+use super::progress::while_reading;
 use crate::args;
 use anyhow::{Context, Result, ensure};
-use pvw_keeper::{Findings, Loss, Repair, StoredWorld, newest_readable_topology};
+use pvw_keeper::{Findings, Loss, Repair, newest_readable_topology};
 use pvw_runtime::open_existing;
 use pvw_store::{ObjectBackend, claim_anew, names};
 use serde_json::{Value, json};
@@ -67,7 +68,7 @@ pub async fn run(args: &args::Repair, is_json: bool) -> Result<()> {
         Some(location) => Some(find_backup(location, &store).await?),
         None => None,
     };
-    let repair = Repair::plan(&store, backup.as_ref()).await?;
+    let repair = while_reading("looking for damage", Repair::plan(&store, backup.as_ref())).await?;
     let mut json = as_json(&repair);
     if !repair.is_needed() {
         return if is_json { print(json) } else { print("the world is sound, so there is nothing to repair") };
@@ -83,7 +84,8 @@ pub async fn run(args: &args::Repair, is_json: bool) -> Result<()> {
         let binding = claim_anew(&store, fastrand::u64(..)).await?;
         repair.carry_out(&store).await?;
         binding.verify(&store).await?;
-        let faults = StoredWorld::read(&store).await?.faults(&store).await.context("the repair cannot be checked")?;
+        let (_, faults) =
+            super::check::verify(&store, &Default::default()).await.context("the repair cannot be checked")?;
         ensure!(faults.is_empty(), "the world is still damaged, so repair it again: {}", faults.join("; "));
         Ok(())
     };

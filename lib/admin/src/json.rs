@@ -26,6 +26,7 @@ pub fn cell_json(cell: &v1::Cell) -> Value {
     let mut json = placement_json(cell);
     (json["entities"], json["cost_ms"], json["running"]) =
         (cell.entities.into(), cell.cost_ms.into(), cell.running.into());
+    json["paged_entities"] = cell.paged_entities.into();
     json["fault"] = json!((!cell.fault.is_empty()).then_some(&cell.fault));
     json
 }

@@ -135,6 +135,11 @@ impl Interest {
         })
     }
 
+    /// All that it takes, as rectangles that are one patch high.
+    pub fn rows(&self) -> impl Iterator<Item = PatchRect> {
+        self.runs.iter().map(|run| PatchRect { min: run.first, max: run.last() })
+    }
+
     pub fn touches(&self, rect: PatchRect) -> bool {
         self.runs_in(rect).next().is_some()
     }

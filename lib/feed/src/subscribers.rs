@@ -72,6 +72,13 @@ impl Subscribers {
         }
     }
 
+    /// Each with whether it is for a cell's ghosts.
+    pub fn interests(&self) -> impl Iterator<Item = (&Interest, bool)> {
+        self.0.iter().flat_map(|((_, reader), it)| {
+            it.asked.iter().map(|(_, asked)| asked).chain([&it.wanted]).map(|one| (one, *reader != 0))
+        })
+    }
+
     /// All that is served or asked for, exactly.
     pub(crate) fn needs(&self) -> Interest {
         let each = self.0.values().flat_map(|it| it.asked.iter().map(|(_, asked)| asked).chain([&it.wanted]));

@@ -5,6 +5,7 @@
 
 mod clock;
 mod gauge;
+mod offers;
 mod post;
 mod replica;
 pub mod settings;
@@ -16,6 +17,7 @@ mod uplink;
 
 pub use clock::GridClock;
 pub use gauge::{Gauge, Room};
+pub use offers::Offers;
 pub use post::Post;
 pub use replica::{Change, Replica};
 pub use settings::Settings;
@@ -26,7 +28,7 @@ pub use uplink::{Identity, REPORT_EVERY, SIMS_OFFERED, Uplink};
 
 use pvw_proto::{Lane, v1};
 use pvw_store::{Reply, Request, StoreError, Ticket};
-use pvw_world::{Address, Time};
+use pvw_world::{Address, Marker, Time};
 use std::time::Duration;
 
 pub trait Core {
@@ -78,6 +80,8 @@ pub enum Output {
 pub enum Volume {
     /// The store that all processes share.
     World,
+    /// The same, for a cell: a write counts only if the store still has the marker.
+    Fenced(Marker),
     /// This process's own disk.
     Local,
 }

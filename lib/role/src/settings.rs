@@ -10,6 +10,7 @@ pub struct Settings {
     pub world: World,
     pub partition: Partition,
     pub spaces: Spaces,
+    pub paging: Paging,
     pub federation: Federation,
     pub minecraft: Minecraft,
     pub failover: Failover,
@@ -60,6 +61,7 @@ section!(Partition {
 });
 
 section!(Spaces { idle_ms: u32 = 30_000 });
+section!(Paging { idle_ms: u32 = 60_000, above: u32 = 256 });
 section!(Federation { key: String = String::new(), peers: String = String::new(), shows_summary: bool = false });
 section!(Minecraft { title: String = "A pvw world".into(), velocity_secret: String = String::new() });
 section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
@@ -133,6 +135,7 @@ impl Settings {
             ("world.deferred_ms", self.world.deferred_ms, 0.01, 1000.0),
             ("partition.max_cost_ms", self.partition.max_cost_ms, 0.01, 1000.0),
             ("spaces.idle_ms", self.spaces.idle_ms.into(), 1000.0, 86_400_000.0),
+            ("paging.idle_ms", self.paging.idle_ms.into(), 100.0, 86_400_000.0),
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),

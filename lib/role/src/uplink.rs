@@ -1,6 +1,6 @@
 //! A sim's, a proxy's or a shadow's part in the cluster: reporting to the coordinator, and keeping the time and the topology.
 
-use crate::{GridClock, Meter, Output, Post};
+use crate::{GridClock, Meter, Offers, Output, Post};
 use pvw_proto::{Message, v1};
 use pvw_world::{Address, Build, CellId, Member, Role, SpaceId, Time, Topology};
 use std::collections::{BTreeMap, BTreeSet};
@@ -67,6 +67,7 @@ pub struct Uplink {
     rejection: Option<String>,
     /// Its own time at its last input, while it has no leader.
     leaderless_time: Option<v1::WorldTime>,
+    offers: Offers,
     newest_heard_of: u64,
     next_report: Time,
     next_request: Time,
@@ -91,6 +92,7 @@ impl Uplink {
             wanted: BTreeSet::new(),
             rejection: None,
             leaderless_time: None,
+            offers: Offers::default(),
             newest_heard_of: 0,
             next_report: now,
             next_request: now,
@@ -104,6 +106,10 @@ impl Uplink {
         self.clock.is_some() && (self.is_listed() || (self.is_unlisted_proxy && self.topology.version > 0))
     }
 
+    fn want(&self) -> v1::WantTopology {
+        v1::WantTopology { newer_than: self.topology.version, spaces: self.topology.spaces.revision() }
+    }
+
     fn is_listed(&self) -> bool {
         self.topology.members.get(&self.name).is_some_and(|listed| listed.incarnation == self.member.incarnation)
     }
@@ -113,7 +119,7 @@ impl Uplink {
         self.is_unlisted_proxy = self.member.role == Role::Proxy && !self.is_listed();
         if self.is_unlisted_proxy {
             self.clock.get_or_insert_with(|| GridClock::new(now, time));
-            let want = v1::WantTopology { newer_than: self.topology.version };
+            let want = self.want();
             sims.iter().for_each(|sim| self.post.send(&sim.as_str().into(), Message::WantTopology(want)));
         }
     }
@@ -154,19 +160,16 @@ impl Uplink {
                         tracing::info!("the coordinator answers");
                     }
                 }
+                // If it does not join up, the whole is asked for below.
                 Message::Topology(newer) if newer.version > self.topology.version => {
-                    if let Some(topology) = newer.into_topology() {
-                        self.topology = topology;
-                    }
+                    _ = newer.apply_to(&mut self.topology)
                 }
-                Message::WantTopology(want) if want.newer_than < self.topology.version => {
-                    self.post.send(&from, Message::Topology((&self.topology).into()));
-                }
+                Message::WantTopology(want) => self.offers.offer(now, &self.topology, &from, want, &mut self.post),
                 Message::WantReport(_) => self.report_soon(),
                 Message::Rejection(rejection) if rejection.incarnation == self.member.incarnation => {
                     self.rejection = Some(rejection.reason)
                 }
-                Message::Heartbeat(_) | Message::Topology(_) | Message::WantTopology(_) => {}
+                Message::Heartbeat(_) | Message::Topology(_) => {}
                 message => rest.push(message),
             }
         }
@@ -178,7 +181,7 @@ impl Uplink {
         self.newest_heard_of = self.newest_heard_of.max(packet.topology).max(self.topology.version);
         if packet.topology > self.topology.version && self.next_request <= now {
             self.next_request = now + ASK_EVERY;
-            self.post.send(&from, Message::WantTopology(v1::WantTopology { newer_than: self.topology.version }));
+            self.post.send(&from, Message::WantTopology(self.want()));
         }
         (from, rest)
     }
@@ -223,6 +226,7 @@ impl Uplink {
             process,
             process_cpu_us: cpu.as_micros() as u64,
             topology: self.topology.version,
+            spaces: self.topology.spaces.revision(),
             memory_bytes: meter.memory_bytes(),
             wanted: std::mem::take(&mut self.wanted).into_iter().map(|cell| cell.0).collect(),
             ..report

@@ -1,6 +1,6 @@
 //! Where objects really are: in a directory or on S3, behind `object_store`.
 
-use crate::StoreError;
+use crate::{StoreError, names};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -10,6 +10,7 @@ use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 #[allow(async_fn_in_trait, reason = "internal, and only used through concrete types")]
 pub trait Backend {
@@ -23,10 +24,25 @@ pub trait Backend {
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError>;
     /// Those that are not there are no fault.
     async fn delete(&self, names: &[String]) -> Result<(), StoreError>;
+    /// Fails unless what was just written here counts.
+    async fn confirm(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+    /// The name of the store's identity. One that has none gets one with this nonce.
+    async fn identity(&self, nonce: u64) -> Result<String, StoreError> {
+        if let Some(first) = self.list(names::IDENTITY).await?.into_iter().min() {
+            return Ok(first);
+        }
+        let name = format!("{}/{nonce:016x}", names::IDENTITY);
+        self.create(&name, Bytes::new()).await.map(|_| name)
+    }
 }
 
 /// As many names as S3 lists or deletes in one request.
 pub(crate) const NAMES_PER_REQUEST: usize = 1000;
+
+/// Objects and bytes.
+static READ: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
 
 /// Who makes the requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +64,7 @@ pub struct Stat {
 #[derive(Clone, Debug)]
 pub struct ObjectBackend {
     store: Arc<dyn ObjectStore>,
-    /// The same, but a folder goes with its last object. A cell's are empty only once it has retired, so that is safe there.
+    /// The same, but a folder goes with its last object. It is for cells' folders, which each have one writer.
     tidy: Arc<dyn ObjectStore>,
     is_remote: bool,
 }
@@ -90,6 +106,11 @@ impl ObjectBackend {
         Ok(Self { store: store.clone(), tidy: store, is_remote: true }.below(prefix))
     }
 
+    /// How many objects and bytes this process has read of all stores.
+    pub fn read_so_far() -> [u64; 2] {
+        READ.each_ref().map(|count| count.load(Ordering::Relaxed))
+    }
+
     pub fn is_remote(&self) -> bool {
         self.is_remote
     }
@@ -124,6 +145,11 @@ impl From<Error> for StoreError {
     }
 }
 
+/// Such a folder is removed with its last object. A write that meets that makes it again.
+fn is_in_folder_of_cell(name: &str) -> bool {
+    name.starts_with(names::CELLS) || name.starts_with(names::PAGES)
+}
+
 impl Backend for ObjectBackend {
     async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
         match self.store.put_opts(&name.into(), object.into(), PutMode::Create.into()).await {
@@ -134,6 +160,7 @@ impl Backend for ObjectBackend {
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
         let Some(object) = self.open(name).await? else { return Ok(None) };
+        READ.iter().zip([1, object.meta.size]).for_each(|(count, more)| _ = count.fetch_add(more, Ordering::Relaxed));
         Ok(Some(object.bytes().await?))
     }
 
@@ -148,7 +175,7 @@ impl Backend for ObjectBackend {
 
     async fn delete(&self, names: &[String]) -> Result<(), StoreError> {
         let paths = |is_of_cell| {
-            let some = names.iter().filter(|name| name.starts_with(crate::names::CELLS) == is_of_cell);
+            let some = names.iter().filter(|name| is_in_folder_of_cell(name) == is_of_cell);
             stream::iter(Vec::from_iter(some.map(|name| Ok(name.as_str().into())))).boxed()
         };
         let mut outcomes = stream::select(self.tidy.delete_stream(paths(true)), self.store.delete_stream(paths(false)));

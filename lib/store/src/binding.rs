@@ -2,10 +2,13 @@
 //!
 //! A store has an empty object with a random name, its identity. A process looks for that before it writes, and again
 //! before it believes a reply. So it does not write where the store used to be, and never confirms what it wrote there.
+//!
+//! A cell's writes look for the marker of its topology in place of that. The coordinator deletes old markers before
+//! anyone deletes a seal, so a sim that was paused for any time meets either its seal or the lack of its marker.
 
 use crate::{Backend, StoreError, names};
 use bytes::Bytes;
-use pvw_world::Time;
+use pvw_world::{Marker, Time};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -16,17 +19,16 @@ const GONE: &str = "the world's store is no longer in its place, as when a volum
 const REPLACED: &str = "the store has been restored, repaired, imported into or replaced since this process \
     started; put the old one back, or restart this process";
 
+const OUTDATED: &str = "this sim's topology is so old that its cells may have other owners; it waits for a newer one";
+
 /// Gives the store an identity, unless it has one.
 pub async fn claim(store: &impl Backend, nonce: u64) -> Result<(), StoreError> {
-    if store.list(names::IDENTITY).await?.is_empty() {
-        store.create(&format!("{}/{nonce:016x}", names::IDENTITY), Bytes::new()).await?;
-    }
-    Ok(())
+    store.identity(nonce).await.map(drop)
 }
 
 /// Gives the store a new identity, which shuts out every process that is bound to it.
 pub async fn claim_anew(store: &impl Backend, nonce: u64) -> Result<Binding, StoreError> {
-    store.delete(&store.list(names::IDENTITY).await?).await?;
+    store.delete(&[store.list(names::MARKERS).await?, store.list(names::IDENTITY).await?].concat()).await?;
     claim(store, nonce).await?;
     let binding = Binding::new(false);
     binding.verify(store).await.map(|()| binding)
@@ -36,7 +38,8 @@ pub async fn claim_anew(store: &impl Backend, nonce: u64) -> Result<Binding, Sto
 struct State {
     /// `None` until the store has been seen with one.
     identity: Option<String>,
-    verified: Option<Time>,
+    /// When it was last seen, and with which marker.
+    verified: Option<(Time, Option<Marker>)>,
 }
 
 #[derive(Debug)]
@@ -76,8 +79,8 @@ impl Binding {
     }
 
     /// The store, for one request that begins `now`.
-    pub fn guard<'a, B>(&'a self, store: &'a B, now: Time) -> Bound<'a, B> {
-        Bound { binding: self, store, now }
+    pub fn guard<'a, B>(&'a self, store: &'a B, now: Time, marker: Option<Marker>) -> Bound<'a, B> {
+        Bound { binding: self, store, now, marker }
     }
 }
 
@@ -85,23 +88,34 @@ pub struct Bound<'a, B> {
     binding: &'a Binding,
     store: &'a B,
     now: Time,
+    marker: Option<Marker>,
 }
 
 impl<B: Backend> Bound<'_, B> {
-    async fn verify(&self) -> Result<(), StoreError> {
-        self.binding.verify(self.store).await?;
-        self.binding.state().verified = Some(self.now);
+    async fn verify(&self, marker: Option<Marker>) -> Result<(), StoreError> {
+        if marker.is_none() || self.binding.state().identity.is_none() {
+            self.binding.verify(self.store).await?;
+        }
+        let identity = self.binding.state().identity.clone().unwrap_or_default();
+        if let Some(marker) = marker
+            && !self.store.has(&names::marker(&identity, marker)).await?
+        {
+            self.binding.state().verified = None;
+            return self.binding.verify(self.store).await.and(Err(StoreError::Unavailable(OUTDATED.into())));
+        }
+        self.binding.state().verified = Some((self.now, marker));
         Ok(())
     }
 
-    async fn verify_unless_recent(&self) -> Result<(), StoreError> {
-        let is_recent = self.binding.state().verified.is_some_and(|at| self.now - at < self.binding.trust);
-        if is_recent { Ok(()) } else { self.verify().await }
+    async fn verify_unless_recent(&self, marker: Option<Marker>) -> Result<(), StoreError> {
+        let counts = |(at, seen): (Time, _)| self.now - at < self.binding.trust && (marker.is_none() || seen == marker);
+        let is_recent = self.binding.state().verified.is_some_and(counts);
+        if is_recent { Ok(()) } else { self.verify(marker).await }
     }
 
     /// A store that has never had an identity can be read, so that a sim finds out that it was given the wrong one.
     async fn verify_read(&self, has_found: bool) -> Result<(), StoreError> {
-        let outcome = if has_found { self.verify_unless_recent().await } else { self.verify().await };
+        let outcome = if has_found { self.verify_unless_recent(None).await } else { self.verify(None).await };
         let is_unclaimed =
             outcome == Err(StoreError::Unavailable(GONE.into())) && self.binding.state().identity.is_none();
         if is_unclaimed { Ok(()) } else { outcome }
@@ -110,9 +124,9 @@ impl<B: Backend> Bound<'_, B> {
 
 impl<B: Backend> Backend for Bound<'_, B> {
     async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
-        self.verify_unless_recent().await?;
+        self.verify_unless_recent(self.marker).await?;
         let is_created = self.store.create(name, object).await?;
-        self.verify().await.map(|()| is_created)
+        self.confirm().await.map(|()| is_created)
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
@@ -126,8 +140,19 @@ impl<B: Backend> Backend for Bound<'_, B> {
     }
 
     async fn delete(&self, names: &[String]) -> Result<(), StoreError> {
-        self.verify().await?;
+        self.confirm().await?;
         self.store.delete(names).await
+    }
+
+    async fn confirm(&self) -> Result<(), StoreError> {
+        self.verify(self.marker).await
+    }
+
+    async fn identity(&self, nonce: u64) -> Result<String, StoreError> {
+        if self.binding.state().identity.is_none() {
+            claim(self.store, nonce).await?;
+        }
+        self.verify(None).await.map(|()| self.binding.state().identity.clone().unwrap_or_default())
     }
 }
 
@@ -145,9 +170,9 @@ mod tests {
     fn nothing_is_written_to_or_believed_of_a_store_that_has_gone_or_is_another() {
         let ([own, empty, other], binding) = (<[MemoryStore; 3]>::default(), Binding::new(false));
         now(claim(&own, 1)).and(now(claim(&other, 2))).and(now(other.create("a/b", "theirs".into()))).unwrap();
-        assert_eq!(now(binding.guard(&own, Time::ZERO).create("a/b", "ours".into())), Ok(true));
+        assert_eq!(now(binding.guard(&own, Time::ZERO, None).create("a/b", "ours".into())), Ok(true));
         for (store, reason) in [(&empty, GONE), (&other, REPLACED)] {
-            let (before, bound) = (store.objects.borrow().clone(), binding.guard(store, Time::ZERO));
+            let (before, bound) = (store.objects.borrow().clone(), binding.guard(store, Time::ZERO, None));
             let outcomes = [
                 now(bound.create("a/c", Bytes::new())).err(),
                 now(bound.get("a/b")).err(),
@@ -157,15 +182,17 @@ mod tests {
             assert_eq!(outcomes, [(); 4].map(|()| Some(StoreError::Unavailable(reason.into()))));
             assert_eq!(*store.objects.borrow(), before);
         }
-        assert_eq!(now(binding.guard(&own, Time::ZERO).get("a/b")), Ok(Some("ours".into())));
+        assert_eq!(now(binding.guard(&own, Time::ZERO, None).get("a/b")), Ok(Some("ours".into())));
     }
 
     #[test]
     fn a_write_that_trusted_a_recent_look_is_not_confirmed_if_the_store_has_gone() {
         let ([own, empty], binding) = (<[MemoryStore; 2]>::default(), Binding::new(true));
-        now(claim(&own, 1)).and(now(binding.guard(&own, Time::ZERO).create("a", Bytes::new()))).unwrap();
+        now(claim(&own, 1)).and(now(binding.guard(&own, Time::ZERO, None).create("a", Bytes::new()))).unwrap();
         assert!(
-            ["b", "c"].iter().all(|name| now(binding.guard(&empty, Time::ZERO).create(name, Bytes::new())).is_err())
+            ["b", "c"]
+                .iter()
+                .all(|name| now(binding.guard(&empty, Time::ZERO, None).create(name, Bytes::new())).is_err())
         );
         assert_eq!(empty.objects.borrow().len(), 1);
     }

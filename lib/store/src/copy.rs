@@ -1,6 +1,6 @@
 //! Reads and writes whole cells and topologies in one go, for tools that may wait.
 
-use crate::archive::decode_topology;
+use crate::archive::{decode_segment, decode_topology, segments_of};
 use crate::entries::{Entries, has_value};
 use crate::journal::{History, empty_checkpoint};
 use crate::names::{self, RecordId};
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use pvw_proto::v1;
-use pvw_world::{CellId, Epoch, Time, Topology};
+use pvw_world::{CellId, Epoch, Spaces, Time, Topology};
 use std::collections::BTreeMap;
 
 /// How many requests a tool has under way at once.
@@ -77,7 +77,18 @@ pub async fn read_topology(store: &impl Backend, version: Option<u64>) -> Result
         return Ok(None);
     };
     let Reply::Found(body) = ask(store, Request::Get { name: name.clone() }).await? else { return Ok(None) };
-    decode_topology(&name, body).map(Some)
+    let stored = v1::Topology::decode(body).map_err(|error| StoreError::damaged(&name, error))?;
+    let mut spaces = Spaces::default();
+    for segment in segments_of(&stored) {
+        spaces = decode_segment(&segment, fetch(store, &segment).await?, &spaces)?;
+    }
+    decode_topology(&name, stored, spaces).map(Some)
+}
+
+/// The object that holds a topology with all its spaces, for a store that has no segments of them.
+pub fn whole_topology(topology: &Topology) -> v1::PendingObject {
+    let body = v1::Topology { space_segments: Vec::new(), ..v1::Topology::new(topology, 0) }.encode_to_vec().into();
+    v1::PendingObject { name: names::numbered(names::TOPOLOGIES, topology.version), body }
 }
 
 /// With a `backup`, only up to its cut, and `None` if the cell has not marked that yet.

@@ -1,8 +1,11 @@
 //! Carries out what cores ask of a store. All checksumming and merging happens here, off the tick.
 
 use crate::merge::Merge;
-use crate::{Backend, object};
+use crate::pages::{Update, Updated};
+use crate::sweep::Sweep;
+use crate::{Backend, names, object};
 use bytes::Bytes;
+use pvw_world::Marker;
 
 /// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
 pub(crate) const PART_BYTES: usize = 1 << 20;
@@ -16,6 +19,10 @@ pub enum Request {
         body: Bytes,
     },
     Get {
+        name: String,
+    },
+    /// The same, for an object that an earlier try at a write may have made.
+    ReadBack {
         name: String,
     },
     List {
@@ -35,6 +42,11 @@ pub enum Request {
     },
     /// Writes the latest entry of each key as the parts of a checkpoint segment.
     Merge(Merge),
+    /// Writes changed rows into new pages.
+    Update(Update),
+    /// Each try makes another marker, so that no late one can bring back a marker that was used and deleted.
+    Mark(Marker),
+    Sweep(Sweep),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,10 +60,10 @@ pub enum Reply {
     Listed(Vec<String>),
     Deleted,
     Verified,
-    Merged {
-        parts: u64,
-        size: u64,
-    },
+    /// Without its epoch and its last record.
+    Merged(pvw_proto::v1::Segment),
+    Updated(Updated),
+    Marked(Marker),
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -72,6 +84,10 @@ impl StoreError {
         Self::Damaged { name: name.into(), cause: cause.to_string() }
     }
 
+    pub fn damaged_object(&self) -> Option<&str> {
+        if let Self::Damaged { name, .. } = self { Some(name) } else { None }
+    }
+
     pub fn missing(name: &str) -> Self {
         Self::damaged(name, "it is missing")
     }
@@ -87,6 +103,11 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
             }
         }
         Request::Get { name } => get(store, &name).await?.map_or(Reply::Missing, Reply::Found),
+        Request::ReadBack { name } => {
+            let found = get(store, &name).await?;
+            store.confirm().await?;
+            found.map_or(Reply::Missing, Reply::Found)
+        }
         Request::List { folder } => {
             let mut names = store.list(&folder).await?;
             names.sort_unstable();
@@ -98,7 +119,7 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
         }
         Request::Replace { name, body } => {
             // An earlier attempt may have replaced it already, and it must not go missing again.
-            if !matches!(get(store, &name).await, Ok(Some(found)) if found == body) {
+            if !matches!(crate::unless_damaged(get(store, &name).await)?, Ok(Some(found)) if found == body) {
                 store.delete(std::slice::from_ref(&name)).await?;
                 if !store.create(&name, object::wrap(&name, &body)).await? {
                     return Err(StoreError::Unavailable(format!("{name} is being written")));
@@ -108,6 +129,12 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
         }
         Request::Verify { names } => get_all(store, &names).await.map(|_| Reply::Verified)?,
         Request::Merge(merge) => merge.run(store).await?,
+        Request::Update(update) => Reply::Updated(update.run(store).await?),
+        Request::Mark(marker) => {
+            let name = names::marker(&store.identity(marker.nonce).await?, marker);
+            store.create(&name, Bytes::new()).await.map(|_| Reply::Marked(marker))?
+        }
+        Request::Sweep(sweep) => sweep.run(store).await.map(|()| Reply::Deleted)?,
     })
 }
 
@@ -130,6 +157,15 @@ pub(crate) async fn get(store: &impl Backend, name: &str) -> Result<Option<Bytes
 /// An object that must be there.
 pub(crate) async fn need(store: &impl Backend, name: &str) -> Result<Bytes, StoreError> {
     get(store, name).await?.ok_or_else(|| StoreError::missing(name))
+}
+
+/// For an object whose bytes follow from its name, so that an earlier try may have written just the same.
+pub(crate) async fn put(store: &impl Backend, name: &str, body: &[u8]) -> Result<(), StoreError> {
+    // S3 also says "exists" of a write that then fails.
+    if !store.create(name, object::wrap(name, body)).await? && get(store, name).await?.is_none() {
+        return Err(StoreError::Unavailable(format!("{name} is still being written")));
+    }
+    Ok(())
 }
 
 /// Reads them side by side. Give it at most [`READS_AT_ONCE`].

@@ -1,7 +1,7 @@
 //! Writes one cell's records under one epoch, and folds the old ones into checkpoints.
 
 use crate::backend::NAMES_PER_REQUEST;
-use crate::execute::READS_AT_ONCE;
+use crate::execute::{PART_BYTES, READS_AT_ONCE};
 use crate::merge::Merge;
 use crate::names::{self, RecordId};
 use crate::{Entries, Reply, Request, StoreError, StoreRequests, Ticket};
@@ -9,10 +9,16 @@ use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
 use std::collections::VecDeque;
+use std::time::Duration;
 
 /// Records are folded into the checkpoint at either limit, which bounds what a recovery has to read.
 const TAIL_RECORDS_MAX: usize = 128;
 const TAIL_BYTES_MAX: u64 = 16 << 20;
+/// A journal that has gone quiet is folded too, so that it is quick to open and leaves few objects: soon if it has so
+/// many records, and otherwise only once it is likely to stay quiet.
+const QUIET_RECORDS: usize = 16;
+const QUIET_SOON: Duration = Duration::from_secs(10);
+const QUIET_FOR_GOOD: Duration = Duration::from_secs(90);
 /// Enough to bridge a successor's last reading and its takeover, when the store is slow enough for that to matter.
 const RECENT_RECORDS_MAX: usize = 48;
 const RECENT_BYTES_MAX: usize = 1 << 20;
@@ -52,6 +58,16 @@ impl History {
         self.tail.push((id, size));
     }
 
+    fn tail_bytes(&self) -> u64 {
+        self.tail.iter().map(|(_, size)| size).sum()
+    }
+
+    /// Much of what a recovery would read has been removed since, as when entities were paged out.
+    fn is_bloated(&self) -> bool {
+        let sum = |of: fn(&v1::Segment) -> u64| self.checkpoint.iter().map(of).fold(0, u64::saturating_add);
+        sum(|segment| segment.removals) > sum(|segment| segment.entries) / 8
+    }
+
     /// The objects that hold the segments from `first_segment` on, and the tail.
     fn names(&self, cell: CellId, first_segment: usize) -> Vec<String> {
         let records = self.tail.iter().map(|(id, _)| id.name(cell));
@@ -89,6 +105,11 @@ pub struct Journal {
     /// A backup is reading, so nothing is merged or deleted.
     is_pinned: bool,
     garbage: Vec<String>,
+    /// Those in the store. One can go once a checkpoint covers it, and nobody can confirm a write under its epoch.
+    seals: Vec<RecordId>,
+    dead_below: Epoch,
+    /// When the last record was stored.
+    written: Option<Time>,
     /// The latest records, for a successor.
     recent: VecDeque<v1::RecordCopy>,
     /// What is left to read of a check of the stored history.
@@ -103,7 +124,7 @@ impl Journal {
         cell: CellId,
         epoch: Epoch,
         history: History,
-        garbage: Vec<String>,
+        (garbage, seals): (Vec<String>, Vec<RecordId>),
         after: &StoreRequests<T>,
     ) -> Self {
         let next = RecordId { epoch, number: 0 };
@@ -115,6 +136,9 @@ impl Journal {
             covered,
             is_pinned: true,
             garbage,
+            seals,
+            dead_below: Epoch::default(),
+            written: None,
             recent,
             unverified,
             damage,
@@ -124,6 +148,7 @@ impl Journal {
 
     /// No record is written until this seal is stored.
     pub(crate) fn seal_first(&mut self, seal: RecordId) {
+        self.seals.push(seal);
         self.requests.start(Step::Seal, seal_request(self.cell, seal));
     }
 
@@ -145,6 +170,16 @@ impl Journal {
     pub fn set_pinned(&mut self, is_pinned: bool) {
         self.is_pinned = is_pinned;
         self.delete(Vec::new());
+    }
+
+    /// No owner of an earlier epoch can confirm a write any longer, so their seals are not needed.
+    pub fn collect_seals(&mut self, below: Epoch) {
+        self.dead_below = self.dead_below.max(below);
+        // A late record in a seal's place is passed over only if it lies behind the stored checkpoint.
+        let covered = self.history.checkpointed().filter(|_| self.covered.is_empty() && !self.is_writing());
+        let needless = self.seals.extract_if(.., |seal| seal.epoch < self.dead_below && Some(*seal) < covered);
+        let names = needless.map(|seal| seal.name(self.cell)).collect();
+        self.delete(names);
     }
 
     /// What lets a successor that has read ahead take over without reading again.
@@ -244,13 +279,17 @@ impl Journal {
                 }
                 self.history.push(self.next, size);
                 self.next = self.next.next();
+                self.written = Some(now);
                 self.delete(frees);
-                self.merge_if_due();
+                self.collect_seals(self.dead_below);
+                if self.history.tail.len() >= TAIL_RECORDS_MAX || self.history.tail_bytes() >= TAIL_BYTES_MAX {
+                    self.merge(false);
+                }
                 return Ok(true);
             }
-            (Step::Merge { kept, segment, inputs }, Ok(Reply::Merged { parts, size })) => {
+            (Step::Merge { kept, segment: v1::Segment { epoch, through, .. }, inputs }, Ok(Reply::Merged(merged))) => {
                 self.history
-                    .adopt([&self.history.checkpoint[..kept], &[v1::Segment { parts, size, ..segment }]].concat());
+                    .adopt([&self.history.checkpoint[..kept], &[v1::Segment { epoch, through, ..merged }]].concat());
                 self.covered.extend(inputs);
             }
             (Step::Seal, Ok(Reply::Created)) => {}
@@ -276,23 +315,13 @@ impl Journal {
         self.requests.poll_timeout()
     }
 
-    /// Deletes all but the seals, for a cell that has been merged away for good.
-    pub fn into_deletion(self) -> Option<(Ticket, Request)> {
-        let mut last = self.requests.successor();
-        last.start(
-            (),
-            Request::Delete { names: [self.history.names(self.cell, 0), self.covered, self.garbage].concat() },
-        );
-        last.poll_request(Time::ZERO)
-    }
-
     /// A set for the cell's other requests, whose tickets have the same owner and other numbers.
     pub fn side_requests<T>(&self) -> StoreRequests<T> {
         self.requests.sibling()
     }
 
     /// For objects that no stored record needs any more.
-    pub fn delete(&mut self, names: Vec<String>) {
+    fn delete(&mut self, names: Vec<String>) {
         self.garbage.extend(names);
         let is_deleting = self.requests.tags().any(|step| matches!(step, Step::Delete));
         if !self.is_pinned && !self.garbage.is_empty() && !is_deleting {
@@ -301,24 +330,35 @@ impl Journal {
         }
     }
 
+    fn can_merge(&self) -> bool {
+        !self.is_merging() && !self.is_pinned && self.damage.is_none()
+    }
+
+    /// When to call [`fold`](Self::fold), unless another record comes first.
+    pub fn next_fold(&self) -> Option<Time> {
+        let records = self.history.tail.len();
+        let pause = if records >= QUIET_RECORDS || self.history.is_bloated() { QUIET_SOON } else { QUIET_FOR_GOOD };
+        let is_worth = records > 1 || (records == 1 && self.history.is_bloated());
+        Some(self.written? + pause).filter(|_| is_worth && self.can_merge() && !self.is_writing())
+    }
+
+    pub fn fold(&mut self) {
+        self.merge(self.history.checkpoint.iter().map(|segment| segment.size).sum::<u64>() < PART_BYTES as u64);
+    }
+
     /// Takes in the newest segments only while they are about as small as what has gathered, so a checkpoint costs
     /// what changed and not what exists.
-    fn merge_if_due(&mut self) {
-        let History { checkpoint, tail, last, .. } = &self.history;
-        let mut size: u64 = tail.iter().map(|(_, size)| size).sum();
-        if self.is_merging()
-            || self.is_pinned
-            || self.damage.is_some()
-            || (tail.len() < TAIL_RECORDS_MAX && size < TAIL_BYTES_MAX)
-        {
+    fn merge(&mut self, takes_all: bool) {
+        if !self.can_merge() {
             return;
         }
-        let mut kept = checkpoint.len();
+        let (History { checkpoint, tail, last, .. }, mut size) = (&self.history, self.history.tail_bytes());
+        let mut kept = if takes_all || self.history.is_bloated() { 0 } else { checkpoint.len() };
         while kept > 0 && checkpoint[kept - 1].size / 2 <= size {
             kept -= 1;
             size = size.saturating_add(checkpoint[kept].size);
         }
-        let segment = v1::Segment { epoch: self.next.epoch.0, through: last.map(Into::into), parts: 0, size: 0 };
+        let segment = v1::Segment { epoch: self.next.epoch.0, through: last.map(Into::into), ..Default::default() };
         let inputs = self.history.names(self.cell, kept);
         let parts = |segment| names::parts(self.cell, std::slice::from_ref(segment)).collect();
         let request = Request::Merge(Merge {
@@ -333,7 +373,7 @@ impl Journal {
 
 /// Has a recovery skip all up to `through`.
 pub(crate) fn empty_checkpoint(epoch: Epoch, through: Option<RecordId>) -> Vec<v1::Segment> {
-    Vec::from_iter(through.map(|id| v1::Segment { epoch: epoch.0, through: Some(id.into()), parts: 0, size: 0 }))
+    Vec::from_iter(through.map(|id| v1::Segment { epoch: epoch.0, through: Some(id.into()), ..Default::default() }))
 }
 
 pub(crate) fn seal_body() -> bytes::Bytes {

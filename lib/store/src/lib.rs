@@ -14,9 +14,11 @@ mod memory;
 mod merge;
 pub mod names;
 mod object;
+pub mod pages;
 mod recovery;
 mod requests;
 mod salvage;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +27,7 @@ pub use backend::{Backend, Caller, ObjectBackend, Stat};
 pub use binding::{Binding, claim, claim_anew};
 pub use copy::{
     RawImage, ask, commit_import, fetch, finish_import, list, next_record, read_cell, read_topology, replacing_record,
-    side_by_side, try_side_by_side, unless_damaged, write_cell,
+    side_by_side, try_side_by_side, unless_damaged, whole_topology, write_cell,
 };
 pub use entries::{Entries, Image};
 pub use execute::{Reply, Request, StoreError, execute, honours_create};

@@ -12,6 +12,8 @@ pub struct MemoryStore {
     pub objects: RefCell<BTreeMap<String, Bytes>>,
     /// As many as S3 would have had.
     pub requests: Cell<u64>,
+    /// Those of them that read an object.
+    pub reads: Cell<u64>,
     /// Names that it was told to delete.
     pub deletes: Cell<u64>,
 }
@@ -35,6 +37,7 @@ impl Backend for MemoryStore {
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>, StoreError> {
         self.count(1);
+        self.reads.update(|count| count + 1);
         Ok(self.objects.borrow().get(name).cloned())
     }
 

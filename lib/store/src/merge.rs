@@ -2,8 +2,8 @@
 //! changed, and one part of each segment, so its memory does not grow with the cell.
 
 use crate::entries::{Entries, Entry, decode_record};
-use crate::execute::{PART_BYTES, READS_AT_ONCE, get, get_all, need};
-use crate::{Backend, Reply, StoreError, names, object};
+use crate::execute::{PART_BYTES, READS_AT_ONCE, get_all, need, put};
+use crate::{Backend, Reply, StoreError, names};
 use bytes::Bytes;
 use hashbrown::hash_table::{self, HashTable};
 use prost::Message;
@@ -100,7 +100,7 @@ impl Merge {
         let start = |parts| Cursor { parts, name: "", part: Bytes::new(), at: 0 };
         let mut cursors: Vec<_> = self.segments.iter().rev().map(|parts| start(parts.iter())).collect();
         let (mut changes, mut part, mut key) = (latest.sorted().peekable(), Entries::default(), Vec::new());
-        let (mut parts, mut size) = (0, 0);
+        let mut segment = v1::Segment::default();
         loop {
             let mut first = changes.peek().copied();
             for cursor in &mut cursors {
@@ -110,13 +110,15 @@ impl Merge {
                 }
             }
             if part.size() >= PART_BYTES || (first.is_none() && part.size() > 0) {
-                size += part.size() as u64;
-                write_part(store, &names::part(&self.into, parts), std::mem::take(&mut part)).await?;
-                parts += 1;
+                segment.size += part.size() as u64;
+                write_part(store, &names::part(&self.into, segment.parts), std::mem::take(&mut part)).await?;
+                segment.parts += 1;
             }
-            let Some(first) = first else { return Ok(Reply::Merged { parts, size }) };
+            let Some(first) = first else { return Ok(Reply::Merged(segment)) };
             if first.value.is_some() || self.keeps_removals {
                 part.copy(first.key, first.value);
+                segment.entries += 1;
+                segment.removals += u64::from(first.value.is_none());
             }
             first.key.clone_into(&mut key);
             changes.next_if(|entry| entry.key == key);
@@ -128,12 +130,7 @@ impl Merge {
 }
 
 async fn write_part(store: &impl Backend, name: &str, entries: Entries) -> Result<(), StoreError> {
-    let part = object::wrap(name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec());
-    // An earlier attempt may have written these same bytes. S3 also says "exists" of a write that then fails.
-    if !store.create(name, part).await? && get(store, name).await?.is_none() {
-        return Err(StoreError::Unavailable(format!("{name} is still being written")));
-    }
-    Ok(())
+    put(store, name, &v1::Record { entries: entries.into_bytes(), ..Default::default() }.encode_to_vec()).await
 }
 
 #[cfg(test)]
@@ -164,7 +161,7 @@ mod tests {
                 let (into, is_last) = (format!("segment{round}"), round == 3);
                 let inputs = if is_last { std::mem::take(&mut segments) } else { Vec::new() };
                 let merge = Merge { segments: inputs, records, into: into.clone(), keeps_removals: !is_last };
-                let Ok(Reply::Merged { parts, .. }) = store.execute(Request::Merge(merge)) else {
+                let Ok(Reply::Merged(v1::Segment { parts, .. })) = store.execute(Request::Merge(merge)) else {
                     panic!("seed {seed}")
                 };
                 segments.push((0..parts).map(|part| names::part(&into, part)).collect());

@@ -1,12 +1,15 @@
 //! Where each thing is in a store. Numbers are padded, so that names sort as the numbers do.
 
 use pvw_proto::v1;
-use pvw_world::{CellId, Epoch, Patch};
+use pvw_world::{CellId, Epoch, Marker, Patch};
 
 pub const TOPOLOGIES: &str = "topology";
 pub const CELLS: &str = "cells";
 pub const RAFT_LOG: &str = "raft";
 pub const IDENTITY: &str = "identity";
+pub const MARKERS: &str = "markers";
+pub const SPACES: &str = "spaces";
+pub const PAGES: &str = "pages";
 /// A tool's question whether the world is running. Any process that is running deletes it.
 pub const PING: &str = "ping";
 /// What a backup could not copy, one line for each object.
@@ -56,8 +59,26 @@ pub fn parse_land(name: &str) -> Option<(Patch, Vec<u64>)> {
 pub const BLOBS: &str = "blobs";
 
 /// `id` is in hex.
-pub fn blob(id: &str) -> String {
-    format!("{BLOBS}/{id}")
+pub fn blob(id: &str, generation: u64) -> String {
+    if generation == 0 { format!("{BLOBS}/{id}") } else { format!("{BLOBS}/{id}-{generation}") }
+}
+
+/// It holds the store's identity, so one look shows both to be there.
+pub(crate) fn marker(identity: &str, Marker { version, nonce }: Marker) -> String {
+    format!("{MARKERS}/{version}-{nonce:x}-{}", identity.rsplit('/').next().unwrap_or_default())
+}
+
+pub(crate) fn version_of_marker(name: &str) -> Option<u64> {
+    name.rsplit_once('/')?.1.split_once('-')?.0.parse().ok()
+}
+
+pub fn pages_of(cell: CellId) -> String {
+    format!("{PAGES}/{}", cell.0)
+}
+
+/// What the names of the pages of one update start with.
+pub fn pages(cell: CellId, mark: &str) -> String {
+    format!("{}/{mark}", pages_of(cell))
 }
 
 pub fn tombstone(cell: CellId) -> String {
@@ -113,7 +134,7 @@ pub(crate) fn segment(of: CellId, segment: &v1::Segment) -> String {
     format!("{}/checkpoint/{}-{}-{}", cell(of), segment.epoch, through.epoch, through.number)
 }
 
-pub(crate) fn part(segment: &str, index: u64) -> String {
+pub fn part(segment: &str, index: u64) -> String {
     format!("{segment}-{index}")
 }
 

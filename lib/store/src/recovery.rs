@@ -192,12 +192,14 @@ impl<I: Image> Recovery<I> {
         let named: BTreeSet<_> = names::parts(self.cell, &self.history.checkpoint).collect();
         let highest = self.highest_records();
         let is_garbage = |name: &&String| match RecordId::parse(name) {
-            // The highest of each epoch is its seal, which is kept for ever.
+            // The highest of each epoch is its seal, which the journal collects.
             Some(id) => Some(id) <= self.history.checkpointed() && highest.get(&id.epoch) != Some(&id),
             None => !named.contains(*name),
         };
         let garbage = self.listing.iter().filter(is_garbage).cloned().collect();
-        let mut journal = Journal::new(self.cell, epoch, self.history, garbage, &self.requests);
+        let is_seal = |id: &RecordId| self.seals.contains(id) || Some(*id) <= self.history.checkpointed();
+        let seals = highest.values().copied().filter(is_seal).collect();
+        let mut journal = Journal::new(self.cell, epoch, self.history, (garbage, seals), &self.requests);
         self.unsealed.into_iter().for_each(|seal| journal.seal_first(seal));
         (self.image, journal)
     }

@@ -1,7 +1,7 @@
 //! Repeats store requests until their outcome is known.
 
 use crate::{Reply, Request, StoreError};
-use pvw_world::Time;
+use pvw_world::{Marker, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -32,7 +32,8 @@ struct Pending<T> {
     attempts: u32,
     /// Those since the last answer of any kind.
     unanswered: u32,
-    due: Time,
+    /// `None` while it is held back.
+    due: Option<Time>,
 }
 
 /// The requests that one part of a core has in flight, each with a tag that says what it is for.
@@ -70,6 +71,20 @@ impl<T> StoreRequests<T> {
     }
 
     pub fn start_at(&mut self, due: Time, tag: T, request: Request) {
+        self.add(Some(due), tag, request);
+    }
+
+    /// It is made once it is [released](Self::release).
+    pub fn hold(&mut self, tag: T, request: Request) {
+        self.add(None, tag, request);
+    }
+
+    pub fn release(&mut self, may_start: impl Fn(&Request) -> bool) {
+        let held = self.open.values_mut().filter(|pending| pending.due.is_none() && may_start(&pending.request));
+        held.for_each(|pending| pending.due = Some(Time::ZERO));
+    }
+
+    fn add(&mut self, due: Option<Time>, tag: T, request: Request) {
         self.started += 1;
         self.open.insert(self.started, Pending { tag, request, reading_back: false, attempts: 0, unanswered: 0, due });
     }
@@ -88,21 +103,24 @@ impl<T> StoreRequests<T> {
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.open.values().map(|pending| pending.due).min()
+        self.open.values().filter_map(|pending| pending.due).min()
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        let (&number, pending) = self.open.iter_mut().find(|(_, pending)| pending.due <= now)?;
+        let (&number, pending) = self.open.iter_mut().find(|(_, pending)| pending.due.is_some_and(|due| due <= now))?;
         let patience = match pending.request {
-            Request::Merge { .. } => MERGE_PATIENCE,
+            Request::Merge(_) | Request::Update(_) | Request::Sweep(_) => MERGE_PATIENCE,
             Request::Delete { .. } | Request::Verify { .. } | Request::Replace { .. } => BATCH_PATIENCE,
             _ => PATIENCE,
         };
-        pending.due = now + patience * (1 << pending.unanswered.min(PATIENCE_DOUBLINGS_MAX));
+        pending.due = Some(now + patience * (1 << pending.unanswered.min(PATIENCE_DOUBLINGS_MAX)));
         (pending.attempts, pending.unanswered) =
             (pending.attempts.saturating_add(1), pending.unanswered.saturating_add(1));
         let request = match &pending.request {
-            Request::Create { name, .. } if pending.reading_back => Request::Get { name: name.clone() },
+            Request::Create { name, .. } if pending.reading_back => Request::ReadBack { name: name.clone() },
+            &Request::Mark(first) => {
+                Request::Mark(Marker { nonce: first.nonce.wrapping_add(pending.attempts.into()), ..first })
+            }
             request => request.clone(),
         };
         Some((Ticket { owner: self.owner, number }, request))
@@ -121,18 +139,18 @@ impl<T> StoreRequests<T> {
         let outcome = match (result, &pending.request) {
             (Err(StoreError::Unavailable(cause)), _) => {
                 if self.failure.is_none() {
-                    tracing::warn!("the store is unavailable, so commits wait until it is back: {cause}");
+                    tracing::warn!("the store is unavailable, so commits and logins wait until it is back: {cause}");
                 }
                 self.failure = Some(cause);
-                pending.due = now + pause;
+                pending.due = Some(now + pause);
                 return None;
             }
             (Ok(Reply::Taken), _) => {
-                (pending.reading_back, pending.due) = (true, now);
+                (pending.reading_back, pending.due) = (true, Some(now));
                 return None;
             }
             (Ok(Reply::Missing), Request::Create { .. }) => {
-                (pending.reading_back, pending.due) = (false, now + pause);
+                (pending.reading_back, pending.due) = (false, Some(now + pause));
                 return None;
             }
             (Ok(Reply::Found(found)), Request::Create { body, .. }) => {

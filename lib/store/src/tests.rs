@@ -1,6 +1,7 @@
 use crate::*;
 use bytes::Bytes;
-use pvw_world::{CellId, Epoch, Time};
+use futures_util::FutureExt;
+use pvw_world::{CellId, Epoch, Marker, Time, Topology};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -77,6 +78,53 @@ fn the_store_stays_small_and_keeps_its_seals() {
     }
     assert_eq!(open(&store, 3).unwrap().0, (4993..5000).map(|n| (n % 7, n)).collect());
     assert_eq!(write(&store, &mut first, entry(0, 0)), Err(JournalError::Fenced));
+}
+
+#[test]
+fn an_owner_that_was_paused_until_its_seal_had_gone_confirms_nothing() {
+    let (store, binding) = (MemoryStore::default(), Binding::new(true));
+    let mark = |version| match store.execute(Request::Mark(Marker { version, nonce: 7 })) {
+        Ok(Reply::Marked(marker)) => Some(marker),
+        other => panic!("{other:?}"),
+    };
+    let (old, (_, mut paused)) = (mark(1), open(&store, 1).unwrap());
+    let mut try_write = |key| {
+        paused.append(entry(key, 1), 0);
+        let (ticket, request) = paused.poll_request(Time::ZERO).unwrap();
+        // Its clock stands still, so it trusts its last look and really writes.
+        let outcome = execute(&binding.guard(&store, Time::ZERO, old), request).now_or_never().unwrap();
+        paused.handle(Time::ZERO, ticket, outcome).unwrap()
+    };
+    assert!(try_write(1000));
+
+    let (_, mut journal) = open(&store, 2).unwrap();
+    (0..130).for_each(|n| write(&store, &mut journal, entry(0, n)).unwrap());
+    let topology = Topology { marker: mark(2), ..Topology::default() };
+    store.execute(Request::Sweep(sweep::Sweep(topology.into()))).unwrap();
+    journal.collect_seals(Epoch(2));
+    settle(&store, &mut journal).unwrap();
+    let of_first_epoch = || store.objects.borrow().keys().filter(|name| name.contains("journal/0000000001")).count();
+    assert_eq!(of_first_epoch(), 0);
+
+    assert!(!try_write(1001) && of_first_epoch() == 1);
+    assert_eq!(open(&store, 3).unwrap().0, [(0, 129), (1000, 1)].into());
+}
+
+#[test]
+fn a_quiet_journal_is_folded_and_sheds_what_was_removed() {
+    let store = MemoryStore::default();
+    let (_, mut journal) = open(&store, 1).unwrap();
+    for value in [Some(&vec![7u8; 1000]), None] {
+        let mut all = Entries::default();
+        (0..5000u64).for_each(|key| all.set_or_remove(&key.to_be_bytes(), value));
+        [all, entry(9999, 1)].into_iter().for_each(|entries| write(&store, &mut journal, entries).unwrap());
+        while journal.next_fold().is_some() {
+            journal.fold();
+            settle(&store, &mut journal).and_then(|()| write(&store, &mut journal, entry(9999, 2))).unwrap();
+        }
+    }
+    let sizes = Vec::from_iter(store.objects.borrow().values().map(Bytes::len));
+    assert!(sizes.len() == 2 && sizes.iter().all(|&size| size < 100), "{sizes:?}");
 }
 
 #[test]

@@ -2,15 +2,37 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A node of the tree, or a home. Never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CellId(pub u64);
 
+/// The first cells have 2³⁸ entity ids each, and take up three quarters of all ids. The 2³⁹ later ones have 2²³ each.
+const EARLY_CELLS: u64 = 3 << 24;
+const EARLY_SERIAL_BITS: u32 = 38;
+const LATE_SERIAL_BITS: u32 = 23;
+const LATE_IDS_FROM: u64 = EARLY_CELLS << EARLY_SERIAL_BITS;
+
 impl CellId {
+    /// The first that has few entity ids of its own. Format 1 gave every cell as many as the earlier ones.
+    pub const FIRST_LATE: Self = Self(EARLY_CELLS);
     /// The last id that fits in an [`EntityId`].
-    pub const MAX: Self = Self(u64::MAX >> SERIAL_BITS);
+    pub const MAX: Self = Self(EARLY_CELLS + (1 << (62 - LATE_SERIAL_BITS)) - 2);
+
+    /// The entity ids of all cells from this one up to `end`.
+    pub fn entity_ids(self, end: Self) -> Range<u64> {
+        let first_of = |cell: Self| match cell.0.min(Self::MAX.0 + 1).checked_sub(EARLY_CELLS) {
+            Some(late) => LATE_IDS_FROM + (late << LATE_SERIAL_BITS),
+            None => cell.0 << EARLY_SERIAL_BITS,
+        };
+        first_of(self)..first_of(end)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
 }
 
 impl fmt::Display for CellId {
@@ -37,8 +59,6 @@ impl fmt::Display for Epoch {
     }
 }
 
-const SERIAL_BITS: u32 = 38;
-
 /// Names an entity anywhere in the world, for ever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntityId(u64);
@@ -57,12 +77,16 @@ impl EntityId {
     /// `None` once the cell has used up its serials.
     #[doc(hidden)]
     pub fn born_in(cell: CellId, serial: u64) -> Option<Self> {
-        (cell <= CellId::MAX && serial >> SERIAL_BITS == 0).then_some(Self(cell.0 << SERIAL_BITS | serial))
+        let ids = cell.entity_ids(cell.next());
+        ids.start.checked_add(serial).filter(|id| ids.contains(id)).map(Self)
     }
 
     #[doc(hidden)]
     pub fn birth_cell(self) -> CellId {
-        CellId(self.0 >> SERIAL_BITS)
+        CellId(match self.0.checked_sub(LATE_IDS_FROM) {
+            Some(late) => EARLY_CELLS + (late >> LATE_SERIAL_BITS),
+            None => self.0 >> EARLY_SERIAL_BITS,
+        })
     }
 }
 
@@ -104,9 +128,19 @@ mod tests {
 
     #[test]
     fn an_entity_id_never_spills_into_another_cell() {
-        let last = (1 << SERIAL_BITS) - 1;
-        assert_eq!(EntityId::born_in(CellId::MAX, last).map(EntityId::birth_cell), Some(CellId::MAX));
-        assert_eq!(EntityId::born_in(CellId(7), last + 1), None);
-        assert_eq!(EntityId::born_in(CellId(CellId::MAX.0 + 1), 0), None);
+        let cells = [(7, 38), (EARLY_CELLS - 1, 38), (EARLY_CELLS, 23), (CellId::MAX.0, 23)];
+        for (cell, last) in cells.map(|(cell, bits)| (CellId(cell), (1 << bits) - 1)) {
+            assert_eq!(
+                [0, last].map(|serial| EntityId::born_in(cell, serial).map(EntityId::birth_cell)),
+                [Some(cell); 2]
+            );
+            assert_eq!(EntityId::born_in(cell, last + 1), None);
+        }
+        assert_eq!(EntityId::born_in(CellId::MAX.next(), 0), None);
+    }
+
+    #[test]
+    fn cell_ids_last_a_century_at_a_hundred_a_second() {
+        const { assert!(CellId::MAX.0 > 100 * 100 * 366 * 24 * 3600) };
     }
 }

@@ -31,6 +31,12 @@ impl Patch {
         Self { x: self.x >> 5, z: self.z >> 5 }
     }
 
+    /// The square of 4 x 4 patches that it is in, counted in such squares.
+    #[inline]
+    pub fn tile(self) -> Self {
+        Self { x: self.x >> 2, z: self.z >> 2 }
+    }
+
     /// In king's moves.
     pub fn distance(self, other: Self) -> u32 {
         self.x.abs_diff(other.x).max(self.z.abs_diff(other.z))
@@ -63,6 +69,17 @@ impl PatchRect {
     pub fn of_region(region: Patch) -> Self {
         let corner = |by| Patch::new(i64::from(region.x) * 32 + by, i64::from(region.z) * 32 + by);
         Self { min: corner(0), max: corner(31) }
+    }
+
+    /// The patches of a [tile](Patch::tile).
+    pub fn of_tile(tile: Patch) -> Self {
+        let corner = |by| Patch::new(i64::from(tile.x) * 4 + by, i64::from(tile.z) * 4 + by);
+        Self { min: corner(0), max: corner(3) }
+    }
+
+    /// The tiles that it touches.
+    pub fn tiles(self) -> Self {
+        Self { min: self.min.tile(), max: self.max.tile() }
     }
 
     /// Row by row.

@@ -1,23 +1,20 @@
 //! The spaces of a world: coordinate systems that each have a tree of their own.
 
 use crate::{CellId, DVec3, Geometry, Placement, Pose};
-use std::collections::BTreeMap;
 
 pub const MAIN: &str = "main";
-/// Every topology lists them all, asleep or not.
-pub const SPACES_MAX: usize = 16_384;
 const NAME_BYTES_MAX: usize = 64;
 const RECIPE_BYTES_MAX: usize = 256;
 
 /// Zero for `main`, and else the id of its root. So it is never reused, though a name may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SpaceId(pub u32);
+pub struct SpaceId(pub u64);
 
 impl SpaceId {
     pub const MAIN: Self = Self(0);
 
     pub fn root(self) -> CellId {
-        CellId(self.0.max(1).into())
+        CellId(self.0.max(1))
     }
 }
 
@@ -87,65 +84,4 @@ pub struct Space {
     pub asleep: Option<Placement>,
     /// It is being emptied, and takes nobody in.
     pub is_ending: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Spaces {
-    by_id: BTreeMap<SpaceId, Space>,
-    by_name: BTreeMap<String, SpaceId>,
-}
-
-impl Default for Spaces {
-    fn default() -> Self {
-        let mut spaces = Self { by_id: BTreeMap::new(), by_name: BTreeMap::new() };
-        let blueprint = Blueprint { name: MAIN.into(), when_empty: WhenEmpty::Stay, ..Blueprint::default() };
-        spaces.insert(SpaceId::MAIN, Space { blueprint, ..Space::default() });
-        spaces
-    }
-}
-
-impl Spaces {
-    pub fn get(&self, id: SpaceId) -> Option<&Space> {
-        self.by_id.get(&id)
-    }
-
-    /// Its name must not be changed.
-    pub fn get_mut(&mut self, id: SpaceId) -> Option<&mut Space> {
-        self.by_id.get_mut(&id)
-    }
-
-    /// Empty if it has been deleted.
-    pub fn name_of(&self, id: SpaceId) -> &str {
-        self.get(id).map_or("", |space| &space.blueprint.name)
-    }
-
-    /// Also one that is ending.
-    pub fn named(&self, name: &str) -> Option<SpaceId> {
-        self.by_name.get(name).copied()
-    }
-
-    /// One that can be entered, or else why not.
-    pub fn open(&self, name: &str) -> Result<SpaceId, String> {
-        self.named(name).filter(|&id| self.is_open(id)).ok_or_else(|| format!("there is no space {name:?}"))
-    }
-
-    pub fn is_open(&self, id: SpaceId) -> bool {
-        id == SpaceId::MAIN || self.get(id).is_some_and(|space| !space.is_ending)
-    }
-
-    /// The oldest first.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (SpaceId, &Space)> {
-        self.by_id.iter().map(|(&id, space)| (id, space))
-    }
-
-    pub fn insert(&mut self, id: SpaceId, space: Space) {
-        self.by_name.insert(space.blueprint.name.clone(), id);
-        self.by_id.insert(id, space);
-    }
-
-    pub fn remove(&mut self, id: SpaceId) {
-        if let Some(gone) = self.by_id.remove(&id) {
-            self.by_name.remove(&gone.blueprint.name);
-        }
-    }
 }

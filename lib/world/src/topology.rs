@@ -5,10 +5,10 @@ use crate::patch::PatchRect;
 use crate::relays::{Relays, reserve_name};
 use crate::suspect::Suspect;
 use crate::tree::Tree;
-use crate::{BlockedSend, Build, Secret, SpaceId, Spaces};
+use crate::{BlockedSend, Build, Secret, SpaceId, SpaceSegment, Spaces};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::ops::Range;
 
 /// How many homes a world has. They are the cells 2 to 17; the first root is cell 1.
 pub const HOMES: u64 = 16;
@@ -81,14 +81,30 @@ pub struct Placement {
     pub space_requests_done: u64,
 }
 
+/// An empty object in the store. A sim confirms a write only if the marker of its topology is still there afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marker {
+    /// Of the topology when it was made.
+    pub version: u64,
+    pub nonce: u64,
+}
+
+/// Cell ids that name no cell. Their entity ids are for a cell that has used up its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IdBlock {
+    pub end: CellId,
+    pub owner: CellId,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     pub world: u64,
     /// Zero until the world exists.
     pub version: u64,
     pub tree: Tree,
-    /// Shared between versions, since there may be thousands.
-    pub spaces: Arc<Spaces>,
+    pub spaces: Spaces,
+    /// Where the store has that list, the oldest first.
+    pub space_segments: Vec<SpaceSegment>,
     /// The other clusters that some proxy can reach.
     pub peers: BTreeSet<String>,
     pub cells: BTreeMap<CellId, Placement>,
@@ -117,6 +133,12 @@ pub struct Topology {
     /// `None` until a coordinator has chosen it.
     pub secret: Option<Secret>,
     pub blocked_sends: Vec<BlockedSend>,
+    /// `None` until a coordinator has made one.
+    pub marker: Option<Marker>,
+    /// The markers of all versions before this one have been deleted, so no sim can commit by any of those.
+    pub floor: u64,
+    /// By their first cell id.
+    pub id_blocks: BTreeMap<CellId, IdBlock>,
 }
 
 impl Default for Topology {
@@ -125,7 +147,8 @@ impl Default for Topology {
             world: 0,
             version: 0,
             tree: Tree::default(),
-            spaces: Arc::default(),
+            spaces: Spaces::default(),
+            space_segments: Vec::new(),
             peers: BTreeSet::new(),
             cells: BTreeMap::new(),
             members: BTreeMap::new(),
@@ -144,6 +167,9 @@ impl Default for Topology {
             maintenance_group: String::new(),
             secret: None,
             blocked_sends: Vec::new(),
+            marker: None,
+            floor: 0,
+            id_blocks: BTreeMap::new(),
         }
     }
 }
@@ -205,12 +231,15 @@ impl Topology {
     }
 
     /// The sim that reads a cell ahead, to take it over if its own dies: that of one of its shadows, or its parent's.
+    /// A home's is that of the next home that runs elsewhere.
     pub fn standby_of(&self, cell: CellId) -> Option<&String> {
         let placement = self.cells.get(&cell)?;
         let reserves = placement.shadows.iter().map(|shadow| self.members.get_key_value(&reserve_name(shadow)));
-        let parent =
-            self.tree.parent(cell).and_then(|parent| self.members.get_key_value(&self.cells.get(&parent)?.sim));
-        let mut all = reserves.flatten().filter(|(_, sim)| sim.is_reserve).chain(parent);
+        let later_homes =
+            (1..HOMES).filter(|_| cell.is_home()).map(|step| CellId(FIRST_HOME + (cell.0 - FIRST_HOME + step) % HOMES));
+        let guards = self.tree.parent(cell).into_iter().chain(later_homes);
+        let guards = guards.filter_map(|guard| self.members.get_key_value(&self.cells.get(&guard)?.sim));
+        let mut all = reserves.flatten().filter(|(_, sim)| sim.is_reserve).chain(guards);
         all.find(|(name, sim)| **name != placement.sim && !sim.draining).map(|(name, _)| name)
     }
 
@@ -235,11 +264,32 @@ impl Topology {
 
     /// Where it runs, or last ran if it sleeps.
     pub fn placement(&self, cell: CellId) -> Option<&Placement> {
-        self.cells.get(&cell).or_else(|| self.spaces.get(SpaceId(cell.0.try_into().ok()?))?.asleep.as_ref())
+        self.cells.get(&cell).or_else(|| self.spaces.get(SpaceId(cell.0))?.asleep.as_ref())
     }
 
     pub fn is_asleep(&self, cell: CellId) -> bool {
         !self.cells.contains_key(&cell) && self.placement(cell).is_some()
+    }
+
+    /// It is the root of a space other than `main`.
+    pub fn can_sleep(&self, cell: CellId) -> bool {
+        cell != FIRST_ROOT && self.spaces.get(SpaceId(cell.0)).is_some()
+    }
+
+    /// The entity ids that a cell may give out, in order.
+    pub fn entity_ids_of(&self, cell: CellId) -> impl Iterator<Item = Range<u64>> {
+        let blocks = self.id_blocks.range(cell..).filter(move |(_, block)| block.owner == cell);
+        std::iter::once(cell.entity_ids(cell.next())).chain(blocks.map(|(first, block)| first.entity_ids(block.end)))
+    }
+
+    /// The cell that gave the id out.
+    pub fn birth_cell(&self, entity: EntityId) -> CellId {
+        let named = entity.birth_cell();
+        self.id_blocks
+            .range(..=named)
+            .next_back()
+            .filter(|(_, block)| named < block.end)
+            .map_or(named, |(_, block)| block.owner)
     }
 
     /// Every cell that the store has, awake or asleep.

@@ -104,7 +104,9 @@ impl Tree {
 
     /// Takes out a space that is one cell.
     pub fn uproot(&mut self, space: SpaceId) {
-        self.nodes.remove(&space.root());
+        if self.is_single_cell_space(space.root()) {
+            self.nodes.remove(&space.root());
+        }
     }
 
     /// The reverse of [`splits`](Self::splits), for a tree that has only its roots.

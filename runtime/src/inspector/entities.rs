@@ -59,8 +59,8 @@ pub struct Region {
 /// For where there are too many for an observer, whose view cannot be made smaller.
 pub async fn within(inspector: Shared, query: Result<Query<Region>, QueryRejection>) -> Reply {
     let Query(Region { x0, z0, x1, z1, space }) = query?;
-    let spaces = inspector.api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner().spaces;
-    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&spaces, &space));
+
+    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&inspector, &space).await?);
     let touched = with_boxes(&tree)
         .map(|(cell, bounds)| (cell, geometry.footprint(bounds)))
         .filter(|(cell, it)| cell.entities > 0 && it.min.x < x1 && x0 < it.max.x && it.min.z < z1 && z0 < it.max.z);

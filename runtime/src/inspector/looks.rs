@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 use tonic::Request;
 
 const HOTSPOTS_MAX: u32 = 1000;
+/// Later ones are not listed, and can still be looked at by name.
+const SPACES_MAX: u32 = 16_384;
 
 /// Which space a request is about.
 #[derive(Deserialize)]
@@ -34,9 +36,11 @@ pub async fn tree_of(inspector: &Shared, name: &str) -> Result<v1::GetTreeRespon
     Ok(tree)
 }
 
-pub fn geometry_of(spaces: &[v1::Space], name: &str) -> Geometry {
-    let blueprint = spaces.iter().filter_map(|space| space.blueprint.as_ref()).find(|it| it.name == or_main(name));
-    blueprint.map(|it| Blueprint::from(it.clone()).geometry).unwrap_or_default()
+pub async fn geometry_of(inspector: &Shared, name: &str) -> Result<Geometry, Failure> {
+    let request = Request::new(v1::ListSpacesRequest { name: or_main(name).into(), ..Default::default() });
+    let blueprint =
+        inspector.api.list_spaces(request).await?.into_inner().spaces.pop().and_then(|space| space.blueprint);
+    Ok(blueprint.map(|it| Blueprint::from(it).geometry).unwrap_or_default())
 }
 
 /// The cells of the tree, each with its box. Those that are retiring have none, and are left out.
@@ -59,10 +63,12 @@ pub fn add_box(mut cell: Value, bounds: Aabb) -> Value {
 
 pub async fn state(inspector: Shared, query: Result<Query<Where>, QueryRejection>) -> Reply {
     let (api, limits) = (&inspector.api, &inspector.settings.partition);
-    let v1::ListSpacesResponse { spaces, peers } =
-        api.list_spaces(Request::new(v1::ListSpacesRequest {})).await?.into_inner();
+    let v1::ListSpacesResponse { spaces, peers } = api
+        .list_spaces(Request::new(v1::ListSpacesRequest { limit: SPACES_MAX, ..Default::default() }))
+        .await?
+        .into_inner();
     let Query(Where { space }) = query?;
-    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&spaces, &space));
+    let (tree, geometry) = (tree_of(&inspector, &space).await?, geometry_of(&inspector, &space).await?);
     let nodes = api.list_nodes(Request::new(v1::ListNodesRequest {})).await?.into_inner().nodes;
     let policy = api.get_policy(Request::new(v1::GetPolicyRequest {})).await?.into_inner();
     let dev = inspector.dev.as_ref().and_then(super::dev::Dev::status);

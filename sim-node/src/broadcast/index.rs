@@ -13,7 +13,7 @@ pub(super) type Takers = BTreeSet<(Address, u64)>;
 pub(super) struct ListenerIndex {
     by_avatar: BTreeMap<u64, Takers>,
     by_channel: BTreeMap<String, Takers>,
-    by_space: BTreeMap<u32, BTreeMap<Patch, Takers>>,
+    by_space: BTreeMap<u64, BTreeMap<Patch, Takers>>,
 }
 
 fn remove<K: Ord>(all: &mut BTreeMap<K, Takers>, key: &K, taker: (Address, u64)) {

@@ -52,9 +52,14 @@ impl IdleWatch {
             && topology.tree.is_single_cell_space(ledger.id())
             && !topology.backup_open;
         // Nobody would wake it for what it still owes.
-        let owes_nothing = ledger.owes_nothing() && population.migration.next_try().is_none();
+        let owes_nothing =
+            ledger.owes_nothing() && population.migration.next_try().is_none() && !population.paging.has_parked();
         self.is_falling_asleep =
             is_unused && may_sleep && owes_nothing && topology.cells_in(self.space).nth(1).is_none();
+        self.is_falling_asleep
+    }
+
+    pub fn is_falling_asleep(&self) -> bool {
         self.is_falling_asleep
     }
 

@@ -7,7 +7,7 @@ use crate::ledger::Ledger;
 use pvw_game::host::{Body, Changes, Effects, PLAYER};
 use pvw_game::{Refusal, Result};
 use pvw_proto::{Message, v1};
-use pvw_world::{Aabb, Address, CellId, EntityId, Time};
+use pvw_world::{Aabb, Address, CellId, EntityId, PatchRect, Time};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -38,6 +38,10 @@ impl Leases {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = PatchRect> {
+        self.0.values().filter_map(|holder| Some(PatchRect::covering(&holder.lease.as_ref()?.0)))
     }
 
     fn holders(&self, body: &Body) -> Vec<(u64, &v1::Lease)> {

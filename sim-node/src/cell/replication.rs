@@ -4,6 +4,7 @@ mod prefetch;
 
 pub(super) use prefetch::patches_ahead;
 
+use super::resting::Resting;
 use crate::entities::{Entities, Entity};
 use crate::env::Env;
 use crate::ledger::Ledger;
@@ -95,6 +96,11 @@ impl Replication {
         }
     }
 
+    /// The patches that have any, in order.
+    pub fn occupied(&self) -> &[Patch] {
+        self.publisher.occupied()
+    }
+
     /// As others see it.
     #[inline]
     pub fn shown(&self, shown: Handle) -> Neighbour<'_> {
@@ -108,8 +114,14 @@ impl Replication {
 
     // ---- Feeds ----
 
-    pub fn subscribe(&mut self, now: Time, from: &Address, subscribe: &v1::Subscribe) {
-        self.subscribers.subscribe(now, from, subscribe);
+    /// Says whether it asks for anything new.
+    pub fn subscribe(&mut self, now: Time, from: &Address, subscribe: &v1::Subscribe) -> bool {
+        self.subscribers.subscribe(now, from, subscribe)
+    }
+
+    /// All that is served or asked for, each with whether it is for a neighbour's ghosts.
+    pub fn interests(&self) -> impl Iterator<Item = (&Interest, bool)> {
+        self.subscribers.interests()
     }
 
     pub fn refer(&mut self, now: Time, referral: v1::Referral) {
@@ -118,7 +130,7 @@ impl Replication {
 
     pub fn publish(
         &mut self,
-        is_empty: bool,
+        (is_empty, resting): (bool, &Resting),
         in_transit: &BTreeSet<EntityId>,
         ledger: &Ledger,
         pressure: u8,
@@ -126,7 +138,7 @@ impl Replication {
     ) {
         self.publisher.publish(ledger.tick());
         self.subscribers.forget_lapsed(env.now);
-        self.subscribers.grant(|_| true);
+        self.subscribers.grant(|interest| !resting.is_fetching(interest, env.now));
         self.referrals.retain(|_, (_, at)| env.now - *at < REFERRAL_LASTS);
         let is_knot = env.topology.cells.get(&ledger.id()).is_some_and(|placement| placement.is_knot);
         let common = v1::Publication {
@@ -173,15 +185,16 @@ impl Replication {
     pub fn watch_neighbours(
         &mut self,
         mut ahead: Vec<Patch>,
+        resting: &mut Resting,
         in_transit: &BTreeSet<EntityId>,
         tick: Tick,
         env: &mut Env<'_>,
     ) {
         ahead.extend(self.prefetch.hinted(env.now));
-        let places = if ahead.is_empty() {
+        let places = if ahead.is_empty() && !resting.has_passive() {
             self.publisher.occupied()
         } else {
-            ahead.extend(self.publisher.occupied());
+            ahead.extend(self.publisher.occupied().iter().filter(|&&at| !resting.is_passive(at)));
             ahead.sort_unstable();
             ahead.dedup();
             &ahead
@@ -197,6 +210,7 @@ impl Replication {
             env.post.send(host, Message::Subscribe(subscribe))
         });
         self.prefetch.note_asked(self.ghosts.mark());
+        resting.note_asked(self.ghosts.mark());
         self.ghosts.publisher().publish(tick);
     }
 
@@ -219,8 +233,15 @@ impl Replication {
         self.prefetch.has_unasked()
     }
 
-    pub fn release_prefetched(&mut self, tick: Tick) {
-        self.prefetch.release(tick, |mark| self.ghosts.is_whole(mark, PatchRect::EVERYWHERE));
+    pub fn release_prefetched(&mut self, resting: &mut Resting, tick: Tick, now: Time) {
+        let is_answered = |mark| self.ghosts.is_whole(mark, PatchRect::EVERYWHERE);
+        self.prefetch.release(tick, is_answered);
+        resting.release_warm(now, is_answered);
+    }
+
+    /// It has had an entity of its own there, and kept ghosts for that.
+    pub fn has_ghosts_around(&self, patch: Patch) -> bool {
+        self.watched_from.binary_search(&patch).is_ok()
     }
 
     pub fn ghost_owner(&self, id: EntityId) -> Option<CellId> {

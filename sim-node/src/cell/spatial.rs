@@ -3,13 +3,14 @@
 use super::CellScope;
 use super::leases::Leases;
 use super::replication::Replication;
+use super::resting::{self, Resting};
 use super::survey::Survey;
 use super::terrain::{Terrain, blocks};
 use super::trails::Trails;
 use crate::entities::handoff::Migration;
-use crate::entities::{Around, Entities, Entity, Host, Miss, Vicinity, effects};
+use crate::entities::{Around, Entities, Entity, Host, Miss, Vicinity, effects, paging};
 use crate::env::Env;
-use crate::ledger::{Ledger, tables};
+use crate::ledger::{Ledger, Unread, tables};
 use crate::stored::StoredCell;
 use pvw_feed::{Departure, EntitySnapshot, Handle};
 use pvw_game::Neighbour;
@@ -25,6 +26,7 @@ pub(super) struct Spatial {
     pub geometry: Geometry,
     pub terrain: Terrain,
     pub replication: Replication,
+    pub resting: Resting,
     pub leases: Leases,
     pub survey: Survey,
     trails: Trails,
@@ -32,7 +34,7 @@ pub(super) struct Spatial {
     engine: Option<Box<dyn HostedEngine>>,
 }
 
-tables!(Spatial: terrain);
+tables!(Spatial: terrain, resting);
 
 impl Spatial {
     pub fn open(
@@ -49,6 +51,7 @@ impl Spatial {
             geometry,
             terrain: Terrain::open(space, stored, ledger, env),
             replication: Replication::new(ledger.id(), (space, geometry), nonce, follows_crash),
+            resting: Resting::restore(stored, env),
             leases: Leases::default(),
             survey: Survey::new(info.range, geometry),
             trails: Trails::default(),
@@ -70,7 +73,7 @@ impl Spatial {
         pressure: u8,
         env: &mut Env<'_>,
     ) {
-        self.replication.publish(entities.is_empty(), migration.in_transit(), ledger, pressure, env);
+        self.replication.publish((entities.is_empty(), &self.resting), migration.in_transit(), ledger, pressure, env);
         let kept = env.ticks_in(env.logic.info().rewind);
         if kept > 0 {
             self.trails.extend(self.replication.solids(entities, ledger.tick()), ledger.tick(), kept);
@@ -81,7 +84,7 @@ impl Spatial {
     pub fn watch_neighbours(&mut self, entities: &Entities, migration: &Migration, tick: Tick, env: &mut Env<'_>) {
         let ahead = super::replication::patches_ahead(entities, env.clock.tick_length());
         self.terrain.prefetch(&ahead, env.now);
-        self.replication.watch_neighbours(ahead, migration.in_transit(), tick, env);
+        self.replication.watch_neighbours(ahead, &mut self.resting, migration.in_transit(), tick, env);
     }
 }
 
@@ -121,6 +124,11 @@ impl Vicinity for Spatial {
         each: &mut dyn FnMut(Neighbour<'a>),
     ) {
         self.replication.visit(entities, tick, centre, metres, each);
+    }
+
+    #[inline]
+    fn is_incomplete_around(&self, position: DVec3) -> bool {
+        self.resting.is_incomplete_around(position)
     }
 
     fn ghost_owner(&self, id: EntityId) -> Option<CellId> {
@@ -165,6 +173,10 @@ impl Host for Spatial {
             .zip(next.local.shown)
             .into_iter()
             .for_each(|(known, next)| self.replication.prefetch(known, next));
+    }
+
+    fn pageable(&self, entities: &Entities, env: &Env<'_>) -> usize {
+        resting::pageable(entities, env)
     }
 
     fn on_added(&mut self, entities: &mut Entities, entity: &mut Entity) {
@@ -228,10 +240,24 @@ impl Host for Spatial {
             | Kind::Blob(_)
             | Kind::AdminResult(_)
             | Kind::DeadLetter(_)
+            | Kind::Release(_)
             | Kind::Handoff(_)
             | Kind::Envelope(_)
             | Kind::Land(_) => tracing::error!("{} was given an entry that is no grant of land", scope.ledger.id()),
         }
+    }
+
+    fn page_out(scope: &mut CellScope<'_, '_>, index: usize) -> bool {
+        resting::page_out(scope, index)
+    }
+
+    fn on_paged_in(scope: &mut CellScope<'_, '_>, index: usize, _: v1::PagedEntity) {
+        resting::on_paged_in(scope, index);
+    }
+
+    /// Only the entity's home knows whether it is here, so the pages are read only for what that has sent.
+    fn fetch_addressee(scope: &mut CellScope<'_, '_>, envelope: &v1::Envelope) -> Result<(), Unread> {
+        envelope.tried.map_or(Ok(()), |_| paging::page_in_by_id(scope, EntityId::from_bits(envelope.to)))
     }
 
     fn owns_land(&self, space: SpaceId, at: Patch) -> bool {

@@ -3,11 +3,13 @@
 //! Every cell looks at its own entities in the same tick, and a parent merges as soon as its children's have come.
 
 use super::CellScope;
-use super::replication::Replication;
+use super::resting::tally_names;
+use super::spatial::Spatial;
 use super::terrain::ReliefSampler;
 use crate::entities::Entities;
 use crate::env::Env;
 use crate::ledger::Ledger;
+use crate::stored::paged::corner_of;
 use pvw_feed::summary::{Cluster, LANDMARKS_MAX, Outlook, Sight, Summary};
 use pvw_game::{Audience, Landmark};
 use pvw_proto::v1;
@@ -71,7 +73,7 @@ impl Summaries {
         if is_due {
             let seconds = (tick - last.unwrap_or_default()) as f64 * scope.env.clock.tick_length().as_secs_f64();
             let names = scope.env.logic.info().tallies.iter().map(|&name| name.into()).collect();
-            let clusters = self.clusters(scope.entities, &scope.host.replication, seconds, scope.env);
+            let clusters = self.clusters(scope.entities, scope.host, seconds, scope.env);
             self.own = Some((tick, Summary::new(clusters, names, landmarks(scope.entities), self.relief.relief())));
         }
         self.send(scope.ledger, scope.env);
@@ -80,7 +82,7 @@ impl Summaries {
     fn clusters(
         &mut self,
         entities: &Entities,
-        replication: &Replication,
+        Spatial { replication, resting, .. }: &Spatial,
         seconds: f64,
         env: &Env<'_>,
     ) -> Vec<Cluster> {
@@ -105,6 +107,19 @@ impl Summaries {
                 own.resize(tallies, 0);
                 env.logic.tally(body, replication.shown(shown), env.guard, own);
             }
+        }
+        // Those that are paged out of one tile count as one cluster, in the patch at their centre.
+        let names = tally_names(env);
+        for tile in resting.tiles().filter(|tile| tile.public > 0) {
+            let (weight, sum) = (tile.public as f64, DVec3::from(tile.offsets.unwrap_or_default()));
+            let patch = Patch::of(corner_of(tile) + sum / weight);
+            let shift = GridPoint::corner_of(patch).metres() - corner_of(tile);
+            let (count, (offsets, squares, _), own) = sums.entry(patch).or_default();
+            (*count, *offsets) = (count.saturating_add(tile.public), *offsets + sum - shift * weight);
+            *squares += tile.squares - 2.0 * shift.dot(sum) + weight * shift.length_squared();
+            own.resize(tallies, 0);
+            let kept = tile.tallies.iter().filter(|_| tile.tally_names == names);
+            own.iter_mut().zip(kept).for_each(|(own, kept)| *own = own.saturating_add(*kept));
         }
         let cluster = |(patch, (count, sums, tallies)): (Patch, _)| {
             let mut cluster = Cluster::of_sums([patch.x, patch.z].map(|index| i64::from(index) << 4), count, sums);

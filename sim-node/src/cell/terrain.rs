@@ -221,6 +221,11 @@ impl Terrain {
         self.saver.verify_all(&mut self.store);
     }
 
+    pub fn release_writes(&mut self, ledger: &Ledger) {
+        ledger.release_writes(&mut self.saver.requests);
+        ledger.release_writes(&mut self.store.indexes.requests);
+    }
+
     pub fn is_saving(&self) -> bool {
         !self.saver.requests.is_empty()
     }

@@ -28,11 +28,26 @@ pub struct HeldEntity<'a> {
     pub is_offline: bool,
     pub is_placeless: bool,
     pub is_locked: bool,
+    pub is_paged: bool,
     /// Envelopes that it cannot take yet.
     pub mail: &'a [v1::Envelope],
     /// What it has done during its handoff.
     pub unsent: &'a [v1::Effect],
     pub is_despawned: bool,
+}
+
+/// A copy of one that is paged out, for the same checks.
+#[derive(Debug)]
+pub struct PagedCopy(Entity);
+
+impl PagedCopy {
+    pub fn new(record: v1::Entity, pose: Option<&v1::Pose>) -> Self {
+        Self(Entity::from_record(record, pose, Time::ZERO, Tick(0)))
+    }
+
+    pub fn held(&self) -> HeldEntity<'_> {
+        HeldEntity { is_paged: true, ..self.0.held() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -219,6 +234,7 @@ impl Entity {
             is_offline: self.is_offline(),
             is_placeless: self.is_placeless(),
             is_locked: self.lock().is_some(),
+            is_paged: false,
             mail: self.mail(),
             unsent: self.unsent(),
             is_despawned: self.is_despawned(),

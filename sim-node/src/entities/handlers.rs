@@ -49,7 +49,10 @@ fn stage<H: Host>(
         Some(changes) if !outgoing::is_allowed(entity, changes) => Err(Fault::Early("it is changing machines".into())),
         _ => Ok(effects),
     });
-    let outcome = outcome.map_err(|fault| around.explain(fault, matches!(call, Call::Input(..))));
+    let outcome = match around.has_missed_neighbours_of(&entity.body) {
+        true => Err(Fault::Early("the entities around it are not loaded yet".into())),
+        false => outcome.map_err(|fault| around.explain(fault, matches!(call, Call::Input(..)))),
+    };
     let kept_seed = around.drawn_seed().filter(|_| matches!(outcome, Err(Fault::Early(_))));
     if let Some(volatile) = kept_seed.or(former_seed).and_then(|_| scope.entities.volatile_mut(index)) {
         volatile.seeds.remove(&handler());

@@ -11,7 +11,7 @@ use pvw_feed::Departure;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_proto::{Message, v1};
 use pvw_role::traces::TraceKey;
-use pvw_world::{Aabb, CellId, EntityId, Geometry, Patch, PatchRect, Tick, Time, Tree};
+use pvw_world::{Aabb, CellId, EntityId, Geometry, Patch, PatchRect, Split, Tick, Time, Tree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -39,12 +39,14 @@ pub(crate) const TICKS_AHEAD: u32 = 8;
 pub(crate) struct Migration {
     /// All that stays here without a look at the tree: a leaf's box, unless positions must be charted first.
     kept: Option<Aabb>,
+    /// The splits of its space, when its entities were last checked against them.
+    splits: Vec<Option<Split>>,
     /// Residents that may belong elsewhere.
     misplaced: BTreeSet<EntityId>,
     /// Those that have a journey, or whose space is closed.
     pub(super) travellers: BTreeSet<EntityId>,
     /// Not yet sent.
-    leaving: usize,
+    leaving: BTreeSet<EntityId>,
     /// The neighbours that entities are going to, which lend the ids for what those spawn meanwhile.
     lenders: BTreeSet<CellId>,
     in_transit: BTreeSet<EntityId>,
@@ -71,7 +73,7 @@ impl Migration {
     }
 
     pub(super) fn note_removed(&mut self, entity: &Entity) {
-        self.leaving -= usize::from(matches!(entity.status, Status::Leaving(_)));
+        self.leaving.remove(&entity.id());
         self.in_transit.remove(&entity.id());
         self.misplaced.remove(&entity.id());
         self.traces.remove(&entity.id());
@@ -80,6 +82,15 @@ impl Migration {
     /// Those that have been sent, and have no ack.
     pub fn in_transit(&self) -> &BTreeSet<EntityId> {
         &self.in_transit
+    }
+
+    pub(super) fn is_bound_elsewhere(&self, id: EntityId) -> bool {
+        self.misplaced.contains(&id) || self.travellers.contains(&id)
+    }
+
+    /// How many are to leave, or have no ack yet.
+    pub fn backlog(&self) -> usize {
+        self.misplaced.len() + self.travellers.len() + self.leaving.len() + self.in_transit.len()
     }
 
     /// Where it went, if it has left in the last few seconds.
@@ -145,11 +156,15 @@ pub(super) fn check_place<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize) {
 
 /// Notes what a new topology takes from a cell of the tree. All within `kept` stays.
 pub fn follow_tree<H: Host>(scope: &mut Scope<'_, '_, H>, kept: Option<Aabb>) {
-    if std::mem::replace(&mut scope.migration.kept, kept) != kept || kept.is_none() {
+    let (tree, migration) = (&scope.env.topology.tree, &mut *scope.migration);
+    let cells = scope.host.space().filter(|_| kept.is_none()).into_iter().flat_map(|space| tree.subtree(space.root()));
+    let splits = Vec::from_iter(cells.map(|cell| tree.split_of(cell)));
+    if (migration.kept, &migration.splits) != (kept, &splits) {
+        (migration.kept, migration.splits) = (kept, splits);
         scope.entities.indices().into_iter().for_each(|index| check_place(scope, index));
     }
-    let is_going = |entity: &&Entity| !entity.is_resident() || scope.migration.misplaced.contains(&entity.id());
-    scope.migration.owed = scope.entities.iter().filter(is_going).map(Entity::id).collect();
+    let Migration { misplaced, leaving, in_transit, owed, .. } = &mut *scope.migration;
+    *owed = misplaced.iter().chain(&*leaving).chain(&*in_transit).copied().collect();
 }
 
 /// Starts a handoff for each entity that belongs elsewhere, and tells each receiver the places to prefetch.
@@ -158,11 +173,14 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
     scope.migration.tried = now;
     let (is_healthy, is_leaf) = (scope.ledger.is_healthy(now), topology.tree.is_leaf(own));
     let (mut starts, mut bytes, pace) = (0, 0, STARTS_PER_TICK.max(scope.entities.len() / ENTITIES_PER_START));
-    let mut neighbours =
-        if scope.migration.leaving > 0 { std::mem::take(&mut scope.migration.lenders) } else { BTreeSet::new() };
+    let mut neighbours = if !scope.migration.leaving.is_empty() {
+        std::mem::take(&mut scope.migration.lenders)
+    } else {
+        BTreeSet::new()
+    };
     let (mut misplaced, mut places) = (std::mem::take(&mut scope.migration.misplaced), BTreeSet::new());
     misplaced.retain(|&id| {
-        let in_flight = scope.migration.leaving + scope.migration.in_transit.len();
+        let in_flight = scope.migration.leaving.len() + scope.migration.in_transit.len();
         if !is_healthy || starts >= pace || bytes >= BYTES_PER_TICK_MAX || in_flight >= pace * IN_FLIGHT_TICKS_MAX {
             return true;
         }
@@ -190,7 +208,8 @@ pub fn start<H: Host>(scope: &mut Scope<'_, '_, H>) {
     neighbours.retain(|to| topology.cells.contains_key(to));
     neighbours.iter().for_each(|&to| scope.ledger.ask_for_ids(to, scope.env));
     scope.migration.lenders = neighbours;
-    let flying = scope.entities.fast().filter(|it| scope.migration.leaving > 0 && it.local.runs_on && it.is_present());
+    let flying =
+        scope.entities.fast().filter(|it| !scope.migration.leaving.is_empty() && it.local.runs_on && it.is_present());
     for (to, entity) in flying.filter_map(|entity| Some((entity.destination()?, entity))).take(HINTED_MAX) {
         places.extend(entity.patches_ahead(TICKS_AHEAD, scope.env.clock.tick_length()).map(|at| (to, at)));
     }
@@ -232,7 +251,7 @@ fn start_one<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, to: CellId) {
     let handoff = v1::Handoff { id: id.to_bits(), handoffs: entity.handoffs + 1, ..Default::default() };
     let trace =
         TraceKey::Handoff { entity: handoff.id, number: handoff.handoffs }.begin(scope.env.topology.world, "handoff");
-    scope.migration.leaving += 1;
+    scope.migration.leaving.insert(id);
     scope.migration.traces.extend(trace.map(|span| (id, span)));
     scope.ledger.send(to, Kind::Handoff(handoff), scope.env);
 }
@@ -240,7 +259,7 @@ fn start_one<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, to: CellId) {
 /// Lets go of the entities whose handoffs are stored.
 pub fn release<H: Host>(scope: &mut Scope<'_, '_, H>) {
     scope.migration.recently_sent.retain(|_, (_, at)| scope.env.now - *at < FORWARD_FOR);
-    if scope.migration.leaving > 0 {
+    if !scope.migration.leaving.is_empty() {
         let stored = scope.ledger.unsent_handoffs().filter_map(|handoff| scope.entities.leaving(handoff));
         Vec::from_iter(stored.map(Entity::id)).into_iter().for_each(|id| release_one(scope, id));
     }
@@ -251,7 +270,7 @@ fn release_one<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
     let (number, ticks_on) = (entity.handoffs + 1, entity.local.runs_on && entity.body.ticking);
     let Some(to) = scope.entities.mark_sent(index) else { return };
     let _traced = TraceKey::Handoff { entity: id.to_bits(), number }.step(scope.env.topology.world, "send");
-    scope.migration.leaving -= 1;
+    scope.migration.leaving.remove(&id);
     scope.migration.in_transit.insert(id);
     scope.migration.recently_sent.insert(id, (to, scope.env.now));
     if let Some(local) = scope.entities.local_mut(index).filter(|local| ticks_on && local.ticked == Tick(0)) {
@@ -281,7 +300,7 @@ pub(super) fn confirm_through<H: Host>(scope: &mut Scope<'_, '_, H>, to: CellId,
 
 /// Every entry that a merged cell had not applied goes to the cell that it was merged into.
 pub(super) fn resend_to_successor<H: Host>(scope: &mut Scope<'_, '_, H>, gone: CellId, tombstone: &v1::Tombstone) {
-    let successor = CellId(tombstone.successor_cell);
+    let successor = scope.ledger.receiver_for(CellId(tombstone.successor_cell), scope.env);
     confirm_through(scope, gone, tombstone.applied.get(&scope.ledger.id().0).copied().unwrap_or_default());
     while let Some(entry) = scope.ledger.take_sent(gone, u64::MAX) {
         let Some(kind) = entry.kind else { continue };

@@ -3,7 +3,7 @@
 use super::mail::returns;
 use super::{Entities, Entity, Scope};
 use crate::env::Env;
-use crate::ledger::Table;
+use crate::ledger::{Table, Unread};
 use pvw_feed::{Departure, EntitySnapshot, Handle};
 use pvw_game::Neighbour;
 use pvw_game::host::{Body, Miss};
@@ -32,6 +32,11 @@ pub(crate) trait Vicinity {
 
     /// Shows at least all entities within `metres`.
     fn visit<'a>(&'a self, _: &Entities, _: Tick, _centre: DVec3, _metres: f64, _each: &mut dyn FnMut(Neighbour<'a>)) {}
+
+    /// For a handler that has looked around this place: whether entities in its range are still being fetched.
+    fn is_incomplete_around(&self, _: DVec3) -> bool {
+        false
+    }
 
     /// The cell that a ghost comes from.
     fn ghost_owner(&self, _: EntityId) -> Option<CellId> {
@@ -69,6 +74,9 @@ pub(crate) trait Host: Vicinity + Table + Sized {
     /// Starts to fetch what a tick of `next` will need beside the entity itself. `known` is any that is in the cache.
     fn prefetch_parts(&self, _known: &Entity, _next: &Entity) {}
 
+    /// How many of its entities are of a sort that it could page out.
+    fn pageable(&self, entities: &Entities, env: &Env<'_>) -> usize;
+
     // ---- What it is told ----
 
     /// Before the entity goes into the table.
@@ -89,6 +97,15 @@ pub(crate) trait Host: Vicinity + Table + Sized {
 
     /// Carries out an outbox entry of a kind that only it takes.
     fn take_entry(scope: &mut Scope<'_, '_, Self>, kind: Kind);
+
+    /// It is offered an idle entity that is at rest. Says whether it has paged it out.
+    fn page_out(scope: &mut Scope<'_, '_, Self>, index: usize) -> bool;
+
+    /// `rest` is what went along with the entity.
+    fn on_paged_in(scope: &mut Scope<'_, '_, Self>, index: usize, rest: v1::PagedEntity);
+
+    /// Reads all that is needed to route an envelope whose addressee is not in memory, and pages that in if it is here.
+    fn fetch_addressee(scope: &mut Scope<'_, '_, Self>, envelope: &v1::Envelope) -> Result<(), Unread>;
 
     /// For an envelope whose addressee is not here, or is only named.
     fn route_absent(scope: &mut Scope<'_, '_, Self>, envelope: v1::Envelope) {

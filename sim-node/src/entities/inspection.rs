@@ -2,7 +2,7 @@
 //!
 //! Both ask again until they have an answer, so an entity that is changing cell gets none.
 
-use super::{Entity, Host, Scope};
+use super::{Entities, Entity, Host, Scope, paging};
 use crate::env::Env;
 use pvw_feed::ComponentRef;
 use pvw_game::Audience;
@@ -37,6 +37,9 @@ pub fn show_entity<H: Host>(
     id: Option<EntityId>,
     query: &v1::EntityQuery,
 ) {
+    if id.is_some_and(|id| paging::page_in_by_id(scope, id).is_err()) {
+        return;
+    }
     let whole = query.request.as_ref().is_some_and(|request| request.whole);
     let entities = match id.and_then(|id| scope.entities.get(id)) {
         Some(entity) if !entity.is_in_transit() => vec![describe(entity, scope.ledger.id(), whole, scope.env)],
@@ -46,11 +49,22 @@ pub fn show_entity<H: Host>(
     respond(asker, v1::AdminResponse { id: number, entities, ..Default::default() }, scope.env);
 }
 
-pub fn list_area<H: Host>(scope: &mut Scope<'_, '_, H>, (asker, id): (&Address, u64), query: v1::AreaQuery) {
+fn listed<'a>(entities: &'a Entities, query: &v1::AreaQuery) -> impl Iterator<Item = &'a Entity> + use<'a> {
     let [min, max] = [query.min, query.max].map(|corner| DVec3::from(corner.unwrap_or_default()));
-    let is_inside = |at: DVec3| (min.x..max.x).contains(&at.x) && (min.z..max.z).contains(&at.z);
-    let inside = scope.entities.iter().filter(|it| is_inside(it.body.pose.position) && it.is_present());
-    let entities = inside.take(query.limit.min(LISTED_MAX) as usize).map(|it| outline(it, scope.ledger.id())).collect();
+    let is_inside = move |at: DVec3| (min.x..max.x).contains(&at.x) && (min.z..max.z).contains(&at.z);
+    entities
+        .iter()
+        .filter(move |it| is_inside(it.body.pose.position) && it.is_present())
+        .take(query.limit.min(LISTED_MAX) as usize)
+}
+
+/// How many more would be listed, if there were more.
+pub fn room_in_list(entities: &Entities, query: &v1::AreaQuery) -> usize {
+    query.limit.min(LISTED_MAX) as usize - listed(entities, query).count()
+}
+
+pub fn list_area<H: Host>(scope: &mut Scope<'_, '_, H>, (asker, id): (&Address, u64), query: v1::AreaQuery) {
+    let entities = listed(scope.entities, &query).map(|it| outline(it, scope.ledger.id())).collect();
     scope.env.meter.count(scope.entities.len());
     respond(asker, v1::AdminResponse { id, entities, ..Default::default() }, scope.env);
 }
@@ -58,6 +72,9 @@ pub fn list_area<H: Host>(scope: &mut Scope<'_, '_, H>, (asker, id): (&Address, 
 /// Tells a proxy where an entity is that one of its clients has pinned, from what is here.
 pub fn locate<H: Host>(scope: &mut Scope<'_, '_, H>, request: &v1::LocateEntity) {
     let id = EntityId::from_bits(request.entity);
+    if scope.host.space().is_some() && paging::page_in_by_id(scope, id).is_err() {
+        return;
+    }
     let position = match scope.entities.get(id) {
         Some(entity) if entity.local.shown.is_some() => Some(entity.body.pose.position.into()),
         Some(entity) if entity.is_offline() => None,

@@ -56,6 +56,7 @@ fn file<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize) {
 pub(super) fn remove<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, why: Departure) -> Option<Entity> {
     let mut entity = scope.entities.remove(id)?;
     scope.migration.note_removed(&entity);
+    scope.paging.forget(id, scope.ledger);
     scope.timers.cancel(id);
     scope.mounts.remove(id);
     scope.host.on_removed(&entity, why);

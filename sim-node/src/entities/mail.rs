@@ -7,7 +7,7 @@ pub(crate) mod returns;
 use super::allowance::Charges;
 use super::codec::{by_id, read_message, read_party, read_payload};
 use super::handlers::{self, LAND_WAIT};
-use super::{Entity, Host, Scope, deals, lifecycle, sessions, timers};
+use super::{Entity, Host, Scope, deals, lifecycle, paging, sessions, timers};
 use crate::env::Env;
 use pvw_game::host::{Body, Call, Effects, Fault};
 use pvw_game::{Parting, Refusal};
@@ -47,7 +47,7 @@ impl MailQueue {
     }
 }
 
-fn is_by_name(envelope: &v1::Envelope) -> bool {
+pub fn is_by_name(envelope: &v1::Envelope) -> bool {
     envelope.to == 0 && !envelope.path.is_empty()
 }
 
@@ -96,6 +96,9 @@ pub fn route<H: Host>(scope: &mut Scope<'_, '_, H>) {
 /// The same, when `deliveries` have been made already. Gives the new count.
 pub(super) fn route_after<H: Host>(scope: &mut Scope<'_, '_, H>, mut deliveries: usize) -> usize {
     loop {
+        if scope.paging.has_news() {
+            paging::resume(scope);
+        }
         let may_deliver = deliveries < DELIVERIES_PER_STEP_MAX;
         if let Some(envelope) = scope.mail.in_hand.pop_front() {
             deliveries += usize::from(route_one(scope, envelope, may_deliver));
@@ -119,8 +122,14 @@ fn route_one<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, may_
         found if !may_deliver && (found.is_some() || is_by_name(&envelope)) => {
             scope.ledger.send(own, Kind::Envelope(envelope), scope.env)
         }
-        None => H::route_absent(scope, envelope),
+        None => match H::fetch_addressee(scope, &envelope) {
+            // Any that were parked for the same entity go first.
+            Ok(()) if scope.paging.has_news() => scope.mail.push_front(envelope),
+            Ok(()) => H::route_absent(scope, envelope),
+            Err(why) => paging::park(scope, envelope, why),
+        },
         Some((index, None)) => {
+            scope.entities.note_use(index);
             if let Some(envelope) = deliver(scope, index, envelope) {
                 keep_in_mailbox(scope, index, envelope);
             }

@@ -165,7 +165,7 @@ fn carry_out<H: Host>(scope: &mut Scope<'_, '_, H>, effect: Effect, input_of: Op
             };
             let (id, own) = (entity.id(), scope.ledger.id());
             // The cell that lent its id has been merged, or a repair has called the handoff off.
-            if id.birth_cell() != own {
+            if scope.env.topology.birth_cell(id) != own {
                 entity.handoffs = 1;
                 lifecycle::tell_home(scope, v1::LocationUpdate { id: id.to_bits(), handoffs: 1, owner: Some(own.0) });
             }

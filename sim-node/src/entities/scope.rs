@@ -3,6 +3,7 @@
 use super::handoff::{self, Migration};
 use super::mail::{self, MailQueue};
 use super::mounts::Mounts;
+use super::paging::Paging;
 use super::timers::TimerQueue;
 use super::{Entities, Host, lifecycle, outgoing, sessions};
 use crate::env::Env;
@@ -11,13 +12,17 @@ use crate::stored::StoredCell;
 use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_store::{JournalError, Reply, StoreError, Ticket};
-use pvw_world::CellId;
+use pvw_world::{CellId, EntityId, Time};
 
-#[derive(Debug, Default)]
+/// An opening cell takes in so many entities in one step, so that its sim's heartbeats go on.
+const RESTORED_AT_ONCE: usize = 4096;
+
+#[derive(Debug)]
 pub(crate) struct Population {
     pub entities: Entities,
     pub timers: TimerQueue,
     pub migration: Migration,
+    pub paging: Paging,
     mounts: Mounts,
     mail: MailQueue,
 }
@@ -28,6 +33,7 @@ pub(crate) struct Scope<'a, 'e, H> {
     pub entities: &'a mut Entities,
     pub timers: &'a mut TimerQueue,
     pub migration: &'a mut Migration,
+    pub paging: &'a mut Paging,
     pub mounts: &'a mut Mounts,
     pub mail: &'a mut MailQueue,
     pub host: &'a mut H,
@@ -35,6 +41,17 @@ pub(crate) struct Scope<'a, 'e, H> {
 }
 
 impl Population {
+    /// With no entities yet.
+    pub fn new(stored: &mut StoredCell, now: Time) -> Self {
+        let (entities, timers, migration, mounts, mail) = Default::default();
+        Self { entities, timers, migration, paging: Paging::restore(stored, now), mounts, mail }
+    }
+
+    /// The time must then be stored at a stop, so that none is delayed.
+    pub fn has_timers(&self) -> bool {
+        self.timers.has_timers() || self.paging.has_alarms()
+    }
+
     #[inline]
     pub fn scope<'a, 'e, H>(
         &'a mut self,
@@ -42,12 +59,13 @@ impl Population {
         host: &'a mut H,
         env: &'a mut Env<'e>,
     ) -> Scope<'a, 'e, H> {
-        let Self { entities, timers, migration, mounts, mail } = self;
-        Scope { ledger, entities, timers, migration, mounts, mail, host, env }
+        let Self { entities, timers, migration, paging, mounts, mail } = self;
+        Scope { ledger, entities, timers, migration, paging, mounts, mail, host, env }
     }
 
     pub fn report(&self, report: &mut v1::CellReport) {
         report.settled = self.migration.settled();
+        report.paged_entities = self.paging.count();
         report.entities = (self.entities.len() - self.migration.in_transit().len()) as u64;
     }
 }
@@ -55,30 +73,39 @@ impl Population {
 impl<H: Host> Scope<'_, '_, H> {
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.ledger.has_room() && self.host.has_room()
+        self.ledger.has_room() && self.host.has_room() && self.paging.has_room()
     }
 
-    /// Takes the entities out of `stored`.
-    pub fn restore(&mut self, stored: &mut StoredCell) {
-        std::mem::take(&mut stored.bases).into_iter().for_each(|(id, record)| self.entities.bases.restore(id, record));
-        let mut unfinished = Vec::new();
-        for (id, record) in std::mem::take(&mut stored.entities) {
-            // A repair may have called its handoff off.
-            unfinished.extend((record.despawned || !record.unsent.is_empty()).then_some(id));
-            lifecycle::restore(self, record, stored.poses.get(&id));
+    /// Takes some entities out of `stored`, and says whether it has them all.
+    pub fn restore(&mut self, stored: &mut StoredCell) -> bool {
+        for (id, record) in std::iter::from_fn(|| stored.entities.pop_first()).take(RESTORED_AT_ONCE) {
+            stored.bases.remove(&id).into_iter().for_each(|record| self.entities.bases.restore(id, record));
+            lifecycle::restore(self, record, stored.poses.remove(&id).as_ref());
         }
-        unfinished.into_iter().for_each(|id| outgoing::send_kept(self, id));
+        if stored.entities.is_empty() {
+            // A repair may have called their handoffs off.
+            let unfinished = self.entities.iter().filter(|entity| entity.is_despawned() || !entity.unsent().is_empty());
+            Vec::<EntityId>::from_iter(unfinished.map(|entity| entity.id()))
+                .into_iter()
+                .for_each(|id| outgoing::send_kept(self, id));
+        }
+        stored.entities.is_empty()
     }
 
     /// Before anything else acts on a new topology. Says whether a backup has just ended.
     pub fn follow_topology(&mut self) -> bool {
-        let has_backup_ended = self.ledger.follow_backup(&mut (&mut *self.entities, &mut *self.host), self.env);
+        let has_backup_ended =
+            self.ledger.follow_backup(&mut (&mut (&mut *self.entities, &mut *self.paging), &mut *self.host), self.env);
         self.ledger.follow(self.env);
         has_backup_ended
     }
 
-    pub fn receive_batch(&mut self, batch: v1::OutboxBatch) {
+    pub fn receive_batch(&mut self, mut batch: v1::OutboxBatch) {
         let sender = CellId(batch.from);
+        // Their sender repeats them.
+        if !self.paging.has_room() {
+            batch.entries.clear();
+        }
         for kind in self.ledger.receive(batch, self.env) {
             match kind {
                 Kind::Handoff(handoff) => handoff::arrive(self, sender, handoff),
@@ -111,6 +138,9 @@ impl<H: Host> Scope<'_, '_, H> {
 
     /// Handles all mail that is in hand, or puts it where it is stored.
     pub fn drain(&mut self) {
+        if self.ledger.paged.take_news() {
+            self.paging.note_page();
+        }
         self.mail.delivered = mail::route_after(self, self.mail.delivered);
         H::drain(self);
     }
@@ -123,6 +153,6 @@ impl<H: Host> Scope<'_, '_, H> {
             self.ledger.flush(self.entities, self.env);
         }
         self.mail.delivered = 0;
-        self.ledger.commit(&mut (self.entities, self.host), self.env);
+        self.ledger.commit(&mut (&mut (self.entities, self.paging), self.host), self.env);
     }
 }

@@ -26,6 +26,7 @@ pub(crate) struct Around<'a, V> {
     fixed_seed: Option<u64>,
     drawn_seed: Cell<Option<u64>>,
     miss: Cell<Option<Miss>>,
+    has_looked: Cell<bool>,
 }
 
 impl<'a, V: Vicinity> Around<'a, V> {
@@ -42,6 +43,7 @@ impl<'a, V: Vicinity> Around<'a, V> {
             fixed_seed: None,
             drawn_seed: Cell::new(None),
             miss: Cell::new(None),
+            has_looked: Cell::new(false),
         }
     }
 
@@ -65,6 +67,12 @@ impl<'a, V: Vicinity> Around<'a, V> {
 
     pub fn drawn_seed(&self) -> Option<u64> {
         self.drawn_seed.get()
+    }
+
+    /// A handler has looked for neighbours, and some around this place are still being fetched. It must run again.
+    #[inline]
+    pub fn has_missed_neighbours_of(&self, body: &Body) -> bool {
+        self.has_looked.get() && self.vicinity.is_some_and(|vicinity| vicinity.is_incomplete_around(body.pose.position))
     }
 
     /// Tells a handler that has failed for want of what is on its way from one that has refused.
@@ -156,12 +164,14 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
     }
 
     fn visit<'a>(&'a self, centre: DVec3, metres: f64, each: &mut dyn FnMut(Neighbour<'a>)) {
+        self.has_looked.set(true);
         if let Some(vicinity) = self.vicinity {
             vicinity.visit(self.entities, self.tick, centre, metres, each);
         }
     }
 
     fn find(&self, id: EntityId) -> Option<Neighbour<'_>> {
+        self.has_looked.set(true);
         let (snapshot, shown_at) = self.vicinity?.snapshot(self.entities, self.ledger.tick(), id)?;
         Some(Neighbour::new(snapshot, self.tick - shown_at))
     }

@@ -28,6 +28,7 @@ pub(crate) struct Entities {
     by_id: FxHashMap<EntityId, usize>,
     /// Avatars, and those that tick. No other costs a tick anything.
     active: FixedBitSet,
+    active_count: usize,
     /// Avatars, and others that keep the land awake.
     anchors: FixedBitSet,
     landmarks: FixedBitSet,
@@ -40,6 +41,8 @@ pub(crate) struct Entities {
     /// Those whose pose has changed since it was stored.
     moved: FixedBitSet,
     has_any_moved: bool,
+    /// Those that have been changed or sent anything since paging last looked.
+    used: FixedBitSet,
     /// How many envelopes have been taken out of each mailbox and not put back. Any at all are a change.
     mail_taken: BTreeMap<EntityId, usize>,
 }
@@ -98,6 +101,7 @@ impl Entities {
 
     /// The next record will hold it.
     pub fn edit(&mut self, index: usize) -> Option<&mut Entity> {
+        self.note_use(index);
         self.slab.get_mut(index).inspect(|entity| _ = self.changed.insert(entity.id()))
     }
 
@@ -133,11 +137,13 @@ impl Entities {
         assert!(self.by_id.insert(id, index).is_none(), "entity {id} would be in one cell twice");
         self.sets().for_each(|set| set.grow((index + 1).next_multiple_of(1024)));
         self.reindex(index);
+        self.note_use(index);
         index
     }
 
     pub fn remove(&mut self, id: EntityId) -> Option<Entity> {
         let index = self.by_id.remove(&id)?;
+        self.active_count -= usize::from(self.active.contains(index));
         self.sets().for_each(|set| set.remove(index));
         self.changed.insert(id);
         Some(self.slab.remove(index))
@@ -202,6 +208,29 @@ impl Entities {
         Some(&mut self.slab.get_mut(index)?.rare().volatile)
     }
 
+    pub fn note_use(&mut self, index: usize) {
+        if index < self.used.len() {
+            self.used.insert(index);
+        }
+    }
+
+    /// Whether it has been used since the last call.
+    pub(super) fn take_use(&mut self, index: usize) -> bool {
+        let is_used = self.used.contains(index);
+        if is_used {
+            self.used.remove(index);
+        }
+        is_used || self.moved.contains(index)
+    }
+
+    /// Gives back the memory of those that have gone, once that is most of it.
+    pub(super) fn shrink(&mut self) {
+        if self.slab.len() < self.slab.capacity() / 4 {
+            self.slab.shrink_to_fit();
+            self.by_id.shrink_to_fit();
+        }
+    }
+
     /// Has it share what it can with others of its kind.
     pub fn share(&mut self, kind: &mut Arc<str>, looks: &mut Appearance) {
         match self.kinds.get_key_value(kind) {
@@ -217,8 +246,16 @@ impl Entities {
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut FixedBitSet> {
-        [&mut self.active, &mut self.anchors, &mut self.landmarks, &mut self.portals, &mut self.fast, &mut self.moved]
-            .into_iter()
+        [
+            &mut self.active,
+            &mut self.anchors,
+            &mut self.landmarks,
+            &mut self.portals,
+            &mut self.fast,
+            &mut self.moved,
+            &mut self.used,
+        ]
+        .into_iter()
     }
 
     /// After its components have changed.
@@ -233,7 +270,9 @@ impl Entities {
         self.fast.set(index, entity.local.is_fast);
         self.landmarks.set(index, has(Landmark::NAME));
         self.portals.set(index, has(Portal::NAME));
-        self.active.set(index, is_avatar || entity.body.ticking);
+        let is_active = is_avatar || entity.body.ticking;
+        self.active_count = self.active_count + usize::from(is_active) - usize::from(self.active.contains(index));
+        self.active.set(index, is_active);
         self.anchors.set(index, is_avatar || has(Anchor::NAME));
     }
 
@@ -257,6 +296,16 @@ impl Entities {
         let mut all = Vec::with_capacity(self.active.count_ones(..));
         all.extend(self.active.ones());
         all
+    }
+
+    /// How many are neither avatars nor tick.
+    pub fn inactive(&self) -> usize {
+        self.len() - self.active_count
+    }
+
+    /// Those that see and act by themselves.
+    pub fn actors(&self) -> impl Iterator<Item = &Entity> {
+        self.active.union(&self.anchors).filter_map(|index| self.at(index))
     }
 
     pub fn indices(&self) -> Vec<usize> {
@@ -292,6 +341,7 @@ impl Table for Entities {
             for entity in self.moved.ones().filter_map(|index| self.slab.get(index)) {
                 draft.entries.set(&Key::of_pose(entity.id()), &entity.pose_record());
             }
+            self.used.union_with(&self.moved);
             self.moved.clear();
         }
     }

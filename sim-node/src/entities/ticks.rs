@@ -90,6 +90,13 @@ impl Ticks {
         }
         let (mark, around) = (scope.ledger.ids.mark(), Around::new(scope, tick));
         let (ran, outcome) = scope.env.logic.tick(&bodies[..count], &around, &mut self.effects);
+        if bodies[..ran].iter().any(|body| around.has_missed_neighbours_of(body)) {
+            // Which of them has looked is not known, so each runs alone. One that has then sits this tick out.
+            self.effects[..ran].fill_with(Effects::default);
+            scope.ledger.ids.rewind(mark);
+            self.batch = 1;
+            return if count > 1 { self.run_batch(scope, &indices[..1], tick, joins) } else { 1 };
+        }
         let outcome = outcome.map_err(|fault| around.explain(fault, false));
 
         let moved = ran - usize::from(outcome.is_err() || self.effects[ran - 1].changes.is_some());

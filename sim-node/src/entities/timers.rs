@@ -56,9 +56,13 @@ impl TimerQueue {
         !self.deferred.is_empty()
     }
 
-    /// For a home, which has no tick of its own.
-    pub fn next_tick(&self) -> Option<Tick> {
-        let first = self.by_tick.first().map(|&(tick, _)| tick.min(self.next_time_stored));
+    /// For a home, which has no tick of its own. `has_alarms` says that there are timers in its pages.
+    pub fn next_tick(&self, has_alarms: bool) -> Option<Tick> {
+        let first = self
+            .by_tick
+            .first()
+            .map(|&(tick, _)| tick.min(self.next_time_stored))
+            .or(has_alarms.then_some(self.next_time_stored));
         self.has_deferred_work().then_some(self.ran).or(first).map(|tick| tick.max(self.ran + 1))
     }
 
@@ -111,7 +115,7 @@ pub fn run_due<H: Host>(scope: &mut Scope<'_, '_, H>) {
     scope.timers.ran = tick;
     if scope.timers.next_time_stored <= tick {
         scope.timers.next_time_stored = tick + scope.env.ticks_in(STORE_TIME_EVERY);
-        if scope.timers.has_timers() {
+        if scope.timers.has_timers() || scope.paging.has_alarms() {
             scope.ledger.store_time();
         }
     }

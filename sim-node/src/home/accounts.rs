@@ -8,6 +8,7 @@ use pvw_game::Result;
 use pvw_proto::v1;
 use pvw_proto::v1::list_players_request::Which;
 use pvw_world::EntityId;
+use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::time::Duration;
@@ -20,6 +21,8 @@ pub(super) const NOBODY: &str = "no player of that name has been here";
 pub(super) struct Accounts {
     players: Journaled<String, v1::Player>,
     bans: Journaled<String, v1::Ban>,
+    /// Those of `players`.
+    avatars: FxHashSet<EntityId>,
     /// Avatars that have been called home for a newer login. Not stored: asking twice does no harm.
     evicting: BTreeSet<EntityId>,
 }
@@ -38,12 +41,14 @@ pub(super) fn is_online(player: &v1::Player, entities: &Entities) -> bool {
 impl Accounts {
     pub fn restore(players: BTreeMap<String, v1::Player>, bans: BTreeMap<String, v1::Ban>) -> Self {
         Self {
+            avatars: players.values().map(|player| EntityId::from_bits(player.entity)).collect(),
             players: Journaled::new(Key::Player, players),
             bans: Journaled::new(Key::Ban, bans),
             evicting: BTreeSet::new(),
         }
     }
 
+    /// Of those in memory, as are all that the methods below find.
     pub fn count(&self) -> usize {
         self.players.len()
     }
@@ -58,11 +63,29 @@ impl Accounts {
 
     pub fn log_in(&mut self, avatar: EntityId, v1::Join { name, session, asked, groups, .. }: v1::Join) {
         self.end_eviction(avatar);
-        self.players.insert(name, v1::Player { entity: avatar.to_bits(), session, asked, groups });
+        self.put_back(&name, v1::Player { entity: avatar.to_bits(), session, asked, groups });
+    }
+
+    pub fn has_avatar(&self, id: EntityId) -> bool {
+        self.avatars.contains(&id)
+    }
+
+    /// For one who is paged out. Her ban stays, and says from now on which avatar she has.
+    pub fn take(&mut self, name: &str) -> Option<v1::Player> {
+        let player = self.players.remove(name)?;
+        self.avatars.remove(&EntityId::from_bits(player.entity));
+        self.bans.get_mut(&name.into()).into_iter().for_each(|ban| ban.avatar = Some(player.entity));
+        Some(player)
+    }
+
+    pub fn put_back(&mut self, name: &str, player: v1::Player) {
+        self.avatars.insert(EntityId::from_bits(player.entity));
+        self.players.insert(name.into(), player);
     }
 
     pub fn erase(&mut self, name: &str) {
-        self.players.remove(name);
+        self.take(name);
+        self.bans.get_mut(&name.into()).into_iter().for_each(|ban| ban.avatar = None);
     }
 
     /// False if the avatar has been called home already.
@@ -74,8 +97,8 @@ impl Accounts {
         self.evicting.remove(&avatar);
     }
 
-    fn ban_of(&self, name: &str, env: &Env<'_>) -> Option<v1::BanTerms> {
-        let v1::Ban { reason, until } = self.bans.get(name)?;
+    pub fn ban_of(&self, name: &str, env: &Env<'_>) -> Option<v1::BanTerms> {
+        let v1::Ban { reason, until, .. } = self.bans.get(name)?;
         let ticks_left = until.map(|until| until.saturating_sub(env.tick().0));
         let seconds = |ticks| (ticks as f64 * env.clock.tick_length().as_secs_f64()).ceil() as u64;
         (ticks_left != Some(0)).then(|| v1::BanTerms { reason: reason.clone(), seconds: ticks_left.map(seconds) })
@@ -95,7 +118,7 @@ impl Accounts {
             return Err(format!("this name's home holds {BANS_MAX} bans already; lift some").into());
         }
         let until = seconds.map(|seconds| now + env.ticks_in(Duration::from_secs(seconds.min(u32::MAX.into()))));
-        self.bans.insert(name.into(), v1::Ban { reason, until });
+        self.bans.insert(name.into(), v1::Ban { reason, until, avatar: None });
         Ok(())
     }
 
@@ -106,8 +129,14 @@ impl Accounts {
         was_banned
     }
 
-    pub fn list(&self, request: &v1::ListPlayersRequest, entities: &Entities, env: &Env<'_>) -> Vec<v1::ListedPlayer> {
-        let later = (Bound::Excluded(request.after.as_str()), Bound::Unbounded);
+    pub fn list(
+        &self,
+        request: &v1::PlayerQuery,
+        limit: usize,
+        entities: &Entities,
+        env: &Env<'_>,
+    ) -> Vec<v1::ListedPlayer> {
+        let later = (Bound::Included(request.from.as_str()), Bound::Unbounded);
         let names: Box<dyn Iterator<Item = &String>> = match request.which() {
             Which::Banned => {
                 Box::new(self.bans.range::<str, _>(later).map(|it| it.0).filter(|it| self.ban_of(it, env).is_some()))
@@ -123,10 +152,13 @@ impl Accounts {
         };
         let describe = |name: &String| {
             let player = self.get(name);
-            let (entity, online) = (player.map(|it| it.entity), player.is_some_and(|it| is_online(it, entities)));
+            let (entity, online) = (
+                player.map(|it| it.entity).or_else(|| self.bans.get(name)?.avatar),
+                player.is_some_and(|it| is_online(it, entities)),
+            );
             v1::ListedPlayer { name: name.clone(), entity, online, ban: self.ban_of(name, env) }
         };
-        names.take(request.limit as usize).map(describe).collect()
+        names.take(limit).map(describe).collect()
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! Each change says whether there was anything to do, so that a repeat of it is no fault.
 
-use super::HomeScope;
 use super::accounts::{NOBODY, is_online, with_reason};
 use super::requests::{Awaited, Response};
+use super::{HomeScope, absent};
 use crate::entities::codec::{by_id, write_payload};
 use crate::entities::mail::limits::{MAIL_FULL, has_room};
 use crate::entities::mail::returns::message_name;
@@ -44,8 +44,12 @@ pub(super) fn receive(
         Asked::EntityQuery(query) => return show_entity(scope, from, id, query),
         Asked::AreaQuery(query) => return inspection::list_area(scope, (from, id), query),
         Asked::Players(request) => {
-            let players = scope.host.accounts.list(&request, scope.entities, scope.env);
-            return inspection::respond(from, v1::AdminResponse { id, players, ..Default::default() }, scope.env);
+            let Ok((players, players_from)) = absent::list_players(scope, &request) else { return };
+            return inspection::respond(
+                from,
+                v1::AdminResponse { id, players, players_from, ..Default::default() },
+                scope.env,
+            );
         }
         Asked::DeadLetters(request) => {
             let dead_letters = scope.host.dead_letters.list(&request, scope.env);
@@ -59,6 +63,7 @@ pub(super) fn receive(
             send(scope, (to, create), (&command, &json, true), &key)
         }
         Asked::Blob(bytes) => Ok(known(false, scope.host.blobs.keep(bytes, &mut scope.ledger.damage).into())),
+        Asked::DeleteBlob(id) => Ok(done(scope.host.blobs.delete(&id, scope.ledger))),
         Asked::Retry(request) => retry_dead_letter(scope, request).map(done),
         Asked::Drop(request) => Ok(done(scope.host.dead_letters.remove(request.id).is_some())),
         Asked::Kick(request) => kick(scope, request).map(done),
@@ -80,7 +85,7 @@ fn show_entity(scope: &mut HomeScope<'_, '_>, from: &Address, number: u64, query
     } else {
         inspection::id_in(&query)
     };
-    let elsewhere = |id| Some((id, scope.host.owner_elsewhere(scope.entities, id, scope.env)?));
+    let elsewhere = |id| Some((id, absent::owner_elsewhere(scope, id).ok()??));
     let Some((id, owner)) = id.filter(|_| query.asker.is_empty()).and_then(elsewhere) else {
         return inspection::show_entity(scope, (&asker, number), id, &query);
     };

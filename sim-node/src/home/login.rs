@@ -53,7 +53,8 @@ fn refuse(scope: &mut HomeScope<'_, '_>, join: &v1::Join, reason: &Refusal) {
 /// The avatar then goes to its cell by an ordinary handoff, and opens its mail there.
 fn admit(scope: &mut HomeScope<'_, '_>, mut join: v1::Join, returning: Option<EntityId>) {
     let (proxy, session, tick) = (Address::from(join.proxy.as_str()), SessionId(join.session), scope.env.tick());
-    if !scope.ledger.is_healthy(scope.env.now) {
+    // While nobody can be paged out, newcomers would only add to the memory.
+    if !scope.ledger.is_healthy(scope.env.now) || (returning.is_none() && !scope.ledger.paged.has_room()) {
         return;
     }
     let _traced = TraceKey::join(&join.name, session).step(scope.env.topology.world, "admit");

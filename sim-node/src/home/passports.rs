@@ -34,6 +34,15 @@ impl Passports {
         Self { by_name: Journaled::new(Key::Passport, all) }
     }
 
+    /// For a player who is paged out.
+    pub fn take(&mut self, name: &str) -> Option<v1::Passport> {
+        self.by_name.remove(name)
+    }
+
+    pub fn put_back(&mut self, name: &str, passport: v1::Passport) {
+        self.by_name.insert(name.into(), passport);
+    }
+
     fn edit(&mut self, name: &str) -> &mut v1::Passport {
         self.by_name.get_or_insert_with(name.into(), Default::default)
     }

@@ -6,22 +6,23 @@ use super::dead_letters::DeadLetters;
 use super::directory::Directory;
 use super::observers::Observers;
 use super::passports::Passports;
+use super::releases::Releases;
 use super::requests::AdminRequests;
 use super::service_calls::ServiceCalls;
 use super::things::{self, Things};
-use super::{HomeScope, deliver_answers, login};
+use super::{HomeScope, absent, deliver_answers, login};
 use crate::entities::mail::returns::{self, Undelivered};
 use crate::entities::mail::{self, GONE};
-use crate::entities::{Entities, Entity, Host, Vicinity, deals};
+use crate::entities::{Entities, Entity, Host, Vicinity, deals, paging};
 use crate::env::Env;
-use crate::ledger::{Ledger, tables};
+use crate::ledger::{Ledger, Unread, tables};
 use crate::stored::StoredCell;
 use pvw_feed::Departure;
 use pvw_game::host::{PLAYER, SPACE, WORLD};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
 use pvw_proto::v1::outbox_entry::Kind;
-use pvw_world::{Address, CellId, EntityId, SessionId};
+use pvw_world::{Address, CellId, EntityId, SessionId, Time};
 use std::mem::take;
 
 pub(super) struct Registry {
@@ -34,13 +35,14 @@ pub(super) struct Registry {
     pub requests: AdminRequests,
     pub blobs: Blobs,
     pub dead_letters: DeadLetters,
-    directory: Directory,
+    pub directory: Directory,
+    releases: Releases,
 }
 
-tables!(Registry: accounts, passports, calls, requests, blobs, dead_letters, directory);
+tables!(Registry: accounts, passports, calls, requests, blobs, dead_letters, directory, releases);
 
 impl Registry {
-    pub fn restore(stored: &mut StoredCell, ledger: &mut Ledger) -> Self {
+    pub fn restore(stored: &mut StoredCell, ledger: &mut Ledger, now: Time) -> Self {
         Self {
             home: ledger.id(),
             accounts: Accounts::restore(take(&mut stored.players), take(&mut stored.bans)),
@@ -49,13 +51,14 @@ impl Registry {
             things: Things::new(ledger.epoch()),
             calls: ServiceCalls::restore(take(&mut stored.calls)),
             requests: AdminRequests::restore(take(&mut stored.idempotency_keys)),
-            blobs: Blobs::restore(take(&mut stored.blobs), ledger.new_store_requests()),
+            blobs: Blobs::restore(take(&mut stored.blobs), stored.header.deleted_blobs, ledger.new_store_requests()),
             dead_letters: DeadLetters::restore(ledger.id(), stored.header.dead_letters, take(&mut stored.dead_letters)),
-            directory: Directory::restore(take(&mut stored.locations)),
+            directory: Directory::restore(take(&mut stored.locations), now),
+            releases: Releases::restore(take(&mut stored.released)),
         }
     }
 
-    /// A player's avatar or a thing, if there is one yet.
+    /// A player's avatar or a thing, if it is in memory.
     pub fn look_up(&self, path: &str) -> Option<EntityId> {
         match path.split_once('/')? {
             (PLAYER, name) => self.accounts.avatar_of(name),
@@ -68,15 +71,6 @@ impl Registry {
         self.look_up(path).is_none() && path != WORLD && path.split_once('/').is_some_and(|(kind, _)| kind != SPACE)
     }
 
-    /// The cell that has an entity whose home this is, if that is another.
-    pub fn owner_elsewhere(&self, entities: &Entities, id: EntityId, env: &Env<'_>) -> Option<CellId> {
-        let is_asked = entities.get(id).is_none() && CellId::home_of_entity(id) == self.home;
-        is_asked
-            .then(|| self.directory.owner_of(id, env.topology))?
-            .map(|(cell, _)| cell)
-            .filter(|&cell| cell != self.home)
-    }
-
     /// Where a session should send its commands, once its avatar has left this home.
     pub fn route_to(&self, avatar: EntityId) -> Option<v1::Route> {
         let at = self.directory.get(avatar).filter(|at| at.owner != self.home.0)?;
@@ -87,7 +81,11 @@ impl Registry {
 /// Sends an envelope on to the entity's owner. A cell that no longer has the entity sends its location update before it
 /// sends the envelope back, so one that returns with nothing new learnt is for an entity that is gone.
 fn forward(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
-    let owner = scope.host.directory.owner_of(EntityId::from_bits(envelope.to), scope.env.topology);
+    let owner =
+        match scope.host.directory.owner_of(EntityId::from_bits(envelope.to), &mut scope.ledger.paged, scope.env) {
+            Ok(owner) => owner,
+            Err(why) => return paging::park(scope, envelope, why),
+        };
     match owner.filter(|&(cell, handoffs)| cell != scope.host.home && envelope.tried < Some(handoffs)) {
         Some((cell, handoffs)) => {
             scope.ledger.send(cell, Kind::Envelope(v1::Envelope { tried: Some(handoffs), ..envelope }), scope.env)
@@ -102,6 +100,10 @@ impl Host for Registry {
     /// An avatar is not in the world until a cell has it.
     fn is_away(&self, entity: &Entity) -> bool {
         entity.avatar.is_some()
+    }
+
+    fn pageable(&self, entities: &Entities, _: &Env<'_>) -> usize {
+        entities.len()
     }
 
     fn on_added(&mut self, _: &mut Entities, entity: &mut Entity) {
@@ -130,10 +132,23 @@ impl Host for Registry {
             Kind::Blob(bytes) => _ = scope.host.blobs.keep(bytes, &mut scope.ledger.damage),
             Kind::AdminResult(result) => scope.host.requests.finish_command(result, scope.ledger.next_record()),
             Kind::DeadLetter(letter) => _ = scope.host.dead_letters.add(letter),
+            Kind::Release(release) => scope.host.releases.note(release, scope.ledger),
             Kind::Grant(_) | Kind::Handoff(_) | Kind::Envelope(_) | Kind::Land(_) => {
                 tracing::error!("{} was given an entry that is not for its registry", scope.host.home)
             }
         }
+    }
+
+    fn page_out(scope: &mut HomeScope<'_, '_>, index: usize) -> bool {
+        absent::page_out(scope, index)
+    }
+
+    fn on_paged_in(scope: &mut HomeScope<'_, '_>, index: usize, rest: v1::PagedEntity) {
+        absent::on_paged_in(scope, index, rest);
+    }
+
+    fn fetch_addressee(scope: &mut HomeScope<'_, '_>, envelope: &v1::Envelope) -> Result<(), Unread> {
+        absent::fetch_addressee(scope, envelope)
     }
 
     fn route_absent(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
@@ -155,7 +170,9 @@ impl Host for Registry {
 
 /// Finds the player or the thing that an envelope names, and makes the thing if there is none. This is its home.
 fn resolve(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
-    if envelope.redirected && scope.host.is_new_thing(&envelope.path) {
+    if envelope.content.is_none() {
+        return;
+    } else if envelope.redirected && scope.host.is_new_thing(&envelope.path) {
         let reason = format!("there is no {}", envelope.path);
         return returns::send_back(scope, envelope, Undelivered::Unjudged(reason.into()));
     }

@@ -21,12 +21,15 @@ fn an_absent_players_mail_waits_with_her_avatar_through_a_crash() {
     let mut recovered = rig.recover(id);
     recovered.stored.entities.insert(ann, avatar);
     recovered.stored.players.insert("ann".into(), v1::Player { entity: ann.to_bits(), ..Default::default() });
-    let mut home = recovered.open(&mut rig.env());
+    let mut home = rig.start(recovered);
 
     let content = Some(Content::Message(v1::Payload { name: "gift".into(), ..Default::default() }));
     let gift = v1::Envelope { path: "player/ann".into(), from: rock(1).id().to_bits(), content, ..Default::default() };
     let entries = vec![v1::OutboxEntry { kind: Some(Kind::Envelope(gift.clone())) }];
-    rig.deliver(&mut *home, Message::OutboxBatch(v1::OutboxBatch { from: 1, to: id.0, floor: 1, first: 1, entries }));
+    rig.deliver(
+        &mut *home,
+        Message::OutboxBatch(v1::OutboxBatch { from: 1, to: id.0, floor: 1, first: 1, entries, epoch: 1, opened: 0 }),
+    );
     rig.run_for(&mut *home, Duration::from_millis(100));
     assert_eq!(rig.recover(id).stored.entities[&ann].mail, [v1::Envelope { to: ann.to_bits(), ..gift }]);
 }
@@ -43,6 +46,7 @@ fn a_home_heals_its_journal_with_every_kind_of_entry_that_it_has() {
         calls: [(0, v1::ServiceCall { deadline: 1000, ..Default::default() })].into(),
         idempotency_keys: [("key".into(), Default::default())].into(),
         blobs: [(BlobId::of(b"skin"), Default::default())].into(),
+        released: [("shelves/old".into(), 1)].into(),
         dead_letters: [(16, Default::default())].into(),
         ..Default::default()
     };

@@ -52,6 +52,10 @@ impl Things {
         self.by_path.get(path).copied()
     }
 
+    pub fn is_watched(&self, path: &str) -> bool {
+        self.watched.contains_key(path)
+    }
+
     /// Those that are a space's own.
     pub fn of_spaces(&self) -> impl Iterator<Item = EntityId> {
         let prefix = format!("{SPACE}/");

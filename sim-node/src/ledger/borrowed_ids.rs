@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 /// With fewer left, more are asked for.
 const LOW: u64 = 1024;
 
-/// By lender: the next serial, and the first that is not lent.
+/// By lender: the next id, and the first that is not lent.
 #[derive(Debug, Default)]
 pub(crate) struct BorrowedIds(BTreeMap<CellId, (Cell<u64>, u64)>);
 
@@ -20,7 +20,7 @@ impl BorrowedIds {
         self.0.get(&lender).is_none_or(|(next, end)| end.saturating_sub(next.get()) < LOW)
     }
 
-    /// A lender's serials only rise, so a packet that is repeated or late brings none.
+    /// A lender's ids only rise, so a packet that is repeated or late brings none.
     pub(super) fn take(&mut self, lender: CellId, lent: &v1::LentIds) {
         if self.0.get(&lender).is_none_or(|&(_, end)| end <= lent.first) {
             self.0.insert(lender, (lent.first.into(), lent.end));
@@ -29,7 +29,7 @@ impl BorrowedIds {
 
     pub fn fresh(&self, lender: CellId) -> Option<EntityId> {
         let (next, _) = self.0.get(&lender).filter(|(next, end)| next.get() < *end)?;
-        EntityId::born_in(lender, next.replace(next.get() + 1))
+        Some(EntityId::from_bits(next.replace(next.get() + 1)))
     }
 
     pub(super) fn follow(&mut self, topology: &Topology) {
@@ -48,6 +48,6 @@ mod tests {
             ids.take(lender, &v1::LentIds { request: None, first, end: first + 2 });
             given.extend(std::iter::from_fn(|| ids.fresh(lender)));
         }
-        assert_eq!(given, [0, 1, 10, 11].map(|serial| EntityId::born_in(lender, serial).unwrap()));
+        assert_eq!(given, [0, 1, 10, 11].map(EntityId::from_bits));
     }
 }

@@ -39,17 +39,13 @@ impl Inbox {
         self.senders.iter().map(|(sender, position)| (sender.0, position.applied))
     }
 
-    /// Unless it has a stream from that sender.
-    pub fn resume(&mut self, sender: CellId, applied: u64) {
-        self.senders.entry(sender).or_insert(Position::at(applied));
-    }
-
     /// Gives the entries that come next in their stream, and counts them as applied.
     pub fn receive(&mut self, batch: v1::OutboxBatch) -> Vec<Kind> {
         let mut fresh = Vec::new();
         for (number, entry) in (batch.first..u64::MAX).zip(batch.entries) {
             let position =
                 self.senders.entry(CellId(batch.from)).or_insert(Position::at(batch.floor.saturating_sub(1)));
+            position.applied = position.applied.max(batch.opened);
             if number.checked_sub(1) == Some(position.applied) {
                 (position.applied, self.has_changes) = (number, true);
                 fresh.extend(entry.kind);
@@ -63,8 +59,8 @@ impl Inbox {
         self.senders.get_mut(&sender).filter(|it| it.stored < number).map(|it| it.stored = number).is_some()
     }
 
-    pub fn remove_where(&mut self, goes: impl Fn(CellId, Position) -> bool) -> Vec<(CellId, Position)> {
-        self.senders.extract_if(.., |&sender, position| goes(sender, *position)).collect()
+    pub fn keep_only(&mut self, stays: impl Fn(CellId) -> bool) {
+        self.senders.retain(|&sender, _| stays(sender));
     }
 }
 
@@ -88,8 +84,14 @@ mod tests {
         let mut receive = |numbers: std::ops::Range<u8>| {
             let entries =
                 numbers.clone().map(|it| v1::OutboxEntry { kind: Some(Kind::Blob(vec![it].into())) }).collect();
-            let fresh =
-                inbox.receive(v1::OutboxBatch { from: 2, to: 1, floor: 5, first: numbers.start.into(), entries });
+            let fresh = inbox.receive(v1::OutboxBatch {
+                from: 2,
+                to: 1,
+                floor: 5,
+                first: numbers.start.into(),
+                entries,
+                ..Default::default()
+            });
             Vec::from_iter(fresh.into_iter().map(|kind| if let Kind::Blob(bytes) = kind { bytes[0] } else { 0 }))
         };
         assert_eq!([5..7, 5..7, 9..10, 6..10].map(&mut receive), [vec![5, 6], vec![], vec![], vec![7, 8, 9]]);

@@ -45,6 +45,8 @@ fn handoff_in(entry: &v1::OutboxEntry) -> Option<&v1::Handoff> {
 struct Stream {
     /// The number of the last entry that has an ack.
     acked: u64,
+    /// If the receiver can sleep: the number before the first. It may still remember an earlier stream.
+    opened: u64,
     queue: VecDeque<v1::OutboxEntry>,
     stored: usize,
     released: usize,
@@ -106,7 +108,16 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub fn restore(header: &v1::CellHeader, entries: BTreeMap<(CellId, u64), v1::OutboxEntry>) -> Self {
-        let stream = |(&to, &last): (&u64, &u64)| (CellId(to), Stream { acked: last, ..Stream::default() });
+        let stream = |(&to, &last): (&u64, &u64)| {
+            (
+                CellId(to),
+                Stream {
+                    acked: last,
+                    opened: header.opened.get(&to).copied().unwrap_or_default(),
+                    ..Stream::default()
+                },
+            )
+        };
         let streams = header.enqueued.iter().map(stream).collect();
         let mut outbox = Self { streams, numbered: header.numbered, ..Self::default() };
         for ((to, _), entry) in entries {
@@ -118,11 +129,15 @@ impl Outbox {
         outbox
     }
 
-    /// Unless there is a stream to `to`. One that is not `resumed` is numbered on from the tick, and above all earlier
-    /// ones: a retired receiver may have had one, and its tombstone would then pass for an ack.
-    pub fn open(&mut self, to: CellId, resumed: Option<u64>, tick: Tick) {
-        let acked = resumed.unwrap_or(tick.0.max(self.numbered));
-        self.streams.entry(to).or_insert_with(|| Stream { acked, ..Stream::default() });
+    /// Unless there is a stream to `to`. It is numbered on from the tick, and above all earlier ones: the receiver may
+    /// have had one, whose last number would then pass for an ack.
+    pub fn open(&mut self, to: CellId, tick: Tick, can_sleep: impl FnOnce() -> bool) {
+        let acked = tick.0.max(self.numbered);
+        self.streams.entry(to).or_insert_with(|| Stream {
+            acked,
+            opened: if can_sleep() { acked } else { 0 },
+            ..Stream::default()
+        });
     }
 
     /// The stream must be open. Gives the entry's number.
@@ -156,6 +171,10 @@ impl Outbox {
     #[inline]
     pub fn has_room(&self) -> bool {
         self.entries < ENTRIES_MAX && self.bytes < BYTES_MAX
+    }
+
+    pub fn has_entries_for(&self, to: CellId) -> bool {
+        self.streams.get(&to).is_some_and(|stream| !stream.queue.is_empty())
     }
 
     /// Those that it has entries for.
@@ -197,23 +216,24 @@ impl Outbox {
     }
 
     /// One batch for each receiver that has stored entries due. With `is_urgent`, none is held back for company.
-    pub fn take_due(
-        &mut self,
-        from: CellId,
-        now: Time,
-        handoffs: &impl HandoffSource,
-        is_urgent: bool,
-    ) -> Vec<v1::OutboxBatch> {
+    pub fn take_due(&mut self, now: Time, handoffs: &impl HandoffSource, is_urgent: bool) -> Vec<v1::OutboxBatch> {
         let batch = |(to, stream): (&CellId, &mut Stream)| {
             stream.release(handoffs, is_urgent);
             let (first, entries) = stream.take_due(now, handoffs);
             let floor = stream.acked + 1;
-            (!entries.is_empty()).then_some(v1::OutboxBatch { from: from.0, to: to.0, floor, first, entries })
+            (!entries.is_empty()).then_some(v1::OutboxBatch {
+                to: to.0,
+                floor,
+                first,
+                entries,
+                opened: stream.opened,
+                ..Default::default()
+            })
         };
         self.streams.iter_mut().filter(|(_, stream)| stream.stored > 0).filter_map(batch).collect()
     }
 
-    /// Starts again with each receiver that has a new owner, and forgets those that are gone and owed nothing.
+    /// Starts again with each receiver that has a new owner, and forgets those that are gone or asleep, and owed nothing.
     pub fn follow(&mut self, topology: &Topology) {
         self.streams.retain(|to, stream| {
             let receiver = topology.placement(*to).map_or(Epoch::default(), |placement| placement.epoch);
@@ -221,13 +241,8 @@ impl Outbox {
             if known != receiver && known != Epoch::default() {
                 (stream.sent, stream.resend_at, stream.resends, stream.healthy_until) = (0, None, 0, Time::ZERO);
             }
-            !(stream.queue.is_empty() && topology.is_retired(*to))
+            !stream.queue.is_empty() || topology.cells.contains_key(to)
         });
-    }
-
-    /// Closes the empty streams to these receivers, and gives the last number of each.
-    pub fn close_where(&mut self, goes: impl Fn(CellId) -> bool) -> Vec<(CellId, u64)> {
-        self.streams.extract_if(.., |&to, it| it.queue.is_empty() && goes(to)).map(|(to, it)| (to, it.acked)).collect()
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
@@ -243,6 +258,8 @@ impl Table for Outbox {
     fn write(&mut self, draft: &mut Draft) {
         draft.header.numbered = self.numbered;
         draft.header.enqueued = self.streams.iter().map(|(to, stream)| (to.0, stream.last())).collect();
+        draft.header.opened =
+            self.streams.iter().filter(|(_, it)| it.opened > 0).map(|(to, it)| (to.0, it.opened)).collect();
         for (&to, stream) in self.streams.iter().filter(|_| draft.is_whole) {
             self.changed.extend((stream.acked..stream.last()).map(|before| (to, before + 1)));
         }
@@ -260,13 +277,13 @@ mod tests {
     #[test]
     fn a_late_entry_for_a_retired_cell_is_beyond_its_tombstone() {
         let (mut outbox, gone) = (Outbox::default(), CellId(20));
-        outbox.open(gone, None, Tick(100));
+        outbox.open(gone, Tick(100), || false);
         let applied = (0..500).map(|_| outbox.push(gone, v1::OutboxEntry::default())).max().unwrap();
         while outbox.pop(gone, applied).is_some() {}
         outbox.follow(&Topology { next_cell: CellId(21), ..Topology::default() });
         assert!(outbox.streams.is_empty());
 
-        outbox.open(gone, None, Tick(110));
+        outbox.open(gone, Tick(110), || false);
         outbox.push(gone, v1::OutboxEntry::default());
         outbox.note_stored(gone, applied);
         assert_eq!((outbox.pop(gone, applied), outbox.streams[&gone].stored), (None, 0));

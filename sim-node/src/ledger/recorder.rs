@@ -37,7 +37,8 @@ struct Waiting {
     number: u64,
     header: v1::CellHeader,
     committed: Committed,
-    obsolete: Vec<String>,
+    /// Those that it has outbox entries for.
+    receivers: Vec<CellId>,
 }
 
 #[derive(Debug)]
@@ -65,7 +66,8 @@ pub(super) struct Recorder {
     /// Someone waits for the next record.
     is_urgent: bool,
     session_ends: BTreeMap<SessionId, (Address, v1::answer::Kind)>,
-    obsolete: Vec<String>,
+    /// Those that the last stored record has outbox entries for.
+    stored_receivers: Vec<CellId>,
     /// The latest backup whose cut has been drafted, and the cuts that wait their turn.
     last_cut: u64,
     cuts: VecDeque<(Record, u64)>,
@@ -81,7 +83,7 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(journal: Journal) -> Self {
+    pub fn new(journal: Journal, stored_receivers: Vec<CellId>) -> Self {
         Self {
             last_cut: journal.backup(),
             journal,
@@ -92,7 +94,7 @@ impl Recorder {
             is_required: false,
             is_urgent: false,
             session_ends: BTreeMap::new(),
-            obsolete: Vec::new(),
+            stored_receivers,
             cuts: VecDeque::new(),
             is_in_backup: false,
             in_flight: None,
@@ -128,8 +130,37 @@ impl Recorder {
         self.next_record();
     }
 
-    pub fn delete_after_commit(&mut self, objects: impl IntoIterator<Item = String>) {
-        self.obsolete.extend(objects);
+    /// The number of the next record, which need not come soon.
+    pub fn upcoming(&self) -> u64 {
+        self.drafted + 1
+    }
+
+    pub fn stored(&self) -> u64 {
+        self.stored
+    }
+
+    /// Those that a recovery could find outbox entries for.
+    pub fn receivers(&self) -> impl Iterator<Item = CellId> {
+        let unstored =
+            self.in_flight.iter().map(|(_, waiting)| waiting).chain(self.cuts.iter().map(|(record, _)| &record.1));
+        unstored.flat_map(|waiting| &waiting.receivers).chain(&self.stored_receivers).copied()
+    }
+
+    /// Nothing is deleted meanwhile.
+    pub fn is_in_backup(&self) -> bool {
+        self.is_in_backup
+    }
+
+    /// Folds a journal that has gone quiet, and has a record name the checkpoint.
+    pub fn tidy(&mut self, now: Time) {
+        if self.next_fold().is_some_and(|due| due <= now) {
+            self.journal.fold();
+        }
+        self.is_required |= self.mode == Mode::Running && self.journal.has_unnamed_checkpoint();
+    }
+
+    pub fn next_fold(&self) -> Option<Time> {
+        self.journal.next_fold().filter(|_| self.mode == Mode::Running)
     }
 
     pub fn note_changes(&mut self, has_changes: bool) {
@@ -166,19 +197,19 @@ impl Recorder {
         self.mode == Mode::StoppedForGood
     }
 
-    pub fn stop(&mut self, stores_time: bool) {
+    /// Its last record says that it has stopped, so that the next owner need skip no ids.
+    pub fn stop(&mut self) {
         // Only once, since a successor counts on no record following the last that it was told of.
         if self.mode == Mode::Running {
-            self.mode = Mode::Stopped;
-            self.is_required |= stores_time;
+            (self.mode, self.is_required) = (Mode::Stopped, true);
         }
         self.hurry();
     }
 
-    pub fn stop_for_good(&mut self, stores_time: bool) {
+    pub fn stop_for_good(&mut self, must_record: bool) {
         if self.mode == Mode::Running {
             self.mode = Mode::StoppedForGood;
-            self.is_required |= stores_time || self.journal.has_unnamed_checkpoint();
+            self.is_required |= must_record || self.journal.has_unnamed_checkpoint();
             self.journal.verify();
         }
         self.hurry();
@@ -210,14 +241,11 @@ impl Recorder {
         is_time
     }
 
-    pub fn finish(&mut self, Draft { header, mut entries, inputs, .. }: Draft) -> Record {
+    pub fn finish(&mut self, Draft { header, mut entries, inputs, .. }: Draft, receivers: Vec<CellId>) -> Record {
         entries.set(&Key::Header.to_bytes(), &header);
         (self.drafted, self.is_required, self.is_urgent) = (self.drafted + 1, false, false);
         let committed = Committed { inputs, session_ends: std::mem::take(&mut self.session_ends) };
-        Record(
-            entries,
-            Waiting { number: self.drafted, header, committed, obsolete: std::mem::take(&mut self.obsolete) },
-        )
+        Record(entries, Waiting { number: self.drafted, header, committed, receivers })
     }
 
     pub fn append(&mut self, Record(entries, waiting): Record, now: Time) {
@@ -269,11 +297,11 @@ impl Recorder {
         env: &mut Env<'_>,
     ) -> Result<Option<(v1::CellHeader, Committed)>, JournalError> {
         let is_stored = self.journal.handle(env.now, ticket, result)?;
-        let Some((_, Waiting { number, header, committed, obsolete })) = self.in_flight.take_if(|_| is_stored) else {
+        let Some((_, Waiting { number, header, committed, receivers })) = self.in_flight.take_if(|_| is_stored) else {
             return Ok(None);
         };
         self.stored = number;
-        self.journal.delete(obsolete);
+        self.stored_receivers = receivers;
         let standby = env.topology.standby_of(cell).and_then(|sim| env.topology.members.get(sim));
         if let Some(standby) =
             standby.filter(|_| self.standby_told.is_none_or(|last| env.now - last >= STANDBY_READS_EVERY))

@@ -1,6 +1,7 @@
 //! Tombstones: a cell that is merged away stores how far it applied each stream, and its senders read that.
 //!
-//! A sender then resends to the successor cell every entry that the merged cell had not applied.
+//! A sender then resends to the successor cell every entry that the merged cell had not applied. The coordinator deletes
+//! the tombstone, with all else of the cell, once no sender needs it.
 
 use super::damage::{Damage, RETRY_AFTER};
 use super::streams::Streams;

@@ -1,4 +1,7 @@
 //! Exactly-once delivery between two cells: senders number and resend, and receivers drop repeats and send acks.
+//!
+//! A cell falls asleep only when all that it has sent has its ack. So others forget their streams to and from it, and
+//! keep nothing for any sleeping space.
 
 use super::inbox::{Inbox, Position};
 use super::outbox::{HandoffSource, Outbox};
@@ -7,29 +10,28 @@ use crate::env::Env;
 use crate::stored::{Key, StoredCell};
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_proto::{Message, v1};
-use pvw_world::{CellId, Tick, Topology};
+use pvw_world::{CellId, Epoch, Topology};
 use std::collections::BTreeMap;
 use std::mem::take;
 
 #[derive(Debug)]
 pub(super) struct Streams {
     cell: CellId,
+    epoch: Epoch,
     outbox: Outbox,
     inbox: Inbox,
-    /// How far the streams to and from sleeping cells had come, so that those cost nothing in each step and record.
+    /// What format 1 kept of sleeping cells. The first record removes it.
     dormant: Journaled<CellId, v1::Dormant>,
 }
 
 tables!(Streams: outbox, inbox, dormant);
 
 impl Streams {
-    pub fn restore(cell: CellId, stored: &mut StoredCell) -> Self {
-        Self {
-            cell,
-            outbox: Outbox::restore(&stored.header, take(&mut stored.outbox)),
-            inbox: Inbox::restore(&stored.header),
-            dormant: Journaled::new(Key::Dormant, take(&mut stored.dormant)),
-        }
+    pub fn restore(cell: CellId, epoch: Epoch, stored: &mut StoredCell) -> Self {
+        let mut dormant = Journaled::new(Key::Dormant, take(&mut stored.dormant));
+        dormant.remove_where(.., |_, _| true);
+        let outbox = Outbox::restore(&stored.header, take(&mut stored.outbox));
+        Self { cell, epoch, outbox, inbox: Inbox::restore(&stored.header), dormant }
     }
 
     #[inline]
@@ -41,23 +43,29 @@ impl Streams {
         &mut self.outbox
     }
 
-    fn open(&mut self, to: CellId, tick: Tick) {
-        self.outbox.open(to, self.dormant.get(&to).and_then(|dormant| dormant.enqueued), tick);
+    /// A cell that has retired may have left no tombstone, so nothing new goes there unless it must keep its place in
+    /// line. It comes back here, and is routed anew.
+    pub fn receiver_for(&self, to: CellId, topology: &Topology) -> CellId {
+        if topology.is_retired(to) && !self.outbox.has_entries_for(to) { self.cell } else { to }
     }
 
-    pub fn push(&mut self, to: CellId, kind: Kind, tick: Tick) {
-        self.open(to, tick);
+    pub fn push(&mut self, to: CellId, kind: Kind, env: &Env<'_>) {
+        let to = self.receiver_for(to, env.topology);
+        self.outbox.open(to, env.tick(), || env.topology.can_sleep(to));
         self.outbox.push(to, v1::OutboxEntry { kind: Some(kind) });
     }
 
     pub fn flush(&mut self, handoffs: &impl HandoffSource, is_urgent: bool, env: &mut Env<'_>) {
-        for batch in self.outbox.take_due(self.cell, env.now, handoffs, is_urgent) {
-            env.send(CellId(batch.to), Message::OutboxBatch(batch));
+        for batch in self.outbox.take_due(env.now, handoffs, is_urgent) {
+            env.send(
+                CellId(batch.to),
+                Message::OutboxBatch(v1::OutboxBatch { from: self.cell.0, epoch: self.epoch.0, ..batch }),
+            );
         }
     }
 
     pub fn is_receptive(&mut self, to: CellId, env: &mut Env<'_>) -> bool {
-        self.open(to, env.tick());
+        self.outbox.open(to, env.tick(), || env.topology.can_sleep(to));
         let is_healthy = self.outbox.is_healthy(to, env.now);
         if !is_healthy {
             self.probe(to, env);
@@ -72,17 +80,22 @@ impl Streams {
 
     fn probe(&mut self, to: CellId, env: &mut Env<'_>) {
         if self.outbox.take_probe(to, env.now) {
-            env.send(to, Message::OutboxBatch(v1::OutboxBatch { from: self.cell.0, to: to.0, ..Default::default() }));
+            let probe = v1::OutboxBatch { from: self.cell.0, to: to.0, epoch: self.epoch.0, ..Default::default() };
+            env.send(to, Message::OutboxBatch(probe));
         }
     }
 
-    fn applied(&self, sender: CellId) -> Option<u64> {
-        self.inbox.position(sender).map(|it| it.applied).or_else(|| self.dormant.get(&sender)?.applied)
+    /// Its sender had an ack for everything before it retired or fell asleep, and its stream is forgotten.
+    pub fn is_late_copy(&self, batch: &v1::OutboxBatch, topology: &Topology) -> bool {
+        let is_unknown = || self.inbox.position(CellId(batch.from)).is_none();
+        topology.cells.get(&CellId(batch.from)).is_none_or(|sender| batch.epoch < sender.epoch.0 && is_unknown())
     }
 
     /// The sender has acks for entries that were never applied here.
     pub fn has_gap_before(&self, batch: &v1::OutboxBatch) -> bool {
-        self.applied(CellId(batch.from)).is_some_and(|applied| applied < batch.floor.saturating_sub(1))
+        self.inbox
+            .position(CellId(batch.from))
+            .is_some_and(|it| it.applied.max(batch.opened) < batch.floor.saturating_sub(1))
     }
 
     pub fn owes_ack(&self, sender: CellId) -> bool {
@@ -91,11 +104,7 @@ impl Streams {
 
     /// Gives the entries that are new.
     pub fn receive(&mut self, batch: v1::OutboxBatch, is_healthy: bool, env: &mut Env<'_>) -> Vec<Kind> {
-        let sender = CellId(batch.from);
-        if let Some(applied) = self.applied(sender) {
-            self.inbox.resume(sender, applied);
-        }
-        let fresh = self.inbox.receive(batch);
+        let (sender, fresh) = (CellId(batch.from), self.inbox.receive(batch));
         self.send_ack(sender, is_healthy, env);
         fresh
     }
@@ -117,24 +126,11 @@ impl Streams {
 
     /// For each sender, the last entry applied.
     pub fn all_applied(&self) -> BTreeMap<u64, u64> {
-        let dormant = self.dormant.iter().filter_map(|(sender, it)| Some((sender.0, it.applied?)));
-        dormant.chain(self.inbox.applied()).collect()
+        self.inbox.applied().collect()
     }
 
     pub fn follow(&mut self, topology: &Topology) {
-        self.inbox.remove_where(|sender, _| topology.is_retired(sender));
+        self.inbox.keep_only(|sender| topology.cells.contains_key(&sender));
         self.outbox.follow(topology);
-    }
-
-    /// Moves the settled streams of sleeping cells out of the header, and forgets those of cells that are gone.
-    pub fn set_sleepers_aside(&mut self, topology: &Topology) {
-        for (to, last) in self.outbox.close_where(|to| topology.is_asleep(to)) {
-            self.dormant.get_or_insert_with(to, Default::default).enqueued = Some(last);
-        }
-        for (from, position) in self.inbox.remove_where(|from, it| it.stored == it.applied && topology.is_asleep(from))
-        {
-            self.dormant.get_or_insert_with(from, Default::default).applied = Some(position.applied);
-        }
-        self.dormant.remove_where(.., |&cell, _| topology.is_retired(cell));
     }
 }

@@ -36,6 +36,9 @@ pub fn split_region(region: &mut v1::RegionEntry, rect: PatchRect) -> v1::Region
     let mut taken = Vec::new();
     region.indexes.retain_mut(|region_index| {
         let rects = || region_index.rects.iter().copied().map(PatchRect::from);
+        if !region_index.shared {
+            region_index.patches = rects().map(PatchRect::area).sum();
+        }
         let inside: Vec<_> = rects().filter_map(|own| own.intersection(rect)).map(Into::into).collect();
         region_index.rects = rects().flat_map(|own| own.without(rect)).map(Into::into).collect();
         region_index.shared |= !inside.is_empty() && !region_index.rects.is_empty();
@@ -51,11 +54,21 @@ pub fn indexed_region(region: Patch, object: String, territory: &[PatchRect]) ->
     v1::RegionEntry {
         x: region.x,
         z: region.z,
-        indexes: vec![v1::RegionIndexRef { object, rects: rects.collect(), shared: false }],
+        indexes: vec![v1::RegionIndexRef { object, rects: rects.collect(), ..Default::default() }],
     }
 }
 
 /// The objects that go when a region is indexed anew.
 pub fn unshared_indexes(region: v1::RegionEntry) -> impl Iterator<Item = String> {
     region.indexes.into_iter().filter(|region_index| !region_index.shared).map(|region_index| region_index.object)
+}
+
+/// What tells a shared index's home that this part of it is not needed. Format 1 did not count the parts.
+pub fn release_of(index: &v1::RegionIndexRef) -> Option<v1::IndexRelease> {
+    let patches = index.rects.iter().map(|&rect| PatchRect::from(rect).area()).sum();
+    (index.shared && index.patches > 0).then(|| v1::IndexRelease {
+        object: index.object.clone(),
+        patches,
+        of: index.patches,
+    })
 }

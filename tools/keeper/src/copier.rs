@@ -3,14 +3,15 @@
 use crate::stopped::{Listing, newest_readable_topology};
 use crate::stored::blob_objects;
 use anyhow::{Result, ensure};
-use prost::Message;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::StoredCell;
 use pvw_sim_node::stored::decode;
 use pvw_sim_node::stored::land::is_on;
 use pvw_store::{Backend, RawImage, Request, Salvage, StoreError};
-use pvw_store::{ask, fetch, list, names, read_cell, try_side_by_side, unless_damaged, write_cell};
+use pvw_store::{
+    ask, fetch, list, names, pages, read_cell, try_side_by_side, unless_damaged, whole_topology, write_cell,
+};
 use pvw_world::{CellId, Epoch, Topology};
 use std::collections::BTreeSet;
 
@@ -79,8 +80,15 @@ async fn copy_object(
     })
 }
 
-/// The objects that a cell names itself, and its region indexes, which name more.
-fn named_by(cell: &StoredCell) -> (Vec<String>, Vec<v1::RegionIndexRef>) {
+/// The objects that a cell names itself, and those that name more.
+#[derive(Default)]
+struct Named {
+    objects: Vec<String>,
+    region_indexes: Vec<v1::RegionIndexRef>,
+    index_pages: Vec<String>,
+}
+
+fn named_by(cell: &StoredCell, topology: &Topology) -> Named {
     let grants = || {
         cell.outbox.values().filter_map(|outbox_entry| match &outbox_entry.kind {
             Some(v1::outbox_entry::Kind::Grant(grant)) => Some(grant),
@@ -90,7 +98,12 @@ fn named_by(cell: &StoredCell) -> (Vec<String>, Vec<v1::RegionIndexRef>) {
     let chunks = cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks));
     let regions = cell.regions.values().chain(grants().flat_map(|grant| &grant.regions));
     let objects = chunks.filter_map(|entry| entry.object.clone()).chain(blob_objects(cell));
-    (objects.collect(), regions.flat_map(|region| region.indexes.clone()).collect())
+    let retired = BTreeSet::from_iter(cell.outbox.keys().map(|&(to, _)| to).filter(|&to| topology.is_retired(to)));
+    Named {
+        objects: objects.chain(retired.into_iter().map(names::tombstone)).collect(),
+        region_indexes: regions.flat_map(|region| region.indexes.clone()).collect(),
+        index_pages: cell.page_root.iter().flat_map(|root| &root.children).map(|index| index.object.clone()).collect(),
+    }
 }
 
 impl Copier {
@@ -168,18 +181,24 @@ impl Copier {
             write_cell(to, cell, self.topology.placement(cell).map_or(Epoch::FIRST, |it| it.epoch), &image).await?;
             let durable =
                 StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&cell.to_string(), cause))?;
-            anyhow::Ok(Some((image.values().any(Option::is_some), named_by(&durable), damage)))
+            anyhow::Ok(Some((image.values().any(Option::is_some), named_by(&durable, &self.topology), damage)))
         };
-        let (outcomes, mut objects, mut indexes) = (try_side_by_side(&cells, copy).await?, Vec::new(), Vec::new());
+        let (outcomes, Named { mut objects, region_indexes: mut indexes, mut index_pages }) =
+            (try_side_by_side(&cells, copy).await?, Named::default());
         for (&cell, outcome) in cells.iter().zip(outcomes) {
-            let Some((has_journal, (own, own_indexes), damage)) = outcome else {
+            let Some((has_journal, own, damage)) = outcome else {
                 self.left.push(cell);
                 continue;
             };
             self.topology.cells.entry(cell).and_modify(|placement| placement.has_journal = has_journal);
             self.copied.lacking.extend(damage);
-            objects.extend(own);
-            indexes.extend(own_indexes);
+            objects.extend(own.objects);
+            indexes.extend(own.region_indexes);
+            index_pages.extend(own.index_pages);
+        }
+        self.copy_objects(from, to, earlier, index_pages.clone()).await?;
+        for index in try_side_by_side(&index_pages, async |name| unless_damaged(pages::read(to, name).await)).await? {
+            objects.extend(index.unwrap_or_default().children.into_iter().map(|leaf| leaf.object));
         }
         self.copy_objects(from, to, earlier, indexes.iter().map(|region_index| region_index.object.clone()).collect())
             .await?;
@@ -202,13 +221,15 @@ impl Copier {
     /// Writes the topology last, since that is what makes a store a world.
     pub async fn finish(mut self, from: &impl Backend, to: &impl Backend, earlier: &impl Earlier) -> Result<Copied> {
         ensure!(self.left.is_empty(), "{} has not been copied", self.left[0]);
-        let is_retired = |name: &String| names::number_of(name).is_some_and(|id| self.topology.is_retired(CellId(id)));
-        let tombstones = list(from, names::TOMBSTONES).await?.into_iter().filter(is_retired).collect();
-        self.copy_objects(from, to, earlier, tombstones).await?;
         let names_others = |error: &StoreError| matches!(error, StoreError::Damaged { name, .. } if !name.starts_with(names::CHUNKS) && !name.starts_with(names::BLOBS));
-        // A repair can still find the land that a lost region index or record named.
+        // A repair can still find the land and the pages that a lost index or record named.
         if self.copied.lacking.iter().any(names_others) {
-            let land = [list(from, names::REGION_INDEXES).await?, list(from, names::CHUNKS).await?].concat();
+            let land = [
+                list(from, names::REGION_INDEXES).await?,
+                list(from, names::CHUNKS).await?,
+                list(from, names::PAGES).await?,
+            ]
+            .concat();
             self.copy_objects(from, to, earlier, land).await?;
         }
         if let Some(listing) = &self.listing {
@@ -224,8 +245,8 @@ impl Copier {
             .cells
             .values_mut()
             .for_each(|placement| (placement.successor, placement.predecessor) = (None, None));
-        let body = v1::Topology::from(&self.topology).encode_to_vec().into();
-        ask(to, Request::Create { name: names::numbered(names::TOPOLOGIES, self.topology.version), body }).await?;
+        let v1::PendingObject { name, body } = whole_topology(&self.topology);
+        ask(to, Request::Create { name, body }).await?;
         Ok(self.copied)
     }
 }

@@ -12,7 +12,10 @@ use prost::Message;
 use pvw_proto::v1;
 use pvw_sim_node::stored::land::{BLOCK_DATA_BYTES_MAX, blank_entry, indexed_region, unshared_indexes};
 use pvw_sim_node::stored::land_entries;
-use pvw_store::{Backend, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side};
+use pvw_store::{
+    Backend, Request, ask, commit_import, finish_import, names, next_record, read_topology, side_by_side,
+    whole_topology,
+};
 use pvw_world::{CellId, Chunk, Epoch, Patch, PatchRect, Placement, Secret, SpaceId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,7 +39,7 @@ pub struct Importer<'a, B> {
 }
 
 /// With no members, as after a restore.
-fn new_world(id: u64, secret: Secret, cluster: &str) -> Topology {
+pub fn new_world(id: u64, secret: Secret, cluster: &str) -> Topology {
     let mut topology = Topology {
         world: id,
         version: 1,
@@ -157,8 +160,7 @@ impl<'a, B: Backend> Importer<'a, B> {
         self.close_region().await?;
         let (topology, mut objects) = (&self.world.topology, Vec::new());
         if self.is_new {
-            let body = v1::Topology::from(topology).encode_to_vec().into();
-            objects.push(v1::PendingObject { name: names::numbered(names::TOPOLOGIES, topology.version), body });
+            objects.push(whole_topology(topology));
         }
         for (&cell, regions) in &self.changed {
             objects

@@ -4,13 +4,14 @@ mod copier;
 mod dry_run;
 mod importer;
 mod land;
+pub mod paged;
 mod repair;
 mod stopped;
 mod stored;
 
 pub use copier::{Copied, Copier, Earlier};
 pub use dry_run::{DryRun, Finding};
-pub use importer::Importer;
+pub use importer::{Importer, new_world};
 pub use land::Column;
 pub use repair::{Findings, Loss, Repair};
 pub use stopped::newest_readable_topology;

@@ -3,13 +3,16 @@
 mod entities;
 mod land;
 mod objects;
+mod paged;
 mod streams;
+mod trees;
 
 use crate::StoredWorld;
 use crate::stopped::{Listing, newest_readable_topology};
 use crate::stored::read_tombstone;
 use anyhow::{Context, Result, ensure};
 use objects::Objects;
+use paged::{Losses, PagedEntities};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_sim_node::StoredCell;
@@ -17,9 +20,10 @@ use pvw_store::{Backend, RawImage, Reply, Request, Salvage, StoreError};
 use pvw_store::{
     ask, commit_import, finish_import, list, names, read_cell, replacing_record, try_side_by_side, unless_damaged,
 };
-use pvw_world::{CellId, Topology};
+use pvw_world::{CellId, EntityId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
+use trees::Mender;
 
 /// What a repair has found, and what it would cost.
 #[derive(Debug, Default)]
@@ -56,6 +60,7 @@ struct Salvaged {
     all: BTreeSet<CellId>,
     /// Those that have lost more than some changes: a part of a checkpoint, or the whole journal.
     with_gaps: BTreeSet<CellId>,
+    from_backup: BTreeSet<EntityId>,
 }
 
 #[derive(Debug, Default)]
@@ -85,20 +90,19 @@ impl Repair {
 
         let (mut world, salvaged) = repair.read_cells(store, topology, backup.as_ref()).await?;
         repair.read_tombstones(store, &mut world, backup.as_ref()).await?;
-        let faults = world.ownership_faults();
-        let is_torn = !(salvaged.all.is_empty() && faults.is_empty() && repair.objects.forgotten.is_empty());
-        repair.findings.damage.extend(faults);
-        let before: BTreeMap<_, _> = world.cells.iter().map(|(&id, cell)| (id, cell.to_image())).collect();
-
-        if is_torn || objects::has_damaged(store, &world).await? {
-            let Self { findings, objects, .. } = &mut repair;
-            let unowned = land::reassign(&mut world, &salvaged);
-            entities::reconcile(&mut world, &salvaged, backup.as_ref().map(|it| &it.world), findings);
-            streams::reconcile(&mut world, &objects.forgotten, findings);
-            objects.make_good(store, &mut world, backup.as_ref(), unowned, findings).await?;
-            let left = world.ownership_faults();
-            ensure!(left.is_empty(), "this cannot be repaired, so restore a backup: {}", left.join("; "));
+        let (mut faults, is_whole) = (world.ownership_faults(), world.faults(store).await?.is_empty());
+        if salvaged.all.is_empty() && !is_whole {
+            faults.extend(world.census(store).await?.faults);
         }
+        let is_torn = !(salvaged.all.is_empty() && is_whole && repair.objects.forgotten.is_empty());
+        repair.findings.damage.extend(faults);
+        if !is_torn {
+            return Ok(repair);
+        }
+        let before: BTreeMap<_, _> = world.cells.iter().map(|(&id, cell)| (id, cell.to_image())).collect();
+        repair.mend(store, &mut world, backup.as_ref(), &salvaged).await?;
+        let left = world.ownership_faults();
+        ensure!(left.is_empty(), "this cannot be repaired, so restore a backup: {}", left.join("; "));
         for (&id, cell) in &world.cells {
             let image = cell.to_image();
             if salvaged.all.contains(&id) || image != before[&id] {
@@ -106,6 +110,34 @@ impl Repair {
             }
         }
         Ok(repair)
+    }
+
+    async fn mend<B: Backend>(
+        &mut self,
+        store: &B,
+        world: &mut StoredWorld,
+        backup: Option<&Backup<'_, B>>,
+        salvaged: &Salvaged,
+    ) -> Result<()> {
+        let Self { findings, objects, .. } = self;
+        let mut losses = Losses { from_backup: salvaged.from_backup.clone(), ..Losses::default() };
+        for (&id, cell) in &mut world.cells {
+            let lost =
+                Mender { store, backup, objects, findings }.mend(id, cell, salvaged.with_gaps.contains(&id)).await?;
+            losses.ranges.extend((!lost.is_empty()).then_some((id, lost)));
+        }
+        let paged = PagedEntities::reconcile(store, objects, world, &losses).await?;
+        paged.recover(world, backup, &losses, findings).await?;
+        let unowned = land::reassign(world, salvaged);
+        entities::reconcile(world, salvaged, &paged, findings);
+        streams::reconcile(world, &objects.forgotten, findings);
+        objects.make_good(store, world, backup, unowned, findings).await?;
+        // An object that was to be deleted may be named again now, so none is.
+        for cell in world.cells.values_mut() {
+            (cell.litter, cell.released) = Default::default();
+            cell.regions.values_mut().flat_map(|region| &mut region.indexes).for_each(|index| index.patches = 0);
+        }
+        Ok(())
     }
 
     pub fn is_needed(&self) -> bool {
@@ -180,21 +212,32 @@ impl Repair {
                     salvage.damage.extend(salvage.damage.is_empty().then_some(first));
                     salvaged.all.insert(id);
                     salvaged.with_gaps.extend((!salvage.gaps.is_empty()).then_some(id));
-                    self.rebuild_cell(id, salvage, backup.and_then(|backup| backup.world.cells.get(&id)))?
+                    let older = match backup.filter(|backup| backup.world.cells.contains_key(&id)) {
+                        Some(Backup { store, world }) => read_cell(*store, &world.topology, id, None).await?,
+                        None => None,
+                    };
+                    self.rebuild_cell(id, salvage, older.as_ref(), &mut salvaged.from_backup)?
                 }
             };
             cells.insert(id, cell);
         }
-        Ok((StoredWorld { topology, cells, tombstones: BTreeMap::new() }, salvaged))
+        Ok((StoredWorld { topology, cells, tombstones: BTreeMap::new(), left_out: Vec::new() }, salvaged))
     }
 
-    fn rebuild_cell(&mut self, id: CellId, salvage: Salvage, older: Option<&StoredCell>) -> Result<StoredCell> {
+    fn rebuild_cell(
+        &mut self,
+        id: CellId,
+        salvage: Salvage,
+        older: Option<&StoredCell>,
+        taken: &mut BTreeSet<EntityId>,
+    ) -> Result<StoredCell> {
         let Salvage { mut image, damage, doubtful, gaps } = salvage;
         damage.iter().for_each(|error| self.objects.note(error, &mut self.findings));
         let is_lost = |(key, _): &(prost::bytes::Bytes, _)| {
             !image.contains_key(key) && StoredCell::can_go_back(key) && gaps.iter().any(|gap| gap.contains(key))
         };
         let from_backup: RawImage = older.map(StoredCell::to_image).into_iter().flatten().filter(is_lost).collect();
+        taken.extend(from_backup.keys().filter_map(|key| StoredCell::entity_under(key)));
         image.extend(from_backup.clone());
         let stray = StoredCell::drop_stray_changes(&mut image);
         let cell = StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;

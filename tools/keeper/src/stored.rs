@@ -1,6 +1,7 @@
 //! A whole world as its store has it, and what must hold of that.
 
 use crate::Column;
+use crate::paged::Census;
 use anyhow::{Context, Result};
 
 use pvw_proto::v1;
@@ -14,11 +15,14 @@ use pvw_store::{
 use pvw_world::{CellId, Patch, PatchRect, SpaceId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// What its journals hold. That leaves out what is paged out, and the entities of sleeping spaces.
 pub struct StoredWorld {
     pub topology: Topology,
     pub cells: BTreeMap<CellId, StoredCell>,
     /// Of the retired cells that are still owed something.
     pub(crate) tombstones: BTreeMap<CellId, v1::Tombstone>,
+    /// The sleeping cells whose entities were dropped after reading.
+    pub(crate) left_out: Vec<CellId>,
 }
 
 pub(crate) async fn read_tombstone(store: &impl Backend, cell: CellId) -> Result<v1::Tombstone, StoreError> {
@@ -29,12 +33,17 @@ pub(crate) async fn read_tombstone(store: &impl Backend, cell: CellId) -> Result
 pub struct Checked {
     /// How many have been edited, as far as their region indexes can be read.
     pub chunks: usize,
+    pub entities: usize,
+    pub players: usize,
     pub faults: Vec<String>,
 }
 
 /// Those whose bytes are no longer in the journal.
 pub(crate) fn blob_objects(cell: &StoredCell) -> impl Iterator<Item = String> {
-    cell.blobs.iter().filter(|(_, blob)| blob.pending.is_none()).map(|(id, _)| names::blob(&id.to_string()))
+    cell.blobs
+        .iter()
+        .filter(|(_, blob)| blob.pending.is_none())
+        .map(|(id, blob)| names::blob(&id.to_string(), blob.generation))
 }
 
 impl StoredWorld {
@@ -44,9 +53,17 @@ impl StoredWorld {
     }
 
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
-        let read = async |cell| read_cell(store, &topology, cell, None).await.map(|it| (cell, it.unwrap_or_default()));
-        let cells = try_side_by_side(topology.stored_cells(), read).await?.into_iter().collect();
-        let mut world = Self { topology, cells, tombstones: BTreeMap::new() };
+        let read = async |id| {
+            let mut cell: StoredCell = read_cell(store, &topology, id, None).await?.unwrap_or_default();
+            let leaves_out = topology.is_asleep(id) && cell.outbox.is_empty() && !cell.entities.is_empty();
+            if leaves_out {
+                (cell.entities, cell.poses, cell.bases) = Default::default();
+            }
+            Ok::<_, StoreError>(((id, cell), leaves_out.then_some(id)))
+        };
+        let (cells, left_out): (_, Vec<_>) = try_side_by_side(topology.stored_cells(), read).await?.into_iter().unzip();
+        let mut world =
+            Self { topology, cells, tombstones: BTreeMap::new(), left_out: left_out.into_iter().flatten().collect() };
         for cell in world.retired_receivers() {
             world.tombstones.insert(cell, read_tombstone(store, cell).await?);
         }
@@ -60,13 +77,23 @@ impl StoredWorld {
     }
 
     pub(crate) fn applied(&self, sender: CellId, receiver: CellId) -> Option<u64> {
-        match self.cells.get(&receiver) {
+        let applied = match self.cells.get(&receiver) {
             Some(cell) => cell.applied(sender),
             None => self.tombstones.get(&receiver)?.applied.get(&sender.0).copied(),
-        }
+        };
+        Some(
+            applied?.max(
+                self.cells.get(&sender).and_then(|it| it.header.opened.get(&receiver.0).copied()).unwrap_or_default(),
+            ),
+        )
     }
 
-    /// The outbox entries that have not taken effect yet, each with its sender.
+    /// A sender forgets its stream to a cell that sleeps.
+    pub(crate) fn may_have_forgotten(&self, sender: CellId, receiver: CellId) -> bool {
+        self.topology.can_sleep(receiver) && self.cells.get(&sender).is_some_and(|it| it.enqueued(receiver).is_none())
+    }
+
+    /// The outbox entries that have not taken effect yet, each with its sender, and the envelopes that wait for a page.
     pub fn on_the_way(&self) -> impl Iterator<Item = (CellId, &Kind)> {
         self.cells.keys().flat_map(|&sender| self.sent_by(sender))
     }
@@ -76,7 +103,9 @@ impl StoredWorld {
             .outbox
             .iter()
             .filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
-        open.filter_map(move |(_, outbox_entry)| Some((sender, outbox_entry.kind.as_ref()?)))
+        open.map(|(_, entry)| entry)
+            .chain(self.cells[&sender].parked.values())
+            .filter_map(move |outbox_entry| Some((sender, outbox_entry.kind.as_ref()?)))
     }
 
     /// Those that homes hold, and those on their way there.
@@ -87,7 +116,7 @@ impl StoredWorld {
         self.cells.values().flat_map(|cell| cell.dead_letters.values()).chain(sent)
     }
 
-    /// Each entity, with the cell that has it or is sending it.
+    /// Each entity in a journal, with the cell that has it or is sending it.
     pub fn entities(&self) -> impl Iterator<Item = (CellId, &v1::Entity)> {
         let resident = self.cells.iter().flat_map(|(&id, cell)| cell.entities.values().map(move |entity| (id, entity)));
         let sent = self.on_the_way().filter_map(|(sender, kind)| match kind {
@@ -100,8 +129,9 @@ impl StoredWorld {
     }
 
     pub(crate) fn cells_in(&self, space: SpaceId) -> impl Iterator<Item = (CellId, &StoredCell)> {
-        let all = self.cells.range(space.root()..).map(|(&id, cell)| (id, cell));
-        all.filter(move |&(id, _)| self.topology.space_of(id) == Some(space))
+        let asleep = self.topology.is_asleep(space.root()).then_some(space.root());
+        let awake = self.topology.cells_in(space).take(if asleep.is_some() { 0 } else { usize::MAX });
+        asleep.into_iter().chain(awake).filter_map(|id| Some((id, self.cells.get(&id)?)))
     }
 
     pub fn spaces(&self) -> impl Iterator<Item = SpaceId> {
@@ -121,12 +151,18 @@ impl StoredWorld {
 
     /// It reads every object that the world depends on, but for the chunks and blobs that are `trusted`.
     pub async fn check(&self, store: &impl Backend, trusted: &BTreeSet<String>) -> Result<Checked> {
-        let (mut damage, mut chunks, mut entries) = (Vec::new(), 0, Vec::new());
-        let read_region = async |(space, at)| unless_damaged(self.entries(store, space, at).await);
+        let Census { ids, players, faults: paged_faults, mut damage } = self.census(store).await?;
+        let (entities, mut chunks, mut entries) = (ids.into_iter().len(), 0, Vec::new());
+        let read_region = async |(space, at)| {
+            let objects = |all: crate::land::Entries| {
+                (all.len(), Vec::from_iter(all.into_values().filter_map(|entry| entry.object)))
+            };
+            unless_damaged(self.entries(store, space, at).await.map(objects))
+        };
         for read in try_side_by_side(self.all_regions(), read_region).await? {
-            let region = read.map_err(|error| damage.push(error)).unwrap_or_default();
-            chunks += region.len();
-            entries.extend(region.into_values().filter_map(|entry| entry.object).filter(|it| !trusted.contains(it)));
+            let (count, objects) = read.map_err(|error| damage.push(error)).unwrap_or_default();
+            chunks += count;
+            entries.extend(objects.into_iter().filter(|it| !trusted.contains(it)));
         }
         let blobs = self.cells.values().flat_map(blob_objects).filter(|name| !trusted.contains(name));
         let others = Vec::from_iter(blobs.chain(list(store, names::TOMBSTONES).await?));
@@ -135,13 +171,14 @@ impl StoredWorld {
         let read_other = async |name: String| unless_damaged(fetch(store, &name).await).map(Result::err);
         damage.extend(try_side_by_side(others, read_other).await?.into_iter().flatten());
         let mut faults = self.ownership_faults();
+        faults.extend(paged_faults);
         faults.extend(damage.iter().map(StoreError::to_string));
         if let Reply::Found(lines) = ask(store, Request::Get { name: names::INCOMPLETE.into() }).await? {
             faults.extend(
                 String::from_utf8_lossy(&lines).lines().map(|line| format!("when this backup was made, {line}")),
             );
         }
-        Ok(Checked { chunks, faults })
+        Ok(Checked { chunks, entities, players, faults })
     }
 
     pub(crate) fn ownership_faults(&self) -> Vec<String> {
@@ -204,8 +241,13 @@ impl StoredWorld {
     /// A receiver has applied all that its sender has an ack for, and nothing that the sender has not sent.
     fn stream_faults(&self) -> Vec<String> {
         let streams = self.cells.iter().flat_map(|(&to, cell)| {
-            let senders = cell.header.applied.keys().map(|&from| CellId(from)).chain(cell.dormant.keys().copied());
-            senders.filter_map(move |from| Some((from, to, cell.applied(from)?)))
+            let senders = cell
+                .header
+                .applied
+                .keys()
+                .map(|&from| CellId(from))
+                .filter(move |&from| !self.may_have_forgotten(from, to));
+            senders.filter_map(move |from| Some((from, to, self.applied(from, to)?)))
         });
         let is_torn = |&(from, to, applied): &(CellId, CellId, u64)| {
             self.cells.get(&from).is_some_and(|sender| {

@@ -60,6 +60,11 @@ pub fn run_with(seed: u64, planted: Option<Planted>) -> u64 {
     run.cluster.trace()
 }
 
+/// Whatever is idle for a moment leaves memory.
+fn page_aggressively(setup: &mut Setup, rng: &mut fastrand::Rng) {
+    (setup.settings.paging.idle_ms, setup.settings.paging.above) = ([100, 300, 1000][rng.usize(..3)], 0);
+}
+
 impl Run {
     fn new(seed: u64) -> Self {
         let (mut rng, undoes) = (fastrand::Rng::with_seed(!seed), seed % 2 == 1);
@@ -81,6 +86,7 @@ impl Run {
         setup.settings.proxy.one_sweep_above = if seed.is_multiple_of(3) { 0 } else { u32::MAX };
         setup.settings.view.distance_m = rng.u32(16..=64);
 
+        page_aggressively(&mut setup, &mut rng);
         let town = Town {
             half_width: [4.0, 40.0, 150.0][rng.usize(..3)],
             proxies,
@@ -190,6 +196,8 @@ impl Run {
                 Some(mount) => entities.iter().any(|(with, parent)| {
                     (parent.body.id, with, parent.body.pose.position) == (mount.parent, cell, entity.body.pose.position)
                 }),
+                // What is paged out stays with a cell that was split, until it is needed.
+                None if entity.is_paged => cell.is_home() || tree.contains(*cell),
                 None => entity.is_placeless || tree.next_owner(*cell, entity.body.space, &extent) == *cell,
             };
             let is_busy = entity.body.ticking || entity.is_locked || !entity.body.extras().timers.is_empty();

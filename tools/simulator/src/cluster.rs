@@ -7,7 +7,7 @@ mod federating;
 
 use crate::Visitor;
 use crate::network::Network;
-use crate::owners::Owners;
+use crate::owners::{Lives, Owners};
 use crate::pipes::Pipe;
 use crate::process::{Account, AnyCore, Process};
 use engine::Scheduled;
@@ -111,6 +111,7 @@ pub struct Cluster<G: Game> {
     calls: u64,
     answers: BTreeMap<CallId, Result<Answer, CallError>>,
     owners: Owners,
+    lives: Lives,
     trace: FxHasher,
 }
 
@@ -120,13 +121,25 @@ impl<G: Game> Cluster<G> {
         Self::of_mixed_builds(setup, game, None)
     }
 
+    /// The same, for a world that is stored already.
+    pub fn on_store(setup: Setup, game: G, store: MemoryStore) -> Self {
+        Self::open(setup, game, None, store)
+    }
+
     pub fn of_mixed_builds(setup: Setup, game: G, other_logic: Option<Arc<dyn Logic>>) -> Self {
+        Self::open(setup, game, other_logic, MemoryStore::default())
+    }
+
+    fn open(setup: Setup, game: G, other_logic: Option<Arc<dyn Logic>>, store: MemoryStore) -> Self {
         let mut cluster = Self {
             network: Network::default(),
             news: Vec::new(),
             engine_news: Vec::new(),
             logic: host(game).unwrap_or_else(|fault| panic!("{fault}")),
-            build: Build::default(),
+            build: Build {
+                format: if store.objects.borrow().is_empty() { 0 } else { pvw_store::FORMAT },
+                ..Build::default()
+            },
             other_logic,
             failures: Vec::new(),
             runtime: None,
@@ -136,7 +149,7 @@ impl<G: Game> Cluster<G> {
             scheduled_events: BTreeMap::new(),
             scheduled: 0,
             processes: Vec::new(),
-            store: MemoryStore::default(),
+            store,
             visitors: Vec::new(),
             connections: BTreeMap::new(),
             client_timer: Duration::ZERO,
@@ -146,6 +159,7 @@ impl<G: Game> Cluster<G> {
             calls: 0,
             answers: BTreeMap::new(),
             owners: Owners::default(),
+            lives: Lives::default(),
             trace: FxHasher::default(),
             setup,
         };
@@ -317,7 +331,7 @@ impl<G: Game> Cluster<G> {
 
     /// Has the checks start afresh, as they must after a repair has taken something back.
     pub fn forget_history(&mut self) {
-        self.owners = Owners::default();
+        (self.owners, self.lives) = Default::default();
     }
 
     /// Every entity, with the cell that has it.

@@ -1,7 +1,10 @@
 //! Checks that every entity has exactly one owner, and remembers where each has been.
 
+use futures_util::FutureExt;
 use pvw_game::Audience;
-use pvw_sim_node::{HeldEntity, SimNode};
+use pvw_keeper::paged::{entity_in, visit_rows};
+use pvw_sim_node::{HeldEntity, PagedCopy, SimNode};
+use pvw_store::{MemoryStore, names, pages};
 use pvw_world::{CellId, EntityId, Epoch, GridPoint, Patch};
 use std::collections::BTreeMap;
 
@@ -34,8 +37,17 @@ impl Life {
 
 #[derive(Debug, Default)]
 pub(crate) struct Owners {
-    lives: BTreeMap<EntityId, Life>,
     epochs: BTreeMap<CellId, Epoch>,
+    /// What each cell has paged out, as of an epoch and a revision.
+    paged: BTreeMap<CellId, ((Epoch, u64), Vec<PagedCopy>)>,
+    /// Every page as it was written, whatever has happened to it since.
+    pages: MemoryStore,
+}
+
+/// Where each entity has been.
+#[derive(Debug, Default)]
+pub(crate) struct Lives {
+    lives: BTreeMap<EntityId, Life>,
     checks: u64,
 }
 
@@ -47,15 +59,40 @@ impl Owners {
         }
     }
 
+    pub fn note_pages(&mut self, store: &MemoryStore) {
+        let (objects, mut own) = (store.objects.borrow(), self.pages.objects.borrow_mut());
+        let all = objects.range(names::PAGES.to_owned()..).take_while(|(name, _)| name.starts_with(names::PAGES));
+        all.for_each(|(name, page)| _ = own.entry(name.clone()).or_insert_with(|| page.clone()));
+    }
+
+    pub fn note_paged(&mut self, sim: &SimNode, store: &MemoryStore) {
+        for (cell, epoch, revision, stored) in sim.paged_rows() {
+            let known = self.paged.get(&cell).map(|(stamp, _)| *stamp);
+            if known < Some((epoch, revision)) {
+                // A tool may have written pages too.
+                if known.is_none_or(|(last, _)| last < epoch) {
+                    self.note_pages(store);
+                }
+                let (mut copies, read) = (Vec::new(), async |name: &str| pages::read(&self.pages, name).await);
+                let note = |key: &[u8], value: &[u8]| {
+                    copies.extend(entity_in(key, value).map(|(it, rest)| PagedCopy::new(it, rest.pose.as_ref())))
+                };
+                visit_rows(&stored(), read, note).now_or_never();
+                self.paged.insert(cell, ((epoch, revision), copies));
+            }
+        }
+    }
+
     /// Each entity's one true copy: its owner's, or while it is on its way, its sender's.
     pub fn true_copies<'a>(
-        &self,
+        &'a self,
         sims: impl Iterator<Item = &'a SimNode>,
     ) -> Result<Vec<(CellId, HeldEntity<'a>)>, String> {
         let current =
             sims.flat_map(SimNode::held_entities).filter(|(cell, epoch, _)| self.epochs.get(cell) == Some(epoch));
+        let paged = |cell| self.paged.get(&cell).into_iter().flat_map(|(_, copies)| copies).map(PagedCopy::held);
         let mut copies: Vec<_> =
-            current.flat_map(|(cell, _, held_entities)| held_entities.map(move |held| (cell, held))).collect();
+            current.flat_map(|(cell, _, held)| held.chain(paged(cell)).map(move |held| (cell, held))).collect();
         copies.sort_unstable_by_key(|(_, copy)| (copy.body.id, std::cmp::Reverse(copy.handoffs)));
         if let Some([(one, copy), (other, _)]) = copies.array_windows().find(|[(_, newer), (_, older)]| {
             newer.body.id == older.body.id && (!older.in_transit || older.handoffs == newer.handoffs)
@@ -65,7 +102,9 @@ impl Owners {
         copies.dedup_by_key(|(_, copy)| copy.body.id);
         Ok(copies)
     }
+}
 
+impl Lives {
     /// Notes where each entity is, and returns one that is missing. If crashes may undo things, a birth that was not
     /// stored yet may be.
     pub fn follow(&mut self, copies: &[(CellId, HeldEntity<'_>)], undoes: bool) -> Option<EntityId> {

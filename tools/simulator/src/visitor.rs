@@ -1,7 +1,7 @@
 //! A simulated client, and the checks on what it sees.
 
 use crate::lag::Lag;
-use crate::owners::Owners;
+use crate::owners::Lives;
 use pvw_client::{Event, Session, View};
 use pvw_game::Game;
 use pvw_world::{EntityId, GridPoint};
@@ -94,8 +94,8 @@ impl<G: Game> Visitor<G> {
         }
     }
 
-    /// Reads what the proxy has written, and checks each frame. Without `owners`, things may blink and step back.
-    pub(crate) fn read(&mut self, now: Duration, owners: Option<&Owners>) -> Result<(), String> {
+    /// Reads what the proxy has written, and checks each frame. Without `lives`, things may blink and step back.
+    pub(crate) fn read(&mut self, now: Duration, lives: Option<&Lives>) -> Result<(), String> {
         // A client that does not read is one whose own program has stalled.
         if !self.is_reading {
             return Ok(());
@@ -109,7 +109,7 @@ impl<G: Game> Visitor<G> {
         let mut after_frame = |session: &mut Session<G>| {
             let gone = despawns.len();
             sort_events(session, keeps_all, events, despawns);
-            outcome = outcome.clone().and_then(|()| check_frame(session, &despawns[gone..], heights, owners));
+            outcome = outcome.clone().and_then(|()| check_frame(session, &despawns[gone..], heights, lives));
             let (tick, position) = (session.view().tick(), GridPoint::nearest(session.position().unwrap_or_default()));
             let (since, was) = *moved.get_or_insert((tick, position));
             *longest_stop = (*longest_stop).max(tick.saturating_sub(since).saturating_sub((was != position).into()));
@@ -148,11 +148,11 @@ fn check_frame<G: Game>(
     session: &Session<G>,
     despawned: &[EntityId],
     heights: &mut BTreeMap<EntityId, i64>,
-    owners: Option<&Owners>,
+    lives: Option<&Lives>,
 ) -> Result<(), String> {
     let (view, radius) = (session.view(), session.plan().map_or(0, |plan| plan.radius()));
-    for (id, owners) in despawned.iter().zip(owners.into_iter().cycle()) {
-        let since = owners.stays(*id).iter().filter(|stay| Some(&stay.height) >= heights.get(id));
+    for (id, lives) in despawned.iter().zip(lives.into_iter().cycle()) {
+        let since = lives.stays(*id).iter().filter(|stay| Some(&stay.height) >= heights.get(id));
         if since.clone().count() > 0
             && since.clone().all(|stay| stay.patch.is_some_and(|at| at.distance(view.centre()) <= radius))
         {
@@ -167,8 +167,7 @@ fn check_frame<G: Game>(
         if View::copies_of(entity) > 1 {
             return Err(format!("entity {} is shown twice", entity.id()));
         }
-        if let Some(before) = heights.insert(entity.id(), height).filter(|&before| before > height && owners.is_some())
-        {
+        if let Some(before) = heights.insert(entity.id(), height).filter(|&before| before > height && lives.is_some()) {
             return Err(format!("entity {} stepped back, from height {before} to {height}", entity.id()));
         }
     }

@@ -65,6 +65,15 @@ pub async fn call(admin: &mut Admin, command: AdminCommand) -> Result<Shown> {
             let id = admin.put_blob(v1::PutBlobRequest { content }).await?.into_inner().id;
             (json!({"id": id}), id)
         }
+        AdminCommand::DeleteBlob { id } => {
+            let existed = admin.delete_blob(v1::DeleteBlobRequest { id: id.clone() }).await?.into_inner().existed;
+            let text = if existed {
+                "the blob is deleted; proxies stop serving it within a minute"
+            } else {
+                "there is no such blob"
+            };
+            (json!({"id": id, "existed": existed}), text.into())
+        }
         AdminCommand::Metrics => {
             let metrics = admin.list_metrics(v1::ListMetricsRequest {}).await?.into_inner().metrics;
             let lines: Vec<_> =

@@ -3,7 +3,8 @@
 use super::Shown;
 use super::output::{describe_entity, plain};
 use crate::args::{OnCall, PlayerCommand, UpgradeCommand};
-use anyhow::{Context, Result, ensure};
+use crate::commands::progress::Progress;
+use anyhow::{Context, Result, bail, ensure};
 use pvw_admin::Admin;
 use pvw_admin::json::entity_json;
 use pvw_proto::v1;
@@ -12,6 +13,7 @@ use pvw_proto::v1::list_players_request::Which as Listed;
 use pvw_world::Build;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::time::Duration;
 
 const PAGE: u32 = 1000;
@@ -19,19 +21,7 @@ const SUGGESTIONS_MAX: usize = 5;
 
 pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
     Ok(match command {
-        OnCall::Players { all, banned } => {
-            list(
-                admin,
-                if banned {
-                    Listed::Banned
-                } else if all {
-                    Listed::All
-                } else {
-                    Listed::Unspecified
-                },
-            )
-            .await?
-        }
+        OnCall::Players { .. } => bail!("players are listed page by page"),
         OnCall::Kick { name, reason } => {
             let done = admin.kick_player(v1::KickPlayerRequest { name: name.clone(), reason }).await?.into_inner();
             let text = if done.was_online { "has been sent off" } else { "was not in the world" };
@@ -89,31 +79,47 @@ pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
 /// Names the players who may have been meant.
 async fn describe_unseen(admin: &mut Admin, name: &str) -> String {
     let is_like = |other: &String| strsim::damerau_levenshtein(&other.to_lowercase(), &name.to_lowercase()) <= 1;
-    let online = all_pages(admin, Listed::Unspecified).await.unwrap_or_default();
-    let alike = online.into_iter().map(|player| player.name).filter(is_like).take(SUGGESTIONS_MAX);
+    let mut alike = Vec::new();
+    let note = |page: Vec<v1::ListedPlayer>| {
+        alike.extend(page.into_iter().map(|player| player.name).filter(is_like));
+        Ok(())
+    };
+    // Without suggestions, the ban still stands.
+    let _ = each_page(admin, Listed::Unspecified, note).await;
+    let alike = alike.into_iter().take(SUGGESTIONS_MAX);
     format!(
         "no player named {name:?} has been seen, so nobody was sent off; the name is banned in case it comes{}",
         String::from_iter(alike.map(|other| format!("\n{other:?} is playing, and is not banned")))
     )
 }
 
-async fn all_pages(admin: &mut Admin, which: Listed) -> Result<Vec<v1::ListedPlayer>> {
-    let (mut players, mut has_more) = (Vec::<v1::ListedPlayer>::new(), true);
-    while has_more {
-        let after = players.last().map(|last| last.name.clone()).unwrap_or_default();
+async fn each_page(
+    admin: &mut Admin,
+    which: Listed,
+    mut take: impl FnMut(Vec<v1::ListedPlayer>) -> Result<()>,
+) -> Result<()> {
+    let mut next = Some(String::new());
+    while let Some(after) = next {
         let page = admin
             .list_players(v1::ListPlayersRequest { which: which.into(), after, limit: PAGE })
             .await?
             .into_inner()
             .players;
-        has_more = page.len() == PAGE as usize;
-        players.extend(page);
+        next = page.get(PAGE as usize - 1).map(|last| last.name.clone());
+        take(page)?;
     }
-    Ok(players)
+    Ok(())
 }
 
-async fn list(admin: &mut Admin, which: Listed) -> Result<Shown> {
-    let players = all_pages(admin, which).await?;
+/// Prints each page as it comes.
+pub async fn list(admin: &mut Admin, all: bool, banned: bool, is_json: bool) -> Result<()> {
+    let which = if banned {
+        Listed::Banned
+    } else if all {
+        Listed::All
+    } else {
+        Listed::Unspecified
+    };
     let as_json = |v1::ListedPlayer { name, entity, online, ban }: &v1::ListedPlayer| {
         let ban = ban.as_ref().map(|ban| json!({"reason": ban.reason, "seconds": ban.seconds}));
         json!({"name": name, "id": entity.map(|id| id.to_string()), "online": online, "ban": ban})
@@ -126,8 +132,26 @@ async fn list(admin: &mut Admin, which: Listed) -> Result<Shown> {
         });
         format!("{}{}{}\n", plain(name), if *online { "" } else { " (away)" }, ban.unwrap_or_default())
     };
-    let text = if players.is_empty() { "there are none".into() } else { players.iter().map(line).collect() };
-    Ok((json!({"players": Value::from_iter(players.iter().map(as_json))}), text))
+    let (mut out, mut count, mut progress) = (std::io::BufWriter::new(std::io::stdout()), 0, Progress::of_output());
+    let print_page = |page: Vec<v1::ListedPlayer>| {
+        for player in &page {
+            match is_json {
+                true => write!(out, "{}{}", if count == 0 { r#"{"players":["# } else { "," }, as_json(player))?,
+                false => out.write_all(line(player).as_bytes())?,
+            }
+            count += 1;
+        }
+        progress.show(|| format!("{count} players listed"));
+        Ok(out.flush()?)
+    };
+    each_page(admin, which, print_page).await?;
+    match (is_json, count) {
+        (true, 0) => writeln!(out, "{}", json!({"players": []}))?,
+        (true, _) => writeln!(out, "]}}")?,
+        (false, 0) => writeln!(out, "there are none")?,
+        (false, _) => {}
+    }
+    Ok(out.flush()?)
 }
 
 async fn player(admin: &mut Admin, command: PlayerCommand) -> Result<Shown> {

@@ -8,6 +8,8 @@ use pvw_proto::v1;
 use pvw_world::{Blueprint, DVec3, Geometry, Place, WhenEmpty};
 use serde_json::{Value, json};
 
+const PAGE: u32 = 1000;
+
 fn describe(space: &v1::Space) -> String {
     let blueprint = Blueprint::from(space.blueprint.clone().unwrap_or_default());
     let traits = [
@@ -24,8 +26,19 @@ fn describe(space: &v1::Space) -> String {
 pub async fn call(admin: &mut Admin, command: SpaceCommand) -> Result<(Value, String)> {
     match command {
         SpaceCommand::List => {
-            let v1::ListSpacesResponse { spaces, peers } =
-                admin.list_spaces(v1::ListSpacesRequest {}).await?.into_inner();
+            let (mut spaces, mut after) = (Vec::new(), 0);
+            let peers = loop {
+                let page = admin
+                    .list_spaces(v1::ListSpacesRequest { after, limit: PAGE, name: String::new() })
+                    .await?
+                    .into_inner();
+                let is_last = page.spaces.len() < PAGE as usize;
+                after = page.spaces.last().map_or(after, |last| last.root);
+                spaces.extend(page.spaces);
+                if is_last {
+                    break page.peers;
+                }
+            };
             let reachable =
                 (!peers.is_empty()).then(|| format!("other clusters that can be reached: {}", peers.join(", ")));
             let text = spaces.iter().map(describe).chain(reachable).collect();

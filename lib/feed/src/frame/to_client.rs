@@ -30,7 +30,7 @@ impl<'a> SpaceTag<'a> {
 
     fn write(self, out: &mut Vec<u8>) {
         if self.id != SpaceId::MAIN {
-            out.unsigned(self.id.0.into());
+            out.unsigned(self.id.0);
             out.bytes(self.name.as_bytes());
             match self.geometry {
                 Geometry::Sphere(radius) => out.extend([1].into_iter().chain(radius.to_le_bytes())),
@@ -44,7 +44,7 @@ impl<'a> SpaceTag<'a> {
         if from.0.is_empty() {
             return Ok(Self::MAIN);
         }
-        let (id, name) = (SpaceId(from.small()?), from.text()?);
+        let (id, name) = (SpaceId(from.unsigned()?), from.text()?);
         let geometry = match from.byte()? {
             1 => Geometry::Sphere(f64::from_le_bytes(from.array()?)),
             2 => Geometry::Layered,

@@ -20,7 +20,7 @@ const PASS_LASTS_TICKS: u64 = 100;
 pub struct Pass {
     pub portal: Portal,
     /// Where and when that was.
-    pub space: u32,
+    pub space: u64,
     pub position: DVec3,
     pub orientation: Quat,
     pub tick: u64,

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::host::{Journey, Outgoing, PLAYER};
 use crate::{Game, Geometry, Layer, NewSpace, Pose, Result};
-use pvw_world::{MAIN, SPACES_MAX, check_space_name};
+use pvw_world::{MAIN, TOO_MANY_SPACES, check_space_name};
 
 impl<'a, G: Game> Context<'a, G> {
     /// The space that it is in, and that its spawns, edits and nearby events are for. A [thing](crate::Thing) counts
@@ -51,8 +51,8 @@ impl<'a, G: Game> Context<'a, G> {
             // It is asked for all the same, in case another cell is deleting it just now.
         } else if let Some(template) = blueprint.template.as_ref().filter(|it| !self.will_have_space(it)) {
             return Err(format!("there is no space {template:?} to be the template").into());
-        } else if spaces.iter().len() + self.setting.surroundings.spaces_asked_for() + staged >= SPACES_MAX {
-            return Err(format!("a world has at most {SPACES_MAX} spaces").into());
+        } else if self.setting.surroundings.spaces_asked_for() + staged >= spaces.room() {
+            return Err(TOO_MANY_SPACES.into());
         } else if spaces.named(name).is_some() && (!spaces.is_open(self.body.space) || name == self.space()) {
             return Err(format!("the last space {name:?} is still being deleted").into());
         }
@@ -63,11 +63,10 @@ impl<'a, G: Game> Context<'a, G> {
     /// Nothing happens if there is none. It fails for `main`, and for another space's template.
     pub fn delete_space(&mut self, name: &str) -> Result {
         check_space_name(name)?;
-        let mut all = self.setting.surroundings.spaces().iter().map(|(_, space)| &space.blueprint);
+        let mut copies = self.setting.surroundings.spaces().copies_of(name).map(|space| &space.blueprint);
         if name == MAIN {
             return Err(format!("the space {name:?} cannot be deleted").into());
-        } else if let Some(copy) = all.find(|it| it.template.as_deref() == Some(name) && self.will_have_space(&it.name))
-        {
+        } else if let Some(copy) = copies.find(|it| self.will_have_space(&it.name)) {
             return Err(format!("{name:?} is the template of {:?}; delete that first", copy.name).into());
         }
         self.stage(Outgoing::DeleteSpace(name.into()))

@@ -115,7 +115,7 @@ pub fn receive_land(scope: &mut CellScope<'_, '_>, grant: v1::Grant) {
 /// The end of the land of a space that is deleted. By then the root has all of it.
 pub fn delete_all(scope: &mut CellScope<'_, '_>) {
     let ChunkStore { territory, cache, indexes } = &mut scope.host.terrain.store;
-    if territory.rects().is_empty() || !indexes.delete_all(scope.env.now, territory, scope.ledger) {
+    if territory.rects().is_empty() || !indexes.delete_all(territory, scope.ledger, scope.env) {
         return;
     }
     cache.disown(PatchRect::EVERYWHERE);
@@ -261,6 +261,7 @@ fn run(scope: &mut CellScope<'_, '_>, at: BlockPos, call: Call<'_>, cause: Optio
     let around = Around::new(scope, scope.env.tick()).strict().caused_by(cause);
     let failure = match (scope.env.logic.run(call, &body, &around), around.miss().get()) {
         (_, Some(Miss::Damaged)) => Handled::Unable(LAND_DAMAGED.into()),
+        _ if around.has_missed_neighbours_of(&body) => Handled::TooEarly,
         (_, Some(_)) | (Err(Fault::Early(_)), _) => Handled::TooEarly,
         (Ok(effects), None) => {
             scope.mail.note_cost(scope.env.now, cause, &effects, &body);

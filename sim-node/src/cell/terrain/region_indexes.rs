@@ -7,11 +7,11 @@ use super::territory::{Territory, within};
 use crate::env::Env;
 use crate::ledger::{Ledger, REREAD_DAMAGED_AFTER};
 use crate::stored::decode_reply;
-use crate::stored::land::{blank_entry, indexed_region, is_on, lay_over, unshared_indexes};
+use crate::stored::land::{blank_entry, indexed_region, is_on, lay_over, release_of, unshared_indexes};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_store::{Reply, Request, StoreError, StoreRequests, Ticket, names};
-use pvw_world::{Patch, PatchRect, SpaceId, Time};
+use pvw_world::{CellId, Patch, PatchRect, SpaceId, Time};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -36,6 +36,14 @@ pub(super) struct RegionIndexes {
     damaged: BTreeSet<String>,
     /// The regions that may have quiet entries in the journal.
     untidy: BTreeSet<Patch>,
+}
+
+/// Its own indexes are deleted. One that another cell may still need is deleted by its home, once all have let go.
+fn let_go(region: v1::RegionEntry, ledger: &mut Ledger, env: &Env<'_>) {
+    for release in region.indexes.iter().filter_map(release_of) {
+        ledger.send(CellId::home_of_name(&release.object), v1::outbox_entry::Kind::Release(release), env);
+    }
+    ledger.delete_after_commit(unshared_indexes(region));
 }
 
 impl RegionIndexes {
@@ -136,23 +144,22 @@ impl RegionIndexes {
                 v1::RegionIndex { chunks }.encode_to_vec().into(),
             );
             let job = Job::Write { region, object: object.clone(), revision: territory.revision(), quiet };
-            self.requests.start(job, Request::Create { name: object, body });
+            ledger.write_object(&mut self.requests, job, object, body);
         }
         Some(())
     }
 
     /// For a space that is deleted. Each index is read first, for the objects that it names. Says whether all have gone.
-    pub fn delete_all(&mut self, now: Time, territory: &mut Territory, ledger: &mut Ledger) -> bool {
+    pub fn delete_all(&mut self, territory: &mut Territory, ledger: &mut Ledger, env: &Env<'_>) -> bool {
         let mut unread = 0;
         for region in Vec::from_iter(territory.regions.keys().copied()) {
-            let Some(entries) = (unread < REQUESTS_MAX).then(|| self.entries(now, region, territory)).flatten() else {
+            let Some(entries) = (unread < REQUESTS_MAX).then(|| self.entries(env.now, region, territory)).flatten()
+            else {
                 unread += 1;
                 continue;
             };
-            let indexes = territory.regions.remove(&region).into_iter().flat_map(|region| region.indexes);
-            ledger.delete_after_commit(
-                entries.into_values().filter_map(|it| it.object).chain(indexes.map(|it| it.object)),
-            );
+            territory.regions.remove(&region).into_iter().for_each(|old| let_go(old, ledger, env));
+            ledger.delete_after_commit(entries.into_values().filter_map(|it| it.object));
         }
         unread == 0
     }
@@ -171,9 +178,9 @@ impl RegionIndexes {
             (Job::Write { region, object, revision, quiet }, Ok(Reply::Created))
                 if revision == territory.revision() && !ledger.is_stopped() =>
             {
+                ledger.keep_object(&object);
                 let new = indexed_region(region, object, territory.rects());
-                ledger
-                    .delete_after_commit(territory.regions.insert(region, new).into_iter().flat_map(unshared_indexes));
+                territory.regions.insert(region, new).into_iter().for_each(|old| let_go(old, ledger, env));
                 for (at, indexed) in quiet.iter().map(|entry| (entry.chunk(), entry)) {
                     if territory.entries.get(&at) == Some(indexed) && cache.get(at).is_none() {
                         territory.entries.remove(&at);
@@ -181,7 +188,7 @@ impl RegionIndexes {
                 }
             }
             (Job::Write { region, object, .. }, _) => {
-                ledger.delete_now(object);
+                ledger.abandon_object(object);
                 self.untidy.insert(region);
             }
         }

@@ -99,7 +99,9 @@ impl Saver {
 
     pub fn save_if_due(&mut self, at: Patch, store: &mut ChunkStore, ledger: &mut Ledger, now: Time) {
         let found = store.territory.entries.get(&at).zip(store.cache.loaded(at));
-        let Some((entry, own)) = found.filter(|(entry, own)| own.saving.is_due(entry, now)) else { return };
+        let Some((entry, own)) = found.filter(|(entry, own)| own.saving.is_due(entry, now) && may_write(ledger)) else {
+            return;
+        };
         (own.saving.is_writing, own.saving.written) = (true, Some(now));
         let of = v1::ChunkEntry {
             object: entry.object.clone(),
@@ -111,8 +113,7 @@ impl Saver {
         let blocks =
             store.cache.get(at).and_then(|resident| resident.blocks()).map(Chunk::to_bytes).unwrap_or_default();
         let body = v1::StoredChunk { blocks: blocks.into(), data, has_gaps: false }.encode_to_vec().into();
-        self.requests
-            .start(Job::Write { object: object.clone(), of: of.into() }, Request::Create { name: object, body });
+        ledger.write_object(&mut self.requests, Job::Write { object: object.clone(), of: of.into() }, object, body);
     }
 
     /// Whether it may leave memory now. If its object is still to be read back, that is started.
@@ -175,11 +176,12 @@ fn finish_write(object: String, of: &v1::ChunkEntry, is_stored: bool, store: &mu
     let was_writing = store.cache.loaded(at).is_some_and(|own| std::mem::take(&mut own.saving.is_writing));
     let is_current = store.territory.entries.get(&at).is_some_and(|entry| entry.object == of.object);
     if !(is_stored && was_writing && is_current && may_write(ledger)) {
-        return ledger.delete_now(object);
+        return ledger.abandon_object(object);
     }
     let entry = store.entry_mut(at);
     entry.edits.retain(|index, block| of.edits.get(index) != Some(block));
     entry.data.retain(|index, data| of.data.get(index) != Some(data));
+    ledger.keep_object(&object);
     ledger.delete_after_commit(entry.object.replace(object));
     store.cache.loaded(at).into_iter().for_each(|own| own.saving.check = Check::Due);
     store.cache.note_change(at);

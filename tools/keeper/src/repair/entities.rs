@@ -1,5 +1,6 @@
 //! Gives each entity exactly one owner again, and has the homes know it.
 
+use super::paged::PagedEntities;
 use super::{Findings, Loss, Salvaged};
 use crate::StoredWorld;
 use pvw_proto::v1;
@@ -11,24 +12,19 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A lost record may have used up so many ids.
 const SERIALS_SKIPPED: u64 = 1 << 20;
 
-pub(super) fn reconcile(
-    world: &mut StoredWorld,
-    salvaged: &Salvaged,
-    backup: Option<&StoredWorld>,
-    findings: &mut Findings,
-) {
-    let mut owners = choose_owners(world, salvaged);
-    report_vanished(world, &owners, findings);
+pub(super) fn reconcile(world: &mut StoredWorld, salvaged: &Salvaged, paged: &PagedEntities, findings: &mut Findings) {
+    let owners = choose_owners(world, salvaged);
+    report_vanished(world, |id| owners.contains_key(&id) || paged.has(id), findings);
     for (&id, cell) in &mut world.cells {
         cell.entities.retain(|entity, _| owners.get(entity) == Some(&id));
         // A handoff that is called off begins anew once the cell runs.
         cell.entities.values_mut().for_each(|entity| entity.leaving_for = None);
         cell.poses.retain(|entity, _| cell.entities.contains_key(entity));
     }
-    match_players(world, &mut owners, backup, findings);
-    tell_homes(world, &owners);
+    match_players(world, &owners);
+    tell_homes(world, &owners, paged);
     unlock(world, findings);
-    salvaged.all.iter().for_each(|&cell| raise_counters(world, cell, &owners));
+    salvaged.all.iter().for_each(|&cell| raise_counters(world, cell, &owners, paged));
 }
 
 /// The copy that has been handed on most often counts.
@@ -49,7 +45,7 @@ fn choose_owners(world: &StoredWorld, salvaged: &Salvaged) -> BTreeMap<EntityId,
 }
 
 /// Those that a home knows of, and that no cell has.
-fn report_vanished(world: &StoredWorld, owners: &BTreeMap<EntityId, CellId>, findings: &mut Findings) {
+fn report_vanished(world: &StoredWorld, is_kept: impl Fn(EntityId) -> bool, findings: &mut Findings) {
     let despawned: BTreeSet<_> = world
         .on_the_way()
         .filter_map(|(_, kind)| {
@@ -57,50 +53,19 @@ fn report_vanished(world: &StoredWorld, owners: &BTreeMap<EntityId, CellId>, fin
         })
         .collect();
     let known = world.cells.values().flat_map(|cell| &cell.locations);
-    let vanished = known.filter(|(id, at)| !at.gone && !owners.contains_key(id) && !despawned.contains(&id.to_bits()));
+    let vanished = known.filter(|(id, at)| !at.gone && !is_kept(**id) && !despawned.contains(&id.to_bits()));
     let concerns = Vec::from_iter(vanished.map(|(id, _)| format!("entity {id}")));
     if !concerns.is_empty() {
         findings.losses.push(Loss { what: "entities that no cell has any longer".into(), concerns });
     }
 }
 
-/// Each player has an avatar, and each avatar a player.
-fn match_players(
-    world: &mut StoredWorld,
-    owners: &mut BTreeMap<EntityId, CellId>,
-    backup: Option<&StoredWorld>,
-    findings: &mut Findings,
-) {
-    let (mut taken, mut lost) = (Vec::new(), Vec::new());
-    for (&home, cell) in &mut world.cells {
-        cell.players.retain(|name, player| {
-            let id = EntityId::from_bits(player.entity);
-            if owners.contains_key(&id) {
-                return true;
-            }
-            let older = backup.and_then(|world| Some((world, world.entities().find(|it| it.1.id == player.entity)?)));
-            let Some((backup, (was_in, avatar))) = older else {
-                lost.push(format!("player/{name}"));
-                return false;
-            };
-            let offline = Some(v1::Avatar::default());
-            cell.entities.insert(
-                id,
-                v1::Entity { avatar: offline, leaving_for: None, mail: vec![], unsent: vec![], ..avatar.clone() },
-            );
-            cell.poses.extend(backup.cells[&was_in].poses.get(&id).map(|pose| (id, pose.clone())));
-            owners.insert(id, home);
-            taken.push(format!("player/{name}"));
-            true
-        });
-    }
-    let fates = [
-        ("the changes since the backup to avatars that are taken from it", taken),
-        ("whole avatars, whose players begin anew", lost),
-    ];
-    let fates = fates.into_iter().filter(|(_, concerns)| !concerns.is_empty());
-    findings.losses.extend(fates.map(|(what, concerns)| Loss { what: what.into(), concerns }));
-
+/// Each avatar has a player. One who has no avatar in a journal has hers paged out, with an account of its own.
+fn match_players(world: &mut StoredWorld, owners: &BTreeMap<EntityId, CellId>) {
+    world
+        .cells
+        .values_mut()
+        .for_each(|cell| cell.players.retain(|_, it| owners.contains_key(&EntityId::from_bits(it.entity))));
     let avatars = world.cells.values().flat_map(|cell| cell.entities.values());
     let avatars = Vec::from_iter(avatars.filter_map(|it| Some((it.name.clone(), it.id, it.avatar.as_ref()?.session))));
     for (name, entity, session) in avatars {
@@ -110,10 +75,10 @@ fn match_players(
     }
 }
 
-fn tell_homes(world: &mut StoredWorld, owners: &BTreeMap<EntityId, CellId>) {
+fn tell_homes(world: &mut StoredWorld, owners: &BTreeMap<EntityId, CellId>, paged: &PagedEntities) {
     world.cells.values_mut().for_each(|cell| cell.locations.clear());
-    for (&id, &owner) in owners {
-        let handoffs = world.cells[&owner].entities[&id].handoffs;
+    let in_journals = owners.iter().map(|(&id, &owner)| (id, owner, world.cells[&owner].entities[&id].handoffs));
+    for (id, owner, handoffs) in Vec::from_iter(in_journals.chain(paged.unlisted())) {
         if let Some(home) = world.cells.get_mut(&CellId::home_of_entity(id)).filter(|_| handoffs > 0) {
             home.locations.insert(id, v1::Location { handoffs, owner: owner.0, updates: handoffs, gone: false });
         }
@@ -148,10 +113,14 @@ fn unlock(world: &mut StoredWorld, findings: &mut Findings) {
 }
 
 /// Past all that a lost record may have used.
-fn raise_counters(world: &mut StoredWorld, id: CellId, owners: &BTreeMap<EntityId, CellId>) {
+fn raise_counters(world: &mut StoredWorld, id: CellId, owners: &BTreeMap<EntityId, CellId>, paged: &PagedEntities) {
     let (Some(cell), Some(placement)) = (world.cells.get_mut(&id), world.topology.placement(id)) else { return };
-    let first = EntityId::born_in(id, 0).unwrap_or_default().to_bits();
-    let used = owners.keys().rfind(|entity| entity.birth_cell() == id).map_or(0, |last| last.to_bits() - first + 1);
+    let (mut used, mut before) = (0, 0);
+    for ids in world.topology.entity_ids_of(id) {
+        let in_journals = owners.keys().map(|entity| entity.to_bits()).rfind(|entity| ids.contains(entity));
+        used = in_journals.max(paged.last_in(&ids)).map_or(used, |last| before + last - ids.start + 1);
+        before += ids.end - ids.start;
+    }
     let header = &mut cell.header;
     header.next_serial = header.next_serial.max(used).saturating_add(SERIALS_SKIPPED);
     header.epoch = header.epoch.max(1);

@@ -11,7 +11,7 @@ use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::stored::decode;
 use pvw_sim_node::stored::land::{blank_entry, is_on, lay_over};
-use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, try_side_by_side, unless_damaged};
+use pvw_store::{Backend, Request, StoreError, ask, fetch, list, names, pages, try_side_by_side, unless_damaged};
 use pvw_world::{CellId, Patch, PatchRect, SpaceId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,13 +26,7 @@ pub(super) struct Objects {
 }
 
 fn name_in(error: &StoreError) -> &str {
-    if let StoreError::Damaged { name, .. } = error { name } else { "" }
-}
-
-/// Whether any region index, chunk or blob cannot be read.
-pub(super) async fn has_damaged(store: &impl Backend, world: &StoredWorld) -> Result<bool> {
-    let ownership = world.ownership_faults().len();
-    Ok(world.faults(store).await?.len() > ownership)
+    error.damaged_object().unwrap_or_default()
 }
 
 /// The cell that owns a chunk, once land has been reassigned.
@@ -63,6 +57,18 @@ impl Objects {
             findings.recovered.push(format!("{name} is taken from the backup"));
         }
         Ok(body)
+    }
+
+    pub fn replace(&mut self, name: String, body: Bytes) {
+        self.replacements.insert(name, body);
+    }
+
+    /// As it will be once the repair is carried out.
+    pub async fn read_page(&self, store: &impl Backend, name: &str) -> Result<v1::Page, StoreError> {
+        match self.replacements.get(name) {
+            Some(body) => pages::decode(name, body.clone()),
+            None => pages::read(store, name).await,
+        }
     }
 
     /// A home can send any latecomer on.
@@ -262,7 +268,7 @@ impl Objects {
             let read = async |name: String| unless_damaged(fetch(store, &name).await).map(Result::err);
             for error in try_side_by_side(blob_objects(cell), read).await?.into_iter().flatten() {
                 if self.take_from(backup, &error, findings).await?.is_none() {
-                    cell.blobs.retain(|id, _| names::blob(&id.to_string()) != name_in(&error));
+                    cell.blobs.retain(|id, blob| names::blob(&id.to_string(), blob.generation) != name_in(&error));
                     findings.lose(format!("{}, until its bytes are stored again", name_in(&error)));
                 }
             }

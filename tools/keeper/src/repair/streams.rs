@@ -11,12 +11,16 @@ use std::collections::BTreeSet;
 ///
 /// Nobody knows any longer what the retired cells in `forgotten` had applied.
 pub(super) fn reconcile(world: &mut StoredWorld, forgotten: &BTreeSet<CellId>, findings: &mut Findings) {
+    for parked in world.cells.values_mut().flat_map(|cell| cell.parked.values_mut()) {
+        if let Some(Kind::Envelope(envelope)) = &mut parked.kind {
+            envelope.tried = None;
+        }
+    }
     let mut streams = BTreeSet::new();
     for (&id, cell) in &world.cells {
         streams.extend(cell.outbox.keys().map(|&(to, _)| (id, to)));
-        for other in cell.header.applied.keys().map(|&from| CellId(from)).chain(cell.dormant.keys().copied()) {
-            streams.extend(cell.applied(other).map(|_| (other, id)));
-        }
+        let senders = cell.header.applied.keys().map(|&from| CellId(from));
+        streams.extend(senders.filter(|&from| !world.may_have_forgotten(from, id)).map(|from| (from, id)));
     }
     for (from, to) in streams {
         let applied = world.applied(from, to);
@@ -28,7 +32,10 @@ pub(super) fn reconcile(world: &mut StoredWorld, forgotten: &BTreeSet<CellId>, f
             Vec::from_iter(all.into_iter().filter(|&((_, number), _)| applied < Some(number)).map(|it| it.1));
         let lost = enqueued.saturating_sub(start).saturating_sub(open.len() as u64);
         open.retain(|outbox_entry| {
-            !matches!(outbox_entry.kind, Some(Kind::Handoff(_) | Kind::Grant(_) | Kind::LocationUpdate(_)))
+            !matches!(
+                outbox_entry.kind,
+                Some(Kind::Handoff(_) | Kind::Grant(_) | Kind::LocationUpdate(_) | Kind::Release(_))
+            )
         });
         if forgotten.contains(&to) && !open.is_empty() {
             let count = std::mem::take(&mut open).len();

@@ -24,8 +24,9 @@ fn now<T, E: ToString>(work: impl Future<Output = Result<T, E>>) -> Result<T, St
 }
 
 fn check_owners(store: &MemoryStore) -> Result<StoredWorld, String> {
-    let world = now(StoredWorld::read(store))?;
-    now(world.faults(store))?.into_iter().next().map_or(Ok(world), Err)
+    let mut world = now(StoredWorld::read(store))?;
+    now(world.faults(store))?.into_iter().try_for_each(Err)?;
+    now(world.read_others(store)).map(|()| world)
 }
 
 /// Fails unless everything in the store has one owner, and the coins add up.

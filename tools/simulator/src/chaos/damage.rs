@@ -15,8 +15,15 @@ impl std::fmt::Debug for Damage {
 impl Damage {
     /// Each folder is as likely as any other. Of the topologies it takes the newest, if there is one before that.
     pub fn inflict(store: &MemoryStore, rng: &mut fastrand::Rng, spares_topology: bool) -> Option<Self> {
-        let folders =
-            [names::CHUNKS, names::REGION_INDEXES, names::CELLS, names::CELLS, names::TOMBSTONES, names::TOPOLOGIES];
+        let folders = [
+            names::CHUNKS,
+            names::REGION_INDEXES,
+            names::CELLS,
+            names::CELLS,
+            names::PAGES,
+            names::TOMBSTONES,
+            names::TOPOLOGIES,
+        ];
         let (folder, objects) = (rng.choice(folders)?, &mut *store.objects.borrow_mut());
         let inside = Vec::from_iter(objects.keys().filter(|name| name.starts_with(folder)).cloned());
         let name = match folder {

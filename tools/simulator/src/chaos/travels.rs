@@ -68,6 +68,7 @@ impl Run {
             (settings.spaces.idle_ms, settings.failover.timeout_ms, settings.shadow.above) = (1000, 1500, 0);
             (settings.partition.auto, settings.partition.max_entities) = (rng.bool(), rng.u32(4..10));
             (settings.partition.merge_after_ms, settings.view.distance_m) = (1000, 32);
+            super::page_aggressively(&mut setup, &mut rng);
             Cluster::new(setup.federated(CLUSTERS[side], CLUSTERS[1 - side]), COINS)
         });
         Self {

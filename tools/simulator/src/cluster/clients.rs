@@ -98,7 +98,7 @@ impl<G: Game> Cluster<G> {
         }
         let outcome = visitor.read(
             self.now,
-            (!self.setup.undoes && !self.setup.measures && !self.setup.is_any_game).then_some(&self.owners),
+            (!self.setup.undoes && !self.setup.measures && !self.setup.is_any_game).then_some(&self.lives),
         );
         self.check(outcome.map_err(|fault| format!("for {id:?}, {fault}")));
     }

@@ -113,8 +113,12 @@ impl<G: Game> Cluster<G> {
 
     fn serve(&mut self, process: usize, life: u64, volume: Volume, ticket: Ticket, request: Request) {
         let (faults, failure) = (self.network.store_faults, Err(StoreError::Unavailable("a simulated fault".into())));
-        let is_shared = volume == Volume::World;
-        let is_write = matches!(request, Request::Create { .. } | Request::Replace { .. } | Request::Merge { .. });
+        let (is_shared, is_update) = (volume != Volume::Local, matches!(request, Request::Update(_)));
+        let is_write = is_update
+            || matches!(
+                request,
+                Request::Create { .. } | Request::Replace { .. } | Request::Merge(_) | Request::Mark(_)
+            );
         let is_record =
             matches!(&request, Request::Create { name, body } if name.contains("journal") && body.len() > 2);
         let mut strikes = |percent: u8| is_shared && percent > 0 && self.rng.u8(..100) < percent;
@@ -123,10 +127,12 @@ impl<G: Game> Cluster<G> {
 
         let shared = if faults.has_vanished { &empty } else { &self.store };
         let (now, requests) = (Time::ZERO + self.now, self.store.requests.get());
+        let execute_with = |request, marker| {
+            execute(&own.binding.guard(shared, now, marker), request).now_or_never().expect("memory never waits")
+        };
         let execute = |request| match volume {
-            Volume::World => {
-                execute(&own.binding.guard(shared, now), request).now_or_never().expect("memory never waits")
-            }
+            Volume::World => execute_with(request, None),
+            Volume::Fenced(marker) => execute_with(request, Some(marker)),
             Volume::Local => own.disk.execute(request),
         };
         let mut late = None;
@@ -143,6 +149,9 @@ impl<G: Game> Cluster<G> {
         };
         let requests = self.store.requests.get() - requests;
         self.store_requests += requests.max(is_shared.into());
+        if is_update && !self.setup.measures {
+            self.owners.note_pages(&self.store);
+        }
         if let Some(request) = late {
             self.schedule(self.now + LIE_LASTS, process, life, What::LateWrite(request));
         }
@@ -177,8 +186,8 @@ impl<G: Game> Cluster<G> {
         let faults = self.network.store_faults;
         match volume {
             Volume::Local => pick(&mut self.rng, &(Duration::from_micros(200)..Duration::from_millis(3))),
-            Volume::World if faults.slow_per_mille > 0 && self.rng.u16(..1000) < faults.slow_per_mille => faults.slow,
-            Volume::World => pick(&mut self.rng, &self.network.store_latency),
+            _ if faults.slow_per_mille > 0 && self.rng.u16(..1000) < faults.slow_per_mille => faults.slow,
+            _ => pick(&mut self.rng, &self.network.store_latency),
         }
     }
 
@@ -216,6 +225,9 @@ impl<G: Game> Cluster<G> {
             }
             AnyCore::Sim(sim) => {
                 self.owners.note_epochs(sim);
+                if !self.setup.measures {
+                    self.owners.note_paged(sim, &self.store);
+                }
                 calls.extend(std::iter::from_fn(|| sim.poll_call()));
                 ground_tasks.extend(std::iter::from_fn(|| sim.poll_ground_task()));
                 process.is_ending && sim.has_stopped()
@@ -240,7 +252,7 @@ impl<G: Game> Cluster<G> {
         touched.into_iter().for_each(|visitor| self.read(visitor));
         if is_sim && !self.visitors.is_empty() && !self.setup.measures {
             let copies = self.check(self.owners.true_copies(sims(&self.processes)));
-            let missing = (!self.setup.is_any_game).then(|| self.owners.follow(&copies, self.setup.undoes)).flatten();
+            let missing = (!self.setup.is_any_game).then(|| self.lives.follow(&copies, self.setup.undoes)).flatten();
             if let Some(id) = missing.filter(|_| self.is_whole()) {
                 self.check::<()>(Err(format!("entity {id} has no owner")));
             }

@@ -1,0 +1,56 @@
+//! Deletes what no cell owns any longer: old markers, all of each retired cell, and old segments of the list of spaces.
+
+use crate::archive::segments_of;
+use crate::execute::{READS_AT_ONCE, get};
+use crate::{Backend, StoreError, names, unless_damaged};
+use futures_util::future::try_join_all;
+use prost::Message;
+use pvw_proto::v1;
+use pvw_world::{CellId, Topology};
+use std::sync::Arc;
+
+/// Every cell must follow this topology, and need the tombstone of none that had retired by then. It may run any
+/// number of times, and however late, since it deletes only what is older than that.
+#[derive(Clone, Debug)]
+pub struct Sweep(pub(crate) Arc<Topology>);
+
+impl Sweep {
+    pub(crate) async fn run(&self, store: &impl Backend) -> Result<(), StoreError> {
+        // First, since the seals below are all that stops a sim which still has one of these.
+        let newest = self.0.marker.map(|marker| marker.version);
+        let mut markers = store.list(names::MARKERS).await?;
+        markers.retain(|name| names::version_of_marker(name) < newest);
+        delete(store, markers).await?;
+
+        let tombstones = store.list(names::TOMBSTONES).await?;
+        let cells = tombstones.iter().filter_map(|name| names::number_of(name)).map(CellId);
+        for some in Vec::from_iter(cells.filter(|&cell| self.0.is_retired(cell))).chunks(READS_AT_ONCE) {
+            let folders = Vec::from_iter(some.iter().flat_map(|&cell| [names::cell(cell), names::pages_of(cell)]));
+            let mut listings = Vec::new();
+            for folder in &folders {
+                listings.push(store.list(folder));
+            }
+            delete(store, try_join_all(listings).await?.concat()).await?;
+            delete(store, some.iter().map(|&cell| names::tombstone(cell)).collect()).await?;
+        }
+        delete(store, needless_segments(store).await?).await
+    }
+}
+
+async fn delete(store: &impl Backend, names: Vec<String>) -> Result<(), StoreError> {
+    if names.is_empty() { Ok(()) } else { store.delete(&names).await }
+}
+
+/// A topology names only its own segment and those of the one before, so the oldest says what all of them need.
+async fn needless_segments(store: &impl Backend) -> Result<Vec<String>, StoreError> {
+    let mut segments = store.list(names::SPACES).await?;
+    if segments.is_empty() {
+        return Ok(segments);
+    }
+    let versions = store.list(names::TOPOLOGIES).await?.into_iter().filter(|name| names::number_of(name).is_some());
+    let body = unless_damaged(get(store, &versions.min().unwrap_or_default()).await)?.unwrap_or_default();
+    let oldest = body.and_then(|body| v1::Topology::decode(body).ok()).unwrap_or_default();
+    let needed = segments_of(&oldest);
+    segments.retain(|name| names::number_of(name).is_some_and(|it| it < oldest.version) && !needed.contains(name));
+    Ok(segments)
+}

@@ -1,0 +1,318 @@
+//! Moves idle entities out of memory into the cell's pages, and back when they are needed.
+//!
+//! An entity is in one of the two, and the record that takes it out of one puts it in the other. Rows by id and by
+//! first timer point at its own. An envelope that needs a page is parked in the journal until that has been read.
+
+use super::mail::returns::{self, Undelivered};
+use super::{Entity, Host, Scope, lifecycle};
+use crate::env::Env;
+use crate::ledger::{Draft, Journaled, Ledger, Scan, Table, Unread};
+use crate::stored::paged::{ALARMS, Row, alarm_of, decode_entity};
+use crate::stored::{Key, StoredCell};
+use bytes::Bytes;
+use prost::Message;
+use pvw_feed::Departure;
+use pvw_proto::v1;
+use pvw_proto::v1::envelope::Content;
+use pvw_proto::v1::outbox_entry::Kind;
+use pvw_role::settings::millis;
+use pvw_role::{GridClock, earliest};
+use pvw_world::{EntityId, Tick, Time};
+use std::mem::take;
+use std::time::Duration;
+
+/// The pace: in one step so many are looked at, and so many or so much is moved.
+const LOOKS_PER_STEP: usize = 2048;
+pub(crate) const MOVES_PER_STEP: usize = 256;
+const BYTES_PER_STEP: usize = 256 << 10;
+pub(crate) const STEP_EVERY: Duration = Duration::from_millis(10);
+/// With so many more than `paging.above`, an entity has only a twelfth of `paging.idle_ms`.
+const CROWDED: usize = 4096;
+/// An entity is paged in so long before its timer is due.
+const ALARM_LEAD_MAX: Duration = Duration::from_secs(5);
+/// At this many, the cell takes no outbox entries. From half of it on, what waits for a damaged page goes back.
+const PARKED_MAX: usize = 4096;
+pub(crate) const PAGE_DAMAGED: &str = "what is stored of it is damaged";
+
+#[derive(Debug)]
+pub(crate) struct Paging {
+    count: u64,
+    /// No timer of a paged entity is due before this.
+    next_alarm: Option<Tick>,
+    has_changes: bool,
+    /// Entities that have come back, with the key that their row by id still has. Most go out under the same again.
+    indexed: Journaled<EntityId, Bytes>,
+    parked: Journaled<u64, v1::OutboxEntry>,
+    /// Parked envelopes may be able to go on.
+    has_news: bool,
+    /// When the last pass over the entities ended, and how far the present one has come.
+    passed: Time,
+    cursor: Option<usize>,
+    /// When to go on with a pass, and with alarms.
+    next_pass: Option<Time>,
+    next_ring: Time,
+    /// In ticks.
+    lead: u64,
+}
+
+impl Paging {
+    pub fn restore(stored: &mut StoredCell, now: Time) -> Self {
+        Self {
+            count: stored.header.paged_entities,
+            next_alarm: stored.header.next_alarm.map(Tick),
+            has_changes: false,
+            indexed: Journaled::new(Key::Indexed, take(&mut stored.indexed)),
+            parked: Journaled::new(Key::Parked, take(&mut stored.parked)),
+            has_news: true,
+            passed: now,
+            cursor: None,
+            next_pass: None,
+            next_ring: now,
+            lead: 0,
+        }
+    }
+
+    /// How many entities are paged out.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn has_alarms(&self) -> bool {
+        self.next_alarm.is_some()
+    }
+
+    pub fn has_parked(&self) -> bool {
+        !self.parked.is_empty()
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.parked.len() < PARKED_MAX
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    pub(super) fn note_page(&mut self) {
+        self.has_news = true;
+    }
+
+    /// It has left the cell for good.
+    pub(super) fn forget(&mut self, id: EntityId, ledger: &mut Ledger) {
+        self.indexed.remove(&id).into_iter().for_each(|_| ledger.paged.remove(Row::Id(id).key()));
+    }
+
+    pub fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
+        let ring = |due: Tick| clock.start_of(Tick(due.0.saturating_sub(self.lead))).max(self.next_ring);
+        earliest([self.next_pass, self.next_alarm.map(ring)])
+    }
+}
+
+impl Table for Paging {
+    fn has_changes(&self) -> bool {
+        self.has_changes || self.indexed.has_changes() || self.parked.has_changes()
+    }
+
+    fn write(&mut self, draft: &mut Draft) {
+        (draft.header.paged_entities, draft.header.next_alarm) = (self.count, self.next_alarm.map(|due| due.0));
+        self.has_changes = false;
+        self.indexed.write(draft);
+        self.parked.write(draft);
+    }
+}
+
+// ---- Out ----
+
+/// Whether it does nothing by itself for a good while, and nothing is under way for it.
+fn is_at_rest<H: Host>(scope: &Scope<'_, '_, H>, entity: &Entity) -> bool {
+    let (id, soon) = (entity.id(), scope.env.ticks_in(2 * millis(scope.env.settings.paging.idle_ms)));
+    let is_busy = match scope.host.is_away(entity) {
+        true => {
+            entity.mail().iter().any(|it| matches!(it.content, Some(Content::Deal(_) | Content::OperatorCommand(_))))
+        }
+        false => {
+            !entity.mail().is_empty() || entity.body.extras().timers.iter().any(|it| it.due <= scope.env.tick() + soon)
+        }
+    };
+    let is_attached = || entity.local.is_mounted || scope.mounts.riders_of(id).next().is_some();
+    entity.is_free()
+        && !is_busy
+        && entity.unsent().is_empty()
+        && !is_attached()
+        && !scope.migration.is_bound_elsewhere(id)
+}
+
+/// `rest` is what goes along with it.
+pub fn page_out<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, row: &Row, rest: v1::PagedEntity) {
+    let (key, indexed) = (row.key(), scope.paging.indexed.remove(&id));
+    let Some(entity) = lifecycle::remove(scope, id, Departure::Despawned) else { return };
+    let (record, paged) = (entity.record(), &mut scope.ledger.paged);
+    if indexed.as_ref() != Some(&key) {
+        paged.put(Row::Id(id).key(), key.clone());
+    }
+    if let Some(due) = alarm_of(&record) {
+        paged.put(Row::Alarm(due, id).key(), key.clone());
+        scope.paging.next_alarm = Some(scope.paging.next_alarm.map_or(due, |next| next.min(due)));
+    }
+    paged.put(
+        key,
+        v1::PagedEntity { entity: Some(record), pose: Some(entity.pose_record()), ..rest }.encode_to_vec().into(),
+    );
+    scope.paging.count += 1;
+}
+
+/// How long a pass waits for the next. `None` if there are too few to page any out.
+pub fn pause_for(idle: usize, env: &Env<'_>) -> Option<Duration> {
+    let excess = idle.checked_sub(env.settings.paging.above as usize + 1)?;
+    Some(millis(env.settings.paging.idle_ms) / if excess < CROWDED { 1 } else { 12 })
+}
+
+/// Goes on with the pass that offers its host each entity that has not been used since the last.
+fn pass<H: Host>(scope: &mut Scope<'_, '_, H>) {
+    let now = scope.env.now;
+    if scope.paging.cursor.is_none() {
+        let pause = pause_for(scope.host.pageable(scope.entities, scope.env), scope.env);
+        scope.paging.next_pass = pause.map(|pause| scope.paging.passed + pause);
+    }
+    if scope.paging.next_pass.is_none_or(|due| now < due) {
+        return;
+    }
+    let (mut index, mut moves, mut bytes) = (scope.paging.cursor.unwrap_or(0), 0, 0);
+    let end = scope.entities.capacity().min(index + LOOKS_PER_STEP);
+    while index < end && moves < MOVES_PER_STEP && bytes < BYTES_PER_STEP && scope.ledger.paged.has_room() {
+        let idle = (!scope.entities.take_use(index)).then(|| scope.entities.at(index)).flatten();
+        if let Some(size) = idle.filter(|entity| is_at_rest(scope, entity)).map(Entity::size)
+            && H::page_out(scope, index)
+        {
+            (moves, bytes) = (moves + 1, bytes + size);
+        }
+        index += 1;
+    }
+    scope.paging.cursor = Some(index).filter(|&index| index < scope.entities.capacity());
+    scope.paging.next_pass = Some(now + if scope.ledger.paged.has_room() { STEP_EVERY } else { 10 * STEP_EVERY });
+    if scope.paging.cursor.is_none() {
+        scope.paging.passed = now;
+        scope.entities.shrink();
+    }
+}
+
+// ---- In ----
+
+/// Takes in a row that has been read. One that is no entity is damage that no checksum has caught, and stays.
+pub fn admit<H: Host>(scope: &mut Scope<'_, '_, H>, key: &[u8], value: &[u8]) -> Result<(), Unread> {
+    let (record, rest) = decode_entity(value).ok_or(Unread::Damaged)?;
+    let (id, key) = (EntityId::from_bits(record.id), Bytes::copy_from_slice(key));
+    if scope.entities.get(id).is_some() {
+        tracing::error!(
+            "{} has entity {id} both in memory and paged out; `pvw repair` puts that right",
+            scope.ledger.id()
+        );
+        return Err(Unread::Damaged);
+    }
+    alarm_of(&record).into_iter().for_each(|due| scope.ledger.paged.remove(Row::Alarm(due, id).key()));
+    scope.ledger.paged.remove(key.clone());
+    scope.paging.indexed.insert(id, key);
+    (scope.paging.count, scope.paging.has_news) = (scope.paging.count.saturating_sub(1), true);
+    let index = lifecycle::add(scope, lifecycle::from_record(record, rest.pose.as_ref(), scope.env));
+    H::on_paged_in(scope, index, rest);
+    Ok(())
+}
+
+/// Nothing happens if there is no such row.
+pub fn page_in<H: Host>(scope: &mut Scope<'_, '_, H>, key: &[u8]) -> Result<(), Unread> {
+    match scope.paging.count {
+        0 => Ok(()),
+        _ => scope.ledger.paged.get(key, scope.env.now)?.map_or(Ok(()), |value| admit(scope, key, &value)),
+    }
+}
+
+pub fn page_in_by_id<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) -> Result<(), Unread> {
+    if scope.paging.count == 0 || scope.entities.get(id).is_some() {
+        return Ok(());
+    }
+    scope.ledger.paged.get(&Row::Id(id).key(), scope.env.now)?.map_or(Ok(()), |key| page_in(scope, &key))
+}
+
+/// Pages in those whose timers are soon due. Gives a tick before which no other's is, or fails if it cannot tell.
+fn ring<H: Host>(scope: &mut Scope<'_, '_, H>, until: Tick) -> Result<Option<Tick>, Unread> {
+    let (mut from, mut unread, mut left) = (Some(Bytes::from_static(ALARMS)), None, MOVES_PER_STEP);
+    while let Some(start) = from {
+        let Scan { rows, next } = scope.ledger.paged.scan(&start, ALARMS, MOVES_PER_STEP, scope.env.now)?;
+        for (alarm, key) in rows {
+            let Some(Row::Alarm(due, _)) = Row::parse(&alarm) else { continue };
+            if due > until || left == 0 {
+                return unread.map_or(Ok(Some(due)), Err);
+            }
+            match page_in(scope, &key) {
+                Ok(()) => scope.ledger.paged.remove(alarm),
+                Err(Unread::Damaged) => {
+                    unread.get_or_insert(Unread::Damaged);
+                    continue;
+                }
+                Err(Unread::Loading) => unread = Some(Unread::Loading),
+            }
+            left -= 1;
+        }
+        from = next;
+    }
+    unread.map_or(Ok(None), Err)
+}
+
+/// Call it once in each step of a cell that runs.
+pub fn advance<H: Host>(scope: &mut Scope<'_, '_, H>) {
+    let (now, lead) = (scope.env.now, ALARM_LEAD_MAX.min(millis(scope.env.settings.paging.idle_ms)));
+    if scope.paging.has_alarms() {
+        scope.paging.lead = scope.env.ticks_in(lead);
+        let until = scope.env.tick() + scope.paging.lead;
+        if scope.paging.next_alarm <= Some(until) && scope.paging.next_ring <= now {
+            let outcome = ring(scope, until);
+            outcome.into_iter().for_each(|next| (scope.paging.next_alarm, scope.paging.has_changes) = (next, true));
+            scope.paging.next_ring = now + if outcome == Err(Unread::Damaged) { 10 * STEP_EVERY } else { STEP_EVERY };
+        }
+    }
+    pass(scope);
+}
+
+// ---- Envelopes that wait ----
+
+pub(crate) fn park<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, why: Unread) {
+    let can_go_back =
+        matches!(envelope.content, Some(Content::Message(_) | Content::Deal(_) | Content::OperatorCommand(_)));
+    if why == Unread::Damaged && can_go_back && scope.paging.parked.len() >= PARKED_MAX / 2 {
+        return returns::send_back(scope, envelope, Undelivered::Unjudged(PAGE_DAMAGED.into()));
+    }
+    scope.paging.parked.push(v1::OutboxEntry { kind: Some(Kind::Envelope(envelope)) });
+}
+
+/// Puts those that can go on ahead of all that is in hand, so that none is overtaken.
+pub(super) fn resume<H: Host>(scope: &mut Scope<'_, '_, H>) {
+    let mut ready = std::collections::BTreeMap::new();
+    while take(&mut scope.paging.has_news) {
+        for number in Vec::from_iter(scope.paging.parked.keys().copied()) {
+            let Some(Kind::Envelope(envelope)) = &scope.paging.parked[&number].kind else { continue };
+            let address = v1::Envelope {
+                to: envelope.to,
+                path: envelope.path.clone(),
+                tried: envelope.tried,
+                ..Default::default()
+            };
+            if fetch_addressee(scope, &address).is_ok() {
+                ready.extend(scope.paging.parked.remove(&number).and_then(|entry| Some((number, entry.kind?))));
+            }
+        }
+    }
+    for kind in ready.into_values().rev() {
+        if let Kind::Envelope(envelope) = kind {
+            scope.mail.push_front(envelope);
+        }
+    }
+}
+
+fn fetch_addressee<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: &v1::Envelope) -> Result<(), Unread> {
+    if scope.entities.get(EntityId::from_bits(envelope.to)).is_some() {
+        Ok(())
+    } else {
+        H::fetch_addressee(scope, envelope)
+    }
+}

@@ -1,0 +1,129 @@
+//! The rows in a cell's pages, for sims and for the tools that read a stopped world.
+
+use bytes::Bytes;
+use prost::Message;
+use pvw_proto::v1;
+use pvw_world::{DVec3, EntityId, GridPoint, Patch, PatchRect, Tick};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Row {
+    /// The first timer of an entity. Its value, like that of the next, is the key of the entity's own row.
+    Alarm(Tick, EntityId),
+    Id(EntityId),
+    /// By the player's name. This and the next two are `PagedEntity`s.
+    Account(String),
+    /// By its tile.
+    Placed(Patch, EntityId),
+    /// By its path.
+    Thing(String),
+    /// A row of a home's directory.
+    Location(EntityId),
+}
+
+pub(crate) const ALARMS: &[u8] = b"a";
+pub(crate) const ACCOUNTS: &[u8] = b"n";
+/// Makes signed numbers sort as their bytes do.
+const SIGN: u32 = 1 << 31;
+
+/// What the keys of a tile's entities start with.
+pub(crate) fn tile_prefix(Patch { x, z }: Patch) -> Vec<u8> {
+    [&b"p"[..], &(z as u32 ^ SIGN).to_be_bytes(), &(x as u32 ^ SIGN).to_be_bytes()].concat()
+}
+
+impl Row {
+    pub fn key(&self) -> Bytes {
+        let of = |id: &EntityId| id.to_bits().to_be_bytes();
+        Bytes::from(match self {
+            Self::Alarm(due, id) => [ALARMS, &due.0.to_be_bytes(), &of(id)].concat(),
+            Self::Id(id) => [&b"i"[..], &of(id)].concat(),
+            Self::Account(name) => [ACCOUNTS, name.as_bytes()].concat(),
+            Self::Placed(tile, id) => [&tile_prefix(*tile)[..], &of(id)].concat(),
+            Self::Thing(path) => [b"t", path.as_bytes()].concat(),
+            Self::Location(id) => [&b"w"[..], &of(id)].concat(),
+        })
+    }
+
+    pub fn parse(key: &[u8]) -> Option<Self> {
+        let (kind, rest) = key.split_first()?;
+        let id = |bytes: &[u8; 8]| EntityId::from_bits(u64::from_be_bytes(*bytes));
+        Some(match (kind, rest.as_chunks::<8>()) {
+            (b'n', _) => Self::Account(str::from_utf8(rest).ok()?.into()),
+            (b't', _) => Self::Thing(str::from_utf8(rest).ok()?.into()),
+            (b'a', ([due, entity], [])) => Self::Alarm(Tick(u64::from_be_bytes(*due)), id(entity)),
+            (b'i', ([entity], [])) => Self::Id(id(entity)),
+            (b'w', ([entity], [])) => Self::Location(id(entity)),
+            (b'p', ([tile, entity], [])) => {
+                let [z, x] =
+                    [32, 0].map(|shift| i64::from(((u64::from_be_bytes(*tile) >> shift) as u32 ^ SIGN) as i32));
+                Self::Placed(Patch::new(x, z), id(entity))
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn holds_entity(&self) -> bool {
+        matches!(self, Self::Account(_) | Self::Placed(..) | Self::Thing(_))
+    }
+}
+
+/// When it must be in memory again. An absent player's timers wait for her.
+pub fn alarm_of(entity: &v1::Entity) -> Option<Tick> {
+    entity.timers.iter().map(|timer| Tick(timer.due)).min().filter(|_| entity.avatar.is_none())
+}
+
+/// The rows that point at an entity's own: by its id, and by its first timer.
+pub fn pointers_to(entity: &v1::Entity) -> impl Iterator<Item = Row> + use<> {
+    let id = EntityId::from_bits(entity.id);
+    std::iter::once(Row::Id(id)).chain(alarm_of(entity).map(|due| Row::Alarm(due, id)))
+}
+
+/// From a slice, which copies: otherwise the entity would keep its whole page in memory.
+pub fn decode_entity(value: &[u8]) -> Option<(v1::Entity, v1::PagedEntity)> {
+    let mut paged = v1::PagedEntity::decode(value).ok()?;
+    Some((paged.entity.take()?, paged))
+}
+
+pub fn corner_of(tile: &v1::PagedTile) -> DVec3 {
+    GridPoint::corner_of(PatchRect::of_tile(Patch { x: tile.x, z: tile.z }).min).metres()
+}
+
+/// Counts an entity in, or with `-1` out.
+pub fn count_in_tile(tile: &mut v1::PagedTile, position: DVec3, is_public: bool, change: i64) {
+    let (patch, offset) = (Patch::of(position), position - corner_of(tile));
+    tile.entities = tile.entities.saturating_add_signed(change);
+    tile.patches |= 1 << (((patch.z & 3) << 2) | (patch.x & 3));
+    if is_public {
+        tile.public = tile.public.saturating_add_signed(change);
+        tile.offsets = Some((DVec3::from(tile.offsets.unwrap_or_default()) + offset * change as f64).into());
+        tile.squares += offset.with_y(0.0).length_squared() * change as f64;
+    }
+}
+
+/// Those that may have any of its entities.
+pub(crate) fn patches_of(tile: &v1::PagedTile) -> impl Iterator<Item = Patch> {
+    let all = PatchRect::of_tile(Patch { x: tile.x, z: tile.z }).patches();
+    all.zip(0..).filter(|(_, bit)| tile.patches >> bit & 1 == 1).map(|(patch, _)| patch)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_read_back_and_a_tiles_entities_lie_together() {
+        let (id, tile) = (EntityId::from_bits(u64::MAX - 1), Patch { x: -3, z: 70_000 });
+        let rows = [
+            Row::Alarm(Tick(9), id),
+            Row::Id(id),
+            Row::Account("12345678".into()),
+            Row::Placed(tile, id),
+            Row::Thing("a/b".into()),
+            Row::Location(id),
+        ];
+        assert!(
+            rows.iter().all(|row| Row::parse(&row.key()).as_ref() == Some(row))
+                && rows.iter().map(Row::key).is_sorted()
+        );
+        assert!(rows[3].key().starts_with(&tile_prefix(tile)));
+    }
+}

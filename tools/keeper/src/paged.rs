@@ -1,0 +1,160 @@
+//! Reads what cells have paged out, a few leaves at a time.
+
+use crate::StoredWorld;
+use prost::bytes::Bytes;
+use pvw_proto::v1;
+use pvw_sim_node::StoredCell;
+use pvw_sim_node::stored::paged::{Row, decode_entity, pointers_to};
+use pvw_store::{Backend, StoreError, pages, read_cell, try_side_by_side, unless_damaged};
+use pvw_world::{CellId, EntityId};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Bound;
+
+/// Of leaves, and of the cells of sleeping spaces.
+const READ_AT_ONCE: usize = 64;
+
+/// Shows every row of a cell in order of key, and gives the pages that are damaged. `read` gives a page by its name.
+pub async fn visit_rows(
+    cell: &StoredCell,
+    read: impl AsyncFn(&str) -> Result<v1::Page, StoreError>,
+    mut visit: impl FnMut(&[u8], &[u8]),
+) -> Result<Vec<StoreError>, StoreError> {
+    let (mut leaves, mut damage) = (Vec::new(), Vec::new());
+    let open = async |page: &v1::PageRef| unless_damaged(read(&page.object).await);
+    for index in try_side_by_side(cell.page_root.iter().flat_map(|root| &root.children), open).await? {
+        leaves.extend(index.map_err(|error| damage.push(error)).unwrap_or_default().children);
+    }
+    let mut show = |leaf: &v1::Page, place: usize| {
+        let from =
+            leaves.get(place).filter(|_| place > 0).map_or(Bound::Unbounded, |it| Bound::Included(it.first.clone()));
+        let pending = cell.pending.range((from, Bound::Unbounded));
+        let pending = pending.take_while(|(key, _)| leaves.get(place + 1).is_none_or(|next| **key < next.first));
+        pages::merged(pages::rows(leaf), pending.map(|(key, row)| (&key[..], row.value.as_deref())))
+            .for_each(|(key, value)| visit(key, value));
+    };
+    if leaves.is_empty() {
+        show(&v1::Page::default(), 0);
+    }
+    for (first, some) in (0..).step_by(READ_AT_ONCE).zip(leaves.chunks(READ_AT_ONCE)) {
+        for (place, leaf) in (first..).zip(try_side_by_side(some, open).await?) {
+            show(&leaf.map_err(|error| damage.push(error)).unwrap_or_default(), place);
+        }
+    }
+    Ok(damage)
+}
+
+/// The entity in a row, if it is of a kind that has one.
+pub fn entity_in(key: &[u8], value: &[u8]) -> Option<(v1::Entity, v1::PagedEntity)> {
+    Row::parse(key).filter(Row::holds_entity).and_then(|_| decode_entity(value))
+}
+
+/// Puts it in the journal's part of a cell, with what went along with it.
+pub(crate) fn put_in_journal(cell: &mut StoredCell, entity: v1::Entity, rest: v1::PagedEntity) {
+    let id = EntityId::from_bits(entity.id);
+    cell.poses.extend(rest.pose.map(|pose| (id, pose)));
+    rest.player.into_iter().for_each(|player| _ = cell.players.entry(entity.name.clone()).or_insert(player));
+    rest.passport.into_iter().for_each(|passport| _ = cell.passports.entry(entity.name.clone()).or_insert(passport));
+    cell.entities.insert(id, entity);
+}
+
+/// What one pass over everything that is not in a [`StoredWorld`] has found.
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    /// Of all entities, in order.
+    pub ids: Vec<u64>,
+    pub players: usize,
+    pub faults: Vec<String>,
+    pub damage: Vec<StoreError>,
+}
+
+fn hash(pointer: &[u8], target: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (pointer, target).hash(&mut hasher);
+    hasher.finish()
+}
+
+impl StoredWorld {
+    /// Shows the entities of the sleeping spaces that were left out.
+    async fn visit_sleepers(
+        &self,
+        store: &impl Backend,
+        mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity),
+    ) -> Result<(), StoreError> {
+        for some in self.left_out.chunks(READ_AT_ONCE) {
+            let read = async |&id| {
+                read_cell::<StoredCell>(store, &self.topology, id, None).await.map(Option::unwrap_or_default)
+            };
+            for (&cell, StoredCell { entities, mut poses, .. }) in some.iter().zip(try_side_by_side(some, read).await?)
+            {
+                for (id, entity) in entities {
+                    visit(cell, entity, v1::PagedEntity { pose: poses.remove(&id), ..Default::default() });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows each entity that is not among [`entities`](Self::entities), and fails at a page that is damaged.
+    pub async fn visit_others(
+        &self,
+        store: &impl Backend,
+        mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity),
+    ) -> Result<(), StoreError> {
+        for (&id, cell) in &self.cells {
+            let show = |key: &[u8], value: &[u8]| {
+                entity_in(key, value).into_iter().for_each(|(entity, rest)| visit(id, entity, rest))
+            };
+            visit_rows(cell, async |name| pages::read(store, name).await, show).await?.into_iter().try_for_each(Err)?;
+        }
+        self.visit_sleepers(store, visit).await
+    }
+
+    /// For a small world: afterwards every entity is among [`entities`](Self::entities), and no cell has pages.
+    pub async fn read_others(&mut self, store: &impl Backend) -> Result<(), StoreError> {
+        let mut all = Vec::new();
+        self.visit_others(store, |cell, entity, rest| all.push((cell, entity, rest))).await?;
+        for (cell, entity, rest) in all {
+            put_in_journal(self.cells.entry(cell).or_default(), entity, rest);
+        }
+        self.cells.values_mut().for_each(|cell| (cell.page_root, cell.pending) = Default::default());
+        self.left_out.clear();
+        Ok(())
+    }
+
+    /// It keeps only each entity's id in memory.
+    pub(crate) async fn census(&self, store: &impl Backend) -> Result<Census, StoreError> {
+        let mut census = Census::default();
+        for (&id, cell) in &self.cells {
+            // Each pointer is added once as it is stored and once as it should be, so they cancel out.
+            let stale = cell.indexed.iter().map(|(&id, key)| hash(&Row::Id(id).key(), key));
+            let (mut pointers, mut paged, mut placed) = (stale.fold(0, |all, one| all ^ one), 0, 0);
+            let count = |key: &[u8], value: &[u8]| match (Row::parse(key), entity_in(key, value)) {
+                (Some(Row::Id(_) | Row::Alarm(..)), _) => pointers ^= hash(key, value),
+                (Some(Row::Location(_)), _) => {}
+                (row, Some((entity, rest))) => {
+                    pointers_to(&entity).for_each(|pointer| pointers ^= hash(&pointer.key(), key));
+                    (paged, placed) = (paged + 1, placed + u64::from(matches!(row, Some(Row::Placed(..)))));
+                    census.players += usize::from(rest.player.is_some());
+                    census.ids.push(entity.id);
+                }
+                _ => {
+                    census.faults.push(format!("{id} has a row that cannot be read: {:?}", Bytes::copy_from_slice(key)))
+                }
+            };
+            let damage = visit_rows(cell, async |name| pages::read(store, name).await, count).await?;
+            let in_tiles = cell.tiles.values().fold(0, |sum: u64, tile| sum.saturating_add(tile.entities));
+            if damage.is_empty() && (pointers, paged, placed) != (0, cell.header.paged_entities, in_tiles) {
+                census.faults.push(format!("what {id} has paged out is not what it has listed"));
+            }
+            census.damage.extend(damage);
+            census.players += cell.players.len();
+        }
+        self.visit_sleepers(store, |_, entity, _| census.ids.push(entity.id)).await?;
+        // Those that are in two journals have been named already.
+        census.ids.extend(std::collections::BTreeSet::from_iter(self.entities().map(|(_, entity)| entity.id)));
+        census.ids.sort_unstable();
+        let twice = census.ids.array_windows().filter(|[one, next]| one == next);
+        census.faults.extend(twice.map(|[id, _]| format!("entity {id} is stored twice")));
+        Ok(census)
+    }
+}
