@@ -62,6 +62,26 @@ pub enum Simulated {
         #[command(flatten)]
         run: Run,
     },
+    /// Partly simulated: what an old world costs, beside a young one. A size of 0 leaves that part out
+    Age {
+        /// Absent players of 1 KB each, beside a tenth as many
+        #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(..=100_000_000))]
+        accounts: u32,
+        /// Entities at rest, one to 100 m², beside a tenth as many
+        #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(..=100_000_000))]
+        entities: u32,
+        /// Sleeping spaces, beside 100
+        #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+        spaces: u32,
+        /// Rounds of a split, an instance, a merge and a kill, beside a tenth as many
+        #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+        rounds: u32,
+        /// How many of the accounts play
+        #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=2000))]
+        players: u32,
+        #[command(flatten)]
+        run: Run,
+    },
     /// Simulated: compare partitioners with each other, and with a fixed grid
     Partition {
         /// flash, column, towns, or a movement trace's file
@@ -92,6 +112,7 @@ impl Simulated {
         | Self::Spectate { run, .. }
         | Self::Overview { run, .. }
         | Self::Instances { run, .. }
+        | Self::Age { run, .. }
         | Self::Partition { run, .. }) = self;
         run
     }

@@ -11,7 +11,7 @@ use crate::bots::{BotFactory, BotRunner, NO_BOTS};
 use crate::game::Configuration;
 use anyhow::{Context, Result, ensure};
 use experiment::Changes;
-use pvw_bench::Results;
+use pvw_bench::{Results, World};
 use pvw_role::Settings;
 use pvw_runtime::{Child, Stop, make_directory};
 use serde_json::{Value, json};
@@ -101,7 +101,7 @@ fn measure(bench: &Bench, game: Game<'_>, common: &Common, settings: &Settings, 
         Bench::Bots { players, target, .. } => {
             let bots = game.bots.context(NO_BOTS)?;
             ensure!(target.workers.is_empty(), "a game's own bots run in one process; leave out --workers");
-            let cluster = clusters.cluster(target, &[], None)?;
+            let cluster = clusters.cluster(target, &[], World::New)?;
             BotRunner::new(&cluster.proxy, *players as usize, bots).measure(
                 game.configuration.constants.name,
                 &cluster,

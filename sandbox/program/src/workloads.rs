@@ -3,6 +3,7 @@
 mod simulated;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use pvw_bench::World;
 use pvw_cli::args::{Bench, Target};
 use pvw_cli::{Trial, Workloads, print};
 use pvw_role::Settings;
@@ -56,7 +57,7 @@ fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Tri
     };
     let drive = |workload: Workload, target| {
         let needs: &[_] = if workload.trials.reshapes > 0 { &[CREATIVE, FLAT, FIXED_TREE] } else { &[CREATIVE, FLAT] };
-        let cluster = clusters.cluster(target, needs, None)?;
+        let cluster = clusters.cluster(target, needs, World::New)?;
         siege.during(&cluster, || workload.seeded(clusters.seed).run(&cluster, clusters.policy(target)?, &stop.flag))
     };
     let own = |sims| Target { sims, cores: None, addr: None, admin: None, workers: Vec::new(), policy: None };
@@ -82,11 +83,11 @@ fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Tri
             drive(Workload::crowd(crowd, window, trials), &args.target)?
         }
         Bench::Simulated(workload) => {
-            let start = |sims| clusters.cluster(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], None);
+            let start = |sims, world: World<'_>| clusters.cluster(&own(sims), &[CREATIVE, FLAT, FIXED_TREE], world);
             simulated::run(workload, (limit, window), settings, &start, stop)?
         }
         Bench::Logins { players, .. } => pvw_workloads::measure_logins(
-            &clusters.cluster(&own(4), &[], None)?,
+            &clusters.cluster(&own(4), &[], World::New)?,
             *players as usize,
             window,
             &stop.flag,
@@ -94,7 +95,12 @@ fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Tri
         &Bench::Journey { km, from, .. } => {
             let (way, window) =
                 ([from, km.into()].map(|km| f64::from(km) * 1000.0), limit.unwrap_or(TIME_PER_KM * km.into()));
-            pvw_workloads::measure_journey(&clusters.cluster(&own(1), &[CREATIVE], None)?, way, window, &stop.flag)?
+            pvw_workloads::measure_journey(
+                &clusters.cluster(&own(1), &[CREATIVE], World::New)?,
+                way,
+                window,
+                &stop.flag,
+            )?
         }
         Bench::Fixed { players, target, .. } => drive(Workload::fixed(*players as usize, window), target)?,
         Bench::Increasing { players, step, target, .. } => {
@@ -116,8 +122,11 @@ fn measure(bench: &Bench, Trial { clusters, settings, limit, window, stop }: Tri
             let workload = Meterstick { environment, scale: scene.scale, site, window, seed: clusters.seed };
             workload.check()?;
             let needs: &[_] = if environment.builds() { &[CREATIVE, FLAT] } else { &[CREATIVE] };
-            let mut result =
-                workload.run(&clusters.cluster(target, needs, world)?, clusters.policy(target)?, &stop.flag)?;
+            let mut result = workload.run(
+                &clusters.cluster(target, needs, world.map_or(World::New, World::Imported))?,
+                clusters.policy(target)?,
+                &stop.flag,
+            )?;
             result["world"] = world.map(Path::to_string_lossy).into();
             result
         }

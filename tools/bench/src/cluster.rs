@@ -3,6 +3,7 @@
 use crate::affinity;
 use anyhow::{Context, Result};
 use pvw_runtime::Child;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use tempfile::TempDir;
@@ -13,8 +14,8 @@ pub struct Cluster {
     pub admin: String,
     /// The addresses of the workers that run a share of the bots.
     pub workers: Vec<String>,
-    /// Of its processes, if they are the benchmark's own.
-    pub pids: Vec<u32>,
+    /// Of its processes by name, if they are the benchmark's own.
+    pub pids: BTreeMap<String, u32>,
     /// The processes go first, then their directory.
     own: Option<(Child, TempDir)>,
 }
@@ -27,13 +28,21 @@ pub struct Setup<'a> {
     pub settings: Vec<OsString>,
     /// Its processes together run on no more than so many.
     pub cores: Option<usize>,
-    /// What is imported first.
-    pub world: Option<&'a Path>,
+    pub world: World<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum World<'a> {
+    New,
+    /// A new one, into which this file is imported first.
+    Imported(&'a Path),
+    /// The one in this data directory, which stays.
+    Stored(&'a Path),
 }
 
 impl Cluster {
     pub fn at(proxy: String, admin: String, workers: Vec<String>) -> Self {
-        Self { proxy, admin, workers, pids: Vec::new(), own: None }
+        Self { proxy, admin, workers, pids: BTreeMap::new(), own: None }
     }
 
     pub fn is_own(&self) -> bool {
@@ -41,16 +50,17 @@ impl Cluster {
     }
 
     pub fn start(Setup { sims, settings, cores, world }: Setup<'_>) -> Result<Self> {
-        let data =
+        let own =
             tempfile::Builder::new().prefix("pvw-bench-").tempdir().context("cannot make a temporary directory")?;
-        if let Some(world) = world {
-            let flags = ["import".into(), "--json".into(), "--data".into(), data.path().into()];
+        let data = if let World::Stored(data) = world { data } else { own.path() };
+        if let World::Imported(world) = world {
+            let flags = ["import".into(), "--json".into(), "--data".into(), data.into()];
             let file = vec![std::path::absolute(world)?.into()];
             Child::spawn([flags.into(), file, settings.clone()].concat())?.read_json().context("the import failed")?;
         }
         let flags =
             ["dev", "--processes", "--json", "--port=0", &format!("--sims={sims}"), "--data"].map(OsString::from);
-        let spawn = || Child::spawn([flags.into(), vec![data.path().into()], settings].concat());
+        let spawn = || Child::spawn([flags.into(), vec![data.into()], settings].concat());
         let mut child = match cores {
             Some(cores) => affinity::on_cores(cores, spawn)??,
             None => spawn()?,
@@ -58,7 +68,9 @@ impl Cluster {
         let ready = child.read_json().context("the cluster did not start")?;
         let address = |name: &str| ready[name].as_str().map(String::from).context("the cluster gave no address");
         let processes = ready["processes"].as_array().into_iter().flatten();
-        let pids = processes.filter_map(|process| process["pid"].as_u64()?.try_into().ok()).collect();
-        Ok(Self { pids, own: Some((child, data)), ..Self::at(address("proxy")?, address("admin")?, Vec::new()) })
+        let pids = processes
+            .filter_map(|process| Some((process["name"].as_str()?.into(), process["pid"].as_u64()?.try_into().ok()?)))
+            .collect();
+        Ok(Self { pids, own: Some((child, own)), ..Self::at(address("proxy")?, address("admin")?, Vec::new()) })
     }
 }

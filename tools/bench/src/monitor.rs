@@ -55,7 +55,7 @@ impl Monitor {
     pub fn start_with_usage(cluster: &Cluster) -> Result<Self> {
         Self::begin(
             &cluster.admin,
-            Some(Probe::new(&cluster.pids).context("cannot read what processes use of this machine")?),
+            Some(Probe::new(cluster.pids.values().copied()).context("cannot read what processes use of this machine")?),
         )
     }
 

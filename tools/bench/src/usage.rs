@@ -33,8 +33,8 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn new(pids: &[u32]) -> Result<Self> {
-        let (pids, now) = (pids.iter().copied().map(Pid::from_u32).collect(), Instant::now());
+    pub fn new(pids: impl Iterator<Item = u32>) -> Result<Self> {
+        let (pids, now) = (pids.map(Pid::from_u32).collect(), Instant::now());
         Ok(Self { pids, system: System::new()?, networks: Networks::new()?, started: now, last: now })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Bots are real clients on real sockets, outside the server's processes.
 
+mod age;
 mod audit;
 mod bot;
 mod constructs;
@@ -21,6 +22,7 @@ mod truth;
 mod worker;
 mod workload;
 
+pub use age::Age;
 pub use fighter::Fight;
 pub use land::{measure_journey, measure_logins};
 pub use meterstick::{Environment, Meterstick};

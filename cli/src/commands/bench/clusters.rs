@@ -2,12 +2,11 @@
 
 use crate::args::{Common, Target};
 use anyhow::{Result, ensure};
-use pvw_bench::{Cluster, Setup};
+use pvw_bench::{Cluster, Setup, World};
 use pvw_feed::Policy;
 use pvw_role::Settings;
 use serde_json::Value;
 use std::cell::RefCell;
-use std::path::Path;
 use std::sync::Arc;
 
 const ACCESS_SECTIONS: [&str; 3] = ["auth", "connect", "tls"];
@@ -42,7 +41,7 @@ impl<'a> Clusters<'a> {
     }
 
     /// `needs` and `world` are for a cluster of its own.
-    pub fn cluster(&self, target: &Target, needs: &[&str], world: Option<&Path>) -> Result<Cluster> {
+    pub fn cluster(&self, target: &Target, needs: &[&str], world: World<'_>) -> Result<Cluster> {
         let Self { common, settings, .. } = *self;
         self.policy(target)?;
         if let Some((proxy, admin)) = target.addr.clone().zip(target.admin.clone()) {

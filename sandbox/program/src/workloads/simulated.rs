@@ -1,12 +1,12 @@
 //! The workloads of `pvw bench` that run in the simulator.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use pvw_bench::Cluster;
+use pvw_bench::{Cluster, World};
 use pvw_cli::args::Simulated;
 use pvw_role::Settings;
 use pvw_runtime::Stop;
-use pvw_workloads::Trace;
 use pvw_workloads::simulated::{Comparison, Herd, Instances, Scene, Spectators, flash_crowd, overview};
+use pvw_workloads::{Age, Trace};
 use serde_json::{Value, json};
 use std::path::Path;
 use std::time::Duration;
@@ -24,14 +24,14 @@ pub fn run(
     workload: &Simulated,
     (limit, window): (Option<Duration>, Duration),
     settings: &Settings,
-    start: &dyn Fn(u16) -> Result<Cluster>,
+    start: &dyn Fn(u16, World<'_>) -> Result<Cluster>,
     stop: &Stop,
 ) -> Result<Value> {
     let (settings, stop) = (settings.clone(), &stop.flag);
     match *workload {
         Simulated::Scale { entities, sims, processes, .. } => {
             let herd = Herd { entities, sims, window, stop };
-            if processes { herd.measure(&start(sims)?) } else { herd.simulate(settings) }
+            if processes { herd.measure(&start(sims, World::New)?) } else { herd.simulate(settings) }
         }
         Simulated::Spectate { players, observers, proxies, shadows, .. } => {
             let (players, observers, proxies) = (players as usize, observers as usize, proxies.into());
@@ -41,6 +41,9 @@ pub fn run(
         Simulated::Instances { spaces, players, sims, .. } => {
             Instances { spaces: spaces.into(), players_each: players.into(), sims: sims.into(), window, stop }
                 .simulate(settings)
+        }
+        Simulated::Age { accounts, entities, spaces, rounds, players, .. } => {
+            Age { accounts, entities, spaces, rounds, players, settings, window, start, stop }.measure()
         }
         Simulated::Overview { entities, sims, .. } => overview(entities, sims, settings, window, stop),
         Simulated::Partition { ref scene, ref with, sims, people, speed, copies, .. } => {
