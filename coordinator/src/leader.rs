@@ -178,7 +178,7 @@ impl Leader {
         }
         let mut draft = Draft::after(current);
         // All spaces are stored anew, which makes good any segment that is damaged.
-        if !self.has_proposed {
+        if !self.has_proposed || Some(current.group) != consensus.group() {
             draft.topology.space_segments.clear();
         }
         draft.claim_store(&settings.cluster.name, consensus.group().unwrap_or_default());

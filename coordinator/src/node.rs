@@ -467,7 +467,7 @@ impl Core for Coordinator {
             match message {
                 Message::Report(report) if is_ours => self.receive_report(now, &from, report),
                 Message::WantTopology(want) => self.offer_topology(now, &from, want),
-                Message::Topology(topology) => self
+                Message::Topology(topology) if self.survivors.poll_timeout().is_some() => self
                     .outputs
                     .extend(upgrades::survivor_fault(&self.member.build, &from, &topology).map(Output::Fail)),
                 Message::Heartbeat(v1::Heartbeat { echo_ns, time: Some(time), .. }) if !self.is_leader() => {

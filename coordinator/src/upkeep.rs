@@ -60,7 +60,9 @@ impl Draft {
         }
         // No build writes format 1 any longer, so there is nothing to finalize.
         if self.topology.format == 1 && self.common_format() > 1 {
-            self.topology.format = 2;
+            let placements = self.topology.stored_cells().filter_map(|cell| self.topology.placement(cell));
+            let last_epoch = placements.map(|placement| placement.epoch).max().unwrap_or_default();
+            (self.topology.format, self.topology.marked_from) = (2, (self.topology.next_cell, last_epoch.next()));
             self.because("the world is stored in format 2 from now on".into());
         }
     }

@@ -18,6 +18,7 @@ pub(crate) mod mail;
 pub(crate) mod mounts;
 pub(crate) mod outgoing;
 pub(crate) mod paging;
+mod parked;
 mod records;
 mod scope;
 pub(crate) mod sessions;

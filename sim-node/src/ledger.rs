@@ -358,7 +358,7 @@ impl Ledger {
         self.ids.follow(self.id, env.topology);
         if !self.is_stopped() {
             if let Some(epoch) = self.succession.follow(self.id, env.topology) {
-                self.recorder.journal.collect_seals(epoch);
+                self.recorder.journal.collect_seals(env.topology.first_marked_epoch(self.id)..epoch);
                 if epoch == self.epoch {
                     self.litter.doom_inherited();
                 }

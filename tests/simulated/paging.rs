@@ -28,6 +28,8 @@ enum Order {
     /// In so many seconds it counts its neighbours.
     LookIn(u64),
     Look,
+    /// It counts only if it has had all the numbers before.
+    Next(u64),
 }
 
 impl Message for Order {
@@ -68,6 +70,7 @@ impl Game for Storehouse {
         rules.component::<Count>().tally("crates", |_, entity| u64::from(entity.kind() == "crate"));
         rules.message(|_, entity, order| match order {
             Order::Add => add(entity),
+            Order::Next(number) => entity.update(|Count(count)| *count += u64::from(*count == number)),
             Order::LookIn(delay) => entity.after(seconds(delay), &Order::Look),
             Order::Look if entity.kind() == "guild" => add(entity),
             Order::Look => entity.set(&Count(entity.nearby(Self::RANGE).len() as u64)),
@@ -189,6 +192,20 @@ fn a_login_a_message_and_a_deal_each_bring_back_whom_they_need() {
 }
 
 #[test]
+fn messages_keep_their_order_while_their_addressee_is_read() {
+    let mut scene = Scene::new();
+    let far = scene.does(Do::Place(vec![at(3000.0, 0.0)]))[0];
+    scene.rest();
+    scene.world.network.store_latency = Duration::from_millis(40)..Duration::from_millis(40);
+    for number in 0..40 {
+        scene.world.visitor(scene.ann).session.send(&Do::Tell(far, Order::Next(number))).unwrap();
+        scene.world.run_for(TICK);
+    }
+    scene.rest();
+    assert_eq!(scene.count(far), 40);
+}
+
+#[test]
 fn a_timer_fires_in_its_tick_and_sees_its_neighbours_on_both_sides_of_a_border() {
     let mut scene = Scene::new();
     scene.world.call(split(ROOT, 3000.0, 0.0)).unwrap();
@@ -292,6 +309,8 @@ fn a_player_whose_page_is_damaged_is_not_taken_for_a_new_one_and_a_backup_brings
     scene.world.run_until("he was refused", |world| world.visitor(bob).ended.is_some());
     assert!(scene.world.visitor(bob).ended.as_ref().unwrap().contains("your account cannot be read"));
     scene.world.run_for(seconds(1));
+    scene.does(Do::Toast(id));
+    scene.does(Do::Place(Vec::new()));
     assert!(scene.faults().contains(&name) && scene.stored_faults().concat().contains(&name));
 
     let names = scene.world.names();

@@ -111,3 +111,14 @@ fn a_migration_that_is_killed_at_any_moment_is_finished_by_the_next_start() {
     let ann = world.enter("ann", 0.0);
     assert_eq!((world.id(ann), world.coins(id)), (id, pvw_simulator::coins::FORTUNE));
 }
+
+#[test]
+fn the_seals_against_sims_of_the_release_are_never_deleted() {
+    let (mut world, _) = of_the_release();
+    let prefix = format!("cells/1/journal/{:010}-", world.topology().cells[&ROOT].epoch.0);
+    world.names().iter().for_each(|name| world.kill(name));
+    world.names().iter().for_each(|name| world.start(name));
+    world.enter("ann", 0.0);
+    world.run_for(seconds(300));
+    assert_eq!(world.store().objects.borrow().keys().filter(|name| name.starts_with(&prefix)).count(), 1);
+}

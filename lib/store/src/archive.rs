@@ -80,8 +80,9 @@ impl Archive {
             Some((_, earlier)) => {
                 let list =
                     v1::SpaceList::from(topology.spaces.changes_since(earlier.last().map_or(0, |it| it.revision)));
-                // A cluster that has lost its log may have left another under this name.
-                let (name, body) = (names::numbered(names::SPACES, topology.version), list.encode_to_vec().into());
+
+                let (name, body) =
+                    (names::space_segment(topology.version, topology.group), list.encode_to_vec().into());
                 self.requests.start(Step::StoreSegment(topology), Request::Replace { name, body });
             }
             None => self.store_own_object(topology),
@@ -228,7 +229,7 @@ fn identity_of(stored: &v1::Topology, version: u64) -> Arc<Topology> {
 }
 
 pub(crate) fn segments_of(stored: &v1::Topology) -> Vec<String> {
-    stored.space_segments.iter().map(|segment| names::numbered(names::SPACES, segment.version)).collect()
+    stored.space_segments.iter().map(|segment| names::space_segment(segment.version, stored.group)).collect()
 }
 
 pub(crate) fn decode_segment(name: &str, body: Bytes, before: &Spaces) -> Result<Spaces, StoreError> {

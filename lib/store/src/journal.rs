@@ -9,6 +9,7 @@ use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 /// Records are folded into the checkpoint at either limit, which bounds what a recovery has to read.
@@ -107,7 +108,7 @@ pub struct Journal {
     garbage: Vec<String>,
     /// Those in the store. One can go once a checkpoint covers it, and nobody can confirm a write under its epoch.
     seals: Vec<RecordId>,
-    dead_below: Epoch,
+    dead: Range<Epoch>,
     /// When the last record was stored.
     written: Option<Time>,
     /// The latest records, for a successor.
@@ -137,7 +138,7 @@ impl Journal {
             is_pinned: true,
             garbage,
             seals,
-            dead_below: Epoch::default(),
+            dead: Range::default(),
             written: None,
             recent,
             unverified,
@@ -172,12 +173,12 @@ impl Journal {
         self.delete(Vec::new());
     }
 
-    /// No owner of an earlier epoch can confirm a write any longer, so their seals are not needed.
-    pub fn collect_seals(&mut self, below: Epoch) {
-        self.dead_below = self.dead_below.max(below);
+    /// No owner of these epochs can confirm a write any longer, so their seals are not needed.
+    pub fn collect_seals(&mut self, epochs: Range<Epoch>) {
+        self.dead = epochs.start..self.dead.end.max(epochs.end);
         // A late record in a seal's place is passed over only if it lies behind the stored checkpoint.
         let covered = self.history.checkpointed().filter(|_| self.covered.is_empty() && !self.is_writing());
-        let needless = self.seals.extract_if(.., |seal| seal.epoch < self.dead_below && Some(*seal) < covered);
+        let needless = self.seals.extract_if(.., |seal| self.dead.contains(&seal.epoch) && Some(*seal) < covered);
         let names = needless.map(|seal| seal.name(self.cell)).collect();
         self.delete(names);
     }
@@ -281,7 +282,7 @@ impl Journal {
                 self.next = self.next.next();
                 self.written = Some(now);
                 self.delete(frees);
-                self.collect_seals(self.dead_below);
+                self.collect_seals(self.dead.clone());
                 if self.history.tail.len() >= TAIL_RECORDS_MAX || self.history.tail_bytes() >= TAIL_BYTES_MAX {
                     self.merge(false);
                 }

@@ -68,7 +68,13 @@ pub(crate) fn marker(identity: &str, Marker { version, nonce }: Marker) -> Strin
     format!("{MARKERS}/{version}-{nonce:x}-{}", identity.rsplit('/').next().unwrap_or_default())
 }
 
-pub(crate) fn version_of_marker(name: &str) -> Option<u64> {
+/// A paused coordinator of an earlier Raft group may have other spaces under the same version.
+pub(crate) fn space_segment(version: u64, group: u64) -> String {
+    format!("{SPACES}/{version}-{group:x}")
+}
+
+/// Of a marker, or a segment of the list of spaces.
+pub(crate) fn version_of(name: &str) -> Option<u64> {
     name.rsplit_once('/')?.1.split_once('-')?.0.parse().ok()
 }
 

@@ -144,7 +144,7 @@ impl<I: Image> Recovery<I> {
         let before = Epoch(epoch.0.saturating_sub(1));
         self.unsealed =
             Some(last.filter(|id| id.epoch == before).map_or(RecordId { epoch: before, number: 0 }, RecordId::next));
-        (self.taking, self.progress, self.listing) = (Some(epoch), Progress::Sealed, Vec::new());
+        (self.taking, self.progress) = (Some(epoch), Progress::Sealed);
     }
 
     /// Has it read only what belongs in a backup.

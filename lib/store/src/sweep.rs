@@ -1,13 +1,19 @@
 //! Deletes what no cell owns any longer: old markers, all of each retired cell, and old segments of the list of spaces.
 
 use crate::archive::segments_of;
-use crate::execute::{READS_AT_ONCE, get};
+use crate::execute::get;
+use crate::names::RecordId;
 use crate::{Backend, StoreError, names, unless_damaged};
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
 use prost::Message;
 use pvw_proto::v1;
 use pvw_world::{CellId, Topology};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+/// Enough to keep up with 100 instances a second on a store of 50 ms.
+const CELLS_LISTED_AT_ONCE: usize = 32;
+const CELLS_DELETED_AT_ONCE: usize = 256;
 
 /// Every cell must follow this topology, and need the tombstone of none that had retired by then. It may run any
 /// number of times, and however late, since it deletes only what is older than that.
@@ -19,21 +25,36 @@ impl Sweep {
         // First, since the seals below are all that stops a sim which still has one of these.
         let newest = self.0.marker.map(|marker| marker.version);
         let mut markers = store.list(names::MARKERS).await?;
-        markers.retain(|name| names::version_of_marker(name) < newest);
+        markers.retain(|name| names::version_of(name) < newest);
         delete(store, markers).await?;
 
         let tombstones = store.list(names::TOMBSTONES).await?;
         let cells = tombstones.iter().filter_map(|name| names::number_of(name)).map(CellId);
-        for some in Vec::from_iter(cells.filter(|&cell| self.0.is_retired(cell))).chunks(READS_AT_ONCE) {
-            let folders = Vec::from_iter(some.iter().flat_map(|&cell| [names::cell(cell), names::pages_of(cell)]));
-            let mut listings = Vec::new();
-            for folder in &folders {
-                listings.push(store.list(folder));
+        for some in Vec::from_iter(cells.filter(|&cell| self.0.is_retired(cell))).chunks(CELLS_DELETED_AT_ONCE) {
+            let mut garbage = Vec::new();
+            for few in some.chunks(CELLS_LISTED_AT_ONCE) {
+                let mut listings = Vec::new();
+                for &cell in few {
+                    listings.push(self.garbage_of(store, cell));
+                }
+                garbage.extend(try_join_all(listings).await?.concat());
             }
-            delete(store, try_join_all(listings).await?.concat()).await?;
+            delete(store, garbage).await?;
             delete(store, some.iter().map(|&cell| names::tombstone(cell)).collect()).await?;
         }
         delete(store, needless_segments(store).await?).await
+    }
+
+    /// All that a retired cell has, but for the seals against sims of format 1. Each is the last of its epoch.
+    async fn garbage_of(&self, store: &impl Backend, cell: CellId) -> Result<Vec<String>, StoreError> {
+        let (mut journal, pages) = try_join(store.list(&names::cell(cell)), store.list(&names::pages_of(cell))).await?;
+        let unmarked = journal
+            .iter()
+            .filter_map(|name| RecordId::parse(name))
+            .filter(|id| id.epoch < self.0.first_marked_epoch(cell));
+        let seals = BTreeMap::from_iter(unmarked.map(|id| (id.epoch, id)));
+        journal.retain(|name| RecordId::parse(name).is_none_or(|id| seals.get(&id.epoch) != Some(&id)));
+        Ok([journal, pages].concat())
     }
 }
 
@@ -51,6 +72,6 @@ async fn needless_segments(store: &impl Backend) -> Result<Vec<String>, StoreErr
     let body = unless_damaged(get(store, &versions.min().unwrap_or_default()).await)?.unwrap_or_default();
     let oldest = body.and_then(|body| v1::Topology::decode(body).ok()).unwrap_or_default();
     let needed = segments_of(&oldest);
-    segments.retain(|name| names::number_of(name).is_some_and(|it| it < oldest.version) && !needed.contains(name));
+    segments.retain(|name| names::version_of(name).is_some_and(|it| it < oldest.version) && !needed.contains(name));
     Ok(segments)
 }

@@ -139,6 +139,8 @@ pub struct Topology {
     pub floor: u64,
     /// By their first cell id.
     pub id_blocks: BTreeMap<CellId, IdBlock>,
+    /// The first cell and the first epoch that no sim of format 1 can have had.
+    pub marked_from: (CellId, Epoch),
 }
 
 impl Default for Topology {
@@ -170,6 +172,7 @@ impl Default for Topology {
             marker: None,
             floor: 0,
             id_blocks: BTreeMap::new(),
+            marked_from: Default::default(),
         }
     }
 }
@@ -224,6 +227,11 @@ impl Topology {
             Some(Secret(bytes)) => u64::from_le_bytes(std::array::from_fn(|at| bytes[at])),
             None => self.world,
         }
+    }
+
+    /// A sim of format 1 knows no markers, so only a seal stops one. Those of earlier epochs than this stay for ever.
+    pub fn first_marked_epoch(&self, cell: CellId) -> Epoch {
+        if cell < self.marked_from.0 { self.marked_from.1 } else { Epoch::default() }
     }
 
     pub fn host_of(&self, cell: CellId) -> Option<&Address> {

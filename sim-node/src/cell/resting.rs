@@ -11,12 +11,12 @@ use crate::stored::paged::{Row, count_in_tile, patches_of, tile_prefix};
 use crate::stored::{Key, StoredCell};
 use bytes::Bytes;
 use pvw_feed::{Interest, Mark, Tier};
-use pvw_game::{Anchor, Audience, Component, Landmark};
+use pvw_game::{Anchor, Audience, Component, Landmark, Portal};
 use pvw_proto::v1;
 use pvw_role::settings::millis;
 use pvw_world::{DVec3, Patch, PatchRect, Time};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 const SURVEY_EVERY: Duration = Duration::from_millis(250);
@@ -32,7 +32,7 @@ pub(super) struct Resting {
     tiles: Journaled<Patch, v1::PagedTile>,
     /// Tiles to be fetched because someone is near, each with since when, and those that the cell must give up.
     wanted: BTreeMap<Patch, Time>,
-    misplaced: Vec<Patch>,
+    misplaced: VecDeque<Patch>,
     /// Of those that are half read: the key to go on from.
     cursors: BTreeMap<Patch, Bytes>,
     damaged: BTreeSet<Patch>,
@@ -257,7 +257,11 @@ fn fetch_wanted(scope: &mut CellScope<'_, '_>) {
         }
     }
     let resting = &mut scope.host.resting;
-    while resting.misplaced.pop_if(|tile| !resting.tiles.contains_key(tile)).is_some() {}
+    while resting.misplaced.pop_back_if(|tile| !resting.tiles.contains_key(tile)).is_some() {}
+    // One that cannot be read must not hold up the rest.
+    if resting.misplaced.back().is_some_and(|tile| resting.damaged.contains(tile)) {
+        resting.misplaced.rotate_right(1);
+    }
 }
 
 /// Call it once in each step of a cell that runs, before anything is paged out.
@@ -315,7 +319,9 @@ fn count(scope: &mut CellScope<'_, '_>, index: usize, change: i64) {
 pub(super) fn page_out(scope: &mut CellScope<'_, '_>, index: usize) -> bool {
     let is_plain = |entity: &&Entity| {
         let has = |name| entity.body.components.get(name).is_some();
-        let is_active = entity.avatar.is_some() || entity.body.ticking || has(Anchor::NAME) || has(Landmark::NAME);
+        let is_active = entity.avatar.is_some()
+            || entity.body.ticking
+            || [Anchor::NAME, Landmark::NAME, Portal::NAME].into_iter().any(has);
         !is_active && !entity.roams() && entity.local.shown.is_some()
     };
     let Some((id, patch)) =

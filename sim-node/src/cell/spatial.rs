@@ -255,9 +255,16 @@ impl Host for Spatial {
         resting::on_paged_in(scope, index);
     }
 
-    /// Only the entity's home knows whether it is here, so the pages are read only for what that has sent.
+    /// No cell pages out what was born in a home. If the pages cannot tell, the entity's home can.
     fn fetch_addressee(scope: &mut CellScope<'_, '_>, envelope: &v1::Envelope) -> Result<(), Unread> {
-        envelope.tried.map_or(Ok(()), |_| paging::page_in_by_id(scope, EntityId::from_bits(envelope.to)))
+        let id = EntityId::from_bits(envelope.to);
+        if envelope.to == 0 || id.birth_cell().is_home() {
+            return Ok(());
+        }
+        match paging::page_in_by_id(scope, id) {
+            Err(Unread::Damaged) if envelope.tried.is_none() => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn owns_land(&self, space: SpaceId, at: Patch) -> bool {

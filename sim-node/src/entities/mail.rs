@@ -115,6 +115,7 @@ pub(super) fn route_after<H: Host>(scope: &mut Scope<'_, '_, H>, mut deliveries:
 
 /// Says whether its addressee has had it.
 fn route_one<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, may_deliver: bool) -> bool {
+    let Some(envelope) = scope.paging.keep_in_line(envelope) else { return false };
     let (id, own) = (EntityId::from_bits(envelope.to), scope.ledger.id());
     match scope.entities.find(id).map(|(index, entity)| (index, entity.destination())) {
         // It follows a handoff in the same stream, and so cannot overtake it.
@@ -123,8 +124,7 @@ fn route_one<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, may_
             scope.ledger.send(own, Kind::Envelope(envelope), scope.env)
         }
         None => match H::fetch_addressee(scope, &envelope) {
-            // Any that were parked for the same entity go first.
-            Ok(()) if scope.paging.has_news() => scope.mail.push_front(envelope),
+            Ok(()) if scope.entities.get(id).is_some() => scope.mail.push_front(envelope),
             Ok(()) => H::route_absent(scope, envelope),
             Err(why) => paging::park(scope, envelope, why),
         },

@@ -156,6 +156,10 @@ fn carry<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
     let (own, tick, follows_ghost) =
         (rider.body.pose.orientation, scope.ledger.tick(), scope.entities.is_elsewhere(parent));
     let (seen_at, parent) = (seen(scope, parent).map_or(tick, |(_, at)| at.min(tick)), pose_of(scope, parent));
+    // Its parent may be paged out, and is then on its way.
+    if parent.is_none() && scope.host.is_incomplete_around(rider.body.pose.position) {
+        return;
+    }
     let Some(riding) = scope.mounts.riding.get_mut(&id) else { return };
     let Some(parent) = parent.filter(|_| !riding.is_orphaned) else {
         if riding.is_orphaned || tick - *riding.unseen_since.get_or_insert(tick) > scope.env.ticks_in(UNSEEN_MAX) {

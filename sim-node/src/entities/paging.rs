@@ -4,6 +4,7 @@
 //! first timer point at its own. An envelope that needs a page is parked in the journal until that has been read.
 
 use super::mail::returns::{self, Undelivered};
+use super::parked::Parked;
 use super::{Entity, Host, Scope, lifecycle};
 use crate::env::Env;
 use crate::ledger::{Draft, Journaled, Ledger, Scan, Table, Unread};
@@ -30,8 +31,12 @@ pub(crate) const STEP_EVERY: Duration = Duration::from_millis(10);
 const CROWDED: usize = 4096;
 /// An entity is paged in so long before its timer is due.
 const ALARM_LEAD_MAX: Duration = Duration::from_secs(5);
-/// At this many, the cell takes no outbox entries. From half of it on, what waits for a damaged page goes back.
+/// At this many, the cell takes no envelopes from others. From half of it on, what waits for a damaged page goes back.
 const PARKED_MAX: usize = 4096;
+/// At this many, it runs none of its own handlers either.
+const OWN_PARKED_MAX: usize = 65_536;
+/// Once so many addressees have been found to wait still, no more pages could be read for the others.
+const WAITING_LOOKED_AT: usize = 32;
 pub(crate) const PAGE_DAMAGED: &str = "what is stored of it is damaged";
 
 #[derive(Debug)]
@@ -42,7 +47,7 @@ pub(crate) struct Paging {
     has_changes: bool,
     /// Entities that have come back, with the key that their row by id still has. Most go out under the same again.
     indexed: Journaled<EntityId, Bytes>,
-    parked: Journaled<u64, v1::OutboxEntry>,
+    parked: Parked,
     /// Parked envelopes may be able to go on.
     has_news: bool,
     /// When the last pass over the entities ended, and how far the present one has come.
@@ -62,7 +67,7 @@ impl Paging {
             next_alarm: stored.header.next_alarm.map(Tick),
             has_changes: false,
             indexed: Journaled::new(Key::Indexed, take(&mut stored.indexed)),
-            parked: Journaled::new(Key::Parked, take(&mut stored.parked)),
+            parked: Parked::restore(take(&mut stored.parked)),
             has_news: true,
             passed: now,
             cursor: None,
@@ -82,12 +87,32 @@ impl Paging {
     }
 
     pub fn has_parked(&self) -> bool {
-        !self.parked.is_empty()
+        self.parked.len() > 0
     }
 
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.parked.len() < PARKED_MAX
+        self.parked.len() < OWN_PARKED_MAX
+    }
+
+    /// Drops the end of a batch, from the first envelope that there might be no room for. Its sender repeats that.
+    pub(super) fn cut_to_room(&self, batch: &mut v1::OutboxBatch) {
+        let mut envelopes =
+            batch.entries.iter().enumerate().filter(|(_, entry)| matches!(entry.kind, Some(Kind::Envelope(_))));
+        if let Some((end, _)) = envelopes.nth(PARKED_MAX.saturating_sub(self.parked.len())) {
+            batch.entries.truncate(end);
+        }
+    }
+
+    /// Parks it if others wait for its addressee, and otherwise gives it back.
+    #[inline]
+    pub(super) fn keep_in_line(&mut self, envelope: v1::Envelope) -> Option<v1::Envelope> {
+        if !self.parked.has_any_ahead_of(&envelope) {
+            return Some(envelope);
+        }
+        self.has_news |= cannot_wait_for_repair(&envelope) || self.parked.len() == PARKED_MAX / 2;
+        self.parked.push(envelope);
+        None
     }
 
     pub fn has_news(&self) -> bool {
@@ -213,7 +238,7 @@ pub fn admit<H: Host>(scope: &mut Scope<'_, '_, H>, key: &[u8], value: &[u8]) ->
     alarm_of(&record).into_iter().for_each(|due| scope.ledger.paged.remove(Row::Alarm(due, id).key()));
     scope.ledger.paged.remove(key.clone());
     scope.paging.indexed.insert(id, key);
-    (scope.paging.count, scope.paging.has_news) = (scope.paging.count.saturating_sub(1), true);
+    scope.paging.count = scope.paging.count.saturating_sub(1);
     let index = lifecycle::add(scope, lifecycle::from_record(record, rest.pose.as_ref(), scope.env));
     H::on_paged_in(scope, index, rest);
     Ok(())
@@ -238,7 +263,9 @@ pub fn page_in_by_id<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) -> Res
 fn ring<H: Host>(scope: &mut Scope<'_, '_, H>, until: Tick) -> Result<Option<Tick>, Unread> {
     let (mut from, mut unread, mut left) = (Some(Bytes::from_static(ALARMS)), None, MOVES_PER_STEP);
     while let Some(start) = from {
-        let Scan { rows, next } = scope.ledger.paged.scan(&start, ALARMS, MOVES_PER_STEP, scope.env.now)?;
+        let (Scan { rows, next }, damage) =
+            scope.ledger.paged.scan_past_damage(&start, ALARMS, MOVES_PER_STEP, scope.env.now)?;
+        unread = unread.or(damage.err());
         for (alarm, key) in rows {
             let Some(Row::Alarm(due, _)) = Row::parse(&alarm) else { continue };
             if due > until || left == 0 {
@@ -276,36 +303,43 @@ pub fn advance<H: Host>(scope: &mut Scope<'_, '_, H>) {
 
 // ---- Envelopes that wait ----
 
+/// A deal has locked its other parties, and an operator waits.
+fn cannot_wait_for_repair(envelope: &v1::Envelope) -> bool {
+    matches!(envelope.content, Some(Content::Deal(_) | Content::OperatorCommand(_)))
+}
+
+fn is_message(envelope: &v1::Envelope) -> bool {
+    matches!(envelope.content, Some(Content::Message(_)))
+}
+
 pub(crate) fn park<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, why: Unread) {
-    let can_go_back =
-        matches!(envelope.content, Some(Content::Message(_) | Content::Deal(_) | Content::OperatorCommand(_)));
-    if why == Unread::Damaged && can_go_back && scope.paging.parked.len() >= PARKED_MAX / 2 {
-        return returns::send_back(scope, envelope, Undelivered::Unjudged(PAGE_DAMAGED.into()));
-    }
-    scope.paging.parked.push(v1::OutboxEntry { kind: Some(Kind::Envelope(envelope)) });
+    scope.paging.has_news |= why == Unread::Damaged;
+    scope.paging.parked.push(envelope);
 }
 
 /// Puts those that can go on ahead of all that is in hand, so that none is overtaken.
 pub(super) fn resume<H: Host>(scope: &mut Scope<'_, '_, H>) {
-    let mut ready = std::collections::BTreeMap::new();
-    while take(&mut scope.paging.has_news) {
-        for number in Vec::from_iter(scope.paging.parked.keys().copied()) {
-            let Some(Kind::Envelope(envelope)) = &scope.paging.parked[&number].kind else { continue };
-            let address = v1::Envelope {
-                to: envelope.to,
-                path: envelope.path.clone(),
-                tried: envelope.tried,
-                ..Default::default()
-            };
-            if fetch_addressee(scope, &address).is_ok() {
-                ready.extend(scope.paging.parked.remove(&number).and_then(|entry| Some((number, entry.kind?))));
-            }
+    let (mut ready, mut last, mut waiting) = (std::collections::BTreeMap::new(), None, 0);
+    scope.paging.has_news = false;
+    while waiting < WAITING_LOOKED_AT {
+        let Some((head, first)) = scope.paging.parked.head_after(last) else { break };
+        let address = v1::Envelope { to: first.to, path: first.path.clone(), tried: first.tried, ..Default::default() };
+
+        match fetch_addressee(scope, &address) {
+            Ok(()) => ready.extend(scope.paging.parked.take_from_queue(head, |_| true)),
+            Err(Unread::Loading) => waiting += 1,
+            Err(Unread::Damaged) => send_back_from_damage(scope, head),
         }
+        last = Some(head);
     }
-    for kind in ready.into_values().rev() {
-        if let Kind::Envelope(envelope) = kind {
-            scope.mail.push_front(envelope);
-        }
+    ready.into_values().rev().for_each(|envelope| scope.mail.push_front(envelope));
+}
+
+fn send_back_from_damage<H: Host>(scope: &mut Scope<'_, '_, H>, head: u64) {
+    let is_crowded = scope.paging.parked.len() > PARKED_MAX / 2;
+    let goes = |it: &v1::Envelope| cannot_wait_for_repair(it) || (is_crowded && is_message(it));
+    for envelope in scope.paging.parked.take_from_queue(head, goes).into_iter().map(|(_, envelope)| envelope) {
+        returns::send_back(scope, envelope, Undelivered::Unjudged(PAGE_DAMAGED.into()));
     }
 }
 

@@ -102,9 +102,8 @@ impl<H: Host> Scope<'_, '_, H> {
 
     pub fn receive_batch(&mut self, mut batch: v1::OutboxBatch) {
         let sender = CellId(batch.from);
-        // Their sender repeats them.
-        if !self.paging.has_room() {
-            batch.entries.clear();
+        if !self.ledger.paged.is_empty() {
+            self.paging.cut_to_room(&mut batch);
         }
         for kind in self.ledger.receive(batch, self.env) {
             match kind {

@@ -54,7 +54,10 @@ fn refuse(scope: &mut HomeScope<'_, '_>, join: &v1::Join, reason: &Refusal) {
 fn admit(scope: &mut HomeScope<'_, '_>, mut join: v1::Join, returning: Option<EntityId>) {
     let (proxy, session, tick) = (Address::from(join.proxy.as_str()), SessionId(join.session), scope.env.tick());
     // While nobody can be paged out, newcomers would only add to the memory.
-    if !scope.ledger.is_healthy(scope.env.now) || (returning.is_none() && !scope.ledger.paged.has_room()) {
+    let is_full = returning.is_none() && !scope.ledger.paged.has_room();
+    if is_full && scope.ledger.paged.is_obstructed() {
+        return refuse(scope, &join, &"no account can be made just now; the operators have been told".into());
+    } else if is_full || !scope.ledger.is_healthy(scope.env.now) {
         return;
     }
     let _traced = TraceKey::join(&join.name, session).step(scope.env.topology.world, "admit");

@@ -4,12 +4,14 @@ use super::damage::{Damage, RETRY_AFTER};
 use pvw_proto::v1;
 use pvw_store::{Reply, Request, StoreError, StoreRequests, Ticket, pages};
 use pvw_world::Time;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 /// Whoever needs another asks again when one of these has come.
 const READS_MAX: usize = 16;
+/// For leaves, and again for index pages. As many as it reads at once are kept, however large.
 const BYTES_MAX: usize = 4 << 20;
 const KEPT_FOR: Duration = Duration::from_secs(5);
 const COMPLAIN_AFTER: Duration = Duration::from_secs(2);
@@ -100,20 +102,25 @@ impl PageCache {
             Err(_) => damage.clear(&name),
             Ok(page) => {
                 damage.clear(&name);
-                self.make_room(bytes_of(&page));
+                self.make_room_for(&page);
                 self.pages.insert(name, (page.into(), now));
             }
         }
         false
     }
 
-    /// Index pages go last.
-    fn make_room(&mut self, mut bytes: usize) {
-        bytes += self.pages.values().map(|(page, _)| bytes_of(page)).sum::<usize>();
-        while bytes > BYTES_MAX
-            && let Some((oldest, _)) = self.pages.iter().min_by_key(|(_, (page, used))| (page.rows.is_empty(), *used))
+    fn make_room_for(&mut self, new: &v1::Page) {
+        let alike = self.pages.iter().filter(|(_, (page, _))| page.rows.is_empty() == new.rows.is_empty());
+        let mut by_use = Vec::from_iter(alike.map(|(name, (page, used))| (Reverse(*used), name, bytes_of(page))));
+        by_use.sort_unstable();
+        let mut bytes = bytes_of(new);
+        let fits = |&(place, &(.., size)): &(usize, &(_, _, usize))| {
+            bytes += size;
+            place < READS_MAX || bytes <= BYTES_MAX
+        };
+        for name in Vec::from_iter(by_use.iter().enumerate().skip_while(fits).map(|(_, (_, name, _))| (*name).clone()))
         {
-            bytes -= self.pages.remove(&oldest.clone()).map_or(0, |(page, _)| bytes_of(&page));
+            self.pages.remove(&name);
         }
     }
 

@@ -71,6 +71,15 @@ impl PagedMap {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.root.is_empty() && self.pending.is_empty()
+    }
+
+    /// Some rows could not be written, because their page is damaged.
+    pub fn is_obstructed(&self) -> bool {
+        self.is_obstructed
+    }
+
     pub fn has_room(&self) -> bool {
         self.pending_bytes < PENDING_BYTES_MAX
     }
@@ -98,14 +107,20 @@ impl PagedMap {
     }
 
     /// The leaf that would have the key, and the first key of the next.
-    fn leaf(&mut self, key: &[u8], now: Time) -> Result<(Arc<v1::Page>, Option<Bytes>), Unread> {
-        let Some(root) = self.root.get(&()) else { return Ok(Default::default()) };
-        let place = child_for(&root.children, key);
-        let Some(index) = root.children.get(place) else { return Ok(Default::default()) };
-        let index = self.cache.get(&index.object, now)?;
-        let own = child_for(&index.children, key);
-        let next = index.children.get(own + 1).or(root.children.get(place + 1)).map(|next| next.first.clone());
-        Ok((self.cache.get(&index.children.get(own).ok_or(Unread::Damaged)?.object, now)?, next))
+    fn leaf(&mut self, key: &[u8], now: Time) -> (Result<Arc<v1::Page>, Unread>, Option<Bytes>) {
+        let root = self.root.get(&()).map_or(&[][..], |root| &root.children);
+        let first_after = |pages: &[v1::PageRef], place: usize| pages.get(place + 1).map(|next| next.first.clone());
+        let place = child_for(root, key);
+        match root.get(place).map(|index| self.cache.get(&index.object, now)) {
+            Some(Ok(index)) => {
+                let own = child_for(&index.children, key);
+                let leaf =
+                    index.children.get(own).map_or(Err(Unread::Damaged), |leaf| self.cache.get(&leaf.object, now));
+                (leaf, first_after(&index.children, own).or(first_after(root, place)))
+            }
+            Some(unread) => (unread, first_after(root, place)),
+            None => (Ok(Arc::default()), None),
+        }
     }
 
     /// Starts to read what it lacks.
@@ -115,7 +130,7 @@ impl PagedMap {
         } else if self.root.is_empty() {
             return Ok(None);
         }
-        let (leaf, _) = self.leaf(key, now)?;
+        let leaf = self.leaf(key, now).0?;
         Ok(pages::rows(&leaf)
             .take_while(|row| row.0 <= key)
             .find(|row| row.0 == key)
@@ -124,7 +139,22 @@ impl PagedMap {
 
     /// Up to `limit` of the rows from one key on that have the prefix. It looks at one leaf, so it may give none.
     pub fn scan(&mut self, from: &[u8], prefix: &[u8], limit: usize, now: Time) -> Result<Scan, Unread> {
-        let (leaf, end) = self.leaf(from, now)?;
+        self.scan_past_damage(from, prefix, limit, now).and_then(|(scan, damage)| damage.map(|()| scan))
+    }
+
+    /// The same, but a damaged page counts as empty. The second value says whether it met one.
+    pub fn scan_past_damage(
+        &mut self,
+        from: &[u8],
+        prefix: &[u8],
+        limit: usize,
+        now: Time,
+    ) -> Result<(Scan, Result<(), Unread>), Unread> {
+        let (leaf, damage, end) = match self.leaf(from, now) {
+            (Ok(leaf), end) => (leaf, Ok(()), end),
+            (Err(Unread::Damaged), end) => (Arc::default(), Err(Unread::Damaged), end),
+            (Err(loading), _) => return Err(loading),
+        };
         let changes =
             self.pending.range(Bytes::copy_from_slice(from)..).map(|(key, row)| (&key[..], row.value.as_deref()));
         let changes =
@@ -133,7 +163,7 @@ impl PagedMap {
         let mut all = all.take_while(|row| row.0.starts_with(prefix)).map(|row| (Bytes::copy_from_slice(row.0), row.1));
         let rows = all.by_ref().take(limit).map(|(key, value)| (key, Bytes::copy_from_slice(value))).collect();
         let next = all.next().map(|(key, _)| key).or(end.clone().filter(|end| end.starts_with(prefix)));
-        Ok(Scan { rows, next })
+        Ok((Scan { rows, next }, damage))
     }
 
     pub fn put(&mut self, key: Bytes, value: Bytes) {

@@ -47,7 +47,7 @@ impl<'a> DryRun<'a> {
     pub async fn of(world: &StoredWorld, store: &impl Backend, logic: &'a dyn Logic) -> Result<Self, StoreError> {
         let mut dry_run = Self { logic, findings: BTreeMap::new() };
         world.entities().for_each(|(_, entity)| dry_run.entity(entity));
-        world.visit_others(store, |_, entity, _| dry_run.entity(&entity)).await?;
+        world.visit_others(store, |_, entity, _| dry_run.entity(&entity)).await?.into_iter().try_for_each(Err)?;
         for (_, outbox_entry) in world.on_the_way() {
             match outbox_entry {
                 Kind::Envelope(envelope) => dry_run.envelope(envelope),

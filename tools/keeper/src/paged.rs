@@ -94,25 +94,29 @@ impl StoredWorld {
         Ok(())
     }
 
-    /// Shows each entity that is not among [`entities`](Self::entities), and fails at a page that is damaged.
+    /// Shows each entity that is not among [`entities`](Self::entities), and gives what is wrong with any page that is damaged.
     pub async fn visit_others(
         &self,
         store: &impl Backend,
         mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity),
-    ) -> Result<(), StoreError> {
+    ) -> Result<Vec<StoreError>, StoreError> {
+        let mut damage = Vec::new();
         for (&id, cell) in &self.cells {
             let show = |key: &[u8], value: &[u8]| {
                 entity_in(key, value).into_iter().for_each(|(entity, rest)| visit(id, entity, rest))
             };
-            visit_rows(cell, async |name| pages::read(store, name).await, show).await?.into_iter().try_for_each(Err)?;
+            damage.extend(visit_rows(cell, async |name| pages::read(store, name).await, show).await?);
         }
-        self.visit_sleepers(store, visit).await
+        self.visit_sleepers(store, visit).await.map(|()| damage)
     }
 
     /// For a small world: afterwards every entity is among [`entities`](Self::entities), and no cell has pages.
     pub async fn read_others(&mut self, store: &impl Backend) -> Result<(), StoreError> {
         let mut all = Vec::new();
-        self.visit_others(store, |cell, entity, rest| all.push((cell, entity, rest))).await?;
+        self.visit_others(store, |cell, entity, rest| all.push((cell, entity, rest)))
+            .await?
+            .into_iter()
+            .try_for_each(Err)?;
         for (cell, entity, rest) in all {
             put_in_journal(self.cells.entry(cell).or_default(), entity, rest);
         }

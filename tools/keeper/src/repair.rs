@@ -182,7 +182,8 @@ impl Repair {
             list(store, names::CELLS).await?.iter().filter_map(|it| names::cell_of(it)).collect();
         let retired: BTreeSet<_> =
             list(store, names::TOMBSTONES).await?.iter().filter_map(|it| names::number_of(it)).collect();
-        let has_gone = |cell: CellId| retired.contains(&cell.0) && !journals.contains(&cell);
+        let had_journal = |cell| topology.placement(cell).is_some_and(|placement| placement.has_journal);
+        let has_gone = |cell: CellId| (retired.contains(&cell.0) || had_journal(cell)) && !journals.contains(&cell);
         ensure!(
             journals.iter().all(|&cell| cell < topology.next_cell) && !topology.stored_cells().any(has_gone),
             "the newest topology is damaged, and the one before it has other cells; start a coordinator with its \

@@ -158,7 +158,11 @@ impl RegionIndexes {
                 unread += 1;
                 continue;
             };
-            territory.regions.remove(&region).into_iter().for_each(|old| let_go(old, ledger, env));
+            if let Some(mut old) = territory.regions.remove(&region) {
+                // The root has all the land by now, so nobody shares one whose parts were not counted.
+                old.indexes.iter_mut().for_each(|index| index.shared &= index.patches > 0);
+                let_go(old, ledger, env);
+            }
             ledger.delete_after_commit(entries.into_values().filter_map(|it| it.object));
         }
         unread == 0

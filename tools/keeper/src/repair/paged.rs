@@ -230,6 +230,7 @@ impl PagedEntities {
                 let pose = older.cells[&cell].poses.get(&EntityId::from_bits(entity.id)).cloned();
                 offer(cell, entity.clone(), v1::PagedEntity { pose, ..Default::default() });
             }
+            // What the backup lacks too is lost.
             older.visit_others(*store, offer).await?;
         }
         let mut concerns = [(); 3].map(|()| Vec::new());

@@ -19,6 +19,7 @@ use tempfile::TempDir;
 const SIMS: u16 = 4;
 /// How often the sims are restarted, and one is killed. The median counts.
 const OUTAGES: usize = 5;
+const PATIENCE: Duration = Duration::from_secs(60);
 const STEP_EVERY: Duration = Duration::from_millis(50);
 /// For homes to spread, and for the pages that logins have read to be dropped.
 const SETTLING: Duration = Duration::from_secs(10);
@@ -28,6 +29,10 @@ fn stored(world: &OldWorld<'_>) -> Result<TempDir> {
     let write = async { world.write(&open_store(&store_in(data.path())).await?).await };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(write)?;
     Ok(data)
+}
+
+fn is_near(client: &Client<Sandbox>, centre: DVec3) -> bool {
+    client.position().is_some_and(|at| at.distance(centre) < 6.0)
 }
 
 /// Players of old, who walk round circles of 5 m.
@@ -42,21 +47,29 @@ impl<'a> Veterans<'a> {
         let join = |number| {
             check_not_stopped(world.stop)?;
             let (name, centre) = (account_name(number), place_of(number));
-            let client = pvw_admin::join::<Sandbox>(&cluster.proxy, &name, &Join::default())?;
-            ensure!(client.position().is_some_and(|at| at.distance(centre) < 6.0), "{name} is not where she left off");
-            Ok((centre, client))
+            Ok((centre, pvw_admin::join::<Sandbox>(&cluster.proxy, &name, &Join::default())?))
         };
         let clients = (0..count).map(|player| join(player * (world.accounts / count))).collect::<Result<_>>()?;
-        Ok(Self { clients, stop: world.stop })
+        let mut all = Self { clients, stop: world.stop };
+        all.play(|all, played| {
+            played >= PATIENCE || all.clients.iter().all(|(_, client)| client.position().is_some())
+        })?;
+        ensure!(
+            all.clients.iter().all(|(centre, client)| is_near(client, *centre)),
+            "a player is not where she left off"
+        );
+        Ok(all)
     }
 
-    fn play(&mut self, is_over: impl Fn(Duration) -> bool) -> Result<()> {
+    fn play(&mut self, is_over: impl Fn(&Self, Duration) -> bool) -> Result<()> {
         let began = Instant::now();
-        while !is_over(began.elapsed()) {
+        while !is_over(self, began.elapsed()) {
             check_not_stopped(self.stop)?;
             let (z, x) = began.elapsed().as_secs_f64().sin_cos();
             for (centre, client) in &mut self.clients {
-                client.move_to(Pose::at(*centre + DVec3::new(x, 0.0, z) * 5.0))?;
+                if is_near(client, *centre) {
+                    client.move_to(Pose::at(*centre + DVec3::new(x, 0.0, z) * 5.0))?;
+                }
                 client.pump(Duration::ZERO);
                 while let Some(event) = client.poll_event() {
                     if let Event::Disconnected { reason, .. } = event {
@@ -72,7 +85,7 @@ impl<'a> Veterans<'a> {
     /// The sum of the most that each sim has resident meanwhile.
     fn sim_memory_mb(&mut self, cluster: &Cluster, window: Duration) -> Result<f64> {
         let monitor = Monitor::start(&cluster.admin)?;
-        self.play(|played| played >= SETTLING.min(window) + window)?;
+        self.play(|_, played| played >= SETTLING.min(window) + window)?;
         Ok(rounded(monitor.finish()?.sims().1 as f64 / 1e6))
     }
 }
@@ -89,7 +102,7 @@ pub(super) fn accounts(age: &Age<'_>, world: &OldWorld<'_>) -> Result<Value> {
         }
         failovers.push(std::thread::scope(|scope| {
             let failover = scope.spawn(|| outages.fail_over());
-            players.play(|_| failover.is_finished())?;
+            players.play(|_, _| failover.is_finished())?;
             failover
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
