@@ -13,9 +13,11 @@ import time
 import urllib.request
 from pathlib import Path
 
-from machines import PVW, run
+from machines import PVW, run, until
 
-PLAYERS, VISIT_SECONDS, KILL_EVERY_SECONDS, GROWTH_MAX = 200, 20, 45, 1.1
+PLAYERS, GROWTH_MAX = 200, 1.1
+# The root and the homes.
+LASTING_CELLS = 17
 SETTINGS = [
     "sandbox.terrain=flat",
     "sandbox.creative=true",
@@ -44,6 +46,8 @@ def ask_dev(ready, path, body):
 
 
 def main(data, seconds):
+    # A short run has a faster pace, so that each quarter still has several visits and kills.
+    visit_seconds, kill_every_seconds = min(20, int(seconds / 20)), min(45, int(seconds / 12))
     command = [PVW, "dev", "--processes", "--json", "--port=0", "--tethered", "--log=error", f"--data={data}"]
     world = subprocess.Popen(
         command + [f"--set={it}" for it in SETTINGS], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -52,7 +56,7 @@ def main(data, seconds):
     pids, results, samples, victims = {it["name"]: it["pid"] for it in ready["processes"]}, [], [], ["sim-3", "sim-4"]
 
     def play():
-        crowd = [PVW, "bench", "crowd", "--json", f"--players={PLAYERS}", f"--seconds={VISIT_SECONDS}"]
+        crowd = [PVW, "bench", "crowd", "--json", f"--players={PLAYERS}", f"--seconds={visit_seconds}"]
         while time.monotonic() < end:
             results.append(json.loads(run(*crowd, f"--addr={ready['proxy']}", f"--admin={ready['admin']}")))
             # For the leaves to merge.
@@ -61,16 +65,18 @@ def main(data, seconds):
     (crowds := threading.Thread(target=play)).start()
     while crowds.is_alive():
         samples.append(sample(pids, data))
-        if len(samples) % KILL_EVERY_SECONDS == 0:
+        if len(samples) % kill_every_seconds == 0:
             ask_dev(ready, "kill", {"sim": victims.pop(0)})
             victims.append(ask_dev(ready, "sim", {}))
         time.sleep(1)
+    store = Path(data, "store")
+    until("only the root and the homes have journals", lambda: len([*store.glob("cells/*")]) == LASTING_CELLS)
+    until("no tombstone is left", lambda: not any(store.glob("retired/*")))
     world.communicate()
     assert time.monotonic() >= end, "a crowd failed"
 
     totals = {it: sum(result[it] for result in results) for it in ["people", "splits", "handoffs", "disconnects"]}
-    tombstones = len([*Path(data, "store/retired").iterdir()])
-    print(json.dumps(totals | {"kills": len(samples) // KILL_EVERY_SECONDS, "tombstones": tombstones}))
+    print(json.dumps(totals | {"kills": len(samples) // kill_every_seconds}))
     size, grown = len(samples) // 4, []
     for measure in samples[0]:
         quarters = [statistics.median(it[measure] for it in samples[n * size :][:size]) for n in range(4)]

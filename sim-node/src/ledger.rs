@@ -408,8 +408,10 @@ impl Ledger {
     /// Sends what is stored and due, and looks up each receiver that has been merged away.
     pub fn flush(&mut self, handoffs: &impl HandoffSource, env: &mut Env<'_>) {
         self.streams.flush(handoffs, self.successor_cell(env).is_some(), env);
-        let gone = self.streams.outbox().receivers().filter(|&to| env.topology.is_retired(to));
-        gone.for_each(|cell| self.retirement.read_tombstone(cell));
+        if self.clear < env.topology.version {
+            let gone = self.streams.outbox().receivers().filter(|&to| env.topology.is_retired(to));
+            gone.for_each(|cell| self.retirement.read_tombstone(cell));
+        }
     }
 
     /// Gives the entries of a batch that are new. The caller must carry out every one before the step ends.

@@ -252,3 +252,17 @@ fn the_workloads_on_land_report_the_ground_and_the_memory() {
         "{journey}"
     );
 }
+
+#[test]
+fn an_old_world_is_measured_beside_a_young_one() {
+    let age =
+        json_of(&mut pvw("bench age --accounts 3000 --players 3 --entities 2000 --spaces 0 --rounds 10 --seconds 2"));
+    for figure in ["sim_memory_mb", "restart_cpu_ms", "failover_cpu_ms"] {
+        assert!(age["accounts"]["ratios"][figure].as_f64() > Some(0.0), "{age}");
+    }
+    let reads = |of: &str| age["login"][of]["reads"]["p50"].as_f64().unwrap();
+    assert_eq!(reads("paged_out") - reads("in_memory"), 2.0, "{age}");
+    assert!(age["entities"]["old"]["entities_in_view"].as_u64() > Some(10), "{age}");
+    assert_eq!(age["rounds"]["old"], age["rounds"]["young"]);
+    assert!(failure_of(&mut pvw("bench age --accounts 100")).contains("must be at least 2000"));
+}

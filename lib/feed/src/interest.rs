@@ -140,6 +140,11 @@ impl Interest {
         self.runs.iter().map(|run| PatchRect { min: run.first, max: run.last() })
     }
 
+    /// The least rectangle that holds it all.
+    pub(crate) fn bounds(&self) -> Option<PatchRect> {
+        self.rows().reduce(PatchRect::union)
+    }
+
     pub fn touches(&self, rect: PatchRect) -> bool {
         self.runs_in(rect).next().is_some()
     }

@@ -1,9 +1,11 @@
 //! One table of entities, kept current by the feeds of every cell that may have any of them. Seams end here.
 
+mod nearby;
 mod source;
 mod table;
 
 use crate::{EntitySnapshot, Handle, Interest, Mark, Publisher};
+use nearby::NearbyCells;
 use pvw_proto::v1;
 use pvw_world::{Address, CellId, EntityId, PatchRect, SpaceId, Tick, Time, Topology};
 use source::Source;
@@ -42,6 +44,7 @@ pub struct Mirror {
     next_stream: u64,
     /// The version of the topology that `sources` was chosen by; `None` if the interest has changed since.
     chosen_by: Option<u64>,
+    nearby: NearbyCells,
     /// A cell that has a newer topology may have handed entities to cells that this mirror has not heard of.
     topology_needed: u64,
 }
@@ -62,6 +65,7 @@ impl Mirror {
             latest: Mark::default(),
             next_stream: seed,
             chosen_by: None,
+            nearby: NearbyCells::default(),
             topology_needed: 0,
         }
     }
@@ -181,16 +185,18 @@ impl Mirror {
         mut send: impl FnMut(&Address, v1::Subscribe),
     ) {
         let rechoose = self.chosen_by.replace(topology.version) != Some(topology.version);
-        for cell in
-            rechoose.then(|| topology.cells_in(self.space)).into_iter().flatten().filter(|&it| it != self.reader)
-        {
-            if topology.reach_of(cell).is_some_and(|reach| self.interest.touches(reach)) {
-                self.sources.entry(cell).or_default();
+        if let Some(bounds) = rechoose.then(|| self.interest.bounds()).flatten() {
+            for &(cell, reach) in self.nearby.around(bounds, self.space, topology) {
+                if cell != self.reader && self.interest.touches(reach) {
+                    self.sources.entry(cell).or_default();
+                }
             }
         }
+
         self.sources.retain(|&cell, source| {
             let has_moved = source.follow(now, cell, topology);
-            if (has_moved || rechoose) && source.reshare(&self.interest) {
+            let is_coarse = self.name.is_empty() && source.is_vacant() && topology.tree.split_of(cell).is_some();
+            if (has_moved || rechoose) && source.reshare(&self.interest, is_coarse) {
                 self.latest.0 += 1;
                 source.tap.revise(self.latest);
                 if has_moved {

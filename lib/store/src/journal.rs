@@ -339,7 +339,8 @@ impl Journal {
     pub fn next_fold(&self) -> Option<Time> {
         let records = self.history.tail.len();
         let pause = if records >= QUIET_RECORDS || self.history.is_bloated() { QUIET_SOON } else { QUIET_FOR_GOOD };
-        let is_worth = records > 1 || (records == 1 && self.history.is_bloated());
+        let frees_a_seal = self.seals.iter().any(|&seal| Some(seal) > self.history.checkpointed());
+        let is_worth = records > 1 || (records == 1 && (self.history.is_bloated() || frees_a_seal));
         Some(self.written? + pause).filter(|_| is_worth && self.can_merge() && !self.is_writing())
     }
 

@@ -1,9 +1,14 @@
 //! The rows in a cell's pages, for sims and for the tools that read a stopped world.
 
+use super::StoredCell;
 use bytes::Bytes;
 use prost::Message;
 use pvw_proto::v1;
+use pvw_store::{StoreError, pages, try_side_by_side, unless_damaged};
 use pvw_world::{DVec3, EntityId, GridPoint, Patch, PatchRect, Tick};
+use std::ops::Bound;
+
+const LEAVES_AT_ONCE: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -81,6 +86,41 @@ pub fn pointers_to(entity: &v1::Entity) -> impl Iterator<Item = Row> + use<> {
 pub fn decode_entity(value: &[u8]) -> Option<(v1::Entity, v1::PagedEntity)> {
     let mut paged = v1::PagedEntity::decode(value).ok()?;
     Some((paged.entity.take()?, paged))
+}
+
+/// Shows every row of a cell in order of key, and gives the pages that are damaged. `read` gives a page by its name.
+pub async fn visit_rows(
+    cell: &StoredCell,
+    read: impl AsyncFn(&str) -> Result<v1::Page, StoreError>,
+    mut visit: impl FnMut(&[u8], &[u8]),
+) -> Result<Vec<StoreError>, StoreError> {
+    let (mut leaves, mut damage) = (Vec::new(), Vec::new());
+    let open = async |page: &v1::PageRef| unless_damaged(read(&page.object).await);
+    for index in try_side_by_side(cell.page_root.iter().flat_map(|root| &root.children), open).await? {
+        leaves.extend(index.map_err(|error| damage.push(error)).unwrap_or_default().children);
+    }
+    let mut show = |leaf: &v1::Page, place: usize| {
+        let from =
+            leaves.get(place).filter(|_| place > 0).map_or(Bound::Unbounded, |it| Bound::Included(it.first.clone()));
+        let pending = cell.pending.range((from, Bound::Unbounded));
+        let pending = pending.take_while(|(key, _)| leaves.get(place + 1).is_none_or(|next| **key < next.first));
+        pages::merged(pages::rows(leaf), pending.map(|(key, row)| (&key[..], row.value.as_deref())))
+            .for_each(|(key, value)| visit(key, value));
+    };
+    if leaves.is_empty() {
+        show(&v1::Page::default(), 0);
+    }
+    for (first, some) in (0..).step_by(LEAVES_AT_ONCE).zip(leaves.chunks(LEAVES_AT_ONCE)) {
+        for (place, leaf) in (first..).zip(try_side_by_side(some, open).await?) {
+            show(&leaf.map_err(|error| damage.push(error)).unwrap_or_default(), place);
+        }
+    }
+    Ok(damage)
+}
+
+/// The entity in a row, if it is of a kind that has one.
+pub fn entity_in(key: &[u8], value: &[u8]) -> Option<(v1::Entity, v1::PagedEntity)> {
+    Row::parse(key).filter(Row::holds_entity).and_then(|_| decode_entity(value))
 }
 
 pub fn corner_of(tile: &v1::PagedTile) -> DVec3 {

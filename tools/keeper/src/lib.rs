@@ -4,7 +4,7 @@ mod copier;
 mod dry_run;
 mod importer;
 mod land;
-pub mod paged;
+mod paged;
 mod repair;
 mod stopped;
 mod stored;

@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use pvw_game::Audience;
-use pvw_keeper::paged::{entity_in, visit_rows};
+use pvw_sim_node::stored::paged::{entity_in, visit_rows};
 use pvw_sim_node::{HeldEntity, PagedCopy, SimNode};
 use pvw_store::{MemoryStore, names, pages};
 use pvw_world::{CellId, EntityId, Epoch, GridPoint, Patch};

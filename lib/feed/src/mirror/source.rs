@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use crate::tap::Tap;
-use crate::{FeedReader, Interest, Mark, PRESSURE_MAX, Readers};
+use crate::{FeedReader, Interest, Mark, PRESSURE_MAX, Readers, Tier};
 use pvw_proto::v1;
 use pvw_world::{CellId, PatchRect, Tick, Time, Topology};
 use std::time::Duration;
@@ -10,6 +10,8 @@ use std::time::Duration;
 const REFERRAL_LASTS: Duration = Duration::from_secs(2);
 /// Frames do not wait for a cell that is further behind than this.
 const KEEPING_UP_TICKS: u64 = 3;
+/// In patches.
+const COARSE_MARGIN: u32 = 2;
 
 #[derive(Debug, Default)]
 pub(super) struct Source {
@@ -20,6 +22,8 @@ pub(super) struct Source {
     referral: Option<(PatchRect, Time)>,
     pub reach: Option<PatchRect>,
     pub share: Interest,
+    /// The same, if it is coarse.
+    coarse: Option<PatchRect>,
 }
 
 impl Source {
@@ -49,9 +53,24 @@ impl Source {
         std::mem::replace(&mut self.reach, reach) != reach
     }
 
+    /// It has said that it has no entities.
+    pub fn is_vacant(&self) -> bool {
+        self.tap.is_flowing() && self.extent.is_none()
+    }
+
     /// Works out the cell's share of the interest, and says whether that has changed.
-    pub fn reshare(&mut self, interest: &Interest) -> bool {
-        let share = self.reach.map(|reach| interest.clipped(reach)).unwrap_or_default();
+    ///
+    /// A coarse share is a rectangle with room to spare, which seldom changes. That is for the empty cells above the
+    /// leaves, or the root would hear of each change in every leaf.
+    pub fn reshare(&mut self, interest: &Interest, is_coarse: bool) -> bool {
+        let mut share = self.reach.map(|reach| interest.clipped(reach)).unwrap_or_default();
+        let is_dense = |bounds: &PatchRect| bounds.area() <= 2 * share.rows().map(PatchRect::area).sum::<u64>();
+        let bounds = is_coarse.then(|| share.bounds().filter(is_dense)).flatten();
+        if self.coarse.zip(bounds).is_some_and(|(coarse, bounds)| coarse.union(bounds) == coarse) {
+            return false;
+        }
+        self.coarse = bounds.map(|bounds| bounds.grown(COARSE_MARGIN));
+        self.coarse.into_iter().for_each(|rect| share = Interest::of([(rect, Tier::ZERO)]));
         std::mem::replace(&mut self.share, share) != self.share
     }
 

@@ -4,13 +4,13 @@
 use super::objects::Objects;
 use super::{Backup, Findings, Loss};
 use crate::StoredWorld;
-use crate::paged::{entity_in, put_in_journal, visit_rows};
+use crate::paged::put_in_journal;
 use anyhow::Result;
 use prost::Message;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::StoredCell;
-use pvw_sim_node::stored::paged::{Row, alarm_of, count_in_tile, pointers_to};
+use pvw_sim_node::stored::paged::{Row, alarm_of, count_in_tile, entity_in, pointers_to, visit_rows};
 use pvw_store::{Backend, KeyRange};
 use pvw_world::{CellId, EntityId, Patch};
 use std::collections::{BTreeMap, BTreeSet};

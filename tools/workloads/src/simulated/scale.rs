@@ -6,7 +6,7 @@ use pvw_admin::connect_admin;
 use pvw_bench::Cluster;
 use pvw_bench::monitor::Monitor;
 use pvw_bench::runs::check_not_stopped;
-use pvw_bench::statistics::{joined, rounded};
+use pvw_bench::statistics::{joined, rounded, summary};
 use pvw_client::{Client, Event, Session};
 use pvw_proto::v1;
 use pvw_role::Settings;
@@ -148,16 +148,23 @@ impl Herd<'_> {
         let of_sim =
             |name: &String| sims.iter().find(|it| it.name == *name).map(|it| super::cpu_ms_per_tick(it, ticks));
         let hosts = |cell| topology.cells.get(&cell).and_then(|placement| of_sim(&placement.sim));
+        let is_inner = |leaf: &CellId| {
+            topology
+                .tree
+                .bounds(*leaf)
+                .is_some_and(|it| [it.min.x, it.min.z, it.max.x, it.max.z].iter().all(|side| side.abs() < 1e8))
+        };
         let result = json!({
-            "workload": "scale",
-            "simulated": true,
+        "workload": "scale",
+        "simulated": true,
             "entities": self.entities,
             "sims": self.sims,
             "ticks": ticks,
             "leaves_max": topology.tree.leaves().count(),
             "sim_cpu_ms_per_tick": {
                 "median": super::cpu_ms_per_tick(sims[sims.len() / 2], ticks),
-                "with_root": hosts(SpaceId::MAIN.root()),
+                "inner_leaf": summary(topology.tree.leaves().filter(is_inner).filter_map(hosts).collect())["p50"],
+        "with_root": hosts(SpaceId::MAIN.root()),
                 "busiest_with_home": CellId::homes().filter_map(hosts).reduce(f64::max),
             },
         });
