@@ -101,7 +101,10 @@ impl Ownership {
         let was_successor = std::mem::replace(&mut self.is_successor, placement.successor.as_ref() == Some(me));
         match &mut self.phase {
             Phase::Reading(_) if mine && placement.predecessor.is_none() => self.take(),
-            Phase::Reading(recovery) if self.is_successor && !was_successor => recovery.read_ahead(),
+            Phase::Reading(recovery) if self.is_successor && !was_successor => {
+                recovery.prepare();
+                recovery.read_ahead();
+            }
             Phase::Running(cell) => cell.follow(env),
             Phase::Failed(again) if mine && !self.taking => *again = env.now,
             _ => {}
@@ -138,7 +141,8 @@ impl Ownership {
                 (self.taking, self.was_yielded) = (true, true);
                 recovery.inherit(Epoch(yielded.epoch), yielded.last, yielded.records);
             }
-            (Message::Stored(_), Phase::Reading(recovery)) if self.epoch.is_none() => recovery.read_ahead(),
+            (Message::Stored(_), Phase::Reading(recovery)) if self.is_successor => recovery.read_ahead(),
+            (Message::Stored(_), Phase::Reading(recovery)) if self.epoch.is_none() => recovery.stand_by(),
             (_, Phase::Running(cell)) if cell.ledger().is_stopped() => {}
             (Message::JournalDamaged(_), Phase::Running(cell)) => cell.ledger_mut().verify_journal(),
             (message, Phase::Running(cell)) => cell.handle_message(topology, from, message, env),

@@ -16,6 +16,7 @@ pub mod names;
 mod object;
 pub mod pages;
 mod recovery;
+mod replay;
 mod requests;
 mod salvage;
 mod sweep;

@@ -1,8 +1,9 @@
 //! The one way to a cell's state: read it from the store, and seal out whoever had it before.
 
-use crate::entries::{decode_record, replay};
+use crate::entries::decode_record;
 use crate::journal::{History, seal_body, seal_request};
 use crate::names::{self, RecordId};
+use crate::replay::Replay;
 use crate::{Image, Journal, JournalError, Reply, Request, StoreError, StoreRequests, Ticket};
 use pvw_proto::v1;
 use pvw_world::{CellId, Epoch, Time};
@@ -40,7 +41,7 @@ pub struct Recovery<I> {
     has_read_ahead: bool,
     /// This pass began with nothing read.
     whole_pass: bool,
-    image: I,
+    replay: Replay<I>,
     history: History,
     listing: Vec<String>,
     seals: BTreeSet<RecordId>,
@@ -71,7 +72,7 @@ impl<I: Image> Recovery<I> {
             stale: false,
             has_read_ahead: false,
             whole_pass: true,
-            image: I::default(),
+            replay: Replay::default(),
             history: History::default(),
             listing: Vec::new(),
             seals: BTreeSet::new(),
@@ -109,8 +110,24 @@ impl<I: Image> Recovery<I> {
         }
     }
 
+    /// For a standby, which may never need what it reads.
+    pub fn stand_by(&mut self) {
+        self.replay.is_lazy = true;
+        self.read_ahead();
+    }
+
+    /// The image will soon be needed. What cannot be decoded is read again, and then named.
+    pub fn prepare(&mut self) {
+        self.replay.is_lazy = false;
+        if self.replay.catch_up().is_err() {
+            self.whole_pass = false;
+            self.start_again(String::new());
+        }
+    }
+
     /// Takes the cell over under `epoch`.
     pub fn take(&mut self, epoch: Epoch) {
+        self.prepare();
         self.taking = Some(epoch);
         if epoch == Epoch::FIRST {
             self.progress = Progress::Sealed;
@@ -122,6 +139,7 @@ impl<I: Image> Recovery<I> {
     /// Takes the cell over from the owner of the epoch before, which has stopped for good at the record `last`. If
     /// its `records` join up with what has been read, the cell can run at once, and only its first record waits.
     pub fn inherit(&mut self, epoch: Epoch, last: Option<v1::RecordId>, records: Vec<v1::RecordCopy>) {
+        self.prepare();
         let last = last.map(RecordId::from);
         if self.history.last.is_some() && (self.progress == Progress::Warm || !self.whole_pass) {
             (self.plan, self.asked, self.fetched, self.requests) =
@@ -167,7 +185,7 @@ impl<I: Image> Recovery<I> {
 
     /// All that has been read.
     pub fn into_image(self) -> I {
-        self.image
+        self.replay.into_image()
     }
 
     pub(crate) fn into_history(self) -> History {
@@ -181,7 +199,7 @@ impl<I: Image> Recovery<I> {
         {
             self.history.adopt(record.checkpoint);
         }
-        replay(name, record.entries, &mut self.image)
+        self.replay.push(name, record.entries)
     }
 
     /// The state, and the journal that continues it.
@@ -201,7 +219,7 @@ impl<I: Image> Recovery<I> {
         let seals = highest.values().copied().filter(is_seal).collect();
         let mut journal = Journal::new(self.cell, epoch, self.history, (garbage, seals), &self.requests);
         self.unsealed.into_iter().for_each(|seal| journal.seal_first(seal));
-        (self.image, journal)
+        (self.replay.into_image(), journal)
     }
 
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
@@ -317,7 +335,7 @@ impl<I: Image> Recovery<I> {
             self.asked -= 1;
             match RecordId::parse(&name) {
                 _ if self.has_reached_backup() => {}
-                None => replay(&name, record.entries, &mut self.image)?,
+                None => self.replay.push(&name, record.entries)?,
                 Some(id) if record.seal => drop(self.seals.insert(id)),
                 Some(_) if record.previous.map(RecordId::from) != self.history.last => match self.doubt.take() {
                     Some((id, error)) if record.previous.map(RecordId::from) == Some(id) => return Err(error),
@@ -332,6 +350,7 @@ impl<I: Image> Recovery<I> {
     fn start_again(&mut self, at: String) {
         // A reader that was ahead may only have been overtaken by a checkpoint, so only a whole pass counts.
         let hole = self.whole_pass.then(|| (std::mem::take(&mut self.listing), at));
+        let is_lazy = self.replay.is_lazy;
         *self = Self {
             taking: self.taking,
             until_backup: self.until_backup,
@@ -340,6 +359,7 @@ impl<I: Image> Recovery<I> {
             requests: self.requests.successor(),
             ..Self::new(self.cell, 0)
         };
+        self.replay.is_lazy = is_lazy;
         self.list();
     }
 
