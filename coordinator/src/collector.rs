@@ -5,8 +5,9 @@
 
 use crate::changes::Draft;
 use crate::membership::Membership;
-use pvw_store::Archive;
-use pvw_world::{CellId, Marker, Time, Topology};
+use crate::upgrades::is_listed;
+use pvw_store::{Archive, Sweep};
+use pvw_world::{CellId, Marker, Role, Time, Topology};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,6 +35,15 @@ pub(crate) struct Collector {
     began: Time,
     /// How many cells had ever retired when the last sweep began, but for a constant.
     retired: u64,
+    /// The last topology that it has looked at.
+    seen: Arc<Topology>,
+    /// No sim has gone since this round began, and none had before it since the one before. A new term cannot know.
+    is_intact: bool,
+    was_intact: bool,
+}
+
+fn has_lost_a_sim(before: &Topology, now: &Topology) -> bool {
+    before.version != now.version && before.members_in(Role::Sim).any(|(name, sim)| !is_listed(now, name, sim))
 }
 
 fn retired_in(topology: &Topology) -> u64 {
@@ -45,7 +55,8 @@ impl Collector {
     /// A term begins with a round, since a repair or a restore leaves no marker. Says whether it has made its first.
     pub fn start(&mut self, now: Time, version: u64, archive: &mut Archive, rng: &mut fastrand::Rng) -> bool {
         if let Stage::Due = self.stage {
-            (self.stage, self.began) = (Stage::Marking, now);
+            (self.stage, self.began, self.was_intact) =
+                (Stage::Marking, now, std::mem::replace(&mut self.is_intact, true));
             archive.mark(Marker { version, nonce: rng.u64(..) });
         }
         archive.marked.is_some()
@@ -62,6 +73,8 @@ impl Collector {
     ) {
         let wants_floor =
             |cell: &CellId| membership.of(current, *cell).is_some_and(|report| report.floor > current.floor);
+        self.is_intact &= !has_lost_a_sim(&self.seen, current);
+        self.seen = current.clone();
         self.stage = match std::mem::take(&mut self.stage) {
             Stage::Marking if archive.marked != current.marker => {
                 draft.topology.marker = archive.marked;
@@ -79,7 +92,7 @@ impl Collector {
                 cells.retain(|&cell| current.cells.contains_key(&cell) && !is_clear(cell));
                 if cells.is_empty() && !current.backup_open {
                     self.retired = retired_in(&topology);
-                    archive.sweep(topology.clone());
+                    archive.sweep(Sweep { topology: topology.clone(), follows_crash: !self.was_intact });
                     Stage::Sweeping(floor, topology.version)
                 } else {
                     Stage::Waiting(floor, topology, cells)
@@ -99,7 +112,9 @@ impl Collector {
             }
             Stage::Idle
                 if now - self.began >= ROUND_EVERY
-                    && (retired_in(current) != self.retired || current.cells.keys().any(wants_floor)) =>
+                    && (retired_in(current) != self.retired
+                        || !self.is_intact
+                        || current.cells.keys().any(wants_floor)) =>
             {
                 Stage::Due
             }

@@ -1,6 +1,7 @@
-"""soak.py [MINUTES]: players come and go while leaves split and merge and sims are killed. Nothing may grow.
+"""soak.py [MINUTES]: players come and go while leaves split and merge and sims are killed. Nothing may be left.
 
-It compares the medians of the second quarter of the run and of the last. It needs Linux, and BUILD=target/release.
+A run of 10 minutes or more also fails if anything has grown, by the medians of the second quarter and of the last.
+In a shorter one, journals and buffers are still filling. It needs Linux, and for a long run BUILD=target/release.
 """
 
 import json
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from machines import PVW, run, until
 
-PLAYERS, GROWTH_MAX = 200, 1.1
+PLAYERS, GROWTH_MAX, LONG_RUN_SECONDS = 200, 1.1, 600
 # The root and the homes.
 LASTING_CELLS = 17
 SETTINGS = [
@@ -72,6 +73,7 @@ def main(data, seconds):
     store = Path(data, "store")
     until("only the root and the homes have journals", lambda: len([*store.glob("cells/*")]) == LASTING_CELLS)
     until("no tombstone is left", lambda: not any(store.glob("retired/*")))
+    until("no file is half written", lambda: not run("find", store, "-ignore_readdir_race", "-name", "*#*"))
     world.communicate()
     assert time.monotonic() >= end, "a crowd failed"
 
@@ -81,7 +83,7 @@ def main(data, seconds):
     for measure in samples[0]:
         quarters = [statistics.median(it[measure] for it in samples[n * size :][:size]) for n in range(4)]
         print(f"{measure:22}", *(f"{it:9.1f}" for it in quarters))
-        grown += [measure] * (quarters[3] > quarters[1] * GROWTH_MAX)
+        grown += [measure] * (seconds >= LONG_RUN_SECONDS and quarters[3] > quarters[1] * GROWTH_MAX)
     assert json.loads(run(PVW, "check", "--json", f"--data={data}"))["ok"]
     assert (grown, totals["disconnects"]) == ([], 0), grown
 

@@ -108,9 +108,8 @@ impl Archive {
         self.requests.start(Step::Mark, Request::Mark(marker));
     }
 
-    /// Every cell must follow this topology, and need the tombstone of none that had retired by then.
-    pub fn sweep(&mut self, topology: Arc<Topology>) {
-        self.requests.start(Step::Sweep(topology.version), Request::Sweep(Sweep(topology)));
+    pub fn sweep(&mut self, sweep: Sweep) {
+        self.requests.start(Step::Sweep(sweep.topology.version), Request::Sweep(sweep));
     }
 
     pub fn delete_old_versions(&mut self) {

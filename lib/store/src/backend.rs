@@ -1,5 +1,6 @@
 //! Where objects really are: in a directory or on S3, behind `object_store`.
 
+use crate::staging::delete_staged_before;
 use crate::{StoreError, names};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -8,7 +9,7 @@ use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -24,6 +25,10 @@ pub trait Backend {
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError>;
     /// Those that are not there are no fault.
     async fn delete(&self, names: &[String]) -> Result<(), StoreError>;
+    /// Deletes what is left of writes that began before this object was made, and never ended.
+    async fn delete_unfinished_before(&self, _name: &str) -> Result<(), StoreError> {
+        Ok(())
+    }
     /// Fails unless what was just written here counts.
     async fn confirm(&self) -> Result<(), StoreError> {
         Ok(())
@@ -66,7 +71,8 @@ pub struct ObjectBackend {
     store: Arc<dyn ObjectStore>,
     /// The same, but a folder goes with its last object. It is for cells' folders, which each have one writer.
     tidy: Arc<dyn ObjectStore>,
-    is_remote: bool,
+    /// `None` on S3.
+    directory: Option<PathBuf>,
 }
 
 impl ObjectBackend {
@@ -82,7 +88,7 @@ impl ObjectBackend {
         let open = |tidies| {
             LocalFileSystem::new_with_prefix(path).map(|it| it.with_fsync(true).with_automatic_cleanup(tidies))
         };
-        Ok(Self { store: Arc::new(open(tidies)?), tidy: Arc::new(open(true)?), is_remote: false })
+        Ok(Self { store: Arc::new(open(tidies)?), tidy: Arc::new(open(true)?), directory: Some(path.into()) })
     }
 
     /// `s3://BUCKET/PREFIX`, with the endpoint, region and keys from the usual `AWS_*` variables.
@@ -103,7 +109,7 @@ impl ObjectBackend {
             backoff: BackoffConfig { max_backoff: Duration::from_secs(4), base: 3.0, ..BackoffConfig::default() },
         };
         let store = Arc::new(AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?);
-        Ok(Self { store: store.clone(), tidy: store, is_remote: true }.below(prefix))
+        Ok(Self { store: store.clone(), tidy: store, directory: None }.below(prefix))
     }
 
     /// How many objects and bytes this process has read of all stores.
@@ -112,7 +118,7 @@ impl ObjectBackend {
     }
 
     pub fn is_remote(&self) -> bool {
-        self.is_remote
+        self.directory.is_none()
     }
 
     /// Everything below a folder.
@@ -135,7 +141,11 @@ impl ObjectBackend {
 
     pub fn below(&self, folder: &str) -> Self {
         let below = |store: &Arc<dyn ObjectStore>| Arc::new(PrefixStore::new(store.clone(), folder));
-        Self { store: below(&self.store), tidy: below(&self.tidy), ..*self }
+        Self {
+            store: below(&self.store),
+            tidy: below(&self.tidy),
+            directory: self.directory.as_ref().map(|path| path.join(folder)),
+        }
     }
 }
 
@@ -167,6 +177,12 @@ impl Backend for ObjectBackend {
     /// On a disk, not reading the body saves a turn on a blocking thread.
     async fn has(&self, name: &str) -> Result<bool, StoreError> {
         Ok(self.open(name).await?.is_some())
+    }
+
+    async fn delete_unfinished_before(&self, name: &str) -> Result<(), StoreError> {
+        let Some((path, name)) = self.directory.clone().map(|path| (path, name.to_owned())) else { return Ok(()) };
+        let outcome = tokio::task::spawn_blocking(move || delete_staged_before(&path, &name)).await;
+        outcome.unwrap_or_else(|cause| Err(cause.into())).map_err(|cause| StoreError::Unavailable(cause.to_string()))
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>, StoreError> {

@@ -144,6 +144,10 @@ impl<B: Backend> Backend for Bound<'_, B> {
         self.store.delete(names).await
     }
 
+    async fn delete_unfinished_before(&self, name: &str) -> Result<(), StoreError> {
+        self.store.delete_unfinished_before(name).await
+    }
+
     async fn confirm(&self) -> Result<(), StoreError> {
         self.verify(self.marker).await
     }

@@ -19,6 +19,7 @@ mod recovery;
 mod replay;
 mod requests;
 mod salvage;
+mod staging;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -38,3 +39,4 @@ pub use object::FORMAT;
 pub use recovery::{Progress, Recovery};
 pub use requests::{StoreRequests, Ticket};
 pub use salvage::{KeyRange, Salvage};
+pub use sweep::Sweep;

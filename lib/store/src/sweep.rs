@@ -18,19 +18,27 @@ const CELLS_DELETED_AT_ONCE: usize = 256;
 /// Every cell must follow this topology, and need the tombstone of none that had retired by then. It may run any
 /// number of times, and however late, since it deletes only what is older than that.
 #[derive(Clone, Debug)]
-pub struct Sweep(pub(crate) Arc<Topology>);
+pub struct Sweep {
+    pub topology: Arc<Topology>,
+    /// A process may have died since the last sweep. Looking for what it was writing takes a walk over the whole store.
+    pub follows_crash: bool,
+}
 
 impl Sweep {
     pub(crate) async fn run(&self, store: &impl Backend) -> Result<(), StoreError> {
         // First, since the seals below are all that stops a sim which still has one of these.
-        let newest = self.0.marker.map(|marker| marker.version);
-        let mut markers = store.list(names::MARKERS).await?;
-        markers.retain(|name| names::version_of(name) < newest);
-        delete(store, markers).await?;
+        let newest = self.topology.marker.map(|marker| marker.version);
+        let markers = store.list(names::MARKERS).await?.into_iter();
+        let (old, current): (Vec<_>, Vec<_>) = markers.partition(|name| names::version_of(name) < newest);
+        delete(store, old).await?;
+        // Whoever began a write before the oldest marker that is left can no longer confirm it.
+        if let Some(marker) = current.iter().min_by_key(|name| names::version_of(name)).filter(|_| self.follows_crash) {
+            store.delete_unfinished_before(marker).await?;
+        }
 
         let tombstones = store.list(names::TOMBSTONES).await?;
         let cells = tombstones.iter().filter_map(|name| names::number_of(name)).map(CellId);
-        for some in Vec::from_iter(cells.filter(|&cell| self.0.is_retired(cell))).chunks(CELLS_DELETED_AT_ONCE) {
+        for some in Vec::from_iter(cells.filter(|&cell| self.topology.is_retired(cell))).chunks(CELLS_DELETED_AT_ONCE) {
             let mut garbage = Vec::new();
             for few in some.chunks(CELLS_LISTED_AT_ONCE) {
                 let mut listings = Vec::new();
@@ -51,7 +59,7 @@ impl Sweep {
         let unmarked = journal
             .iter()
             .filter_map(|name| RecordId::parse(name))
-            .filter(|id| id.epoch < self.0.first_marked_epoch(cell));
+            .filter(|id| id.epoch < self.topology.first_marked_epoch(cell));
         let seals = BTreeMap::from_iter(unmarked.map(|id| (id.epoch, id)));
         journal.retain(|name| RecordId::parse(name).is_none_or(|id| seals.get(&id.epoch) != Some(&id)));
         Ok([journal, pages].concat())

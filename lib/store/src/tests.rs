@@ -100,7 +100,7 @@ fn an_owner_that_was_paused_until_its_seal_had_gone_confirms_nothing() {
     let (_, mut journal) = open(&store, 2).unwrap();
     (0..130).for_each(|n| write(&store, &mut journal, entry(0, n)).unwrap());
     let topology = Topology { marker: mark(2), ..Topology::default() };
-    store.execute(Request::Sweep(sweep::Sweep(topology.into()))).unwrap();
+    store.execute(Request::Sweep(Sweep { topology: topology.into(), follows_crash: true })).unwrap();
     journal.collect_seals(Epoch::FIRST..Epoch(2));
     settle(&store, &mut journal).unwrap();
     let of_first_epoch = || store.objects.borrow().keys().filter(|name| name.contains("journal/0000000001")).count();
