@@ -122,9 +122,19 @@ impl Draft {
         if is_needed || topology.backup_open || topology.cells_in(id).nth(1).is_some() {
             return self.sim_for_single_cell_space().into_iter().for_each(|sim| self.grant(root, sim, None));
         }
-        let Some(Placement { epoch, space_requests_done, .. }) = topology.cells.remove(&root) else { return };
+        let Some(Placement { epoch, first_marked_epoch, space_requests_done, .. }) = topology.cells.remove(&root)
+        else {
+            return;
+        };
         topology.tree.uproot(id);
-        let last = Placement { epoch, space_requests_done, space: id, has_journal: true, ..Placement::default() };
+        let last = Placement {
+            epoch,
+            first_marked_epoch,
+            space_requests_done,
+            space: id,
+            has_journal: true,
+            ..Placement::default()
+        };
         self.topology.spaces.edit(id, |space| space.asleep = Some(last));
         self.because(format!("the space {:?} sleeps", self.topology.spaces.name_of(id)));
     }

@@ -60,9 +60,12 @@ impl Draft {
         }
         // No build writes format 1 any longer, so there is nothing to finalize.
         if self.topology.format == 1 && self.common_format() > 1 {
-            let placements = self.topology.stored_cells().filter_map(|cell| self.topology.placement(cell));
-            let last_epoch = placements.map(|placement| placement.epoch).max().unwrap_or_default();
-            (self.topology.format, self.topology.marked_from) = (2, (self.topology.next_cell, last_epoch.next()));
+            let (topology, mark) = (&mut self.topology, |it: &mut Placement| it.first_marked_epoch = it.epoch.next());
+            topology.cells.values_mut().for_each(mark);
+            for id in Vec::from_iter(topology.spaces.iter().filter(|(_, it)| it.asleep.is_some()).map(|(id, _)| id)) {
+                topology.spaces.edit(id, |space| space.asleep.iter_mut().for_each(mark));
+            }
+            (topology.format, topology.first_marked_cell) = (2, topology.next_cell);
             self.because("the world is stored in format 2 from now on".into());
         }
     }

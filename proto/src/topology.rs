@@ -66,6 +66,7 @@ fn write_placement(cell: CellId, placement: &Placement) -> v1::Placement {
         is_knot: placement.is_knot,
         space: placement.space.0,
         space_requests_done: placement.space_requests_done,
+        first_marked_epoch: placement.first_marked_epoch.0,
     }
 }
 
@@ -84,6 +85,7 @@ fn read_placement(message: v1::Placement) -> Placement {
         is_knot,
         space,
         space_requests_done,
+        first_marked_epoch: Epoch(message.first_marked_epoch),
     }
 }
 
@@ -198,8 +200,7 @@ impl v1::Topology {
             reason: topology.reason.clone(),
             cluster: topology.cluster.clone(),
             group: topology.group,
-            unmarked_cells: topology.marked_from.0.0,
-            unmarked_epochs: topology.marked_from.1.0,
+            first_marked_cell: topology.first_marked_cell.0,
             backup: topology.backup,
             backup_open: topology.backup_open,
             policy: topology.policy.clone(),
@@ -264,7 +265,7 @@ impl v1::Topology {
             reason: self.reason,
             cluster: self.cluster,
             group: self.group,
-            marked_from: (CellId(self.unmarked_cells), Epoch(self.unmarked_epochs)),
+            first_marked_cell: CellId(self.first_marked_cell),
             backup: self.backup,
             backup_open: self.backup_open,
             policy: self.policy,

@@ -30,6 +30,8 @@ enum Order {
     Look,
     /// It counts only if it has had all the numbers before.
     Next(u64),
+    /// It spawns a barrel there.
+    Spawn(DVec3),
 }
 
 impl Message for Order {
@@ -70,6 +72,7 @@ impl Game for Storehouse {
         rules.component::<Count>().tally("crates", |_, entity| u64::from(entity.kind() == "crate"));
         rules.message(|_, entity, order| match order {
             Order::Add => add(entity),
+            Order::Spawn(at) => entity.spawn(NewEntity::new("barrel", Pose::at(at))).map(drop),
             Order::Next(number) => entity.update(|Count(count)| *count += u64::from(*count == number)),
             Order::LookIn(delay) => entity.after(seconds(delay), &Order::Look),
             Order::Look if entity.kind() == "guild" => add(entity),
@@ -203,6 +206,18 @@ fn messages_keep_their_order_while_their_addressee_is_read() {
     }
     scene.rest();
     assert_eq!(scene.count(far), 40);
+}
+
+#[test]
+fn what_a_thing_has_spawned_comes_back_too() {
+    let mut scene = Scene::new();
+    scene.does(Do::TellGuild(Order::Spawn(at(3000.0, 0.0))));
+    scene.world.run_for(seconds(1));
+    scene.rest();
+    let barrel = scene.world.entities().iter().find(|(_, it)| &*it.body.kind == "barrel").unwrap().1.body.id;
+    scene.does(Do::Tell(barrel, Order::Add));
+    scene.world.run_for(seconds(1));
+    assert_eq!(scene.count(barrel), 1);
 }
 
 #[test]

@@ -79,6 +79,8 @@ pub struct Placement {
     pub space: SpaceId,
     /// The number of the last of its requests for spaces that has been dealt with.
     pub space_requests_done: u64,
+    /// The first that no sim of format 1 can have had.
+    pub first_marked_epoch: Epoch,
 }
 
 /// An empty object in the store. A sim confirms a write only if the marker of its topology is still there afterwards.
@@ -139,8 +141,8 @@ pub struct Topology {
     pub floor: u64,
     /// By their first cell id.
     pub id_blocks: BTreeMap<CellId, IdBlock>,
-    /// The first cell and the first epoch that no sim of format 1 can have had.
-    pub marked_from: (CellId, Epoch),
+    /// The first that no sim of format 1 can have had.
+    pub first_marked_cell: CellId,
 }
 
 impl Default for Topology {
@@ -172,7 +174,7 @@ impl Default for Topology {
             marker: None,
             floor: 0,
             id_blocks: BTreeMap::new(),
-            marked_from: Default::default(),
+            first_marked_cell: CellId::default(),
         }
     }
 }
@@ -231,7 +233,8 @@ impl Topology {
 
     /// A sim of format 1 knows no markers, so only a seal stops one. Those of earlier epochs than this stay for ever.
     pub fn first_marked_epoch(&self, cell: CellId) -> Epoch {
-        if cell < self.marked_from.0 { self.marked_from.1 } else { Epoch::default() }
+        let if_retired = Epoch(if cell < self.first_marked_cell { u64::MAX } else { 0 });
+        self.placement(cell).map_or(if_retired, |placement| placement.first_marked_epoch)
     }
 
     pub fn host_of(&self, cell: CellId) -> Option<&Address> {

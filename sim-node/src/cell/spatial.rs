@@ -255,10 +255,10 @@ impl Host for Spatial {
         resting::on_paged_in(scope, index);
     }
 
-    /// No cell pages out what was born in a home. If the pages cannot tell, the entity's home can.
+    /// A detour by the entity's home would let later mail overtake. But if the pages cannot tell, the home can.
     fn fetch_addressee(scope: &mut CellScope<'_, '_>, envelope: &v1::Envelope) -> Result<(), Unread> {
         let id = EntityId::from_bits(envelope.to);
-        if envelope.to == 0 || id.birth_cell().is_home() {
+        if envelope.to == 0 {
             return Ok(());
         }
         match paging::page_in_by_id(scope, id) {

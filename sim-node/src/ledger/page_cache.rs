@@ -127,7 +127,9 @@ impl PageCache {
     pub fn forget_unused(&mut self, now: Time) {
         if self.next_sweep <= now {
             self.next_sweep = now + KEPT_FOR;
-            self.pages.retain(|_, (_, used)| now - *used < KEPT_FOR);
+            // On a slow store, an index page must outlast the reading of its leaf.
+            let is_reading = self.requests.tags().any(|read| !self.damaged.contains(&read.name));
+            self.pages.retain(|_, (_, used)| is_reading || now - *used < KEPT_FOR);
         }
     }
 
