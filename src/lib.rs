@@ -19,11 +19,11 @@ pub use pvw_testing as testing;
 /// What nearly every game needs: `use pvw::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Land, Listeners, Message, Motion,
+        Audience, Component, Context, Controls, DVec3, EntityId, Extent, Game, Index, Land, Listeners, Message, Motion,
     };
     pub use crate::{
-        Neighbour, NewEntity, NewSpace, Parting, Portal, Pose, Quat, Ray, Recipient, Result, Returned, Rules, Thing,
-        Vec3,
+        Neighbour, NewEntity, NewSpace, Parting, Portal, Pose, Quat, Query, Ray, Recipient, Result, Returned, Row,
+        Rules, Snapshot, Thing, Vec3,
     };
 }
 
@@ -63,6 +63,7 @@ pub fn main<G: Game>(game: G) -> ExitCode {
 /// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/clients.md")]
+#[doc = include_str!("../docs/data.md")]
 #[doc = include_str!("../docs/games.md")]
 #[doc = include_str!("../docs/partitioning.md")]
 #[doc = include_str!("../docs/updates.md")]

@@ -5,8 +5,8 @@ mod bench;
 mod simulated;
 
 pub use admin::{
-    Admin, AdminCommand, Axis, DeadLetterCommand, OnCall, PlayerCommand, SpaceCommand, UpgradeCommand, WhenEmpty,
-    WhichDeadLetters,
+    Admin, AdminCommand, Axis, DeadLetterCommand, OnCall, PlayerCommand, RunCommand, SpaceCommand, UpgradeCommand,
+    WhenEmpty, WhichDeadLetters,
 };
 pub use bench::{Bench, Run, Scene, Target};
 pub use pvw_runtime::args::{Coordinator, MemberArgs, Proxy, Shadow, Sim};
@@ -76,6 +76,11 @@ pub enum Command {
     Check(Place),
     /// Read every value in a stopped world or a backup as this build would, migrations and all, and change nothing
     DryRun(Place),
+    /// Ask a question in SQL of a running world, a stopped one or a backup. It only reads
+    Query(Query),
+    /// Migrate a snapshot's values for another binary's `query --game`
+    #[command(hide = true)]
+    MigrateValues,
     /// Print the game's components, inputs and events as JSON, to generate clients from
     Schema {
         /// Print them as TypeScript types, for the JavaScript client
@@ -221,6 +226,34 @@ pub struct Export {
     /// The block at the opposite corner
     #[arg(long, value_name = "X,Y,Z", value_parser = position, allow_hyphen_values = true)]
     pub to: [i64; 3],
+}
+
+#[derive(Debug, Args)]
+pub struct Query {
+    /// SQLite's SQL, over entities(id, kind, name, space, x, y, z, online), components(entity, name, version, value) and the game's tables
+    #[arg(required_unless_present = "out")]
+    pub sql: Option<String>,
+    /// The admin address of a running world [default: 127.0.0.1:7401]
+    #[arg(long, value_name = "ADMIN")]
+    pub addr: Option<String>,
+    /// The directory that `pvw dev` keeps the world in
+    #[arg(long, value_name = "DIR", group = "place")]
+    pub data: Option<PathBuf>,
+    /// A fleet's store: a directory, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "STORE", group = "place")]
+    pub store: Option<String>,
+    /// One backup, or where they are kept, for the newest
+    #[arg(long, value_name = "STORE", group = "place", conflicts_with = "addr")]
+    pub backup: Option<String>,
+    /// The game's own binary, which migrates values that were stored by its earlier versions
+    #[arg(long, value_name = "BINARY")]
+    pub game: Option<PathBuf>,
+    /// Print CSV, in which no text can be taken for a formula
+    #[arg(long)]
+    pub csv: bool,
+    /// Keep the SQLite database here, for other tools
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]

@@ -10,8 +10,11 @@ mod dev;
 mod dry_run;
 #[cfg(feature = "import")]
 mod import;
+mod migrate;
 mod new;
 mod progress;
+#[cfg(feature = "query")]
+mod query;
 mod repair;
 mod settings;
 mod typescript;
@@ -45,7 +48,12 @@ pub fn run(Cli { command, mut common }: Cli, program: Program) -> Result<()> {
     }
     if matches!(
         command,
-        Command::Dev(_) | Command::Admin(_) | Command::Client(_) | Command::Bench(_) | Command::Backup(_)
+        Command::Dev(_)
+            | Command::Admin(_)
+            | Command::Client(_)
+            | Command::Bench(_)
+            | Command::Backup(_)
+            | Command::Query(_)
     ) {
         access::install(common.token.take(), &runtime.settings)?;
     }
@@ -69,6 +77,11 @@ pub fn run(Cli { command, mut common }: Cli, program: Program) -> Result<()> {
             bench::run(&args, game, &common, &runtime.settings, &runtime.stop)
         }
         Command::DryRun(place) => until_stopped(&runtime, dry_run::run(&place, &*runtime.game.logic, common.json)),
+        #[cfg(feature = "query")]
+        Command::Query(args) => runtime.network.block_on(query::run(&args, &runtime.game, common.json, &runtime.stop)),
+        #[cfg(not(feature = "query"))]
+        Command::Query(_) => Err(needs_query("`query`")),
+        Command::MigrateValues => migrate::serve(&runtime.game),
         Command::Check(place) => until_stopped(&runtime, check::check(&place, common.json)),
         #[cfg(feature = "import")]
         Command::Import(args) => runtime.network.block_on(import::import(&args, &runtime, common.json)),
@@ -92,6 +105,14 @@ pub fn run(Cli { command, mut common }: Cli, program: Program) -> Result<()> {
         }
         Command::Completions { shell } => print_completions(shell),
     }
+}
+
+#[cfg(not(feature = "query"))]
+fn needs_query(what: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "{}; the `pvw` binary has it, and serves any game's world",
+        pvw_runtime::needs_feature(what, "query")
+    )
 }
 
 fn start_telemetry(runtime: &Runtime, command: &Command, level: tracing::Level) -> Result<Telemetry> {

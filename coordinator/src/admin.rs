@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const BACKUP_HELD_FOR: Duration = Duration::from_secs(30);
 const NOTICE_BYTES_MAX: usize = 256;
 const BY_OPERATOR: &str = "an operator asked";
+pub const BACKUP_UNDER_WAY: &str = "another backup or a query is under way; one that was killed is given up after 30 s";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CallId(pub u64);
@@ -54,6 +55,11 @@ pub enum Call {
     DeleteBlob(v1::DeleteBlobRequest),
     /// Some of one home's.
     Players(CellId, v1::PlayerQuery),
+    Things(CellId, v1::ThingQuery),
+    Rows(CellId, v1::ListRowsRequest),
+    /// Some of those that one home has of the player with this name.
+    EraseRows(CellId, String),
+    SingleRun(v1::SingleRun),
     Kick(v1::KickPlayerRequest),
     Ban(v1::BanPlayerRequest),
     Unban(v1::UnbanPlayerRequest),
@@ -99,6 +105,12 @@ pub enum Answer {
     DeleteBlob(v1::DeleteBlobResponse),
     /// With the name to go on from, if the home may have more.
     Players(Vec<v1::ListedPlayer>, Option<String>),
+    Things(Vec<v1::ListedThing>, Option<String>),
+    Rows(v1::ListRowsResponse),
+    /// Whether there were any.
+    EraseRows(bool),
+    /// The result, or `None` if the addressee had had the run.
+    SingleRun(Option<String>),
     Kick(v1::KickPlayerResponse),
     Ban(v1::BanPlayerResponse),
     Unban(v1::UnbanPlayerResponse),
@@ -381,7 +393,7 @@ fn carry_out(call: Call, membership: &Membership, draft: &mut Draft) -> Result<(
         Call::HoldBackup(v1::HoldBackupRequest { backup, release }) => {
             match (backup, draft.topology.backup_open) {
                 (0, true) => {
-                    return Err("another backup is under way; one that was killed is given up after 30 s".into());
+                    return Err(BACKUP_UNDER_WAY.into());
                 }
                 (0, false) => {
                     (draft.topology.backup, draft.topology.backup_open) = (draft.topology.backup + 1, true);

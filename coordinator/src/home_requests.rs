@@ -32,7 +32,14 @@ impl Open {
     fn is_query(&self) -> bool {
         matches!(
             self.admin_request.kind,
-            Some(Kind::EntityQuery(_) | Kind::AreaQuery(_) | Kind::Players(_) | Kind::DeadLetters(_))
+            Some(
+                Kind::EntityQuery(_)
+                    | Kind::AreaQuery(_)
+                    | Kind::Players(_)
+                    | Kind::Things(_)
+                    | Kind::Rows(_)
+                    | Kind::DeadLetters(_)
+            )
         )
     }
 
@@ -87,14 +94,19 @@ fn admin_request(id: u64, call: Call) -> Result<v1::AdminRequest, String> {
             (CellId::home_of_blob(&id), Kind::DeleteBlob(id.to_vec().into()))
         }
         Call::Entity(request) => {
-            let home = match request.which.as_ref().ok_or("give an entity's id or a player's name")? {
+            let home = match request.which.as_ref().ok_or("give an entity's id, a player's name or a thing's path")? {
                 Which::Id(id) => CellId::home_of_entity(EntityId::from_bits(*id)),
                 Which::Player(name) => CellId::home_of_name(name),
+                Which::Thing(path) => CellId::home_of_path(path),
             };
             (home, Kind::EntityQuery(v1::EntityQuery { request: Some(request), asker: String::new() }))
         }
         Call::AreaQuery(cell, call) => (cell, Kind::AreaQuery(call)),
         Call::Players(home, request) => (home, Kind::Players(request)),
+        Call::Things(home, request) => (home, Kind::Things(request)),
+        Call::Rows(home, request) => (home, Kind::Rows(request)),
+        Call::EraseRows(home, name) => (home, Kind::EraseRows(name)),
+        Call::SingleRun(request) => (CellId::home_of_path(&request.to), Kind::SingleRun(request)),
         Call::Kick(request) => {
             check_notice(&request.reason)?;
             (home_of_player(&request.name)?, Kind::Kick(request))
@@ -152,11 +164,20 @@ impl HomeRequests {
             .collect()
     }
 
-    pub fn receive(
-        &mut self,
-        v1::AdminResponse { id, result, repeated, mut entities, players, players_from, dead_letters, unseen }: v1::AdminResponse,
-    ) -> Option<(CallId, Outcome)> {
-        let (v1::AdminResult { refused, text, .. }, open) = (result?, self.0.remove(&id)?);
+    pub fn receive(&mut self, response: v1::AdminResponse) -> Option<(CallId, Outcome)> {
+        let v1::AdminResponse {
+            id,
+            result,
+            repeated,
+            mut entities,
+            players,
+            things,
+            listed_until,
+            rows,
+            dead_letters,
+            unseen,
+        } = response;
+        let (v1::AdminResult { refused, text, repeated: had_run, .. }, open) = (result?, self.0.remove(&id)?);
         let outcome = match open.admin_request.kind? {
             _ if refused => Err(CallError::Refused(text)),
             Kind::Message(_) => Ok(Answer::SendMessage(v1::SendMessageResponse { repeated, created: unseen })),
@@ -164,7 +185,11 @@ impl HomeRequests {
             Kind::Blob(_) => Ok(Answer::PutBlob(v1::PutBlobResponse { id: text })),
             Kind::EntityQuery(_) => Ok(Answer::Entity(v1::GetEntityResponse { entity: entities.pop() })),
             Kind::AreaQuery(_) => Ok(Answer::AreaQuery(entities)),
-            Kind::Players(_) => Ok(Answer::Players(players, players_from)),
+            Kind::Players(_) => Ok(Answer::Players(players, listed_until)),
+            Kind::Things(_) => Ok(Answer::Things(things, listed_until)),
+            Kind::Rows(_) => Ok(Answer::Rows(rows.unwrap_or_default())),
+            Kind::EraseRows(_) => Ok(Answer::EraseRows(!repeated)),
+            Kind::SingleRun(_) => Ok(Answer::SingleRun((!had_run).then_some(text))),
             Kind::DeleteBlob(_) => Ok(Answer::DeleteBlob(v1::DeleteBlobResponse { existed: !repeated })),
             Kind::Kick(_) => Ok(Answer::Kick(v1::KickPlayerResponse { was_online: !repeated })),
             Kind::Ban(_) => Ok(Answer::Ban(v1::BanPlayerResponse { was_online: !repeated, never_seen: unseen })),

@@ -177,6 +177,9 @@ impl Leader {
             return;
         }
         let mut draft = Draft::after(current);
+        if let Some(presence) = membership.present.values().next() {
+            draft.topology.game.clone_from(&presence.member.build.game);
+        }
         // All spaces are stored anew, which makes good any segment that is damaged.
         if !self.has_proposed || Some(current.group) != consensus.group() {
             draft.topology.space_segments.clear();

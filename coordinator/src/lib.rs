@@ -23,6 +23,6 @@ mod upgrades;
 mod upkeep;
 mod views;
 
-pub use admin::{Answer, Call, CallError, CallId};
+pub use admin::{Answer, BACKUP_UNDER_WAY, Call, CallError, CallId};
 pub use node::{Bootstrap, Coordinator, News};
 pub use views::locate_by_topology;

@@ -12,8 +12,10 @@ const PANICS_FOR_ALL: usize = 16;
 const STALLS_OF_THE_SPARED: usize = 8;
 const PLAYER: &str = "player";
 /// Clients can set these off at will, and must not be able to turn them off for others by a mere panic.
-const CLIENTS_OWN: [&str; 11] =
-    ["depart", "arrive", "input", "update", "join", "movement", "step", "deal", "message", "returned", "answered"];
+const CLIENTS_OWN: [&str; 12] = [
+    "depart", "arrive", "input", "update", "join", "movement", "step", "deal", "message", "returned", "answered",
+    "query",
+];
 
 /// Keeps a handler from more than those who are accused, once that is called for.
 fn widen(listed: &mut Vec<Suspect>, suspect: &Suspect, now: Tick) -> Option<Suspect> {

@@ -177,6 +177,7 @@ pub(crate) fn load(report: v1::Report) -> v1::WatchLoadResponse {
         process_cpu_us: report.process_cpu_us,
         clock_us: report.clock_ns / 1000,
         memory_bytes: report.memory_bytes,
+        stored_bytes: report.stored_bytes,
         proxy: report.proxy,
         cells: cells.map(|cell| v1::CellLoad { cell: cell.cell, ticks: cell.ticks, handoffs: cell.handoffs }).collect(),
     }

@@ -23,6 +23,7 @@ impl Message {
             | Self::OutboxBatch(_)
             | Self::Yielded(_)
             | Self::AdminRequest(_)
+            | Self::Query(_)
             | Self::Blob(_)
             | Self::Summary(_) => Lane::Bulk,
             _ => Lane::Play,

@@ -1,7 +1,8 @@
-//! What one client has asked for beside its view: things to watch, and blobs.
+//! What one client has asked for beside its view: things and queries to watch, and blobs.
 
 use crate::blobs::Blobs;
 use crate::outflow::Outflow;
+use crate::queries::ClientQueries;
 use pvw_feed::frame::{BLOBS_OPEN_MAX, NAME_BYTES_MAX, THINGS_MAX, ToClient};
 use pvw_role::ThingCopies;
 use pvw_world::Time;
@@ -13,6 +14,7 @@ const PIECE_BYTES: usize = 32 << 10;
 pub(crate) struct ClientRequests {
     /// Each with the edition that it has been sent.
     things: BTreeMap<String, u64>,
+    pub queries: ClientQueries,
     blobs: VecDeque<[u8; 32]>,
     /// Of the first blob.
     sent: usize,

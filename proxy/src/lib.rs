@@ -23,6 +23,7 @@ mod observer_admission;
 mod outflow;
 mod pace;
 mod pins;
+mod queries;
 mod schedule;
 mod session;
 mod shedding;

@@ -12,6 +12,7 @@ use crate::front_end::Interpreted;
 use crate::listeners::Listeners;
 use crate::load::Load;
 use crate::observer_admission::HomeEpochs;
+use crate::queries::QueryCopies;
 use crate::schedule::Schedule;
 use crate::shedding::Shedding;
 use crate::space_mirrors::SpaceMirrors;
@@ -41,6 +42,7 @@ pub struct Proxy {
     /// What the topology last said of the policy.
     switched_to: Option<String>,
     things: ThingCopies,
+    queries: QueryCopies,
     blobs: Blobs,
     uploads: Uploads,
     events: EventStreams,
@@ -89,6 +91,7 @@ impl Proxy {
             shedding: Shedding::default(),
             switched_to: None,
             things: ThingCopies::default(),
+            queries: QueryCopies::default(),
             blobs: Blobs::default(),
             uploads: Uploads::default(),
             events: EventStreams::default(),
@@ -307,7 +310,7 @@ impl Proxy {
         self.follow_policy();
         self.meter.count(self.clients.len());
         let had_time_to_spare = self.load.had_time_to_spare(self.budget());
-        let Self { uplink, clients, space_mirrors, things, blobs, peer_summaries, .. } = self;
+        let Self { uplink, clients, space_mirrors, things, queries, blobs, peer_summaries, .. } = self;
         self.shedding.tick(now, uplink, self.settings.session.shed_above, clients);
         let topology = &uplink.topology;
         let moved = self.home_epochs.follow(topology);
@@ -324,7 +327,7 @@ impl Proxy {
         for (client, found) in clients.iter_mut().zip(found) {
             client.aim(found, &mut world, &terms);
             self.listeners.update(client.id, client.listening(), tick);
-            client.serve_requests(now, things, blobs);
+            client.serve_requests(now, things, queries, blobs);
         }
 
         if let Some(front_end) = &mut self.front_end {
@@ -342,6 +345,7 @@ impl Proxy {
         space_mirrors.finish_tick(uplink, self.settings.view.land_kib_per_s);
         self.listeners.announcer.send(now, uplink);
         things.renew(now, uplink);
+        queries.renew(now, uplink);
         blobs.finish_tick(now, uplink);
         self.line_up(now, swept);
     }
@@ -463,6 +467,7 @@ impl Core for Proxy {
                     space_mirror.chunks.receive(copy, &self.uplink.topology)
                 }
                 Message::Thing(copy) => self.things.receive(copy),
+                Message::Query(copy) => self.queries.receive(copy),
                 Message::Blob(copy) => self.blobs.receive(copy),
                 Message::Summary(copy) => {
                     let space = self.uplink.topology.space_of(CellId(copy.cell));

@@ -1,5 +1,10 @@
 //! The operators' gRPC API, with reflection and health.
 
+mod homes;
+mod snapshots;
+
+pub use snapshots::Snapshots;
+
 use super::driver::{Hosted, Inbox, Input};
 use super::grpc;
 use super::security::Fresh;
@@ -8,13 +13,13 @@ use super::security::tls::{ClusterTls, Port};
 use super::security::tokens::TokenVerifier;
 use super::shadows::EngineApi;
 use super::telemetry::metrics::METRICS;
-use futures_util::future::try_join_all;
+
 use futures_util::stream::{self, BoxStream, StreamExt};
 use pvw_coordinator::{Answer, Call, CallError, CallId, Coordinator, News};
 use pvw_proto::v1::admin_server::{Admin, AdminServer};
 use pvw_proto::v1::*;
 use pvw_role::Core;
-use pvw_world::{CellId, Time};
+use pvw_world::Time;
 use std::collections::BTreeMap;
 use tokio::net::TcpListener;
 use tokio::sync::{broadcast, oneshot};
@@ -26,8 +31,6 @@ use tonic::{Request, Response, Status};
 const NEWS_BACKLOG_MAX: usize = 256;
 /// Enough for a blob that is too large to be refused in words.
 const REQUEST_BYTES_MAX: usize = 8 << 20;
-const PLAYERS_PER_PAGE_MAX: u32 = 1000;
-const DEAD_LETTERS_PER_PAGE_MAX: u32 = 100;
 
 pub const ONLY_LOCATES: &str = "this is a shadow, which answers only locate; use a coordinator's admin address";
 
@@ -38,13 +41,22 @@ type Outcome<T> = Result<Response<T>, Status>;
 pub struct AdminApi<X = Asked> {
     inbox: Inbox<X>,
     is_shadow: bool,
+    /// A shadow has none.
+    snapshots: Option<Snapshots>,
     trees: broadcast::Sender<WatchTreeResponse>,
     loads: broadcast::Sender<WatchLoadResponse>,
 }
 
-impl Clone for AdminApi {
+impl<X> Clone for AdminApi<X> {
     fn clone(&self) -> Self {
-        Self { inbox: self.inbox.clone(), is_shadow: false, trees: self.trees.clone(), loads: self.loads.clone() }
+        let Self { inbox, is_shadow, snapshots, trees, loads } = self;
+        Self {
+            inbox: inbox.clone(),
+            is_shadow: *is_shadow,
+            snapshots: snapshots.clone(),
+            trees: trees.clone(),
+            loads: loads.clone(),
+        }
     }
 }
 
@@ -111,7 +123,11 @@ fn follow<T: Clone + Send + 'static>(news: &broadcast::Sender<T>) -> BoxStream<'
 impl<X: From<Asked> + Send + 'static> AdminApi<X> {
     pub fn new(inbox: Inbox<X>) -> Self {
         let (trees, loads) = (broadcast::Sender::new(NEWS_BACKLOG_MAX), broadcast::Sender::new(NEWS_BACKLOG_MAX));
-        Self { inbox, is_shadow: false, trees, loads }
+        Self { inbox, is_shadow: false, snapshots: None, trees, loads }
+    }
+
+    pub fn with_snapshots(self, snapshots: Snapshots) -> Self {
+        Self { snapshots: Some(snapshots), ..self }
     }
 
     pub async fn ask(&self, call: Call) -> Result<Answer, Status> {
@@ -188,6 +204,8 @@ macro_rules! change {
 impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     type WatchTreeStream = BoxStream<'static, Result<WatchTreeResponse, Status>>;
     type WatchLoadStream = BoxStream<'static, Result<WatchLoadResponse, Status>>;
+
+    type GetSnapshotStream = BoxStream<'static, Result<GetSnapshotResponse, Status>>;
 
     async fn get_tree(&self, _: Request<GetTreeRequest>) -> Outcome<GetTreeResponse> {
         relay!(self, Tree)
@@ -306,40 +324,35 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn list_players(&self, request: Request<ListPlayersRequest>) -> Outcome<ListPlayersResponse> {
-        let ListPlayersRequest { which, after, limit } = request.into_inner();
-        let limit = if limit == 0 { PLAYERS_PER_PAGE_MAX } else { limit.min(PLAYERS_PER_PAGE_MAX) };
-        // No name lies between this and `after`.
-        let first = after + "\0";
-        let (mut unread, mut players) = (Vec::from_iter(CellId::homes().map(|home| (home, first.clone()))), Vec::new());
-        // Each home gives a little more than its share at a time, until none can have one that belongs on the page.
-        while !unread.is_empty() {
-            let ask = |(home, from): &(CellId, String)| {
-                self.ask(Call::Players(*home, PlayerQuery { which, from: from.clone(), limit: limit / 12 + 8 }))
-            };
-            let answers = try_join_all(unread.iter().map(ask)).await?;
-            for ((home, _), answer) in std::mem::take(&mut unread).into_iter().zip(answers) {
-                if let Answer::Players(some, next) = answer {
-                    players.extend(some);
-                    unread.extend(next.map(|next| (home, next)));
-                }
-            }
-            players.sort_by(|one, other| one.name.cmp(&other.name));
-            players.truncate(limit as usize);
-            unread.retain(|(_, from)| players.get(limit as usize - 1).is_none_or(|last| *from < last.name));
-        }
-        Ok(Response::new(ListPlayersResponse { players }))
+        Ok(Response::new(ListPlayersResponse { players: self.players(request.into_inner()).await? }))
+    }
+
+    async fn list_things(&self, request: Request<ListThingsRequest>) -> Outcome<ListThingsResponse> {
+        Ok(Response::new(ListThingsResponse { things: self.things(request.into_inner()).await? }))
+    }
+
+    async fn list_rows(&self, request: Request<ListRowsRequest>) -> Outcome<ListRowsResponse> {
+        self.rows(request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_snapshot(&self, request: Request<GetSnapshotRequest>) -> Outcome<Self::GetSnapshotStream> {
+        let snapshots = self.snapshots.clone().ok_or_else(|| Status::failed_precondition(ONLY_LOCATES))?;
+        request.extensions().get::<Caller>().cloned().unwrap_or_default().log_snapshot();
+        snapshots.stream(self.clone()).map(Response::new)
+    }
+
+    async fn run_command_for_many(
+        &self,
+        request: Request<RunCommandForManyRequest>,
+    ) -> Outcome<RunCommandForManyResponse> {
+        let caller = request.extensions().get().cloned().unwrap_or_default();
+        Ok(Response::new(RunCommandForManyResponse {
+            outcomes: self.run_for_many(&caller, request.into_inner()).await?,
+        }))
     }
 
     async fn list_dead_letters(&self, request: Request<ListDeadLettersRequest>) -> Outcome<ListDeadLettersResponse> {
-        let mut request = request.into_inner();
-        request.limit = if request.limit == 0 { u32::MAX } else { request.limit }.min(DEAD_LETTERS_PER_PAGE_MAX);
-        let answers =
-            try_join_all(CellId::homes().map(|home| self.ask(Call::DeadLetters(home, request.clone())))).await?;
-        let of_home = |answer| if let Answer::DeadLetters(letters) = answer { letters } else { Vec::new() };
-        let mut dead_letters: Vec<_> = answers.into_iter().flat_map(of_home).collect();
-        dead_letters.sort_by_key(|letter| letter.id);
-        dead_letters.truncate(request.limit as usize);
-        Ok(Response::new(ListDeadLettersResponse { dead_letters }))
+        Ok(Response::new(ListDeadLettersResponse { dead_letters: self.dead_letters(request.into_inner()).await? }))
     }
 
     async fn retry_dead_letter(&self, request: Request<RetryDeadLetterRequest>) -> Outcome<RetryDeadLetterResponse> {
@@ -371,7 +384,9 @@ impl<X: From<Asked> + Send + 'static> Admin for AdminApi<X> {
     }
 
     async fn erase_player(&self, request: Request<ErasePlayerRequest>) -> Outcome<ErasePlayerResponse> {
-        change!(self, ErasePlayer, request)
+        let name = request.get_ref().name.clone();
+        let avatar: Outcome<ErasePlayerResponse> = change!(self, ErasePlayer, request);
+        Ok(Response::new(ErasePlayerResponse { existed: avatar?.into_inner().existed | self.erase_rows(&name).await? }))
     }
 
     async fn set_maintenance(&self, request: Request<SetMaintenanceRequest>) -> Outcome<SetMaintenanceResponse> {

@@ -82,6 +82,7 @@ impl Inspector {
             .route("/api/load", get(looks::load))
             .route("/api/hotspots", get(looks::hotspots))
             .route("/api/entity", get(entities::one))
+            .route("/api/things", get(entities::things))
             .route("/api/entities", get(entities::within))
             .route("/api/observe", get(relay::observe))
             .route("/api/split", post(actions::split))

@@ -46,6 +46,7 @@ pub use child::Child;
 pub use directories::{claim_directory, make_directory, store_in, try_claim_directory};
 pub use driver::Running;
 pub use federation::read_secret;
+pub use pvw_coordinator::BACKUP_UNDER_WAY;
 pub use roles::{Runtime, listen, new_secret};
 pub use security::{Guard, check_exposure};
 pub use signals::Stop;

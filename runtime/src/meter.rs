@@ -25,6 +25,10 @@ impl pvw_role::Meter for SystemMeter {
         std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
+    fn stored_bytes(&self) -> u64 {
+        pvw_store::ObjectBackend::written_so_far()
+    }
+
     fn memory_bytes(&self) -> u64 {
         memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
     }

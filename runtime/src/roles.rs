@@ -1,5 +1,6 @@
 //! Wires each role's core to its listeners and stores.
 
+use super::admin_api::Snapshots;
 use super::admin_api::{AdminApi, HostedCoordinator};
 use super::client_port::Acceptor;
 use super::clients::{HostedProxy, TokenChecker};
@@ -16,6 +17,7 @@ use super::shadows::{EngineApi, HostedShadow};
 use super::sims::{HostedSim, supervise};
 use super::store_io::yield_to_ticks;
 use super::stores::BoundStore;
+use super::stores::open_existing;
 use super::telemetry::metrics::METRICS;
 use super::telemetry::probes::{self, LivenessRegistry};
 use super::{Running, Stop, claim_directory, links, open_store, snapshot};
@@ -240,7 +242,13 @@ impl Runtime {
             bail!("DNS and etcd do not say how many coordinators a new cluster should wait for; give --voters N");
         }
         (driver.world, driver.local) = (Some(world), Some(local));
-        let api = AdminApi::new(driver.inbox.clone());
+        let snapshots = Snapshots::new(
+            open_existing(&args.store)?,
+            self.game.name,
+            self.game.logic.clone(),
+            self.storage.handle().clone(),
+        );
+        let api = AdminApi::new(driver.inbox.clone()).with_snapshots(snapshots);
         self.serve(api.clone().serve_grpc(grpc, None, driver.tls(), verifier.clone()));
         let inspector =
             Inspector::start(api.clone(), &self.game, &identity.name, &self.settings, args.dev_control, driver.tls());

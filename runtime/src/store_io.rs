@@ -42,7 +42,7 @@ impl<X: Send + 'static> StoreIo<X> {
 
     pub fn start(&mut self, store: BoundStore, ticket: Ticket, request: Request) {
         let is_parallel = match &request {
-            Request::Verify { .. } | Request::Update(_) | Request::Sweep(_) => true,
+            Request::Verify { .. } | Request::Update(_) | Request::Compact(_) | Request::Sweep(_) => true,
             Request::Delete { names } => names.len() > DELETED_IN_TURN_MAX,
             _ => store.is_remote(),
         };

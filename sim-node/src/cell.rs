@@ -324,6 +324,7 @@ impl Running for Cell {
                     (&inspection::asker_of(from, &query), id),
                     inspection::id_in(&query),
                     &query,
+                    Vec::new(),
                 )
             }
             Message::AdminRequest(v1::AdminRequest { id, kind: Some(Asked::AreaQuery(query)), .. }) => {

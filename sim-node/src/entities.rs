@@ -5,6 +5,7 @@
 
 mod allowance;
 pub(crate) mod codec;
+mod commands;
 pub(crate) mod deals;
 pub(crate) mod effects;
 mod entity;

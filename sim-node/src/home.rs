@@ -9,9 +9,11 @@ mod directory;
 mod login;
 mod observers;
 mod passports;
+mod queries;
 mod registry;
 mod releases;
 mod requests;
+mod rows;
 mod service_calls;
 #[cfg(test)]
 mod tests;
@@ -26,6 +28,7 @@ use crate::ledger::{Ledger, Unread};
 use crate::load::Load;
 use crate::running::{Recovered, Running};
 use crate::stored::StoredCell;
+use crate::tables::{upkeep, waiting};
 use absent::WaitingRequests;
 use bytes::Bytes;
 use pvw_proto::v1::envelope::Content;
@@ -33,6 +36,7 @@ use pvw_proto::{Message, v1};
 use pvw_role::{GridClock, earliest};
 use pvw_store::{JournalError, Reply, Request, StoreError, Ticket};
 use pvw_world::{Address, EntityId, SessionId, Tick, Time};
+use queries::Sources;
 use registry::Registry;
 use std::time::Duration;
 
@@ -53,14 +57,18 @@ impl Home {
     pub fn open(Recovered { id, epoch, mut stored, journal, .. }: Recovered, env: &mut Env<'_>) -> (Self, StoredCell) {
         let mut ledger = Ledger::open(id, epoch, &mut stored, journal, env);
         let (registry, population) =
-            (Registry::restore(&mut stored, &mut ledger, env.now), Population::new(&mut stored, env.now));
+            (Registry::restore(&mut stored, &mut ledger, env), Population::new(&mut stored, env.now));
         (Self { ledger, population, registry, waiting: WaitingRequests::default(), load: Load::new(env.now) }, stored)
     }
 
     /// One that needs a page waits for it, as it has `since`.
     fn serve(&mut self, since: Time, from: &Address, message: Message, env: &mut Env<'_>) {
         let scope = &mut self.population.scope(&mut self.ledger, &mut self.registry, env);
-        match absent::fetch_subject(scope, &message) {
+        let outcome = absent::fetch_subject(scope, &message).and_then(|()| match &message {
+            Message::AdminRequest(request) => admin::receive(scope, from, request.clone()),
+            _ => Ok(()),
+        });
+        match outcome {
             Ok(()) => dispatch(scope, from, message),
             Err(Unread::Loading) => self.waiting.add(since, from, message),
             Err(Unread::Damaged) => refuse_for_damage(scope, from, message),
@@ -105,7 +113,7 @@ fn dispatch(scope: &mut HomeScope<'_, '_>, from: &Address, message: Message) {
         Message::Join(join) => login::join(scope, join),
         Message::Observers(batch) => scope.host.observers.admit(from, batch.observers, &scope.host.accounts, scope.env),
         Message::LocateEntity(request) => locate(scope, request),
-        Message::AdminRequest(request) => admin::receive(scope, from, request),
+        Message::WatchQuery(watch) => scope.host.queries.watch(from, watch, scope.env),
         Message::WatchThing(watch) => scope.host.things.watch(from, watch, scope.entities, scope.env),
         Message::WantBlob(want) => scope.host.blobs.serve(from, &want.id, scope.env.post),
         _ => {}
@@ -172,10 +180,13 @@ impl Running for Home {
         result: Result<Reply, StoreError>,
         env: &mut Env<'_>,
     ) -> Result<(), JournalError> {
-        if !self.registry.blobs.requests.awaits(ticket) {
-            return self.scope(env).handle_store(ticket, result);
+        if self.registry.tables.awaits(ticket) {
+            self.registry.tables.handle_store(ticket, result, &mut self.ledger, env.now);
+        } else if self.registry.blobs.requests.awaits(ticket) {
+            self.registry.blobs.handle(ticket, result, &mut self.ledger, env);
+        } else {
+            self.scope(env).handle_store(ticket, result)?;
         }
-        self.registry.blobs.handle(ticket, result, &mut self.ledger, env);
         Ok(())
     }
 
@@ -196,7 +207,8 @@ impl Running for Home {
     }
 
     fn step(&mut self, env: &mut Env<'_>) {
-        if !self.ledger.is_stopped() && self.ledger.paged.has_news() {
+        let has_leaves = self.registry.tables.take_news();
+        if !self.ledger.is_stopped() && (self.ledger.paged.has_news() || has_leaves) {
             self.waiting
                 .take(env.now)
                 .into_iter()
@@ -205,6 +217,8 @@ impl Running for Home {
         let mut scope = self.scope(env);
         if !scope.ledger.is_stopped() {
             scope.drain();
+            upkeep::advance(&mut scope);
+            waiting::resume(&mut scope, has_leaves);
             paging::advance(&mut scope);
             let Registry { directory, accounts, .. } = &mut *scope.host;
             directory.advance(|id| accounts.has_avatar(id), &mut scope.ledger.paged, scope.env);
@@ -216,6 +230,11 @@ impl Running for Home {
             handoff::start(&mut scope);
             handoff::release(&mut scope);
             scope.host.things.publish(scope.entities, scope.env);
+            let Registry { queries, things, tables, .. } = &mut *scope.host;
+            if queries.publish(&Sources { things, entities: scope.entities, tables }, has_leaves, scope.env) {
+                tables.levels.changed.clear();
+            }
+            tables.tidy(scope.ledger, scope.env);
             scope.host.requests.respond(scope.ledger, scope.env.post);
             scope.migration.settle(scope.entities, scope.env.topology.version);
         }
@@ -235,24 +254,32 @@ impl Running for Home {
     }
 
     fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
-        self.ledger.poll_request(now).or_else(|| self.registry.blobs.requests.poll_request(now))
+        let Registry { blobs, tables, .. } = &mut self.registry;
+        self.ledger.poll_request(now).or_else(|| blobs.requests.poll_request(now)).or_else(|| tables.poll_request(now))
     }
 
     fn poll_timeout(&self, clock: &GridClock) -> Option<Time> {
-        let ticks = [self.next_timer(), self.registry.calls.next_tick()].map(|tick| Some(clock.start_of(tick?)));
+        let Registry { tables, queries, .. } = &self.registry;
+        let ticks = [self.next_timer(), self.registry.calls.next_tick(), tables.upkeep.next_purge()]
+            .map(|tick| Some(clock.start_of(tick?)));
         let own = earliest(ticks.into_iter().chain([
             self.population.migration.next_try(),
             self.population.paging.poll_timeout(clock),
             self.registry.directory.poll_timeout(),
+            tables.poll_timeout(),
+            queries.poll_timeout(!tables.levels.changed.is_empty()),
         ]))
         .filter(|_| !self.ledger.is_stopped());
-        earliest([own, self.ledger.poll_timeout(), self.registry.blobs.requests.poll_timeout()])
+        earliest([own, self.ledger.poll_timeout(), self.registry.blobs.requests.poll_timeout(), tables.next_request()])
     }
 
     fn report(&mut self, now: Time, tick: Duration, busy_share: f64) -> v1::CellReport {
         let mut report = self.ledger.report(now);
         self.load.measure(now, tick, busy_share);
         self.load.report(&mut report);
+        if report.fault.is_empty() {
+            report.fault = self.registry.tables.levels.cache().complaint(now).unwrap_or_default();
+        }
         self.population.report(&mut report);
         self.registry.dead_letters.report(&mut report);
         report

@@ -23,7 +23,7 @@ mod tests;
 pub(crate) use damage::{Damage, RETRY_AFTER as REREAD_DAMAGED_AFTER};
 pub(crate) use journaled::{Draft, Journaled, Table, tables};
 pub(crate) use outbox::{HandoffSource, PROBE_EVERY};
-pub(crate) use page_cache::Unread;
+pub(crate) use page_cache::{PageCache, Read, Unread};
 pub(crate) use paged::{PagedMap, Scan};
 pub(crate) use recorder::Committed;
 
@@ -33,7 +33,7 @@ use borrowed_ids::BorrowedIds;
 use bytes::Bytes;
 use ids::IdAllocator;
 use litter::Litter;
-use page_cache::PageCache;
+
 use pvw_game::Refusal;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_proto::{Message, v1};
@@ -215,10 +215,20 @@ impl Ledger {
         objects.into_iter().for_each(|object| self.litter.discard(object, self.recorder.upcoming()));
     }
 
-    /// The write is held until a record says that it is planned. End it with one of the next two.
+    /// The write is held until a record says that it is planned. Then keep or abandon the object.
     pub fn write_object<T>(&mut self, requests: &mut StoreRequests<T>, tag: T, name: String, body: Bytes) {
         self.litter.plan(&name, 0, self.recorder.upcoming());
         requests.hold(tag, Request::Create { name, body });
+    }
+
+    /// The same for objects that are numbered after a prefix. The caller holds its request until it may write.
+    pub fn plan_objects(&mut self, prefix: &str, parts_max: u64) {
+        let record = self.next_record();
+        self.litter.plan(prefix, parts_max, record);
+    }
+
+    pub fn may_write(&self, name: &str) -> bool {
+        self.litter.may_write(name, self.recorder.stored())
     }
 
     /// The next record names it.
@@ -231,7 +241,7 @@ impl Ledger {
     }
 
     pub fn release_writes<T>(&self, requests: &mut StoreRequests<T>) {
-        requests.release(|request| matches!(request, Request::Create { name, .. } if self.litter.may_write(name, self.recorder.stored())));
+        requests.release(|request| matches!(request, Request::Create { name, .. } if self.may_write(name)));
     }
 
     /// Starts what a stored record has made possible, and what is due.
@@ -252,8 +262,8 @@ impl Ledger {
         self.next_update = self.paged.next_update(env.now, millis(env.settings.paging.idle_ms) / 6);
         if self.next_update.take_if(|due| *due <= env.now).is_some() {
             let prefix = names::pages(self.id, &self.next_object_mark());
-            let (update, record) = (self.paged.plan_update(prefix), self.next_record());
-            self.litter.plan(&update.prefix, update.pages_max(), record);
+            let update = self.paged.plan_update(prefix);
+            self.plan_objects(&update.prefix, update.pages_max());
             self.paged.updates.hold(update.clone(), Request::Update(update));
         }
     }

@@ -7,6 +7,7 @@
 //! | `entities` | entities and their handlers, timers, mail, deals and handoffs, alike in a cell and a home |
 //! | `cell` | a node of the tree: the tick, terrain and replication |
 //! | `home` | accounts, things, the directory of entities, and what operators ask of them |
+//! | `tables` | the rows of a home's things |
 //! | `stored` | the keys and values of a journal |
 
 mod broadcast;
@@ -22,6 +23,7 @@ mod node;
 mod ownership;
 mod running;
 pub mod stored;
+mod tables;
 #[cfg(test)]
 mod testing;
 

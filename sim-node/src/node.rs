@@ -246,6 +246,7 @@ impl SimNode {
             }
             Message::Thing(copy) => return self.things.receive(copy),
             Message::WatchThing(ref watch) => CellId::home_of_path(&watch.path),
+            Message::WatchQuery(v1::WatchQuery { key: Some(ref key), .. }) => CellId::home_of_path(&key.path),
             Message::WantBlob(ref want) => CellId::home_of_blob(&want.id),
             Message::OutboxBatch(v1::OutboxBatch { to: cell, .. })
             | Message::AdminRequest(v1::AdminRequest { cell, .. })

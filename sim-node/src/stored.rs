@@ -2,11 +2,13 @@
 
 pub mod land;
 pub mod paged;
+pub mod tables;
 
 use bytes::Bytes;
 use prost::{DecodeError, Message};
 use pvw_game::BlobId;
 use pvw_proto::v1;
+use pvw_store::leaves::Place;
 use pvw_store::{Entries, Image, RawImage, Reply, StoreError};
 use pvw_world::{CellId, EntityId, Patch, PatchRect, Topology};
 use std::collections::{BTreeMap, BTreeSet};
@@ -45,6 +47,14 @@ pub(crate) enum Key {
     Litter(String),
     /// How many patches of a shared region index have been released.
     Released(String),
+    /// A change to a home's tables that is not in a leaf yet.
+    TableRow(Bytes),
+    TableLeaf(Place),
+    TableCatalog,
+    /// A thing that is gone, and still has rows.
+    DroppedTables(EntityId),
+    /// An envelope whose handler must run again.
+    AwaitingRows(u64),
 }
 
 impl Key {
@@ -84,6 +94,11 @@ impl Key {
             Self::Tile(at) => with_place(b"T", at),
             Self::Litter(name) => [b"L", name.as_bytes()].concat(),
             Self::Released(name) => [b"S", name.as_bytes()].concat(),
+            Self::TableRow(key) => [b"A", &key[..]].concat(),
+            Self::TableLeaf((level, first)) => [&b"B"[..], &level.to_be_bytes(), first].concat(),
+            Self::TableCatalog => b"C".into(),
+            Self::DroppedTables(id) => with_id(b"D", id),
+            Self::AwaitingRows(number) => [&b"E"[..], &number.to_be_bytes()].concat(),
         }
     }
 
@@ -115,6 +130,13 @@ impl Key {
             (b'T', ([x, z], [])) => Self::Tile(Patch::new(i64::from_be_bytes(*x), i64::from_be_bytes(*z))),
             (b'L', _) => Self::Litter(str::from_utf8(rest).ok()?.into()),
             (b'S', _) => Self::Released(str::from_utf8(rest).ok()?.into()),
+            (b'A', _) => Self::TableRow(Bytes::copy_from_slice(rest)),
+            (b'B', _) => rest
+                .split_first_chunk()
+                .map(|(level, first)| Self::TableLeaf((u32::from_be_bytes(*level), Bytes::copy_from_slice(first))))?,
+            (b'C', ([], [])) => Self::TableCatalog,
+            (b'D', ([thing], [])) => Self::DroppedTables(id(thing)),
+            (b'E', ([number], [])) => Self::AwaitingRows(u64::from_be_bytes(*number)),
             _ => return None,
         })
     }
@@ -152,6 +174,13 @@ pub struct StoredCell {
     pub tiles: BTreeMap<Patch, v1::PagedTile>,
     pub litter: BTreeMap<String, v1::Litter>,
     pub released: BTreeMap<String, u64>,
+    pub table_rows: BTreeMap<Bytes, v1::RowChange>,
+    pub table_leaves: BTreeMap<Place, v1::TableLeaf>,
+    pub table_catalog: Option<v1::TableCatalog>,
+    /// Each with the key to go on deleting from.
+    pub dropped_tables: BTreeMap<EntityId, Bytes>,
+    /// Each is an envelope.
+    pub awaiting_rows: BTreeMap<u64, v1::OutboxEntry>,
 }
 
 impl StoredCell {
@@ -192,6 +221,11 @@ impl StoredCell {
             tiles,
             litter,
             released,
+            table_rows,
+            table_leaves,
+            table_catalog,
+            dropped_tables,
+            awaiting_rows,
         } = self;
         let all = std::iter::once((Key::Header, header.encode_to_vec()))
             .chain(entries(entities, Key::Entity))
@@ -215,7 +249,12 @@ impl StoredCell {
             .chain(entries(parked, Key::Parked))
             .chain(entries(tiles, Key::Tile))
             .chain(entries(litter, Key::Litter))
-            .chain(entries(released, Key::Released));
+            .chain(entries(released, Key::Released))
+            .chain(entries(table_rows, Key::TableRow))
+            .chain(entries(table_leaves, Key::TableLeaf))
+            .chain(table_catalog.iter().map(|catalog| (Key::TableCatalog, catalog.encode_to_vec())))
+            .chain(entries(dropped_tables, Key::DroppedTables))
+            .chain(entries(awaiting_rows, Key::AwaitingRows));
         all.map(|(key, value)| (key.to_bytes().into(), Some(value.into()))).collect()
     }
 
@@ -369,6 +408,13 @@ impl Image for StoredCell {
             Key::Tile(at) => set(&mut self.tiles, at, value),
             Key::Litter(name) => set(&mut self.litter, name, value),
             Key::Released(name) => set(&mut self.released, name, value),
+            Key::TableRow(key) => set(&mut self.table_rows, key, value),
+            Key::TableLeaf(place) => set(&mut self.table_leaves, place, value),
+            Key::TableCatalog => {
+                value.map(|value| Message::decode(&value[..])).transpose().map(|catalog| self.table_catalog = catalog)
+            }
+            Key::DroppedTables(thing) => set(&mut self.dropped_tables, thing, value),
+            Key::AwaitingRows(number) => set(&mut self.awaiting_rows, number, value),
         }
         .map_err(|error| error.to_string())
     }

@@ -49,11 +49,16 @@ pub enum AdminCommand {
         #[arg(long, value_name = "N", default_value_t = 0)]
         layer: u16,
     },
-    /// Show an entity with all its components, wherever it is
+    /// Show an entity with all its components, wherever it is, or a thing with its tables
     Entity {
-        /// Its id, or player/NAME
+        /// Its id, player/NAME, or a thing's KIND/NAME
         #[arg(value_name = "WHICH")]
         which: String,
+    },
+    /// List the things, such as guilds, with the names of their tables
+    Things {
+        /// Only those of this kind
+        kind: Option<String>,
     },
     /// Name the places that cost most
     Hotspots {
@@ -100,22 +105,8 @@ pub enum AdminCommand {
     },
     /// Take a coordinator that is gone for good out of the quorum
     RemoveVoter { name: String },
-    /// Run one of the game's own commands, which `schema` lists
-    Run {
-        command: String,
-        /// Its argument
-        #[arg(value_name = "JSON", default_value = "null", allow_negative_numbers = true)]
-        value: String,
-        /// player/NAME, or a thing's KIND/NAME [default: the world]
-        #[arg(long, value_name = "WHOM")]
-        to: Option<String>,
-        /// A repeat with the same key, within a day, only shows the first result
-        #[arg(long)]
-        key: Option<String>,
-        /// Run it even for a thing that does not exist yet
-        #[arg(long, requires = "to")]
-        create: bool,
-    },
+    /// Run one of the game's own commands, which `schema` lists, for one addressee or for many
+    Run(RunCommand),
     /// Give a player or a thing one of the game's messages, as a backend would
     Send {
         /// player/NAME, or a thing's KIND/NAME
@@ -161,6 +152,33 @@ pub enum AdminCommand {
     Space(SpaceCommand),
     #[command(flatten)]
     OnCall(OnCall),
+}
+
+#[derive(Debug, Args)]
+pub struct RunCommand {
+    pub command: String,
+    /// Its argument
+    #[arg(value_name = "JSON", default_value = "null", allow_negative_numbers = true)]
+    pub value: String,
+    /// player/NAME, a thing's KIND/NAME, or KIND/* for all of a kind, such as 'player/*' [default: the world]
+    #[arg(long, value_name = "WHOM")]
+    pub to: Option<String>,
+    /// Run it for each row of this query, which gives a kind and a name, or one KIND/NAME
+    #[arg(long, value_name = "SQL", conflicts_with = "to")]
+    pub to_query: Option<String>,
+    /// For one: a repeat with the same key, within a day, only shows the first result. For many: each has the command once for
+    /// each key [default for many: one made from the argument]
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Run it even for a thing that does not exist yet
+    #[arg(long, requires = "to")]
+    pub create: bool,
+    /// Run the handlers, show what they answer, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How many to run it for in a second, at most
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub per_second: u32,
 }
 
 #[derive(Debug, Subcommand)]
@@ -283,7 +301,7 @@ pub enum OnCall {
 pub enum PlayerCommand {
     /// Show their avatar with its components
     Show { name: String },
-    /// Print all that their home keeps of them, as JSON
+    /// Print their avatar, and the rows that are marked as theirs, as JSON
     Export { name: String },
     /// Set one component of a player who is away
     Edit {
@@ -293,7 +311,7 @@ pub enum PlayerCommand {
         #[arg(value_name = "JSON", allow_negative_numbers = true)]
         value: String,
     },
-    /// Delete the avatar of a player who is away, for good
+    /// Delete the avatar of a player who is away, and the rows that are marked as theirs, for good
     Erase { name: String },
 }
 

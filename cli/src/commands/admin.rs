@@ -2,6 +2,8 @@
 
 mod dead_letters;
 mod game;
+mod lists;
+mod many;
 mod output;
 mod players;
 mod spaces;
@@ -24,6 +26,13 @@ use serde_json::{Value, json};
 type Shown = (Value, String);
 
 pub async fn run(Admin { addr, command }: Admin, as_json: bool, stop: &Stop) -> Result<()> {
+    if let AdminCommand::Run(args) = &command
+        && (args.is_for_many() || args.dry_run)
+    {
+        let run = async { many::run(connect_admin(&addr).await?, args, &addr, stop).await };
+        let ((json, text), verdict) = run.await.map_err(|error| explain(&addr, error))?;
+        return if as_json { print(json) } else { print(text) }.and(verdict);
+    }
     let is_endless = matches!(command, AdminCommand::Watch);
     let outcome = tokio::select! {
         outcome = call(&addr, command, as_json) => outcome,
@@ -86,11 +95,31 @@ async fn call(address: &str, command: AdminCommand, as_json: bool) -> Result<()>
         }
         AdminCommand::Entity { which: text } => {
             let by_name = text.strip_prefix("player/").map(|name| Which::Player(name.into()));
-            let which = by_name.or_else(|| text.parse().ok().map(Which::Id));
-            let which = Some(which.with_context(|| format!("{text:?} names no entity; give its id, or player/NAME"))?);
+            let which = by_name
+                .or_else(|| text.parse().ok().map(Which::Id))
+                .or(text.contains('/').then(|| Which::Thing(text.clone())));
+            let which = Some(which.with_context(|| {
+                format!("{text:?} names no entity; give its id, player/NAME, or a thing's KIND/NAME")
+            })?);
             let found = admin.get_entity(v1::GetEntityRequest { which, whole: false }).await?.into_inner().entity;
             let entity = found.with_context(|| format!("there is no entity {text:?}"))?;
             show(entity_json(&entity), describe_entity(&entity))
+        }
+        AdminCommand::Things { kind } => {
+            let json = |it: &v1::ListedThing| {
+                let (kind, name) = it.path.split_once('/').unwrap_or_default();
+                json!({"path": it.path, "kind": kind, "name": name, "id": it.entity.to_string(), "tables": it.tables})
+            };
+            let line = |it: &v1::ListedThing| {
+                plain(&if it.tables.is_empty() {
+                    it.path.clone()
+                } else {
+                    format!("{} ({})", it.path, it.tables.join(", "))
+                })
+            };
+            let mut printer = lists::Printer::new("things", as_json);
+            lists::things(&mut admin, &kind.unwrap_or_default(), async |page| printer.page(&page, json, line)).await?;
+            printer.finish()
         }
         AdminCommand::History => {
             let changes = admin.list_changes(v1::ListChangesRequest {}).await?.into_inner().changes;

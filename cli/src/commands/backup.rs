@@ -8,7 +8,7 @@ use crate::args::Backup;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pvw_keeper::{Copied, Copier};
 use pvw_proto::v1;
-use pvw_runtime::{Stop, open_backup_folder, open_existing, try_claim_directory};
+use pvw_runtime::{BACKUP_UNDER_WAY, Stop, open_backup_folder, open_existing, try_claim_directory};
 use pvw_store::{ObjectBackend, StoreError, finish_import, read_topology};
 use serde_json::json;
 use std::time::Duration;
@@ -17,6 +17,8 @@ const RENEW_EVERY: Duration = Duration::from_secs(5);
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// For a cell to mark its cut, which it does as soon as it runs.
 const CUT_WAIT: Duration = Duration::from_secs(120);
+/// For a query, or another backup, to end.
+const TURN_WAIT: Duration = Duration::from_secs(600);
 /// Just over the time for which the coordinator holds a backup that was killed.
 const RETRY_AFTER: Duration = Duration::from_secs(35);
 
@@ -150,8 +152,18 @@ impl Job<'_> {
             .await
             .map_err(|error| anyhow!("{error}, or pass --stopped with --store"))?;
         let hold = async |backup, release| admin.clone().hold_backup(v1::HoldBackupRequest { backup, release }).await;
-        let v1::HoldBackupResponse { backup, world, version } =
-            self.unless_stopped(async { Ok(hold(0, false).await?.into_inner()) }).await?;
+        let begin = async {
+            let deadline = tokio::time::Instant::now() + TURN_WAIT;
+            loop {
+                match hold(0, false).await {
+                    Err(status) if status.message() == BACKUP_UNDER_WAY && tokio::time::Instant::now() < deadline => {
+                        tokio::time::sleep(POLL_EVERY).await
+                    }
+                    outcome => return Ok(outcome?.into_inner()),
+                }
+            }
+        };
+        let v1::HoldBackupResponse { backup, world, version } = self.unless_stopped(begin).await?;
         let copy = async {
             let topology = read_topology(*from, Some(version)).await?.filter(|topology| topology.world == world);
             let topology = topology.with_context(|| format!("this is not the store of the world at {address}"))?;

@@ -1,9 +1,9 @@
 //! A folder of backups, which several worlds may share.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pvw_keeper::Earlier;
 use pvw_store::{Backend, ObjectBackend, Request, StoreError, ask, names, read_topology, try_side_by_side};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 /// A folder with no topology may be another world's backup under way. After this long it is one that was killed.
@@ -19,6 +19,13 @@ pub struct Kept {
     pub world: Option<u64>,
     /// It lacks nothing that was damaged.
     pub is_whole: bool,
+}
+
+pub struct Chosen {
+    pub store: ObjectBackend,
+    pub place: String,
+    /// The place of the one before.
+    pub older: Option<String>,
 }
 
 pub fn place_of(backup_folder: &str, backup: &str) -> String {
@@ -63,6 +70,25 @@ impl BackupFolder {
             Ok(Some(Kept { name, world, is_whole }))
         };
         Ok(try_side_by_side(self.numbers().await?, read).await?.into_iter().flatten().collect())
+    }
+
+    /// The newest backup here, or this folder itself if it holds none. `location` is where it is, as given with `flag`.
+    pub async fn newest(&self, location: &str, flag: &str) -> Result<Chosen> {
+        let backups = self.backups().await?;
+        let newest_of_each: BTreeMap<_, _> =
+            backups.iter().filter_map(|backup| Some((backup.world?, &backup.name))).collect();
+        let choices: Vec<_> = newest_of_each.values().map(|name| place_of(location, name)).collect();
+        ensure!(
+            choices.len() <= 1,
+            "{location} has backups of several worlds; give {flag} one of: {}",
+            choices.join(", ")
+        );
+        let mut names = backups.iter().rev().map(|backup| &backup.name);
+        let (store, place) = match names.next() {
+            Some(newest) => (self.0.below(newest), place_of(location, newest)),
+            None => (self.0.clone(), location.into()),
+        };
+        Ok(Chosen { store, place, older: names.next().map(|older| place_of(location, older)) })
     }
 
     /// Leaves `keep` backups of the world that `newest` is of, and always its newest whole one. Returns the names of those
@@ -116,7 +142,9 @@ impl<'a> LastBackup<'a> {
         let (kept, mut current) = (backup_folder.0.below(&name).stats("").await?, BTreeSet::new());
         let finished =
             kept.iter().find(|(name, _)| name.starts_with(names::TOPOLOGIES)).map_or(0, |it| it.1.modified_ms);
-        for folder in [names::CHUNKS, names::REGION_INDEXES, names::BLOBS, names::TOMBSTONES, names::PAGES] {
+        for folder in
+            [names::CHUNKS, names::REGION_INDEXES, names::BLOBS, names::TOMBSTONES, names::PAGES, names::TABLES]
+        {
             for (name, own) in store.stats(folder).await? {
                 // Objects are written once, so a later write to either is damage.
                 let is_same = kept

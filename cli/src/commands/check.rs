@@ -1,6 +1,6 @@
 //! `pvw check` and `pvw restore`, and what all commands on a stored world share.
 
-use super::backup_folder::{BackupFolder, place_of};
+use super::backup_folder::{BackupFolder, Chosen};
 use super::print;
 use super::progress::while_reading;
 use crate::args::{Place, Restore};
@@ -9,7 +9,7 @@ use pvw_keeper::{Checked, Copier, StoredWorld};
 use pvw_runtime::{claim_directory, is_in_use, open_existing, open_store, store_in};
 use pvw_store::{Backend, ObjectBackend, claim_anew, finish_import, names, read_topology};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 
 impl Place {
@@ -83,23 +83,9 @@ pub async fn check(place: &Place, as_json: bool) -> Result<()> {
 }
 
 pub async fn restore(args: &Restore, as_json: bool) -> Result<()> {
-    let backup_folder = BackupFolder(open_existing(&args.from)?);
-    let backups = backup_folder.backups().await?;
-    let newest_of_each: BTreeMap<_, _> =
-        backups.iter().filter_map(|backup| Some((backup.world?, &backup.name))).collect();
-    let choices: Vec<_> = newest_of_each.values().map(|name| place_of(&args.from, name)).collect();
-    ensure!(
-        choices.len() <= 1,
-        "{} has backups of several worlds; give --from one of: {}",
-        args.from,
-        choices.join(", ")
-    );
-    let mut names = backups.iter().rev().map(|backup| &backup.name);
-    let (from, place) = match names.next() {
-        Some(newest) => (backup_folder.0.below(newest), place_of(&args.from, newest)),
-        None => (backup_folder.0.clone(), args.from.clone()),
-    };
-    let older = names.next().map(|older| format!(" (the one before is {})", place_of(&args.from, older)));
+    let Chosen { store: from, place, older } =
+        BackupFolder(open_existing(&args.from)?).newest(&args.from, "--from").await?;
+    let older = older.map(|older| format!(" (the one before is {older})"));
     verify_sound(&from).await.with_context(|| format!("{place} cannot be restored{}", older.unwrap_or_default()))?;
 
     let to = open_store(&args.place.location()).await?;

@@ -20,6 +20,10 @@ impl Progress {
         Self { next: Instant::now() + if draws { DRAW_EVERY } else { LOG_EVERY }, line }
     }
 
+    pub fn of_work() -> Self {
+        Self::new(stderr().is_terminal())
+    }
+
     /// For a command that prints as it goes, and so must not draw where it prints.
     pub fn of_output() -> Self {
         Self::new(stderr().is_terminal() && !stdout().is_terminal())
@@ -38,8 +42,7 @@ impl Progress {
 
 /// Shows how much `work` has read of any store.
 pub async fn while_reading<T>(doing: &str, work: impl Future<Output = T>) -> T {
-    let (mut progress, [objects_before, bytes_before]) =
-        (Progress::new(stderr().is_terminal()), ObjectBackend::read_so_far());
+    let (mut progress, [objects_before, bytes_before]) = (Progress::of_work(), ObjectBackend::read_so_far());
     let watch = async {
         loop {
             tokio::time::sleep(DRAW_EVERY).await;

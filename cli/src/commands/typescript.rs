@@ -16,6 +16,7 @@ struct Schema {
     reply: Format,
     event: Format,
     components: Vec<Component>,
+    queries: Vec<Query>,
     types: Registry,
 }
 
@@ -26,18 +27,34 @@ struct Component {
     format: Format,
 }
 
+#[derive(Deserialize)]
+struct Query {
+    id: String,
+    #[serde(rename = "type")]
+    argument: Format,
+    row: Format,
+}
+
 pub fn declare(schema: Value) -> Result<String> {
     let schema: Schema = serde_json::from_value(schema).context("the schema cannot be read back")?;
-    let Schema { game, join, input, reply, event, components, types } = &schema;
+    let Schema { game, join, input, reply, event, components, queries, types } = &schema;
     let line = |indent: &str, name: &str, format| format!("{indent}{}: {};\n", key(name), schema.of(format));
     let parts = [("join", join), ("input", input), ("reply", reply), ("event", event)];
     let parts = parts.map(|(name, format)| line("  ", name, format)).concat();
     let components: String = components.iter().map(|it| line("    ", &it.id, &it.format)).collect();
+    let query = |Query { id, argument, row }: &Query| {
+        format!("    {}: {{ argument: {}; row: {} }};\n", key(id), schema.of(argument), schema.of(row))
+    };
+    let queries = if queries.is_empty() {
+        String::new()
+    } else {
+        format!("  queries: {{\n{}  }};\n", String::from_iter(queries.iter().map(query)))
+    };
     let types: String =
         types.iter().map(|(name, it)| format!("\n\nexport type {} ={};", type_name(name), schema.body(it))).collect();
     Ok(format!(
         "// The types of the game {}, from `schema --typescript`. Use them as `Client<Game>`.\n\n\
-         export type Game = {{\n{parts}  components: {{\n{components}  }};\n}};{types}",
+         export type Game = {{\n{parts}  components: {{\n{components}  }};\n{queries}}};{types}",
         quoted(game)
     ))
 }

@@ -1,12 +1,14 @@
-//! A guild is a thing with no place: it has a treasury that anyone can watch, and a channel.
+//! A guild is a thing with no place: it has a treasury that anyone can watch, a roster for its members, and a channel.
 
 use crate::{Bag, Event, Market};
 use pvw::prelude::*;
 use serde::{Deserialize, Serialize};
 
+const PAGE: usize = 50;
+
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Guild {
-    pub members: u32,
+    pub members: u64,
     pub treasury: u64,
 }
 
@@ -15,34 +17,89 @@ impl Component for Guild {
     const AUDIENCE: Audience = Audience::Public;
 }
 
-#[derive(Serialize, Deserialize)]
-enum Post {
-    Joined,
-    Left,
-    Donated(u64),
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub player: String,
+    pub donated: u64,
 }
 
-impl Message for Post {
-    const NAME: &'static str = "post";
+impl Row for Member {
+    const NAME: &'static str = "members";
+    const PLAYER: Option<fn(&Self) -> &str> = Some(|member| &member.player);
+    type Key = String;
+
+    fn key(&self) -> String {
+        self.player.clone()
+    }
+}
+
+/// One page of the members, from this name on.
+#[derive(Serialize, Deserialize)]
+pub struct Roster {
+    pub from: String,
+}
+
+impl Query for Roster {
+    const NAME: &'static str = "roster";
+    const KIND: &'static str = "guild";
+    type Row = Member;
+}
+
+/// A deal between a player, the guild that she joins, and the one that she leaves if there is any.
+#[derive(Serialize, Deserialize)]
+struct Enrol;
+
+impl Message for Enrol {
+    const NAME: &'static str = "enrol";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Donation {
+    player: String,
+    coins: u64,
+}
+
+impl Message for Donation {
+    const NAME: &'static str = "donation";
 }
 
 pub fn guild(name: &str) -> Thing {
-    Thing::new("guild", name)
+    Thing::new(Roster::KIND, name)
 }
 
 pub fn declare(rules: &mut Rules<Market>) {
-    rules.component::<Guild>();
-    rules.message(|_, thing, post: Post| {
-        thing.update(|guild: &mut Guild| match post {
-            Post::Joined => guild.members += 1,
-            Post::Left => guild.members = guild.members.saturating_sub(1),
-            Post::Donated(coins) => guild.treasury += coins,
-        })
+    rules.component::<Guild>().table::<Member>().deal(enrol);
+    rules.query(
+        |_, guild, Roster { from }| guild.table::<Member>().by_key().range(from..).take(PAGE),
+        |_, guild, _, player| guild.table::<Member>().get(player)?.map(drop).ok_or("you are no member".into()),
+    );
+    rules.message(|_, thing, Donation { player, coins }| {
+        let member: Member = thing.table().get(&player)?.ok_or("you are no member")?;
+        thing.table().put(&Member { donated: member.donated + coins, ..member })?;
+        thing.update(|guild: &mut Guild| guild.treasury += coins)
     });
-    rules.returned(|_, player, returned: Returned<Post>| match returned.message {
-        Post::Donated(coins) => player.update(|bag: &mut Bag| bag.coins += coins),
-        Post::Joined | Post::Left => Ok(()),
-    });
+    rules
+        .returned(|_, player, back: Returned<Donation>| player.update(|bag: &mut Bag| bag.coins += back.message.coins));
+}
+
+fn enrol(_: &Market, parties: &mut [Context<Market>], _: Enrol) -> Result {
+    let [player, new, old @ ..] = parties else { return Err("it takes a player and a guild".into()) };
+    if player.channels().ne(old.iter().map(Context::name)) {
+        return Err("you have changed your guild meanwhile".into());
+    }
+    for old in old {
+        old.table::<Member>().remove(player.name())?;
+        player.stop_listening(old.name());
+        count_members(old)?;
+    }
+    new.table().put(&Member { player: player.name().into(), donated: 0 })?;
+    player.listen(new.name())?;
+    count_members(new)
+}
+
+fn count_members(thing: &mut Context<Market>) -> Result {
+    let members = thing.table::<Member>().count()?;
+    thing.update(|guild: &mut Guild| guild.members = members)
 }
 
 fn guild_of(player: &Context<Market>) -> Result<String> {
@@ -50,17 +107,15 @@ fn guild_of(player: &Context<Market>) -> Result<String> {
 }
 
 pub fn join(player: &mut Context<Market>, name: String) -> Result {
-    if let Ok(old) = guild_of(player) {
-        player.stop_listening(&old);
-        player.send(guild(&old), &Post::Left)?;
+    match guild_of(player).ok() {
+        Some(old) if old == name => Ok(()),
+        old => player.deal([name].iter().chain(&old).map(|name| guild(name)), &Enrol),
     }
-    player.listen(&name)?;
-    player.send(guild(&name), &Post::Joined)
 }
 
 pub fn donate(player: &mut Context<Market>, coins: u64) -> Result {
     player.update(|bag: &mut Bag| bag.pay(coins))??;
-    player.send(guild(&guild_of(player)?), &Post::Donated(coins))
+    player.send(guild(&guild_of(player)?), &Donation { player: player.name().into(), coins })
 }
 
 pub fn say(player: &mut Context<Market>, text: String) -> Result {

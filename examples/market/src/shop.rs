@@ -1,4 +1,4 @@
-//! The world outside: the studio's shop, its backend's gifts, and an operator's look into a bag.
+//! The world outside: the studio's shop, its backend's gifts, and an operator's commands.
 
 use crate::{Bag, Event, Market};
 use pvw::prelude::*;
@@ -41,10 +41,28 @@ impl Message for ShowBag {
     const NAME: &'static str = "bag";
 }
 
+/// `market admin run grant '{"coins": 100}' --to 'player/*'`
+#[derive(Serialize, Deserialize)]
+pub struct Grant {
+    coins: u64,
+    #[serde(default)]
+    items: std::collections::BTreeMap<String, u64>,
+}
+
+impl Message for Grant {
+    const NAME: &'static str = "grant";
+}
+
 pub fn declare(rules: &mut Rules<Market>) {
     rules.service(charge, charged);
     rules.message(|_, player, Gift(gems)| give(player, gems));
     rules.command(|_, player, ShowBag| player.need::<Bag>());
+    rules.command(|_, player, Grant { coins, items }| {
+        let mut bag: Bag = player.need()?;
+        bag.coins = bag.coins.checked_add(coins).ok_or("that is too many coins")?;
+        items.iter().for_each(|(item, &count)| bag.add(item, count));
+        player.set(&bag).map(|()| bag.coins)
+    });
 }
 
 async fn charge(market: Arc<Market>, key: Key, charge: Charge) -> Result<Receipt> {

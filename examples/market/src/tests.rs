@@ -1,3 +1,4 @@
+mod data;
 mod shop_server;
 mod version_1;
 
@@ -47,8 +48,15 @@ fn ten_thousand_trades_across_moving_borders_with_crashes_conserve_everything() 
         let bags: Vec<Bag> = world.entities().filter_map(|entity| entity.get()).collect();
         let donated: u64 =
             world.entities().filter_map(|entity| entity.get::<Guild>()).map(|guild| guild.treasury).sum();
-        assert_eq!(bags.iter().map(|bag| bag.coins).sum::<u64>() + donated, 20 * FIRST_COINS);
-        assert_eq!(GOODS.map(|item| bags.iter().map(|bag| bag.items[item]).sum::<u64>()), [20 * FIRST_OF_EACH; 3]);
+        let (listings, earnings) =
+            (world.rows::<auctions::Listing>(auctions::house()), world.rows::<auctions::Earnings>(auctions::house()));
+        let coins = bags.iter().map(|bag| bag.coins).chain(earnings.iter().map(|it| it.coins));
+        assert_eq!(coins.sum::<u64>() + donated, 20 * FIRST_COINS);
+        let listed = |item| listings.iter().filter(|listing| listing.item == item).count() as u64;
+        assert_eq!(
+            GOODS.map(|item| bags.iter().map(|bag| bag.items[item]).sum::<u64>() + listed(item)),
+            [20 * FIRST_OF_EACH; 3]
+        );
         let (charges, requests) = shop.books();
         println!(
             "{} trades; {requests} requests to the shop for {} charges",

@@ -52,8 +52,8 @@ fn trade(_: &Market, parties: &mut [Context<Market>], Trade { item, price }: Tra
     if seller.get::<Stall>()?.unwrap_or_default().0.get(&item) != Some(&price) {
         return Err("that is not on offer at that price".into());
     }
-    *sellers.items.get_mut(&item).filter(|left| **left > 0).ok_or("it is sold out")? -= 1;
-    *buyers.items.entry(item.clone()).or_default() += 1;
+    sellers.take(&item)?;
+    buyers.add(&item, 1);
     buyers.pay(price)?;
     sellers.coins += price;
     buyer.set(&buyers)?;

@@ -61,14 +61,23 @@ pub fn node_json(node: &v1::Node) -> Value {
 }
 
 pub fn entity_json(
-    v1::InspectedEntity { id, kind, name, cell, position, components, groups, space }: &v1::InspectedEntity,
+    v1::InspectedEntity { id, kind, name, cell, position, components, groups, space, tables }: &v1::InspectedEntity,
 ) -> Value {
     let component = |v1::InspectedComponent { name, audience, version, size_bytes, json }: &v1::InspectedComponent| {
         let value = json.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
         json!({"name": name, "audience": audience, "version": version, "bytes": size_bytes, "readable": value.is_some(), "value": value})
     };
     let (pos, components) = (position.map(|at| [at.x, at.y, at.z]), Value::from_iter(components.iter().map(component)));
-    json!({"id": id.to_string(), "kind": kind, "name": name, "cell": cell, "space": space, "pos": pos, "groups": groups, "components": components})
+    let table = |v1::InspectedTable { name, count, first_rows, reindexing }: &v1::InspectedTable| json!({"name": name, "count": count, "reindexing": reindexing, "rows": Value::from_iter(first_rows.iter().map(row_json))});
+    json!({
+        "id": id.to_string(), "kind": kind, "name": name, "cell": cell, "space": space, "pos": pos, "groups": groups,
+        "components": components, "tables": Value::from_iter(tables.iter().map(table)),
+    })
+}
+
+pub fn row_json(v1::ListedRow { thing, table, version, json }: &v1::ListedRow) -> Value {
+    let value = json.as_deref().and_then(|json| serde_json::from_str::<Value>(json).ok());
+    json!({"thing": thing, "table": table, "version": version, "readable": value.is_some(), "value": value})
 }
 
 pub fn hotspot_json(v1::Hotspot { cell, space, x, z, entities_ms, deferred_ms, entities }: &v1::Hotspot) -> Value {

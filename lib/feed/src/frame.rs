@@ -24,6 +24,10 @@ pub const BLOB_BYTES_MAX: usize = 4 << 20;
 /// The things that one client watches, and the blobs that it is waiting for.
 pub const THINGS_MAX: usize = 64;
 pub const BLOBS_OPEN_MAX: usize = 64;
+/// The queries that one client watches, the argument of each, and the rows of its answer.
+pub const QUERIES_MAX: usize = 32;
+pub const ARGUMENT_BYTES_MAX: usize = 1 << 10;
+pub const QUERY_ROWS_MAX: usize = 1000;
 /// What a traveller takes to another cluster.
 pub const LUGGAGE_BYTES_MAX: usize = 16 << 10;
 /// The windows that one client has open, and how deep one may lie in others.

@@ -23,6 +23,7 @@ mod publisher;
 mod reader;
 #[cfg(feature = "mirror")]
 mod relay;
+pub mod rows;
 mod secrets;
 #[cfg(feature = "mirror")]
 mod subscribers;

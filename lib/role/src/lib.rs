@@ -102,6 +102,11 @@ pub trait Meter: Send {
         Duration::ZERO
     }
 
+    /// What the process has written to stores.
+    fn stored_bytes(&self) -> u64 {
+        0
+    }
+
     /// What the process has resident.
     fn memory_bytes(&self) -> u64 {
         0

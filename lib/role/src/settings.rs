@@ -61,7 +61,7 @@ section!(Partition {
 });
 
 section!(Spaces { idle_ms: u32 = 30_000 });
-section!(Paging { idle_ms: u32 = 60_000, above: u32 = 256 });
+section!(Paging { idle_ms: u32 = 60_000, above: u32 = 256, table_kib: u32 = 512 });
 section!(Federation { key: String = String::new(), peers: String = String::new(), shows_summary: bool = false });
 section!(Minecraft { title: String = "A pvw world".into(), velocity_secret: String = String::new() });
 section!(Shadow { above: u32 = 8, fan_out: u32 = 16 });
@@ -136,6 +136,7 @@ impl Settings {
             ("partition.max_cost_ms", self.partition.max_cost_ms, 0.01, 1000.0),
             ("spaces.idle_ms", self.spaces.idle_ms.into(), 1000.0, 86_400_000.0),
             ("paging.idle_ms", self.paging.idle_ms.into(), 100.0, 86_400_000.0),
+            ("paging.table_kib", self.paging.table_kib.into(), 1.0, 16_384.0),
             ("failover.timeout_ms", self.failover.timeout_ms.into(), 1500.0, 3_600_000.0),
             ("journal.interval_ms", self.journal.interval_ms.into(), 0.0, 1000.0),
             ("view.distance_m", self.view.distance_m.into(), 1.0, 1024.0),

@@ -228,6 +228,7 @@ impl Uplink {
             topology: self.topology.version,
             spaces: self.topology.spaces.revision(),
             memory_bytes: meter.memory_bytes(),
+            stored_bytes: meter.stored_bytes(),
             wanted: std::mem::take(&mut self.wanted).into_iter().map(|cell| cell.0).collect(),
             ..report
         };

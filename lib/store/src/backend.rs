@@ -48,6 +48,7 @@ pub(crate) const NAMES_PER_REQUEST: usize = 1000;
 
 /// Objects and bytes.
 static READ: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
+static WRITTEN_BYTES: AtomicU64 = AtomicU64::new(0);
 
 /// Who makes the requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +118,11 @@ impl ObjectBackend {
         READ.each_ref().map(|count| count.load(Ordering::Relaxed))
     }
 
+    /// How many bytes this process has written to all stores.
+    pub fn written_so_far() -> u64 {
+        WRITTEN_BYTES.load(Ordering::Relaxed)
+    }
+
     pub fn is_remote(&self) -> bool {
         self.directory.is_none()
     }
@@ -162,6 +168,7 @@ fn is_in_folder_of_cell(name: &str) -> bool {
 
 impl Backend for ObjectBackend {
     async fn create(&self, name: &str, object: Bytes) -> Result<bool, StoreError> {
+        WRITTEN_BYTES.fetch_add(object.len() as u64, Ordering::Relaxed);
         match self.store.put_opts(&name.into(), object.into(), PutMode::Create.into()).await {
             Err(Error::AlreadyExists { .. }) => Ok(false),
             outcome => Ok(outcome.map(|_| true)?),

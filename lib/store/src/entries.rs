@@ -46,6 +46,13 @@ impl Entries {
         self.0.extend_from_slice(value.unwrap_or_default());
     }
 
+    /// The value is the tag and then the bytes.
+    pub(crate) fn copy_tagged(&mut self, key: &[u8], tag: u8, bytes: &[u8]) {
+        self.start(key, Some(1 + bytes.len()));
+        self.0.push(tag);
+        self.0.extend_from_slice(bytes);
+    }
+
     fn start(&mut self, key: &[u8], value_bytes: Option<usize>) {
         encode_varint(key.len() as u64, &mut self.0);
         self.0.extend_from_slice(key);

@@ -1,11 +1,13 @@
 //! Carries out what cores ask of a store. All checksumming and merging happens here, off the tick.
 
+use crate::leaves::{Compaction, Leaf};
 use crate::merge::Merge;
 use crate::pages::{Update, Updated};
 use crate::sweep::Sweep;
 use crate::{Backend, names, object};
 use bytes::Bytes;
 use pvw_world::Marker;
+use std::sync::Arc;
 
 /// A checkpoint is cut into parts of about this size, so that reading one back never holds up a tick.
 pub(crate) const PART_BYTES: usize = 1 << 20;
@@ -44,6 +46,8 @@ pub enum Request {
     Merge(Merge),
     /// Writes changed rows into new pages.
     Update(Update),
+    /// Writes some leaves of a home's tables anew.
+    Compact(Compaction),
     /// Each try makes another marker, so that no late one can bring back a marker that was used and deleted.
     Mark(Marker),
     Sweep(Sweep),
@@ -63,6 +67,8 @@ pub enum Reply {
     /// Without its epoch and its last record.
     Merged(pvw_proto::v1::Segment),
     Updated(Updated),
+    /// The new leaves, each with its name.
+    Compacted(Vec<(String, Arc<Leaf>)>),
     Marked(Marker),
 }
 
@@ -130,6 +136,7 @@ pub async fn execute(store: &impl Backend, request: Request) -> Result<Reply, St
         Request::Verify { names } => get_all(store, &names).await.map(|_| Reply::Verified)?,
         Request::Merge(merge) => merge.run(store).await?,
         Request::Update(update) => Reply::Updated(update.run(store).await?),
+        Request::Compact(compaction) => Reply::Compacted(compaction.run(store).await?),
         Request::Mark(marker) => {
             let name = names::marker(&store.identity(marker.nonce).await?, marker);
             store.create(&name, Bytes::new()).await.map(|_| Reply::Marked(marker))?

@@ -10,6 +10,7 @@ mod copy;
 mod entries;
 mod execute;
 mod journal;
+pub mod leaves;
 mod memory;
 mod merge;
 pub mod names;

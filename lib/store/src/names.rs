@@ -10,6 +10,7 @@ pub const IDENTITY: &str = "identity";
 pub const MARKERS: &str = "markers";
 pub const SPACES: &str = "spaces";
 pub const PAGES: &str = "pages";
+pub const TABLES: &str = "tables";
 /// A tool's question whether the world is running. Any process that is running deletes it.
 pub const PING: &str = "ping";
 /// What a backup could not copy, one line for each object.
@@ -85,6 +86,15 @@ pub fn pages_of(cell: CellId) -> String {
 /// What the names of the pages of one update start with.
 pub fn pages(cell: CellId, mark: &str) -> String {
     format!("{}/{mark}", pages_of(cell))
+}
+
+pub fn tables_of(home: CellId) -> String {
+    format!("{TABLES}/{}", home.0)
+}
+
+/// What the names of the leaves of one compaction start with.
+pub fn table_leaves(home: CellId, mark: &str) -> String {
+    format!("{}/{mark}", tables_of(home))
 }
 
 pub fn tombstone(cell: CellId) -> String {

@@ -109,7 +109,7 @@ impl<T> StoreRequests<T> {
     pub fn poll_request(&mut self, now: Time) -> Option<(Ticket, Request)> {
         let (&number, pending) = self.open.iter_mut().find(|(_, pending)| pending.due.is_some_and(|due| due <= now))?;
         let patience = match pending.request {
-            Request::Merge(_) | Request::Update(_) | Request::Sweep(_) => MERGE_PATIENCE,
+            Request::Merge(_) | Request::Update(_) | Request::Compact(_) | Request::Sweep(_) => MERGE_PATIENCE,
             Request::Delete { .. } | Request::Verify { .. } | Request::Replace { .. } => BATCH_PATIENCE,
             _ => PATIENCE,
         };

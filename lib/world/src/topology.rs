@@ -116,6 +116,8 @@ pub struct Topology {
     pub reason: String,
     /// The cluster that owns the store: its name, and its Raft group.
     pub cluster: String,
+    /// The name of the game that last ran the world. Empty if none has yet.
+    pub game: String,
     pub group: u64,
     /// The number of the latest backup. While it is open, nothing that it needs is deleted.
     pub backup: u64,
@@ -159,6 +161,7 @@ impl Default for Topology {
             next_cell: FIRST_ROOT,
             reason: String::new(),
             cluster: String::new(),
+            game: String::new(),
             group: 0,
             backup: 0,
             backup_open: false,

@@ -131,6 +131,12 @@ impl Client {
                 (ToServer::WatchThing(path, is_wanted), Stage::Playing, _) => {
                     self.client_requests.get_or_insert_default().watch(path, is_wanted)?
                 }
+                (ToServer::WatchQuery { number, path, name, argument }, Stage::Playing, _) => {
+                    self.client_requests.get_or_insert_default().queries.watch(number, path, name, argument)?
+                }
+                (ToServer::ForgetQuery(number), Stage::Playing, _) => {
+                    self.client_requests.iter_mut().for_each(|all| all.queries.forget(number))
+                }
                 (ToServer::WantBlob(id), Stage::Playing, _) => {
                     self.client_requests.get_or_insert_default().fetch(id)?
                 }

@@ -6,6 +6,7 @@ use crate::asides::Disclosures;
 use crate::blobs::Blobs;
 use crate::clients::{Scratch, Sweep};
 use crate::pins::Pins;
+use crate::queries::QueryCopies;
 use crate::sockets::Transfer;
 use crate::uploads::Uploads;
 use crate::viewer::Viewer;
@@ -68,8 +69,17 @@ impl Client {
         }
     }
 
-    pub fn serve_requests(&mut self, now: Time, things: &mut ThingCopies, blobs: &mut Blobs) {
+    pub fn serve_requests(
+        &mut self,
+        now: Time,
+        things: &mut ThingCopies,
+        queries: &mut QueryCopies,
+        blobs: &mut Blobs,
+    ) {
         if let Some(client_requests) = self.client_requests.as_mut().filter(|_| self.stage == Stage::Playing) {
+            let player =
+                self.session.as_ref().filter(|session| session.camera.is_none()).map(|session| session.name.as_str());
+            client_requests.queries.run(player, queries, &mut self.out);
             client_requests.run(now, things, blobs, &mut self.out);
         }
     }

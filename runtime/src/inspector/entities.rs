@@ -22,18 +22,21 @@ const ONE_LINE_BYTES_MAX: usize = 36;
 /// Once either is reached, a list ends and says that it is not whole.
 const LISTED_MAX: usize = 5000;
 const CELLS_ASKED_MAX: usize = 16;
+const SUGGESTED_MAX: u32 = 20;
 
 #[derive(Deserialize)]
 pub struct EntityParameters {
     id: Option<u64>,
     player: Option<String>,
+    thing: Option<String>,
 }
 
 pub async fn one(inspector: Shared, query: Result<Query<EntityParameters>, QueryRejection>) -> Reply {
     let which = match query?.0 {
-        EntityParameters { id: Some(id), player: None } => Which::Id(id),
-        EntityParameters { id: None, player: Some(name) } => Which::Player(name),
-        _ => return Err(Failure(StatusCode::BAD_REQUEST, "give either id or player".into())),
+        EntityParameters { id: Some(id), player: None, thing: None } => Which::Id(id),
+        EntityParameters { id: None, player: Some(name), thing: None } => Which::Player(name),
+        EntityParameters { id: None, player: None, thing: Some(path) } => Which::Thing(path),
+        _ => return Err(Failure(StatusCode::BAD_REQUEST, "give one of id, player and thing".into())),
     };
     let request = Request::new(v1::GetEntityRequest { which: Some(which), whole: false });
     let mut entity = inspector.api.get_entity(request).await?.into_inner().entity.as_ref().map(entity_json);
@@ -43,7 +46,26 @@ pub async fn one(inspector: Shared, query: Result<Query<EntityParameters>, Query
         let line = Some(value.to_string()).filter(|line| line.len() <= ONE_LINE_BYTES_MAX);
         component["value"] = line.unwrap_or_else(|| format!("{value:#}")).into();
     }
+    for table in entity.iter_mut().filter_map(|entity| entity["tables"].as_array_mut()).flatten() {
+        table["rows"].as_array_mut().into_iter().flatten().for_each(|row| *row = row["value"].to_string().into());
+    }
     Ok(Json(json!({"entity": entity})))
+}
+
+#[derive(Deserialize)]
+pub struct Start {
+    #[serde(default)]
+    starting: String,
+}
+
+/// The first few whose paths go on from this start.
+pub async fn things(inspector: Shared, query: Result<Query<Start>, QueryRejection>) -> Reply {
+    let Query(Start { starting }) = query?;
+
+    let request = v1::ListThingsRequest { kind: String::new(), after: starting.clone(), limit: SUGGESTED_MAX };
+    let paths =
+        inspector.api.list_things(Request::new(request)).await?.into_inner().things.into_iter().map(|thing| thing.path);
+    Ok(Json(json!({"things": Vec::from_iter(paths.filter(|path| path.starts_with(&starting)))})))
 }
 
 #[derive(Deserialize)]

@@ -10,6 +10,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use base64::prelude::*;
 use pvw_coordinator::Call;
+use pvw_proto::v1;
+use pvw_proto::v1::command_outcome::Outcome;
 use tonic::Status;
 
 pub const AUDIT: &str = "pvw::audit";
@@ -33,6 +35,34 @@ impl Caller {
             call => format!("{call:?}").chars().take(CALL_CHARACTERS_MAX).collect(),
         };
         tracing::info!(target: AUDIT, who = self.0.as_str(), %change, "a change is asked for");
+    }
+
+    /// With every addressee, before it is carried out.
+    pub fn log_run(
+        &self,
+        v1::RunCommandForManyRequest { to, command, json, key, dry_run }: &v1::RunCommandForManyRequest,
+    ) {
+        let [command, value] = [command, json].map(|text| String::from_iter(text.chars().take(CALL_CHARACTERS_MAX)));
+        let to = Vec::from_iter(to.iter().map(|path| &path[..path.floor_char_boundary(CALL_CHARACTERS_MAX)]));
+        tracing::info!(target: AUDIT, who = self.0.as_str(), command, value, key, dry_run, ?to, "a command is asked for many");
+    }
+
+    pub fn log_outcomes(&self, request: &v1::RunCommandForManyRequest, outcomes: &[v1::CommandOutcome]) {
+        let with = |test: fn(&Outcome) -> bool| {
+            let all = request.to.iter().zip(outcomes);
+            all.filter(move |(_, it)| it.outcome.as_ref().is_some_and(test)).map(|(to, _)| to)
+        };
+        let (refused, repeated) = (
+            Vec::from_iter(with(|it| matches!(it, Outcome::Refusal(_)))),
+            with(|it| matches!(it, Outcome::Repeated(_))).count(),
+        );
+        if !refused.is_empty() || repeated > 0 {
+            tracing::info!(target: AUDIT, who = self.0.as_str(), key = request.key, repeated, ?refused, "not all ran the command");
+        }
+    }
+
+    pub fn log_snapshot(&self) {
+        tracing::info!(target: AUDIT, who = self.0.as_str(), "a snapshot is asked for");
     }
 
     pub fn log_failure(&self, status: &Status) {

@@ -50,6 +50,8 @@ pub enum Event<G: Game> {
     Unloaded([i64; 2]),
     /// A new [summary](crate::Session::summary) has come.
     Summary,
+    /// The [answer](crate::Session::rows) to the query with this [number](crate::Watch::number) has come or changed.
+    Rows(u64),
     /// What was [fetched](crate::Session::fetch).
     #[non_exhaustive]
     Blob {

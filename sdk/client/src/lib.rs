@@ -51,7 +51,7 @@ pub use entity::{Entity, Moment, display_name};
 pub use event::Event;
 pub use inputs::Inputs;
 pub use pvw_feed::summary::{Cluster, Outlook, Relief, Sight, Summary};
-pub use session::Session;
+pub use session::{Session, Watch};
 pub use task::Task;
 pub use trust::Trust;
 pub use view::View;
@@ -78,9 +78,9 @@ pub enum Error {
     /// The session has not been welcomed yet, or is over.
     #[error("the client is not in the world")]
     NotJoined,
-    /// It has 256 inputs that wait for their outcome, 64 blobs on their way, or 64 things that it watches.
+    /// It has 256 inputs that wait for their outcome, 64 blobs on their way, or 64 things or 32 queries that it watches.
     #[error(
-        "too much is open: at most 256 inputs may wait for their outcome, 64 blobs be fetched and 64 things be watched"
+        "too much is open: at most 256 inputs may wait for their outcome, 64 blobs be fetched, and 64 things and 32 queries be watched"
     )]
     Busy,
     /// A value cannot be sent: it is too large, or a position is not a finite number.

@@ -2,6 +2,7 @@
 
 mod extras;
 mod moving;
+mod queries;
 mod receiving;
 mod terrain;
 mod transport;
@@ -9,6 +10,7 @@ mod travelling;
 mod watching;
 mod windows;
 
+pub use queries::Watch;
 pub(crate) use terrain::Terrain;
 
 use crate::callbacks::{Hook, Watcher, watcher};
@@ -69,6 +71,7 @@ pub struct Session<G: Game> {
     /// It is bound for another world, and the transport has not heard of that yet.
     is_redirected: bool,
     extras: extras::Extras,
+    queries: queries::Queries,
     terrain: Terrain,
     watching: watching::Watching,
     travelling: travelling::Travelling,
@@ -218,6 +221,7 @@ impl<G: Game> Session<G> {
             redirects: 0,
             is_redirected: false,
             extras: extras::Extras::default(),
+            queries: Default::default(),
             terrain: Default::default(),
             watching: Default::default(),
             travelling: Default::default(),

@@ -13,7 +13,8 @@ pub use sending::Listeners;
 
 use crate::component::{load, store};
 use crate::host::{Body, Changes, Components, Effects, Extras, Outgoing, PLAYER, Surroundings};
-use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Refusal, Result, Rules};
+use crate::table::staged::Rows;
+use crate::{Component, EntityId, Extent, Game, NewEntity, Pose, Random, Refusal, Result, Row, Rules, Table};
 
 use std::time::Duration;
 
@@ -212,6 +213,16 @@ impl<'a, G: Game> Context<'a, G> {
         if self.has::<C>() && !self.is_leased::<C>() {
             self.changes().components = Some(self.components().without(C::NAME));
         }
+    }
+
+    /// One of a [thing's](crate::Thing) tables. For any other entity, each of its methods fails.
+    pub fn table<R: Row>(&mut self) -> Table<'_, R> {
+        Table::new(self.rows())
+    }
+
+    pub(crate) fn rows(&mut self) -> Rows<'_> {
+        let (body, Setting { rules, surroundings, .. }) = (self.body, self.setting);
+        Rows { body, rules: &rules.tables, stored: surroundings.rows(), staging: Some(self.changes()) }
     }
 
     /// Whether [`Game::tick`] runs for it. It never does for a [thing](crate::Thing), which has timers.

@@ -9,17 +9,19 @@ mod engines;
 mod guard;
 mod logic;
 mod looks;
+pub mod rows;
 
 pub use crate::component::{shown, unpacked, with_display_name};
 pub use crate::context::passing::{Pass, TurnedBack, own_payload};
 pub use crate::message::{Addressee, addressee, block_in_path, block_path, split_path, unwrap, wrap};
-pub use body::{Body, Extras, Journey, Payload, TIMERS_MAX, Timer};
+pub use body::{Body, Extras, Journey, Payload, RUNS_MAX, TIMERS_MAX, TableState, Timer};
 pub use components::Components;
 pub(crate) use encoding::check_size;
 pub use encoding::{decode, encode};
 pub use engines::HostedEngine;
 pub use guard::{Fault, Guard, RunningHandler};
-pub use logic::{Call, GameInfo, Logic, host};
+pub(crate) use logic::subject as subject_of;
+pub use logic::{Call, GameInfo, Logic, Question, TableInfo, host};
 pub use looks::{DeclaredBounds, Looks};
 
 use crate::{Component, DVec3, EntityId, Listeners, Neighbour, Pose, Result};
@@ -74,6 +76,9 @@ pub struct Changes {
     pub teleports: bool,
     pub despawn: bool,
     pub outgoing: Vec<Outgoing>,
+    /// To a thing's tables, and about how much that is.
+    pub rows: rows::RowChanges,
+    pub row_bytes: usize,
     pub reply: Bytes,
     /// Of an input: when its avatar first ran it without harm.
     pub used_since: Tick,
@@ -167,6 +172,8 @@ pub trait Surroundings: Chunks {
     fn find(&self, id: EntityId) -> Option<Neighbour<'_>>;
     fn own(&self, id: EntityId) -> Option<&Body>;
     fn is_thing(&self, id: EntityId) -> bool;
+    /// `None` where no entity is a thing.
+    fn rows(&self) -> Option<&dyn rows::StoredRows>;
     /// Whether one of its own can do this now, and not only move.
     fn allows(&self, id: EntityId, changes: &Changes) -> bool;
     /// Where it was, so many ticks ago.

@@ -17,6 +17,7 @@ mod message;
 mod neighbour;
 mod new_entity;
 mod portal;
+mod query;
 mod random;
 mod refusal;
 mod rules;
@@ -25,6 +26,7 @@ mod service;
 mod shape;
 mod space;
 mod summary;
+mod table;
 mod versions;
 
 pub use abroad::{Arrival, Luggage};
@@ -41,6 +43,7 @@ pub use pvw_feed::Controls;
 /// Where the vectors and quaternions come from.
 pub use pvw_world::glam;
 pub use pvw_world::{BadPose, Block, Chunk, DVec3, EntityId, Geometry, HEIGHTS, Pose, Quat, Vec3, WhenEmpty};
+pub use query::{Query, Snapshot};
 pub use random::Random;
 pub use refusal::{Refusal, Result};
 pub use rules::Rules;
@@ -48,6 +51,7 @@ pub use service::{Answer, Key, Request};
 pub use shape::{Extent, Ray};
 pub use space::{Layer, NewSpace};
 pub use summary::Landmark;
+pub use table::{Compound, Index, ReadOnly, Row, Scan, SortKey, Table, Writable};
 pub use versions::Old;
 
 use serde::Serialize;

@@ -40,7 +40,7 @@ pub fn unwrap<M: Message>(payload: &Payload) -> Result<M> {
 
 /// An entity with no place, such as a guild or a scoreboard. The first message to it brings it into being.
 ///
-/// It has components, timers and messages like any other, and no ticks. Any client may watch its public components.
+/// It has components, timers and messages like any other, [tables](crate::Table), and no ticks. Any client may watch its public components.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Thing {
     kind: &'static str,

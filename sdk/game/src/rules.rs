@@ -1,5 +1,9 @@
 //! What a game declares: its components, and the handler of each kind of message.
 
+mod data;
+
+pub(crate) use data::QueryRule;
+
 use crate::component::{Hidden, load, store};
 use crate::host::{
     BEGIN, BEGIN_SPACE, Begun, Components, DeclaredBounds, Payload, ServiceCall, decode, encode, is_own,
@@ -81,6 +85,8 @@ pub struct Rules<G: Game> {
     pub(crate) messages: BTreeMap<&'static str, MessageRule<G>>,
     pub(crate) returns:
         BTreeMap<&'static str, erased!((&G, &mut Context<'_, G>, &Payload, Recipient, Refusal) -> Handled)>,
+    pub(crate) tables: crate::table::staged::TableRules,
+    pub(crate) queries: BTreeMap<&'static str, QueryRule<G>>,
     pub(crate) engine: Option<erased!((&G) -> Box<dyn Engine<G>>)>,
     pub(crate) nested: Vec<Trace>,
     pub(crate) tallies: Vec<(&'static str, fn(&G, crate::Neighbour<'_>) -> u64)>,
@@ -107,8 +113,8 @@ fn read_json<T: Data>(name: &str, json: &str) -> Result<T> {
 
 impl<G: Game> Rules<G> {
     pub(crate) fn declared() -> Result<Self, String> {
-        let (components, messages, returns, engine, nested, tallies, faults) = Default::default();
-        let mut rules = Self { components, messages, returns, engine, nested, tallies, faults };
+        let (components, messages, returns, tables, queries, engine, nested, tallies, faults) = Default::default();
+        let mut rules = Self { components, messages, returns, tables, queries, engine, nested, tallies, faults };
         rules.with_travel().component::<Extent>().component::<Mount>().component::<Begun>().component::<Hidden>();
         rules.component::<Anchor>().component::<crate::Landmark>().component::<crate::DisplayName>();
         let built_in = Vec::from_iter(rules.names().chain([BEGIN, BEGIN_SPACE]));

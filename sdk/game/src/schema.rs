@@ -14,6 +14,11 @@ pub(crate) fn trace<T: Data>(tracer: &mut Tracer, samples: &Samples) -> Result<F
     tracer.trace_type::<T>(samples).map(|(format, _)| format)
 }
 
+/// None, unless it is a struct with named fields.
+pub(crate) fn fields_of<T: Data>() -> Vec<&'static str> {
+    serde_aux::serde_introspection::serde_introspect::<T>().into()
+}
+
 fn explain(what: &str, error: &Error) -> String {
     match error {
         Error::MissingVariants(names) => {
@@ -48,6 +53,13 @@ impl<G: Game> Rules<G> {
             each.collect::<Result<Vec<_>, String>>()
         };
         let (messages, commands) = (list(Use::Message)?, list(Use::Command)?);
+        let mut queries = Vec::new();
+        for (id, rule) in &self.queries {
+            let (argument, row) = (describe(id, rule.argument)?, describe(id, rule.row)?);
+            queries.push(
+                json!({"id": id, "kind": rule.kind, "public": rule.allows.is_none(), "type": argument, "row": row}),
+            );
+        }
         Ok(json!({
             "game": G::NAME,
             "motion": format!("{:?}", G::MOTION).to_lowercase(),
@@ -58,6 +70,7 @@ impl<G: Game> Rules<G> {
             "components": components,
             "messages": messages,
             "commands": commands,
+            "queries": queries,
             "types": tracer.registry().map_err(|error| explain("a type", &error))?,
         }))
     }

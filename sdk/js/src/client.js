@@ -258,6 +258,20 @@ export class Client {
   }
 
   /**
+   * Asks a thing one of the game's queries, and keeps the answer current until it is stopped. At most 32 are watched.
+   * @template {keyof NonNullable<G['queries']> & string} N
+   * @param {string} path `KIND/NAME`.
+   * @param {N} name
+   * @param {NonNullable<G['queries']>[N]['argument']} argument
+   * @param {(watch: import('./queries.js').Watch<NonNullable<G['queries']>[N]['row']>) => void} [onChange]
+   * @returns {import('./queries.js').Watch<NonNullable<G['queries']>[N]['row']>}
+   */
+  watchQuery(path, name, argument, onChange) {
+    this.#session.checkJoined();
+    return this.#session.queries.watch(path, name, argument, onChange);
+  }
+
+  /**
    * A blob, checked against its hash, or null if the world has none such. At most 64 are on their way.
    * @param {string} id
    */

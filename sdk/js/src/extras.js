@@ -22,7 +22,7 @@ async function verified(hash, content) {
  * The proxy would end the visit over a bad one.
  * @param {string} path
  */
-function checkPath(path) {
+export function checkPath(path) {
   const parts = /^([^/]+)\/(.*)$/s.exec(path)?.slice(1);
   if (!parts) throw new RangeError(`a thing is named KIND/NAME, not ${JSON.stringify(path)}`);
   if (parts.some((part) => new TextEncoder().encode(part).length > NAME_BYTES_MAX)) {

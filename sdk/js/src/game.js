@@ -8,6 +8,7 @@
  * @property {any} reply
  * @property {any} event
  * @property {Record<string, any>} components
+ * @property {Record<string, {argument: any, row: any}>} [queries]
  */
 
 export {};

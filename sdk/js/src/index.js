@@ -44,3 +44,8 @@ export { Disconnected, Refused } from './errors.js';
  * @template {Game} [G=Game]
  * @typedef {import('./windows.js').Window<G>} Window
  */
+
+/**
+ * @template [Row=any]
+ * @typedef {import('./queries.js').Watch<Row>} Watch
+ */

@@ -143,6 +143,10 @@ export function readMessage(bytes) {
       return of('missedEvents', {});
     case 0x1e:
       return of('thingChange', { path: from.text(), change: from.bytes() });
+    case 0x1f:
+      return of('rows', { number: from.unsigned(), change: from.bytes() });
+    case 0x20:
+      return of('queryRefused', { number: from.unsigned(), reason: from.text() });
     default:
       return undefined;
   }

@@ -116,3 +116,10 @@ export const look = ({ window, parent, id, isCloseUp, land }) =>
 
 /** @param {number} window */
 export const closeWindow = (window) => message(0x0f, (out) => out.unsigned(window));
+
+/** @param {{number: number, path: string, name: string, argument: Uint8Array}} fields */
+export const watchQuery = ({ number, path, name, argument }) =>
+  message(0x10, (out) => out.unsigned(number).text(path).text(name).bytes(argument));
+
+/** @param {number} number */
+export const forgetQuery = (number) => message(0x11, (out) => out.unsigned(number));

@@ -3,6 +3,7 @@
 import { Disconnected, Malformed, Refused } from './errors.js';
 import { Events } from './events.js';
 import { Extras } from './extras.js';
+import { Queries } from './queries.js';
 import { checkedVector } from './geometry.js';
 import { Inputs } from './inputs.js';
 import { Terrain } from './land.js';
@@ -64,6 +65,7 @@ export class Session {
   events = new Events();
   terrain = new Terrain((message) => this.links.send(message));
   extras = new Extras((message) => this.links.send(message));
+  queries = new Queries((message) => this.links.send(message));
   /** @type {Windows<G>} */
   windows = new Windows((message) => this.links.send(message));
   space = MAIN;
@@ -167,7 +169,7 @@ export class Session {
     clearInterval(this.#timer);
     this.links.close();
     this.inputs.abandon(new Disconnected(reason));
-    this.extras.abandon(new Disconnected(reason));
+    [this.extras, this.queries].forEach((each) => each.abandon(new Disconnected(reason)));
     this.events.emit('disconnected', reason);
   }
 
@@ -240,6 +242,9 @@ export class Session {
       case 'thingChange':
       case 'thing':
         return this.extras.takeThing(message) && events.emit('thing', message.path);
+      case 'rows':
+      case 'queryRefused':
+        return link === links.current && this.queries.take(message);
       case 'blob':
         return this.extras.takePiece(message);
       case 'summary':
@@ -286,6 +291,7 @@ export class Session {
     this.links.promote();
     this.inputs.resendSoon();
     this.extras.askAgain();
+    this.queries.askAgain();
     this.windows.open = [];
     if (this.boundFor) this.links.send(visit(this.boundFor));
     if (this.follows !== null) this.links.send(follow(this.follows));
@@ -318,7 +324,7 @@ export class Session {
     [this.#papers, this.#ticket, this.#token, this.#options] = [papers.slice(), freshTicket(), token, NO_BYTES];
     [this.avatar, this.summary, this.outlook, this.space, this.traffic.frames] = [undefined, undefined, null, MAIN, 0];
     const gone = new Disconnected('the player has gone to another cluster');
-    [this.inputs, this.extras].forEach((each) => each.abandon(gone));
+    [this.inputs, this.extras, this.queries].forEach((each) => each.abandon(gone));
     this.extras = new Extras((message) => this.links.send(message));
     this.moving.startOver();
     this.windows.closeAll();

@@ -3,7 +3,7 @@
 use super::World;
 use pvw_coordinator::{Answer, Call, CallError};
 use pvw_game::host::{Addressee, addressee};
-use pvw_game::{BlobId, Component, EntityId, Game, Message, Pose, Recipient, Result};
+use pvw_game::{BlobId, Component, EntityId, Game, Message, Pose, Recipient, Result, Row, Thing};
 use pvw_proto::v1;
 use pvw_sim_node::HeldEntity;
 use pvw_world::{CellId, Suspect};
@@ -88,6 +88,27 @@ impl<G: Game> World<G> {
     /// One component of one of them.
     pub fn get<C: Component>(&self, which: impl Into<Recipient>) -> Option<C> {
         self.entity(which)?.get()
+    }
+
+    /// All rows of one table of a thing, in order of key. A thing that does not exist has none.
+    pub fn rows<R: Row>(&mut self, thing: Thing) -> Vec<R> {
+        let (thing, mut all) = (path_of(thing).expect("a thing can have that name"), Vec::new());
+        let mut next = Some(Default::default());
+        while let Some(from) = next {
+            let request =
+                v1::ListRowsRequest { thing: thing.clone(), table: R::NAME.into(), from, ..Default::default() };
+            let page = match self.ask(Call::Rows(CellId::home_of_path(&thing), request)) {
+                Ok(Answer::Rows(page)) => page,
+                Err(reason) if reason.to_string().starts_with("there is no thing") => break,
+                other => self.cluster.check(Err(format!("the rows of {thing} cannot be read: {other:?}"))),
+            };
+            let read = |row: v1::ListedRow| {
+                serde_json::from_str(row.json()).map_err(|error| format!("a row of {thing} cannot be read: {error}"))
+            };
+            all.extend(page.rows.into_iter().map(|row| self.cluster.check::<R>(read(row))));
+            next = page.next;
+        }
+        all
     }
 
     pub(super) fn ask(&mut self, call: Call) -> Result<Answer> {

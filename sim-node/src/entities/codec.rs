@@ -4,7 +4,8 @@ use super::entity::{Avatar, DROPPED_AFTER, Entity, Live, Local, Rare, Status, Vo
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_game::Audience;
-use pvw_game::host::{Addressee, Body, Extras, Journey, PLAYER, Payload, Timer};
+use pvw_game::host::rows::{RowChange, RowChanges};
+use pvw_game::host::{Addressee, Body, Extras, Journey, PLAYER, Payload, TableState, Timer};
 use pvw_proto::v1;
 use pvw_world::{CellId, EntityId, SessionId, SpaceId, Tick, Time};
 
@@ -78,6 +79,33 @@ fn write_journey(Journey { cluster, space, pose, began }: Journey) -> v1::Journe
     v1::Journey { cluster, space, pose: Some(v1::Pose::new(&pose, 0)), began: began.0 }
 }
 
+fn read_table(v1::TableState { name, shape, reindex_from }: &v1::TableState) -> TableState {
+    TableState {
+        name: name.clone(),
+        shape: shape.clone(),
+        reindex_from: reindex_from.as_deref().map(Bytes::copy_from_slice),
+    }
+}
+
+fn write_table(TableState { name, shape, reindex_from }: TableState) -> v1::TableState {
+    v1::TableState { name, shape, reindex_from }
+}
+
+/// Copies, so that they do not keep a whole packet in memory.
+pub(crate) fn read_rows(rows: &[v1::RowChange]) -> RowChanges {
+    let read = |row: &v1::RowChange| {
+        (
+            Bytes::copy_from_slice(&row.key),
+            RowChange { existed: row.existed, value: row.value.as_deref().map(Bytes::copy_from_slice) },
+        )
+    };
+    rows.iter().map(read).collect()
+}
+
+pub(crate) fn write_rows(rows: RowChanges) -> Vec<v1::RowChange> {
+    rows.into_iter().map(|(key, RowChange { existed, value })| v1::RowChange { key, existed, value }).collect()
+}
+
 pub(crate) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
     let extras = Extras {
         name: record.name.clone(),
@@ -92,6 +120,8 @@ pub(crate) fn read_body(record: &v1::Entity, pose: Option<&v1::Pose>) -> Body {
         passed: Tick(record.passed),
         first_visit: (record.kind == PLAYER).then_some(Tick(record.first_visit)),
         inputs_used: record.inputs_used.iter().map(|(input, &tick)| (input.clone(), Tick(tick))).collect(),
+        tables: record.tables.iter().map(read_table).collect(),
+        runs: record.runs.clone(),
     };
     Body {
         id: EntityId::from_bits(record.id),
@@ -118,6 +148,8 @@ pub(crate) fn write_body(body: &Body) -> v1::Entity {
         passed,
         first_visit,
         inputs_used,
+        tables,
+        runs,
     } = body.extras().clone();
     v1::Entity {
         id: body.id.to_bits(),
@@ -137,6 +169,8 @@ pub(crate) fn write_body(body: &Body) -> v1::Entity {
         passed: passed.0,
         first_visit: first_visit.unwrap_or_default().0,
         inputs_used: inputs_used.into_iter().map(|(input, tick)| (input, tick.0)).collect(),
+        tables: tables.into_iter().map(write_table).collect(),
+        runs,
         ..Default::default()
     }
 }

@@ -35,8 +35,9 @@ pub(super) fn apply_from<H: Host>(
         pose.into_iter().for_each(|pose| steer(scope, index, pose));
         return Bytes::new();
     };
-    let Changes { components, extras, ticking, teleports, despawn, outgoing: sent, reply, .. } = *changes;
+    let Changes { components, extras, ticking, teleports, despawn, outgoing: sent, rows, reply, .. } = *changes;
     let Some((id, space)) = scope.entities.at(index).map(|it| (it.id(), it.body.space)) else { return reply };
+    scope.host.tables_mut().into_iter().zip([rows]).for_each(|(tables, rows)| tables.apply(rows));
     if let Some(entity) = update(scope.entities, index, (components, extras, ticking), !sent.is_empty()) {
         scope.host.on_changed(entity);
         let parent = scope.mounts.parent_of(id);

@@ -4,6 +4,7 @@ use super::allowance::{Cost, TOO_MUCH, after_charge, is_refused};
 use super::effects::{self, Origin};
 use super::{Around, Entities, Entity, Host, Scope, next_hop, outgoing};
 use crate::env::Env;
+use crate::tables::Reader;
 use bytes::Bytes;
 use pvw_game::Refusal;
 use pvw_game::host::{Call, Effects, Fault};
@@ -44,8 +45,15 @@ fn stage<H: Host>(
     let handler = || call.handler().concat();
     let seeds = entity.volatile().map(|it| &it.seeds).filter(|seeds| !seeds.is_empty());
     let former_seed = seeds.and_then(|seeds| seeds.get(&handler()).copied());
-    let around = Around::new(scope, scope.env.tick()).caused_by(cause).with_seed(former_seed);
-    let outcome = scope.env.logic.run(call, &entity.body, &around).and_then(|effects| match &effects.changes {
+    let rows =
+        scope.host.tables().filter(|_| entity.is_placeless()).map(|it| Reader::of(it, entity.id(), scope.env.now));
+    let around = Around::new(scope, scope.env.tick()).caused_by(cause).with_seed(former_seed).with_rows(rows.as_ref());
+    let outcome = scope.env.logic.run(call, &entity.body, &around);
+    let outcome = match &rows {
+        Some(rows) => rows.judge(outcome, |effects| effects.changes.as_deref()),
+        None => outcome,
+    };
+    let outcome = outcome.and_then(|effects| match &effects.changes {
         Some(changes) if !outgoing::is_allowed(entity, changes) => Err(Fault::Early("it is changing machines".into())),
         _ => Ok(effects),
     });
@@ -53,7 +61,7 @@ fn stage<H: Host>(
         true => Err(Fault::Early("the entities around it are not loaded yet".into())),
         false => outcome.map_err(|fault| around.explain(fault, matches!(call, Call::Input(..)))),
     };
-    let kept_seed = around.drawn_seed().filter(|_| matches!(outcome, Err(Fault::Early(_))));
+    let kept_seed = around.drawn_seed().filter(|_| matches!(outcome, Err(Fault::Early(_) | Fault::Unread(_))));
     if let Some(volatile) = kept_seed.or(former_seed).and_then(|_| scope.entities.volatile_mut(index)) {
         volatile.seeds.remove(&handler());
         volatile.seeds.extend(kept_seed.map(|seed| (handler(), seed)));
@@ -117,13 +125,31 @@ pub(super) fn run_logged<H: Host>(
     outcome.inspect_err(|fault| note_failure(scope.entities.at(index), call.handler(), fault, scope.env))
 }
 
-/// `None` while the handler waits for land, and must be run again at a later tick.
+/// Runs it, and drops all that it does. Returns the handler's reply.
+pub(super) fn rehearse<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_>) -> Result<Bytes, Fault> {
+    let mark = scope.ledger.ids.mark();
+    let outcome = stage(scope, index, call, None);
+    scope.ledger.ids.rewind(mark);
+    outcome.map(|effects| effects.changes.map(|changes| changes.reply).unwrap_or_default())
+}
+
+/// `None` while the handler waits for land or rows, and must be run again later.
 pub(super) fn run_or_wait<H: Host>(
     scope: &mut Scope<'_, '_, H>,
     index: usize,
     call: Call<'_>,
 ) -> Option<Result<Bytes, Fault>> {
-    let (outcome, tick) = (run(scope, index, call, None), scope.env.tick());
+    let outcome = run(scope, index, call, None);
+    unless_waiting(scope, index, outcome).filter(|outcome| !matches!(outcome, Err(Fault::Unread(_))))
+}
+
+/// Takes the outcome of a handler. `None` while that waits for land, and must be run again at a later tick.
+pub(super) fn unless_waiting<H: Host>(
+    scope: &mut Scope<'_, '_, H>,
+    index: usize,
+    outcome: Result<Bytes, Fault>,
+) -> Option<Result<Bytes, Fault>> {
+    let tick = scope.env.tick();
     let since = scope.entities.at(index).and_then(|entity| entity.volatile()?.waits_since);
     let has_patience = tick - since.unwrap_or(tick) < scope.env.ticks_in(LAND_WAIT) && scope.host.space().is_some();
     let waits = has_patience && matches!(outcome, Err(Fault::Early(_)));
@@ -137,7 +163,7 @@ pub(super) fn run_or_wait<H: Host>(
     }
 }
 
-/// For handlers that tell the game of something. False while that waits for land, and must not happen yet.
+/// For handlers that tell the game of something. False while that waits for land or rows, and must not happen yet.
 pub fn notify<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, call: Call<'_>) -> bool {
     let outcome = run_or_wait(scope, index, call);
     if let Some(Err(fault)) = &outcome {

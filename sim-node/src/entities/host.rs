@@ -4,6 +4,7 @@ use super::mail::returns;
 use super::{Entities, Entity, Scope};
 use crate::env::Env;
 use crate::ledger::{Table, Unread};
+use crate::tables::Tables;
 use pvw_feed::{Departure, EntitySnapshot, Handle};
 use pvw_game::Neighbour;
 use pvw_game::host::{Body, Miss};
@@ -66,6 +67,15 @@ pub(crate) trait Host: Vicinity + Table + Sized {
     /// Without room, no inputs are taken and no tick handlers run.
     fn has_room(&self) -> bool {
         true
+    }
+
+    /// Only a home has any.
+    fn tables(&self) -> Option<&Tables> {
+        None
+    }
+
+    fn tables_mut(&mut self) -> Option<&mut Tables> {
+        None
     }
 
     /// Its timers and its mail wait, since it is not in the world.

@@ -36,13 +36,16 @@ pub fn show_entity<H: Host>(
     (asker, number): (&Address, u64),
     id: Option<EntityId>,
     query: &v1::EntityQuery,
+    tables: Vec<v1::InspectedTable>,
 ) {
     if id.is_some_and(|id| paging::page_in_by_id(scope, id).is_err()) {
         return;
     }
     let whole = query.request.as_ref().is_some_and(|request| request.whole);
     let entities = match id.and_then(|id| scope.entities.get(id)) {
-        Some(entity) if !entity.is_in_transit() => vec![describe(entity, scope.ledger.id(), whole, scope.env)],
+        Some(entity) if !entity.is_in_transit() => {
+            vec![v1::InspectedEntity { tables, ..describe(entity, scope.ledger.id(), whole, scope.env) }]
+        }
         None if id.is_none_or(|id| scope.migration.sent_to(id).is_none()) => Vec::new(),
         _ => return,
     };

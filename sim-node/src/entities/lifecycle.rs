@@ -65,7 +65,10 @@ pub(super) fn remove<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, why: D
 }
 
 pub fn despawn<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
-    let Some(Entity { handoffs, rare, .. }) = remove(scope, id, Departure::Despawned) else { return };
+    let Some(Entity { handoffs, rare, body, .. }) = remove(scope, id, Departure::Despawned) else { return };
+    if let Some(tables) = scope.host.tables_mut().filter(|_| !body.extras().tables.is_empty()) {
+        tables.upkeep.drop_tables(id);
+    }
     mounts::orphan_riders(scope, id);
     if handoffs > 0 {
         tell_home(scope, v1::LocationUpdate { id: id.to_bits(), handoffs, owner: None });

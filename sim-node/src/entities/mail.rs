@@ -7,10 +7,10 @@ pub(crate) mod returns;
 use super::allowance::Charges;
 use super::codec::{by_id, read_message, read_party, read_payload};
 use super::handlers::{self, LAND_WAIT};
-use super::{Entity, Host, Scope, deals, lifecycle, paging, sessions, timers};
+use super::{Entity, Host, Scope, commands, deals, lifecycle, paging, sessions, timers};
 use crate::env::Env;
+use pvw_game::Parting;
 use pvw_game::host::{Body, Call, Effects, Fault};
-use pvw_game::{Parting, Refusal};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
 use pvw_proto::v1::outbox_entry::Kind;
@@ -36,7 +36,7 @@ impl MailQueue {
         self.in_hand.push_back(envelope);
     }
 
-    /// For one whose name has just been looked up, so that it keeps its place.
+    /// For one that must not fall behind those in hand, as when its name has just been looked up.
     pub fn push_front(&mut self, envelope: v1::Envelope) {
         self.in_hand.push_front(envelope);
     }
@@ -172,9 +172,10 @@ pub(super) fn retry<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
 }
 
 /// A thing is made for its first message. If that was refused or only read it, nothing is left behind.
-pub(super) fn drop_if_untouched<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
+pub fn drop_if_untouched<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId) {
     let rare = scope.entities.get(id).and_then(|entity| entity.rare.as_deref());
-    if rare.is_some_and(|rare| rare.is_untouched && rare.mail.is_empty() && rare.lock.is_none()) {
+    let is_awaited = || scope.host.tables().is_some_and(|tables| tables.waiting.has_any_for(id));
+    if rare.is_some_and(|rare| rare.is_untouched && rare.mail.is_empty() && rare.lock.is_none()) && !is_awaited() {
         lifecycle::despawn(scope, id);
     }
 }
@@ -187,22 +188,61 @@ pub(super) fn waits_for_land(entity: &Entity, env: &Env<'_>) -> bool {
         .is_some_and(|since| env.tick() - since < env.ticks_in(LAND_WAIT))
 }
 
+/// What has come of giving an entity an envelope.
+pub(crate) enum Attempt {
+    Done,
+    /// It must wait in the mailbox.
+    Kept(v1::Envelope),
+    /// Its handler must run again, once it has these leaves.
+    Unread(v1::Envelope, Vec<String>),
+}
+
 /// Gives the envelope back if it must wait with the entity, which is resident.
-fn deliver<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, mut envelope: v1::Envelope) -> Option<v1::Envelope> {
+fn deliver<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: v1::Envelope) -> Option<v1::Envelope> {
+    let is_behind = scope.host.tables().is_some_and(|tables| tables.waiting.has_any_ahead_of(&envelope));
+    match if is_behind { Attempt::Unread(envelope, Vec::new()) } else { attempt(scope, index, envelope) } {
+        Attempt::Unread(envelope, leaves) if let Some(tables) = scope.host.tables_mut() => {
+            tables.waiting.push(envelope, leaves, scope.env.now);
+            None
+        }
+        Attempt::Kept(envelope) | Attempt::Unread(envelope, _) => Some(envelope),
+        Attempt::Done => None,
+    }
+}
+
+/// For one that has waited for rows, and whose turn it is. Only one that must wait for rows again is given back.
+pub fn deliver_after_wait<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope) -> Attempt {
+    let id = EntityId::from_bits(envelope.to);
+    let Some(index) = scope.entities.index_of(id) else {
+        scope.mail.push(readdressed(envelope));
+        return Attempt::Done;
+    };
+    match attempt(scope, index, envelope) {
+        Attempt::Kept(envelope) => keep_in_mailbox(scope, index, envelope),
+        Attempt::Done => {}
+        unread => return unread,
+    }
+    Attempt::Done
+}
+
+fn attempt<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, mut envelope: v1::Envelope) -> Attempt {
     let can_return = envelope.from != 0 && matches!(envelope.content, Some(Content::Message(_) | Content::Deal(_)));
-    let Some(outcome) = open(scope, index, &mut envelope) else { return Some(envelope) };
+    let Some(outcome) = open(scope, index, &mut envelope) else { return Attempt::Kept(envelope) };
     match outcome {
         Err(Fault::Early(_)) => {
-            scope.entities.volatile_mut(index)?.mail_waits_since.get_or_insert(scope.env.tick());
-            return Some(envelope);
+            if let Some(volatile) = scope.entities.volatile_mut(index) {
+                volatile.mail_waits_since.get_or_insert(scope.env.tick());
+            }
+            return Attempt::Kept(envelope);
         }
-        Err(Fault::Unable(_)) => return Some(envelope),
-        Err(Fault::Panicked(_)) if !can_return => return Some(envelope),
+        Err(Fault::Unread(leaves)) => return Attempt::Unread(envelope, leaves),
+        Err(Fault::Unable(_)) => return Attempt::Kept(envelope),
+        Err(Fault::Panicked(_)) if !can_return => return Attempt::Kept(envelope),
         Err(Fault::Panicked(reason)) => returns::send_back(scope, envelope, Undelivered::Unjudged(reason)),
         Err(Fault::Refused(reason)) => returns::send_back(scope, envelope, Undelivered::Refused(reason)),
         Ok(()) => {}
     }
-    None
+    Attempt::Done
 }
 
 /// `None` if the entity cannot take it yet: it is locked, away, or has earlier mail that waits for land.
@@ -231,7 +271,7 @@ fn open<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: &mut v1::
                 .then_some(Ok(()));
         }
         Content::Kick(kick) => return sessions::end(scope, index, Parting::Kicked, &kick.reason).then_some(Ok(())),
-        Content::OperatorCommand(command) => return Some(run_command(scope, index, command)),
+        Content::OperatorCommand(command) => return Some(commands::run(scope, index, command)),
         _ if must_wait => return None,
         Content::Message(payload) => {
             let from = (envelope.from != 0).then_some(EntityId::from_bits(envelope.from));
@@ -252,18 +292,4 @@ fn open<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: &mut v1::
         }
     }
     Some(Ok(()))
-}
-
-/// Fails only while the command waits for land.
-fn run_command<H: Host>(
-    scope: &mut Scope<'_, '_, H>,
-    index: usize,
-    command: &v1::OperatorCommand,
-) -> Result<(), Fault> {
-    let is_offline = scope.entities.at(index).is_some_and(Entity::is_offline);
-    let outcome = handlers::run_or_wait(scope, index, Call::Command(&read_payload(&command.payload), is_offline));
-    let outcome = outcome.ok_or_else(|| Fault::Early("its land is not loaded yet".into()))?;
-    let outcome = outcome.map(|json| String::from_utf8_lossy(&json).into()).map_err(|it| Refusal::from(it).to_string());
-    returns::answer_command(scope, command, outcome);
-    Ok(())
 }

@@ -120,7 +120,14 @@ fn tell_or_encode<H: Host>(
             let participant = |party| v1::Participant { party: Some(write_party(party)), ..Default::default() };
             let (payload, participants) =
                 (Some(write_payload(payload)), parties.into_iter().map(participant).collect());
-            Effect::Deal(v1::Deal { id: id.to_bits(), payload, deadline: deadline.0, participants, cause })
+            Effect::Deal(v1::Deal {
+                id: id.to_bits(),
+                payload,
+                deadline: deadline.0,
+                participants,
+                cause,
+                reads: Vec::new(),
+            })
         }
         Outgoing::Call { key, payload, ticks } => Effect::Call(v1::ServiceCall {
             key,

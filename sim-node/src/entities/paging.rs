@@ -34,7 +34,7 @@ const ALARM_LEAD_MAX: Duration = Duration::from_secs(5);
 /// At this many, the cell takes no envelopes from others. From half of it on, what waits for a damaged page goes back.
 const PARKED_MAX: usize = 4096;
 /// At this many, it runs none of its own handlers either.
-const OWN_PARKED_MAX: usize = 65_536;
+pub(crate) const OWN_PARKED_MAX: usize = 65_536;
 /// Once so many addressees have been found to wait still, no more pages could be read for the others.
 const WAITING_LOOKED_AT: usize = 32;
 pub(crate) const PAGE_DAMAGED: &str = "what is stored of it is damaged";
@@ -96,10 +96,10 @@ impl Paging {
     }
 
     /// Drops the end of a batch, from the first envelope that there might be no room for. Its sender repeats that.
-    pub(super) fn cut_to_room(&self, batch: &mut v1::OutboxBatch) {
+    pub(super) fn cut_to_room(&self, batch: &mut v1::OutboxBatch, awaiting_rows: usize) {
         let mut envelopes =
             batch.entries.iter().enumerate().filter(|(_, entry)| matches!(entry.kind, Some(Kind::Envelope(_))));
-        if let Some((end, _)) = envelopes.nth(PARKED_MAX.saturating_sub(self.parked.len())) {
+        if let Some((end, _)) = envelopes.nth(PARKED_MAX.saturating_sub(self.parked.len() + awaiting_rows)) {
             batch.entries.truncate(end);
         }
     }

@@ -102,8 +102,9 @@ impl<H: Host> Scope<'_, '_, H> {
 
     pub fn receive_batch(&mut self, mut batch: v1::OutboxBatch) {
         let sender = CellId(batch.from);
-        if !self.ledger.paged.is_empty() {
-            self.paging.cut_to_room(&mut batch);
+        let tables = self.host.tables().filter(|tables| !tables.levels.is_empty() || tables.waiting.len() > 0);
+        if !self.ledger.paged.is_empty() || tables.is_some() {
+            self.paging.cut_to_room(&mut batch, tables.map_or(0, |tables| tables.waiting.len()));
         }
         for kind in self.ledger.receive(batch, self.env) {
             match kind {

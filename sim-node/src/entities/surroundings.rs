@@ -3,6 +3,8 @@
 use super::{Entities, Entity, Miss, Scope, Vicinity, outgoing};
 use crate::env::Env;
 use crate::ledger::Ledger;
+use crate::tables::Reader;
+use pvw_game::host::rows::StoredRows;
 use pvw_game::host::{Body, Changes, Chunks, Fault, Guard, Surroundings};
 use pvw_game::{Neighbour, Result};
 use pvw_proto::v1;
@@ -25,6 +27,9 @@ pub(crate) struct Around<'a, V> {
     /// From an earlier try of the same handler.
     fixed_seed: Option<u64>,
     drawn_seed: Cell<Option<u64>>,
+    /// Every try of it draws the same numbers, wherever that is.
+    deal: Option<u64>,
+    rows: Option<&'a Reader<'a>>,
     miss: Cell<Option<Miss>>,
     has_looked: Cell<bool>,
 }
@@ -42,6 +47,8 @@ impl<'a, V: Vicinity> Around<'a, V> {
             cause: None,
             fixed_seed: None,
             drawn_seed: Cell::new(None),
+            deal: None,
+            rows: None,
             miss: Cell::new(None),
             has_looked: Cell::new(false),
         }
@@ -56,8 +63,12 @@ impl<'a, V: Vicinity> Around<'a, V> {
     }
 
     /// For a deal, which may run anywhere.
-    pub fn nowhere(self) -> Self {
-        Self { vicinity: None, ..self }
+    pub fn in_deal(self, deal: u64) -> Self {
+        Self { vicinity: None, deal: Some(deal), ..self }
+    }
+
+    pub fn with_rows(self, rows: Option<&'a Reader<'a>>) -> Self {
+        Self { rows, ..self }
     }
 
     /// For a block.
@@ -138,6 +149,9 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
     }
 
     fn seed(&self, entity: EntityId) -> u64 {
+        if let Some(deal) = self.deal {
+            return self.env.random_seed((deal, entity));
+        }
         let draw = self.ledger.ids.next_draw();
         let seed = self.fixed_seed.unwrap_or_else(|| self.env.random_seed((self.tick.0, draw, entity)));
         self.drawn_seed.set(Some(seed));
@@ -181,7 +195,11 @@ impl<V: Vicinity> Surroundings for Around<'_, V> {
     }
 
     fn is_thing(&self, id: EntityId) -> bool {
-        self.entities.get(id).is_some_and(Entity::is_placeless)
+        self.entities.get(id).is_some_and(Entity::is_placeless) || self.rows.is_some_and(|rows| rows.is_thing(id))
+    }
+
+    fn rows(&self) -> Option<&dyn StoredRows> {
+        self.rows.map(|rows| rows as _)
     }
 
     fn allows(&self, id: EntityId, changes: &Changes) -> bool {

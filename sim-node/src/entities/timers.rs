@@ -163,7 +163,13 @@ fn fire<H: Host>(scope: &mut Scope<'_, '_, H>, id: EntityId, is_deferred: bool) 
     handlers::note_failure(scope.entities.at(index), ["timer", &timer.payload.name], &fault, scope.env);
     let pause = match fault {
         Fault::Refused(_) => return true,
-        Fault::Early(_) => 1,
+        // It keeps its place, so that no later timer overtakes it.
+        Fault::Unread(_) if !is_deferred => {
+            let extras = scope.entities.edit(index).map(|entity| entity.body.extras.get_or_insert_default());
+            extras.into_iter().zip([timer]).for_each(|(extras, timer)| extras.timers.insert(place, timer));
+            return false;
+        }
+        Fault::Early(_) | Fault::Unread(_) => 1,
         Fault::Panicked(_) | Fault::Unable(_) => scope.env.ticks_in(RETRY_AFTER),
     };
     if let Some(entity) = scope.entities.edit(index) {

@@ -22,7 +22,8 @@ pub(super) fn page_out(scope: &mut HomeScope<'_, '_>, index: usize) -> bool {
     let (id, name, host) = (entity.id(), entity.body.name().to_owned(), &mut *scope.host);
     if entity.is_placeless() {
         let path = format!("{}/{name}", entity.body.kind);
-        let goes = path != WORLD && !host.things.is_watched(&path);
+        let is_busy = host.tables.waiting.has_any_for(id) || host.tables.upkeep.is_reindexing(id);
+        let goes = path != WORLD && !host.things.is_watched(&path) && !host.queries.is_watched(&path) && !is_busy;
         goes.then(|| paging::page_out(scope, id, &Row::Thing(path), v1::PagedEntity::default())).is_some()
     } else if entity.is_offline()
         && host.accounts.avatar_of(&name) == Some(id)
@@ -102,14 +103,22 @@ pub(super) fn fetch_subject(scope: &mut HomeScope<'_, '_>, message: &Message) ->
         Message::WatchThing(watch) if !scope.host.things.is_watched(&watch.path) => {
             return paging::page_in(scope, &Row::Thing(watch.path.clone()).key());
         }
+        Message::WatchQuery(v1::WatchQuery { key: Some(key), .. }) if !scope.host.queries.is_watched(&key.path) => {
+            return paging::page_in(scope, &Row::Thing(key.path.clone()).key());
+        }
         Message::LocateEntity(request) => return owner_elsewhere(scope, EntityId::from_bits(request.entity)).map(drop),
         Message::AdminRequest(v1::AdminRequest { kind: Some(asked), .. }) => asked,
         _ => return Ok(()),
     };
     match asked {
-        Asked::Message(v1::SendMessageRequest { to, .. }) | Asked::Command(v1::RunCommandRequest { to, .. }) => {
-            fetch_path(scope, to)
-        }
+        Asked::Message(v1::SendMessageRequest { to, .. })
+        | Asked::Command(v1::RunCommandRequest { to, .. })
+        | Asked::SingleRun(v1::SingleRun { to, .. })
+        | Asked::Rows(v1::ListRowsRequest { thing: to, .. })
+        | Asked::EntityQuery(v1::EntityQuery {
+            request: Some(v1::GetEntityRequest { which: Some(Which::Thing(to)), .. }),
+            ..
+        }) => fetch_path(scope, to),
         Asked::Kick(v1::KickPlayerRequest { name, .. })
         | Asked::Ban(v1::BanPlayerRequest { name, .. })
         | Asked::Edit(v1::EditPlayerRequest { name, .. })
@@ -119,15 +128,8 @@ pub(super) fn fetch_subject(scope: &mut HomeScope<'_, '_>, message: &Message) ->
             ..
         }) => fetch_player(scope, name),
         Asked::EntityQuery(query) => inspection::id_in(query).map_or(Ok(()), |id| fetch_id(scope, id)),
-        Asked::Players(query) => scan_accounts(scope, query, 0).map(drop),
-        _ => Ok(()),
-    }
-}
 
-fn scan_accounts(scope: &mut HomeScope<'_, '_>, query: &v1::PlayerQuery, limit: usize) -> Result<Scan, Unread> {
-    match query.which() {
-        Listed::All => scope.ledger.paged.scan(&Row::Account(query.from.clone()).key(), ACCOUNTS, limit, scope.env.now),
-        _ => Ok(Scan { rows: Vec::new(), next: None }),
+        _ => Ok(()),
     }
 }
 
@@ -137,18 +139,61 @@ pub(super) fn list_players(
     query: &v1::PlayerQuery,
 ) -> Result<(Vec<v1::ListedPlayer>, Option<String>), Unread> {
     let name_in = |key: &[u8]| if let Some(Row::Account(name)) = Row::parse(key) { Some(name) } else { None };
-    let (limit, Scan { rows, next }) = (query.limit as usize, scan_accounts(scope, query, query.limit as usize)?);
+    let limit = query.limit as usize;
+    let Scan { rows, next } = match query.which() {
+        Listed::All => {
+            scope.ledger.paged.scan(&Row::Account(query.from.clone()).key(), ACCOUNTS, limit, scope.env.now)?
+        }
+        _ => Scan { rows: Vec::new(), next: None },
+    };
     let (accounts, end) = (&scope.host.accounts, next.and_then(|key| name_in(&key)));
     let mut all = accounts.list(query, limit + 1, scope.entities, scope.env);
-    all.retain(|player| end.as_ref().is_none_or(|end| player.name < *end));
+
     all.extend(rows.iter().filter_map(|(key, value)| {
         let (name, entity) = (name_in(key)?, Some(decode_entity(value)?.0.id));
         Some(v1::ListedPlayer { ban: accounts.ban_of(&name, scope.env), name, entity, online: false })
     }));
-    all.sort_by(|one, other| one.name.cmp(&other.name));
-    let next = all.get(limit).map(|player| player.name.clone()).or(end);
+    Ok(first_of(all, |player| &player.name, limit, end))
+}
+
+/// The same for things.
+pub(super) fn list_things(
+    scope: &mut HomeScope<'_, '_>,
+    v1::ThingQuery { kind, from, limit }: &v1::ThingQuery,
+) -> Result<(Vec<v1::ListedThing>, Option<String>), Unread> {
+    let path_in = |key: &[u8]| if let Some(Row::Thing(path)) = Row::parse(key) { Some(path) } else { None };
+    let prefix = if kind.is_empty() { String::new() } else { format!("{kind}/") };
+    let (from, limit) = (from.max(&prefix), *limit as usize);
+    let [from_key, prefix_key] = [from, &prefix].map(|path| Row::Thing(path.clone()).key());
+    let Scan { rows, next } = scope.ledger.paged.scan(&from_key, &prefix_key, limit, scope.env.now)?;
+    let in_memory = scope.host.things.from(from).take_while(|(path, _)| path.starts_with(&prefix)).take(limit + 1);
+    let mut all = Vec::from_iter(in_memory.filter_map(|(path, id)| {
+        let tables = scope.entities.get(id)?.body.extras().tables.iter().map(|table| table.name.clone()).collect();
+        Some(v1::ListedThing { path: path.clone(), entity: id.to_bits(), tables })
+    }));
+    all.extend(rows.iter().filter_map(|(key, value)| {
+        let (path, (thing, _)) = path_in(key).zip(decode_entity(value))?;
+        Some(v1::ListedThing {
+            path,
+            entity: thing.id,
+            tables: thing.tables.into_iter().map(|table| table.name).collect(),
+        })
+    }));
+    Ok(first_of(all, |thing| &thing.path, limit, next.and_then(|key| path_in(&key))))
+}
+
+/// The first so many by name, and the name to go on from. Nothing is known of the pages from `end` on.
+fn first_of<T>(
+    mut all: Vec<T>,
+    name: fn(&T) -> &String,
+    limit: usize,
+    end: Option<String>,
+) -> (Vec<T>, Option<String>) {
+    all.retain(|it| end.as_ref().is_none_or(|end| name(it) < end));
+    all.sort_by(|one, other| name(one).cmp(name(other)));
+    let next = all.get(limit).map(name).cloned().or(end);
     all.truncate(limit);
-    Ok((all, next))
+    (all, next)
 }
 
 /// Requests that wait for a page, by their sender and what tells them from its others.
@@ -162,6 +207,7 @@ impl WaitingRequests {
             Message::AdminRequest(request) => (request.id, ""),
             Message::LocateEntity(request) => (request.entity, &request.proxy[..]),
             Message::WatchThing(watch) => (0, &watch.path[..]),
+            Message::WatchQuery(v1::WatchQuery { key: Some(key), .. }) => (1, &key.path[..]),
             _ => return,
         };
         if self.0.len() < WAITING_MAX {

@@ -4,12 +4,13 @@
 
 use super::accounts::{NOBODY, is_online, with_reason};
 use super::requests::{Awaited, Response};
-use super::{HomeScope, absent};
+use super::{HomeScope, absent, rows};
 use crate::entities::codec::{by_id, write_payload};
 use crate::entities::mail::limits::{MAIL_FULL, has_room};
 use crate::entities::mail::returns::message_name;
 use crate::entities::{effects, inspection, lifecycle, mail};
 use crate::env::Env;
+use crate::ledger::Unread;
 use pvw_game::Result;
 use pvw_game::host::{PLAYER, SPACE, block_in_path, split_path};
 use pvw_proto::v1::admin_request::Kind as Asked;
@@ -23,7 +24,7 @@ const KEY_BYTES_MAX: usize = 128;
 
 fn known(refused: bool, text: String) -> Response {
     Response {
-        result: Awaited::Known(v1::AdminResult { key: String::new(), refused, text }),
+        result: Awaited::Known(v1::AdminResult { refused, text, ..Default::default() }),
         is_repeat: false,
         is_unseen: false,
     }
@@ -33,28 +34,42 @@ fn done(has_acted: bool) -> Response {
     Response { is_repeat: !has_acted, ..known(false, String::new()) }
 }
 
+/// Fails if it needs a page, and has changed nothing.
 pub(super) fn receive(
     scope: &mut HomeScope<'_, '_>,
     from: &Address,
     v1::AdminRequest { id, kind, .. }: v1::AdminRequest,
-) {
+) -> Result<(), Unread> {
     let asker = (from.clone(), id);
-    let Some(kind) = kind.filter(|_| scope.host.requests.may_take(&asker)) else { return };
+    let Some(kind) = kind.filter(|_| scope.host.requests.may_take(&asker)) else { return Ok(()) };
+    let show = |response: v1::AdminResponse, env: &mut Env<'_>| {
+        inspection::respond(from, v1::AdminResponse { id, ..response }, env);
+        Ok(())
+    };
     let outcome = match kind {
         Asked::EntityQuery(query) => return show_entity(scope, from, id, query),
-        Asked::AreaQuery(query) => return inspection::list_area(scope, (from, id), query),
-        Asked::Players(request) => {
-            let Ok((players, players_from)) = absent::list_players(scope, &request) else { return };
-            return inspection::respond(
-                from,
-                v1::AdminResponse { id, players, players_from, ..Default::default() },
-                scope.env,
-            );
+        Asked::AreaQuery(query) => {
+            inspection::list_area(scope, (from, id), query);
+            return Ok(());
         }
+        Asked::Players(query) => {
+            let (players, listed_until) = absent::list_players(scope, &query)?;
+            return show(v1::AdminResponse { players, listed_until, ..Default::default() }, scope.env);
+        }
+        Asked::Things(query) => {
+            let (things, listed_until) = absent::list_things(scope, &query)?;
+            return show(v1::AdminResponse { things, listed_until, ..Default::default() }, scope.env);
+        }
+        Asked::Rows(request) => match rows::list(scope, &request)? {
+            Ok(rows) => return show(v1::AdminResponse { rows: Some(rows), ..Default::default() }, scope.env),
+            Err(reason) => Err(reason),
+        },
         Asked::DeadLetters(request) => {
             let dead_letters = scope.host.dead_letters.list(&request, scope.env);
-            return inspection::respond(from, v1::AdminResponse { id, dead_letters, ..Default::default() }, scope.env);
+            return show(v1::AdminResponse { dead_letters, ..Default::default() }, scope.env);
         }
+        Asked::EraseRows(player) => rows::erase(scope, &player)?.map(done),
+        Asked::SingleRun(request) => run_once(scope, request, id),
         Asked::Message(v1::SendMessageRequest { to, message, json, key, create }) => {
             let is_unseen = scope.host.is_new_thing(&to);
             send(scope, (to, create), (&message, &json, false), &key).map(|response| Response { is_unseen, ..response })
@@ -75,23 +90,35 @@ pub(super) fn receive(
     // A refusal waits for a record too, so that a deposed owner cannot give one.
     let response = outcome.unwrap_or_else(|reason| known(true, reason.to_string()));
     scope.host.requests.respond_after(scope.ledger.next_record(), asker, response);
+    Ok(())
 }
 
 /// The entity's home passes the query on to its owner, once.
-fn show_entity(scope: &mut HomeScope<'_, '_>, from: &Address, number: u64, query: v1::EntityQuery) {
+fn show_entity(
+    scope: &mut HomeScope<'_, '_>,
+    from: &Address,
+    number: u64,
+    query: v1::EntityQuery,
+) -> Result<(), Unread> {
     let (asker, request) = (inspection::asker_of(from, &query), query.request.clone().unwrap_or_default());
-    let id = if let Some(Which::Player(name)) = &request.which {
-        scope.host.accounts.avatar_of(name)
-    } else {
-        inspection::id_in(&query)
+    let id = match &request.which {
+        Some(Which::Player(name)) => scope.host.accounts.avatar_of(name),
+        Some(Which::Thing(path)) => scope.host.things.get(path),
+        _ => inspection::id_in(&query),
     };
     let elsewhere = |id| Some((id, absent::owner_elsewhere(scope, id).ok()??));
     let Some((id, owner)) = id.filter(|_| query.asker.is_empty()).and_then(elsewhere) else {
-        return inspection::show_entity(scope, (&asker, number), id, &query);
+        let tables = id
+            .and_then(|id| scope.entities.get(id))
+            .map(|it| rows::describe(it, &scope.host.tables, scope.env))
+            .transpose()?;
+        inspection::show_entity(scope, (&asker, number), id, &query, tables.unwrap_or_default());
+        return Ok(());
     };
     let request = Some(v1::GetEntityRequest { which: Some(Which::Id(id.to_bits())), ..request });
     let kind = Some(Asked::EntityQuery(v1::EntityQuery { request, asker: asker.to_string() }));
     scope.env.send(owner, Message::AdminRequest(v1::AdminRequest { id: number, cell: owner.0, kind }));
+    Ok(())
 }
 
 /// Fails for what no operator can mean. Gives the kind.
@@ -110,6 +137,35 @@ fn is_misspelt(kind: &str) -> bool {
     [PLAYER, SPACE, "world"].contains(&plain.strip_suffix('s').unwrap_or(&plain))
 }
 
+/// Fails unless the addressee can be sent this.
+fn prepare(
+    scope: &HomeScope<'_, '_>,
+    (path, may_create): (&str, bool),
+    (name, json, is_command): (&str, &str, bool),
+) -> Result<v1::Payload> {
+    let (env, kind) = (&*scope.env, check_addressee(path, scope.env)?);
+    let payload =
+        env.logic.parse_json(name, if json.trim().is_empty() { "null" } else { json }, is_command, env.guard)?;
+    BlockedSend::check(&env.topology.blocked_sends, name, EntityId::default(), || path.into())?;
+    match scope.host.look_up(path).map(|id| scope.entities.get(id)) {
+        None if kind == PLAYER => Err(NOBODY.into()),
+        None if scope.host.is_new_thing(path) && !may_create && (is_command || is_misspelt(kind)) => {
+            Err(format!("there is no thing {path:?}; a player is player/NAME, and --create makes a new thing").into())
+        }
+        Some(Some(entity)) if !has_room(entity.mail(), 0, name) => Err(MAIL_FULL.into()),
+        _ => Ok(write_payload(payload)),
+    }
+}
+
+/// The addressee itself remembers the run, so the home stores no key, however many there are.
+fn run_once(scope: &mut HomeScope<'_, '_>, request: v1::SingleRun, number: u64) -> Result<Response> {
+    let v1::SingleRun { to: path, command, json, run, dry_run } = request;
+    let (key, payload) = (format!("run {number:x}"), Some(prepare(scope, (&path, false), (&command, &json, true))?));
+    let command = v1::OperatorCommand { key: key.clone(), home: scope.ledger.id().0, payload, run, dry_run };
+    mail::send_to(scope, EntityId::default(), v1::Party { id: 0, path }, Content::OperatorCommand(command));
+    Ok(Response { result: Awaited::Command(key), is_repeat: false, is_unseen: false })
+}
+
 /// A message or a command, unless its key has been used.
 fn send(
     scope: &mut HomeScope<'_, '_>,
@@ -117,7 +173,8 @@ fn send(
     (name, json, is_command): (&str, &str, bool),
     key: &str,
 ) -> Result<Response> {
-    let (env, kind) = (&*scope.env, check_addressee(&path, scope.env)?);
+    let env = &*scope.env;
+    check_addressee(&path, env)?;
     if !(1..=KEY_BYTES_MAX).contains(&key.len()) {
         return Err(format!("the key needs 1 to {KEY_BYTES_MAX} bytes that no other message to {path:?} has").into());
     }
@@ -126,24 +183,14 @@ fn send(
     if scope.host.requests.is_used(&key, env) {
         return Ok(response(true));
     }
-    let payload =
-        env.logic.parse_json(name, if json.trim().is_empty() { "null" } else { json }, is_command, env.guard)?;
-    BlockedSend::check(&env.topology.blocked_sends, name, EntityId::default(), || path.clone())?;
-    match scope.host.look_up(&path).map(|id| scope.entities.get(id)) {
-        None if kind == PLAYER => return Err(NOBODY.into()),
-        None if scope.host.is_new_thing(&path) && !may_create && (is_command || is_misspelt(kind)) => {
-            return Err(
-                format!("there is no thing {path:?}; a player is player/NAME, and --create makes a new thing").into()
-            );
-        }
-        Some(Some(entity)) if !has_room(entity.mail(), 0, name) => return Err(MAIL_FULL.into()),
-        _ => scope.host.requests.use_key(&key, env.tick(), is_command)?,
-    }
-    let content = match write_payload(payload) {
+    let payload = prepare(scope, (&path, may_create), (name, json, is_command))?;
+    scope.host.requests.use_key(&key, env.tick(), is_command)?;
+    let content = match payload {
         payload if is_command => Content::OperatorCommand(v1::OperatorCommand {
             key: key.clone(),
             home: scope.ledger.id().0,
             payload: Some(payload),
+            ..Default::default()
         }),
         payload => Content::Message(payload),
     };

@@ -6,6 +6,7 @@ use super::dead_letters::DeadLetters;
 use super::directory::Directory;
 use super::observers::Observers;
 use super::passports::Passports;
+use super::queries::Queries;
 use super::releases::Releases;
 use super::requests::AdminRequests;
 use super::service_calls::ServiceCalls;
@@ -17,12 +18,13 @@ use crate::entities::{Entities, Entity, Host, Vicinity, deals, paging};
 use crate::env::Env;
 use crate::ledger::{Ledger, Unread, tables};
 use crate::stored::StoredCell;
+use crate::tables::Tables;
 use pvw_feed::Departure;
 use pvw_game::host::{PLAYER, SPACE, WORLD};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
 use pvw_proto::v1::outbox_entry::Kind;
-use pvw_world::{Address, CellId, EntityId, SessionId, Time};
+use pvw_world::{Address, CellId, EntityId, SessionId};
 use std::mem::take;
 
 pub(super) struct Registry {
@@ -31,6 +33,8 @@ pub(super) struct Registry {
     pub passports: Passports,
     pub observers: Observers,
     pub things: Things,
+    pub tables: Tables,
+    pub queries: Queries,
     pub calls: ServiceCalls,
     pub requests: AdminRequests,
     pub blobs: Blobs,
@@ -39,21 +43,23 @@ pub(super) struct Registry {
     releases: Releases,
 }
 
-tables!(Registry: accounts, passports, calls, requests, blobs, dead_letters, directory, releases);
+tables!(Registry: accounts, passports, calls, requests, blobs, dead_letters, directory, releases, tables);
 
 impl Registry {
-    pub fn restore(stored: &mut StoredCell, ledger: &mut Ledger, now: Time) -> Self {
+    pub fn restore(stored: &mut StoredCell, ledger: &mut Ledger, env: &Env<'_>) -> Self {
         Self {
             home: ledger.id(),
             accounts: Accounts::restore(take(&mut stored.players), take(&mut stored.bans)),
             passports: Passports::restore(take(&mut stored.passports)),
             observers: Observers::default(),
             things: Things::new(ledger.epoch()),
+            tables: Tables::restore(stored, ledger, env),
+            queries: Queries::new(ledger.epoch()),
             calls: ServiceCalls::restore(take(&mut stored.calls)),
             requests: AdminRequests::restore(take(&mut stored.idempotency_keys)),
             blobs: Blobs::restore(take(&mut stored.blobs), stored.header.deleted_blobs, ledger.new_store_requests()),
             dead_letters: DeadLetters::restore(ledger.id(), stored.header.dead_letters, take(&mut stored.dead_letters)),
-            directory: Directory::restore(take(&mut stored.locations), now),
+            directory: Directory::restore(take(&mut stored.locations), env.now),
             releases: Releases::restore(take(&mut stored.released)),
         }
     }
@@ -97,6 +103,18 @@ fn forward(scope: &mut HomeScope<'_, '_>, envelope: v1::Envelope) {
 impl Vicinity for Registry {}
 
 impl Host for Registry {
+    fn has_room(&self) -> bool {
+        self.tables.waiting.len() < paging::OWN_PARKED_MAX
+    }
+
+    fn tables(&self) -> Option<&Tables> {
+        Some(&self.tables)
+    }
+
+    fn tables_mut(&mut self) -> Option<&mut Tables> {
+        Some(&mut self.tables)
+    }
+
     /// An avatar is not in the world until a cell has it.
     fn is_away(&self, entity: &Entity) -> bool {
         entity.avatar.is_some()
@@ -107,7 +125,7 @@ impl Host for Registry {
     }
 
     fn on_added(&mut self, _: &mut Entities, entity: &mut Entity) {
-        self.things.note(entity);
+        self.on_changed(entity);
     }
 
     fn on_arrived(&mut self, entity: &Entity, _: &Env<'_>) {
@@ -116,10 +134,13 @@ impl Host for Registry {
 
     fn on_changed(&mut self, entity: &Entity) {
         self.things.note(entity);
+        self.queries.note(entity);
+        self.tables.upkeep.note(entity);
     }
 
     fn on_removed(&mut self, entity: &Entity, _: Departure) {
         self.things.remove(entity);
+        self.queries.note(entity);
     }
 
     fn take_entry(scope: &mut HomeScope<'_, '_>, kind: Kind) {

@@ -22,6 +22,8 @@ pub(super) enum Awaited {
     Known(v1::AdminResult),
     /// Under this idempotency key.
     Keyed(String),
+    /// From the command with this key, which is not stored.
+    Command(String),
 }
 
 #[derive(Debug)]
@@ -82,16 +84,23 @@ impl AdminRequests {
     /// `record` is the next.
     pub fn finish_command(&mut self, result: v1::AdminResult, record: u64) {
         let key = result.key.clone();
-        self.keys.get_mut(&key).into_iter().zip([result]).for_each(|(known, result)| known.admin_result = Some(result));
-        let waiting =
-            self.waiting.values_mut().filter(|(_, it)| matches!(&it.result, Awaited::Keyed(own) if *own == key));
-        waiting.for_each(|(awaited, _)| *awaited = record);
+        self.keys.get_mut(&key).into_iter().for_each(|known| known.admin_result = Some(result.clone()));
+        for (awaited, response) in self.waiting.values_mut() {
+            match &response.result {
+                Awaited::Keyed(own) if *own == key => *awaited = record,
+                Awaited::Command(own) if *own == key => {
+                    (*awaited, response.result) = (record, Awaited::Known(result.clone()))
+                }
+                _ => {}
+            }
+        }
     }
 
     pub fn respond(&mut self, ledger: &Ledger, post: &mut Post) {
         self.waiting.retain(|&(ref asker, id), (record, response)| {
             let result = match &response.result {
                 Awaited::Known(result) => Some(result),
+                Awaited::Command(_) => None,
                 Awaited::Keyed(key) => self.keys.get(key).and_then(|known| known.admin_result.as_ref()),
             };
             let Some(result) = result.filter(|_| ledger.has_stored(*record)) else { return true };

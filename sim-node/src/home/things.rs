@@ -56,10 +56,15 @@ impl Things {
         self.watched.contains_key(path)
     }
 
+    /// In order of path.
+    pub fn from(&self, path: &str) -> impl Iterator<Item = (&String, EntityId)> + use<'_> {
+        self.by_path.range(path.to_owned()..).map(|(path, &id)| (path, id))
+    }
+
     /// Those that are a space's own.
     pub fn of_spaces(&self) -> impl Iterator<Item = EntityId> {
         let prefix = format!("{SPACE}/");
-        self.by_path.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix)).map(|(_, &id)| id)
+        self.from(&prefix).take_while(move |(path, _)| path.starts_with(&prefix)).map(|(_, id)| id)
     }
 
     /// For any entity that has come or changed.

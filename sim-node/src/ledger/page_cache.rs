@@ -1,7 +1,9 @@
 //! The pages that a cell has lately read, and those that it is reading.
 
 use super::damage::{Damage, RETRY_AFTER};
+use bytes::Bytes;
 use pvw_proto::v1;
+use pvw_store::leaves::Leaf;
 use pvw_store::{Reply, Request, StoreError, StoreRequests, Ticket, pages};
 use pvw_world::Time;
 use std::cmp::Reverse;
@@ -14,6 +16,8 @@ const READS_MAX: usize = 16;
 /// For leaves, and again for index pages. As many as it reads at once are kept, however large.
 const BYTES_MAX: usize = 4 << 20;
 const KEPT_FOR: Duration = Duration::from_secs(5);
+/// As many as one handler can need of tables of four levels.
+const PINNED_MAX: usize = 4096;
 const COMPLAIN_AFTER: Duration = Duration::from_secs(2);
 /// About what an index page takes for each leaf.
 const REFERENCE_BYTES: usize = 128;
@@ -26,43 +30,114 @@ pub(crate) enum Unread {
 }
 
 #[derive(Debug)]
-pub(super) struct Read {
+pub(crate) struct Read {
     name: String,
     since: Time,
     /// How often the root had changed by then. A page may be deleted once it has changed again.
     roots: u64,
 }
 
+/// What is kept of an object.
+pub(crate) trait Cached: Sized {
+    fn decode(name: &str, body: Bytes) -> Result<Self, StoreError>;
+    fn bytes(&self) -> usize;
+    /// Index pages have room of their own.
+    fn is_index(&self) -> bool {
+        false
+    }
+}
+
+impl Cached for v1::Page {
+    fn decode(name: &str, body: Bytes) -> Result<Self, StoreError> {
+        pages::decode(name, body)
+    }
+
+    fn bytes(&self) -> usize {
+        self.rows.len() + self.children.len() * REFERENCE_BYTES
+    }
+
+    fn is_index(&self) -> bool {
+        self.rows.is_empty()
+    }
+}
+
+impl Cached for Leaf {
+    fn decode(name: &str, body: Bytes) -> Result<Self, StoreError> {
+        Self::decode(name, body)
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes()
+    }
+}
+
 #[derive(Debug)]
-pub(super) struct PageCache {
+pub(crate) struct PageCache<P> {
     /// Each with when it was last used.
-    pages: BTreeMap<String, (Arc<v1::Page>, Time)>,
+    pages: BTreeMap<String, (Arc<P>, Time)>,
+    /// Those that a waiting handler needs, each with when it last said so. They take no room from the others.
+    pinned: BTreeMap<String, Time>,
     damaged: BTreeSet<String>,
     roots: u64,
     next_sweep: Time,
     pub requests: StoreRequests<Read>,
 }
 
-fn bytes_of(page: &v1::Page) -> usize {
-    page.rows.len() + page.children.len() * REFERENCE_BYTES
-}
-
-impl PageCache {
+impl<P: Cached> PageCache<P> {
     pub fn new(requests: StoreRequests<Read>) -> Self {
-        Self { pages: BTreeMap::new(), damaged: BTreeSet::new(), roots: 0, next_sweep: Time::ZERO, requests }
+        let (pages, pinned, damaged) = Default::default();
+        Self { pages, pinned, damaged, roots: 0, next_sweep: Time::ZERO, requests }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.pages.contains_key(name)
+    }
+
+    pub fn has_damage(&self) -> bool {
+        !self.damaged.is_empty()
+    }
+
+    fn is_reading(&self, name: &str) -> bool {
+        self.requests.tags().any(|read| read.name == name)
+    }
+
+    fn can_read(&self) -> bool {
+        self.requests.tags().count() < READS_MAX + self.damaged.len()
+    }
+
+    /// Whether one who has missed these pages would get further now.
+    pub fn is_worth_a_try(&self, names: &[String]) -> bool {
+        let mut unread = names.iter().filter(|name| !self.has(name) && !self.damaged.contains(*name)).peekable();
+        unread.peek().is_none() || (self.can_read() && unread.any(|name| !self.is_reading(name)))
+    }
+
+    pub fn pin<'a>(&mut self, names: impl Iterator<Item = &'a String>, now: Time) {
+        for name in names {
+            match self.pinned.get_mut(name) {
+                Some(since) => *since = now,
+                None => {
+                    if self.pinned.len() < PINNED_MAX {
+                        self.pinned.insert(name.clone(), now);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn insert(&mut self, name: String, page: Arc<P>, now: Time) {
+        self.make_room_for(&page);
+        self.pages.insert(name, (page, now));
     }
 
     /// Starts to read it if need be.
-    pub fn get(&mut self, name: &str, now: Time) -> Result<Arc<v1::Page>, Unread> {
+    pub fn get(&mut self, name: &str, now: Time) -> Result<Arc<P>, Unread> {
         if let Some((page, used)) = self.pages.get_mut(name) {
             *used = now;
             return Ok(page.clone());
         } else if self.damaged.contains(name) {
             return Err(Unread::Damaged);
         }
-        if self.requests.tags().count() < READS_MAX + self.damaged.len()
-            && self.requests.tags().all(|read| read.name != name)
-        {
+        if self.can_read() && !self.is_reading(name) {
             self.requests
                 .start(Read { name: name.into(), since: now, roots: self.roots }, Request::Get { name: name.into() });
         }
@@ -71,7 +146,10 @@ impl PageCache {
 
     pub fn note_new_root(&mut self, obsolete: &[String]) {
         self.roots += 1;
-        obsolete.iter().for_each(|name| _ = self.pages.remove(name));
+        for name in obsolete {
+            self.pages.remove(name);
+            self.pinned.remove(name);
+        }
     }
 
     /// A page that is damaged is read again until it is whole. Says whether it has found one anew.
@@ -84,7 +162,7 @@ impl PageCache {
     ) -> bool {
         let Some((Read { name, roots, .. }, outcome)) = self.requests.handle(now, ticket, result) else { return false };
         let page = outcome.and_then(|reply| match reply {
-            Reply::Found(body) => pages::decode(&name, body),
+            Reply::Found(body) => P::decode(&name, body),
             _ => Err(StoreError::missing(&name)),
         });
         let was_damaged = self.damaged.remove(&name);
@@ -102,18 +180,20 @@ impl PageCache {
             Err(_) => damage.clear(&name),
             Ok(page) => {
                 damage.clear(&name);
-                self.make_room_for(&page);
-                self.pages.insert(name, (page.into(), now));
+                self.insert(name, page.into(), now);
             }
         }
         false
     }
 
-    fn make_room_for(&mut self, new: &v1::Page) {
-        let alike = self.pages.iter().filter(|(_, (page, _))| page.rows.is_empty() == new.rows.is_empty());
-        let mut by_use = Vec::from_iter(alike.map(|(name, (page, used))| (Reverse(*used), name, bytes_of(page))));
+    fn make_room_for(&mut self, new: &P) {
+        let alike = self
+            .pages
+            .iter()
+            .filter(|(name, (page, _))| page.is_index() == new.is_index() && !self.pinned.contains_key(*name));
+        let mut by_use = Vec::from_iter(alike.map(|(name, (page, used))| (Reverse(*used), name, page.bytes())));
         by_use.sort_unstable();
-        let mut bytes = bytes_of(new);
+        let mut bytes = new.bytes();
         let fits = |&(place, &(.., size)): &(usize, &(_, _, usize))| {
             bytes += size;
             place < READS_MAX || bytes <= BYTES_MAX
@@ -127,6 +207,7 @@ impl PageCache {
     pub fn forget_unused(&mut self, now: Time) {
         if self.next_sweep <= now {
             self.next_sweep = now + KEPT_FOR;
+            self.pinned.retain(|_, since| now - *since < KEPT_FOR);
             // On a slow store, an index page must outlast the reading of its leaf.
             let is_reading = self.requests.tags().any(|read| !self.damaged.contains(&read.name));
             self.pages.retain(|_, (_, used)| is_reading || now - *used < KEPT_FOR);

@@ -38,7 +38,7 @@ pub(crate) struct PagedMap {
     is_obstructed: bool,
     /// The next update starts here, so that every row has its turn.
     turn: Bytes,
-    pub(super) cache: PageCache,
+    pub(super) cache: PageCache<v1::Page>,
     pub(super) updates: StoreRequests<Update>,
     /// Rises whenever a row changes.
     revision: u64,
@@ -52,7 +52,7 @@ fn bytes_of(key: &[u8], row: &v1::PendingRow) -> usize {
 }
 
 impl PagedMap {
-    pub(super) fn restore(stored: &mut StoredCell, cache: PageCache, updates: StoreRequests<Update>) -> Self {
+    pub(super) fn restore(stored: &mut StoredCell, cache: PageCache<v1::Page>, updates: StoreRequests<Update>) -> Self {
         let pending = std::mem::take(&mut stored.pending);
         Self {
             root: Journaled::new(

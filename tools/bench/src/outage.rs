@@ -4,6 +4,7 @@ use crate::Cluster;
 use anyhow::{Context, Result, ensure};
 use pvw_admin::{Admin, connect_admin};
 use pvw_proto::v1;
+use pvw_world::CellId;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use sysinfo::{Pid, Process, ProcessesToUpdate, System};
@@ -58,14 +59,30 @@ impl<'a> Outages<'a> {
         let (cells, mut sims) = (self.cells()?, self.sims());
         sims.sort_by_key(|&sim| cells.iter().filter(|cell| cell.sim == *sim).count());
         let victim = sims.pop().context("there is no sim")?;
-        let (pid, mut system) = (Pid::from_u32(self.cluster.pids[victim]), System::new()?);
+        let before = self.cpu_of(&sims)?;
+        self.kill(victim)?;
+        Ok(self.cpu_of(&sims)?.saturating_sub(before))
+    }
+
+    /// Kills the sim that has the home of this KIND/NAME.
+    pub fn kill_host_of(&mut self, path: &str) -> Result<()> {
+        let home = self.cells()?.into_iter().find(|cell| cell.id == CellId::home_of_path(path).0);
+        self.kill(&home.context("there is no such home")?.sim)
+    }
+
+    /// Returns once all cells run again.
+    fn kill(&mut self, victim: &str) -> Result<()> {
+        let (pid, mut system) = (
+            Pid::from_u32(*self.cluster.pids.get(victim).context("that sim is not the benchmark's own")?),
+            System::new()?,
+        );
         system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
-        let (before, deadline) = (self.cpu_of(&sims)?, Instant::now() + PATIENCE);
         ensure!(system.process(pid).is_some_and(Process::kill), "{victim} has ended by itself");
-        while !self.cells()?.iter().all(|cell| cell.running && cell.sim != *victim) {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.cells()?.iter().all(|cell| cell.running && cell.sim != victim) {
             ensure!(Instant::now() < deadline, "the cells of {victim} never ran again");
             std::thread::sleep(POLL_EVERY);
         }
-        Ok(self.cpu_of(&sims)?.saturating_sub(before))
+        Ok(())
     }
 }

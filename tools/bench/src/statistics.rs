@@ -59,6 +59,15 @@ pub fn instability(durations: &[f64], budget: f64, expected_ticks: u64) -> f64 {
     jumps.fold(0.0, |sum, jump| sum + jump) / (expected_ticks as f64 * 2.0 * budget)
 }
 
+/// The figures at a small size and at a large one, and the ratio of each.
+pub fn compare_sizes(sizes: [u32; 2], mut measure: impl FnMut(u32) -> anyhow::Result<Value>) -> anyhow::Result<Value> {
+    let (young, old) = (measure(sizes[0])?, measure(sizes[1])?);
+    let ratio =
+        |(name, figure): (&String, &Value)| Some((name.clone(), rounded(old[name].as_f64()? / figure.as_f64()?)));
+    let ratios = Value::from_iter(young.as_object().into_iter().flatten().filter_map(ratio));
+    Ok(json!({"sizes": sizes, "young": young, "old": old, "ratios": ratios}))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! Copies a world from one store to an empty one. A backup is such a copy, and so is a restore.
 
 use crate::stopped::{Listing, newest_readable_topology};
-use crate::stored::blob_objects;
+use crate::stored::{blob_objects, read_at_cut};
 use anyhow::{Result, ensure};
 use prost::bytes::Bytes;
 use pvw_proto::v1;
@@ -9,9 +9,7 @@ use pvw_sim_node::StoredCell;
 use pvw_sim_node::stored::decode;
 use pvw_sim_node::stored::land::is_on;
 use pvw_store::{Backend, RawImage, Request, Salvage, StoreError};
-use pvw_store::{
-    ask, fetch, list, names, pages, read_cell, try_side_by_side, unless_damaged, whole_topology, write_cell,
-};
+use pvw_store::{ask, fetch, list, names, pages, try_side_by_side, unless_damaged, whole_topology, write_cell};
 use pvw_world::{CellId, Epoch, Topology};
 use std::collections::BTreeSet;
 
@@ -97,7 +95,10 @@ fn named_by(cell: &StoredCell, topology: &Topology) -> Named {
     };
     let chunks = cell.chunks.values().chain(grants().flat_map(|grant| &grant.chunks));
     let regions = cell.regions.values().chain(grants().flat_map(|grant| &grant.regions));
-    let objects = chunks.filter_map(|entry| entry.object.clone()).chain(blob_objects(cell));
+    let objects = chunks
+        .filter_map(|entry| entry.object.clone())
+        .chain(blob_objects(cell))
+        .chain(cell.table_leaves.values().map(|leaf| leaf.object.clone()));
     let retired = BTreeSet::from_iter(cell.outbox.keys().map(|&(to, _)| to).filter(|&to| topology.is_retired(to)));
     Named {
         objects: objects.chain(retired.into_iter().map(names::tombstone)).collect(),
@@ -134,15 +135,7 @@ impl Copier {
 
     /// With what of it is damaged. `None` if it has not marked its cut yet.
     async fn read(&self, from: &impl Backend, cell: CellId) -> Result<Option<(RawImage, Vec<StoreError>)>, StoreError> {
-        let read = async {
-            // One that sleeps marks no cut. Unless it has woken and marked one since, it is as it was read.
-            let asleep = match self.topology.is_asleep(cell) {
-                true => read_cell(from, &self.topology, cell, None).await?,
-                false => None,
-            };
-            Ok(read_cell::<RawImage>(from, &self.topology, cell, self.backup).await?.or(asleep))
-        };
-        match unless_damaged(read.await)? {
+        match unless_damaged(read_at_cut::<RawImage>(from, &self.topology, cell, self.backup).await)? {
             Ok(image) => Ok(image.map(|image| (image, Vec::new()))),
             // It may not be running, so its cut is not waited for.
             Err(first) => {
@@ -228,6 +221,7 @@ impl Copier {
                 list(from, names::REGION_INDEXES).await?,
                 list(from, names::CHUNKS).await?,
                 list(from, names::PAGES).await?,
+                list(from, names::TABLES).await?,
             ]
             .concat();
             self.copy_objects(from, to, earlier, land).await?;

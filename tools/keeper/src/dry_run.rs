@@ -3,6 +3,7 @@
 use crate::{Column, StoredWorld};
 use pvw_feed::ComponentRef;
 use pvw_game::host::Logic;
+use pvw_game::host::rows::{RowKey, StoredRow};
 use pvw_proto::v1;
 use pvw_proto::v1::effect::Kind as Effect;
 use pvw_proto::v1::envelope::Content;
@@ -39,7 +40,7 @@ impl std::fmt::Display for Holder {
 
 pub struct DryRun<'a> {
     logic: &'a dyn Logic,
-    /// By `component` or `message`, name and stored version.
+    /// By `component`, `row` or `message`, name and stored version.
     pub findings: BTreeMap<(&'static str, String, u32), Finding>,
 }
 
@@ -48,6 +49,14 @@ impl<'a> DryRun<'a> {
         let mut dry_run = Self { logic, findings: BTreeMap::new() };
         world.entities().for_each(|(_, entity)| dry_run.entity(entity));
         world.visit_others(store, |_, entity, _| dry_run.entity(&entity)).await?.into_iter().try_for_each(Err)?;
+        let try_row = |key: RowKey, row: StoredRow| {
+            let outcome = logic
+                .migrate_row(key.table(), row.version, row.value)
+                .map(|outcome| outcome.map(|(version, _)| version));
+            dry_run.note(("row", key.table().into(), row.version), Holder::Entity(key.thing().to_bits()), outcome);
+            Ok::<_, StoreError>(())
+        };
+        world.visit_table_rows(store, try_row).await?;
         for (_, outbox_entry) in world.on_the_way() {
             match outbox_entry {
                 Kind::Envelope(envelope) => dry_run.envelope(envelope),
@@ -103,7 +112,10 @@ impl<'a> DryRun<'a> {
 
     fn components(&mut self, holder: Holder, all: &[v1::Component]) {
         for v1::Component { name, version, value, .. } in all {
-            let outcome = self.logic.try_component(ComponentRef { name, version: *version, value });
+            let outcome = self
+                .logic
+                .migrate_component(ComponentRef { name, version: *version, value })
+                .map(|outcome| outcome.map(|(version, _)| version));
             self.note(("component", name.clone(), *version), holder, outcome);
         }
     }

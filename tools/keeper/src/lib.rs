@@ -6,13 +6,16 @@ mod importer;
 mod land;
 mod paged;
 mod repair;
+mod snapshot;
 mod stopped;
 mod stored;
+mod tables;
 
 pub use copier::{Copied, Copier, Earlier};
 pub use dry_run::{DryRun, Finding};
 pub use importer::{Importer, new_world};
 pub use land::Column;
 pub use repair::{Findings, Loss, Repair};
+pub use snapshot::Migrator;
 pub use stopped::newest_readable_topology;
 pub use stored::{Checked, StoredWorld};

@@ -1,12 +1,16 @@
 //! Reads what cells have paged out, a few leaves at a time.
 
 use crate::StoredWorld;
+use crate::stored::read_at_cut;
+use crate::tables::fault_in;
 use prost::bytes::Bytes;
 use pvw_proto::v1;
 use pvw_sim_node::StoredCell;
 use pvw_sim_node::stored::paged::{Row, entity_in, pointers_to, visit_rows};
-use pvw_store::{Backend, StoreError, pages, read_cell, try_side_by_side};
+use pvw_store::leaves::Leaf;
+use pvw_store::{Backend, StoreError, pages, try_side_by_side, unless_damaged};
 use pvw_world::{CellId, EntityId};
+use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Of the cells of sleeping spaces.
@@ -31,7 +35,7 @@ pub(crate) struct Census {
     pub damage: Vec<StoreError>,
 }
 
-fn hash(pointer: &[u8], target: &[u8]) -> u64 {
+pub(crate) fn hash(pointer: &[u8], target: &[u8]) -> u64 {
     let mut hasher = DefaultHasher::new();
     (pointer, target).hash(&mut hasher);
     hasher.finish()
@@ -39,19 +43,19 @@ fn hash(pointer: &[u8], target: &[u8]) -> u64 {
 
 impl StoredWorld {
     /// Shows the entities of the sleeping spaces that were left out.
-    async fn visit_sleepers(
+    async fn visit_sleepers<E: From<StoreError>>(
         &self,
         store: &impl Backend,
-        mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity),
-    ) -> Result<(), StoreError> {
+        mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity) -> Result<(), E>,
+    ) -> Result<(), E> {
         for some in self.left_out.chunks(READ_AT_ONCE) {
             let read = async |&id| {
-                read_cell::<StoredCell>(store, &self.topology, id, None).await.map(Option::unwrap_or_default)
+                read_at_cut::<StoredCell>(store, &self.topology, id, self.backup).await.map(Option::unwrap_or_default)
             };
             for (&cell, StoredCell { entities, mut poses, .. }) in some.iter().zip(try_side_by_side(some, read).await?)
             {
-                for (id, entity) in entities {
-                    visit(cell, entity, v1::PagedEntity { pose: poses.remove(&id), ..Default::default() });
+                for (id, entity) in entities.into_iter().filter(|(_, entity)| entity.leaving_for.is_none()) {
+                    visit(cell, entity, v1::PagedEntity { pose: poses.remove(&id), ..Default::default() })?;
                 }
             }
         }
@@ -64,12 +68,32 @@ impl StoredWorld {
         store: &impl Backend,
         mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity),
     ) -> Result<Vec<StoreError>, StoreError> {
-        let mut damage = Vec::new();
+        self.try_visit_others(store, |cell, entity, rest| {
+            visit(cell, entity, rest);
+            Ok(())
+        })
+        .await
+    }
+
+    /// The same, and it ends soon after `visit` has failed.
+    pub(crate) async fn try_visit_others<E: From<StoreError>>(
+        &self,
+        store: &impl Backend,
+        mut visit: impl FnMut(CellId, v1::Entity, v1::PagedEntity) -> Result<(), E>,
+    ) -> Result<Vec<StoreError>, E> {
+        let (mut damage, failure) = (Vec::new(), RefCell::new(None));
         for (&id, cell) in &self.cells {
             let show = |key: &[u8], value: &[u8]| {
-                entity_in(key, value).into_iter().for_each(|(entity, rest)| visit(id, entity, rest))
+                if let Some((entity, rest)) = entity_in(key, value).filter(|_| failure.borrow().is_none()) {
+                    failure.replace(visit(id, entity, rest).err());
+                }
             };
-            damage.extend(visit_rows(cell, async |name| pages::read(store, name).await, show).await?);
+            let read = async |name: &str| {
+                let has_failed = failure.borrow().is_some();
+                if has_failed { Ok(v1::Page::default()) } else { pages::read(store, name).await }
+            };
+            damage.extend(visit_rows(cell, read, show).await?);
+            failure.take().map_or(Ok(()), Err)?;
         }
         self.visit_sleepers(store, visit).await.map(|()| damage)
     }
@@ -117,12 +141,24 @@ impl StoredWorld {
             census.damage.extend(damage);
             census.players += cell.players.len();
         }
-        self.visit_sleepers(store, |_, entity, _| census.ids.push(entity.id)).await?;
+        self.visit_sleepers(store, |_, entity, _| {
+            census.ids.push(entity.id);
+            Ok::<_, StoreError>(())
+        })
+        .await?;
         // Those that are in two journals have been named already.
         census.ids.extend(std::collections::BTreeSet::from_iter(self.entities().map(|(_, entity)| entity.id)));
         census.ids.sort_unstable();
         let twice = census.ids.array_windows().filter(|[one, next]| one == next);
         census.faults.extend(twice.map(|[id, _]| format!("entity {id} is stored twice")));
+        for (id, cell) in self.cells.iter().filter(|(id, _)| id.is_home()) {
+            let is_there = |thing: EntityId| census.ids.binary_search(&thing.to_bits()).is_ok();
+            match unless_damaged(fault_in(cell, async |name| Leaf::read(store, name).await, is_there).await)? {
+                Ok(fault) => census.faults.extend(fault.map(|fault| format!("in the tables of {id}, {fault}"))),
+                Err(error) => census.damage.push(error),
+            }
+        }
+
         Ok(census)
     }
 }

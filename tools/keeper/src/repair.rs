@@ -5,6 +5,7 @@ mod land;
 mod objects;
 mod paged;
 mod streams;
+mod tables;
 mod trees;
 
 use crate::StoredWorld;
@@ -23,6 +24,7 @@ use pvw_store::{
 use pvw_world::{CellId, EntityId, Topology};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
+use tables::TableMender;
 use trees::Mender;
 
 /// What a repair has found, and what it would cost.
@@ -131,6 +133,13 @@ impl Repair {
         let unowned = land::reassign(world, salvaged);
         entities::reconcile(world, salvaged, &paged, findings);
         streams::reconcile(world, &objects.forgotten, findings);
+        let in_journals = BTreeSet::from_iter(world.cells.values().flat_map(|cell| cell.entities.keys().copied()));
+        let mut tables =
+            TableMender { store, backup, objects, findings, is_there: |id| in_journals.contains(&id) || paged.has(id) };
+        for (&id, cell) in world.cells.iter_mut().filter(|(id, _)| id.is_home()) {
+            tables.mend(id, cell, salvaged.all.contains(&id)).await?;
+        }
+
         objects.make_good(store, world, backup, unowned, findings).await?;
         // An object that was to be deleted may be named again now, so none is.
         for cell in world.cells.values_mut() {
@@ -222,7 +231,7 @@ impl Repair {
             };
             cells.insert(id, cell);
         }
-        Ok((StoredWorld { topology, cells, tombstones: BTreeMap::new(), left_out: Vec::new() }, salvaged))
+        Ok((StoredWorld { topology, cells, tombstones: BTreeMap::new(), left_out: Vec::new(), backup: None }, salvaged))
     }
 
     fn rebuild_cell(

@@ -2,14 +2,14 @@
 
 use crate::Column;
 use crate::paged::Census;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use pvw_proto::v1;
 use pvw_proto::v1::outbox_entry::Kind;
 use pvw_sim_node::StoredCell;
 use pvw_sim_node::stored::decode;
 use pvw_store::{
-    Backend, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, try_side_by_side,
+    Backend, Image, Reply, Request, StoreError, ask, fetch, list, names, read_cell, read_topology, try_side_by_side,
     unless_damaged,
 };
 use pvw_world::{CellId, Patch, PatchRect, SpaceId, Topology};
@@ -23,6 +23,23 @@ pub struct StoredWorld {
     pub(crate) tombstones: BTreeMap<CellId, v1::Tombstone>,
     /// The sleeping cells whose entities were dropped after reading.
     pub(crate) left_out: Vec<CellId>,
+    /// The cut that it is of. `None` if nothing is writing to the store.
+    pub(crate) backup: Option<u64>,
+}
+
+/// `None` if the cell has not marked that cut yet.
+pub(crate) async fn read_at_cut<I: Image>(
+    store: &impl Backend,
+    topology: &Topology,
+    cell: CellId,
+    backup: Option<u64>,
+) -> Result<Option<I>, StoreError> {
+    // One that sleeps marks no cut. Unless it has woken and marked one since, it is as it was read.
+    let asleep = match backup.is_some() && topology.is_asleep(cell) {
+        true => read_cell(store, topology, cell, None).await?,
+        false => None,
+    };
+    Ok(read_cell(store, topology, cell, backup).await?.or(asleep))
 }
 
 pub(crate) async fn read_tombstone(store: &impl Backend, cell: CellId) -> Result<v1::Tombstone, StoreError> {
@@ -53,17 +70,48 @@ impl StoredWorld {
     }
 
     pub(crate) async fn read_under(store: &impl Backend, topology: Topology) -> Result<Self> {
+        Self::read_cells(store, topology, None, async || false).await
+    }
+
+    /// Of a running world, while this backup is held. `pause` waits a little for a cell to mark its cut, or says to give up.
+    pub async fn read_cut(
+        store: &impl Backend,
+        topology: Topology,
+        backup: u64,
+        pause: impl AsyncFn() -> bool,
+    ) -> Result<Self> {
+        Self::read_cells(store, topology, Some(backup), pause).await
+    }
+
+    async fn read_cells(
+        store: &impl Backend,
+        topology: Topology,
+        backup: Option<u64>,
+        pause: impl AsyncFn() -> bool,
+    ) -> Result<Self> {
         let read = async |id| {
-            let mut cell: StoredCell = read_cell(store, &topology, id, None).await?.unwrap_or_default();
+            let mut cell: StoredCell = loop {
+                match read_at_cut(store, &topology, id, backup).await? {
+                    Some(cell) => break cell,
+                    None => {
+                        ensure!(pause().await, "{id} has not marked its cut; `pvw admin tree` shows whether it runs")
+                    }
+                }
+            };
             let leaves_out = topology.is_asleep(id) && cell.outbox.is_empty() && !cell.entities.is_empty();
             if leaves_out {
                 (cell.entities, cell.poses, cell.bases) = Default::default();
             }
-            Ok::<_, StoreError>(((id, cell), leaves_out.then_some(id)))
+            anyhow::Ok(((id, cell), leaves_out.then_some(id)))
         };
         let (cells, left_out): (_, Vec<_>) = try_side_by_side(topology.stored_cells(), read).await?.into_iter().unzip();
-        let mut world =
-            Self { topology, cells, tombstones: BTreeMap::new(), left_out: left_out.into_iter().flatten().collect() };
+        let mut world = Self {
+            topology,
+            cells,
+            tombstones: BTreeMap::new(),
+            left_out: left_out.into_iter().flatten().collect(),
+            backup,
+        };
         for cell in world.retired_receivers() {
             world.tombstones.insert(cell, read_tombstone(store, cell).await?);
         }
@@ -104,6 +152,7 @@ impl StoredWorld {
             .iter()
             .filter(move |&(&(to, number), _)| self.applied(sender, to) < Some(number));
         open.map(|(_, entry)| entry)
+            .chain(self.cells[&sender].awaiting_rows.values())
             .chain(self.cells[&sender].parked.values())
             .filter_map(move |outbox_entry| Some((sender, outbox_entry.kind.as_ref()?)))
     }
@@ -152,7 +201,7 @@ impl StoredWorld {
     /// It reads every object that the world depends on, but for the chunks and blobs that are `trusted`.
     pub async fn check(&self, store: &impl Backend, trusted: &BTreeSet<String>) -> Result<Checked> {
         let Census { ids, players, faults: paged_faults, mut damage } = self.census(store).await?;
-        let (entities, mut chunks, mut entries) = (ids.into_iter().len(), 0, Vec::new());
+        let (entities, mut chunks, mut entries) = (ids.len(), 0, Vec::new());
         let read_region = async |(space, at)| {
             let objects = |all: crate::land::Entries| {
                 (all.len(), Vec::from_iter(all.into_values().filter_map(|entry| entry.object)))

@@ -60,9 +60,10 @@ pub fn run_with(seed: u64, planted: Option<Planted>) -> u64 {
     run.cluster.trace()
 }
 
-/// Whatever is idle for a moment leaves memory.
+/// Whatever is idle for a moment leaves memory, and a few rows fill a level.
 fn page_aggressively(setup: &mut Setup, rng: &mut fastrand::Rng) {
     (setup.settings.paging.idle_ms, setup.settings.paging.above) = ([100, 300, 1000][rng.usize(..3)], 0);
+    setup.settings.paging.table_kib = 1;
 }
 
 impl Run {
@@ -188,6 +189,8 @@ impl Run {
             ));
         }
         self.players.iter_mut().try_for_each(|player| player.audit(&mut self.cluster, &self.town))?;
+        let largest = backups::largest_deposits(&self.cluster)?;
+        self.players.iter().try_for_each(|player| player.audit_watch(&mut self.cluster, &largest))?;
         self.spectator.iter().try_for_each(|spectator| spectator.audit(&mut self.cluster))?;
         let (entities, tree) = (self.cluster.entities(), &self.cluster.topology().tree);
         for (cell, entity) in &entities {

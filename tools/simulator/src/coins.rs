@@ -2,8 +2,9 @@
 
 mod counting;
 mod travel;
+pub mod vaults;
 
-pub use counting::{buried_coins, coins_of, dead_coins, exported_coins, stored_coins};
+pub use counting::{buried_coins, coins_of, dead_coins, deposits, exported_coins, stored_coins};
 pub use travel::{SHUT_GATE, Trip};
 
 use crate::owners::MORTAL;
@@ -163,6 +164,7 @@ impl Message for Claim {
 pub enum Action {
     Nothing,
     Trip(Trip),
+    Bank(vaults::Banking),
     Pay(EntityId),
     Give(EntityId),
     /// A deal with these, and with those of two banks whose bits are set.
@@ -269,6 +271,7 @@ impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
             rules.component::<Badge>();
         }
         rules.component::<travel::Exported>().space(travel::begin_space);
+        vaults::declare(rules, IS_NEXT);
         rules.message(|_, entity, Payment(coins)| earn(entity, coins));
         rules.returned(|_, entity, returned: Returned<Payment>| earn(entity, returned.message.0));
         rules.message(|_, entity, gift| accept_gift(entity, gift));
@@ -321,6 +324,7 @@ impl<const IS_NEXT: bool> Game for CoinsBuild<IS_NEXT> {
         match action {
             Action::Nothing => {}
             Action::Trip(trip) => travel::take(avatar, trip)?,
+            Action::Bank(banking) => vaults::act(avatar, banking)?,
             // The land of any other space may be deleted.
             Action::Stash(_) if avatar.space() != "main" => {}
             Action::Pay(to) => pay(avatar, to, 3)?,

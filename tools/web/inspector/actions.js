@@ -113,9 +113,11 @@ export class Actions {
       const isId = /^\d+$/.test(text) && BigInt(text) < 2n ** 64n;
       /** @type {Entity | null} */
       const entity =
-        (isId && (await get('entity', { id: text })).entity) || (await get('entity', { player: text })).entity;
-      if (!entity)
-        throw new Error(`there is no ${isId ? 'entity or ' : ''}player “${text}”; a name must match exactly`);
+        (isId && (await get('entity', { id: text })).entity) ||
+        (await get('entity', { player: text })).entity ||
+        (text.includes('/') && (await get('entity', { thing: text })).entity);
+      const other = isId ? 'entity or ' : text.includes('/') ? 'thing or ' : '';
+      if (!entity) throw new Error(`there is no ${other}player “${text}”; a name must match exactly`);
       this.#model.select({ entity: entity.id }, entity);
       return entity;
     } catch (error) {

@@ -54,7 +54,8 @@
  * @property {{crowd: number, crowd_max: number, crowd_is_placed: boolean} | null} dev
  */
 /** @typedef {{name: string, audience: string, version: number, bytes: number, readable: boolean, value: string}} Component */
-/** @typedef {{id: string, kind: string, name: string, cell: number, space: string, pos: number[] | null, components: Component[]}} Entity */
+/** @typedef {{name: string, count: number, reindexing: boolean, rows: string[]}} Table Its first rows are JSON. */
+/** @typedef {{id: string, kind: string, name: string, cell: number, space: string, pos: number[] | null, components: Component[], tables: Table[]}} Entity */
 /** @typedef {{version: number, age_ms: number, reason: string}} Change */
 /** @typedef {Record<'tick_ms' | 'longest_tick_ms' | 'proxy_ms' | 'isr' | 'sent_bytes' | 'received_bytes', number>} Second */
 

@@ -1,7 +1,7 @@
 // The header, and the buttons over the map.
 
 import { byId, el } from '../shared/dom.js';
-import { reasonOf } from './api.js';
+import { get, reasonOf } from './api.js';
 import { counted, sentence, whole } from './format.js';
 import { morph } from './morph.js';
 import { toast } from './notices.js';
@@ -49,10 +49,19 @@ export class Controls {
       await actions.setPolicy(this.#policy.value);
       this.#policyShown = '';
     };
+    this.#sought.oninput = this.#sought.onfocus = () => this.#suggestThings();
     byId('search', HTMLFormElement).onsubmit = (event) => {
       event.preventDefault();
       this.#search(this.#sought.value.trim());
     };
+  }
+
+  async #suggestThings() {
+    const starting = this.#sought.value;
+    /** @type {{things: string[]}} */
+    const { things } = await get('things', { starting }).catch(() => ({ things: [] }));
+    if (starting !== this.#sought.value) return;
+    byId('things', HTMLDataListElement).replaceChildren(...things.map((value) => el('option', { value })));
   }
 
   /** @param {string} text */

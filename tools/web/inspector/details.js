@@ -9,7 +9,7 @@ import { toast } from './notices.js';
 import { condition } from './processes.js';
 
 /** @import { Actions } from './actions.js' */
-/** @import { Cell, Component, Process, State } from './api.js' */
+/** @import { Cell, Component, Process, State, Table } from './api.js' */
 /** @import { WorldMap } from './map.js' */
 /** @import { Model, Selection } from './model.js' */
 
@@ -150,6 +150,13 @@ function describeComponent({ name, audience, version, bytes, readable, value }) 
   return el('div', { className: 'component' }, el('div', null, el('b', null, name), about), el('pre', null, shown));
 }
 
+/** @param {Table} table */
+function describeTable({ name, count, reindexing, rows }) {
+  const about = el('span', { className: 'dim' }, `table of ${counted(count, 'row')}${reindexing ? ', being indexed' : ''}`);
+  const shown = rows.length > 0 && el('pre', null, [...rows, ...(count > rows.length ? ['…'] : [])].join('\n'));
+  return el('div', { className: 'component' }, el('div', null, el('b', null, name), about), shown);
+}
+
 /**
  * @param {Page} page
  * @param {string} id
@@ -158,7 +165,7 @@ function describeEntity({ model, map }, id) {
   const { entity, entityTrouble } = model;
   const trouble = entityTrouble ? note('warn', sentence(entityTrouble)) : null;
   if (!entity) return [title(model, `Entity ${id}`), trouble ?? note('dim', 'Loading…')];
-  const { kind, name, cell, pos, components } = entity;
+  const { kind, name, cell, pos, components, tables } = entity;
   return [
     title(model, name || kind),
     table({
@@ -175,6 +182,7 @@ function describeEntity({ model, map }, id) {
         button('Follow', () => model.toggleFollowing(), { 'aria-pressed': String(model.isFollowing) }),
       ),
     ...(components.length > 0 ? components.map(describeComponent) : [note('dim', 'It has no components.')]),
+    ...tables.map(describeTable),
   ];
 }
 

@@ -7,13 +7,14 @@ mod spaces;
 mod world;
 
 use anyhow::{Result, ensure};
-use pvw_bench::statistics::rounded;
+use pvw_bench::statistics::compare_sizes;
 use pvw_bench::{Cluster, World};
 use pvw_role::Settings;
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use world::OldWorld;
+pub use world::{account_name, store_accounts};
 
 /// How many times larger the old world is.
 const GROWTH: u32 = 10;
@@ -37,18 +38,16 @@ pub struct Age<'a> {
     pub stop: &'a AtomicBool,
 }
 
-/// The figures of both, and the ratio of each.
-fn compare(sizes: [u32; 2], mut measure: impl FnMut(u32) -> Result<Value>) -> Result<Value> {
-    let (young, old) = (measure(sizes[0])?, measure(sizes[1])?);
-    let ratio =
-        |(name, figure): (&String, &Value)| Some((name.clone(), rounded(old[name].as_f64()? / figure.as_f64()?)));
-    let ratios = Value::from_iter(young.as_object().into_iter().flatten().filter_map(ratio));
-    Ok(json!({"sizes": sizes, "young": young, "old": old, "ratios": ratios}))
-}
-
 impl Age<'_> {
     fn world(&self) -> OldWorld<'_> {
-        OldWorld { accounts: 0, entities: 0, spaces: 0, cluster: &self.settings.cluster.name, stop: self.stop }
+        OldWorld {
+            accounts: 0,
+            entities: 0,
+            spaces: 0,
+            belongings: &world::random_belongings,
+            cluster: &self.settings.cluster.name,
+            stop: self.stop,
+        }
     }
 
     pub fn measure(&self) -> Result<Value> {
@@ -61,21 +60,21 @@ impl Age<'_> {
         let (mut result, tenth_of) = (json!({"workload": "age"}), |size: u32| [size.div_ceil(GROWTH), size]);
         if accounts > 0 {
             let run = |accounts| processes::accounts(self, &OldWorld { accounts, ..self.world() });
-            result["accounts"] = compare(tenth_of(accounts), run)?;
+            result["accounts"] = compare_sizes(tenth_of(accounts), run)?;
             let world = OldWorld { accounts: accounts.min(SIMULATED_ACCOUNTS_MAX), ..self.world() };
             result["login"] = logins::measure(&world, &self.settings)?;
         }
         if entities > 0 {
             let run = |entities| processes::entities(self, &OldWorld { accounts: 1, entities, ..self.world() });
-            result["entities"] = compare(tenth_of(entities), run)?;
+            result["entities"] = compare_sizes(tenth_of(entities), run)?;
         }
         if spaces > 0 {
             let run = |spaces| spaces::measure(&OldWorld { spaces, ..self.world() }, &self.settings);
-            result["spaces"] = compare([FEW_SPACES, spaces], run)?;
+            result["spaces"] = compare_sizes([FEW_SPACES, spaces], run)?;
         }
         if rounds > 0 {
             let mut history = history::History::begin(&self.world(), &self.settings)?;
-            result["rounds"] = compare(tenth_of(rounds), |rounds| history.objects_after(rounds))?;
+            result["rounds"] = compare_sizes(tenth_of(rounds), |rounds| history.objects_after(rounds))?;
         }
         Ok(result)
     }

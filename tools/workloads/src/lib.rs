@@ -22,7 +22,7 @@ mod truth;
 mod worker;
 mod workload;
 
-pub use age::Age;
+pub use age::{Age, account_name, store_accounts};
 pub use fighter::Fight;
 pub use land::{measure_journey, measure_logins};
 pub use meterstick::{Environment, Meterstick};

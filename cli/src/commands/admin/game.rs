@@ -1,7 +1,7 @@
 //! The part of `pvw admin` that concerns the game: its commands, messages, blobs, metrics and quarantine.
 
 use super::Shown;
-use crate::args::{AdminCommand, DeadLetterCommand};
+use crate::args::{AdminCommand, DeadLetterCommand, RunCommand};
 use anyhow::{Context, Result, bail, ensure};
 use pvw_admin::Admin;
 use pvw_feed::frame::BLOB_BYTES_MAX;
@@ -24,7 +24,7 @@ fn list(field: &str, suspects: Vec<v1::Suspect>, prefix: &str, if_none: &str) ->
 
 pub async fn call(admin: &mut Admin, command: AdminCommand) -> Result<Shown> {
     Ok(match command {
-        AdminCommand::Run { command, value, to, key, create } => {
+        AdminCommand::Run(RunCommand { command, value, to, key, create, .. }) => {
             let request = v1::RunCommandRequest {
                 to: to.unwrap_or_default(),
                 command,

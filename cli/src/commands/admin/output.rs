@@ -100,7 +100,7 @@ pub fn draw_nodes(nodes: &[v1::Node]) -> String {
 }
 
 pub fn describe_entity(
-    v1::InspectedEntity { id, kind, name, cell, position, components, space, .. }: &v1::InspectedEntity,
+    v1::InspectedEntity { id, kind, name, cell, position, components, space, tables, .. }: &v1::InspectedEntity,
 ) -> String {
     let name = if name.is_empty() { String::new() } else { format!(" {name:?}") };
     let place = position
@@ -109,11 +109,21 @@ pub fn describe_entity(
         let value = json.clone().unwrap_or_else(|| format!("{size_bytes} bytes that are not shown"));
         format!("\n  {} ({audience}): {}", plain(name), plain(&value))
     };
-    format!(
-        "entity {id}: {}{name} in cell {cell}, {place}{}",
-        plain(kind),
-        String::from_iter(components.iter().map(line))
-    )
+    let table = |v1::InspectedTable { name, count, first_rows, reindexing }: &v1::InspectedTable| {
+        let rows = first_rows
+            .iter()
+            .map(|row| format!("\n    {}", plain(row.json.as_deref().unwrap_or("a row that this build cannot read"))));
+        let more = if *count > first_rows.len() as u64 { "\n    and more, which `pvw query` shows" } else { "" };
+        let state = if *reindexing { ", being indexed anew" } else { "" };
+        format!(
+            "\n  table {}: {count} {}{state}{}{more}",
+            plain(name),
+            if *count == 1 { "row" } else { "rows" },
+            String::from_iter(rows)
+        )
+    };
+    let lines = String::from_iter(components.iter().map(line).chain(tables.iter().map(table)));
+    format!("entity {id}: {}{name} in cell {cell}, {place}{lines}", plain(kind))
 }
 
 pub fn draw_hotspots(hotspots: &[v1::Hotspot]) -> String {

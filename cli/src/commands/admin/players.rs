@@ -1,22 +1,21 @@
 //! The part of `pvw admin` that concerns players, maintenance and upgrades.
 
-use super::Shown;
 use super::output::{describe_entity, plain};
+use super::{Shown, lists};
 use crate::args::{OnCall, PlayerCommand, UpgradeCommand};
-use crate::commands::progress::Progress;
+
 use anyhow::{Context, Result, bail, ensure};
 use pvw_admin::Admin;
-use pvw_admin::json::entity_json;
+use pvw_admin::json::{entity_json, row_json};
 use pvw_proto::v1;
 use pvw_proto::v1::get_entity_request::Which;
 use pvw_proto::v1::list_players_request::Which as Listed;
 use pvw_world::Build;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use std::io::Write;
+
 use std::time::Duration;
 
-const PAGE: u32 = 1000;
 const SUGGESTIONS_MAX: usize = 5;
 
 pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
@@ -80,35 +79,17 @@ pub async fn call(admin: &mut Admin, command: OnCall) -> Result<Shown> {
 async fn describe_unseen(admin: &mut Admin, name: &str) -> String {
     let is_like = |other: &String| strsim::damerau_levenshtein(&other.to_lowercase(), &name.to_lowercase()) <= 1;
     let mut alike = Vec::new();
-    let note = |page: Vec<v1::ListedPlayer>| {
+    let note = async |page: Vec<v1::ListedPlayer>| {
         alike.extend(page.into_iter().map(|player| player.name).filter(is_like));
         Ok(())
     };
     // Without suggestions, the ban still stands.
-    let _ = each_page(admin, Listed::Unspecified, note).await;
+    let _ = lists::players(admin, Listed::Unspecified, note).await;
     let alike = alike.into_iter().take(SUGGESTIONS_MAX);
     format!(
         "no player named {name:?} has been seen, so nobody was sent off; the name is banned in case it comes{}",
         String::from_iter(alike.map(|other| format!("\n{other:?} is playing, and is not banned")))
     )
-}
-
-async fn each_page(
-    admin: &mut Admin,
-    which: Listed,
-    mut take: impl FnMut(Vec<v1::ListedPlayer>) -> Result<()>,
-) -> Result<()> {
-    let mut next = Some(String::new());
-    while let Some(after) = next {
-        let page = admin
-            .list_players(v1::ListPlayersRequest { which: which.into(), after, limit: PAGE })
-            .await?
-            .into_inner()
-            .players;
-        next = page.get(PAGE as usize - 1).map(|last| last.name.clone());
-        take(page)?;
-    }
-    Ok(())
 }
 
 /// Prints each page as it comes.
@@ -130,28 +111,11 @@ pub async fn list(admin: &mut Admin, all: bool, banned: bool, is_json: bool) -> 
                 seconds.map_or("ever".into(), |it| humantime::format_duration(Duration::from_secs(it)).to_string());
             format!(" (banned for {term}: {reason:?})")
         });
-        format!("{}{}{}\n", plain(name), if *online { "" } else { " (away)" }, ban.unwrap_or_default())
+        format!("{}{}{}", plain(name), if *online { "" } else { " (away)" }, ban.unwrap_or_default())
     };
-    let (mut out, mut count, mut progress) = (std::io::BufWriter::new(std::io::stdout()), 0, Progress::of_output());
-    let print_page = |page: Vec<v1::ListedPlayer>| {
-        for player in &page {
-            match is_json {
-                true => write!(out, "{}{}", if count == 0 { r#"{"players":["# } else { "," }, as_json(player))?,
-                false => out.write_all(line(player).as_bytes())?,
-            }
-            count += 1;
-        }
-        progress.show(|| format!("{count} players listed"));
-        Ok(out.flush()?)
-    };
-    each_page(admin, which, print_page).await?;
-    match (is_json, count) {
-        (true, 0) => writeln!(out, "{}", json!({"players": []}))?,
-        (true, _) => writeln!(out, "]}}")?,
-        (false, 0) => writeln!(out, "there are none")?,
-        (false, _) => {}
-    }
-    Ok(out.flush()?)
+    let mut printer = lists::Printer::new("players", is_json);
+    lists::players(admin, which, async |page| printer.page(&page, as_json, line)).await?;
+    printer.finish()
 }
 
 async fn player(admin: &mut Admin, command: PlayerCommand) -> Result<Shown> {
@@ -169,7 +133,8 @@ async fn player(admin: &mut Admin, command: PlayerCommand) -> Result<Shown> {
             read(name).await.map(|avatar| (entity_json(&avatar), describe_entity(&avatar)))?
         }
         PlayerCommand::Export { name } => {
-            let json = entity_json(&read(name).await?);
+            let mut json = entity_json(&read(name.clone()).await?);
+            json["rows"] = lists::rows_of_player(admin, &name).await?.iter().map(row_json).collect();
             (json.clone(), format!("{json:#}"))
         }
         PlayerCommand::Edit { name, component, value } => {

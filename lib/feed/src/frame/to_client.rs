@@ -127,6 +127,16 @@ pub enum ToClient<'a> {
         path: &'a str,
         change: &'a [u8],
     },
+    /// The [change](crate::rows) to a query's answer. The first on a connection, or after a refusal, is from no rows.
+    Rows {
+        number: u64,
+        change: &'a [u8],
+    },
+    /// Why a query has no answer for this client just now.
+    QueryRefused {
+        number: u64,
+        reason: &'a str,
+    },
     /// The next piece of a blob of this size, or of none.
     Blob {
         id: [u8; 32],
@@ -189,6 +199,8 @@ impl<'a> ToClient<'a> {
     const PAPERS: u8 = 28;
     const MISSED_EVENTS: u8 = 29;
     const THING_CHANGE: u8 = 30;
+    const ROWS: u8 = 31;
+    const QUERY_REFUSED: u8 = 32;
 
     /// Passes over one whole message.
     pub fn skip(stream: &mut &[u8]) -> Option<Skipped> {
@@ -272,6 +284,10 @@ impl<'a> ToClient<'a> {
             Self::ThingChange { path, change } => message(Self::THING_CHANGE, out, |out| {
                 [path.as_bytes(), change].into_iter().for_each(|bytes| out.bytes(bytes));
             }),
+            Self::Rows { number, change } => message(Self::ROWS, out, numbered(number, change)),
+            Self::QueryRefused { number, reason } => {
+                message(Self::QUERY_REFUSED, out, numbered(number, reason.as_bytes()))
+            }
             Self::Blob { id, size, piece } => message(Self::BLOB, out, |out| {
                 out.raw(&id);
                 out.unsigned(size.map_or(0, |size| size + 1));
@@ -341,6 +357,8 @@ impl<'a> ToClient<'a> {
             Self::THING => Self::Thing { path: from.text()?, components: from.bytes()? },
             Self::THING_CHANGE => Self::ThingChange { path: from.text()?, change: from.bytes()? },
             Self::BLOB => Self::Blob { id: from.array()?, size: from.unsigned()?.checked_sub(1), piece: from.bytes()? },
+            Self::ROWS => Self::Rows { number: from.unsigned()?, change: from.bytes()? },
+            Self::QUERY_REFUSED => Self::QueryRefused { number: from.unsigned()?, reason: from.text()? },
             Self::WELCOME => return Err(FrameError::Foreign),
             _ => Self::Unknown(kind),
         }))

@@ -56,6 +56,14 @@ pub enum ToServer<'a> {
         land: Option<u32>,
     },
     CloseWindow(u64),
+    /// Asks for a query's answer, and then for each change to it. No number is used twice.
+    WatchQuery {
+        number: u64,
+        path: &'a str,
+        name: &'a str,
+        argument: &'a [u8],
+    },
+    ForgetQuery(u64),
 }
 
 impl<'a> ToServer<'a> {
@@ -74,6 +82,8 @@ impl<'a> ToServer<'a> {
     const VISIT: u8 = 13;
     const LOOK: u8 = 14;
     const CLOSE_WINDOW: u8 = 15;
+    const WATCH_QUERY: u8 = 16;
+    const FORGET_QUERY: u8 = 17;
 
     pub fn write(&self, out: &mut Vec<u8>) {
         match *self {
@@ -123,6 +133,11 @@ impl<'a> ToServer<'a> {
                     .for_each(|value| out.unsigned(value));
             }),
             Self::CloseWindow(window) => message(Self::CLOSE_WINDOW, out, |out| out.unsigned(window)),
+            Self::WatchQuery { number, path, name, argument } => message(Self::WATCH_QUERY, out, |out| {
+                out.unsigned(number);
+                [path.as_bytes(), name.as_bytes(), argument].into_iter().for_each(|bytes| out.bytes(bytes));
+            }),
+            Self::ForgetQuery(number) => message(Self::FORGET_QUERY, out, |out| out.unsigned(number)),
             Self::WantLand(radius) => {
                 message(Self::WANT_LAND, out, |out| out.unsigned(radius.map_or(0, |it| u64::from(it) + 1)))
             }
@@ -185,6 +200,13 @@ impl<'a> ToServer<'a> {
                 land: from.small()?.checked_sub(1),
             },
             Self::CLOSE_WINDOW => Self::CloseWindow(from.unsigned()?),
+            Self::WATCH_QUERY => Self::WatchQuery {
+                number: from.unsigned()?,
+                path: from.text()?,
+                name: from.text()?,
+                argument: from.bytes()?,
+            },
+            Self::FORGET_QUERY => Self::ForgetQuery(from.unsigned()?),
             _ => return Err(Malformed("its kind is unknown").into()),
         }))
     }

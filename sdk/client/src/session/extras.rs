@@ -50,7 +50,7 @@ impl Extras {
     }
 }
 
-fn path_of(thing: &Thing) -> Result<String, Refusal> {
+pub(super) fn path_of(thing: &Thing) -> Result<String, Refusal> {
     match addressee(thing.clone())? {
         Addressee::Path(path) => Ok(path),
         Addressee::Id(id) => Ok(id.to_string()),
@@ -69,7 +69,8 @@ impl<G: Game> Session<G> {
         let asks = things
             .keys()
             .map(|path| ToServer::WatchThing(path, true))
-            .chain(blobs.iter().map(|id| ToServer::WantBlob(id.0)));
+            .chain(blobs.iter().map(|id| ToServer::WantBlob(id.0)))
+            .chain(self.queries.requests());
         if let Some(link) = &mut self.links.current {
             asks.for_each(|message| message.write(&mut link.outgoing));
         }

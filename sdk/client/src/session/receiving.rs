@@ -45,6 +45,13 @@ impl<G: Game> Session<G> {
             ToClient::Unload(at) => self.unload(at),
             ToClient::Thing { path, components } => self.extras.take_thing(path, components),
             ToClient::ThingChange { path, change } => self.extras.change_thing(path, change).map_err(malformed)?,
+            ToClient::Rows { .. } | ToClient::QueryRefused { .. } if !is_current => {}
+            ToClient::Rows { number, change } => {
+                self.events.extend(self.queries.take(number, Ok(change)).map_err(malformed)?)
+            }
+            ToClient::QueryRefused { number, reason } => {
+                self.events.extend(self.queries.take(number, Err(reason)).map_err(malformed)?)
+            }
             ToClient::Blob { id, size, piece } if is_current => {
                 let id = BlobId(id);
                 self.events.extend(self.extras.take_piece(id, size, piece)?.map(|content| Event::Blob { id, content }));

@@ -102,6 +102,7 @@ impl<G: Game> Session<G> {
         };
         self.travelling = Travelling { papers: papers.into(), hops, own_world, ..Travelling::default() };
         (self.ticket, self.is_redirected) = (Ticket { world: 0, session: self.links.rng.u64(1..) }, true);
+        self.queries.forget_all();
         (self.avatar, self.controls, self.frames, self.inputs, self.extras) = Default::default();
         self.watching.forget_summary();
         self.windows.open.clear();

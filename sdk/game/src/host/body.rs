@@ -14,6 +14,7 @@ const NAMES_MAX: usize = 16;
 /// What it controls is pinned too.
 const PINS_MAX: usize = 63;
 pub const TIMERS_MAX: usize = 64;
+pub const RUNS_MAX: usize = 64;
 const TIMER_BYTES_MAX: usize = 4 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +48,25 @@ pub struct Extras {
     /// Of an avatar: when it first joined, and when it first ran each input without harm. Quarantine spares the senior.
     pub first_visit: Option<Tick>,
     pub inputs_used: std::collections::BTreeMap<String, Tick>,
+    /// Of a thing: each table that it has ever written to.
+    pub tables: Vec<TableState>,
+    /// The latest of the commands for many that it has had, the oldest first.
+    pub runs: Vec<u64>,
+}
+
+/// How far a table's stored rows follow the game's version and indexes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableState {
+    pub name: String,
+    pub shape: String,
+    /// The rows from this key on may still have another shape.
+    pub reindex_from: Option<Bytes>,
+}
+
+impl TableState {
+    pub fn is_current(&self, table: &super::TableInfo) -> bool {
+        self.shape == table.shape && self.reindex_from.is_none()
+    }
 }
 
 /// Where an entity is bound for.

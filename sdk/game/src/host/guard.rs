@@ -29,6 +29,8 @@ pub enum Fault {
     Unable(Refusal),
     /// It failed for want of land or of ids, which are on their way.
     Early(Refusal),
+    /// It needs rows that are being read from these objects. With none, it waits for an index or for room to write.
+    Unread(Vec<String>),
 }
 
 impl From<Refusal> for Fault {
@@ -38,10 +40,11 @@ impl From<Refusal> for Fault {
 }
 
 impl From<Fault> for Refusal {
-    fn from(
-        (Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason) | Fault::Early(reason)): Fault,
-    ) -> Self {
-        reason
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Refused(reason) | Fault::Panicked(reason) | Fault::Unable(reason) | Fault::Early(reason) => reason,
+            Fault::Unread(_) => "its rows are not loaded yet".into(),
+        }
     }
 }
 

@@ -3,22 +3,25 @@
 use super::encoding::decode_join;
 use super::engines::{HostedEngine, Running};
 use super::guard::{Name, Subject};
+use super::rows::{StoredRow, StoredRows};
 use super::{
     Addressee, BEGIN, BEGIN_SPACE, Body, Components, Effects, Fault, GroundJob, Guard, Payload, ServiceCall,
     Surroundings, is_own, own_payload,
 };
 use super::{decode, encode};
 use crate::context::Setting;
-use crate::rules::{Begin, BeginSpace, Handled, Handler, Use};
+use crate::rules::{Begin, BeginSpace, Handled, Handler, QueryRule, Use};
 use crate::{
     Arrival, Context, Controls, EntityId, Game, Key, Motion, Neighbour, Parting, Pose, Recipient, Result, Rules,
 };
 use crate::{Ground, Land};
+use crate::{Refusal, Snapshot};
 use bytes::Bytes;
 use pvw_feed::ComponentRef;
 use pvw_feed::frame::BODY_BYTES_MAX;
 use pvw_world::{CellId, Chunk, Patch};
-use std::hash::{Hash, Hasher};
+use std::cell::Cell;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,6 +57,8 @@ pub enum Call<'a> {
     Depart(&'a str),
     Arrive(&'a Arrival),
     Update,
+    /// Migrates some more rows of a thing's tables, and indexes them anew.
+    Reindex,
 }
 
 impl<'a> Call<'a> {
@@ -73,8 +78,30 @@ impl<'a> Call<'a> {
             Self::Depart(_) => ["depart", ""],
             Self::Arrive(_) => ["arrive", ""],
             Self::Update => ["update", ""],
+            Self::Reindex => ["migrate", ""],
         }
     }
+}
+
+/// What a client asks of a thing.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub name: &'a str,
+    pub argument: &'a [u8],
+    pub thing: &'a Body,
+    pub rows: &'a dyn StoredRows,
+    /// Set if the handler looks at any component.
+    pub has_read_components: &'a Cell<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TableInfo {
+    pub name: &'static str,
+    pub version: u32,
+    /// It differs between two builds that would store a row differently.
+    pub shape: String,
+    /// The fields of a row, if that is a struct.
+    pub columns: Vec<&'static str>,
 }
 
 /// What a game asks of the cells that run it.
@@ -88,6 +115,7 @@ pub struct GameInfo {
     pub awake: u32,
     pub recipe: String,
     pub tallies: Vec<&'static str>,
+    pub tables: Vec<TableInfo>,
     /// By component.
     pub bounds: Vec<(&'static str, super::DeclaredBounds)>,
     /// The message that begins a world, if the game has a handler for that.
@@ -136,9 +164,21 @@ pub trait Logic: Send + Sync {
 
     fn is_deal(&self, message: &str) -> bool;
 
-    /// Both give the present version, once the value has been read as that. `None` if the game has no such name.
-    fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>>;
+    /// Both give a value in the present version, or as it is if a later one wrote it. `None` if the game has no such name.
+    fn migrate_component(&self, component: ComponentRef<'_>) -> Option<Result<(u32, Bytes)>>;
+    fn migrate_row(&self, table: &str, version: u32, value: Bytes) -> Option<Result<(u32, Bytes)>>;
+    /// Each component's present version.
+    fn component_versions(&self) -> Vec<(&'static str, u32)>;
+    /// Gives the present version, once the value has been read as that.
     fn try_payload(&self, payload: &Payload) -> Option<Result<u32>>;
+    /// `None` if it cannot be read.
+    fn row_as_json(&self, table: &str, row: &StoredRow, guard: &Guard) -> Option<String>;
+
+    /// Whether anyone may watch the query. Fails unless things of this kind answer it.
+    fn is_public_query(&self, name: &str, kind: &str) -> Result<bool>;
+    fn allows_query(&self, question: Question<'_>, player: &str, guard: &Guard) -> Result<(), Fault>;
+    fn answer_query(&self, question: Question<'_>, guard: &Guard) -> Result<Vec<Bytes>, Fault>;
+
     fn schema(&self) -> Result<serde_json::Value, String>;
 }
 
@@ -162,6 +202,7 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
         recipe: game.recipe(),
         tallies: rules.tallies.iter().map(|&(name, _)| name).collect(),
         bounds: rules.components.iter().filter_map(|(&name, rule)| Some((name, rule.bounds?))).collect(),
+        tables: rules.tables.values().map(|rule| rule.info.clone()).collect(),
         has_engine: rules.engine.is_some(),
         beginning: rules.messages.contains_key(BEGIN).then(|| own_payload(&Begin)),
         space_beginning: rules.messages.contains_key(BEGIN_SPACE).then(|| own_payload(&BeginSpace)),
@@ -176,7 +217,7 @@ pub fn host<G: Game>(game: G) -> Result<Arc<dyn Logic>, String> {
 }
 
 #[inline]
-fn subject(body: &Body) -> Subject<'_> {
+pub(crate) fn subject(body: &Body) -> Subject<'_> {
     if body.is_block() { named(&body.kind, body.name()) } else { Subject::of_entity(body) }
 }
 
@@ -244,6 +285,7 @@ impl<G: Game> Hosted<G> {
                 Ok(guard.run(["arrive", ""], by_name(), || game.arrive(entity, arrival.clone()))??)
             }
             Call::Update => Ok(guard.run(["update", ""], it, || game.update(entity))??),
+            Call::Reindex => entity.rows().reindex(guard),
             Call::Input(input, lag) => {
                 let read =
                     || decode("the input", input).map(|input| (serde_variant::to_variant_name(&input).ok(), input));
@@ -287,7 +329,23 @@ impl<G: Game> Hosted<G> {
         }
     }
 
-    fn dry_run(&self, name: &'static str, migrate: impl FnOnce() -> Result<u32>) -> Result<u32> {
+    /// The argument is blamed for a panic or a stall, so that no client can close a query for those who ask otherwise.
+    fn ask<T>(
+        &self,
+        question: Question<'_>,
+        player: &str,
+        guard: &Guard,
+        work: impl FnOnce(&QueryRule<G>, &Snapshot<'_>) -> Result<T>,
+    ) -> Result<T, Fault> {
+        let Question { name, argument, thing, rows, has_read_components } = question;
+        let (name, rule) = self.rules.queries.get_key_value(name).ok_or(Refusal::from("there is no such query"))?;
+        let snapshot = Snapshot { body: thing, tables: &self.rules.tables, stored: rows, has_read_components };
+        let id = EntityId::from_bits(rustc_hash::FxBuildHasher.hash_one((thing.name(), argument, player)));
+        Ok(guard
+            .run(["query", name], Subject { id, ..named(&thing.kind, thing.name()) }, || work(rule, &snapshot))??)
+    }
+
+    fn dry_run<T>(&self, name: &'static str, migrate: impl FnOnce() -> Result<T>) -> Result<T> {
         Guard::default().run(["migrate", name], named(&self.world, ""), migrate)?
     }
 
@@ -441,9 +499,47 @@ impl<G: Game> Logic for Hosted<G> {
         self.rules.returns.contains_key(message) || !self.rules.messages.contains_key(message)
     }
 
-    fn try_component(&self, component: ComponentRef<'_>) -> Option<Result<u32>> {
+    fn migrate_component(&self, component: ComponentRef<'_>) -> Option<Result<(u32, Bytes)>> {
         let (name, rule) = self.rules.components.get_key_value(component.name)?;
-        Some(self.dry_run(name, || (rule.upgrade)(&Default::default(), component).map(|_| rule.version)))
+        let alone = Components::from_iter([(rule.audience, component)]);
+        Some(self.dry_run(name, || {
+            let upgraded = (rule.upgrade)(&alone, component)?;
+            let ComponentRef { version, value, .. } = upgraded.get(name).unwrap_or(component);
+            Ok((version, Bytes::copy_from_slice(value)))
+        }))
+    }
+
+    fn migrate_row(&self, table: &str, version: u32, value: Bytes) -> Option<Result<(u32, Bytes)>> {
+        let (name, rule) = self.rules.tables.get_key_value(table)?;
+        let old = StoredRow { version, value, places: Vec::new() };
+        Some(self.dry_run(name, || (rule.upgrade)(rule, &old).map(|row| (row.version, row.value))))
+    }
+
+    fn component_versions(&self) -> Vec<(&'static str, u32)> {
+        self.rules.components.iter().map(|(&name, rule)| (name, rule.version)).collect()
+    }
+
+    fn row_as_json(&self, table: &str, row: &StoredRow, guard: &Guard) -> Option<String> {
+        let (name, rule) = self.rules.tables.get_key_value(table)?;
+        guard.run(["json", name], named(&self.world, ""), || (rule.to_json)(row)).ok()?.ok()
+    }
+
+    fn is_public_query(&self, name: &str, kind: &str) -> Result<bool> {
+        match self.rules.queries.get(name) {
+            Some(rule) if rule.kind == kind => Ok(rule.allows.is_none()),
+            Some(rule) => Err(format!("the query {name:?} is for a thing of the kind {:?}", rule.kind).into()),
+            None => Err(format!("the game declares no query {name:?}").into()),
+        }
+    }
+
+    fn allows_query(&self, question: Question<'_>, player: &str, guard: &Guard) -> Result<(), Fault> {
+        self.ask(question, player, guard, |rule, thing| {
+            rule.allows.iter().try_for_each(|allows| allows(&self.game, thing, question.argument, player))
+        })
+    }
+
+    fn answer_query(&self, question: Question<'_>, guard: &Guard) -> Result<Vec<Bytes>, Fault> {
+        self.ask(question, "", guard, |rule, thing| (rule.answers)(&self.game, thing, question.argument))
     }
 
     fn try_payload(&self, payload: &Payload) -> Option<Result<u32>> {

@@ -262,7 +262,7 @@ fn run(scope: &mut CellScope<'_, '_>, at: BlockPos, call: Call<'_>, cause: Optio
     let failure = match (scope.env.logic.run(call, &body, &around), around.miss().get()) {
         (_, Some(Miss::Damaged)) => Handled::Unable(LAND_DAMAGED.into()),
         _ if around.has_missed_neighbours_of(&body) => Handled::TooEarly,
-        (_, Some(_)) | (Err(Fault::Early(_)), _) => Handled::TooEarly,
+        (_, Some(_)) | (Err(Fault::Early(_) | Fault::Unread(_)), _) => Handled::TooEarly,
         (Ok(effects), None) => {
             scope.mail.note_cost(scope.env.now, cause, &effects, &body);
             let origin = Origin { cause: cause.and_then(next_hop), input_of: None };

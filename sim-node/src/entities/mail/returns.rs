@@ -66,7 +66,9 @@ pub fn send_back<H: Host>(scope: &mut Scope<'_, '_, H>, envelope: v1::Envelope, 
         }
         Some(Content::Message(payload)) => return_to(scope, envelope.from, why.into_return(Some(payload), to)),
         Some(Content::Deal(deal)) => deals::abort(scope, deal, to, reason),
-        Some(Content::OperatorCommand(command)) => answer_command(scope, &command, Err(reason)),
+        Some(Content::OperatorCommand(command)) => {
+            answer_command(scope, &command, v1::AdminResult { refused: true, text: reason, ..Default::default() })
+        }
         Some(Content::Returned(returned)) => {
             give_up(scope, to.id, returned, format!("its sender did not take it back: {reason}"))
         }
@@ -106,16 +108,8 @@ fn make_dead_letter<H: Host>(scope: &mut Scope<'_, '_, H>, letter: v1::DeadLette
 }
 
 /// Tells the home that took an operator's command how it went.
-pub(super) fn answer_command<H: Host>(
-    scope: &mut Scope<'_, '_, H>,
-    command: &v1::OperatorCommand,
-    outcome: Result<String, String>,
-) {
-    let (refused, text) = (outcome.is_err(), outcome.unwrap_or_else(|cause| cause));
-    scope.send_to_home(
-        CellId(command.home),
-        Kind::AdminResult(v1::AdminResult { key: command.key.clone(), refused, text }),
-    );
+pub fn answer_command<H: Host>(scope: &mut Scope<'_, '_, H>, command: &v1::OperatorCommand, result: v1::AdminResult) {
+    scope.send_to_home(CellId(command.home), Kind::AdminResult(v1::AdminResult { key: command.key.clone(), ..result }));
 }
 
 /// Lets the input that has waited for an edit or a block's message be committed.

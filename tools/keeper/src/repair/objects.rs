@@ -19,6 +19,8 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Debug, Default)]
 pub(super) struct Objects {
     pub set_aside: BTreeSet<String>,
+    /// Whole ones that nothing will name.
+    pub obsolete: Vec<String>,
     /// Good bodies, by name.
     replacements: BTreeMap<String, Bytes>,
     /// Retired cells whose tombstones are lost.
@@ -63,10 +65,14 @@ impl Objects {
         self.replacements.insert(name, body);
     }
 
+    pub fn replacement(&self, name: &str) -> Option<Bytes> {
+        self.replacements.get(name).cloned()
+    }
+
     /// As it will be once the repair is carried out.
     pub async fn read_page(&self, store: &impl Backend, name: &str) -> Result<v1::Page, StoreError> {
-        match self.replacements.get(name) {
-            Some(body) => pages::decode(name, body.clone()),
+        match self.replacement(name) {
+            Some(body) => pages::decode(name, body),
             None => pages::read(store, name).await,
         }
     }
@@ -291,7 +297,7 @@ impl Objects {
         self.set_aside.retain(|name| !self.replacements.contains_key(name));
         let replace = async |(name, body)| ask(store, Request::Replace { name, body }).await.map(drop);
         try_side_by_side(self.replacements, replace).await?;
-        Ok(self.set_aside.into_iter().collect())
+        Ok(self.set_aside.into_iter().chain(self.obsolete).collect())
     }
 }
 

@@ -39,7 +39,7 @@ fn claims(children: &[v1::PageRef], (start, end): &KeyRange) -> Vec<Claim> {
 }
 
 /// The numbers in a page's name, which rise with its age.
-fn age_of(name: &str) -> Vec<u64> {
+pub(super) fn age_of(name: &str) -> Vec<u64> {
     name.rsplit('/').next().unwrap_or_default().split('-').filter_map(|number| number.parse().ok()).collect()
 }
 
@@ -122,7 +122,7 @@ impl<B: Backend> Mender<'_, B> {
             children.push(pages::reference(&index, name.clone()));
             self.objects.replace(name, body.into());
         }
-        cell.page_root = (!children.is_empty()).then_some(v1::Page { children, rows: Bytes::new() });
+        cell.page_root = (!children.is_empty()).then_some(v1::Page { children, ..Default::default() });
         Ok(lost)
     }
 }

@@ -2,9 +2,11 @@
 
 use super::damage::Damage;
 use crate::Cluster;
-use crate::coins::{Coins, FORTUNE, buried_coins, dead_coins, exported_coins, stored_coins};
+use crate::coins::vaults::{Deposit, Largest, VAULTS, largest_of};
+use crate::coins::{Coins, FORTUNE, buried_coins, dead_coins, deposits, exported_coins, stored_coins};
 use futures_util::FutureExt;
 use pvw_coordinator::{Answer, Call, CallId};
+use pvw_game::Query;
 use pvw_keeper::{Copier, Repair, StoredWorld};
 use pvw_proto::v1;
 use pvw_store::{MemoryStore, read_topology};
@@ -38,7 +40,20 @@ pub fn check_store(store: &MemoryStore) -> Result<StoredWorld, String> {
     if coins == minted { Ok(world) } else { Err(format!("there are {coins} coins of {minted}")) }
 }
 
-/// In blocks and dead letters, as far as the store knows yet.
+/// What each vault's watchers should see, as far as the store knows yet.
+pub(super) fn largest_deposits(cluster: &Cluster<Coins>) -> Result<Vec<Vec<(Deposit, u64)>>, String> {
+    let (all, entities) =
+        (now(deposits(&now(StoredWorld::read(cluster.store()))?, cluster.store()))?, cluster.entities());
+    let of_vault = |number: u8| {
+        let vault =
+            entities.iter().find(|(_, it)| *it.body.kind == *Largest::KIND && it.body.name() == number.to_string());
+        let is_own = |(thing, _): &&(_, _)| vault.is_some_and(|(_, vault)| vault.body.id == *thing);
+        largest_of(all.iter().filter(is_own).map(|(_, deposit)| deposit.clone()).collect())
+    };
+    Ok((0..VAULTS).map(of_vault).collect())
+}
+
+/// In vaults, blocks and dead letters, as far as the store knows yet.
 pub(super) fn out_of_play(store: &MemoryStore) -> Result<u64, String> {
     let world = now(StoredWorld::read(store))?;
     Ok(now(buried_coins(&world, store))? + dead_coins(&world))

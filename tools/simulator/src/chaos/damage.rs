@@ -21,6 +21,7 @@ impl Damage {
             names::CELLS,
             names::CELLS,
             names::PAGES,
+            names::TABLES,
             names::TOMBSTONES,
             names::TOPOLOGIES,
         ];

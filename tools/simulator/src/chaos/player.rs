@@ -1,9 +1,10 @@
 //! A player who walks, jumps, pays, builds, shouts, leaves and comes back, and checks every answer.
 
 use super::sight::{Sight, check_components};
+use crate::coins::vaults::{Banking, Deposit, Largest, VAULTS};
 use crate::coins::{Action, Coins, Tally, Watchers, component};
 use crate::{Cluster, VisitorId};
-use pvw_client::Event;
+use pvw_client::{Event, Watch};
 
 use pvw_world::{DVec3, EntityId, Pose, QUANTUM};
 use std::collections::{BTreeMap, BTreeSet};
@@ -45,6 +46,8 @@ pub(super) struct Player {
     /// The shouts that were made while this visit had its view.
     must_hear_from: Option<u64>,
     sight: Sight,
+    /// Of the vault with this number.
+    watch: Option<(u8, Watch<Largest>)>,
 }
 
 impl Player {
@@ -64,6 +67,7 @@ impl Player {
             built: BTreeMap::new(),
             must_hear_from: None,
             sight: Sight::default(),
+            watch: None,
         }
     }
 
@@ -72,7 +76,7 @@ impl Player {
         self.visitor = Some(cluster.connect(self.rng.usize(..town.proxies), &self.name, &Some(self.position)));
         (self.is_leaving, self.must_hear_from) = (false, None);
         self.heard.clear();
-        self.sight = Sight::default();
+        (self.sight, self.watch) = Default::default();
     }
 
     pub fn tick(&mut self, cluster: &mut Cluster<Coins>, town: &mut Town, is_lively: bool) -> Result<(), String> {
@@ -88,6 +92,13 @@ impl Player {
             return Ok(());
         }
         self.sight.check(&visitor.session, town.undoes).map_err(|fault| format!("{} {fault}", self.name))?;
+        if let Some((_, watch)) = self.watch.take_if(|_| is_lively && self.rng.u32(..100) == 0) {
+            visitor.session.forget_query(watch);
+        }
+        if self.watch.is_none() {
+            let vault = self.rng.u8(..VAULTS);
+            self.watch = visitor.session.watch_query(&vault.to_string(), &Largest).ok().map(|watch| (vault, watch));
+        }
         if is_lively {
             self.walk(town);
             if self.rng.u32(..3) == 0 && visitor.session.open_inputs() < 200 {
@@ -128,7 +139,8 @@ impl Player {
     }
 
     fn choose_action(&mut self, town: &mut Town) -> Action {
-        match self.rng.u32(..58) {
+        match self.rng.u32(..72) {
+            58.. => Action::Bank(self.choose_banking()),
             54..57 => Action::Hide(
                 [Watchers::Team, Watchers::Owner, Watchers::Nobody]
                     .get(self.rng.usize(..6))
@@ -172,6 +184,17 @@ impl Player {
         }
     }
 
+    fn choose_banking(&mut self) -> Banking {
+        let [one, other] = [(); 2].map(|()| self.rng.u8(..VAULTS));
+        match self.rng.u8(..20) {
+            0 => Banking::Close(one),
+            1 | 2 => Banking::Invite(one),
+            3..6 => Banking::Withdraw(one, self.rng.u64(..2) * self.rng.u64(..1500)),
+            6..11 => Banking::Move(one, other),
+            _ => Banking::Deposit(one),
+        }
+    }
+
     fn take(&mut self, event: Event<Coins>, town: &Town) -> Result<(), String> {
         let name = &self.name;
         match event {
@@ -193,6 +216,16 @@ impl Player {
             _ => {}
         }
         Ok(())
+    }
+
+    /// `largest` has the true answer of each vault.
+    pub fn audit_watch(&self, cluster: &mut Cluster<Coins>, largest: &[Vec<(Deposit, u64)>]) -> Result<(), String> {
+        let (id, (vault, watch)) =
+            self.visitor.zip(self.watch.as_ref()).ok_or_else(|| format!("{} watches nothing", self.name))?;
+        match (cluster.visitor(id).session.rows(watch), &largest[usize::from(*vault)]) {
+            (Some(Ok(seen)), truth) if seen == *truth => Ok(()),
+            (seen, truth) => Err(format!("{} sees {seen:?} in vault {vault}, which has {truth:?}", self.name)),
+        }
     }
 
     /// What must hold once everything has come to rest.

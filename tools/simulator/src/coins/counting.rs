@@ -1,9 +1,11 @@
 //! Finds every coin, in a running world or a stored one.
 
 use super::travel::Exported;
+use super::vaults::{Deposit, Savings};
 use super::{Gift, Payment, Purse, component};
 use pvw_game::host::decode;
-use pvw_game::{Component, Message};
+use pvw_game::host::rows::{RowKey, StoredRow};
+use pvw_game::{Component, EntityId, Message};
 use pvw_keeper::{Column, StoredWorld};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
@@ -11,7 +13,7 @@ use pvw_sim_node::{HeldEntity, dead_payload};
 use pvw_store::{MemoryStore, StoreError};
 
 fn coins_in(name: &str, value: &[u8]) -> u64 {
-    if [Purse::NAME, Payment::NAME, Gift::NAME].contains(&name) {
+    if [Purse::NAME, Payment::NAME, Gift::NAME, Savings::NAME].contains(&name) {
         decode("coins", value).unwrap_or_default()
     } else {
         0
@@ -78,7 +80,17 @@ pub fn dead_coins(world: &StoredWorld) -> u64 {
     world.dead_letters().filter_map(dead_payload).map(|payload| coins_in(&payload.name, &payload.value)).sum()
 }
 
-/// In blocks, and on their way to them.
+/// Each with its vault.
+pub async fn deposits(world: &StoredWorld, store: &MemoryStore) -> Result<Vec<(EntityId, Deposit)>, StoreError> {
+    let mut all = Vec::new();
+    let note = |key: RowKey, row: StoredRow| {
+        all.extend(decode("a deposit", &row.value).map(|deposit| (key.thing(), deposit)));
+        Ok::<_, StoreError>(())
+    };
+    world.visit_table_rows(store, note).await.map(|()| all)
+}
+
+/// In vaults, in blocks, and on their way to blocks.
 pub async fn buried_coins(world: &StoredWorld, store: &MemoryStore) -> Result<u64, StoreError> {
     let in_envelope =
         |envelope: &v1::BlockEnvelope| envelope.payload.iter().map(|it| coins_in(&it.name, &it.value)).sum::<u64>();
@@ -86,7 +98,7 @@ pub async fn buried_coins(world: &StoredWorld, store: &MemoryStore) -> Result<u6
         .on_the_way()
         .filter_map(|(_, kind)| if let v1::outbox_entry::Kind::Land(order) = kind { Some(order) } else { None });
     let land_requests = world.cells.values().flat_map(|cell| cell.land_requests.values()).chain(sent);
-    let mut coins =
+    let mut coins: u64 =
         land_requests
             .map(|order| {
                 if let Some(v1::land_request::Kind::Envelope(envelope)) = &order.kind {
@@ -103,7 +115,7 @@ pub async fn buried_coins(world: &StoredWorld, store: &MemoryStore) -> Result<u6
                 data.map(|it| coins_in(&it.name, &it.value)).chain(entry.mail.iter().map(in_envelope)).sum::<u64>();
         }
     }
-    Ok(coins)
+    Ok(coins + deposits(world, store).await?.iter().map(|(_, deposit)| deposit.coins).sum::<u64>())
 }
 
 /// Those that have gone to other clusters, less those that have come.

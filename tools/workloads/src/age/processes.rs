@@ -2,19 +2,18 @@
 
 use super::Age;
 use super::world::{OldWorld, account_name, place_of};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use pvw_bench::monitor::Monitor;
 use pvw_bench::runs::check_not_stopped;
 use pvw_bench::statistics::{rounded, summary};
 use pvw_bench::{Cluster, Outages, World};
 use pvw_client::{Client, Event};
-use pvw_runtime::{open_store, store_in};
+
 use pvw_sandbox::{Join, Sandbox};
 use pvw_world::{DVec3, Pose};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
-use tempfile::TempDir;
 
 const SIMS: u16 = 4;
 /// How often the sims are restarted, and one is killed. The median counts.
@@ -23,13 +22,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const STEP_EVERY: Duration = Duration::from_millis(50);
 /// For homes to spread, and for the pages that logins have read to be dropped.
 const SETTLING: Duration = Duration::from_secs(10);
-
-fn stored(world: &OldWorld<'_>) -> Result<TempDir> {
-    let data = tempfile::Builder::new().prefix("pvw-bench-").tempdir().context("cannot make a temporary directory")?;
-    let write = async { world.write(&open_store(&store_in(data.path())).await?).await };
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(write)?;
-    Ok(data)
-}
 
 fn is_near(client: &Client<Sandbox>, centre: DVec3) -> bool {
     client.position().is_some_and(|at| at.distance(centre) < 6.0)
@@ -91,7 +83,7 @@ impl<'a> Veterans<'a> {
 }
 
 pub(super) fn accounts(age: &Age<'_>, world: &OldWorld<'_>) -> Result<Value> {
-    let (data, mut memory, mut restarts, mut failovers) = (stored(world)?, None, Vec::new(), Vec::new());
+    let (data, mut memory, mut restarts, mut failovers) = (world.stored()?, None, Vec::new(), Vec::new());
     for _ in 0..OUTAGES {
         let cluster = (age.start)(SIMS, World::Stored(data.path()))?;
         let mut outages = Outages::of(&cluster)?;
@@ -115,7 +107,7 @@ pub(super) fn accounts(age: &Age<'_>, world: &OldWorld<'_>) -> Result<Value> {
 
 /// With one sim and one player, so that the entities weigh as much as they can.
 pub(super) fn entities(age: &Age<'_>, world: &OldWorld<'_>) -> Result<Value> {
-    let data = stored(world)?;
+    let data = world.stored()?;
     let cluster = (age.start)(1, World::Stored(data.path()))?;
     let mut player = Veterans::log_in(&cluster, world, 1)?;
     let memory = player.sim_memory_mb(&cluster, age.window)?;

@@ -1,6 +1,6 @@
 //! Writes an old world straight into a store, as sims would have left it.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
 use prost::bytes::Bytes;
 use pvw_bench::progress;
@@ -8,6 +8,7 @@ use pvw_bench::runs::check_not_stopped;
 use pvw_game::host::PLAYER;
 use pvw_proto::v1;
 use pvw_role::Settings;
+use pvw_runtime::{open_store, store_in};
 use pvw_sandbox::{GROUND_Y, Sandbox, Terrain};
 use pvw_sim_node::stored::StoredCell;
 use pvw_sim_node::stored::paged::{Row, count_in_tile};
@@ -16,6 +17,7 @@ use pvw_store::pages::Update;
 use pvw_store::{Backend, MemoryStore, Reply, Request, ask, names, whole_topology, write_cell};
 use pvw_world::{Blueprint, CellId, DVec3, EntityId, Epoch, Patch, Placement, Pose, Space, SpaceId};
 use std::sync::atomic::AtomicBool;
+use tempfile::TempDir;
 
 const ACCOUNT_BYTES: usize = 1000;
 /// Between two entities at rest.
@@ -30,11 +32,13 @@ pub(super) struct OldWorld<'a> {
     pub accounts: u32,
     pub entities: u32,
     pub spaces: u32,
+    /// Gives each account's one component.
+    pub belongings: &'a dyn Fn(u32) -> v1::Component,
     pub cluster: &'a str,
     pub stop: &'a AtomicBool,
 }
 
-pub(super) fn account_name(number: u32) -> String {
+pub fn account_name(number: u32) -> String {
     format!("account-{number:09}")
 }
 
@@ -52,10 +56,20 @@ fn paged(entity: v1::Entity, position: DVec3) -> v1::PagedEntity {
     v1::PagedEntity { entity: Some(entity), pose: Some(v1::Pose::new(&Pose::at(position), 0)), ..Default::default() }
 }
 
-fn account(number: u32, id: EntityId) -> v1::PagedEntity {
-    let (mut value, entity) = (vec![0; ACCOUNT_BYTES], id.to_bits());
-    fastrand::Rng::with_seed(number.into()).fill(&mut value);
-    let belongings = v1::Component { name: "belongings".into(), value: value.into(), ..Default::default() };
+pub(super) fn random_belongings(account: u32) -> v1::Component {
+    let mut value = vec![0; ACCOUNT_BYTES];
+    fastrand::Rng::with_seed(account.into()).fill(&mut value);
+    v1::Component { name: "belongings".into(), value: value.into(), ..Default::default() }
+}
+
+/// A data directory with so many absent players, for a benchmark of another game.
+pub fn store_accounts(accounts: u32, belongings: &dyn Fn(u32) -> v1::Component) -> Result<TempDir> {
+    let (cluster, stop) = (&Settings::default().cluster.name, &AtomicBool::new(false));
+    OldWorld { accounts, entities: 0, spaces: 0, belongings, cluster, stop }.stored()
+}
+
+fn account(number: u32, id: EntityId, belongings: v1::Component) -> v1::PagedEntity {
+    let entity = id.to_bits();
     let avatar = v1::Entity {
         id: entity,
         kind: PLAYER.into(),
@@ -104,7 +118,10 @@ impl OldWorld<'_> {
         for home in CellId::homes() {
             let own = Vec::from_iter((0..self.accounts).filter(|&it| CellId::home_of_name(&account_name(it)) == home));
             let row = |&number: &u32, _| Row::Account(account_name(number));
-            self.write_cell(store, (home, StoredCell::default()), &own, row, |&number, id| account(number, id)).await?;
+            self.write_cell(store, (home, StoredCell::default()), &own, row, |&number, id| {
+                account(number, id, (self.belongings)(number))
+            })
+            .await?;
             bar.inc(own.len() as u64);
         }
         Ok(())
@@ -144,6 +161,14 @@ impl OldWorld<'_> {
         let v1::PendingObject { name, body } = whole_topology(&topology);
         ensure!(matches!(ask(store, Request::Create { name, body }).await?, Reply::Created), "the store is not empty");
         Ok(())
+    }
+
+    pub fn stored(&self) -> Result<TempDir> {
+        let data =
+            tempfile::Builder::new().prefix("pvw-bench-").tempdir().context("cannot make a temporary directory")?;
+        let write = async { self.write(&open_store(&store_in(data.path())).await?).await };
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(write)?;
+        Ok(data)
     }
 
     /// Runs it in the simulator, with a tree that changes only when told to.
