@@ -1,5 +1,7 @@
 //! Whole-cluster tests, in one binary: simulated, and with real processes and sockets.
 
+#[path = "games/library.rs"]
+mod library;
 mod real;
 mod sandbox;
 mod sdk;

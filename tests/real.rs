@@ -21,6 +21,7 @@ mod observers;
 mod on_call;
 mod playing;
 mod processes;
+mod queries;
 mod relay;
 mod released;
 mod security;

@@ -23,6 +23,7 @@ mod seeds;
 mod shadows;
 mod slow_clients;
 mod summaries;
+mod tables;
 mod time;
 mod upgrades;
 mod views;

@@ -140,6 +140,14 @@ fn only_a_good_token_gets_in_and_only_as_far_as_its_role() {
     let _ann = world.join(&player).unwrap();
     assert_eq!(json_of(&mut world.admin(&reader, "player show ann"))["groups"], json!(["red"]));
     assert!(failure_of(&mut world.admin(&player, "tree")).contains("needs the role reader"));
+    let query = |token: &str| {
+        let mut command = world.run(&format!("query --set tls.cluster=cluster --addr {}", world.dev.address("admin")));
+        command.arg("SELECT 1 AS n").env("PVW_TOKEN", token);
+        command
+    };
+    assert!(failure_of(&mut query(&player)).contains("needs the role reader"));
+    assert_eq!(json_of(&mut query(&reader)), json!([{"n": 1}]));
+    assert!(failure_of(&mut world.admin(&reader, "run x --to player/* --dry-run")).contains("needs the role admin"));
     assert!(failure_of(&mut world.admin(&reader, "split 1")).contains("a change needs the role admin"));
     let as_browser = |token: &str, request: &str| {
         let password = format!("Authorization: Basic {}", BASE64_STANDARD.encode(format!("me:{token}")));

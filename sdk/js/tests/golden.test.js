@@ -55,6 +55,8 @@ test('what a client sends', () => {
     'close-window': requests.closeWindow(2),
     arrival: hello({ options: bytes(), papers: bytes(1, 2) }),
     steer: requests.steer(9, 300, [packStep({ heading: [-1, 0, 0], buttons: 5 })]),
+    'watch-query': requests.watchQuery({ number: 1, path: 'board/', name: 'top', argument: bytes(0xc0) }),
+    'forget-query': requests.forgetQuery(1),
     'watch-thing': requests.watchThing('guild/red', true),
     'want-blob': requests.wantBlob(hash),
   };
@@ -96,6 +98,8 @@ test('what a proxy sends', () => {
     controls: { id: 9 },
     stepped: { id: 9, number: 300, pose: { position, orientation: [0, 0, 0, 1], velocity: [0, 0, 0] } },
     thing: { path: 'guild/red', components: bytes(1, 0x6e, 2, 1, 42) },
+    rows: { number: 1, change: bytes(2, 0, 0, 1, 42) },
+    'query-refused': { kind: 'queryRefused', number: 1, reason: 'no' },
     'thing-change': { kind: 'thingChange', path: 'guild/red', change: bytes(0, 43) },
     blob: { hash, size: 3, piece: bytes(1, 2) },
   };

@@ -179,6 +179,31 @@ test('a game that takes no join options needs none, and those who wait are told 
   await bob.leave();
 });
 
+test('a watched query follows its table and the right to see it, through a resume', async (t) => {
+  const world = await startWorld(t, ['--sims', '2'], 'market');
+  const relay = await startRelay(t, world.proxy);
+  const [ann, bob] = [await visit(t, relay.address, 'ann'), await visit(t, world.proxy, 'bob')];
+  const seen = [];
+  const roster = ann.watchQuery('guild/red', 'roster', { from: '' }, ({ rows, refusal }) =>
+    seen.push(refusal?.message ?? rows.map(({ player }) => player).join()),
+  );
+  const after = (client, guild, last) =>
+    client.send({ join_guild: guild }).then(() => until(`it is ${last}`, () => seen.at(-1) === last));
+  await until('she is refused', () => roster.refusal);
+  await after(ann, 'red', 'ann');
+  const [first] = roster.rows;
+  await after(bob, 'red', 'ann,bob');
+  assert.equal(roster.rows[0], first);
+  relay.cut();
+  await after(bob, 'blue', 'ann');
+  await after(ann, 'blue', 'you are no member');
+  assert.deepEqual(seen, ['you are no member', 'ann', 'ann,bob', 'ann', 'you are no member']);
+
+  const others = [ann.watchQuery('guild/red', 'secrets', null), ann.watchQuery('board/', 'place_of', 7)];
+  await until('both are refused', () => others.every(({ refusal }) => refusal instanceof Refused));
+  assert.match(others[0].refusal.message, /secrets/);
+});
+
 test('a client that is not to resume joins, and ends when its world does', async (t) => {
   const world = await startWorld(t, ['--sims', '1']);
   const ann = await visit(t, world.proxy, 'ann', { resumeTimeoutMs: 0 });

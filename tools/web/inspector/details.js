@@ -152,7 +152,11 @@ function describeComponent({ name, audience, version, bytes, readable, value }) 
 
 /** @param {Table} table */
 function describeTable({ name, count, reindexing, rows }) {
-  const about = el('span', { className: 'dim' }, `table of ${counted(count, 'row')}${reindexing ? ', being indexed' : ''}`);
+  const about = el(
+    'span',
+    { className: 'dim' },
+    `table of ${counted(count, 'row')}${reindexing ? ', being indexed' : ''}`,
+  );
   const shown = rows.length > 0 && el('pre', null, [...rows, ...(count > rows.length ? ['…'] : [])].join('\n'));
   return el('div', { className: 'component' }, el('div', null, el('b', null, name), about), shown);
 }

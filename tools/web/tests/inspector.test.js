@@ -176,3 +176,16 @@ test('an operator looks into a space and splits it, until it is deleted', async 
   await admin(world, 'space', 'delete', 'attic');
   await mapShows(page, 1);
 });
+
+test('a thing is suggested and found, and its rows stay text', async (t) => {
+  const world = await startWorld(t, ['--sims', '1'], 'market');
+  await admin(world, 'run', 'stock', JSON.stringify([['ann', MARKUP, 7]]), '--to', 'house/', '--create');
+  const page = await inspect(t, world);
+  const box = page.getByLabel('Find a player, a thing or an id');
+  await box.fill('hou');
+  await page.locator('#things option[value="house/"]').waitFor({ state: 'attached' });
+  await box.fill('house/');
+  await box.press('Enter');
+  await shows(page, '.component', /listings.*table of 1 row/);
+  await shows(page, '.component pre', MARKUP);
+});
