@@ -16,12 +16,23 @@ fn open(build: &str, data: &Path, flags: &str) -> Dev {
 
 fn enter(dev: &Dev, name: &str) -> Client<Library<1>> {
     let mut client = Client::builder(dev.address("proxy"), name).connect_timeout(PATIENCE).connect(&()).unwrap();
-    client.send(&()).unwrap();
+    wait_until("she was in", || {
+        client.pump(Duration::ZERO);
+        client.send(&()).is_ok()
+    });
     wait_until("her input was committed", || {
         client.pump(Duration::ZERO);
         client.open_inputs() == 0
     });
     client
+}
+
+fn leave(mut client: Client<Library<1>>) {
+    client.leave();
+    wait_until("she had left", || {
+        client.pump(Duration::ZERO);
+        client.is_over()
+    });
 }
 
 fn query(dev: &Dev, sql: &str) -> Command {
@@ -41,8 +52,8 @@ fn a_running_world_a_stopped_one_and_a_backup_give_the_same_answer() {
     let folder = tempfile::tempdir().unwrap();
     let [data, backups, out] = ["data", "backups", "out.db"].map(|name| folder.path().join(name));
     let dev = open("1", &data, "--sims 2 --set paging.table_kib=1");
-    let (_ann, bob) = (enter(&dev, "ann"), enter(&dev, "bob"));
-    drop(bob);
+    let _ann = enter(&dev, "ann");
+    leave(enter(&dev, "bob"));
     dev.admin(STOCK);
     dev.admin(r#"run steps [{"Notes":[50,2,100]}] --to shelf/blue --create"#);
     let players = "SELECT name, online, space FROM entities WHERE kind = 'player' ORDER BY 1";
@@ -71,7 +82,10 @@ fn a_running_world_a_stopped_one_and_a_backup_give_the_same_answer() {
 #[test]
 fn mixed_versions_are_named_unless_the_games_binary_migrates_them() {
     let data = tempfile::tempdir().unwrap();
-    enter(&open("1", data.path(), "--sims 1"), "ann");
+    let first = open("1", data.path(), "--sims 1");
+    leave(enter(&first, "ann"));
+    wait_until("she was at home", || first.admin("entity player/ann")["cell"] != 1);
+    drop(first);
     let dev = open("2", data.path(), "--sims 1");
     enter(&dev, "bob");
     let migrated = json!([{"name": "ann", "value": "100"}, {"name": "bob", "value": "1"}]);
@@ -86,14 +100,14 @@ fn mixed_versions_are_named_unless_the_games_binary_migrates_them() {
     assert!(failure_of(&mut stopped(FINES)).contains("\"fine\" has 1 of version 1 and 1 of version 2"));
     assert_eq!(json_of(&mut stopped("SELECT count(*) AS n FROM entities WHERE kind = 'player'")), json!([{"n": 2}]));
     assert_eq!(json_of(stopped(FINES).arg("--game").arg(workshop("").get_program())), migrated);
-    assert!(failure_of(stopped(FINES).arg("--game").arg(env!("CARGO_BIN_EXE_pvw"))).contains("this world's game"));
+    assert!(failure_of(stopped(FINES).arg("--game").arg(env!("CARGO_BIN_EXE_pvw"))).contains("a world of \"library\""));
 }
 
 #[test]
 fn a_thing_is_listed_and_shown_and_a_players_rows_are_exported_and_erased() {
     let data = tempfile::tempdir().unwrap();
     let dev = open("1", data.path(), "--sims 2");
-    enter(&dev, "ann");
+    leave(enter(&dev, "ann"));
     dev.admin(STOCK);
     let things = dev.admin("things shelf")["things"].take();
     assert_eq!(json!([things[0]["path"], things[0]["tables"], things[1]]), json!(["shelf/red", ["books"], null]));
@@ -113,10 +127,10 @@ fn a_thing_is_listed_and_shown_and_a_players_rows_are_exported_and_erased() {
 fn a_command_for_many_reaches_each_once_through_ctrl_c_and_a_killed_sim() {
     const PLAYERS: u64 = 40;
     let (data, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let mut start = super::games::open(data.path(), "--processes --sims 2");
-    let dev = Dev::from(start.env("LIBRARY", "1").stderr(log.reopen().unwrap()));
+    let mut start = workshop("dev --port 0 --json --tethered --processes --sims 2 --data");
+    let dev = Dev::from(start.arg(data.path()).env("LIBRARY", "1").stderr(log.reopen().unwrap()));
     let mut all = Vec::from_iter((0..PLAYERS).map(|number| enter(&dev, &format!("player-{number:02}"))));
-    all.truncate(5);
+    all.drain(5..).for_each(leave);
     let run = |flags: &str| pvw(&format!(r#"admin --addr {} run steps [{{"Fine":10}}] {flags}"#, dev.address("admin")));
     let with_fine = |fine: u64| {
         let sql = format!("SELECT count(*) AS n FROM components WHERE name = 'fine' AND value = '{fine}'");
@@ -125,6 +139,7 @@ fn a_command_for_many_reaches_each_once_through_ctrl_c_and_a_killed_sim() {
     let counts = |result: Value| ["done", "repeated", "refused"].map(|field| result[field].as_u64().unwrap());
     assert_eq!((counts(json_of(&mut run("--to player/* --dry-run"))), with_fine(1)), ([PLAYERS, 0, 0], PLAYERS));
 
+    assert!(failure_of(&mut run("--to players/*")).contains("there is nothing of the kind \"players\""));
     let slow = run("--to player/* --per-second 1").stderr(Stdio::piped()).spawn().unwrap();
     wait_until("some had it", || with_fine(11) > 0);
     assert!(processes::signal("INT", slow.id()));

@@ -38,21 +38,32 @@ pub fn serve(game: &HostedGame) -> Result<()> {
 
 /// A game's binary, running `migrate-values`.
 #[cfg(feature = "query")]
-pub struct GameBinary(std::path::PathBuf, std::process::Child);
+pub struct GameBinary {
+    path: std::path::PathBuf,
+    child: std::process::Child,
+    /// What it writes to stderr. A pipe would fill up.
+    log: tempfile::NamedTempFile,
+}
 
 #[cfg(feature = "query")]
 impl GameBinary {
     pub fn start(path: &std::path::Path) -> Result<Self> {
         use std::process::{Command, Stdio};
-        let child = Command::new(path).arg("migrate-values").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        Ok(Self(path.into(), child.map_err(|cause| anyhow::anyhow!("cannot run {}: {cause}", path.display()))?))
+        let (mut command, log) = (Command::new(path), tempfile::NamedTempFile::new()?);
+        command.arg("migrate-values").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
+        let child = command.spawn().map_err(|cause| anyhow::anyhow!("cannot run {}: {cause}", path.display()))?;
+        Ok(Self { path: path.into(), child, log })
     }
 
     pub fn apply(&mut self, part: &mut Part) -> Result<()> {
-        let pipes = self.1.stdin.as_mut().zip(self.1.stdout.as_mut());
+        let pipes = self.child.stdin.as_mut().zip(self.child.stdout.as_mut());
         let migrated = pipes.and_then(|(to, from)| write_part(part, to).ok().and_then(|()| read_part(from).ok()));
-        let advice = "it must be this world's game, built on a pvw that has `query`";
-        *part = migrated.ok_or_else(|| anyhow::anyhow!("{} gave no migrated values; {advice}", self.0.display()))?;
+        *part = migrated.ok_or_else(|| {
+            let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+            let cause = log.lines().find_map(|line| line.strip_prefix("error: ")).unwrap_or("it gave no values");
+            let advice = "it must be this world's game, built on a pvw that has `query`";
+            anyhow::anyhow!("{} cannot migrate the world: {cause}; {advice}", self.path.display())
+        })?;
         Ok(())
     }
 }
@@ -60,6 +71,6 @@ impl GameBinary {
 #[cfg(feature = "query")]
 impl Drop for GameBinary {
     fn drop(&mut self) {
-        let _ = self.1.kill().and_then(|()| self.1.wait());
+        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }

@@ -221,14 +221,22 @@ impl Levels {
         if level == 0 {
             return directed(self.pending_in(range).map(Ok), is_reversed);
         }
-        let of_leaf = move |(_, leaf)| match self.open(leaf, needs) {
-            Ok(leaf) => {
-                let positions = leaf.position(&range.from)..leaf.position(&range.to);
-                directed(positions.filter_map(move |position| leaf.change(position).map(Ok)), is_reversed)
+        let (mut rest, mut passed) = (directed(self.leaves_in(level, range), is_reversed), 0);
+        let of_next_leaf = move || -> Option<Changes<'a>> {
+            match self.open(rest.next()?.1, needs) {
+                Ok(leaf) => {
+                    passed += 1;
+                    let positions = leaf.position(&range.from)..leaf.position(&range.to);
+                    Some(directed(positions.filter_map(move |position| leaf.change(position).map(Ok)), is_reversed))
+                }
+                Err(unread) => {
+                    // So a long scan doubles its reach with each run of its handler.
+                    rest.by_ref().take(passed).for_each(|(_, next)| drop(self.cache().get(&next.object, needs.now)));
+                    Some(Box::new(std::iter::once(Err(unread))))
+                }
             }
-            Err(unread) => Box::new(std::iter::once(Err(unread))),
         };
-        Box::new(directed(self.leaves_in(level, range), is_reversed).flat_map(of_leaf))
+        Box::new(std::iter::from_fn(of_next_leaf).flatten())
     }
 
     fn scan(

@@ -172,6 +172,11 @@ pub async fn run(admin: Admin, args: &RunCommand, address: &str, stop: &Stop) ->
         }
         outcome => outcome?,
     }
+    if let Some(kind) = args.whole_kind().filter(|_| done + repeated + refused == 0) {
+        anyhow::bail!(
+            "there is nothing of the kind {kind:?}; players are 'player/*', and `admin things` lists the rest"
+        );
+    }
     let verdict = || {
         ensure!(
             refused == 0 || args.dry_run,
