@@ -121,18 +121,22 @@ enum Sent {
 
 /// Those of one client, by its own numbers.
 #[derive(Debug, Default)]
-pub(crate) struct ClientQueries(BTreeMap<u64, (Key, Sent)>);
+pub(crate) struct ClientQueries {
+    asked: BTreeMap<u64, (Key, Sent)>,
+    /// Each that nobody else watches adds one, and each tick takes one off. A home keeps an answer for some seconds after it is forgotten.
+    recent: usize,
+}
 
 impl ClientQueries {
     pub fn watch(&mut self, number: u64, path: &str, name: &str, argument: &[u8]) -> Result<(), String> {
         let fits = path.len() <= 2 * NAME_BYTES_MAX + 1
             && name.len() <= NAME_BYTES_MAX
             && argument.len() <= ARGUMENT_BYTES_MAX;
-        self.0.insert(number, ((path.into(), name.into(), Bytes::copy_from_slice(argument)), Sent::Nothing));
-        if fits && self.0.len() <= QUERIES_MAX {
+        self.asked.insert(number, ((path.into(), name.into(), Bytes::copy_from_slice(argument)), Sent::Nothing));
+        if fits && self.asked.len() <= QUERIES_MAX {
             return Ok(());
         }
-        self.0.clear();
+        self.asked.clear();
         Err(format!(
             "a client watches at most {QUERIES_MAX} queries, with names of at most {NAME_BYTES_MAX} bytes and arguments of \
              {ARGUMENT_BYTES_MAX}"
@@ -140,13 +144,15 @@ impl ClientQueries {
     }
 
     pub fn forget(&mut self, number: u64) {
-        self.0.remove(&number);
+        self.asked.remove(&number);
     }
 
-    /// As far as the client keeps up. An observer is no `player`.
+    /// Call it once a tick. It sends as much as the client keeps up with. An observer is no `player`.
     pub fn run(&mut self, player: Option<&str>, copies: &mut QueryCopies, out: &mut Outflow) {
-        for (&number, (key, sent)) in &mut self.0 {
-            if !copies.watched.contains_key(key) {
+        self.recent = self.recent.saturating_sub(1);
+        for (&number, (key, sent)) in &mut self.asked {
+            if self.recent < QUERIES_MAX && !copies.watched.contains_key(key) {
+                self.recent += 1;
                 copies.watched.insert(key.clone(), Watched::default());
             }
             let Some(watched) = copies.watched.get_mut(key) else { continue };

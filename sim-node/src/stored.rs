@@ -287,6 +287,13 @@ impl StoredCell {
         matches!(Key::parse(key), Some(Entity(_) | Pose(_) | Player(_) | Ban(_) | Passport(_) | Blob(_)))
     }
 
+    /// The pending changes to tables whose keys in the journal pass this test.
+    pub fn table_rows_under(&self, test: impl Fn(&Bytes) -> bool) -> impl Iterator<Item = v1::RowChange> {
+        let chosen =
+            self.table_rows.iter().filter(move |(key, _)| test(&Key::TableRow((*key).clone()).to_bytes().into()));
+        chosen.map(|(key, change)| v1::RowChange { key: key.clone(), ..change.clone() })
+    }
+
     pub fn entity_under(key: &[u8]) -> Option<EntityId> {
         if let Key::Entity(id) = Key::parse(key)? { Some(id) } else { None }
     }

@@ -26,11 +26,15 @@ use crate::stored::StoredCell;
 use compactor::Compactor;
 use levels::Levels;
 use pvw_game::host::rows::RowChanges;
+use pvw_proto::v1;
 use pvw_role::earliest;
 use pvw_store::{Reply, Request, StoreError, Ticket};
-use pvw_world::Time;
+use pvw_world::{EntityId, Time};
 use upkeep::Upkeep;
 use waiting::WaitingEnvelopes;
+
+/// Indexing can take long, or wait for a mended build. At twice this a home takes no more mail for any of its things.
+const AWAITING_INDEXES_MAX: usize = 2048;
 
 pub(crate) struct Tables {
     pub levels: Levels,
@@ -57,6 +61,11 @@ impl Tables {
 
     pub fn apply(&mut self, changes: RowChanges) {
         changes.into_iter().for_each(|(key, change)| self.levels.change(key, change));
+    }
+
+    /// For an envelope that would have to wait.
+    pub fn turns_away(&self, envelope: &v1::Envelope) -> bool {
+        self.waiting.len() >= AWAITING_INDEXES_MAX && self.upkeep.is_reindexing(EntityId::from_bits(envelope.to))
     }
 
     /// Whether what was missing may be there now.

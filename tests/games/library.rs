@@ -24,7 +24,8 @@ impl<const VERSION: u32> Row for Book<VERSION> {
     }
 
     fn migrate(old: Old<'_>) -> Result<Self> {
-        old.read().map(|book: Self| Self { price: book.price * 100, ..book })
+        let book: Self = old.read()?;
+        Ok(Self { price: book.price.checked_mul(100).expect("the price fits"), ..book })
     }
 }
 
@@ -82,6 +83,10 @@ pub enum Step {
     /// So many pages of so many books.
     Browse(usize, usize),
     Fine(u64),
+    /// It sends this thing so many messages, each of which uses an index.
+    Pester(String, usize),
+    /// It proposes a deal that puts a book on each of these shelves. Its id is the tick, or else that of something spawned.
+    Donate(Vec<String>, bool),
     Refuse,
     Despawn,
 }
@@ -91,6 +96,28 @@ pub struct Steps(pub Vec<Step>);
 
 impl Message for Steps {
     const NAME: &'static str = "steps";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Donation(bool);
+
+impl Message for Donation {
+    const NAME: &'static str = "donation";
+}
+
+#[derive(Serialize, Deserialize)]
+struct Enquiry;
+
+impl Message for Enquiry {
+    const NAME: &'static str = "enquiry";
+}
+
+fn donate<const VERSION: u32>(parties: &mut [Context<Library<VERSION>>], by_tick: bool) -> Result {
+    let id = match by_tick {
+        true => parties[0].tick(),
+        false => parties[0].spawn(NewEntity::new("label", Pose::default()))?.to_bits(),
+    };
+    parties.iter_mut().try_for_each(|shelf| shelf.table().put(&Book::<VERSION> { id, owner: String::new(), price: 0 }))
 }
 
 fn run<const VERSION: u32>(entity: &mut Context<Library<VERSION>>, step: Step) -> Result<Vec<u64>> {
@@ -114,7 +141,16 @@ fn run<const VERSION: u32>(entity: &mut Context<Library<VERSION>>, step: Step) -
             (0..count).try_for_each(|number| entity.table().put(&note(number))).map(nothing)
         }
         Step::Browse(pages, size) => (0..pages).try_for_each(|_| books.by_key().take(size).map(drop)).map(nothing),
-        Step::Fine(more) => entity.update(|Fine::<VERSION>(fine)| *fine += more).map(nothing),
+        Step::Fine(more) => entity.update(|Fine::<VERSION>(fine)| {
+            *fine += more;
+            vec![*fine]
+        }),
+        Step::Pester(shelf, count) => {
+            (0..count).try_for_each(|_| entity.send(Thing::new("shelf", &shelf), &Enquiry)).map(nothing)
+        }
+        Step::Donate(shelves, by_tick) => {
+            entity.deal(shelves.iter().map(|name| Thing::new("shelf", name)), &Donation(by_tick)).map(nothing)
+        }
         Step::Refuse => Err("no".into()),
         Step::Despawn => entity.despawn().map(nothing),
     }
@@ -133,6 +169,12 @@ impl<const VERSION: u32> Game for Library<VERSION> {
         if VERSION > 1 {
             rules.index(Book::<VERSION>::BY_OWNER);
         }
+        rules.deal(|_, parties, Donation(by_tick)| donate(parties, by_tick));
+        rules.returned(|_, shelf, back: Returned<Donation>| {
+            shelf.table().put(&Note { title: String::new(), text: back.reason.to_string() })
+        });
+        rules.message(|_, shelf, Enquiry| shelf.table::<Book<VERSION>>().by(Book::BY_PRICE).first().map(drop));
+        rules.returned(|_, sender, _: Returned<Enquiry>| sender.update(|Fine::<VERSION>(fine)| *fine += 1));
         rules
             .command(|_, entity, Steps(all)| all.into_iter().map(|step| run(entity, step)).collect::<Result<Vec<_>>>());
     }

@@ -75,7 +75,7 @@ fn it_finds_an_entity_before_and_after_a_split_and_names_bad_requests() {
     assert_refused(post(&dev, "split", json!({"cell": 1, "axes": "x"})), 422, "unknown field `axes`");
     assert_refused(post(&dev, "policy", json!({"policy": "loose"})), 409, "loose");
     assert_refused(post(&dev, "policy", json!({"policy": "x".repeat(4096)})), 413, "at most 4096 bytes");
-    assert_refused(call(dev.address("http"), &["GET /api/entity"], Value::Null), 400, "either id or player");
+    assert_refused(call(dev.address("http"), &["GET /api/entity"], Value::Null), 400, "one of id, player and thing");
     assert_eq!(post(&dev, "merge", json!({"cell": 1})), (200, json!({"cell": 1})));
 }
 

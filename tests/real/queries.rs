@@ -140,19 +140,30 @@ fn a_command_for_many_reaches_each_once_through_ctrl_c_and_a_killed_sim() {
     assert_eq!((counts(json_of(&mut run("--to player/* --dry-run"))), with_fine(1)), ([PLAYERS, 0, 0], PLAYERS));
 
     assert!(failure_of(&mut run("--to players/*")).contains("there is nothing of the kind \"players\""));
-    let slow = run("--to player/* --per-second 1").stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("some had it", || with_fine(11) > 0);
-    assert!(processes::signal("INT", slow.id()));
-    assert!(String::from_utf8_lossy(&slow.wait_with_output().unwrap().stderr).contains("repeats nobody"));
+    let interrupt = |mut command: Command, fine: u64| {
+        let slow = command.stderr(Stdio::piped()).spawn().unwrap();
+        wait_until("some had it", || with_fine(fine) > 0);
+        assert!(processes::signal("INT", slow.id()));
+        assert!(String::from_utf8_lossy(&slow.wait_with_output().unwrap().stderr).contains("repeats nobody"));
+    };
+    interrupt(run("--to player/* --per-second 1"), 11);
     let sim = dev.ready["processes"].as_array().unwrap().iter().find(|process| process["role"] == "sim").unwrap();
     assert!(processes::signal("KILL", &sim["pid"]));
     let [done, repeated, refused] = counts(json_of(&mut run("--to player/*")));
     assert!(done > 0 && repeated > 0 && (done + repeated, refused) == (PLAYERS, 0));
     assert_eq!(with_fine(11), PLAYERS);
 
-    let first_two = "SELECT kind, name FROM entities WHERE name LIKE 'player-%' ORDER BY name LIMIT 2";
-    assert_eq!(counts(json_of(run("--key again --to-query").arg(first_two))), [2, 0, 0]);
-    assert_eq!((with_fine(11), with_fine(21)), (PLAYERS - 2, 2));
+    // The run changes what this gives.
+    let lowest = "SELECT kind, e.name FROM entities e JOIN components ON entity = id WHERE value = '11' LIMIT 20";
+    let for_lowest = |flags: &str| {
+        let mut command = run(flags);
+        command.args(["--key=again", "--to-query", lowest]).env("HOME", data.path());
+        command
+    };
+    interrupt(for_lowest("--per-second 1"), 21);
+    assert_eq!(counts(json_of(&mut for_lowest(""))).iter().sum::<u64>(), 20);
+    assert_eq!((with_fine(11), with_fine(21)), (PLAYERS - 20, 20));
+    assert_eq!(std::fs::read_dir(data.path().join(".pvw/runs")).unwrap().count(), 0);
     let log = std::fs::read_to_string(log.path()).unwrap();
     assert!(log.lines().any(|line| line.contains("asked for many") && line.contains("player/player-39")), "{log}");
 }

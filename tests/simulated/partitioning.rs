@@ -39,7 +39,7 @@ fn tick_cost_alone_splits_a_leaf() {
     line_up(&mut world, 0..10);
     world.run_for(seconds(4));
     assert_eq!(leaves(&mut world).len(), 1, "ten entities count as 0.010 ms");
-    line_up(&mut world, 10..14);
+    line_up(&mut world, 10..11);
     world.run_for(seconds(4));
     assert_eq!(leaves(&mut world).len(), 2);
 }

@@ -7,7 +7,7 @@ use pvw_coordinator::{Answer, Call, CallError};
 use pvw_keeper::{Repair, StoredWorld};
 use pvw_proto::v1;
 use pvw_simulator::{Cluster, Setup};
-use pvw_store::StoreError;
+use pvw_store::{MemoryStore, StoreError};
 use pvw_world::CellId;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -80,6 +80,19 @@ impl Scene {
 
     fn leaves(&self) -> Vec<String> {
         self.0.store().objects.borrow().keys().filter(|name| name.starts_with("tables/")).cloned().collect()
+    }
+
+    /// Stops the world, deletes these objects, repairs it and starts it again. Gives the losses.
+    fn repair(&mut self, is_lost: impl Fn(&String) -> bool, backup: Option<&MemoryStore>) -> Vec<String> {
+        let names = self.0.names();
+        names.iter().for_each(|name| self.0.kill(name));
+        self.0.store().objects.borrow_mut().retain(|name, _| !is_lost(name));
+        let repair = Repair::plan(self.0.store(), backup).now_or_never().unwrap().unwrap();
+        let losses = repair.findings.losses.iter().map(|loss| loss.what.clone()).collect();
+        repair.carry_out(self.0.store()).now_or_never().unwrap().unwrap();
+        names.iter().for_each(|name| self.0.start(name));
+        self.restart();
+        losses
     }
 
     fn rows_of(&mut self, player: &str) -> usize {
@@ -203,6 +216,40 @@ fn a_new_build_migrates_each_row_once_and_fills_its_new_index_through_a_crash() 
 }
 
 #[test]
+fn a_migration_that_panics_holds_up_only_its_own_thing() {
+    let mut scene = Scene::with_books(0);
+    scene.one(Step::Put(1, "ann".into(), u64::MAX));
+    scene.0.logic = pvw_game::host::host(Library::<2>).unwrap();
+    scene.restart();
+    let paths = || (0..).map(|number| format!("shelf/{number}"));
+    let [near, far] = [true, false].map(|is_near| {
+        paths().find(|path| (CellId::home_of_path(path) == CellId::home_of_path(SHELF)) == is_near).unwrap()
+    });
+    (0..5).for_each(|_| _ = scene.run_on(&far, &[Step::Pester("one".into(), 1000)]).unwrap());
+    scene.run_on(&far, &[Step::Donate(vec![near["shelf/".len()..].into()], true)]).unwrap();
+    scene.0.run_for(seconds(3));
+    assert_eq!(scene.run_on(&near, &[Step::Count(0, 1)]), Ok(vec![vec![1, 1]]));
+    assert_eq!(scene.run_on(&far, &[Step::Fine(0)]), Ok(vec![vec![5000 - 2048]]));
+}
+
+#[test]
+fn a_deal_over_tables_in_several_homes_sees_one_tick_and_does_not_go_round_for_ever() {
+    let (mut scene, others) = (Scene::with_books(0), Vec::from(["two", "three"].map(String::from)));
+    scene.0.network.store_latency = Duration::from_millis(30)..Duration::from_millis(31);
+    for by_tick in [true, false] {
+        scene.one(Step::Donate(others.clone(), by_tick));
+        scene.0.run_for(seconds(6));
+        assert_eq!(
+            [SHELF, "shelf/two", "shelf/three"].map(|it| scene.run_on(it, &[Step::Count(0, 1)]).unwrap()[0][0]),
+            [1; 3]
+        );
+    }
+    let request = v1::ListRowsRequest { thing: SHELF.into(), table: "notes".into(), ..Default::default() };
+    let notes = scene.0.call(Call::Rows(CellId::home_of_path(SHELF), request));
+    assert!(format!("{notes:?}").contains("at most 32 times"), "{notes:?}");
+}
+
+#[test]
 fn a_thing_that_despawns_takes_its_rows_along() {
     let mut scene = Scene::with_books(2000);
     scene.one(Step::Despawn);
@@ -238,27 +285,28 @@ fn a_damaged_leaf_is_named_is_not_taken_for_an_empty_one_and_comes_back_from_a_b
     assert!(scene.run(&[Step::PriceOf(7)]).unwrap_err().contains("damaged"));
     assert!(scene.stored_faults().concat().contains("tables/"));
 
-    let names = scene.0.names();
-    names.iter().for_each(|name| scene.0.kill(name));
-    let repair = Repair::plan(scene.0.store(), Some(&backup)).now_or_never().unwrap().unwrap();
-    assert!(repair.findings.losses.is_empty());
-    repair.carry_out(scene.0.store()).now_or_never().unwrap().unwrap();
-    names.iter().for_each(|name| scene.0.start(name));
-    scene.restart();
+    assert_eq!(scene.repair(|_| false, Some(&backup)), [""; 0]);
     assert_eq!((scene.one(Step::Count(0, 10)), scene.stored_faults()), (vec![10, 2000], Vec::new()));
 }
 
 #[test]
 fn a_repair_without_a_backup_says_what_is_lost_and_leaves_the_index_true_to_the_table() {
     let mut scene = Scene::with_books(4000);
-    let (names, leaves) = (scene.0.names(), scene.leaves());
-    names.iter().for_each(|name| scene.0.kill(name));
-    leaves.iter().step_by(2).for_each(|leaf| _ = scene.0.store().objects.borrow_mut().remove(leaf));
-    let repair = Repair::plan(scene.0.store(), None::<&pvw_store::MemoryStore>).now_or_never().unwrap().unwrap();
-    assert!(!repair.findings.losses.is_empty());
-    repair.carry_out(scene.0.store()).now_or_never().unwrap().unwrap();
-    names.iter().for_each(|name| scene.0.start(name));
-    scene.restart();
+    let lost = Vec::from_iter(scene.leaves().into_iter().step_by(2));
+    assert!(scene.repair(|name| lost.contains(name), None).concat().contains("some rows in the tables"));
     let left = scene.stored_rows().len() as u64;
     assert_eq!((scene.one(Step::Count(0, 9999)), scene.stored_faults()), (vec![left, left], Vec::new()));
+}
+
+#[test]
+fn the_rows_of_a_lost_journal_come_back_from_a_backup() {
+    let home = CellId::home_of_path(SHELF).0;
+    for (books, folders) in [(10, &["cells"][..]), (500, &["cells"]), (500, &["cells", "tables"])] {
+        let mut scene = Scene::with_books(books);
+        let backup = scene.0.store().clone();
+        let losses =
+            scene.repair(|name| folders.iter().any(|it| name.starts_with(&format!("{it}/{home}/"))), Some(&backup));
+        assert!(losses.concat().contains("some rows in the tables"), "{losses:?}");
+        assert_eq!((scene.one(Step::Count(0, 9999)), scene.stored_faults()), (vec![books; 2], Vec::new()));
+    }
 }

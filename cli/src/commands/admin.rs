@@ -6,6 +6,7 @@ mod lists;
 mod many;
 mod output;
 mod players;
+mod selection;
 mod spaces;
 
 pub use output::plain;

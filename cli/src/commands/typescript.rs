@@ -151,6 +151,7 @@ mod tests {
             "game": "a\nb", "join": "UNIT", "input": name("Game"), "reply": {"SEQ": {"OPTION": "U64"}},
             "event": {"TUPLE": [map(name("side")), map(json!("I32"))]},
             "components": [{"id": "pvw.x", "type": {"TUPLEARRAY": {"CONTENT": "F32", "SIZE": 2}}}],
+            "queries": [{"id": "top-ten", "type": "U8", "row": "STR"}],
             "types": {
                 "Game": {"ENUM": {"0": {"go-on": {"STRUCT": [{"to": "STR"}]}}, "1": {"it's": "UNIT"}}},
                 "side": {"ENUM": {"0": {"left": "UNIT"}}},
@@ -165,6 +166,9 @@ export type Game = {
   event: [{ [key in _side]?: number }, Map<number, number> | Record<string, never>];
   components: {
     "pvw.x": [number, number];
+  };
+  queries: {
+    "top-ten": { argument: number; row: string };
   };
 };
 

@@ -2,7 +2,7 @@
 
 use super::{AdminApi, Asked};
 use crate::store_io::yield_to_ticks;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::stream::{BoxStream, StreamExt};
 use pvw_coordinator::{Answer, BACKUP_UNDER_WAY, Call};
 use pvw_game::host::Logic;
@@ -20,6 +20,8 @@ use tonic::Status;
 const READERS_MAX: usize = 16;
 const PARTS_AHEAD: usize = 4;
 const STALL_MAX: Duration = Duration::from_secs(30);
+/// Less than a backup waits for its turn.
+const READ_MAX: Duration = Duration::from_secs(480);
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 /// Less often than a backup asks, so that readers cannot keep one out.
 const ASK_EVERY: Duration = Duration::from_secs(1);
@@ -114,7 +116,13 @@ impl Snapshots {
         };
         let world = StoredWorld::read_cut(&self.store, topology, held.backup, pause).await?;
         let migrator = Migrator::new(self.game, &*self.logic);
+        let began = std::time::Instant::now();
         let send = |mut part| {
+            ensure!(
+                began.elapsed() < READ_MAX,
+                "a query reads a running world for at most {} s; ask a backup instead",
+                READ_MAX.as_secs()
+            );
             migrator.apply(&mut part)?;
             // This thread has nothing else to do meanwhile.
             let sent = futures_executor::block_on(tokio::task::unconstrained(parts.send_timeout(Ok(part), STALL_MAX)));

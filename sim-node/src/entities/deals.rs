@@ -15,10 +15,11 @@ use prost::Message;
 use pvw_game::host::{Body, Changes, Effects, Fault, PLAYER};
 use pvw_proto::v1;
 use pvw_proto::v1::envelope::Content;
-use pvw_world::{EntityId, Pose};
+use pvw_world::{EntityId, Pose, Tick};
 
 /// Of the rows that a deal takes along.
 const READS_BYTES_MAX: usize = 1 << 20;
+const TRIPS_MAX: u32 = 32;
 
 pub fn is_player(path: &str) -> bool {
     path.split_once('/').is_some_and(|(kind, _)| kind == PLAYER)
@@ -116,6 +117,7 @@ pub(super) fn reach<H: Host>(
         }
         Some(Staged::Elsewhere(thing, reads)) => {
             next.reads.extend(reads);
+            (next.trips, next.tick) = (next.trips + 1, next.tick.or(Some(tick.0)));
             mail::send(scope, proposer(&next), thing, Content::Deal(next))
         }
         Some(Staged::Unread(_)) | None => advance(scope, next),
@@ -141,12 +143,20 @@ fn stage<H: Host>(scope: &mut Scope<'_, '_, H>, deal: &v1::Deal, is_at_thing: bo
     let things =
         things.map(|copy| EntityId::from_bits(copy.id)).map(|id| (id, is_at_thing && scope.entities.get(id).is_some()));
     let rows = Reader::of_deal(scope.host.tables().filter(|_| is_at_thing), things.collect(), &deal.reads, now);
-    let around = Around::new(scope, scope.env.tick()).in_deal(deal.id).caused_by(deal.cause).with_rows(Some(&rows));
+    // Every run must ask for the same rows.
+    let around = Around::new(scope, deal.tick.map_or(scope.env.tick(), Tick))
+        .in_deal(deal.id)
+        .caused_by(deal.cause)
+        .with_rows(Some(&rows));
     let outcome = scope.env.logic.deal(&payload, &parties, &around);
     let staged = match (rows.missed(outcome.iter().flatten().filter_map(|it| it.changes.as_deref())), outcome) {
         (None, Ok(effects)) => return Staged::Done(parties, effects),
         (Some(Missed::Here(Fault::Unread(leaves))), _) if is_at_thing => Staged::Unread(leaves),
         (Some(Missed::Here(fault)), _) => Staged::Failed(pvw_game::Refusal::from(fault).to_string()),
+        (Some(Missed::Elsewhere(_)), _) if deal.trips >= TRIPS_MAX => Staged::Failed(format!(
+            "a deal goes between its things' tables at most {TRIPS_MAX} times; finish with one before the next, and \
+ key no row by an id that the deal spawns"
+        )),
         (Some(Missed::Elsewhere(thing)), _) => {
             let reads = rows.into_reads();
             match reads.iter().chain(&deal.reads).map(Message::encoded_len).sum() {

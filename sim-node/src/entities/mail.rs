@@ -201,6 +201,14 @@ pub(crate) enum Attempt {
 fn deliver<H: Host>(scope: &mut Scope<'_, '_, H>, index: usize, envelope: v1::Envelope) -> Option<v1::Envelope> {
     let is_behind = scope.host.tables().is_some_and(|tables| tables.waiting.has_any_ahead_of(&envelope));
     match if is_behind { Attempt::Unread(envelope, Vec::new()) } else { attempt(scope, index, envelope) } {
+        Attempt::Unread(envelope, _) if scope.host.tables().is_some_and(|tables| tables.turns_away(&envelope)) => {
+            returns::send_back(
+                scope,
+                envelope,
+                Undelivered::Unjudged("its tables are being indexed anew, and its mail is full".into()),
+            );
+            None
+        }
         Attempt::Unread(envelope, leaves) if let Some(tables) = scope.host.tables_mut() => {
             tables.waiting.push(envelope, leaves, scope.env.now);
             None

@@ -126,7 +126,7 @@ fn tell_or_encode<H: Host>(
                 deadline: deadline.0,
                 participants,
                 cause,
-                reads: Vec::new(),
+                ..Default::default()
             })
         }
         Outgoing::Call { key, payload, ticks } => Effect::Call(v1::ServiceCall {

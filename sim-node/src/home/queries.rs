@@ -22,6 +22,7 @@ const WATCH_LASTS: Duration = Duration::from_secs(2);
 /// Further queries are refused. An answer counts for its size, and at least for this much.
 const BYTES_MAX: usize = 128 << 20;
 const WATCH_BYTES: usize = 2 << 10;
+const TOO_MANY: &str = "too many queries are being watched; try later";
 const PLAYERS_PER_PROXY_MAX: usize = 65_536;
 /// Of each tick. Answers that there is no time for wait their turn.
 const TIME_SHARE: u32 = 5;
@@ -136,11 +137,13 @@ impl Watch {
         self.verdicts.values_mut().fold(is_stale, |is_stale, verdict| verdict.mark(changed) || is_stale)
     }
 
+    /// It stops short once the meter has reached `deadline`.
     fn work_out(
         &mut self,
         subject: (&Body, &Asked),
         is_public: bool,
         tables: &Tables,
+        deadline: Duration,
         env: &Env<'_>,
     ) -> Result<(), Vec<String>> {
         let players =
@@ -150,6 +153,9 @@ impl Watch {
             if self.verdicts.get(player).is_none_or(|known| known.is_stale) {
                 let allows = |question: Question<'_>| env.logic.allows_query(question, player, env.guard);
                 self.verdicts.insert(player.clone(), Known::work_out(subject, tables, env, allows)?);
+                if env.meter.elapsed() >= deadline {
+                    return Err(Vec::new());
+                }
             }
         }
         if !is_public && self.verdicts.values().all(|verdict| verdict.outcome.is_err()) {
@@ -204,7 +210,7 @@ impl Queries {
         let asked = (key.name.clone(), Bytes::copy_from_slice(&key.argument));
         let is_new = self.things.get(&key.path).is_none_or(|thing| !thing.watches.contains_key(&asked));
         let check = || match split_path(&key.path).and_then(|(kind, _)| env.logic.is_public_query(&key.name, kind)) {
-            Ok(_) if self.bytes >= BYTES_MAX => Err("too many queries are being watched; try later".into()),
+            Ok(_) if self.bytes >= BYTES_MAX => Err(TOO_MANY.into()),
             outcome => outcome,
         };
         if let Some(Err(reason)) = is_new.then(check) {
@@ -249,7 +255,8 @@ impl Queries {
             {
                 let is_ready =
                     self.needs_of(&entry).is_some_and(|leaves| sources.tables.levels.cache().is_worth_a_try(leaves));
-                let is_done = self.needs_of(&entry).is_none() || (is_ready && self.answer(&entry, sources, env));
+                let is_done = self.needs_of(&entry).is_none()
+                    || (is_ready && self.answer(&entry, sources, started + self.time_left, env));
                 waiting.extend((!is_done).then_some(entry));
             }
             self.line.extend(waiting);
@@ -292,7 +299,13 @@ impl Queries {
     }
 
     /// False if it must wait.
-    fn answer(&mut self, (path, asked): &(String, Asked), sources: &Sources<'_>, env: &mut Env<'_>) -> bool {
+    fn answer(
+        &mut self,
+        (path, asked): &(String, Asked),
+        sources: &Sources<'_>,
+        deadline: Duration,
+        env: &mut Env<'_>,
+    ) -> bool {
         let Some((thing, (kind, name))) = self.things.get_mut(path).zip(path.split_once('/')) else { return true };
         let (id, Some(watch)) = (sources.things.get(path), thing.watches.get_mut(asked)) else { return true };
         // A verdict must be as new as the rows that go with it.
@@ -307,8 +320,14 @@ impl Queries {
             id.and_then(|id| sources.entities.get(id)).map(|entity| std::borrow::Cow::Borrowed(&entity.body));
         let body = existing.unwrap_or_else(|| std::borrow::Cow::Owned(blank()));
         let is_public = env.logic.is_public_query(&asked.0, kind).unwrap_or(false);
-        self.bytes -= watch.bytes();
-        watch.needs = watch.work_out((&body, asked), is_public, sources.tables, env).err();
+        let before = watch.bytes();
+        self.bytes -= before;
+        watch.needs = watch.work_out((&body, asked), is_public, sources.tables, deadline, env).err();
+        if watch.bytes() > before.max(BYTES_MAX.saturating_sub(self.bytes))
+            && let Some(rows) = &mut watch.rows
+        {
+            (rows.outcome, rows.is_stale) = (Err(TOO_MANY.into()), true);
+        }
         self.bytes += watch.bytes();
         if watch.needs.is_some() {
             return false;

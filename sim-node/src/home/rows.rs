@@ -14,7 +14,7 @@ const FIRST_ROWS: usize = 10;
 const ROWS_AT_ONCE: usize = 256;
 /// Of a player's, each of which may be in other leaves.
 const SCATTERED_ROWS_AT_ONCE: usize = 8;
-const UNSETTLED: &str = "the tables are being indexed anew after a change of the game; try again when that is done";
+const UNSETTLED: &str = "the tables are being indexed anew after a change of the game; try again when that is done, and see `pvw admin quarantine` if it never is";
 
 type PlayerRows = Vec<(RowKey, Bytes)>;
 /// The outer error says that it must be tried again.
@@ -120,8 +120,11 @@ pub(super) fn erase(scope: &mut HomeScope<'_, '_>, name: &str) -> Outcome<bool> 
             replace_row(&mut changes, key, Some(&StoredRow::read(value).or(Err(Unread::Damaged))?), None);
         }
         tables.apply(changes);
-        tables.upkeep.note_erasure(scope.env);
         erased += found.len();
+    }
+    // Leaves may also hold rows of hers that the game has removed since.
+    if !tables.levels.is_empty() {
+        tables.upkeep.note_erasure(scope.env);
     }
     Ok(Ok(erased > 0))
 }

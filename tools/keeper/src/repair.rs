@@ -63,6 +63,8 @@ struct Salvaged {
     /// Those that have lost more than some changes: a part of a checkpoint, or the whole journal.
     with_gaps: BTreeSet<CellId>,
     from_backup: BTreeSet<EntityId>,
+    /// Rows of tables that the backup's journal has where this one has a gap.
+    rows_from_backup: BTreeMap<CellId, Vec<v1::RowChange>>,
 }
 
 #[derive(Debug, Default)]
@@ -137,7 +139,7 @@ impl Repair {
         let mut tables =
             TableMender { store, backup, objects, findings, is_there: |id| in_journals.contains(&id) || paged.has(id) };
         for (&id, cell) in world.cells.iter_mut().filter(|(id, _)| id.is_home()) {
-            tables.mend(id, cell, salvaged.all.contains(&id)).await?;
+            tables.mend(id, cell, salvaged).await?;
         }
 
         objects.make_good(store, world, backup, unowned, findings).await?;
@@ -226,7 +228,7 @@ impl Repair {
                         Some(Backup { store, world }) => read_cell(*store, &world.topology, id, None).await?,
                         None => None,
                     };
-                    self.rebuild_cell(id, salvage, older.as_ref(), &mut salvaged.from_backup)?
+                    self.rebuild_cell(id, salvage, older.as_ref(), &mut salvaged)?
                 }
             };
             cells.insert(id, cell);
@@ -239,7 +241,7 @@ impl Repair {
         id: CellId,
         salvage: Salvage,
         older: Option<&StoredCell>,
-        taken: &mut BTreeSet<EntityId>,
+        salvaged: &mut Salvaged,
     ) -> Result<StoredCell> {
         let Salvage { mut image, damage, doubtful, gaps } = salvage;
         damage.iter().for_each(|error| self.objects.note(error, &mut self.findings));
@@ -247,7 +249,10 @@ impl Repair {
             !image.contains_key(key) && StoredCell::can_go_back(key) && gaps.iter().any(|gap| gap.contains(key))
         };
         let from_backup: RawImage = older.map(StoredCell::to_image).into_iter().flatten().filter(is_lost).collect();
-        taken.extend(from_backup.keys().filter_map(|key| StoredCell::entity_under(key)));
+        salvaged.from_backup.extend(from_backup.keys().filter_map(|key| StoredCell::entity_under(key)));
+        let rows =
+            older.into_iter().flat_map(|older| older.table_rows_under(|key| gaps.iter().any(|gap| gap.contains(key))));
+        salvaged.rows_from_backup.insert(id, rows.collect());
         image.extend(from_backup.clone());
         let stray = StoredCell::drop_stray_changes(&mut image);
         let cell = StoredCell::from_image(&image).map_err(|cause| StoreError::damaged(&id.to_string(), cause))?;

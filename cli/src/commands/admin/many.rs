@@ -1,8 +1,9 @@
 //! `pvw admin run` for many addressees, and its dry run.
 //!
-//! Each addressee remembers the runs that it has had, so this keeps no state: to go on, it is simply run again.
+//! Each addressee remembers the runs that it has had, so to go on, the command is simply run again.
 
 use super::output::plain;
+use super::selection::Selection;
 use super::{Shown, lists};
 use crate::args::RunCommand;
 use crate::commands::progress::Progress;
@@ -120,30 +121,15 @@ impl Run {
                 })
                 .await
             }
-            (None, Some(sql)) => self.send(addressees(address, sql, stop).await?).await,
+            (None, Some(sql)) => {
+                let selection = Selection::new(address, sql, &self.request)?;
+                self.send(selection.addressees(args.dry_run, stop).await?).await?;
+                (self.tally.refused == 0 && !args.dry_run).then(|| selection.discard());
+                Ok(())
+            }
             (None, None) => self.send(vec![args.to.clone().unwrap_or("world/".into())]).await,
         }
     }
-}
-
-/// Each only once.
-#[cfg(feature = "query")]
-async fn addressees(address: &str, sql: &str, stop: &Stop) -> Result<Vec<String>> {
-    use pvw_query::Value::Text;
-    let path = |row: Result<Vec<_>>| match &row?[..] {
-        [Text(kind), Text(name)] if !kind.contains('/') => Ok(format!("{kind}/{name}")),
-        [Text(path)] if path.contains('/') => Ok(path.clone()),
-        other => anyhow::bail!("the query must give a kind and a name, or one KIND/NAME, and it gave {other:?}"),
-    };
-    let database = crate::commands::query::load_running(address, stop).await?;
-    let paths =
-        database.query(sql, |answer| answer.rows.map(path).collect::<Result<std::collections::BTreeSet<_>>>())?;
-    Ok(paths.into_iter().collect())
-}
-
-#[cfg(not(feature = "query"))]
-async fn addressees(_: &str, _: &str, _: &Stop) -> Result<Vec<String>> {
-    Err(crate::commands::needs_query("--to-query"))
 }
 
 /// The second result fails if any has refused.

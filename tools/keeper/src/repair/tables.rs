@@ -3,7 +3,7 @@
 
 use super::objects::Objects;
 use super::trees::age_of;
-use super::{Backup, Findings, Loss};
+use super::{Backup, Findings, Loss, Salvaged};
 use crate::tables::fault_in;
 use anyhow::Result;
 use prost::bytes::Bytes;
@@ -48,8 +48,7 @@ impl<B: Backend, F: Fn(EntityId) -> bool> TableMender<'_, B, F> {
         }
     }
 
-    /// `is_salvaged` is for a home whose journal is damaged.
-    pub async fn mend(&mut self, id: CellId, cell: &mut StoredCell, is_salvaged: bool) -> Result<()> {
+    pub async fn mend(&mut self, id: CellId, cell: &mut StoredCell, salvaged: &Salvaged) -> Result<()> {
         let store = self.store;
         let check = async |leaf: &v1::TableLeaf| unless_damaged(Leaf::read(store, &leaf.object).await).map(Result::err);
         let mut lost = BTreeMap::new();
@@ -64,12 +63,19 @@ impl<B: Backend, F: Fn(EntityId) -> bool> TableMender<'_, B, F> {
         }
         let named = BTreeSet::from_iter(cell.table_leaves.values().map(|leaf| leaf.object.clone()));
         // A lost record has left leaves that nothing names.
-        let mut unnamed = if is_salvaged { list(store, &names::tables_of(id)).await? } else { Vec::new() };
-        let is_litter = |name: &str| {
-            [name, name.rsplit_once('-').unwrap_or_default().0].iter().any(|it| cell.litter.contains_key(*it))
-        };
-        unnamed.retain(|name| !named.contains(name) && !is_litter(name));
-        if lost.is_empty()
+        let mut unnamed =
+            if salvaged.all.contains(&id) { list(store, &names::tables_of(id)).await? } else { Vec::new() };
+        unnamed.retain(|name| !named.contains(name) && !cell.litter.contains_key(name));
+        let older = salvaged.rows_from_backup.get(&id).map_or(&[][..], Vec::as_slice);
+        let mut ranges = Vec::from_iter(lost.values().cloned());
+        if salvaged.with_gaps.contains(&id) && named.is_empty() && unnamed.is_empty() {
+            // Its leaves may have gone with its journal.
+            let leaves = self.backup.and_then(|it| it.world.cells.get(&id)).into_iter().flat_map(|it| &it.table_leaves);
+            let (firsts, lasts) = (leaves.clone().map(|((_, first), _)| first), leaves.map(|(_, leaf)| &leaf.last));
+            ranges.extend(firsts.min().zip(lasts.max()).map(|(first, last)| first.clone()..=last.clone()));
+        }
+        if ranges.is_empty()
+            && older.is_empty()
             && unnamed.is_empty()
             && fault_in(cell, async |name| self.read(name).await, &self.is_there).await?.is_none()
         {
@@ -77,8 +83,10 @@ impl<B: Backend, F: Fn(EntityId) -> bool> TableMender<'_, B, F> {
         }
         let left = Vec::from_iter(named.into_iter().filter(|name| !lost.contains_key(name)).chain(unnamed));
         let mut rows = self.gather(cell, &left).await;
-        self.add_from_backup(id, &Vec::from_iter(lost.values().cloned()), &mut rows).await?;
-        self.name_losses(id, cell, lost.values());
+        lay_under(&mut rows, older.iter().cloned());
+        self.add_from_backup(id, &ranges, &mut rows).await?;
+        let keys = older.iter().filter(|it| RowKey::parse(&it.key).is_some()).map(|it| it.key.clone()..=it.key.clone());
+        self.name_losses(id, cell, ranges.into_iter().chain(keys));
         self.rebuild(id, cell, rows);
         let is_named = BTreeSet::from_iter(cell.table_leaves.values().map(|leaf| &leaf.object));
         self.objects.obsolete.extend(left.into_iter().filter(|name| !is_named.contains(name)));
@@ -109,17 +117,12 @@ impl<B: Backend, F: Fn(EntityId) -> bool> TableMender<'_, B, F> {
         Ok(())
     }
 
-    fn name_losses<'r>(
-        &mut self,
-        id: CellId,
-        cell: &StoredCell,
-        lost: impl Iterator<Item = &'r RangeInclusive<Bytes>>,
-    ) {
+    fn name_losses(&mut self, id: CellId, cell: &StoredCell, lost: impl Iterator<Item = RangeInclusive<Bytes>>) {
         let describe = |key: &Bytes| {
             let thing = thing_of(key).unwrap_or_default();
             cell.entities.get(&thing).map_or_else(|| format!("entity {thing}"), |it| format!("{}/{}", it.kind, it.name))
         };
-        let describe_range = |range: &RangeInclusive<Bytes>| match [range.start(), range.end()].map(describe) {
+        let describe_range = |range: RangeInclusive<Bytes>| match [range.start(), range.end()].map(describe) {
             [first, last] if first == last => first,
             [first, last] => format!("the things from {first} to {last}, by id"),
         };
