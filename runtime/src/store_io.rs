@@ -12,6 +12,9 @@ use tokio::runtime::Handle;
 /// More are deleted side by side, in case the directory is on a network.
 const DELETED_IN_TURN_MAX: usize = 256;
 
+/// Leaves of tables are read in bursts of up to so many.
+const QUEUED_READS_MAX: usize = 256;
+
 type Job = (BoundStore, Ticket, Request);
 
 /// Within Tokio, `object_store` wakes another thread for each file that it touches. Outside, it just blocks. So a
@@ -19,9 +22,13 @@ type Job = (BoundStore, Ticket, Request);
 pub struct StoreIo<X> {
     pub runtime: Handle,
     inbox: Inbox<X>,
-    /// It starts with the first such request.
-    thread: Option<(SyncSender<Job>, JoinHandle<()>)>,
+    /// Each starts with its first request.
+    worker: Option<Worker>,
+    leaf_reader: Option<Worker>,
 }
+
+/// A thread that carries out requests in turn.
+struct Worker(Option<(SyncSender<Job>, JoinHandle<()>)>);
 
 /// A burst of records, as in a split, must not take the cores from the ticks. Only Linux has a priority for each thread.
 pub fn yield_to_ticks() {
@@ -37,7 +44,7 @@ async fn execute<X>((store, ticket, request): Job) -> Input<X> {
 
 impl<X: Send + 'static> StoreIo<X> {
     pub fn new(runtime: Handle, inbox: Inbox<X>) -> Self {
-        Self { runtime, inbox, thread: None }
+        Self { runtime, inbox, worker: None, leaf_reader: None }
     }
 
     pub fn start(&mut self, store: BoundStore, ticket: Ticket, request: Request) {
@@ -46,22 +53,24 @@ impl<X: Send + 'static> StoreIo<X> {
             Request::Delete { names } => names.len() > DELETED_IN_TURN_MAX,
             _ => store.is_remote(),
         };
-        let job = (store, ticket, request);
-        if let Some(job) = if is_parallel { Some(job) } else { self.offer(job) } {
+        let (worker, queue) = match &request {
+            Request::Get { name } if name.starts_with(pvw_store::names::TABLES) => {
+                (&mut self.leaf_reader, QUEUED_READS_MAX)
+            }
+            _ => (&mut self.worker, 0),
+        };
+        let (job, spawn) =
+            ((store, ticket, request), || Worker::spawn(queue, self.inbox.clone(), self.runtime.clone()));
+        if let Some(job) = if is_parallel { Some(job) } else { worker.get_or_insert_with(spawn).offer(job) } {
             let inbox = self.inbox.clone();
             self.runtime.spawn(async move { inbox.deliver(execute(job).await).await });
         }
     }
+}
 
-    /// Gives it back unless the thread is waiting for one.
-    fn offer(&mut self, job: Job) -> Option<Job> {
-        self.thread = self.thread.take().or_else(|| self.spawn());
-        let Some((jobs, _)) = &self.thread else { return Some(job) };
-        jobs.try_send(job).err().map(|(TrySendError::Full(job) | TrySendError::Disconnected(job))| job)
-    }
-
-    fn spawn(&self) -> Option<(SyncSender<Job>, JoinHandle<()>)> {
-        let ((sender, jobs), inbox, runtime) = (sync_channel(0), self.inbox.clone(), self.runtime.clone());
+impl Worker {
+    fn spawn<X: Send + 'static>(queue: usize, inbox: Inbox<X>, runtime: Handle) -> Self {
+        let (sender, jobs) = sync_channel(queue);
         let work = move || {
             yield_to_ticks();
             for job in jobs {
@@ -72,14 +81,20 @@ impl<X: Send + 'static> StoreIo<X> {
                 }
             }
         };
-        Some((sender, std::thread::Builder::new().name("storage".into()).spawn(work).ok()?))
+        Self(std::thread::Builder::new().name("storage".into()).spawn(work).ok().map(|thread| (sender, thread)))
+    }
+
+    /// Gives it back if there is no room for it.
+    fn offer(&self, job: Job) -> Option<Job> {
+        let Some((jobs, _)) = &self.0 else { return Some(job) };
+        jobs.try_send(job).err().map(|(TrySendError::Full(job) | TrySendError::Disconnected(job))| job)
     }
 }
 
-impl<X> Drop for StoreIo<X> {
+impl Drop for Worker {
     /// A write that is cut short would leave its temporary file behind.
     fn drop(&mut self) {
-        if let Some((jobs, thread)) = self.thread.take() {
+        if let Some((jobs, thread)) = self.0.take() {
             drop(jobs);
             let _ = thread.join();
         }

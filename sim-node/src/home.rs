@@ -207,7 +207,7 @@ impl Running for Home {
     }
 
     fn step(&mut self, env: &mut Env<'_>) {
-        let has_leaves = self.registry.tables.take_news();
+        let has_leaves = self.registry.tables.take_news(env.now);
         if !self.ledger.is_stopped() && (self.ledger.paged.has_news() || has_leaves) {
             self.waiting
                 .take(env.now)

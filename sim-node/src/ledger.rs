@@ -48,6 +48,9 @@ use std::ops::Range;
 use streams::Streams;
 use succession::Succession;
 
+/// Of leaves, and again of index pages.
+const CACHED_PAGE_BYTES: usize = 4 << 20;
+
 pub(crate) struct Ledger {
     id: CellId,
     epoch: Epoch,
@@ -105,7 +108,7 @@ impl Ledger {
             litter: Litter::restore(std::mem::take(&mut stored.litter), for_litter),
             next_update: None,
             clear: 0,
-            paged: PagedMap::restore(stored, PageCache::new(for_reads), for_updates),
+            paged: PagedMap::restore(stored, PageCache::new(for_reads, CACHED_PAGE_BYTES), for_updates),
             space_requests: SpaceRequests::restore(&stored.header),
             ids: IdAllocator::restore(id, epoch, &stored.header),
             borrowed_ids: BorrowedIds::default(),

@@ -30,19 +30,23 @@ use pvw_proto::v1;
 use pvw_role::earliest;
 use pvw_store::{Reply, Request, StoreError, Ticket};
 use pvw_world::{EntityId, Time};
+use std::time::Duration;
 use upkeep::Upkeep;
 use waiting::WaitingEnvelopes;
 
 /// Indexing can take long, or wait for a mended build. At twice this a home takes no more mail for any of its things.
 const AWAITING_INDEXES_MAX: usize = 2048;
 
+/// While more leaves are on their way, handlers wait so long for them. They then share a record.
+const GATHERED_FOR: Duration = Duration::from_millis(40);
+
 pub(crate) struct Tables {
     pub levels: Levels,
     compactor: Compactor,
     pub waiting: WaitingEnvelopes,
     pub upkeep: Upkeep,
-    /// A leaf has come, or been replaced.
-    has_news: bool,
+    /// Since when a leaf has come, or been replaced.
+    news_since: Option<Time>,
 }
 
 tables!(Tables: levels, waiting, upkeep);
@@ -55,7 +59,7 @@ impl Tables {
             levels: Levels::restore(stored, ledger.new_store_requests(), env.settings.paging.table_kib as usize * 1024),
             compactor: Compactor::new(ledger.new_store_requests()),
             waiting: WaitingEnvelopes::restore(std::mem::take(&mut stored.awaiting_rows)),
-            has_news: false,
+            news_since: None,
         }
     }
 
@@ -69,8 +73,9 @@ impl Tables {
     }
 
     /// Whether what was missing may be there now.
-    pub fn take_news(&mut self) -> bool {
-        std::mem::take(&mut self.has_news)
+    pub fn take_news(&mut self, now: Time) -> bool {
+        let is_reading = self.levels.cache().is_reading();
+        self.news_since.take_if(|since| !is_reading || *since + GATHERED_FOR <= now).is_some()
     }
 
     pub fn awaits(&self, ticket: Ticket) -> bool {
@@ -78,7 +83,7 @@ impl Tables {
     }
 
     pub fn handle_store(&mut self, ticket: Ticket, result: Result<Reply, StoreError>, ledger: &mut Ledger, now: Time) {
-        self.has_news = true;
+        self.news_since.get_or_insert(now);
         if self.compactor.requests.awaits(ticket) {
             self.compactor.handle(ticket, result, &mut self.levels, ledger, now);
         // A later owner may have deleted the leaf, which the next record would show.
@@ -105,6 +110,12 @@ impl Tables {
 
     pub fn poll_timeout(&self) -> Option<Time> {
         let sweep = self.levels.cache().next_sweep();
-        earliest([sweep, self.compactor.poll_timeout(), self.waiting.poll_timeout(), self.upkeep.poll_timeout()])
+        earliest([
+            sweep,
+            self.news_since.map(|since| since + GATHERED_FOR),
+            self.compactor.poll_timeout(),
+            self.waiting.poll_timeout(),
+            self.upkeep.poll_timeout(),
+        ])
     }
 }

@@ -268,8 +268,10 @@ fn an_erased_players_rows_go_at_once_and_leave_no_trace_in_any_leaf_after_an_hou
     assert_eq!((scene.rows_of("owner-3"), scene.rows_of("owner-4")), (0, 200));
     assert_eq!(scene.one(Step::Count(0, 10)), [9, 1800]);
     let has_trace = |scene: &Scene, name: &[u8]| {
-        let (leaves, objects) = (scene.leaves(), scene.0.store().objects.borrow());
-        leaves.iter().any(|leaf| objects[leaf].windows(name.len()).any(|it| it == name))
+        let read =
+            |leaf: &String| pvw_store::leaves::Leaf::read(scene.0.store(), leaf).now_or_never().unwrap().unwrap();
+        let has_name = |bytes: &[u8]| bytes.windows(name.len()).any(|it| it == name);
+        scene.leaves().iter().any(|leaf| read(leaf).changes().any(|it| has_name(&it.key) || has_name(it.value())))
     };
     assert!(has_trace(&scene, b"owner-3"));
     scene.0.run_for(seconds(3700));

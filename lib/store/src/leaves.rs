@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 /// What a change takes beside its key and its value.
 const OVERHEAD_BYTES: usize = 4;
+/// No leaf comes near it. It bounds what an object can ask for.
+const LEAF_BYTES_MAX: u32 = 4 << 20;
 
 /// A leaf's level, from 1, and its first key.
 pub type Place = (u32, Bytes);
@@ -45,13 +47,16 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn decode(name: &str, body: Bytes) -> Result<Self, StoreError> {
-        let v1::Page { rows, level, .. } = Message::decode(body).map_err(|error| StoreError::damaged(name, error))?;
+        let v1::StoredLeaf { level, entries, size } =
+            Message::decode(body).map_err(|error| StoreError::damaged(name, error))?;
+        let rows = lz4_flex::decompress(&entries, size.min(LEAF_BYTES_MAX) as usize)
+            .map_err(|error| StoreError::damaged(name, error))?;
         let (mut rest, mut starts) = (&rows[..], Vec::new());
         while !rest.is_empty() {
             starts.push((rows.len() - rest.len()) as u32);
             Entry::split_off(name, &mut rest)?;
         }
-        Ok(Self { level, entries: rows, starts })
+        Ok(Self { level, entries: rows.into(), starts })
     }
 
     /// For a tool.
@@ -73,7 +78,8 @@ impl Leaf {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        v1::Page { children: Vec::new(), rows: self.entries.clone(), level: self.level }.encode_to_vec()
+        let (entries, size) = (lz4_flex::compress(&self.entries).into(), self.entries.len() as u32);
+        v1::StoredLeaf { level: self.level, entries, size }.encode_to_vec()
     }
 
     /// In memory.

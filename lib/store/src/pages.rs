@@ -63,7 +63,7 @@ pub async fn read(store: &impl Backend, name: &str) -> Result<v1::Page, StoreErr
 /// Index pages for these leaves, about equally full.
 pub fn indexes(leaves: &[v1::PageRef]) -> Vec<v1::Page> {
     let each = leaves.len().div_ceil(leaves.len().div_ceil(INDEX_LEAVES_MAX).max(1)).max(1);
-    leaves.chunks(each).map(|some| v1::Page { children: some.into(), rows: Bytes::new(), level: 0 }).collect()
+    leaves.chunks(each).map(|some| v1::Page { children: some.into(), rows: Bytes::new() }).collect()
 }
 
 pub fn reference(page: &v1::Page, object: String) -> v1::PageRef {
@@ -82,7 +82,7 @@ fn leaves(old: &v1::Page, changes: &[Change]) -> Vec<v1::Page> {
             entries.copy(key, Some(value));
             size += key.len() + value.len() + 2;
         }
-        Some(v1::Page { children: Vec::new(), rows: entries.into_bytes(), level: 0 })
+        Some(v1::Page { children: Vec::new(), rows: entries.into_bytes() })
     };
     std::iter::from_fn(next_leaf).collect()
 }

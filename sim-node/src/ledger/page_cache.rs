@@ -11,11 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Whoever needs another asks again when one of these has come.
-const READS_MAX: usize = 16;
-/// For leaves, and again for index pages. As many as it reads at once are kept, however large.
-const BYTES_MAX: usize = 4 << 20;
-const KEPT_FOR: Duration = Duration::from_secs(5);
+const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// As many as one handler can need of tables of four levels.
 const PINNED_MAX: usize = 4096;
 const COMPLAIN_AFTER: Duration = Duration::from_secs(2);
@@ -39,6 +35,11 @@ pub(crate) struct Read {
 
 /// What is kept of an object.
 pub(crate) trait Cached: Sized {
+    /// Whoever needs another asks again when one of these has come.
+    const READS_MAX: usize;
+    /// After its last use.
+    const KEPT_FOR: Duration;
+
     fn decode(name: &str, body: Bytes) -> Result<Self, StoreError>;
     fn bytes(&self) -> usize;
     /// Index pages have room of their own.
@@ -48,6 +49,10 @@ pub(crate) trait Cached: Sized {
 }
 
 impl Cached for v1::Page {
+    const READS_MAX: usize = 16;
+    /// What is read from it goes into memory.
+    const KEPT_FOR: Duration = Duration::from_secs(5);
+
     fn decode(name: &str, body: Bytes) -> Result<Self, StoreError> {
         pages::decode(name, body)
     }
@@ -62,6 +67,9 @@ impl Cached for v1::Page {
 }
 
 impl Cached for Leaf {
+    const READS_MAX: usize = 256;
+    const KEPT_FOR: Duration = Duration::from_secs(60);
+
     fn decode(name: &str, body: Bytes) -> Result<Self, StoreError> {
         Self::decode(name, body)
     }
@@ -78,15 +86,31 @@ pub(crate) struct PageCache<P> {
     /// Those that a waiting handler needs, each with when it last said so. They take no room from the others.
     pinned: BTreeMap<String, Time>,
     damaged: BTreeSet<String>,
+    /// Without the damaged.
+    reading: BTreeSet<String>,
+    /// For leaves, and again for index pages. As many as it reads at once are kept, however large.
+    bytes_max: usize,
+    /// How much of each of the two surely fits.
+    room: [usize; 2],
     roots: u64,
     next_sweep: Time,
     pub requests: StoreRequests<Read>,
 }
 
 impl<P: Cached> PageCache<P> {
-    pub fn new(requests: StoreRequests<Read>) -> Self {
-        let (pages, pinned, damaged) = Default::default();
-        Self { pages, pinned, damaged, roots: 0, next_sweep: Time::ZERO, requests }
+    pub fn new(requests: StoreRequests<Read>, bytes_max: usize) -> Self {
+        let (pages, pinned, damaged, reading) = Default::default();
+        Self {
+            pages,
+            pinned,
+            damaged,
+            reading,
+            bytes_max,
+            room: [bytes_max; 2],
+            roots: 0,
+            next_sweep: Time::ZERO,
+            requests,
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -97,18 +121,18 @@ impl<P: Cached> PageCache<P> {
         !self.damaged.is_empty()
     }
 
-    fn is_reading(&self, name: &str) -> bool {
-        self.requests.tags().any(|read| read.name == name)
+    pub fn is_reading(&self) -> bool {
+        !self.reading.is_empty()
     }
 
     fn can_read(&self) -> bool {
-        self.requests.tags().count() < READS_MAX + self.damaged.len()
+        self.reading.len() < P::READS_MAX
     }
 
     /// Whether one who has missed these pages would get further now.
     pub fn is_worth_a_try(&self, names: &[String]) -> bool {
         let mut unread = names.iter().filter(|name| !self.has(name) && !self.damaged.contains(*name)).peekable();
-        unread.peek().is_none() || (self.can_read() && unread.any(|name| !self.is_reading(name)))
+        unread.peek().is_none() || (self.can_read() && unread.any(|name| !self.reading.contains(name)))
     }
 
     pub fn pin<'a>(&mut self, names: impl Iterator<Item = &'a String>, now: Time) {
@@ -137,7 +161,7 @@ impl<P: Cached> PageCache<P> {
         } else if self.damaged.contains(name) {
             return Err(Unread::Damaged);
         }
-        if self.can_read() && !self.is_reading(name) {
+        if self.can_read() && self.reading.insert(name.into()) {
             self.requests
                 .start(Read { name: name.into(), since: now, roots: self.roots }, Request::Get { name: name.into() });
         }
@@ -165,6 +189,7 @@ impl<P: Cached> PageCache<P> {
             Reply::Found(body) => P::decode(&name, body),
             _ => Err(StoreError::missing(&name)),
         });
+        self.reading.remove(&name);
         let was_damaged = self.damaged.remove(&name);
         match page {
             Err(error) if roots == self.roots => {
@@ -186,7 +211,15 @@ impl<P: Cached> PageCache<P> {
         false
     }
 
+    /// It frees a 16th at a time, since finding the least recently used takes a sort.
     fn make_room_for(&mut self, new: &P) {
+        let room = &mut self.room[usize::from(new.is_index())];
+        if let Some(left) = room.checked_sub(new.bytes()) {
+            *room = left;
+            return;
+        }
+        *room = self.bytes_max / 16;
+        let kept_bytes = self.bytes_max - *room;
         let alike = self
             .pages
             .iter()
@@ -196,7 +229,7 @@ impl<P: Cached> PageCache<P> {
         let mut bytes = new.bytes();
         let fits = |&(place, &(.., size)): &(usize, &(_, _, usize))| {
             bytes += size;
-            place < READS_MAX || bytes <= BYTES_MAX
+            place < P::READS_MAX || bytes <= kept_bytes
         };
         for name in Vec::from_iter(by_use.iter().enumerate().skip_while(fits).map(|(_, (_, name, _))| (*name).clone()))
         {
@@ -206,11 +239,11 @@ impl<P: Cached> PageCache<P> {
 
     pub fn forget_unused(&mut self, now: Time) {
         if self.next_sweep <= now {
-            self.next_sweep = now + KEPT_FOR;
-            self.pinned.retain(|_, since| now - *since < KEPT_FOR);
+            self.next_sweep = now + SWEEP_EVERY;
+            self.pinned.retain(|_, since| now - *since < SWEEP_EVERY);
             // On a slow store, an index page must outlast the reading of its leaf.
-            let is_reading = self.requests.tags().any(|read| !self.damaged.contains(&read.name));
-            self.pages.retain(|_, (_, used)| is_reading || now - *used < KEPT_FOR);
+            let is_reading = self.is_reading();
+            self.pages.retain(|_, (_, used)| is_reading || now - *used < P::KEPT_FOR);
         }
     }
 

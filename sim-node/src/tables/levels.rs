@@ -76,7 +76,8 @@ impl Levels {
             leaves: Journaled::new(Key::TableLeaf, leaves),
             bytes,
             pending_target,
-            cache: PageCache::new(requests).into(),
+            // As much as level 2 holds, so that in a table of three levels a lookup reads about one leaf.
+            cache: PageCache::new(requests, pending_target * GROWTH.pow(2) as usize).into(),
             is_obstructed: false,
             cluttered: Cell::new(None),
             changed: BTreeSet::new(),

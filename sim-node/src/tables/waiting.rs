@@ -17,7 +17,7 @@ use std::time::Duration;
 /// A queue that waits for no leaf is tried again after a pause that doubles, and any other after the longest.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(640));
 /// Of the queues that wait for leaves. No more leaves than these need could be read at once.
-const LOOKED_AT: usize = 64;
+const LOOKED_AT: usize = 1024;
 /// The rest go on in the next step.
 const DELIVERIES_AT_ONCE: usize = 4096;
 

@@ -21,7 +21,7 @@ const RICHEST: &str = "SELECT entities.name, value ->> 'coins' AS coins FROM com
 
 pub fn market(arguments: &[&str]) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap_or_default());
-    command.args(arguments).arg("--log=warn").stdin(Stdio::null());
+    command.arg("--log=warn").args(arguments).stdin(Stdio::null());
     command
 }
 

@@ -31,7 +31,8 @@ pub struct Usage {
 
 impl Server {
     pub fn start(sims: u16, world: World<'_>) -> Result<Self> {
-        let settings = ["--log=warn", "--set=partition.auto=false", "--set=proxy.connections_per_address=2000"];
+        let settings =
+            ["--tethered", "--log=warn", "--set=partition.auto=false", "--set=proxy.connections_per_address=2000"];
         let cluster = Cluster::start(Setup { sims, settings: settings.map(Into::into).into(), cores: None, world })?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         Ok(Self { admin: runtime.block_on(pvw_admin::connect_admin(&cluster.admin))?, cluster, runtime })
