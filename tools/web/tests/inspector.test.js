@@ -96,7 +96,7 @@ test('a player is found by name and by a click, and markup stays text', async (t
   await player.send({ offer: { gives: { item: MARKUP, count: 1 }, takes: { item: 'tnt', count: 1 } } });
   const page = await inspect(t, world);
   const search = async (text) => {
-    await page.getByRole('searchbox').fill(text);
+    await page.getByLabel('Find a player').fill(text);
     await page.keyboard.press('Enter');
   };
 
