@@ -101,7 +101,7 @@ test('a player is found by name and by a click, and markup stays text', async (t
   };
 
   await search('<b>nobody</b>');
-  await shows(page, '#toasts', 'There is no player “<b>nobody</b>”');
+  await shows(page, '#toasts', 'There is no thing or player “<b>nobody</b>”');
   await search(MARKUP);
   await shows(page, '#details h3', MARKUP);
   await shows(page, '#details', '3000.0, 64.0, -2000.0');
